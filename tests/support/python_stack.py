@@ -14,6 +14,10 @@ PACKAGES = {
         *("numba-cuda[cu13]==0.30.4", "numpy<2.5", "cuda-toolkit==13.0.*", "cuda-bindings==13.5.1"),
         *("cupy-cuda13x==14.2.0", "warp-lang==1.20.1", "pytest", "filecheck", "cffi", "psutil", "ml_dtypes"),
     ],
+    "library-headers": [
+        *("nvidia-cublas==13.1.*", "nvidia-cufft==12.0.*", "nvidia-curand==10.4.*", "nvidia-cusolver==12.0.*"),
+        *("nvidia-cusparse==12.6.*", "nvidia-cudnn-cu13==9.*", "nvidia-nvml-dev==13.0.*", "nvidia-nccl-cu13==2.*"),
+    ],
     "pypi-torch": ["torch==2.14.1", "numpy"],
 }
 CONDA_TORCH = ["pytorch=2.10.0=cuda129_mkl*", "cuda-cudart-dev_linux-64=12.9.*"]

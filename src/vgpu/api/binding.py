@@ -6,10 +6,10 @@ import importlib
 import struct
 from typing import TYPE_CHECKING, Any
 
-from vgpu.api.library import Library, LibraryError, wire_order
+from vgpu.api.library import Library, wire_order
 from vgpu.api.types import KERNEL_ARGUMENTS, Text, passed_as
 from vgpu.device.messages import say, say_internal_error, say_once
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.status import DeviceError, LibraryError, Status
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
 
 if TYPE_CHECKING:

@@ -137,13 +137,5 @@ class Library:
         return declare
 
 
-class LibraryError(Exception):
-    """Fails a call with a status of the library's own, one that `Status` has no word for."""
-
-    def __init__(self, code: int, reason: str = "") -> None:
-        super().__init__(reason)
-        self.code = code
-
-
 # Calls that the shim makes on its own account.
 internal = Library("vgpu", {})

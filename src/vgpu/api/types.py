@@ -117,7 +117,8 @@ def element_of(annotation: Any) -> Element:
 def passed_as(annotation: Any) -> Passed:
     origin = get_origin(annotation)
     if origin is Annotated:
-        return annotation.__metadata__[-1]
+        last = annotation.__metadata__[-1]
+        return last if isinstance(last, Passed) else last.passed  # a declaration from accepted.py
     if _is_record(annotation):
         return Passed(f"{ctypes.sizeof(annotation)}s", annotation, lambda _, raw: annotation.from_buffer_copy(raw))
     if origin not in (Ref, Out):

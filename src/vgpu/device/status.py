@@ -78,6 +78,14 @@ class DeviceError(Exception):
         self.tell_user = tell_user
 
 
+class LibraryError(Exception):
+    """Fails a call with a status of the library's own, one that `Status` has no word for."""
+
+    def __init__(self, code: int, reason: str = "") -> None:
+        super().__init__(reason)
+        self.code = code
+
+
 def require(condition: object, reason: str, status: Status = Status.INVALID_VALUE) -> None:
     if not condition:
         raise DeviceError(status, reason)

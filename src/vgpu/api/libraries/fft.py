@@ -13,10 +13,9 @@ from vgpu.api.handles import find_stream
 from vgpu.api.libraries.elements import Dtype, Values, dtype_of, real_of
 from vgpu.api.libraries.operands import Array, Computation
 from vgpu.api.libraries.versions import nvidia_library, tell_version
-from vgpu.api.library import LibraryError
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Long, Out, Passed, Pointer, Ref, Size
-from vgpu.device.status import Status, require
+from vgpu.device.status import LibraryError, Status, require
 from vgpu.errors import Unsupported
 
 INVALID_PLAN, INVALID_TYPE, INVALID_SIZE = 1, 3, 8

@@ -4,11 +4,11 @@ import itertools
 import time
 from typing import Annotated
 
-from vgpu.api.library import LibraryError
 from vgpu.api.nvml.library import Device, Return, handle_of, nvml, session, wide_query
 from vgpu.api.nvml.structs import NO_INSTANCE, EventData
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, UInt, ULong, handle
+from vgpu.device.status import LibraryError
 from vgpu.state.faults import Event
 from vgpu.state.readings import Gpu
 

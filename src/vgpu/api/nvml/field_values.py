@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from vgpu.api.library import LibraryError
 from vgpu.api.nvml.library import Device, Return, nvml
 from vgpu.api.nvml.sensors import milliwatts, throttled_nanoseconds
 from vgpu.api.nvml.structs import UNSIGNED_INT, UNSIGNED_LONG_LONG, FieldValue
 from vgpu.api.nvml.usage import timestamp
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out
+from vgpu.device.status import LibraryError
 from vgpu.state.readings import Gpu
 
 Read = Callable[[Gpu], int | None]

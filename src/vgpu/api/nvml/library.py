@@ -4,10 +4,10 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
-from vgpu.api.library import Library, LibraryError
+from vgpu.api.library import Library
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Ref, UInt, ULong, handle
-from vgpu.device.status import Status
+from vgpu.device.status import LibraryError, Status
 from vgpu.state.machine import Machine
 from vgpu.state.readings import Gpu
 

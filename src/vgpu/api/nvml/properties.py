@@ -2,7 +2,6 @@
 
 import os
 
-from vgpu.api.library import LibraryError
 from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import (
     Device,
@@ -16,6 +15,7 @@ from vgpu.api.nvml.library import (
 )
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, UInt, ULong
+from vgpu.device.status import LibraryError
 from vgpu.profiles.cuda_attributes import NVIDIA_PCI_VENDOR
 from vgpu.profiles.profile import NVML_BRANDS
 from vgpu.state import identity

@@ -2,7 +2,6 @@
 
 import time
 
-from vgpu.api.library import LibraryError
 from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import (
     Device,
@@ -18,6 +17,7 @@ from vgpu.api.nvml.library import (
 )
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Ref, UInt
+from vgpu.device.status import LibraryError
 from vgpu.state import readings
 from vgpu.state.readings import MAX_OPERATING_TEMPERATURE, SHUTDOWN_TEMPERATURE, SLOWDOWN_TEMPERATURE, Gpu
 

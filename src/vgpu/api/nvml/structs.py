@@ -3,8 +3,8 @@
 from ctypes import Structure, c_char, c_int, c_int64, c_uint, c_uint64, sizeof
 from typing import Any
 
-from vgpu.api.library import LibraryError
 from vgpu.api.nvml.library import Return
+from vgpu.device.status import LibraryError
 
 NO_INSTANCE = 0xFFFFFFFF  # a GPU or compute instance, without MIG
 UNSIGNED_INT, UNSIGNED_LONG_LONG, SIGNED_INT = 1, 3, 5  # nvmlValueType_t

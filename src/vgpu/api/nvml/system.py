@@ -1,9 +1,9 @@
 """Starting and stopping, versions, and finding a GPU."""
 
-from vgpu.api.library import LibraryError
 from vgpu.api.nvml.library import Return, handle_of, nvml, session, write_text
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Text, UInt
+from vgpu.device.status import LibraryError
 from vgpu.state.readings import find_gpu
 
 _ERROR_TEXTS = (

@@ -2,13 +2,13 @@
 
 import time
 
-from vgpu.api.library import LibraryError
 from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import Device, Return, nvml, one_of, pair_query, supported, write_list
 from vgpu.api.nvml.sensors import milliwatts
 from vgpu.api.nvml.structs import NO_INSTANCE
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Ref, UInt, ULong
+from vgpu.device.status import LibraryError
 
 _SAMPLING_MICROSECONDS = 100_000
 

@@ -12,10 +12,9 @@ from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Computation, vector
 from vgpu.api.libraries.random.sequences import BITS, UNIFORM, Distribution, Philox, Streams, Xorwow, normal
 from vgpu.api.libraries.versions import nvidia_library, tell_version
-from vgpu.api.library import LibraryError
 from vgpu.api.thread import Thread
 from vgpu.api.types import Double, Float, Int, Out, Pointer, Size, ULong, handle
-from vgpu.device.status import Status
+from vgpu.device.status import LibraryError, Status
 from vgpu.errors import Unsupported
 
 _TYPE_ERROR, _OUT_OF_RANGE, _LENGTH_NOT_MULTIPLE, _PREEXISTING_FAILURE = 103, 104, 105, 202
