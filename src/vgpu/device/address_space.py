@@ -15,6 +15,7 @@ from collections.abc import Callable
 from vgpu.device.host import Host
 from vgpu.device.status import DeviceError, Status
 from vgpu.errors import VgpuError
+from vgpu.memfd import memfd_create
 
 PAGE = mmap.PAGESIZE
 HUGE_PAGE = 2 << 20
@@ -53,7 +54,7 @@ class Backing:
 
     def __init__(self, size: int, descriptor: int | None = None) -> None:
         self.size = size
-        self.descriptor = os.memfd_create("vgpu-memory") if descriptor is None else descriptor
+        self.descriptor = memfd_create("vgpu-memory") if descriptor is None else descriptor
         if descriptor is None:
             os.ftruncate(self.descriptor, size)
 

@@ -8,6 +8,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from vgpu.memfd import memfd_create
+
 FORMAT_VERSION = 1
 JOURNAL_VARIABLE = "VGPU_JOURNAL"
 REPLAY_VARIABLE = "VGPU_REPLAY"  # the command that repeats this run
@@ -15,7 +17,7 @@ REPLAY_VARIABLE = "VGPU_REPLAY"  # the command that repeats this run
 
 def new_journal() -> str:
     """A path that lasts as long as this process."""
-    return f"/proc/{os.getpid()}/fd/{os.memfd_create('vgpu-journal')}"
+    return f"/proc/{os.getpid()}/fd/{memfd_create('vgpu-journal')}"
 
 
 def append(journal: str | None, finding: Mapping[str, Any]) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from vgpu.device.address_space import HUGE_PAGE, Backing
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.memfd import memfd_create
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
@@ -92,7 +93,7 @@ class VirtualMemory:
         gpu.health.before_allocation()
         gpu.charge(charged)
         try:
-            descriptor = os.memfd_create(f"{_FILE_NAME}{'host' if on_host else gpu.index}")
+            descriptor = memfd_create(f"{_FILE_NAME}{'host' if on_host else gpu.index}")
             os.ftruncate(descriptor, size)
             return Physical(gpu, Backing(size, descriptor), charged, on_host)
         except OSError as error:

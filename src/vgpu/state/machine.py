@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from vgpu.errors import VgpuError
+from vgpu.memfd import memfd_create
 from vgpu.profiles import Profile
 from vgpu.settings import Settings, profile_of
 from vgpu.state.faults import Faults
@@ -28,7 +29,7 @@ class Machine:
             keys = {key: getattr(settings, key) for key in MACHINE_KEYS}
             first = json.dumps({"settings": keys, "load": load, "boot_time": time.time(), "faults": {}}).encode()
         flags = os.O_RDWR | os.O_NOFOLLOW | (os.O_CREAT if settings else 0)
-        descriptor = os.open(path, flags, 0o600) if path else os.memfd_create("vgpu-machine")
+        descriptor = os.open(path, flags, 0o600) if path else memfd_create("vgpu-machine")
         try:
             status = os.fstat(descriptor)
             if path and (status.st_uid != os.geteuid() or status.st_mode & 0o077):

@@ -14,6 +14,7 @@ from vgpu.device import interprocess
 from vgpu.device.interprocess import SharedEvent
 from vgpu.device.pools import MemoryPool
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.memfd import memfd_create
 
 FILE_DESCRIPTOR = 1
 POOL_TAG = b"vgpupool1"
@@ -52,7 +53,7 @@ def cudaIpcOpenEventHandle(thread: Thread, event: Out[Pointer], handle: IpcHandl
 def cudaMemPoolExportToShareableHandle(thread: Thread, exported: Out[Int], pool: PoolHandle, kind: Int) -> None:
     """Each allocation is shared on its own, so the descriptor only names the pool."""
     require(kind == FILE_DESCRIPTOR and pool.identity, "the pool was not made to be shared by descriptor")
-    with open(os.memfd_create("vgpu-pool"), "wb", buffering=0) as file:
+    with open(memfd_create("vgpu-pool"), "wb", buffering=0) as file:
         file.write(POOL_FILE.pack(POOL_TAG, pool.gpu.index, pool.identity))
         exported.set(thread.client.send_descriptor(file.fileno()))
 
