@@ -54,3 +54,14 @@ def assign(target: Values, values: Any) -> None:
         largest = float(ml_dtypes.finfo(target.dtype).max)
         values = np.clip(values, -largest, largest)
     target[...] = values
+
+
+def as_tf32(values: Values) -> Values:
+    """A copy of floats or complex floats as tensor cores take them: rounded to 10 bits of fraction, ties to even."""
+    if values.dtype.kind == "c":
+        rounded = np.empty_like(values)
+        rounded.real, rounded.imag = as_tf32(values.real), as_tf32(values.imag)
+        return rounded
+    bits = values.view(np.uint32)
+    nearest = (bits + 0xFFF + (bits >> 13 & 1)) & 0xFFFFE000
+    return np.where(np.isnan(values), values, nearest.view(np.float32))

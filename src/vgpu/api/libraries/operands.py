@@ -96,7 +96,10 @@ def host_scalar(thread: Thread, address: int, dtype: Dtype) -> Any:
 
 
 class Computation(Work):
-    """Calls a function with each `Array` among its operands as a NumPy array. Others pass as they are."""
+    """Calls a function with each `Array` among its operands as a NumPy array. Others pass as they are.
+
+    Only an array that is marked as `output` can be written.
+    """
 
     __slots__ = ("_found", "_written", "function", "operands")
 
@@ -160,4 +163,7 @@ class Computation(Work):
         if array.written:
             self._written.append((local, size))
         values = np.ndarray(array.shape, array.dtype, view(local, size), before, strides)
-        return values.conj() if array.conjugated and array.dtype.kind == "c" else values
+        if array.conjugated and array.dtype.kind == "c":
+            values = values.conj()
+        values.flags.writeable = array.written  # so that no write can go unmarked, and unseen by the checks
+        return values

@@ -30,7 +30,7 @@ def getrf(call: Call, n: Int, a: Pointer, lda: Int, pivots: Pointer, info: Point
             infos[...] = found
 
     infos = vector(info, _INT, batch).output if info else None
-    call.compute(factor, _squares(call, a, n, lda, batch), _pivots(pivots, n, batch, written=True), infos)
+    call.compute(factor, _squares(call, a, n, lda, batch, written=True), _pivots(pivots, n, batch, written=True), infos)
 
 
 @routine(each("getrsBatched"), suffix="", wide=False)
