@@ -51,11 +51,8 @@ def runtimes_folder() -> str:
     return os.path.join(cache_folder(), "runtimes")
 
 
-def static_runtimes(near: str = "") -> list[str]:
-    """Every libcudart_static.a that can be found, those in VGPU_CUDART_STATIC first.
-
-    `near` is a file whose Python environment is searched too.
-    """
+def _library_folders(near: str = "") -> list[str]:
+    """Of every toolkit that can be found, nvcc's first. `near` is a file whose Python environment is searched too."""
     import glob
 
     nvcc = find_tool("nvcc")
@@ -67,6 +64,18 @@ def static_runtimes(near: str = "") -> list[str]:
         homes += glob.glob(f"{glob.escape(parent)}/nvidia/cu*")
     machine = os.uname().machine
     folders = ("lib64", "lib", f"targets/{machine}-linux/lib", f"lib/{machine}-linux-gnu")
+    return [f"{home}/{folder}" for home in homes for folder in folders]
+
+
+def find_library(pattern: str) -> str | None:
+    import glob
+
+    found = (path for folder in _library_folders() for path in sorted(glob.glob(f"{glob.escape(folder)}/{pattern}")))
+    return next(found, None)
+
+
+def static_runtimes(near: str = "") -> list[str]:
+    """Every libcudart_static.a that can be found, those in VGPU_CUDART_STATIC first."""
     paths = os.environ.get("VGPU_CUDART_STATIC", "").split(os.pathsep)
-    paths += [f"{home}/{folder}/libcudart_static.a" for home in homes for folder in folders]
+    paths += [f"{folder}/libcudart_static.a" for folder in _library_folders(near)]
     return list(dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isfile(path)))

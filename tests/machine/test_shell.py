@@ -81,6 +81,10 @@ def test_bad_options(command, words, message):
             "--generate-code=arch=compute_89,code=[compute_89,sm_89]",
             "--generate-code=arch=compute_89,code=[compute_89,sm_89]",
         ),
+        (
+            "-gencode=arch=compute_80,code=lto_80",
+            "-gencode=arch=compute_80,code=lto_80 -gencode=arch=compute_80,code=compute_80",
+        ),
         ("-arch=compute_80 -code=sm_86", "-arch=compute_80 -code=sm_86 -code=compute_80"),
         ("-cubin -gencode=arch=compute_80,code=sm_80", "-cubin -gencode=arch=compute_80,code=sm_80"),
         ("-DA=native -o native", "-DA=native -o native"),

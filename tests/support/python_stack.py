@@ -40,6 +40,11 @@ def python_with(name):
     return _installed(name, make, fill) / "bin/python"
 
 
+def unpacked_wheels(name, *packages):
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps"]
+    return _installed(name, [*pip, "--target", DOWNLOADS / name, *packages])
+
+
 def python_with_conda_torch():
     """10 GB."""
     folder = DOWNLOADS / "conda-torch"
@@ -53,7 +58,6 @@ def static_runtimes():
     """A value for VGPU_CUDART_STATIC."""
     archives = []
     for version in STATIC_RUNTIMES:
-        name, pip = f"runtime-{version}", [python_with("stack"), "-m", "pip", "install", "-q", "--no-deps"]
-        folder = _installed(name, [*pip, "--target", DOWNLOADS / name, f"nvidia-cuda-runtime=={version}"])
+        folder = unpacked_wheels(f"runtime-{version}", f"nvidia-cuda-runtime=={version}")
         archives += map(str, folder.rglob("libcudart_static.a"))
     return os.pathsep.join(archives)

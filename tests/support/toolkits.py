@@ -1,4 +1,4 @@
-"""Older CUDA toolkits, downloaded when a slow test first needs one."""
+"""Older and newer CUDA toolkits, downloaded when a slow test first needs one."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import debian
+from support.python_stack import unpacked_wheels
 
 OLDER_VERSIONS = ("11.8", "12.0", "12.9")
 
@@ -41,3 +42,11 @@ def _from_debian():
 def older_nvcc(version):
     """The command, whose second word names the folder with the toolkit's runtime."""
     return _from_debian() if version == "11.8" else _from_conda_forge(version)
+
+
+def newest_toolkit():
+    """The folder of CUDA 13.5, with nvJitLink."""
+    parts = ("cuda-nvcc", "cuda-runtime", "cuda-crt", "nvvm", "nvjitlink")
+    return (
+        unpacked_wheels("cuda-13.5", *(f"nvidia-{part}==13.5.*" for part in parts), "nvidia-cuda-cccl") / "nvidia/cu13"
+    )

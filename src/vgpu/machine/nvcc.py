@@ -56,7 +56,7 @@ def rewritten(words: list[str], target: str) -> list[str]:
     if _ONE_OUTPUT & set(words):
         return result
     generated = [value or "" for name, value in options if name in _GENERATE]
-    for virtual in dict.fromkeys(re.findall(r"arch=(compute_\w+),.*\bsm_", "\n".join(generated))):
+    for virtual in dict.fromkeys(re.findall(r"arch=(compute_\w+),.*\b(?:sm|lto)_", "\n".join(generated))):
         if not any(re.search(rf"code=.*\b{virtual}\b", value) for value in generated):
             result.append(f"-gencode=arch={virtual},code={virtual}")
     virtual = next((value or "" for name, value in options if name in _ARCHITECTURE), "")

@@ -11,13 +11,18 @@ from vgpu.errors import InvalidCode, VgpuError
 
 MAGIC = struct.pack("<I", 0xBA55ED50)
 HEADER = struct.Struct("<4sHHQ")  # magic, version, size of the header, size of the entries
-PTX, CUBIN = 1, 2
+PTX, CUBIN, LTO = 1, 2, 8
+_GROUP = 0x100  # of entries that `--concat` has compressed as one
 LARGEST_ENTRY = 1 << 31
 _BEST_LZ4_RATIO = 255
 
 # kind, header size, payload size, compressed size, architecture, flags, size once decompressed
 _ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
 _LZ4, _ZSTD = 0x2000, 0x8000
+_GROUP_TABLE = struct.Struct("<II")  # count, size
+# kind, offset in the group, size, offset of the options' place, architecture, offset and size of the name, flags
+_MEMBER = struct.Struct("<H2xIQ4xI4xIIIQ16x")
+_PLACE = struct.Struct("<II")  # offset, size
 _TARGET = re.compile(r"^\s*\.target\s+sm_(\d+)([af]?)", re.MULTILINE)
 _DAMAGED = "The file is damaged or cut short; build or copy it again."
 
@@ -32,16 +37,17 @@ class Entry(NamedTuple):
     flags: int
     payload: memoryview
     size: int
+    part: tuple[int, int | None] = (0, None)  # where it starts and ends, if others share the payload
 
     def unpacked(self) -> bytes:
         if not self.flags & (_LZ4 | _ZSTD):
-            return bytes(self.payload)
+            return bytes(self.payload[slice(*self.part)])
         if self.size > LARGEST_ENTRY:
             raise InvalidCode(f"a fatbin entry claims to hold {self.size} bytes. {_DAMAGED}")
         data = _from_zstd(self.payload, self.size) if self.flags & _ZSTD else _from_lz4(self.payload, self.size)
         if data is None or len(data) != self.size:
             raise InvalidCode(f"a compressed fatbin entry does not unpack. {_DAMAGED}")
-        return data
+        return data[slice(*self.part)]
 
 
 class DeviceCode(NamedTuple):
@@ -92,8 +98,29 @@ def entries(fatbin: bytes) -> Iterator[Entry]:
         start = offset + header_size
         if header_size < _ENTRY.size or start + payload_size > end or packed_size > payload_size:
             raise InvalidCode(f"a fatbin's entry at byte {offset} does not fit in it. {_DAMAGED}")
-        yield Entry(kind, architecture, flags, memoryview(fatbin)[start : start + (packed_size or payload_size)], size)
+        entry = Entry(
+            kind, architecture, flags, memoryview(fatbin)[start : start + (packed_size or payload_size)], size
+        )
+        yield from _members(entry, fatbin[offset + _ENTRY.size : start]) if kind == _GROUP else [entry]
         offset = start + payload_size
+
+
+def _members(group: Entry, table: bytes) -> list[Entry]:
+    """Each has a header in the table, which ends after its name and its options."""
+    members, offset = [], _GROUP_TABLE.size
+    try:
+        count, table_size = _GROUP_TABLE.unpack_from(table)
+        for _ in range(count):
+            kind, start, size, options, architecture, name, name_size, flags = _MEMBER.unpack_from(table, offset)
+            flags |= group.flags & (_LZ4 | _ZSTD)
+            members.append(Entry(kind, architecture, flags, group.payload, group.size, (start, start + size)))
+            strings = [(name, name_size), _PLACE.unpack_from(table, offset + options) if options else (0, 0)]
+            offset += max(_MEMBER.size, *(at + length // 8 * 8 + 8 for at, length in strings))
+    except struct.error:
+        raise InvalidCode(f"a fatbin ends inside a list of concatenated entries. {_DAMAGED}") from None
+    if offset != table_size or any((member.part[1] or 0) > group.size for member in members):
+        raise InvalidCode(f"a fatbin's concatenated entries do not fit in it. {_DAMAGED}")
+    return members
 
 
 def ptx_runs_on(ptx: str, capability: int) -> bool:
@@ -142,12 +169,15 @@ def choose(available: list[Entry], capability: int) -> DeviceCode:
 
 def is_device_runtime(available: list[Entry]) -> bool:
     """Whether this is libcudadevrt, which nvcc links into relocatable code. Its calls are vgpu's to answer."""
-    return any(b"_cuda_device_runtime_cu_" in entry.unpacked() for entry in available[-1:])
+    readable = [entry for entry in available if entry.kind in (PTX, CUBIN)]
+    return any(b"_cuda_device_runtime_cu_" in entry.unpacked() for entry in readable[-1:])
 
 
 def describe(available: list[Entry]) -> str:
-    names = {PTX: "PTX for compute_{}", CUBIN: "machine code for sm_{}"}
-    kinds = (names.get(entry.kind, "LTO code for sm_{}").format(entry.architecture) for entry in available)
+    names = {PTX: "PTX for compute_{}", CUBIN: "machine code for sm_{}", LTO: "LTO code for sm_{}"}
+    kinds = (
+        names.get(entry.kind, "code of an unknown kind for sm_{}").format(entry.architecture) for entry in available
+    )
     return ", ".join(dict.fromkeys(kinds)) or "no device code"
 
 

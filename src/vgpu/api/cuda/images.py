@@ -12,7 +12,7 @@ from vgpu.device.messages import say_once
 from vgpu.device.modules import Image, Resources
 from vgpu.device.status import DeviceError, Status
 from vgpu.errors import InvalidCode
-from vgpu.ptx import cubin, fatbin
+from vgpu.ptx import cubin, fatbin, lto
 from vgpu.ptx.fatbin import DeviceCode, Entry, NoCodeForDevice
 
 if TYPE_CHECKING:
@@ -83,6 +83,10 @@ def registered_image(client: Client, wrapper: int, profile: Profile) -> Image:
             raise _explained_for_pytorch(client, wrapper, whole) or error from None
     machine_code = fatbin.cubin_for(entries_of(whole), profile.capability)
     own = [part for part in parts if entries_of(part) and not fatbin.is_device_runtime(entries_of(part))]
+    try:
+        own = lto.with_ptx(own, profile.capability)
+    except NoCodeForDevice as error:
+        raise DeviceError(Status.NO_CODE_FOR_DEVICE, str(error), tell_user=True) from None
     texts = [text for part in own for text in choose(part, profile).texts]
     return linked_image(texts, profile, machine_code)
 

@@ -1,0 +1,63 @@
+"""Code built for link-time optimisation. Its format is NVIDIA's own, so their nvJitLink turns it into PTX."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Sequence
+
+from vgpu.ptx import fatbin
+from vgpu.toolkit import find_library
+
+_FATBIN_INPUT = 4
+_WAY_OUT = "build it with PTX too: give nvcc `-arch=sm_{0} -dlto`, or `code=[compute_{0},lto_{0}]` in each -gencode"
+
+
+def with_ptx(parts: Sequence[bytes], capability: int) -> list[bytes]:
+    """The fatbins that were linked into one program, with PTX text in place of those that only have LTO code."""
+    contents = {part: list(fatbin.entries(part)) for part in parts}
+    fitting = {
+        part: max(found)
+        for part, entries in contents.items()
+        if (found := [e.architecture for e in entries if e.kind == fatbin.LTO and e.architecture <= capability])
+    }
+    if all(any(entry.kind == fatbin.PTX for entry in contents[part]) for part in fitting):
+        return list(parts)
+    return [_linked_ptx(list(fitting), max(fitting.values())), *(part for part in parts if part not in fitting)]
+
+
+def _refusal(problem: str, architecture: int) -> fatbin.NoCodeForDevice:
+    return fatbin.NoCodeForDevice(
+        f"the program has LTO code for sm_{architecture} and no PTX, which is what vgpu runs. {problem}, or "
+        f"{_WAY_OUT.format(architecture)}."
+    )
+
+
+def _linked_ptx(fatbins: Sequence[bytes], architecture: int) -> bytes:
+    path = find_library("libnvJitLink.so.*")
+    if not path:
+        raise _refusal("NVIDIA's nvJitLink can make it: `pip install nvidia-nvjitlink` beside vgpu", architecture)
+    library, link = ctypes.CDLL(path), ctypes.c_void_p()
+
+    def text(kind: str) -> bytes:
+        size = ctypes.c_size_t()
+        library[f"nvJitLinkGet{kind}Size"](link, ctypes.byref(size))
+        buffer = ctypes.create_string_buffer(size.value + 1)
+        library[f"nvJitLinkGet{kind}"](link, buffer)
+        return buffer.value
+
+    def check(status: int) -> None:
+        if status:
+            log = text("ErrorLog").decode(errors="replace").strip().partition("\n")[0] or f"status {status}"
+            problem = f"{os.path.realpath(path)} could not make it ({log}). Use that of the program's CUDA version"
+            raise _refusal(problem, architecture)
+
+    options = [b"-lto", b"-ptx", b"-lineinfo", b"-no-cache", b"-arch=sm_%d" % architecture]
+    try:
+        check(library.nvJitLinkCreate(ctypes.byref(link), len(options), (ctypes.c_char_p * len(options))(*options)))
+        for data in fatbins:
+            check(library.nvJitLinkAddData(link, _FATBIN_INPUT, data, ctypes.c_size_t(len(data)), b"program"))
+        check(library.nvJitLinkComplete(link))
+        return text("LinkedPtx")
+    finally:
+        library.nvJitLinkDestroy(ctypes.byref(link))
