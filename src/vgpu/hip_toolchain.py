@@ -46,7 +46,7 @@ void __atomic_work_item_fence(__cl_mem_fence_flags, __memory_order, __memory_sco
 
 
 def folder() -> Path:
-    return Path(os.environ.get(FOLDER_VARIABLE) or Path(cache_folder(), "hip-toolchain")).absolute()
+    return Path(os.environ.get(FOLDER_VARIABLE) or cache_folder("hip-toolchain")).absolute()
 
 
 def tool(name: str) -> Path:

@@ -48,7 +48,7 @@ def nvcc_architecture(nvcc: list[str], capability: int) -> str:
 
 def runtimes_folder() -> str:
     """Where a user can install runtimes of other versions, each in a folder of its own."""
-    return os.path.join(cache_folder(), "runtimes")
+    return cache_folder("runtimes")
 
 
 def _library_folders(near: str = "") -> list[str]:

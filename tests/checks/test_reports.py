@@ -78,12 +78,20 @@ def test_what_a_suppression_matches(fields, matches):
     assert suppressions.Suppression(**fields).matches(FINDING) is matches
 
 
+def test_a_kernel_pattern_does_not_match_a_finding_of_the_host():
+    assert not suppressions.Suppression(kernel="*").matches(Finding("leak", "a leak", None, []))
+
+
 @pytest.mark.parametrize(
     "text, words",
     [
         ("suppress:\n  - kind: shared-rase\n", r"known.yaml:2: .*Did you mean 'shared-race'"),
         ("suppress:\n  - kernal: x\n", r"known.yaml:2: .*Did you mean 'kernel'"),
         ("suppress:\n  - reason: all of it\n", "would hide every finding"),
+        ("suppress:\n  - kind: leak\n    kernel:\n", "known.yaml:3: kernel: this is empty"),
+        ("suppress:\n  - {kind: leak, file: ' '}\n", "file: this is empty"),
+        ("suppress:\n  - {kind: leak, kernel: null}\n", "kernel: this is empty"),
+        ("suppress:\n  - {file: a.cu, line: }\n", "line: this is empty"),
         ("version: 2\n", "Upgrade vgpu"),
     ],
 )

@@ -99,7 +99,8 @@ def test_a_folder_that_cannot_be_made_means_no_cache(monkeypatch):
     assert cache.get("key") is None
 
 
-def test_it_is_private_and_is_not_used_once_others_can_write_to_it(folder):
+def test_it_is_private_and_is_not_used_once_others_can_write_to_it(folder, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     Cache().put("key", 1)
     assert (stat.S_IMODE(folder.stat().st_mode), Cache().get("key")) == (0o700, 1)
     folder.chmod(0o777)
@@ -116,10 +117,11 @@ def test_it_stays_near_its_limit_and_keeps_the_newest(folder, monkeypatch):
     assert (cache.get("99"), cache.get("0")) == (bytes(100_000), None)
 
 
-def test_keys_follow_the_source(tmp_path):
-    (tmp_path / "module.py").write_text("x = 1")
+@pytest.mark.parametrize("name", ["module.py", "opcodes.txt"])
+def test_keys_follow_the_source_and_the_data(tmp_path, name):
+    (tmp_path / name).write_text("x = 1")
     before = fingerprint.__wrapped__(str(tmp_path))
-    (tmp_path / "module.py").write_text("x = 2")
+    (tmp_path / name).write_text("x = 2")
     assert fingerprint.__wrapped__(str(tmp_path)) != before
 
 

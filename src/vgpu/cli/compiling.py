@@ -69,7 +69,7 @@ def compile_program(path: str, settings: Settings) -> str:
         raise VgpuError(f"cannot compile {path}: there is no such file.")
     compilers = [shutil.which("nvcc"), shutil.which("hipcc"), hip_toolchain.is_installed()]
     recipe = repr([source, profile.target, compilers, os.getcwd(), *map(os.environ.get, FLAG_VARIABLES)])
-    programs = Path(cache_folder(), "programs").absolute()
+    programs = Path(cache_folder("programs"))
     program = programs / hashlib.sha256(recipe.encode()).hexdigest()[:16] / source.stem
     if not _is_fresh(program):
         try:

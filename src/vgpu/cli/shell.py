@@ -20,7 +20,7 @@ from vgpu.machine.vendors import VENDORS
 from vgpu.paths import path_without_tools
 from vgpu.state import folder
 from vgpu.state.folder import MACHINE_KEYS
-from vgpu.state.machine import Machine
+from vgpu.state.machine import Machine, shared_if_room
 
 EXAMPLES = """\
   vgpu shell -y --gpu nvidia/l4 --count 4
@@ -58,7 +58,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.machine:
         machine = choice.named_machine(arguments.machine, resolved)
     else:
-        machine = Machine(folder.new_path("shell"), resolved.settings, arguments.load)
+        machine = shared_if_room(folder.new_path("shell"), resolved.settings, arguments.load)
     chosen = machine.applied_to(resolved.settings)
     view = isolation.View(VENDORS[machine.profile.vendor].proc_files(machine), release, arguments.hostname)
     refusal = "" if arguments.no_isolate else isolation.enter(view)

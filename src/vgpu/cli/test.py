@@ -27,9 +27,12 @@ EXAMPLES = """\
 
 def _pattern(text: str) -> re.Pattern[str]:
     try:
-        return re.compile(text)
+        pattern = re.compile(text)
     except re.error as error:
         raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
+    if pattern.search("") and pattern.search("\0"):
+        raise argparse.ArgumentTypeError(f"'{text}' matches every line, so no output would be compared")
+    return pattern
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -34,7 +34,7 @@ class Suppression(NamedTuple):
         frames = (frame for place in finding.locations for frame in place.stack)
         return (
             self.kind in ("", finding.kind)
-            and (not self.kernel or self._names(finding.kernel or ""))
+            and (not self.kernel or bool(finding.kernel and self._names(finding.kernel)))
             and (not (self.file or self.line) or any(map(self._holds, frames)))
         )
 
@@ -52,6 +52,8 @@ def _read_one(item: yamlfile.Entry) -> Suppression:
     for key, entry in item.entries().items():
         if key not in _READERS:
             raise entry.unknown(_READERS)
+        if key != "reason" and (entry.is_empty or not entry.value(str)):
+            raise entry.error("this is empty. Fill it in, or remove it to match any.")
         fields[key] = entry.value(_READERS[key])
     suppression = Suppression(**fields)
     if suppression._replace(reason="") == Suppression():

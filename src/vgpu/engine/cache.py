@@ -7,7 +7,6 @@ import functools
 import hashlib
 import os
 import pickle
-import stat
 import sys
 import threading
 import time
@@ -27,26 +26,24 @@ def digest(*parts: object) -> str:
 
 @functools.cache
 def fingerprint(*folders: str) -> str:
-    """Of our own source in these folders of the package, so that an upgrade or an edit makes old entries unused."""
+    """Of the source and data in these of our folders, so that an edit or upgrade leaves old entries unused."""
     hasher = hashlib.blake2b(sys.version.encode(), digest_size=16)
     for folder in folders:
         for root, children, names in os.walk(os.path.join(_PACKAGE, folder)):
             children[:] = sorted(child for child in children if child != "__pycache__")
-            for name in sorted(name for name in names if name.endswith(".py")):
+            for name in sorted(names):
                 with open(os.path.join(root, name), "rb") as file:
-                    hasher.update(file.read())
+                    hasher.update(os.fsencode(name) + file.read())
     return hasher.hexdigest()
 
 
 class Cache:
     def __init__(self) -> None:
-        self._folder = _private_folder(os.path.join(cache_folder(), "code"))
+        self._folder = cache_folder("code")
         limit = os.environ.get("VGPU_CACHE_MB", "")
         self._limit = (int(limit) if limit.isdecimal() else DEFAULT_LIMIT_MB) << 20
 
     def get(self, key: str) -> Any:
-        if self._folder is None:
-            return None
         path = os.path.join(self._folder, key)
         try:
             with open(path, "rb") as file:
@@ -60,8 +57,6 @@ class Cache:
         return pickle.loads(payload) if check == _checksum(key, payload) else None
 
     def put(self, key: str, value: Any) -> None:
-        if self._folder is None:
-            return
         payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         check = _checksum(key, payload)
         partial = os.path.join(self._folder, f"{key}.{os.getpid()}.{threading.get_ident()}")
@@ -93,17 +88,3 @@ class Cache:
 
 def _checksum(key: str, payload: bytes) -> bytes:
     return hashlib.blake2b(key.encode() + payload, digest_size=_CHECK_BYTES).digest()
-
-
-def _private_folder(path: str) -> str | None:
-    """Entries are code that we run, so a folder that another user could write to is not used."""
-    try:
-        os.makedirs(path, mode=0o700, exist_ok=True)
-        status = os.lstat(path)
-        if status.st_uid != os.geteuid() or not stat.S_ISDIR(status.st_mode):
-            return None
-        if status.st_mode & 0o022:
-            return None
-    except OSError:
-        return None
-    return path

@@ -1,6 +1,5 @@
 """The variables that Python's GPU packages need. docs/python.md gives the reason for each."""
 
-import contextlib
 import os
 
 from vgpu.paths import cache_folder
@@ -11,12 +10,9 @@ CUPY_PTX_CAPABILITY = 120  # its prebuilt kernels have PTX for no other
 
 def package_variables(capability: int) -> dict[str, str]:
     """A value that the user has set is kept."""
-    torch_cache = os.path.join(cache_folder(), "torch")
-    with contextlib.suppress(OSError):  # PyTorch does not make it
-        os.makedirs(torch_cache, exist_ok=True)
     variables = {
-        "CUPY_CACHE_DIR": os.path.join(cache_folder(), "cupy"),
-        "PYTORCH_KERNEL_CACHE_PATH": torch_cache,
+        "CUPY_CACHE_DIR": cache_folder("cupy"),
+        "PYTORCH_KERNEL_CACHE_PATH": cache_folder("torch"),
         "TORCH_CUDNN_V8_API_DISABLED": "1",
         "TORCH_CUDNN_SDPA_DEPRIORITIZED": "1",
         "TORCH_LINALG_PREFER_CUSOLVER": "1",

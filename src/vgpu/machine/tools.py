@@ -35,7 +35,7 @@ def tools_folder(vendor: str, shell: bool) -> str:
     search_path = [entry for entry in sys.path[1:] if entry]
     search_path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
     digest = zlib.crc32(ascii((names, sys.executable, search_path)).encode())
-    folder = os.path.abspath(os.path.join(cache_folder(), f"{TOOLS_PREFIX}{digest:08x}"))
+    folder = cache_folder(f"{TOOLS_PREFIX}{digest:08x}")
     for name in names:
         if not os.access(os.path.join(folder, name), os.X_OK):
             _write_script(folder, name, search_path)
@@ -49,7 +49,6 @@ def _write_script(folder: str, name: str, search_path: list[str]) -> None:
     command = shlex.join((sys.executable, "-I", "-c", code, name))
     draft = os.path.join(folder, f".{name}.{os.getpid()}")
     try:
-        os.makedirs(cache_folder(), mode=0o700, exist_ok=True)
         os.makedirs(folder, mode=0o700, exist_ok=True)
         with open(draft, "wb") as file:
             file.write(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))

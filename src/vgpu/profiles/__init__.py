@@ -17,7 +17,7 @@ def load(name: str) -> Profile:
     """The profile for a catalogue name (`nvidia/l4`, `L4`) or a file. Raises `VgpuError`."""
     gpu_id = resolve(name)
     # Parsing YAML costs more than the rest of a small run's start, so the checked result is kept.
-    cache_file = os.path.join(cache_folder(), "profiles", catalogue.file_of(gpu_id).replace("/", "%")[-200:])
+    cache_file = os.path.join(cache_folder("profiles"), catalogue.file_of(gpu_id).replace("/", "%")[-200:])
     return _read_cached(cache_file, gpu_id) or _parse_and_cache(cache_file, gpu_id)
 
 
@@ -43,8 +43,6 @@ def _parse_and_cache(cache_file: str, gpu_id: str) -> Profile:
     result, files = parser.parse(gpu_id)
     try:
         stamps = [_stamp(path) for path in (*files, parser.__file__, profile.__file__)]
-        os.makedirs(cache_folder(), mode=0o700, exist_ok=True)
-        os.makedirs(os.path.dirname(cache_file), mode=0o700, exist_ok=True)
         partial = f"{cache_file}.{os.getpid()}"
         with open(partial, "wb") as file:
             marshal.dump((stamps, result.as_dict()), file)

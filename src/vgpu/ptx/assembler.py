@@ -22,7 +22,7 @@ def _target(text: str, capability: int) -> str:
 
 
 def _assemble(ptxas: str, text: str, kernel: str, capability: int, linked: bool) -> cubin.Usage | None:
-    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(OSError, subprocess.SubprocessError):
+    with contextlib.suppress(OSError, subprocess.SubprocessError), tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "module.ptx"), Path(folder, "module.cubin")
         source.write_text(text)
         scope = ["--compile-only"] if linked else ["--entry", kernel]
@@ -49,14 +49,12 @@ def assembled_usage(texts: Sequence[str], kernel: str, capability: int) -> cubin
     if not ptxas or not text:
         return None
     key = hashlib.sha256(f"{ptxas} {os.path.getmtime(ptxas)} {kernel} {capability} {text}".encode()).hexdigest()
-    remembered = Path(cache_folder(), "registers", key[:32])
+    remembered = Path(cache_folder("registers"), key[:32])
     with contextlib.suppress(OSError, ValueError):
         registers, local_bytes, _end = remembered.read_text().split()
         return cubin.Usage(int(registers), int(local_bytes))
     usage = _assemble(ptxas, text, kernel, capability, len(texts) > 1)
     if usage:
         with contextlib.suppress(OSError):
-            remembered.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            remembered.parent.mkdir(exist_ok=True)
             remembered.write_text(f"{usage.registers} {usage.local_bytes} end")
     return usage

@@ -89,7 +89,7 @@ class Gpu:
 
 def _saved(source: str) -> Path:
     """The file stays, so that findings can quote its lines."""
-    path = Path(cache_folder(), "sources", hashlib.sha256(source.encode()).hexdigest()[:16], "source.cu")
+    path = Path(cache_folder("sources"), hashlib.sha256(source.encode()).hexdigest()[:16], "source.cu")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists() or path.read_text() != source:

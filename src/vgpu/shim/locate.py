@@ -63,7 +63,7 @@ def _builds_folder() -> str:
     """The checkout's own, so that clearing the cache of compiled kernels does not cost a build; or else the cache."""
     checkout = os.path.dirname(os.path.dirname(PACKAGE))
     usable = os.path.exists(os.path.join(checkout, "hatch_build.py")) and os.access(checkout, os.W_OK)
-    return os.path.join(checkout, "build", "shim") if usable else os.path.abspath(os.path.join(cache_folder(), "shim"))
+    return os.path.join(checkout, "build", "shim") if usable else cache_folder("shim")
 
 
 def shim_folder() -> str:

@@ -1,8 +1,10 @@
 """One simulated machine: what it is, and its faults."""
 
 import contextlib
+import errno
 import json
 import os
+import sys
 import time
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,8 +15,12 @@ from vgpu.memfd import memfd_create
 from vgpu.profiles import Profile
 from vgpu.settings import Settings, profile_of
 from vgpu.state.faults import Faults
-from vgpu.state.folder import HARDWARE_KEYS, MACHINE_KEYS, MACHINE_VARIABLE
+from vgpu.state.folder import HARDWARE_KEYS, MACHINE_KEYS, MACHINE_VARIABLE, remove
 from vgpu.state.table import Table
+
+
+class NoRoom(VgpuError):
+    """The machine's file cannot be written."""
 
 
 class Machine:
@@ -28,16 +34,15 @@ class Machine:
         if settings:
             keys = {key: getattr(settings, key) for key in MACHINE_KEYS}
             first = json.dumps({"settings": keys, "load": load, "boot_time": time.time(), "faults": {}}).encode()
-        flags = os.O_RDWR | os.O_NOFOLLOW | (os.O_CREAT if settings else 0)
-        descriptor = os.open(path, flags, 0o600) if path else memfd_create("vgpu-machine")
         try:
-            status = os.fstat(descriptor)
-            if path and (status.st_uid != os.geteuid() or status.st_mode & 0o077):
-                raise VgpuError(f"the machine {path} is not private to this user. Start one with `vgpu shell`.")
-            self.table = Table(descriptor, first)
-        except BaseException:
-            os.close(descriptor)
-            raise
+            self.table = _open_table(path, first)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise NoRoom(
+                f"cannot keep the machine's state in {os.path.dirname(path)}: {error.strerror}. "
+                "Make room there, or set VGPU_RUNTIME_DIR."
+            ) from None
         with self.table:
             document = self._load()
         self.settings = Settings(**document["settings"])
@@ -79,11 +84,34 @@ class Machine:
         return document
 
 
+def _open_table(path: str, first_document: bytes | None) -> Table:
+    flags = os.O_RDWR | os.O_NOFOLLOW | (os.O_CREAT if first_document else 0)
+    descriptor = os.open(path, flags, 0o600) if path else memfd_create("vgpu-machine")
+    try:
+        status = os.fstat(descriptor)
+        if path and (status.st_uid != os.geteuid() or status.st_mode & 0o077):
+            raise VgpuError(f"the machine {path} is not private to this user. Start one with `vgpu shell`.")
+        return Table(descriptor, first_document)
+    except BaseException:
+        os.close(descriptor)
+        raise
+
+
+def shared_if_room(path: str, settings: Settings, load: float = 0.0) -> Machine:
+    try:
+        return Machine(path, settings, load)
+    except NoRoom as error:
+        remove(path)
+        if not settings.quiet:
+            print(f"vgpu: {error} Until then, each process has the GPUs to itself.", file=sys.stderr)
+        return Machine("", settings, load)
+
+
 def machine_for(settings: Settings) -> Machine:
     """The machine that a program runs on: the one that it inherits, if that has these GPUs, or else its own."""
     if path := os.environ.get(MACHINE_VARIABLE):
         with contextlib.suppress(FileNotFoundError):  # the folder has gone, and the other programs with it
-            machine = Machine(path, settings)
+            machine = shared_if_room(path, settings)
             if machine.has_hardware(settings):
                 return machine
             machine.close()

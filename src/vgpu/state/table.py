@@ -27,6 +27,7 @@ _FLOCK = struct.Struct("hhqqi4x")
 _SLOT_BYTES = _IDENTITY.size + MOST_GPUS * _USAGE.size
 _MOST_SLOTS = 1024
 _DOCUMENT = _HEADER.size + _MOST_SLOTS * _SLOT_BYTES
+_DOCUMENT_ROOM = 1 << 14
 _MUTEX_BYTE, _PRESENCE_BYTE = 0, 1
 _AVERAGING_SECONDS = 0.25
 
@@ -60,6 +61,8 @@ class Table:
         self._lock(fcntl.F_OFD_SETLKW, fcntl.F_RDLCK, _PRESENCE_BYTE)
         with self:
             if first_document is not None and not os.pread(descriptor, 1, 0).strip(b"\0"):
+                # On a full disk, the first write to a mapped page with no space behind it would kill the process.
+                os.posix_fallocate(descriptor, 0, _DOCUMENT + _DOCUMENT_ROOM)
                 os.pwrite(descriptor, _LENGTH.pack(len(first_document)) + first_document, _DOCUMENT)
                 os.pwrite(descriptor, _HEADER.pack(_MAGIC, 1, 0), 0)
             if os.pread(descriptor, len(_MAGIC), 0) != _MAGIC or os.fstat(descriptor).st_size <= _DOCUMENT:

@@ -125,16 +125,14 @@ def _examine(path: str) -> tuple[dict[str, int], str]:
     Matching takes most of a second for each runtime, and a Python package would pay that on every import.
     """
     states = [(file, os.stat(file).st_size, os.stat(file).st_ctime_ns) for file in (path, *static_runtimes(near=path))]
-    note = os.path.join(cache_folder(), "stripped", hashlib.sha256(repr(states).encode()).hexdigest()[:32])
+    note = os.path.join(cache_folder("stripped"), hashlib.sha256(repr(states).encode()).hexdigest()[:32])
     with contextlib.suppress(OSError, ValueError), open(note) as file:
         entries, compiler = json.load(file)
         return entries, compiler
     entries = match_entries(path)
     compiler = _likely_version(path) if _search(path, COMPILER_MARK) else ""
-    with contextlib.suppress(OSError):
-        os.makedirs(os.path.dirname(note), mode=0o700, exist_ok=True)
-        with open(note, "w") as file:
-            json.dump([entries, compiler], file)
+    with contextlib.suppress(OSError), open(note, "w") as file:
+        json.dump([entries, compiler], file)
     return entries, compiler
 
 
