@@ -4,12 +4,16 @@ import ctypes
 import multiprocessing
 import sys
 from ctypes import byref, c_int, c_size_t, c_void_p
+from math import inf, nan
 
 import numpy as np
 from calls import Device, Library, runtime, scalar
+from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 
 nccl = Library("libnccl.so.2", "nccl")
-RANKS, INT, FLOAT, SUM = 3, 2, 7, 0
+RANKS = 3
+INT, FLOAT, E4M3, E5M2 = 2, 7, 10, 11
+SUM, PRODUCT, MAX, MIN, AVERAGE = range(5)
 DATA = np.arange(RANKS * RANKS * 2, dtype="i4").reshape(RANKS, RANKS * 2) * 7 % 23 - 11
 ALL, PART = c_size_t(RANKS * 2), c_size_t(2)
 
@@ -57,6 +61,27 @@ def one_thread():
 
     assert (grouped(communicators, pass_on) == np.roll(DATA, 1, 0)).all()
     assert (grouped(communicators, weighted_sum, DATA.astype("f4")) == np.arange(RANKS) @ DATA).all()
+
+
+def special_values():
+    """The expected values follow from the kernels in NCCL's source: fmaxf, and fp8 through saturating casts."""
+    nccl.CommInitAll(communicators := (c_void_p * RANKS)(), RANKS, None)
+
+    def reduced(kind, dtype, operator, *columns):
+        data = np.array(columns).T.astype(dtype)
+        count = c_size_t(len(columns))
+        found = grouped(communicators, lambda x, _, c: nccl.AllReduce(x, x, count, kind, operator, c, None), data)
+        return found[0].astype("f8").tolist()
+
+    for kind, dtype in {6: "f2", FLOAT: "f4", 8: "f8", 9: bfloat16, E4M3: float8_e4m3fn, E5M2: float8_e5m2}.items():
+        with_nans = [nan, 1, 2], [1, nan, 2], [1, 2, nan]
+        assert reduced(kind, dtype, MAX, *with_nans) == [2, 2, 2]
+        assert reduced(kind, dtype, MIN, *with_nans) == [1, 1, 1]
+        assert np.isnan(reduced(kind, dtype, MAX, [nan] * 3) + reduced(kind, dtype, SUM, *with_nans)).all()
+    assert reduced(E4M3, float8_e4m3fn, SUM, [448, 448, 1], [-448, -448, 256]) == [448, -192]
+    assert reduced(E5M2, float8_e5m2, PRODUCT, [4096, 4096, 1], [inf, -1, 1]) == [57344, -57344]
+    assert reduced(E4M3, float8_e4m3fn, AVERAGE, [13, 0, 0]) == [4.5]  # a third is 0.34375 in this type
+    assert reduced(6, "f2", SUM, [60000, 60000, 0]) == [inf]
 
 
 def one_rank(secret, rank):

@@ -7,7 +7,7 @@ from support.programs import output_of, run
 RANKS = ("--count", 3, sys.executable, Path(__file__).with_name("nccl_ranks.py"))
 
 
-@pytest.mark.parametrize("scenario", ["one_thread", "processes", "abort"])
+@pytest.mark.parametrize("scenario", ["one_thread", "special_values", "processes", "abort"])
 def test_results_agree_with_numpy(scenario):
     assert output_of(*RANKS, scenario) == ""
 

@@ -6,7 +6,7 @@ import hashlib
 import os
 import struct
 from collections.abc import Callable
-from ctypes import Structure, c_ubyte
+from ctypes import Structure, c_int, c_size_t, c_ubyte, c_uint, c_void_p
 from typing import Annotated, Any, NamedTuple
 
 from vgpu.api.handles import Handles
@@ -31,14 +31,15 @@ _RESULTS = {
 }
 _DESCRIPTIONS = {
     0: "no error",
-    CUDA_ERROR: "unhandled cuda error",
-    2: "unhandled system error",
-    INTERNAL_ERROR: "internal error",
-    INVALID_ARGUMENT: "invalid argument",
-    INVALID_USAGE: "invalid usage",
+    CUDA_ERROR: "unhandled cuda error (run with NCCL_DEBUG=INFO for details)",
+    2: "unhandled system error (run with NCCL_DEBUG=INFO for details)",
+    INTERNAL_ERROR: "internal error - please report this issue to the NCCL developers",
+    INVALID_ARGUMENT: "invalid argument (run with NCCL_DEBUG=WARN for details)",
+    INVALID_USAGE: "invalid usage (run with NCCL_DEBUG=WARN for details)",
     REMOTE_ERROR: "remote process exited or there was a network error",
     7: "NCCL operation in progress",
 }
+_MAGIC, _UNSET = 0xCAFEBEEF, -(1 << 31)
 _PLACE = struct.Struct("<ii")  # colour, key
 
 nccl = Library(
@@ -52,6 +53,27 @@ nccl = Library(
 
 class UniqueId(Structure):
     _fields_ = (("internal", c_ubyte * 128),)
+
+
+class Configuration(Structure):
+    """The start of an ncclConfig_t. Its fields tune a card's speed; a call that need not block may still do so."""
+
+    _fields_ = (
+        ("size", c_size_t), ("magic", c_uint), ("version", c_uint), ("blocking", c_int), ("cluster_size", c_int),
+        ("least_blocks", c_int), ("most_blocks", c_int), ("network", c_void_p), ("split_share", c_int),
+    )  # fmt: skip
+
+
+def _check(given: Ref[Configuration]) -> None:
+    if not given:
+        return
+    fields = given.get()
+    require(fields.magic == _MAGIC, "the configuration was not made with NCCL_CONFIG_INITIALIZER")
+    require({fields.blocking, fields.split_share} <= {0, 1, _UNSET}, "blocking and splitShare must be 0 or 1")
+    require(fields.cluster_size >= 0 or fields.cluster_size == _UNSET, "cgaClusterSize is negative")
+    blocks = [count for count in (fields.least_blocks, fields.most_blocks) if count != _UNSET]
+    is_ordered = fields.least_blocks <= fields.most_blocks
+    require(is_ordered and min(blocks, default=1) > 0, "minCTAs and maxCTAs must be positive, and in that order")
 
 
 class Communicator:
@@ -120,7 +142,7 @@ def ncclGetErrorString(thread: Thread, result: Int) -> Text:
 
 
 @nccl.entry
-def ncclGetLastError(thread: Thread) -> Text:
+def ncclGetLastError(thread: Thread, _unused_by_nccl: Pointer) -> Text:
     return next((each.mailbox.failure for each in communicators.objects.values() if each.mailbox.failure), "")
 
 
@@ -129,17 +151,28 @@ def ncclGetUniqueId(thread: Thread, made: Out[UniqueId]) -> None:
     made.set(UniqueId(tuple(os.urandom(32))))
 
 
-@nccl.entry("ncclCommInitRank", "ncclCommInitRankConfig")
+@nccl.entry
 def ncclCommInitRank(thread: Thread, made: Out[Pointer], size: Int, secret: UniqueId, rank: Int) -> None:
     """It does not wait for the other ranks; the first operation does."""
     made.set(communicators.add(Communicator(thread.context, bytes(secret), size, rank)))
 
 
 @nccl.entry
-def ncclCommInitRankScalable(
-    thread: Thread, made: Out[Pointer], size: Int, rank: Int, _count: Int, secrets: Ref[UniqueId]
+def ncclCommInitRankConfig(
+    thread: Thread, made: Out[Pointer], size: Int, secret: UniqueId, rank: Int, configuration: Ref[Configuration]
 ) -> None:
-    ncclCommInitRank(thread, made, size, secrets.get(), rank)
+    _check(configuration)
+    ncclCommInitRank(thread, made, size, secret, rank)
+
+
+@nccl.entry
+def ncclCommInitRankScalable(
+    thread: Thread, made: Out[Pointer], size: Int, rank: Int, count: Int, secrets: Ref[UniqueId],
+    configuration: Ref[Configuration],
+) -> None:  # fmt: skip
+    """Every rank is given the same identifiers, so the first is enough to meet by."""
+    require(0 < count <= size, "there must be at least one identifier, and no more than ranks")
+    ncclCommInitRankConfig(thread, made, size, secrets.get(), rank, configuration)
 
 
 @nccl.entry
@@ -153,7 +186,10 @@ def ncclCommInitAll(thread: Thread, made: Out[Pointer], size: Int, ordinals: Ref
 
 
 @nccl.entry
-def ncclCommSplit(thread: Thread, parent: CommunicatorHandle, colour: Int, key: Int, made: Out[Pointer]) -> None:
+def ncclCommSplit(
+    thread: Thread, parent: CommunicatorHandle, colour: Int, key: Int, made: Out[Pointer], changes: Ref[Configuration]
+) -> None:
+    _check(changes)
     mailbox, ranks = parent.mailbox, range(parent.size)
     parent.splits += 1
     secret = hashlib.sha256(mailbox.secret + _PLACE.pack(parent.splits, colour)).digest()
@@ -219,7 +255,7 @@ def ncclCommRegister(thread: Thread, _to: CommunicatorHandle, address: Pointer, 
 
 
 @nccl.entry
-def ncclCommDeregister(thread: Thread, _from: CommunicatorHandle) -> None:
+def ncclCommDeregister(thread: Thread, _from: CommunicatorHandle, _registered: Pointer) -> None:
     """Registering kept nothing."""
 
 

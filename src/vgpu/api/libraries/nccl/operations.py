@@ -3,37 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.handles import find_stream
 from vgpu.api.libraries.elements import Dtype, Values
 from vgpu.api.libraries.nccl.communicators import Communicator, CommunicatorHandle, Halves, nccl, perform
 from vgpu.api.libraries.nccl.post import Channel, Closed
+from vgpu.api.libraries.nccl.reductions import OPERATORS, DataType, is_fp8, reduced, scaled
 from vgpu.api.libraries.operands import Array, Computation, host_scalar, vector
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Passed, Pointer, Size
+from vgpu.api.types import Int, Out, Pointer, Size
 from vgpu.device.status import require
 from vgpu.device.streams import Stream
 
-_TYPES = (
-    *("i1", "u1", "i4", "u4", "i8", "u8", "f2", "f4", "f8"),
-    *(ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2),
-)
-_OPERATORS = {"sum": np.add, "product": np.multiply, "max": np.maximum, "min": np.minimum, "average": np.add}
-AVERAGE = 4
+FIRST_WITH_FP8 = 9  # the major compute capability
+MADE_OPERATORS = range(len(OPERATORS), 1 << 31)
 
 
-def _dtype(_: Thread, number: int) -> Dtype:
-    require(0 <= number < len(_TYPES), f"there is no data type {number}")
-    return np.dtype(_TYPES[number])
+class _Operators(Choice[int]):
+    def __call__(self, thread: Thread, number: int) -> int:
+        """Those that a program has made are looked up in their communicator."""
+        return number if number in MADE_OPERATORS else super().__call__(thread, number)
 
 
-DataType = Annotated[Dtype, Passed("i", "int32_t", _dtype)]
+Operator = Annotated[int, _Operators("operator", numbers(range(len(OPERATORS))))]
+IsOnHost = Annotated[bool, Choice("residence", {0: False, 1: True}, otherwise=0)]
 
 
 class Call(NamedTuple):
@@ -74,18 +72,16 @@ class Call(NamedTuple):
         """With an operator, all that comes in is reduced into one array."""
         communicator, site = self.communicator, self.thread.site
         mailbox, stream, scale = communicator.mailbox, self._stream(), communicator.scales.get(operator or 0)
-        known = operator is None or 0 <= operator < len(_OPERATORS) or scale is not None
-        require(known, f"there is no operator {operator}")
-        how = "" if operator is None else "sum" if scale is not None else list(_OPERATORS)[operator]
+        how = "" if operator is None else self._reduction(operator)
         doing = self._description(how, channel)
 
         def send(factor: Any, *parts: Values) -> None:
             for peer, part in zip(outgoing, parts, strict=True):
-                mailbox.send(peer, channel, doing, (part if factor is None else part * factor).tobytes())
+                mailbox.send(peer, channel, doing, (part if factor is None else scaled(part, factor)).tobytes())
 
         def receive(*parts: Values) -> None:
             arrived = [np.frombuffer(mailbox.receive(peer, channel, doing), self.dtype) for peer in incoming]
-            for part, values in zip(parts, [_reduced(arrived, how)] if how and arrived else arrived, strict=False):
+            for part, values in zip(parts, [reduced(arrived, how)] if how and arrived else arrived, strict=False):
                 part[...] = values
 
         def submit(function: Callable[..., None], operands: Sequence[Any]) -> None:
@@ -97,6 +93,15 @@ class Call(NamedTuple):
 
         sources, targets = [scale, *outgoing.values()], [part.output for part in incoming.values()]
         perform(self.thread, Halves(lambda: submit(send, sources), lambda: submit(receive, targets)))
+
+    def _reduction(self, operator: int) -> str:
+        scale = self.communicator.scales.get(operator)
+        require(scale is not None or operator not in MADE_OPERATORS, f"there is no operator {operator}")
+        if self.count:
+            has_fp8 = self.thread.system.profile.major >= FIRST_WITH_FP8
+            require(has_fp8 or not is_fp8(self.dtype), "reducing 8-bit floats needs compute capability 9.0")
+            require(scale is None or scale.dtype == self.dtype, "the operator was made for another data type")
+        return list(OPERATORS)[operator] if scale is None else "sum"
 
     def _stream(self) -> Stream:
         """A null stream is that of the communicator's GPU, whichever is current."""
@@ -118,19 +123,9 @@ def _until_aborted(function: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-def _reduced(parts: Sequence[Values], how: str) -> Values:
-    dtype = parts[0].dtype
-    if how == "average" and dtype.kind not in "iu":
-        parts = [(part * (1 / len(parts))).astype(dtype) for part in parts]
-    total = functools.reduce(_OPERATORS[how], parts)
-    if how == "average" and dtype.kind in "iu":
-        return (total - np.fmod(total, len(parts))) // len(parts)  # towards zero, as in C
-    return total
-
-
 @nccl.entry
 def ncclAllReduce(
-    thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, operator: Int,
+    thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, operator: Operator,
     communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
     call = Call(thread, communicator, stream, count, dtype)
@@ -139,7 +134,7 @@ def ncclAllReduce(
 
 @nccl.entry
 def ncclReduceScatter(
-    thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, operator: Int,
+    thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, operator: Operator,
     communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
     call = Call(thread, communicator, stream, count, dtype)
@@ -148,7 +143,7 @@ def ncclReduceScatter(
 
 @nccl.entry
 def ncclReduce(
-    thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, operator: Int, root: Int,
+    thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, operator: Operator, root: Int,
     communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
     call = Call(thread, communicator, stream, count, dtype, root)
@@ -203,13 +198,13 @@ def send_or_receive(
 
 @nccl.entry
 def ncclRedOpCreatePreMulSum(
-    thread: Thread, made: Out[Int], scale: Pointer, dtype: DataType, on_host: Int, communicator: CommunicatorHandle
+    thread: Thread, made: Out[Int], scale: Pointer, dtype: DataType, on_host: IsOnHost, communicator: CommunicatorHandle
 ) -> None:
-    number = max(communicator.scales, default=AVERAGE) + 1
+    number = next(each for each in MADE_OPERATORS if each not in communicator.scales)
     communicator.scales[number] = host_scalar(thread, scale, dtype) if on_host else Array(scale, dtype)
     made.set(number)
 
 
 @nccl.entry
-def ncclRedOpDestroy(thread: Thread, operator: Int, communicator: CommunicatorHandle) -> None:
+def ncclRedOpDestroy(thread: Thread, operator: Operator, communicator: CommunicatorHandle) -> None:
     require(communicator.scales.pop(operator, None) is not None, "that is not an operator that the program made")
