@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from vgpu.errors import VgpuError
 
@@ -55,6 +55,18 @@ def _is_own_group(number: int) -> bool:
     except KeyError:
         return False
     return group.gr_name == user.pw_name and set(group.gr_mem) <= {user.pw_name}
+
+
+def make_links(folder: str, targets: Mapping[str, str | os.PathLike[str]]) -> None:
+    """In a folder of the cache that is named after them."""
+    for name, target in targets.items():
+        link = os.path.join(folder, name)
+        try:
+            os.makedirs(os.path.dirname(link), mode=0o700, exist_ok=True)
+            os.symlink(target, link)
+        except OSError as error:
+            if not os.path.islink(link):
+                raise VgpuError(f"cannot write in {folder}: {error.strerror}. Set VGPU_CACHE_DIR.") from None
 
 
 def is_tools_folder(path: str) -> bool:

@@ -6,20 +6,30 @@ from pathlib import Path
 
 import pytest
 from support.programs import VGPU, environment, vgpu
+from support.python_stack import unpacked_wheels
 
 from vgpu.cli import shell
 from vgpu.machine import isolation, nvcc
+from vgpu.machine.cuda_home import Toolkit
 from vgpu.state import folder
+from vgpu.toolkit import nvcc_command
 
 CMAKE_PROJECT = """
 cmake_minimum_required(VERSION 3.24)
 set(CMAKE_CUDA_ARCHITECTURES native)
-project(check CUDA)
+project(check CUDA CXX)
+find_package(CUDAToolkit REQUIRED)
 add_executable(check check.cu)
+target_link_libraries(check CUDA::cublas CUDA::cuda_driver CUDA::nvml)
 enable_testing()
 add_test(NAME check COMMAND check)
 """
 CMAKE_SOURCE = """
+extern "C" {
+int cuInit(unsigned);
+int cublasCreate_v2(void**);
+int nvmlInit_v2();
+}
 __global__ void architecture(int* out) {
 #ifdef __CUDA_ARCH__
   *out = __CUDA_ARCH__;
@@ -27,6 +37,8 @@ __global__ void architecture(int* out) {
 }
 int main() {
   int count = 0, *out;
+  void* handle;
+  if (cuInit(0) || cublasCreate_v2(&handle) || nvmlInit_v2()) return 1;
   cudaGetDeviceCount(&count);
   cudaSetDevice(3);
   cudaMallocManaged(&out, sizeof(int));
@@ -101,6 +113,55 @@ def test_a_cmake_project_for_the_native_architecture():
     script = "cmake -B build && cmake --build build && ctest --test-dir build --output-on-failure"
     result = vgpu("shell", "-y", "--gpu", "nvidia/l4", "--count", "4", "-c", script, timeout=300)
     assert "100% tests passed" in result.stdout, result.stdout + result.stderr
+
+
+DRIVER_SOURCE = """
+#include <cuda.h>
+int main() { return cuInit(0); }
+"""
+
+
+@pytest.mark.parametrize(
+    "building",
+    [
+        "nvcc app.c -lcuda",
+        "cc app.c -I$CUDA_HOME/include -lcuda -lnvidia-ml -lcudart",
+        "LIBRARY_PATH= cc app.c -I$home/include -L$home/lib64/stubs -lcuda -L$home/lib64 -lcudart_static",
+    ],
+)
+def test_a_build_finds_the_driver(building, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.path.dirname(nvcc_command()[0])}:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_HOME", raising=False)
+    Path("app.c").write_text(DRIVER_SOURCE)
+    result = vgpu("shell", "-c", f"home=$(dirname $(command -v nvcc))/..; {building} && ./a.out")
+    assert result.returncode == 0, result.stderr
+
+
+def test_an_older_toolkit_gets_its_own_versions_and_keeps_its_own_files(tmp_path):
+    (tmp_path / "lib").mkdir()
+    for name in ("libcudart_static.a", "libcufft.so", "libnvrtc.so.12"):
+        (tmp_path / "lib" / name).touch()
+    libraries = Path(Toolkit(tmp_path, 12).library_folder())
+    assert (libraries / "libcudart.so").resolve().name == "libcudart.so.12"
+    assert (libraries / "libcufft.so").resolve() == tmp_path / "lib/libcufft.so"
+    assert (libraries / "libnvrtc.so").resolve() == tmp_path / "lib/libnvrtc.so.12"
+
+
+def test_the_users_own_options_for_address_sanitizer_do_not_stop_the_program():
+    Path("app.c").write_text("int main(int count, char** words) { int two[2] = {0}; return two[count]; }")
+    subprocess.run(["cc", "-fsanitize=address", "app.c"], check=True)
+    options = "ASAN_OPTIONS=exitcode=9:detect_leaks=0"
+    result = vgpu("shell", "-c", f"{options} ./a.out && echo ran && {options} ./a.out overrun")
+    assert (result.returncode, result.stdout) == (9, "ran\n")
+
+
+@pytest.mark.slow
+def test_pantheons_programs_build_unedited():
+    shutil.copytree(unpacked_wheels("pantheon-gpu", "pantheon-gpu==1.2.4") / "pantheon_gpu", "pantheon")
+    result = vgpu("shell", "-c", "make -C pantheon -j2 PLATFORM=CUDA", timeout=3600)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "Compiling for sm_90a" in result.stdout
+    assert len(list(Path("pantheon/build").glob("[!.]*"))) == 47
 
 
 def test_serve_keeps_a_machine_up_until_it_is_told_to_end(command):

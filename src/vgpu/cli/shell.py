@@ -14,6 +14,7 @@ from vgpu.cli.launcher import run_program
 from vgpu.cli.values import add_load_argument
 from vgpu.errors import VgpuError
 from vgpu.machine import choice, isolation, nvcc
+from vgpu.machine.cuda_home import build_variables
 from vgpu.machine.os_release import os_release
 from vgpu.machine.tools import tools_folder
 from vgpu.machine.vendors import VENDORS
@@ -100,6 +101,7 @@ def _variables(machine: Machine) -> dict[str, str]:
         "VGPU_TOOLS": tools,
         "PATH": f"{tools}:{path_without_tools(os.environ.get('PATH', os.defpath))}",
     }
+    variables |= build_variables(tools, os.environ)
     if machine.settings.cuda_version != settings.Settings().cuda_version:
         variables[nvcc.RELEASE_VARIABLE] = machine.settings.cuda_version
     return variables

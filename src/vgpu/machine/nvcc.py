@@ -5,7 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterator
 
-from vgpu.shim.locate import shim_folder
+from vgpu.machine.cuda_home import Toolkit
 from vgpu.state.machine import Machine
 from vgpu.toolkit import find_tool, nvcc_command
 
@@ -22,10 +22,9 @@ def main(machine: Machine, words: list[str]) -> int:
     if release and words in (["--version"], ["-V"]):
         print(_version_text(release), end="")
         return 0
-    command = nvcc_command()
-    if len(command) > 1:  # the nvcc from PyPI has no libcudart.so or libcuda.so to link with
-        command.append(f"-L{shim_folder()}")
-    os.execv(command[0], [*command, *rewritten(words, machine.profile.target)])
+    nvcc, toolkit = nvcc_command()[0], Toolkit.find()
+    libraries = [f"-L{toolkit.library_folder()}"] if toolkit else []  # after the user's own
+    os.execv(nvcc, [nvcc, *rewritten(words, machine.profile.target), *libraries])
 
 
 def _version_text(release: str) -> str:

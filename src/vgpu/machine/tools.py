@@ -8,7 +8,7 @@ import zlib
 from typing import NamedTuple
 
 from vgpu.errors import VgpuError
-from vgpu.paths import TOOLS_PREFIX, cache_folder
+from vgpu.paths import TOOLS_PREFIX, cache_folder, make_links
 
 
 class Tool(NamedTuple):
@@ -34,12 +34,23 @@ def tools_folder(vendor: str, shell: bool) -> str:
     names = [name for name, tool in TOOLS.items() if tool.vendor in ("", vendor) and (shell or not tool.shell_only)]
     search_path = [entry for entry in sys.path[1:] if entry]
     search_path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-    digest = zlib.crc32(ascii((names, sys.executable, search_path)).encode())
-    folder = cache_folder(f"{TOOLS_PREFIX}{digest:08x}")
+    links = _toolkit_links() if "nvcc" in names else {}
+    digest = zlib.crc32(ascii((names, sys.executable, search_path, links)).encode())
+    home = cache_folder(f"{TOOLS_PREFIX}{digest:08x}")
+    folder = os.path.join(home, "bin")
     for name in names:
         if not os.access(os.path.join(folder, name), os.X_OK):
             _write_script(folder, name, search_path)
+    make_links(home, links)
     return folder
+
+
+def _toolkit_links() -> dict[str, str]:
+    """Builds look for the toolkit in the folder above nvcc's."""
+    from vgpu.machine.cuda_home import Toolkit
+
+    toolkit = Toolkit.find()
+    return toolkit.layout() if toolkit else {}
 
 
 def _write_script(folder: str, name: str, search_path: list[str]) -> None:
