@@ -8,13 +8,14 @@ import sys
 from collections.abc import Iterator
 
 from vgpu.errors import VgpuError
-from vgpu.paths import cache_folder, path_without_tools
+from vgpu.paths import cache_folder, is_tools_folder, path_without_tools
 
 INSTALL_HINT = "Install the CUDA toolkit, or run `pip install '.[nvcc]'` in vgpu's source folder."
 
 
 def _homes() -> Iterator[str]:
-    yield from filter(None, (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")))
+    named = (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"))
+    yield from (home for home in named if home and not is_tools_folder(home))
     yield from (os.path.join(entry, "nvidia", "cu13") for entry in sys.path if entry)
     yield "/usr/local/cuda"
 
@@ -34,8 +35,11 @@ def nvcc_command() -> list[str]:
     return [nvcc, f"-L{home}/lib"] if from_pypi else [nvcc]
 
 
-def nvcc_architecture(nvcc: list[str], capability: int) -> str:
-    """The newest that both the compiler and the GPU know, with the GPU's own extensions."""
+def nvcc_target(nvcc: list[str], capability: int) -> str:
+    """The option for the newest architecture that both the compiler and the GPU know, with the GPU's own extensions.
+
+    It asks for machine code as well as PTX, because only the assembler holds a kernel to the GPU's limits.
+    """
     import subprocess
 
     listed = subprocess.run([nvcc[0], "--list-gpu-arch"], capture_output=True, text=True).stdout.split()
@@ -43,7 +47,8 @@ def nvcc_architecture(nvcc: list[str], capability: int) -> str:
     if listed and not known:
         raise VgpuError(f"{nvcc[0]} is too new for a GPU of capability {capability / 10}. Use an older CUDA toolkit.")
     best = max(known, default=capability)
-    return f"compute_{best}" + ("a" if best == capability == 90 else "")
+    name = f"{best}a" if best == capability == 90 else str(best)
+    return f"-gencode=arch=compute_{name},code=[compute_{name},sm_{name}]"
 
 
 def runtimes_folder() -> str:

@@ -1,6 +1,7 @@
 """Each way of installing gives a vgpu that works away from the checkout, and with no C compiler."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -48,6 +49,19 @@ def test_sixteen_programs_run_at_once_for_a_user_other_than_root():
         outputs = {demo.communicate(timeout=600)[0] for demo in demos}
         assert len(outputs) == 1 and outputs.pop().splitlines()[1:] == ["PASS"]
         assert (home / ".cache/vgpu").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.slow
+def test_the_default_tests_pass_under_conda_forges_python(tmp_path):
+    """It is built for an old C library, and lacks some calls. VGPU_TEST_SUBSET may name the tests to run."""
+    if not shutil.which("micromamba"):
+        pytest.skip("installing conda-forge's Python needs micromamba")
+    home = tmp_path / "conda"
+    subprocess.run(["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", "python=3.12", "pip"], check=True)
+    python, variables = home / "bin/python", environment(PYTHONPATH="", PATH=f"{home}/bin:{os.environ['PATH']}")
+    subprocess.run([python, "-m", "pip", "-q", "install", "-e", f"{CHECKOUT}[nvcc,test]"], check=True, env=variables)
+    tests = [python, "-m", "pytest", "-q", *os.environ.get("VGPU_TEST_SUBSET", "-n 2").split()]
+    assert subprocess.run([*tests, "--basetemp", tmp_path / "tests"], cwd=CHECKOUT, env=variables).returncode == 0
 
 
 def runs_for(user, python):

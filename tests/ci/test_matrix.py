@@ -77,6 +77,8 @@ def test_a_baseline_that_does_not_run(matrix, program):
 def test_seeds_ignored_lines_and_output_that_is_not_text(matrix):
     noisy = script(r'echo "seed $VGPU_SCHEDULER_SEED"; printf "\033[2J\377<a>\n"')
     assert matrix("--gpus", "l4", "--seeds", "1", "--ignore", "^seed", noisy).status == 0
+    with pytest.raises(SystemExit, match="2"):
+        matrix("--gpus", "l4", "--ignore", "", noisy)
     status, out, _ = matrix("--gpus", "l4", "--seeds", "9,", "--junit", "junit.xml", noisy)
     assert (status, "+seed 9" in out, "\x1b" in out) == (3, True, False)
     assert ElementTree.parse("junit.xml").findtext(".//system-out").endswith("\\x1b[2J\\xff<a>\n")

@@ -1,10 +1,10 @@
-"""Compiles the source file that `vgpu run` was given. The program is kept until a file that went into it changes."""
+"""Compiles the source file that `vgpu run` was given. The program is kept under a digest of all that went into it."""
 
 from __future__ import annotations
 
 import hashlib
 import os
-import shlex
+import re
 import shutil
 import subprocess
 import sys
@@ -13,70 +13,91 @@ from pathlib import Path
 
 from vgpu import hip_toolchain
 from vgpu.errors import VgpuError
+from vgpu.machine.cuda_home import Toolkit
 from vgpu.paths import cache_folder
 from vgpu.profiles import Profile
 from vgpu.settings import Settings, profile_of
 from vgpu.shim.locate import shim_folder
-from vgpu.toolkit import nvcc_architecture, nvcc_command
+from vgpu.toolkit import nvcc_command, nvcc_target
 
 PROGRAMS_KEPT = 64
 FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "HIPCC_COMPILE_FLAGS_APPEND")
+# Options that bring in libraries, objects or more options, which the compiler does not list as it does headers.
+_UNLISTED_INPUT = re.compile(r"(^|[\s,=])(-l(?!ineinfo)|--library|-optf|--options-file|@)|\.(o|a|so|ptx|cubin)\b")
+_LISTED_FILE = re.compile(r"(?:\\.|[^\s\\])+")
+_LIBRARIES = ("cuda", "cublas", "cublasLt", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl", "nvidia-ml")
 
 
 class CompileFailed(VgpuError):
     exit_status = 1
 
 
-def _command(source: Path, profile: Profile) -> list[str]:
+def _command(source: Path, profile: Profile, *options: str) -> list[str]:
     if profile.vendor == "amd":
-        return hip_toolchain.any_command(["-g", f"--offload-arch={profile.target}", str(source)], shim_folder())
+        words = ["-g", f"--offload-arch={profile.target}", str(source), *options]
+        return hip_toolchain.any_command(words, shim_folder())
     if source.suffix == ".hip":
         raise VgpuError(f"{source} is HIP, and {profile.id} is not an AMD GPU. Choose one, as in --gpu amd/mi300x.")
-    nvcc = nvcc_command()
-    architecture = nvcc_architecture(nvcc, profile.capability)
-    # The shim's libraries are there to link with, and only those that the program calls are kept.
-    libraries = [f"-l{path.stem[3:]}" for path in Path(shim_folder()).glob("libcu*.so") if "cudart" not in path.name]
-    linking = [f"-L{shim_folder()}", "-Xlinker", "--as-needed", *libraries]
-    return [*nvcc, "-g", "-lineinfo", f"-gencode=arch={architecture},code={architecture}", str(source), *linking]
+    nvcc, toolkit = nvcc_command(), Toolkit.find()
+    # Only the libraries that the program calls are kept.
+    libraries = [f"-L{toolkit.library_folder()}", *(f"-l{name}" for name in _LIBRARIES)] if toolkit else []
+    target = nvcc_target(nvcc, profile.capability)
+    return [*nvcc, "-g", "-lineinfo", target, str(source), "-Xlinker", "--as-needed", *libraries, *options]
 
 
-def _is_fresh(program: Path) -> bool:
-    try:
-        inputs = shlex.split(program.with_name(".inputs").read_text().replace("\\\n", " ").partition(":")[2])
-        return bool(inputs) and all(os.stat(path).st_ctime_ns < program.stat().st_mtime_ns for path in inputs)
-    except (OSError, ValueError):
-        return False
+def _digest(listing: list[str], environment: dict[str, str]) -> str | None:
+    """None where the inputs cannot be known. The compiler lists them anew: a new header may hide an old one."""
+    flags = [environment.get(name, "") for name in FLAG_VARIABLES]
+    if _UNLISTED_INPUT.search(" ".join(flags)):
+        return None
+    result = subprocess.run(listing, stdin=subprocess.DEVNULL, capture_output=True, env=environment)
+    words = _LISTED_FILE.findall(os.fsdecode(result.stdout))
+    paths = [re.sub(r"\\(.)", r"\1", word) for word in words if not word.endswith(":")]
+    inputs = [path for path in paths if os.path.isfile(path)]
+    targets = len(re.findall(r"(?m)^\S.*:", os.fsdecode(result.stdout)))
+    if result.returncode or not inputs or len(paths) - len(inputs) > targets:
+        return None
+    hasher = hashlib.sha256(ascii([listing, flags, os.getcwd(), inputs]).encode())
+    for path in inputs:
+        hasher.update(hashlib.sha256(Path(path).read_bytes()).digest())
+    return hasher.hexdigest()[:16]
 
 
-def _compile(source: Path, program: Path, profile: Profile) -> None:
-    program.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=program.parent) as scratch:
-        draft, inputs = Path(scratch, "program"), Path(scratch, "inputs")
-        began = Path(scratch).stat().st_mtime_ns
-        command = [*_command(source, profile), "-MD", "-MF", str(inputs), "-o", str(draft)]
-        if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
-            variable = "HIPCC_COMPILE_FLAGS_APPEND" if profile.vendor == "amd" else "NVCC_APPEND_FLAGS"
-            raise CompileFailed(f"{source} did not compile. For other options, set {variable} or build it yourself.")
-        os.utime(draft, ns=(began, began))  # so that an edit made during the build counts
-        if inputs.exists():
-            inputs.replace(program.with_name(".inputs"))
-        draft.replace(program)
+def _check_shared_memory(source: Path, program: Path) -> None:
+    from vgpu.ptx.assembler import shared_memory_complaint
+    from vgpu.ptx.objects import fatbins_in_object
+
+    if complaint := shared_memory_complaint(fatbins_in_object(program.read_bytes())):
+        raise CompileFailed(f"{source} did not compile: {complaint} (in NVCC_APPEND_FLAGS).")
+
+
+def _built(source: Path, profile: Profile, programs: Path, scratch: Path) -> Path:
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+    listing = _command(source, profile, "-M")
+    digest = _digest(listing, environment)
+    if digest and (programs / digest / source.stem).exists():
+        return programs / digest / source.stem
+    command = _command(source, profile, "-o", str(scratch / "program"))
+    if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, env=environment).returncode:
+        variable = "HIPCC_COMPILE_FLAGS_APPEND" if profile.vendor == "amd" else "NVCC_APPEND_FLAGS"
+        raise CompileFailed(f"{source} did not compile. For other options, set {variable} or build it yourself.")
+    if profile.vendor == "nvidia" and not any("_90a" in os.environ.get(name, "") for name in FLAG_VARIABLES):
+        _check_shared_memory(source, scratch / "program")
+    reusable = digest == _digest(listing, environment)  # not after an edit during the build
+    folder = programs / (digest if digest and reusable else os.urandom(8).hex())
+    folder.mkdir(mode=0o700, exist_ok=True)
+    program = (scratch / "program").replace(folder / source.stem)
+    for old in sorted(programs.iterdir(), key=os.path.getmtime)[:-PROGRAMS_KEPT]:
+        shutil.rmtree(old, ignore_errors=True)
+    return program
 
 
 def compile_program(path: str, settings: Settings) -> str:
-    source, profile = Path(path).absolute(), profile_of(settings)
+    source, programs = Path(path).absolute(), Path(cache_folder("programs"))
     if not source.is_file():
         raise VgpuError(f"cannot compile {path}: there is no such file.")
-    compilers = [shutil.which("nvcc"), shutil.which("hipcc"), hip_toolchain.is_installed()]
-    recipe = repr([source, profile.target, compilers, os.getcwd(), *map(os.environ.get, FLAG_VARIABLES)])
-    programs = Path(cache_folder("programs"))
-    program = programs / hashlib.sha256(recipe.encode()).hexdigest()[:16] / source.stem
-    if not _is_fresh(program):
-        try:
-            programs.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _compile(source, program, profile)
-        except OSError as error:
-            raise VgpuError(f"cannot compile {path} in {programs}: {error.strerror}. See VGPU_CACHE_DIR.") from None
-        for old in sorted(programs.iterdir(), key=os.path.getmtime)[:-PROGRAMS_KEPT]:
-            shutil.rmtree(old, ignore_errors=True)
-    return str(program)
+    try:
+        with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
+            return str(_built(source, profile_of(settings), programs, Path(scratch)))
+    except OSError as error:
+        raise VgpuError(f"cannot compile {path} in {programs}: {error.strerror}. See VGPU_CACHE_DIR.") from None

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from vgpu.paths import cache_folder
-from vgpu.ptx import cubin
+from vgpu.ptx import cubin, fatbin
 from vgpu.toolkit import find_tool
 
 TIME_LIMIT_SECONDS = 120
@@ -32,14 +33,27 @@ def _assemble(ptxas: str, text: str, kernel: str, capability: int, linked: bool)
     return None
 
 
-def complaint_about(text: str, capability: int) -> str:
+def complaint_about(text: str, capability: int, whole: bool = False) -> str:
     """What ptxas finds wrong with the text, if anything. Raises `FileNotFoundError` without ptxas."""
     ptxas = find_tool("ptxas")
     if not ptxas:
         raise FileNotFoundError("ptxas")
-    command = [ptxas, f"--gpu-name={_target(text, capability)}", "--compile-only", "-o", os.devnull, "-"]
+    scope = [] if whole else ["--compile-only"]
+    command = [ptxas, f"--gpu-name={_target(text, capability)}", *scope, "-o", os.devnull, "-"]
     result = subprocess.run(command, input=text, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS)
     return result.stderr.strip() if result.returncode else ""
+
+
+def shared_memory_complaint(fatbins: Iterable[bytes]) -> str:
+    """For code that vgpu built for sm_90a unasked. That target lifts the limit which a usual build is held to."""
+    entries = (entry for each in fatbins for entry in fatbin.entries(each) if entry.kind == fatbin.PTX)
+    texts = (entry.unpacked().partition(b"\0")[0].decode(errors="replace") for entry in entries)
+    for text in texts:
+        if ".target sm_90a" in text and re.search(r"(?m)^\s*\.shared", text):
+            complaint = complaint_about(text.replace("sm_90a", "sm_90"), 90, whole=True)
+            if found := re.search(r"Entry function .* too much shared data.*", complaint):
+                return f"{found[0]}. Make it dynamic shared memory, or build with -arch=sm_90a"
+    return ""
 
 
 def assembled_usage(texts: Sequence[str], kernel: str, capability: int) -> cubin.Usage | None:

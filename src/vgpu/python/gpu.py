@@ -27,10 +27,11 @@ from vgpu.engine.launch import KernelFault
 from vgpu.errors import VgpuError
 from vgpu.ir.module import Dim3
 from vgpu.paths import cache_folder
+from vgpu.ptx.assembler import shared_memory_complaint
 from vgpu.python.own_process import simulator_for
 from vgpu.python.results import Finding, KernelError, Location, Run
 from vgpu.spelling import suggestion
-from vgpu.toolkit import nvcc_architecture, nvcc_command
+from vgpu.toolkit import nvcc_command, nvcc_target
 
 _SITE = CallSite("Kernel.launch", b"", 0)
 _SETTINGS = ("vram_mb", "threads", "max_steps", "check", "race", "strict", "scheduler", "scheduler_seed", "unordered",
@@ -77,14 +78,16 @@ class Gpu:
         """CUDA source as text, or the path of a file. `options` go to nvcc."""
         path = _saved(source) if isinstance(source, str) else Path(source).absolute()
         nvcc = nvcc_command()
-        architecture = nvcc_architecture(nvcc, self._profile.capability)
+        target = nvcc_target(nvcc, self._profile.capability)
         with tempfile.TemporaryDirectory() as folder:
-            ptx = Path(folder, "module.ptx")
-            command = [nvcc[0], "-ptx", "-lineinfo", f"-arch={architecture}", *options, str(path), "-o", str(ptx)]
+            code = Path(folder, "module.fatbin")
+            command = [nvcc[0], "-fatbin", "-lineinfo", target, *options, str(path), "-o", str(code)]
             result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
             if result.returncode:
                 raise VgpuError(f"the source did not compile:\n{result.stderr.strip()}")
-            return self.load(ptx)
+            if "_90a" not in " ".join(options) and (complaint := shared_memory_complaint([code.read_bytes()])):
+                raise VgpuError(f"the source did not compile: {complaint}.")
+            return self.load(code)
 
 
 def _saved(source: str) -> Path:
