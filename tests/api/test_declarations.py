@@ -17,6 +17,7 @@ from vgpu.api.cuda.graphs import abi as graph_abi
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.library import Library
 from vgpu.api.types import Double, Float, Int, KernelArguments, Out, Pointer
+from vgpu.device.kernels import LaunchAttributeId
 from vgpu.device.status import Status
 from vgpu.shim import generate, listing
 from vgpu.shim.locate import shim_folder
@@ -25,7 +26,7 @@ RECORDS = [kind for module in (abi, driver_abi, graph_abi) for kind in vars(modu
 ENUMS = {
     abi.Direction: "cudaMemcpy",
     abi.LocationType: "cudaMemLocationType",
-    abi.LaunchAttributeId: "cudaLaunchAttribute",
+    LaunchAttributeId: "cudaLaunchAttribute",
 }
 
 

@@ -6,7 +6,7 @@ import struct
 from typing import TYPE_CHECKING
 
 from vgpu.api.protocol import MAX_PAYLOAD, TICKET_SLOTS
-from vgpu.device.kernels import KernelWork, Shape, validate
+from vgpu.device.kernels import KernelWork, LaunchAttributeId, Shape, validate
 from vgpu.device.status import Status, require
 
 if TYPE_CHECKING:
@@ -23,6 +23,11 @@ def read_parameters(thread: Thread, function: Function, arguments: int) -> bytes
     pointers = struct.unpack(f"<{len(layout)}Q", thread.client.read(arguments, 8 * len(layout)))
     pieces = [(offset, pointer, size) for (offset, size), pointer in zip(layout, pointers, strict=True)]
     return thread.client.gather(function.signature.parameter_bytes, pieces)
+
+
+def attributes_of_stream(stream: Stream) -> dict[int, bytes]:
+    """Its kernels inherit them."""
+    return {**stream.attributes, LaunchAttributeId.PRIORITY: struct.pack("i", stream.priority)}
 
 
 def launch(
@@ -42,8 +47,8 @@ def launch(
     context = function.module.context
     require(stream.context is context, "the stream belongs to another GPU or context", Status.INVALID_HANDLE)
     shape = validate(function, shape, bad_shape)
-    if stream.attributes:
-        shape = shape._replace(attributes={**stream.attributes, **(shape.attributes or {})})
+    if stream.attributes or stream.priority:
+        shape = shape._replace(attributes={**attributes_of_stream(stream), **(shape.attributes or {})})
     parameters = arguments if isinstance(arguments, bytes) else read_parameters(thread, function, arguments)
     work = KernelWork(thread.site, function, shape, parameters)
     stream.wait_for_room()

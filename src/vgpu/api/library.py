@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     traced: bool = False
     deferred: bool = False
     shortcut: str = ""
+    clears_last_error: bool = False
 
     @property
     def key(self) -> str:
@@ -112,6 +113,7 @@ class Library:
         traced: bool = False,
         deferred: bool = False,
         shortcut: str = "",
+        clears_last_error: bool = False,
     ) -> Callable[[Function], Function]: ...
 
     def entry(self, *names: Any, **options: Any) -> Any:
@@ -123,6 +125,7 @@ class Library:
         `traced` sends the whole host stack, for calls that diagnostics point at later.
         `deferred` does not wait, and returns the first argument; the call is made when the device process is up.
         `shortcut` is a function in runtime.inc that gets the arguments first, and says whether it answered.
+        `clears_last_error` makes its success the last error too, as a few of NVIDIA's calls do.
         """
         if names and callable(names[0]):
             return self.entry()(names[0])

@@ -37,6 +37,13 @@ class Limit(enum.IntEnum):
     PERSISTING_L2 = 6
 
 
+class CachePreference(enum.IntEnum):
+    NONE = 0
+    SHARED = 1
+    L1 = 2
+    EQUAL = 3
+
+
 class Context:
     def __init__(self, gpu: Gpu, flags: int = 0) -> None:
         self.gpu = gpu
@@ -57,7 +64,7 @@ class Context:
         self.limits = default_limits(self.gpu.profile)
         self.persisting_resets = 0  # times that the program has made its persisting L2 lines normal
         self.held_by_runtime = False  # so releasing it through the driver API does not end it
-        self.cache_preference = 0
+        self.cache_preference = CachePreference.NONE
         self.shared_bank_setting = 1
         self.profiling: bool | None = None  # None until the program starts or stops the profiler
         self.heap_used: int | None = None  # None until a kernel first calls malloc

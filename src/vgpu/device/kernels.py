@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import enum
 import math
+import operator
+import struct
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.context import Limit
+from vgpu.device.occupancy import largest_cluster, resident_blocks
 from vgpu.device.status import Status, require
 from vgpu.device.streams import LONGEST_BACKLOG, Stream, Work
 from vgpu.engine.launch import Launch
@@ -17,14 +21,29 @@ if TYPE_CHECKING:
     from vgpu.device.modules import Function
     from vgpu.device.offspring import Offspring
     from vgpu.ir.module import Dim3
-    from vgpu.profiles import Profile
-
-LARGEST_CLUSTER = 16  # when the kernel allows sizes that are not portable
-CARVEOUT_KIB = (0, 8, 16, 32, 64, 100, 132, 164, 196)
 
 # An enum's member and a named tuple's constructor each cost a noticeable part of an empty launch.
 _STACK = Limit.STACK
 _new_tuple = tuple.__new__
+
+
+class LaunchAttributeId(enum.IntEnum):
+    IGNORE = 0
+    ACCESS_POLICY_WINDOW = 1
+    COOPERATIVE = 2
+    SYNCHRONIZATION_POLICY = 3
+    CLUSTER_DIMENSION = 4
+    CLUSTER_SCHEDULING_POLICY_PREFERENCE = 5
+    PROGRAMMATIC_STREAM_SERIALIZATION = 6
+    PROGRAMMATIC_EVENT = 7
+    PRIORITY = 8
+    MEM_SYNC_DOMAIN_MAP = 9
+    MEM_SYNC_DOMAIN = 10
+    PREFERRED_CLUSTER_DIMENSION = 11
+    LAUNCH_COMPLETION_EVENT = 12
+    DEVICE_UPDATABLE_KERNEL_NODE = 13
+    PREFERRED_SHARED_MEMORY_CARVEOUT = 14
+    NVLINK_UTIL_CENTRIC_SCHEDULING = 16
 
 
 class Shape(NamedTuple):
@@ -34,6 +53,10 @@ class Shape(NamedTuple):
     cluster: Dim3 | None = None
     cooperative: bool = False
     attributes: Mapping[int, bytes] | None = None  # launch attributes, the stream's included, as the API's bytes
+
+    def attribute(self, number: int) -> int:
+        """One that is a single number, and 0 unless it is set."""
+        return int.from_bytes((self.attributes or {}).get(number, b"")[:4], "little", signed=True)
 
 
 class Origin(NamedTuple):
@@ -103,52 +126,19 @@ class RepeatedKernel(KernelWork):
         self.run_grids(stream, self.each_parameters)
 
 
-def resident_blocks(function: Function, threads: int, dynamic_shared: int) -> int:
-    """On one multiprocessor."""
-    if dynamic_shared > function.max_dynamic_shared:
-        return 0
-    shared = function.signature.shared_bytes + dynamic_shared
-    profile = function.module.context.gpu.profile
-    if function.shared_carveout >= 0:
-        profile = profile._replace(shared_per_multiprocessor=_carved_out(profile, function.shared_carveout, shared))
-    return occupancy.resident_blocks(profile, threads, function.resources.registers, shared)
-
-
-def _carved_out(profile: Profile, percent: int, block_bytes: int) -> int:
-    """The first size that the card offers which meets the preference and holds one block."""
-    whole = profile.shared_per_multiprocessor
-    needed = max(whole * percent // 100, block_bytes + profile.shared_reserved_per_block)
-    sizes = CARVEOUT_KIB[3:] if profile.capability == 75 else CARVEOUT_KIB
-    return min(next((size << 10 for size in sizes if size << 10 >= needed), whole), whole)
-
-
-def shared_to_spare(function: Function, blocks: int) -> int:
-    """The most dynamic shared memory that each block can have with this many on a multiprocessor."""
-    profile = function.module.context.gpu.profile
-    share = (
-        profile.shared_per_multiprocessor // blocks // profile.shared_allocation_unit * profile.shared_allocation_unit
-    )
-    return max(min(share - function.signature.shared_bytes, function.max_dynamic_shared), 0)
-
-
-def largest_block(function: Function) -> int:
-    profile, signature = function.module.context.gpu.profile, function.signature
-    bound = math.prod(signature.required_block) if signature.required_block else signature.max_threads
-    sizes = range(profile.threads_per_block, 0, -profile.warp_size)
-    fitting = (
-        size for size in sizes if occupancy.block_limits(profile, size, function.resources.registers, 0).registers
-    )
-    return min(next(fitting, 0), bound or profile.threads_per_block)
-
-
-def largest_cluster(function: Function) -> int:
-    portable = function.module.context.gpu.profile.blocks_per_cluster
-    return LARGEST_CLUSTER if portable and function.any_cluster_size else portable
+def _in_blocks(function: Function, shape: Shape) -> Shape:
+    """The launch of a `__block_size__` kernel counts clusters, and may give a block of one thread for the kernel's."""
+    signature = function.signature
+    if not (signature.grid_counts_clusters and signature.required_block and signature.required_cluster):
+        return shape
+    x, y, z = map(operator.mul, shape.grid, signature.required_cluster)
+    return shape._replace(grid=(x, y, z), block=signature.required_block if shape.block == (1, 1, 1) else shape.block)
 
 
 def validate(function: Function, shape: Shape, bad_shape: Status = Status.INVALID_VALUE) -> Shape:
-    """Returns the shape with the kernel's own cluster size filled in. APIs differ in their status for a `bad_shape`."""
+    """Returns the shape that runs, with the kernel's own sizes in it. APIs differ in their status for `bad_shape`."""
     profile, signature = function.module.context.gpu.profile, function.signature
+    shape = _in_blocks(function, shape)
     threads = math.prod(shape.block)
     for name, sizes, limits in (
         ("grid", shape.grid, profile.grid_dimensions),
@@ -178,13 +168,18 @@ def validate(function: Function, shape: Shape, bad_shape: Status = Status.INVALI
 
 
 def with_cluster(function: Function, shape: Shape) -> Shape:
-    required = function.required_cluster if all(function.required_cluster) else None
+    signature, status = function.signature, Status.INVALID_CLUSTER_SIZE
+    required = function.required_cluster if any(function.required_cluster) else None
     cluster = shape.cluster or required
+    preferred = struct.unpack(
+        "3I", (shape.attributes or {}).get(LaunchAttributeId.PREFERRED_CLUSTER_DIMENSION, bytes(12))
+    )
     if not cluster:
+        require(not signature.needs_cluster and not any(preferred), "the launch needs a cluster size", status)
         return shape
-    status = Status.INVALID_CLUSTER_SIZE
     require(required in (None, cluster), f"the kernel needs clusters of {required}", status)
-    require(0 < math.prod(cluster) <= max(largest_cluster(function), 1), f"a cluster cannot be {cluster}", status)
+    most = min(max(largest_cluster(function), 1), signature.max_cluster or math.inf)
+    require(0 < math.prod(cluster) <= most, f"a cluster cannot be {cluster}: it has from 1 to {most} blocks", status)
     whole = all(blocks % side == 0 for blocks, side in zip(shape.grid, cluster, strict=True))
     require(whole, f"the grid {shape.grid} is not made of whole clusters of {cluster}", status)
     return shape._replace(cluster=cluster)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.address_space import view
+from vgpu.device.context import CachePreference
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.services import Services, services_for
 from vgpu.device.status import DeviceError, Status
@@ -128,7 +129,7 @@ class Function:
         self.kernel = LoadedKernel(code, name, module.addresses, gpu.hardware, services)
         self.max_dynamic_shared = max(gpu.profile.shared_per_block - self.signature.shared_bytes, 0)
         self.shared_carveout = -1
-        self.cache_preference = 0
+        self.cache_preference = CachePreference.NONE
         self.required_cluster: Dim3 = self.signature.required_cluster or (0, 0, 0)
         self.any_cluster_size = False
         self.cluster_policy = 0

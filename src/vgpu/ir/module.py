@@ -65,6 +65,9 @@ class Signature(NamedTuple):
     required_block: Dim3 | None = None
     required_cluster: Dim3 | None = None
     complete_parameters: Callable[[bytes, LaunchFacts], bytes] | None = None  # adds what the runtime passes unasked
+    needs_cluster: bool = False  # a launch must have a cluster size, from the kernel or from the host
+    max_cluster: int | None = None  # in blocks
+    grid_counts_clusters: bool = False  # and the launch may leave the block's size to `required_block`
 
 
 class Target(NamedTuple):

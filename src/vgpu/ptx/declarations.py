@@ -16,6 +16,14 @@ _LARGEST = {"reg": 1 << 16, "param": 1 << 17, "local": 1 << 24, "shared": 1 << 2
 _LARGEST_INITIALISER = 1 << 29
 LINKAGES = frozenset({"visible", "extern", "weak", "common"})
 _BYTE_LIST = re.compile(r"\s*\{(?:\s*(?:0|[1-9]\d*)\s*,)*+\s*(?:0|[1-9]\d*)\s*\}\s*")
+# The directives of a function's header, with the most numbers that each takes. Any other might change its launches.
+_DIRECTIVES = {
+    **dict.fromkeys(("maxntid", "reqntid", "reqnctapercluster"), 3),
+    **dict.fromkeys(("maxnreg", "minnctapersm", "maxnctapersm", "maxclusterrank", "local_maxnreg"), 1),
+    **dict.fromkeys(("abi_preserve", "abi_preserve_control", "minperctamemory"), 1),
+    **dict.fromkeys(("noreturn", "explicitcluster", "blocksareclusters"), 0),
+}
+_EXCLUSIVE = (("maxntid", "reqntid"), ("maxclusterrank", "reqnctapercluster"))
 
 
 class Header(NamedTuple):
@@ -213,10 +221,29 @@ def parse_header(text: str) -> Header:
             while tokens.take() not in (";", ""):
                 pass
             continue
+        if directive == ".language":  # the source's, as numbers or names
+            while tokens.take() and tokens.accept(","):
+                pass
+            continue
         if not directive.startswith("."):
             raise Malformed(f"unexpected {directive!r} after the parameters of {name}")
         while tokens.peek()[:1].isdigit():
             numbers.append(tokens.count())
             tokens.accept(",")
         directives[directive[1:]] = tuple(numbers)
+    _check_directives(name, directives)
     return Header(name, is_kernel, linkage, prototype, directives)
+
+
+def _check_directives(name: str, directives: dict[str, tuple[int, ...]]) -> None:
+    for directive, numbers in directives.items():
+        if directive not in _DIRECTIVES:
+            raise Malformed(f"{name} has the unknown directive .{directive}")
+        most = _DIRECTIVES[directive]
+        if not min(most, 1) <= len(numbers) <= most or (directive.endswith("ntid") and 0 in numbers):
+            raise Malformed(f"the directive .{directive} of {name} cannot have the numbers {list(numbers)}")
+    for first, second in _EXCLUSIVE:
+        if first in directives and second in directives:
+            raise Malformed(f"{name} cannot have both .{first} and .{second}")
+    if "blocksareclusters" in directives and not {"reqntid", "reqnctapercluster"} <= directives.keys():
+        raise Malformed(f".blocksareclusters needs .reqntid and .reqnctapercluster, which {name} lacks")

@@ -104,6 +104,9 @@ class PtxModule:
             max_threads=largest[0] * largest[1] * largest[2] if largest else None,
             required_block=_dimensions(directives.get("reqntid")),
             required_cluster=_dimensions(directives.get("reqnctapercluster")),
+            needs_cluster="explicitcluster" in directives,
+            max_cluster=next(iter(directives.get("maxclusterrank", ())), None),
+            grid_counts_clusters="blocksareclusters" in directives,
         )
 
 

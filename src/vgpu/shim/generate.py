@@ -113,6 +113,7 @@ class _Source:
             body = f"return remember(vgpu_launch({message}));"
         else:
             call = f"vgpu_call({message}, {'NULL' if entry.traced else '__builtin_return_address(0)'})"
+            call = f"*vgpu_last_error() = {call}" if entry.clears_last_error else call
             body = f"return {call};" if result else f"return remember({call});"
         if entry.shortcut:
             body = f"if ({entry.shortcut}({values})) return 0; {body}"

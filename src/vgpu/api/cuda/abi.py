@@ -22,25 +22,6 @@ class LocationType(enum.IntEnum):
     HOST_NUMA_CURRENT = 4
 
 
-class LaunchAttributeId(enum.IntEnum):
-    IGNORE = 0
-    ACCESS_POLICY_WINDOW = 1
-    COOPERATIVE = 2
-    SYNCHRONIZATION_POLICY = 3
-    CLUSTER_DIMENSION = 4
-    CLUSTER_SCHEDULING_POLICY_PREFERENCE = 5
-    PROGRAMMATIC_STREAM_SERIALIZATION = 6
-    PROGRAMMATIC_EVENT = 7
-    PRIORITY = 8
-    MEM_SYNC_DOMAIN_MAP = 9
-    MEM_SYNC_DOMAIN = 10
-    PREFERRED_CLUSTER_DIMENSION = 11
-    LAUNCH_COMPLETION_EVENT = 12
-    DEVICE_UPDATABLE_KERNEL_NODE = 13
-    PREFERRED_SHARED_MEMORY_CARVEOUT = 14
-    NVLINK_UTIL_CENTRIC_SCHEDULING = 16
-
-
 class Extent3D(Structure):
     C_NAME = "cudaExtent"
     _fields_ = (("width", c_size_t), ("height", c_size_t), ("depth", c_size_t))

@@ -20,6 +20,7 @@ from vgpu.device.copies import Copy, Extent, Fill, Region
 from vgpu.device.kernels import Shape
 from vgpu.device.memory import Kind
 from vgpu.device.modules import Function, Image
+from vgpu.device.occupancy import resident_blocks
 from vgpu.device.offspring import ChildKernel
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.streams import Work
@@ -334,4 +335,4 @@ def kernel_attributes(caller: Caller, address: int, kernel: int) -> None:
 @entry("OccupancyMaxActiveBlocksPerMultiprocessor", "OccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
 def occupancy(caller: Caller, blocks: int, kernel: int, threads: int, shared: int) -> None:
     require(threads, "a block needs threads")
-    caller.put(blocks, "<i", kernels.resident_blocks(caller.kernel(kernel), threads, shared))
+    caller.put(blocks, "<i", resident_blocks(caller.kernel(kernel), threads, shared))

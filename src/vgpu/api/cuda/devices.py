@@ -1,19 +1,22 @@
 """Choosing a GPU, asking about it, and its context's settings."""
 
 import functools
+from collections.abc import Callable
 from typing import Annotated
 
+from vgpu.api.accepted import Choice, Flags, numbers
+from vgpu.api.cuda.choices import BankSize, CacheConfig, NoFlags
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Passed, Pointer, Ref, Size, Text, UInt
 from vgpu.device.context import Limit
 from vgpu.device.gpu import Gpu
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import Status, require
 from vgpu.profiles import cuda_attributes
 from vgpu.state import identity
 
 RUNTIME_VERSIONS = {11: 11080, 12: 12090, 13: 13000}
-SCHEDULE_FLAGS, MAP_HOST, DEVICE_FLAGS = 0x07, 0x08, 0xFF
+SCHEDULE_FLAGS, MAP_HOST = 0x07, 0x08
 LOWEST_PRIORITY, HIGHEST_PRIORITY = 0, -5
 KERNEL_FAULTS = (
     Status.ILLEGAL_ADDRESS,
@@ -24,6 +27,32 @@ KERNEL_FAULTS = (
 )
 
 Device = Annotated[Gpu, Passed("i", "int32_t", lambda thread, ordinal: thread.system.gpu(ordinal))]
+DEVICE_FLAGS = Flags(
+    "device flags",
+    {
+        0x01: "spin",
+        0x02: "yield",
+        0x04: "blocking sync",
+        MAP_HOST: "map host memory",
+        0x10: "keep local memory",
+        0x20: "core dumps",
+        0x40: "core dumps on request",
+        0x80: "synchronous copies",
+    },
+)
+DeviceFlags = Annotated[int, DEVICE_FLAGS]
+InitFlags = Annotated[int, Flags("flags", {1: "cudaInitDeviceFlagsAreValid"})]
+DeviceAttribute = Annotated[int, Choice("device attribute", numbers(cuda_attributes.NAMES))]
+LimitNumber = Annotated[Limit, Choice("limit", {int(each): each for each in Limit})]
+# What each attribute is between two GPUs that can be peers. Native atomics take NVLink.
+PEER_ATTRIBUTES: dict[int, Callable[[Gpu], bool]] = {
+    1: lambda gpu: False,  # performance rank
+    2: lambda gpu: True,  # access
+    3: lambda gpu: gpu.profile.board.nvlinks > 0,  # native atomics
+    4: lambda gpu: True,  # access to arrays
+    5: lambda gpu: False,  # only some native atomics
+}
+PeerAttribute = Annotated[Callable[[Gpu], bool], Choice("peer attribute", PEER_ATTRIBUTES)]
 
 
 @functools.cache
@@ -66,7 +95,7 @@ def cudaChooseDevice(thread: Thread, ordinal: Out[Int], wanted: Pointer) -> None
 
 
 def valid_flags(flags: int) -> int:
-    require(not flags & ~DEVICE_FLAGS and (flags & SCHEDULE_FLAGS).bit_count() <= 1, "the flags are not valid")
+    require((flags & SCHEDULE_FLAGS).bit_count() <= 1, "the flags name several ways to wait")
     return flags
 
 
@@ -75,15 +104,14 @@ def _set_flags(gpu: Gpu, flags: int) -> None:
 
 
 @runtime.entry
-def cudaInitDevice(thread: Thread, gpu: Device, device_flags: UInt, flags: UInt) -> None:
-    require(flags <= 1, "the flags are not valid")
+def cudaInitDevice(thread: Thread, gpu: Device, device_flags: DeviceFlags, flags: InitFlags) -> None:
     if flags:
         _set_flags(gpu, device_flags)
     gpu.primary.activate()
 
 
 @runtime.entry
-def cudaSetDeviceFlags(thread: Thread, flags: UInt) -> None:
+def cudaSetDeviceFlags(thread: Thread, flags: DeviceFlags) -> None:
     _set_flags(thread.gpu, flags)
 
 
@@ -103,8 +131,7 @@ def get_properties(thread: Thread, properties: Pointer, gpu: Device) -> None:
 
 
 @runtime.entry
-def cudaDeviceGetAttribute(thread: Thread, value: Out[Int], attribute: Int, gpu: Device) -> None:
-    require(attribute in attributes_of(gpu), f"there is no attribute {attribute}")
+def cudaDeviceGetAttribute(thread: Thread, value: Out[Int], attribute: DeviceAttribute, gpu: Device) -> None:
     value.set(attributes_of(gpu)[attribute])
 
 
@@ -151,19 +178,18 @@ def cudaDeviceReset(thread: Thread) -> None:
     context.reset()
 
 
-def _known_limit(thread: Thread, limit: int) -> Limit:
-    require(0 <= limit <= max(Limit), f"there is no limit {limit}")
+def _known_limit(thread: Thread, limit: Limit) -> Limit:
     require(limit in thread.context.limits, "this GPU does not have that limit", Status.UNSUPPORTED_LIMIT)
-    return Limit(limit)
+    return limit
 
 
 @runtime.entry("cudaDeviceGetLimit", "cudaThreadGetLimit")
-def cudaDeviceGetLimit(thread: Thread, value: Out[Size], limit: Int) -> None:
+def cudaDeviceGetLimit(thread: Thread, value: Out[Size], limit: LimitNumber) -> None:
     value.set(thread.context.limits[_known_limit(thread, limit)])
 
 
 @runtime.entry("cudaDeviceSetLimit", "cudaThreadSetLimit")
-def cudaDeviceSetLimit(thread: Thread, limit: Int, value: Size) -> None:
+def cudaDeviceSetLimit(thread: Thread, limit: LimitNumber, value: Size) -> None:
     thread.context.set_limit(_known_limit(thread, limit), value)
 
 
@@ -180,9 +206,9 @@ def cudaDeviceGetCacheConfig(thread: Thread, preference: Out[Int]) -> None:
 
 
 @runtime.entry("cudaDeviceSetCacheConfig", "cudaThreadSetCacheConfig")
-def cudaDeviceSetCacheConfig(thread: Thread, preference: UInt) -> None:
-    require(preference <= 3, "there is no such preference")
+def cudaDeviceSetCacheConfig(thread: Thread, preference: CacheConfig) -> None:
     thread.context.cache_preference = preference
+    thread.client.revoke_tickets()  # fewer blocks of a cooperative launch may fit
 
 
 @runtime.entry
@@ -191,10 +217,8 @@ def cudaDeviceGetSharedMemConfig(thread: Thread, bank_size: Out[Int]) -> None:
 
 
 @runtime.entry
-def cudaDeviceSetSharedMemConfig(thread: Thread, bank_size: UInt) -> None:
-    """Banks have been four bytes wide, whatever this says, since Maxwell."""
+def cudaDeviceSetSharedMemConfig(thread: Thread, _bank_size: BankSize) -> None:
     thread.context.check()
-    require(bank_size <= 2, "there is no such bank size")
 
 
 @runtime.entry
@@ -210,8 +234,7 @@ def cudaDeviceCanAccessPeer(thread: Thread, can: Out[Int], gpu: Device, peer: De
 
 
 @runtime.entry
-def cudaDeviceEnablePeerAccess(thread: Thread, peer: Device, flags: UInt) -> None:
-    require(not flags, "the flags must be 0")
+def cudaDeviceEnablePeerAccess(thread: Thread, peer: Device, _flags: NoFlags) -> None:
     peer.primary.activate()
     thread.context.gpu.enable_peer(peer)
 
@@ -222,16 +245,18 @@ def cudaDeviceDisablePeerAccess(thread: Thread, peer: Device) -> None:
 
 
 @runtime.entry
-def cudaDeviceGetP2PAttribute(thread: Thread, value: Out[Int], attribute: Int, gpu: Device, peer: Device) -> None:
+def cudaDeviceGetP2PAttribute(
+    thread: Thread, value: Out[Int], attribute: PeerAttribute, gpu: Device, peer: Device
+) -> None:
     require(gpu is not peer, "a GPU is not its own peer", Status.INVALID_DEVICE)
-    access = gpu.can_access(peer)
-    # Performance rank, access, native atomics (which take NVLink), array access, only partial atomics.
-    values = {1: 0, 2: access, 3: access and gpu.profile.board.nvlinks > 0, 4: access, 5: 0}
-    if attribute not in values:
-        raise DeviceError(Status.INVALID_VALUE, f"there is no attribute {attribute}")
-    value.set(values[attribute])
+    value.set(gpu.can_access(peer) and attribute(gpu))
 
 
-@runtime.entry("cudaProfilerStart", "cudaProfilerStop")
-def switch_profiler(thread: Thread) -> None:
-    thread.context.profiling = thread.binding.name.endswith("Start")
+@runtime.entry
+def cudaProfilerStart(thread: Thread) -> None:
+    thread.context.profiling = True
+
+
+@runtime.entry
+def cudaProfilerStop(thread: Thread) -> None:
+    thread.context.profiling = False

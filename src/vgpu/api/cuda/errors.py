@@ -2,10 +2,12 @@
 
 import functools
 import os
+from typing import Annotated
 
+from vgpu.api.accepted import Choice
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Text
+from vgpu.api.types import Text
 
 UNRECOGNIZED = ("unrecognized error code",) * 2
 
@@ -17,11 +19,14 @@ def statuses(file: str = "runtime_statuses.txt") -> dict[int, tuple[str, str]]:
     return {int(code): (name, text) for code, name, text in rows}
 
 
-@runtime.entry
-def cudaGetErrorName(thread: Thread, status: Int) -> Text:
-    return statuses().get(status, UNRECOGNIZED)[0]
+Words = Annotated[tuple[str, str], Choice("status", {**statuses(), -1: UNRECOGNIZED}, otherwise=-1)]
 
 
 @runtime.entry
-def cudaGetErrorString(thread: Thread, status: Int) -> Text:
-    return statuses().get(status, UNRECOGNIZED)[1]
+def cudaGetErrorName(thread: Thread, words: Words) -> Text:
+    return words[0]
+
+
+@runtime.entry
+def cudaGetErrorString(thread: Thread, words: Words) -> Text:
+    return words[1]

@@ -1,13 +1,24 @@
 """Events."""
 
+from typing import Annotated
+
+from vgpu.api.accepted import Flags
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import EventHandle, StreamHandle, events
 from vgpu.api.thread import Thread
-from vgpu.api.types import Float, Out, Pointer, UInt
+from vgpu.api.types import Float, Out, Pointer
 from vgpu.device.events import Event
 from vgpu.device.status import require
 
-DISABLE_TIMING, INTERPROCESS, EVENT_FLAGS = 2, 4, 7
+DISABLE_TIMING, INTERPROCESS = 2, 4
+EVENT_FLAGS = {
+    1: "cudaEventBlockingSync",
+    DISABLE_TIMING: "cudaEventDisableTiming",
+    INTERPROCESS: "cudaEventInterprocess",
+}
+
+EventFlags = Annotated[int, Flags("event flags", EVENT_FLAGS)]
+External = Annotated[int, Flags("flags", {1: "external, which makes a node in a capture"})]
 
 
 def event_handle(event: Event) -> int:
@@ -16,9 +27,9 @@ def event_handle(event: Event) -> int:
 
 
 @runtime.entry
-def cudaEventCreateWithFlags(thread: Thread, created: Out[Pointer], flags: UInt) -> None:
+def cudaEventCreateWithFlags(thread: Thread, created: Out[Pointer], flags: EventFlags) -> None:
     timed, interprocess = not flags & DISABLE_TIMING, bool(flags & INTERPROCESS)
-    require(not flags & ~EVENT_FLAGS and not (timed and interprocess), "the flags are not valid")
+    require(not (timed and interprocess), "an event that is shared cannot take the time")
     if interprocess:
         from vgpu.device.interprocess import SharedEvent
 
@@ -42,8 +53,7 @@ def cudaEventRecord(thread: Thread, event: EventHandle, stream: StreamHandle) ->
 
 
 @runtime.entry
-def cudaEventRecordWithFlags(thread: Thread, event: EventHandle, stream: StreamHandle, flags: UInt) -> None:
-    require(flags <= 1, "the flags are not valid")
+def cudaEventRecordWithFlags(thread: Thread, event: EventHandle, stream: StreamHandle, flags: External) -> None:
     event.record(stream, thread.site, as_node=bool(flags))
 
 

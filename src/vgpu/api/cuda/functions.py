@@ -1,29 +1,26 @@
 """Kernels' attributes and occupancy."""
 
-import enum
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
 
+from vgpu.api.accepted import Choice, Flags
 from vgpu.api.cuda.abi import FunctionAttributes, LaunchConfiguration
+from vgpu.api.cuda.choices import CARVEOUT, CLUSTER_POLICY, BankSize, CacheConfig
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.launches import configured_shape
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.registry import FunctionHandle, function_in
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt
-from vgpu.device import kernels
+from vgpu.api.types import Int, Out, Pointer, Ref, Size
+from vgpu.device import kernels, occupancy
 from vgpu.device.modules import Function
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import Status, require
 from vgpu.ir.module import Signature
 
-
-class Attribute(enum.IntEnum):
-    MAX_DYNAMIC_SHARED = 8
-    SHARED_CARVEOUT = 9
-    CLUSTER_WIDTH = 11
-    CLUSTER_HEIGHT = 12
-    CLUSTER_DEPTH = 13
-    ANY_CLUSTER_SIZE = 14
-    CLUSTER_POLICY = 15
+# Every GPU that vgpu has can cache global memory in L1 at any occupancy, so the flag changes no answer.
+OccupancyFlags = Annotated[int, Flags("occupancy flags", {1: "cudaOccupancyDisableCachingOverride"})]
 
 
 def attributes_of(function: Function) -> FunctionAttributes:
@@ -32,14 +29,14 @@ def attributes_of(function: Function) -> FunctionAttributes:
         function.signature.shared_bytes,
         module.constant_bytes,
         function.resources.local_bytes,
-        kernels.largest_block(function),
+        occupancy.largest_block(function),
         function.resources.registers,
         module.image.architecture,
         module.context.gpu.profile.capability,
         0,
         function.max_dynamic_shared,
         function.shared_carveout,
-        function.signature.required_cluster is not None,
+        function.signature.needs_cluster,
         *function.required_cluster,
         function.cluster_policy,
         function.any_cluster_size,
@@ -52,49 +49,66 @@ def cudaFuncGetAttributes(thread: Thread, attributes: Pointer, function: Functio
     thread.client.write(attributes, bytes(attributes_of(function))[:size])
 
 
-@runtime.entry
-def cudaFuncSetAttribute(thread: Thread, function: FunctionHandle, attribute: Int, value: Int) -> None:
-    if attribute == Attribute.MAX_DYNAMIC_SHARED:
-        most = function.module.context.gpu.profile.shared_per_block_optin - function.signature.shared_bytes
-        require(0 <= value <= most, f"this GPU gives the kernel at most {most} bytes of dynamic shared memory")
-        function.max_dynamic_shared = value
-    elif attribute == Attribute.SHARED_CARVEOUT:
-        require(-1 <= value <= 100, "the carve-out is a percentage, or -1")
-        function.shared_carveout = value
-    elif Attribute.CLUSTER_WIDTH <= attribute <= Attribute.CLUSTER_DEPTH:
-        require(
-            not function.signature.required_cluster, "the kernel's cluster size is compiled in", Status.NOT_PERMITTED
-        )
-        require(value >= 0, "a cluster's side cannot be negative")
-        sides = list(function.required_cluster)
-        sides[attribute - Attribute.CLUSTER_WIDTH] = value
-        function.required_cluster = sides[0], sides[1], sides[2]
-    elif attribute == Attribute.ANY_CLUSTER_SIZE:
-        function.any_cluster_size = bool(value)
-    elif attribute == Attribute.CLUSTER_POLICY:
-        require(0 <= value <= 2, "there is no such policy")
-        function.cluster_policy = value
-    else:
-        raise DeviceError(Status.INVALID_VALUE, f"attribute {attribute} cannot be set")
+def _set_dynamic_shared(thread: Thread, function: Function, value: int) -> None:
+    most = function.module.context.gpu.profile.shared_per_block_optin - function.signature.shared_bytes
+    require(0 <= value <= most, f"this GPU gives the kernel at most {most} bytes of dynamic shared memory")
+    function.max_dynamic_shared = value
+
+
+def _set_carveout(thread: Thread, function: Function, value: int) -> None:
+    function.shared_carveout = CARVEOUT(thread, value)
+
+
+def _set_cluster_side(axis: int, thread: Thread, function: Function, value: int) -> None:
+    require(not function.signature.required_cluster, "the kernel's cluster size is compiled in", Status.NOT_PERMITTED)
+    require(value >= 0, "a cluster's side cannot be negative")
+    sides = list(function.required_cluster)
+    sides[axis] = value
+    function.required_cluster = sides[0], sides[1], sides[2]
+
+
+def _allow_any_cluster(thread: Thread, function: Function, value: int) -> None:
+    function.any_cluster_size = bool(value)
+
+
+def _set_cluster_policy(thread: Thread, function: Function, value: int) -> None:
+    function.cluster_policy = CLUSTER_POLICY(thread, value)
+
+
+Set = Callable[[Thread, Function, int], None]
+_SETTERS: dict[int, Set] = {
+    8: _set_dynamic_shared,
+    9: _set_carveout,
+    **{11 + axis: partial(_set_cluster_side, axis) for axis in range(3)},
+    14: _allow_any_cluster,
+    15: _set_cluster_policy,
+}
+Setter = Annotated[Set, Choice("attribute that a kernel can be given", _SETTERS)]
+
+
+@runtime.entry(clears_last_error=True)
+def cudaFuncSetAttribute(thread: Thread, function: FunctionHandle, setter: Setter, value: Int) -> None:
+    setter(thread, function, value)
     thread.client.revoke_tickets()
 
 
 @runtime.entry
-def cudaKernelSetAttributeForDevice(thread: Thread, kernel: Pointer, attribute: Int, value: Int, gpu: Device) -> None:
+def cudaKernelSetAttributeForDevice(
+    thread: Thread, kernel: Pointer, attribute: Setter, value: Int, gpu: Device
+) -> None:
     gpu.primary.activate()
     cudaFuncSetAttribute(thread, function_in(thread, gpu.primary, kernel), attribute, value)
 
 
 @runtime.entry
-def cudaFuncSetCacheConfig(thread: Thread, function: FunctionHandle, preference: UInt) -> None:
-    require(preference <= 3, "there is no such preference")
+def cudaFuncSetCacheConfig(thread: Thread, function: FunctionHandle, preference: CacheConfig) -> None:
     function.cache_preference = preference
+    thread.client.revoke_tickets()  # fewer blocks of a cooperative launch may fit
 
 
 @runtime.entry
-def cudaFuncSetSharedMemConfig(thread: Thread, _function: FunctionHandle, bank_size: UInt) -> None:
+def cudaFuncSetSharedMemConfig(thread: Thread, _function: FunctionHandle, _bank_size: BankSize) -> None:
     """As on every card since Maxwell, the banks stay four bytes wide."""
-    require(bank_size <= 2, "there is no such bank size")
 
 
 @runtime.entry
@@ -120,14 +134,13 @@ def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
     thread: Thread, blocks: Out[Int], function: FunctionHandle, threads: Int, shared: Size
 ) -> None:
     require(threads > 0, "a block needs threads")
-    blocks.set(kernels.resident_blocks(function, threads, shared))
+    blocks.set(occupancy.resident_blocks(function, threads, shared))
 
 
 @runtime.entry
 def cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    thread: Thread, blocks: Out[Int], function: FunctionHandle, threads: Int, shared: Size, flags: UInt
+    thread: Thread, blocks: Out[Int], function: FunctionHandle, threads: Int, shared: Size, _flags: OccupancyFlags
 ) -> None:
-    require(flags <= 1, "the flags are not valid")
     cudaOccupancyMaxActiveBlocksPerMultiprocessor(thread, blocks, function, threads, shared)
 
 
@@ -135,8 +148,8 @@ def cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
 def cudaOccupancyAvailableDynamicSMemPerBlock(
     thread: Thread, shared: Out[Size], function: FunctionHandle, blocks: Int, threads: Int
 ) -> None:
-    require(threads > 0 and 0 < blocks <= kernels.resident_blocks(function, threads, 0), "that many blocks never fit")
-    shared.set(kernels.shared_to_spare(function, blocks))
+    require(threads > 0 and 0 < blocks <= occupancy.resident_blocks(function, threads, 0), "that many blocks never fit")
+    shared.set(occupancy.shared_to_spare(function, blocks))
 
 
 @runtime.entry
@@ -148,8 +161,8 @@ def cudaOccupancyMaxPotentialClusterSize(
 
 def largest_fitting_cluster(thread: Thread, function: Function, configuration: LaunchConfiguration) -> int:
     shape = configured_shape(thread, configuration)
-    fits = kernels.resident_blocks(function, math.prod(shape.block), shape.dynamic_shared)
-    return (math.prod(function.required_cluster) or kernels.largest_cluster(function)) if fits else 0
+    fits = occupancy.resident_blocks(function, math.prod(shape.block), shape.dynamic_shared)
+    return (math.prod(function.required_cluster) or occupancy.largest_cluster(function)) if fits else 0
 
 
 @runtime.entry
@@ -162,5 +175,5 @@ def cudaOccupancyMaxActiveClusters(
 def resident_clusters(thread: Thread, function: Function, configuration: LaunchConfiguration) -> int:
     """An upper bound: a card's answer also depends on how its multiprocessors are grouped, which varies by chip."""
     shape = kernels.with_cluster(function, configured_shape(thread, configuration))
-    blocks = kernels.resident_blocks(function, math.prod(shape.block), shape.dynamic_shared)
+    blocks = occupancy.resident_blocks(function, math.prod(shape.block), shape.dynamic_shared)
     return blocks * thread.system.profile.multiprocessors // math.prod(shape.cluster) if shape.cluster else 0

@@ -1,18 +1,16 @@
 """Launching kernels."""
 
-import struct
-
-from vgpu.api.cuda.abi import LaunchAttribute, LaunchAttributeId, LaunchConfiguration
+from vgpu.api.cuda.abi import LaunchAttribute, LaunchConfiguration
+from vgpu.api.cuda.launch_attributes import OF_LAUNCH, with_attribute
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import StreamHandle, events, find_stream
 from vgpu.api.launching import launch
 from vgpu.api.registry import FunctionHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Dim3, KernelArguments, Pointer, Ref, Size
-from vgpu.device.kernels import Shape
+from vgpu.device.kernels import LaunchAttributeId, Shape
 from vgpu.device.modules import Function
-from vgpu.device.status import Status, require
-from vgpu.errors import Unsupported
+from vgpu.device.status import Status
 
 EVENT_ATTRIBUTES = (LaunchAttributeId.PROGRAMMATIC_EVENT, LaunchAttributeId.LAUNCH_COMPLETION_EVENT)
 
@@ -22,42 +20,31 @@ def bad_shape_status(thread: Thread) -> Status:
     return Status.INVALID_VALUE if thread.version >= 13 else Status.INVALID_CONFIGURATION
 
 
-@runtime.entry("cudaLaunchKernel", "__cudaLaunchKernel", "cudaLaunchCooperativeKernel")
-def cudaLaunchKernel(
-    thread: Thread,
-    function: FunctionHandle,
-    grid: Dim3,
-    block: Dim3,
-    arguments: KernelArguments,
-    shared: Size,
-    stream: StreamHandle,
-) -> None:
-    shape = Shape(grid, block, shared, cooperative="Cooperative" in thread.binding.name)
-    launch(thread, function, stream, shape, arguments, bad_shape_status(thread))
+def _declare_launch(*names: str, cooperative: bool) -> None:
+    @runtime.entry(*names)
+    def launch_kernel(
+        thread: Thread,
+        function: FunctionHandle,
+        grid: Dim3,
+        block: Dim3,
+        arguments: KernelArguments,
+        shared: Size,
+        stream: StreamHandle,
+    ) -> None:
+        shape = Shape(grid, block, shared, cooperative=cooperative)
+        launch(thread, function, stream, shape, arguments, bad_shape_status(thread))
 
 
-def with_attribute(shape: Shape, number: int, value: bytes) -> Shape:
-    """Applies a launch attribute. Those that only tune the hardware's scheduling are just kept."""
-    require(number in set(LaunchAttributeId), f"there is no launch attribute {number}")
-    if number == LaunchAttributeId.COOPERATIVE:
-        shape = shape._replace(cooperative=any(value[:4]))
-    elif number == LaunchAttributeId.CLUSTER_DIMENSION:
-        x, y, z = struct.unpack_from("3I", value)
-        shape = shape._replace(cluster=(x, y, z) if x or y or z else None)
-    elif number == LaunchAttributeId.DEVICE_UPDATABLE_KERNEL_NODE and any(value[:4]):
-        raise Unsupported("kernel nodes that the device updates are not supported.")
-    return shape._replace(attributes={**(shape.attributes or {}), number: value})
-
-
-def shape_with_attributes(thread: Thread, shape: Shape, address: int, count: int) -> Shape:
-    for attribute in thread.reference(LaunchAttribute, address).get_many(count):
-        shape = with_attribute(shape, attribute.id, bytes(attribute.val))
-    return shape
+_declare_launch("cudaLaunchKernel", "__cudaLaunchKernel", cooperative=False)
+_declare_launch("cudaLaunchCooperativeKernel", cooperative=True)
 
 
 def configured_shape(thread: Thread, configuration: LaunchConfiguration) -> Shape:
     shape = Shape(tuple(configuration.gridDim), tuple(configuration.blockDim), configuration.dynamicSmemBytes)
-    return shape_with_attributes(thread, shape, configuration.attrs, configuration.numAttrs)
+    for given in thread.reference(LaunchAttribute, configuration.attrs).get_many(configuration.numAttrs):
+        attribute = OF_LAUNCH(thread, given.id)
+        shape = with_attribute(shape, attribute.number, attribute.accept(thread, bytes(given.val)))
+    return shape
 
 
 @runtime.entry(traced=True)

@@ -1,28 +1,24 @@
 """Streams, their attributes, and host functions in them."""
 
-import ctypes
 import struct
+from typing import Annotated
 
-from vgpu.api.cuda.abi import AccessPolicyWindow, LaunchAttributeId
+from vgpu.api.accepted import Flags
+from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import HIGHEST_PRIORITY, LOWEST_PRIORITY
+from vgpu.api.cuda.events import External
+from vgpu.api.cuda.launch_attributes import PRIORITY, StreamAttribute
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import EventHandle, StreamHandle, find_stream, streams
+from vgpu.api.launching import attributes_of_stream
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, UInt, ULong
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import require
 from vgpu.device.streams import HostFunction
 
 NON_BLOCKING = 1
-PERSISTING = 2
 
-# What a stream can hold, each as a new stream has it. Values are kept as their bytes.
-STREAM_ATTRIBUTES: dict[int, bytes] = {
-    LaunchAttributeId.ACCESS_POLICY_WINDOW: bytes(ctypes.sizeof(AccessPolicyWindow)),
-    LaunchAttributeId.SYNCHRONIZATION_POLICY: struct.pack("i", -1),
-    LaunchAttributeId.PRIORITY: struct.pack("i", 0),
-    LaunchAttributeId.MEM_SYNC_DOMAIN_MAP: bytes([0, 1]),
-    LaunchAttributeId.MEM_SYNC_DOMAIN: struct.pack("i", 0),
-}
+StreamFlags = Annotated[int, Flags("stream flags", {NON_BLOCKING: "cudaStreamNonBlocking"})]
 
 
 def _clamped(priority: int) -> int:
@@ -30,15 +26,14 @@ def _clamped(priority: int) -> int:
 
 
 @runtime.entry
-def cudaStreamCreateWithPriority(thread: Thread, created: Out[Pointer], flags: UInt, priority: Int) -> None:
-    require(flags <= NON_BLOCKING, "the flags are not valid")
+def cudaStreamCreateWithPriority(thread: Thread, created: Out[Pointer], flags: StreamFlags, priority: Int) -> None:
     stream = thread.context.create_stream(not flags, _clamped(priority))
     stream.handle = streams.add(stream)
     created.set(stream.handle)
 
 
 @runtime.entry
-def cudaStreamCreateWithFlags(thread: Thread, created: Out[Pointer], flags: UInt) -> None:
+def cudaStreamCreateWithFlags(thread: Thread, created: Out[Pointer], flags: StreamFlags) -> None:
     cudaStreamCreateWithPriority(thread, created, flags, 0)
 
 
@@ -67,8 +62,7 @@ def cudaStreamQuery(thread: Thread, stream: StreamHandle) -> None:
 
 
 @runtime.entry
-def cudaStreamWaitEvent(thread: Thread, stream: StreamHandle, event: EventHandle, flags: UInt) -> None:
-    require(flags <= 1, "the flags are not valid")
+def cudaStreamWaitEvent(thread: Thread, stream: StreamHandle, event: EventHandle, flags: External) -> None:
     event.hold(stream, thread.site, as_node=bool(flags))
 
 
@@ -92,36 +86,19 @@ def cudaStreamGetDevice(thread: Thread, stream: StreamHandle, ordinal: Out[Int])
     ordinal.set(stream.context.gpu.ordinal)
 
 
-def _attribute(number: int) -> LaunchAttributeId:
-    if number not in STREAM_ATTRIBUTES:
-        raise DeviceError(Status.INVALID_VALUE, f"a stream has no attribute {number}")
-    return LaunchAttributeId(number)
-
-
-def check_policy_window(thread: Thread, value: bytes) -> None:
-    window = AccessPolicyWindow.from_buffer_copy(value)
-    largest = thread.system.profile.access_policy_window_bytes
-    require(window.num_bytes <= largest, f"this GPU's largest window is {largest} bytes")
-    require(0 <= window.hitRatio <= 1, "the hit ratio must be from 0 to 1")
-    require(0 <= window.hitProp <= PERSISTING and 0 <= window.missProp < PERSISTING, "the properties are not valid")
-
-
 @runtime.entry
-def cudaStreamSetAttribute(thread: Thread, stream: StreamHandle, number: Int, value: Pointer) -> None:
-    attribute = _attribute(number)
-    data = thread.client.read(value, len(STREAM_ATTRIBUTES[attribute]))
-    if attribute is LaunchAttributeId.ACCESS_POLICY_WINDOW:
-        check_policy_window(thread, data)
-    if attribute is LaunchAttributeId.PRIORITY:
+def cudaStreamSetAttribute(thread: Thread, stream: StreamHandle, attribute: StreamAttribute, value: Pointer) -> None:
+    data = attribute.read(thread, value)
+    if attribute is PRIORITY:
         stream.priority = _clamped(*struct.unpack("i", data))
-    stream.attributes = {**stream.attributes, attribute: data}  # queued kernels keep the old ones
+    else:
+        stream.attributes = {**stream.attributes, attribute.number: data}  # queued kernels keep the old ones
     thread.client.revoke_tickets()
 
 
 @runtime.entry
-def cudaStreamGetAttribute(thread: Thread, stream: StreamHandle, number: Int, value: Pointer) -> None:
-    values = {**STREAM_ATTRIBUTES, **stream.attributes, LaunchAttributeId.PRIORITY: struct.pack("i", stream.priority)}
-    thread.client.write(value, values[_attribute(number)])
+def cudaStreamGetAttribute(thread: Thread, stream: StreamHandle, attribute: StreamAttribute, value: Pointer) -> None:
+    thread.client.write(value, attributes_of_stream(stream).get(attribute.number, attribute.default))
 
 
 @runtime.entry
@@ -137,6 +114,6 @@ def cudaLaunchHostFunc(thread: Thread, stream: StreamHandle, function: Pointer, 
 
 
 @runtime.entry
-def cudaStreamAddCallback(thread: Thread, handle: Pointer, function: Pointer, data: Pointer, flags: UInt) -> None:
-    require(function and not flags, "the function is null, or the flags are not 0")
+def cudaStreamAddCallback(thread: Thread, handle: Pointer, function: Pointer, data: Pointer, _flags: NoFlags) -> None:
+    require(function, "the function is null")
     find_stream(thread, handle).submit(HostFunction(thread.site, function, data, handle))

@@ -1,6 +1,10 @@
 """Choosing a GPU, and asking about it."""
 
+from typing import Annotated
+
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda import devices
+from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device
 from vgpu.api.hip import properties
 from vgpu.api.hip.library import borrow, hip, version_of
@@ -11,6 +15,8 @@ from vgpu.state import identity
 
 LAST_RELEASES = {5: (5, 7), 6: (6, 4), 7: (7, 0)}
 PCIE, XGMI = 2, 4
+
+PeerAttribute = Annotated[int, Choice("peer attribute", numbers(range(4)))]
 
 borrow(
     """
@@ -24,8 +30,7 @@ borrow(
 
 
 @hip.entry
-def hipInit(thread: Thread, flags: UInt) -> None:
-    require(not flags, "the flags must be 0")
+def hipInit(thread: Thread, _flags: NoFlags) -> None:
     thread.system.gpu(0)
 
 
@@ -62,9 +67,10 @@ def hipDeviceTotalMem(thread: Thread, size: Out[Size], gpu: Device) -> None:
 
 
 @hip.entry
-def hipDeviceGetP2PAttribute(thread: Thread, value: Out[Int], attribute: Int, gpu: Device, peer: Device) -> None:
-    require(attribute <= 3, f"there is no attribute {attribute}")
-    devices.cudaDeviceGetP2PAttribute(thread, value, attribute + 1, gpu, peer)
+def hipDeviceGetP2PAttribute(
+    thread: Thread, value: Out[Int], attribute: PeerAttribute, gpu: Device, peer: Device
+) -> None:
+    devices.cudaDeviceGetP2PAttribute(thread, value, devices.PEER_ATTRIBUTES[attribute + 1], gpu, peer)
 
 
 @hip.entry

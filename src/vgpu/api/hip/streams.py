@@ -1,15 +1,25 @@
 """Streams, events, and memory that is allocated in stream order."""
 
+from typing import Annotated
+
 import vgpu.api.cuda.pools  # noqa: F401
+from vgpu.api.accepted import Flags
 from vgpu.api.cuda import events, streams
 from vgpu.api.handles import StreamHandle, find_stream
 from vgpu.api.hip.library import borrow, hip
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, UInt
+from vgpu.api.types import Int, Out, Pointer, Ref
 from vgpu.device.status import require
 
 LOWEST_PRIORITY, HIGHEST_PRIORITY = 1, -1
-RELEASE_FLAGS = 0xE000_0000  # these choose which caches an event flushes
+# These choose which caches an event flushes.
+RELEASE_FLAGS = {
+    1 << 29: "hipEventDisableSystemFence",
+    1 << 30: "hipEventReleaseToDevice",
+    1 << 31: "hipEventReleaseToSystem",
+}
+
+EventFlags = Annotated[int, Flags("event flags", events.EVENT_FLAGS | RELEASE_FLAGS)]
 
 borrow(
     """
@@ -30,7 +40,9 @@ def hipDeviceGetStreamPriorityRange(thread: Thread, lowest: Ref[Int], highest: R
 
 
 @hip.entry
-def hipStreamCreateWithPriority(thread: Thread, created: Out[Pointer], flags: UInt, priority: Int) -> None:
+def hipStreamCreateWithPriority(
+    thread: Thread, created: Out[Pointer], flags: streams.StreamFlags, priority: Int
+) -> None:
     streams.cudaStreamCreateWithFlags(thread, created, flags)
     find_stream(thread, created.get()).priority = min(max(priority, HIGHEST_PRIORITY), LOWEST_PRIORITY)
 
@@ -41,6 +53,6 @@ def hipGetStreamDeviceId(thread: Thread, stream: StreamHandle) -> Int:
 
 
 @hip.entry
-def hipEventCreateWithFlags(thread: Thread, created: Out[Pointer], flags: UInt) -> None:
-    require((flags & RELEASE_FLAGS).bit_count() <= 1, "the flags are not valid")
-    events.cudaEventCreateWithFlags(thread, created, flags & ~RELEASE_FLAGS)
+def hipEventCreateWithFlags(thread: Thread, created: Out[Pointer], flags: EventFlags) -> None:
+    require((flags & sum(RELEASE_FLAGS)).bit_count() <= 1, "the flags name several ways to release")
+    events.cudaEventCreateWithFlags(thread, created, flags)

@@ -2,8 +2,10 @@
 
 from typing import Annotated
 
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda import devices
-from vgpu.api.cuda.devices import Device
+from vgpu.api.cuda.choices import NoFlags
+from vgpu.api.cuda.devices import Device, DeviceFlags
 from vgpu.api.cuda.driver.abi import ContextParameters
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.handles import EventHandle, Handles, StreamHandle
@@ -40,6 +42,7 @@ def context_or_current(thread: Thread, value: int) -> Context:
 
 ContextHandle = Annotated[Context, handle(find_context)]
 ContextOrCurrent = Annotated[Context, handle(context_or_current)]
+AffinityKind = Annotated[int, Choice("kind of affinity", numbers([0]))]
 
 share(devices.cudaDriverGetVersion, "cuDriverGetVersion")
 share(devices.cudaGetDeviceCount, "cuDeviceGetCount")
@@ -57,12 +60,12 @@ share(devices.cudaDeviceGetSharedMemConfig, "cuCtxGetSharedMemConfig")
 share(devices.cudaDeviceSetSharedMemConfig, "cuCtxSetSharedMemConfig")
 share(devices.cudaDeviceGetStreamPriorityRange, "cuCtxGetStreamPriorityRange")
 share(devices.cudaCtxResetPersistingL2Cache, "cuCtxResetPersistingL2Cache")
-share(devices.switch_profiler, "cuProfilerStart", "cuProfilerStop")
+share(devices.cudaProfilerStart, "cuProfilerStart")
+share(devices.cudaProfilerStop, "cuProfilerStop")
 
 
 @driver.entry
-def cuInit(thread: Thread, flags: UInt) -> None:
-    require(not flags, "the flags must be 0")
+def cuInit(thread: Thread, _flags: NoFlags) -> None:
     thread.session.system.gpu(0)
 
 
@@ -94,7 +97,7 @@ def cuDeviceComputeCapability(thread: Thread, major: Out[Int], minor: Out[Int], 
 
 
 @driver.entry
-def cuDeviceGetExecAffinitySupport(thread: Thread, supported: Out[Int], _kind: Int, _gpu: Device) -> None:
+def cuDeviceGetExecAffinitySupport(thread: Thread, supported: Out[Int], _kind: AffinityKind, _gpu: Device) -> None:
     """It takes the multi-process service."""
     supported.set(0)
 
@@ -124,7 +127,7 @@ def cuDevicePrimaryCtxReset(thread: Thread, gpu: Device) -> None:
 
 
 @driver.entry("cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags_v2")
-def cuDevicePrimaryCtxSetFlags(thread: Thread, gpu: Device, flags: UInt) -> None:
+def cuDevicePrimaryCtxSetFlags(thread: Thread, gpu: Device, flags: DeviceFlags) -> None:
     gpu.primary.flags = devices.valid_flags(flags) & ~devices.MAP_HOST
 
 
@@ -151,7 +154,7 @@ def _pop(thread: Thread) -> None:
 
 
 @driver.entry("cuCtxCreate", "cuCtxCreate_v2")
-def cuCtxCreate(thread: Thread, created: Out[Pointer], flags: UInt, gpu: Device) -> None:
+def cuCtxCreate(thread: Thread, created: Out[Pointer], flags: DeviceFlags, gpu: Device) -> None:
     context = Context(gpu, devices.valid_flags(flags))
     context.activate()
     _push(thread, context)
@@ -160,7 +163,7 @@ def cuCtxCreate(thread: Thread, created: Out[Pointer], flags: UInt, gpu: Device)
 
 @driver.entry
 def cuCtxCreate_v3(
-    thread: Thread, created: Out[Pointer], _limits: Pointer, count: Int, flags: UInt, gpu: Device
+    thread: Thread, created: Out[Pointer], _limits: Pointer, count: Int, flags: DeviceFlags, gpu: Device
 ) -> None:
     if count:
         raise Unsupported("contexts with execution affinity are not supported.")
@@ -169,7 +172,7 @@ def cuCtxCreate_v3(
 
 @driver.entry
 def cuCtxCreate_v4(
-    thread: Thread, created: Out[Pointer], parameters: Ref[ContextParameters], flags: UInt, gpu: Device
+    thread: Thread, created: Out[Pointer], parameters: Ref[ContextParameters], flags: DeviceFlags, gpu: Device
 ) -> None:
     given = parameters.get() if parameters else ContextParameters()
     if given.cigParams:
@@ -235,7 +238,7 @@ def cuCtxGetFlags(thread: Thread, flags: Out[UInt]) -> None:
 
 
 @driver.entry
-def cuCtxSetFlags(thread: Thread, flags: UInt) -> None:
+def cuCtxSetFlags(thread: Thread, flags: DeviceFlags) -> None:
     thread.context.flags = devices.valid_flags(flags)
 
 
@@ -272,8 +275,7 @@ def cuCtxRecordEvent(thread: Thread, context: ContextOrCurrent, event: EventHand
 
 
 @driver.entry
-def cuCtxEnablePeerAccess(thread: Thread, peer: ContextHandle, flags: UInt) -> None:
-    require(not flags, "the flags must be 0")
+def cuCtxEnablePeerAccess(thread: Thread, peer: ContextHandle, _flags: NoFlags) -> None:
     require(peer.gpu is not thread.context.gpu, "the contexts are on one GPU", Status.PEER_ACCESS_UNSUPPORTED)
     thread.context.gpu.enable_peer(peer.gpu)
 

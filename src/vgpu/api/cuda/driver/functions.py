@@ -3,17 +3,20 @@
 from typing import Annotated
 
 from vgpu.api import registry
+from vgpu.api.accepted import Choice
 from vgpu.api.cuda import functions, launches
 from vgpu.api.cuda.abi import LaunchConfiguration
+from vgpu.api.cuda.choices import CacheConfig
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.driver.abi import DriverLaunchConfiguration
 from vgpu.api.cuda.driver.library import driver, share
+from vgpu.api.cuda.functions import OccupancyFlags, Setter
 from vgpu.api.handles import StreamHandle, find_stream
 from vgpu.api.launching import launch
 from vgpu.api.registry import FunctionHandle, function_in
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, KernelArguments, Out, Pointer, Ref, Size, UInt, handle
-from vgpu.device import kernels
+from vgpu.device import occupancy
 from vgpu.device.context import Context
 from vgpu.device.gpu import Gpu
 from vgpu.device.kernels import Shape
@@ -33,6 +36,7 @@ ATTRIBUTES = (
     *("requiredClusterWidth", "requiredClusterHeight", "requiredClusterDepth", "nonPortableClusterSizeAllowed"),
     "clusterSchedulingPolicyPreference",
 )
+Field = Annotated[str, Choice("attribute of a kernel", dict(enumerate(ATTRIBUTES)))]
 
 
 def _context_on(thread: Thread, gpu: Gpu) -> Context:
@@ -77,24 +81,23 @@ def cuFuncGetParamInfo(
 
 
 @driver.entry
-def cuFuncGetAttribute(thread: Thread, value: Out[Int], attribute: UInt, function: FunctionHandle) -> None:
-    require(attribute < len(ATTRIBUTES), f"there is no attribute {attribute}")
-    value.set(getattr(functions.attributes_of(function), ATTRIBUTES[attribute]))
+def cuFuncGetAttribute(thread: Thread, value: Out[Int], attribute: Field, function: FunctionHandle) -> None:
+    value.set(getattr(functions.attributes_of(function), attribute))
 
 
 @driver.entry
-def cuKernelGetAttribute(thread: Thread, value: Out[Int], attribute: UInt, kernel: Pointer, gpu: Device) -> None:
+def cuKernelGetAttribute(thread: Thread, value: Out[Int], attribute: Field, kernel: Pointer, gpu: Device) -> None:
     cuFuncGetAttribute(thread, value, attribute, function_in(thread, _context_on(thread, gpu), kernel))
 
 
 @driver.entry
-def cuKernelSetAttribute(thread: Thread, attribute: Int, value: Int, kernel: Pointer, gpu: Device) -> None:
+def cuKernelSetAttribute(thread: Thread, attribute: Setter, value: Int, kernel: Pointer, gpu: Device) -> None:
     for context in {_context_on(thread, gpu), *gpu.contexts}:
         functions.cudaFuncSetAttribute(thread, function_in(thread, context, kernel), attribute, value)
 
 
 @driver.entry
-def cuKernelSetCacheConfig(thread: Thread, kernel: Pointer, preference: UInt, gpu: Device) -> None:
+def cuKernelSetCacheConfig(thread: Thread, kernel: Pointer, preference: CacheConfig, gpu: Device) -> None:
     functions.cudaFuncSetCacheConfig(thread, function_in(thread, _context_on(thread, gpu), kernel), preference)
 
 
@@ -108,7 +111,7 @@ def cuFuncLoad(thread: Thread, _function: FunctionHandle) -> None:
     """Finding the function has loaded it."""
 
 
-@driver.entry("cuOccupancyMaxPotentialBlockSize", "cuOccupancyMaxPotentialBlockSizeWithFlags")
+@driver.entry
 def cuOccupancyMaxPotentialBlockSize(
     thread: Thread,
     grid: Out[Int],
@@ -120,17 +123,31 @@ def cuOccupancyMaxPotentialBlockSize(
 ) -> None:
     require(limit >= 0, "the limit is negative")
     profile = thread.system.profile
-    largest = min(kernels.largest_block(function), limit or profile.threads_per_block)
+    largest = min(occupancy.largest_block(function), limit or profile.threads_per_block)
     best_size = best_blocks = 0
     for size in (largest, *range((largest - 1) // profile.warp_size * profile.warp_size, 0, -profile.warp_size)):
         dynamic = thread.client.call_here(shared_for_block, size) if shared_for_block else shared
-        blocks = kernels.resident_blocks(function, size, dynamic)
+        blocks = occupancy.resident_blocks(function, size, dynamic)
         if size * blocks > best_size * best_blocks:
             best_size, best_blocks = size, blocks
         if best_size * best_blocks == profile.threads_per_multiprocessor:
             break
     grid.set(best_blocks * profile.multiprocessors)
     block.set(best_size)
+
+
+@driver.entry
+def cuOccupancyMaxPotentialBlockSizeWithFlags(
+    thread: Thread,
+    grid: Out[Int],
+    block: Out[Int],
+    function: FunctionHandle,
+    shared_for_block: Pointer,
+    shared: Size,
+    limit: Int,
+    _flags: OccupancyFlags,
+) -> None:
+    cuOccupancyMaxPotentialBlockSize(thread, grid, block, function, shared_for_block, shared, limit)
 
 
 def _as_the_runtime_has_it(given: DriverLaunchConfiguration) -> LaunchConfiguration:
@@ -170,7 +187,7 @@ def arguments_of(thread: Thread, function: Function, pointers: int, extra: int) 
     return thread.client.read(entries[BUFFER], size).ljust(needed, b"\0")
 
 
-@driver.entry("cuLaunchKernel", "cuLaunchCooperativeKernel")
+@driver.entry
 def cuLaunchKernel(
     thread: Thread,
     function: FunctionHandle,
@@ -185,10 +202,26 @@ def cuLaunchKernel(
     arguments: KernelArguments,
     extra: Pointer,
 ) -> None:
-    """A cooperative launch has no `extra`."""
-    cooperative = "Cooperative" in thread.binding.name
-    shape = Shape((grid_x, grid_y, grid_z), (block_x, block_y, block_z), shared, cooperative=cooperative)
-    launch(thread, function, stream, shape, arguments_of(thread, function, arguments, 0 if cooperative else extra))
+    shape = Shape((grid_x, grid_y, grid_z), (block_x, block_y, block_z), shared)
+    launch(thread, function, stream, shape, arguments_of(thread, function, arguments, extra))
+
+
+@driver.entry
+def cuLaunchCooperativeKernel(
+    thread: Thread,
+    function: FunctionHandle,
+    grid_x: UInt,
+    grid_y: UInt,
+    grid_z: UInt,
+    block_x: UInt,
+    block_y: UInt,
+    block_z: UInt,
+    shared: UInt,
+    stream: StreamHandle,
+    arguments: KernelArguments,
+) -> None:
+    shape = Shape((grid_x, grid_y, grid_z), (block_x, block_y, block_z), shared, cooperative=True)
+    launch(thread, function, stream, shape, arguments)
 
 
 @driver.entry(traced=True)

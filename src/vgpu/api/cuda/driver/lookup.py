@@ -4,15 +4,16 @@ import functools
 import os
 import re
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from vgpu.api.accepted import Choice, Flags
 from vgpu.api.cuda import stripped
 from vgpu.api.cuda.devices import RUNTIME_VERSIONS
 from vgpu.api.cuda.driver.library import PER_THREAD_SUFFIXES, SONAME, driver
 from vgpu.api.cuda.errors import statuses
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Text, UInt, ULong
+from vgpu.api.types import Int, Out, Pointer, Ref, Text, UInt
 from vgpu.device.host_symbols import file_at
 from vgpu.device.messages import say_once
 from vgpu.device.status import DeviceError, Status, require
@@ -21,6 +22,11 @@ DEFAULT_STREAMS, LEGACY_STREAMS, PER_THREAD_STREAMS = range(3)
 FOUND, NO_SUCH_SYMBOL, VERSION_TOO_OLD = range(3)
 DO_WITHOUT_TABLES = ("libnvrtc", "libnvJitLink", "libnvvm")  # they only look for the driver's cache
 _LISTED = re.compile(r"^((\w+?)(?:_v\d)?(?:_pt..)?) since=(\d+)$", re.MULTILINE)
+
+Streams = Annotated[
+    int, Flags("flags", {LEGACY_STREAMS: "legacy streams", PER_THREAD_STREAMS: "per-thread streams"}, wide=True)
+]
+Words = Annotated[tuple[str, ...], Choice("status", {**statuses("driver/statuses.txt"), -1: ()}, otherwise=-1)]
 
 
 class Variant(NamedTuple):
@@ -39,7 +45,7 @@ def _variants() -> dict[str, list[Variant]]:
 
 
 def _look_up(thread: Thread, name: str | None, function: Out[Pointer], version: int, flags: int) -> int:
-    require(name is not None and flags <= PER_THREAD_STREAMS, "the name is null, or the flags are not valid")
+    require(name is not None and flags <= PER_THREAD_STREAMS, "the name is null, or both kinds of stream are asked for")
     require(version <= thread.session.settings.cuda_version_number, "the version is newer than the driver")
     known = _variants().get(name or "", [])
     per_thread = flags == PER_THREAD_STREAMS or (flags == DEFAULT_STREAMS and thread.binding.per_thread)
@@ -49,20 +55,20 @@ def _look_up(thread: Thread, name: str | None, function: Out[Pointer], version: 
 
 
 @driver.entry
-def cuGetProcAddress(thread: Thread, name: Text, function: Out[Pointer], version: Int, flags: ULong) -> None:
+def cuGetProcAddress(thread: Thread, name: Text, function: Out[Pointer], version: Int, flags: Streams) -> None:
     require(_look_up(thread, name, function, version, flags) == FOUND, "there is no such function", Status.NOT_FOUND)
 
 
 @driver.entry
 def cuGetProcAddress_v2(
-    thread: Thread, name: Text, function: Out[Pointer], version: Int, flags: ULong, outcome: Ref[Int]
+    thread: Thread, name: Text, function: Out[Pointer], version: Int, flags: Streams, outcome: Ref[Int]
 ) -> None:
     outcome.set_if_given(_look_up(thread, name, function, version, flags))
 
 
 @runtime.entry
 def cudaGetDriverEntryPointByVersion(
-    thread: Thread, name: Text, function: Out[Pointer], version: UInt, flags: ULong, outcome: Ref[Int]
+    thread: Thread, name: Text, function: Out[Pointer], version: UInt, flags: Streams, outcome: Ref[Int]
 ) -> None:
     thread.system.gpu(0)
     cuGetProcAddress_v2(thread, name, function, version, flags, outcome)
@@ -70,7 +76,7 @@ def cudaGetDriverEntryPointByVersion(
 
 @runtime.entry
 def cudaGetDriverEntryPoint(
-    thread: Thread, name: Text, function: Out[Pointer], flags: ULong, outcome: Ref[Int]
+    thread: Thread, name: Text, function: Out[Pointer], flags: Streams, outcome: Ref[Int]
 ) -> None:
     if thread.version == 11:  # which has no such parameter
         outcome.address = 0
@@ -78,16 +84,23 @@ def cudaGetDriverEntryPoint(
     cudaGetDriverEntryPointByVersion(thread, name, function, version, flags, outcome)
 
 
-@driver.entry("cuGetErrorName", "cuGetErrorString")
-def describe_status(thread: Thread, status: Int, text: Out[Pointer]) -> None:
-    text.set(0)
-    known = statuses("driver/statuses.txt")
-    require(status in known, f"there is no status {status}")
-    text.set(thread.client.intern(known[status][thread.binding.name.endswith("String")]))
+def _tell(thread: Thread, words: tuple[str, ...], text: Out[Pointer]) -> None:
+    text.set(thread.client.intern(words[0]) if words else 0)
+    require(words, "there is no such status")
 
 
 @driver.entry
-def cuGetExportTable(thread: Thread, table: Out[Pointer]) -> None:
+def cuGetErrorName(thread: Thread, words: Words, text: Out[Pointer]) -> None:
+    _tell(thread, words, text)
+
+
+@driver.entry
+def cuGetErrorString(thread: Thread, words: Words, text: Out[Pointer]) -> None:
+    _tell(thread, words[1:], text)
+
+
+@driver.entry
+def cuGetExportTable(thread: Thread, table: Out[Pointer], _identifier: Pointer) -> None:
     table.set(0)
     reason = (
         "asked for a private interface of its driver, which vgpu does not imitate. "

@@ -2,14 +2,16 @@
 
 import struct
 from collections.abc import Iterable
+from typing import Annotated
 
+from vgpu.api.accepted import Choice, Flags
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.graphs import handles
 from vgpu.api.cuda.graphs.handles import GraphHandle, dependencies_of, in_both, null, with_edge_data, without_edge_data
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import StreamHandle
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt, ULong
+from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong
 from vgpu.device.graphs.capture import Capture, Mode
 from vgpu.device.graphs.graph import Graph
 from vgpu.device.status import DeviceError, Status, require
@@ -17,10 +19,9 @@ from vgpu.device.streams import Stream
 
 NOT_CAPTURING, ACTIVE, INVALIDATED = range(3)
 
-
-def _mode(number: int) -> Mode:
-    require(number in set(Mode), f"there is no capture mode {number}")
-    return Mode(number)
+MODE = Choice("capture mode", {int(each): each for each in Mode})
+CaptureMode = Annotated[Mode, MODE]
+Replace = Annotated[int, Flags("flags", {1: "cudaStreamSetCaptureDependencies"})]
 
 
 def _capture_of(stream: Stream) -> Capture:
@@ -30,8 +31,8 @@ def _capture_of(stream: Stream) -> Capture:
 
 
 @in_both("StreamBeginCapture", "_v2")
-def begin_capture(thread: Thread, stream: StreamHandle, mode: Int) -> None:
-    Capture(stream, thread.site, _mode(mode), Graph(), {})
+def begin_capture(thread: Thread, stream: StreamHandle, mode: CaptureMode) -> None:
+    Capture(stream, thread.site, mode, Graph(), {})
 
 
 @in_both("StreamBeginCaptureToGraph")
@@ -42,9 +43,9 @@ def begin_capture_to_graph(
     listed: Ref[Pointer],
     edges: Ref[ULong],
     count: Size,
-    mode: Int,
+    mode: CaptureMode,
 ) -> None:
-    Capture(stream, thread.site, _mode(mode), graph, dependencies_of(listed, count, edges))
+    Capture(stream, thread.site, mode, graph, dependencies_of(listed, count, edges))
 
 
 @in_both("StreamEndCapture")
@@ -55,7 +56,7 @@ def end_capture(thread: Thread, stream: StreamHandle, graph: Ref[Pointer]) -> No
 
 @in_both("ThreadExchangeStreamCaptureMode")
 def exchange_mode(thread: Thread, mode: Out[Int]) -> None:
-    modes, wanted = thread.system.capture_modes, _mode(mode.get())
+    modes, wanted = thread.system.capture_modes, MODE(thread, mode.get())
     mode.set(modes.get(thread.number, Mode.GLOBAL))
     modes[thread.number] = wanted
 
@@ -124,14 +125,13 @@ def capture_serial(thread: Thread, stream: StreamHandle, status: Out[Int], seria
 
 @with_edge_data("StreamUpdateCaptureDependencies")
 def update_dependencies(
-    thread: Thread, stream: StreamHandle, listed: Ref[Pointer], edges: Ref[ULong], count: Size, replace: UInt
+    thread: Thread, stream: StreamHandle, listed: Ref[Pointer], edges: Ref[ULong], count: Size, replace: Replace
 ) -> None:
-    require(replace <= 1, "the flags are not valid")
     _capture_of(stream).set_frontier(stream, dependencies_of(listed, count, edges), bool(replace))
 
 
 @without_edge_data("StreamUpdateCaptureDependencies")
 def update_plain_dependencies(
-    thread: Thread, stream: StreamHandle, listed: Ref[Pointer], count: Size, flags: UInt
+    thread: Thread, stream: StreamHandle, listed: Ref[Pointer], count: Size, flags: Replace
 ) -> None:
     update_dependencies(thread, stream, listed, null(thread), count, flags)

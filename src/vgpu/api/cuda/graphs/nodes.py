@@ -3,8 +3,7 @@
 import struct
 from collections.abc import Callable
 
-from vgpu.api.cuda import copies, launches
-from vgpu.api.cuda.abi import LaunchAttributeId
+from vgpu.api.cuda import copies
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.graphs import handles
 from vgpu.api.cuda.graphs.handles import (
@@ -18,8 +17,8 @@ from vgpu.api.cuda.graphs.handles import (
     without_edge_data,
 )
 from vgpu.api.cuda.graphs.parameters import CODECS, work_of
+from vgpu.api.cuda.launch_attributes import NodeAttribute, with_attribute
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.cuda.streams import STREAM_ATTRIBUTES
 from vgpu.api.library import Function
 from vgpu.api.registry import find_variable
 from vgpu.api.thread import Thread
@@ -27,7 +26,7 @@ from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong
 from vgpu.device.copies import Copy, Extent, Region
 from vgpu.device.graphs.executable import Executable
 from vgpu.device.graphs.graph import MEMORY_TYPES, Nested, Node, NodeType
-from vgpu.device.kernels import KernelWork, Shape, validate
+from vgpu.device.kernels import KernelWork, LaunchAttributeId, Shape, validate
 from vgpu.device.status import require
 from vgpu.device.streams import Work
 from vgpu.errors import Unsupported
@@ -36,21 +35,6 @@ UNION_OFFSET = COPY_OFFSET = 16  # in cudaGraphNodeParams, and in its member for
 GIVEN_BY_VALUE = (NodeType.CHILD, NodeType.WAIT_EVENT, NodeType.RECORD_EVENT, NodeType.FREE)
 FIXED_TYPES = (*MEMORY_TYPES, NodeType.CONDITIONAL)
 MOVE_OWNERSHIP = 1
-
-# What a kernel node can hold, each as a new node has it.
-KERNEL_ATTRIBUTES = {
-    **{
-        number: value
-        for number, value in STREAM_ATTRIBUTES.items()
-        if number != LaunchAttributeId.SYNCHRONIZATION_POLICY
-    },
-    LaunchAttributeId.COOPERATIVE: bytes(4),
-    LaunchAttributeId.CLUSTER_DIMENSION: bytes(12),
-    LaunchAttributeId.CLUSTER_SCHEDULING_POLICY_PREFERENCE: bytes(4),
-    LaunchAttributeId.PREFERRED_CLUSTER_DIMENSION: bytes(12),
-    LaunchAttributeId.DEVICE_UPDATABLE_KERNEL_NODE: bytes(16),
-    LaunchAttributeId.PREFERRED_SHARED_MEMORY_CARVEOUT: struct.pack("i", -1),
-}
 
 
 def _reshaped(work: KernelWork, shape: Shape) -> KernelWork:
@@ -225,29 +209,26 @@ def set_linear_copy_in_executable(
     change(node, NodeType.COPY, _linear_copy(thread, destination, source, size, fourth, fifth), executable)
 
 
-def _kernel_of(node: Node, attribute: int = LaunchAttributeId.PRIORITY) -> KernelWork:
+def _kernel_of(node: Node) -> KernelWork:
     require(node.type is NodeType.KERNEL, "the node is of another type")
-    require(attribute in KERNEL_ATTRIBUTES, f"a kernel node has no attribute {attribute}")
     return work_of(node, KernelWork)
 
 
 @in_both("GraphKernelNodeGetAttribute")
-def kernel_attribute(thread: Thread, node: NodeHandle, attribute: Int, value: Pointer) -> None:
-    shape = _kernel_of(node, attribute).shape
+def kernel_attribute(thread: Thread, node: NodeHandle, attribute: NodeAttribute, value: Pointer) -> None:
+    shape = _kernel_of(node).shape
     values = {
         **(shape.attributes or {}),
         LaunchAttributeId.COOPERATIVE: struct.pack("i", shape.cooperative),
         LaunchAttributeId.CLUSTER_DIMENSION: struct.pack("3I", *shape.cluster or (0, 0, 0)),
     }
-    default = KERNEL_ATTRIBUTES[LaunchAttributeId(attribute)]
-    thread.client.write(value, values.get(attribute, default)[: len(default)])
+    thread.client.write(value, values.get(attribute.number, attribute.default))
 
 
 @in_both("GraphKernelNodeSetAttribute")
-def set_kernel_attribute(thread: Thread, node: NodeHandle, attribute: Int, value: Pointer) -> None:
-    work = _kernel_of(node, attribute)
-    data = thread.client.read(value, len(KERNEL_ATTRIBUTES[LaunchAttributeId(attribute)]))
-    node.set_work(_reshaped(work, launches.with_attribute(work.shape, attribute, data)))
+def set_kernel_attribute(thread: Thread, node: NodeHandle, attribute: NodeAttribute, value: Pointer) -> None:
+    work = _kernel_of(node)
+    node.set_work(_reshaped(work, with_attribute(work.shape, attribute.number, attribute.read(thread, value))))
 
 
 @in_both("GraphKernelNodeCopyAttributes")

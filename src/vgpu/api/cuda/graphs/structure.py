@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
+from vgpu.api.accepted import Choice, Flags, numbers
+from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.graphs import handles
@@ -32,11 +34,14 @@ Edges = list[tuple[Node, Node, int]]
 
 user_objects: Handles[UserObject] = Handles("user object", Status.INVALID_VALUE)
 UserObjectHandle = Annotated[UserObject, handle(user_objects.find)]
+AssignDefault = Annotated[int, Flags("flags", {1: "cudaGraphCondAssignDefault"})]
+UserObjectFlags = Annotated[int, Choice("set of flags for a user object", {1: "cudaUserObjectNoDestructorSync"})]
+Move = Annotated[int, Flags("flags", {1: "cudaGraphUserObjectMove"})]
+MemoryAttribute = Annotated[int, Choice("attribute of graphs' memory", numbers(range(4)))]
 
 
 @in_both("GraphCreate")
-def create(thread: Thread, created: Out[Pointer], flags: UInt) -> None:
-    require(not flags, "the flags must be 0")
+def create(thread: Thread, created: Out[Pointer], _flags: NoFlags) -> None:
     thread.system.gpu(0)
     created.set(graph_handle(Graph()))
 
@@ -158,24 +163,22 @@ def print_dot(thread: Thread, graph: GraphHandle, path: Text) -> None:
 
 @runtime.entry
 def cudaGraphConditionalHandleCreate(
-    thread: Thread, created: Out[ULong], graph: GraphHandle, default: UInt, assign_default: UInt
+    thread: Thread, created: Out[ULong], graph: GraphHandle, default: UInt, assign_default: AssignDefault
 ) -> None:
-    require(assign_default <= 1, "the flags are not valid")
     created.set(Condition(graph, default if assign_default else None).handle)
 
 
 @driver.entry
 def cuGraphConditionalHandleCreate(
-    thread: Thread, created: Out[ULong], graph: GraphHandle, _context: Pointer, default: UInt, flags: UInt
+    thread: Thread, created: Out[ULong], graph: GraphHandle, _context: Pointer, default: UInt, flags: AssignDefault
 ) -> None:
     cudaGraphConditionalHandleCreate(thread, created, graph, default, flags)
 
 
 @in_both("UserObjectCreate")
 def create_user_object(
-    thread: Thread, created: Out[Pointer], data: Pointer, destructor: Pointer, references: UInt, flags: UInt
+    thread: Thread, created: Out[Pointer], data: Pointer, destructor: Pointer, references: UInt, _flags: UserObjectFlags
 ) -> None:
-    require(flags == 1, "the flags must say that nothing waits for the destructor")
     created.set(user_objects.add(UserObject(thread.system.host, destructor, data, references)))
 
 
@@ -190,8 +193,8 @@ def release_user_object(thread: Thread, user_object: UserObjectHandle, count: UI
 
 
 @in_both("GraphRetainUserObject")
-def graph_retain(thread: Thread, graph: GraphHandle, user_object: UserObjectHandle, count: UInt, move: UInt) -> None:
-    require(count and move <= 1, "the count is 0, or the flags are not valid")
+def graph_retain(thread: Thread, graph: GraphHandle, user_object: UserObjectHandle, count: UInt, move: Move) -> None:
+    require(count, "the count is 0")
     if not move:
         user_object.retain(count)
     graph.user_objects[user_object] += count
@@ -211,13 +214,12 @@ def trim_memory(thread: Thread, gpu: Device) -> None:
 
 
 @in_both("DeviceGetGraphMemAttribute")
-def memory_attribute(thread: Thread, gpu: Device, attribute: UInt, value: Out[ULong]) -> None:
+def memory_attribute(thread: Thread, gpu: Device, attribute: MemoryAttribute, value: Out[ULong]) -> None:
     """A card counts all that is mapped for graphs as used, until it is trimmed."""
-    require(attribute <= RESERVED_HIGH, f"there is no attribute {attribute}")
     value.set(gpu.graph_memory.reserved if attribute in (USED, RESERVED) else gpu.graph_memory.reserved_high)
 
 
 @in_both("DeviceSetGraphMemAttribute")
-def reset_memory_attribute(thread: Thread, gpu: Device, attribute: UInt, value: Ref[ULong]) -> None:
+def reset_memory_attribute(thread: Thread, gpu: Device, attribute: MemoryAttribute, value: Ref[ULong]) -> None:
     require(attribute in (USED_HIGH, RESERVED_HIGH) and not value.get(), "only the high marks can be set, and to 0")
     gpu.graph_memory.reserved_high = gpu.graph_memory.reserved

@@ -1,0 +1,14 @@
+"""Enumerations and flags that calls on several subjects take."""
+
+from typing import Annotated
+
+from vgpu.api.accepted import Choice, Flags, numbers
+from vgpu.device.context import CachePreference
+
+NO_FLAGS = Flags("flags, which must be 0")
+NoFlags = Annotated[int, NO_FLAGS]
+CacheConfig = Annotated[CachePreference, Choice("cache preference", {int(each): each for each in CachePreference})]
+# Banks have been four bytes wide since Maxwell, whichever is chosen.
+BankSize = Annotated[int, Choice("bank size", numbers(range(3)))]
+CARVEOUT = Choice("carve-out, which is a percentage or -1", numbers(range(-1, 101)))
+CLUSTER_POLICY = Choice("policy for scheduling clusters", numbers(range(3)))

@@ -1,0 +1,113 @@
+"""Launch attributes: which a launch, a stream and a kernel node can hold, and the values that each may have.
+
+Values are kept as their bytes. Most only tune the hardware's scheduling, so they are checked and can be read back.
+"""
+
+import ctypes
+import struct
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
+
+from vgpu.api.accepted import Choice, numbers
+from vgpu.api.cuda.abi import AccessPolicyWindow
+from vgpu.api.cuda.choices import CARVEOUT, CLUSTER_POLICY, NO_FLAGS
+from vgpu.api.cuda.devices import attributes_of
+from vgpu.api.handles import events
+from vgpu.api.thread import Thread
+from vgpu.device.kernels import LaunchAttributeId as Id
+from vgpu.device.kernels import Shape
+from vgpu.device.status import Status, require
+from vgpu.errors import Unsupported
+
+Check = Callable[[Thread, bytes], object]
+DOMAIN_COUNT = 126  # the device attribute
+_HIT = Choice("property of a hit", {0: "normal", 1: "streaming", 2: "persisting"})
+_MISS = Choice("property of a miss", {0: "normal", 1: "streaming"})
+
+
+class Attribute(NamedTuple):
+    number: Id
+    default: bytes
+    check: Check | None = None
+
+    def accept(self, thread: Thread, given: bytes) -> bytes:
+        value = given[: len(self.default)]
+        if self.check:
+            self.check(thread, value)
+        return value
+
+    def read(self, thread: Thread, address: int) -> bytes:
+        return self.accept(thread, thread.client.read(address, len(self.default)))
+
+
+def _one_of(choice: Choice[int]) -> Check:
+    return lambda thread, value: choice(thread, *struct.unpack("i", value))
+
+
+def _check_window(thread: Thread, value: bytes) -> None:
+    window = AccessPolicyWindow.from_buffer_copy(value)
+    largest = thread.system.profile.access_policy_window_bytes
+    require(window.num_bytes <= largest, f"this GPU's largest window is {largest} bytes")
+    require(0 <= window.hitRatio <= 1, "the hit ratio must be from 0 to 1")
+    _HIT(thread, window.hitProp)
+    _MISS(thread, window.missProp)
+
+
+def _check_domains(thread: Thread, value: bytes) -> None:
+    count = attributes_of(thread.gpu)[DOMAIN_COUNT]
+    require(max(value) < count, f"this GPU has {count} memory domains")
+
+
+def _check_event(thread: Thread, value: bytes) -> None:
+    handle, flags = struct.unpack_from("<QI", value)
+    NO_FLAGS(thread, flags)
+    require(not events.get(handle).timed, "the event must not take the time", Status.NOT_SUPPORTED)
+
+
+def _check_updatable(thread: Thread, value: bytes) -> None:
+    if any(value[:4]):
+        raise Unsupported("kernel nodes that the device updates are not supported.")
+
+
+_ZERO, _UNSET = struct.pack("i", 0), struct.pack("i", -1)
+PRIORITY = Attribute(Id.PRIORITY, _ZERO)
+_EVERYWHERE = (
+    Attribute(Id.ACCESS_POLICY_WINDOW, bytes(ctypes.sizeof(AccessPolicyWindow)), _check_window),
+    PRIORITY,
+    Attribute(Id.MEM_SYNC_DOMAIN_MAP, bytes([0, 1]), _check_domains),
+    Attribute(Id.MEM_SYNC_DOMAIN, _ZERO, _one_of(Choice("memory domain", numbers(range(2))))),
+)
+_OF_STREAMS = (Attribute(Id.SYNCHRONIZATION_POLICY, _UNSET, _one_of(Choice("way to wait", numbers(range(1, 5))))),)
+_OF_KERNELS = (
+    Attribute(Id.COOPERATIVE, _ZERO),
+    Attribute(Id.CLUSTER_DIMENSION, bytes(12)),
+    Attribute(Id.CLUSTER_SCHEDULING_POLICY_PREFERENCE, _ZERO, _one_of(CLUSTER_POLICY)),
+    Attribute(Id.PREFERRED_CLUSTER_DIMENSION, bytes(12)),
+    Attribute(Id.DEVICE_UPDATABLE_KERNEL_NODE, bytes(16), _check_updatable),
+    Attribute(Id.PREFERRED_SHARED_MEMORY_CARVEOUT, _UNSET, _one_of(CARVEOUT)),
+)
+_OF_LAUNCHES = (
+    Attribute(Id.IGNORE, b""),
+    Attribute(Id.PROGRAMMATIC_STREAM_SERIALIZATION, _ZERO),
+    Attribute(Id.PROGRAMMATIC_EVENT, bytes(16), _check_event),
+    Attribute(Id.LAUNCH_COMPLETION_EVENT, bytes(12), _check_event),
+    Attribute(Id.NVLINK_UTIL_CENTRIC_SCHEDULING, _ZERO),
+)
+
+
+def _held_by(holder: str, *attributes: Attribute) -> Choice[Attribute]:
+    return Choice(f"attribute of a {holder}", {each.number: each for each in attributes})
+
+
+OF_LAUNCH = _held_by("launch", *_EVERYWHERE, *_OF_KERNELS, *_OF_LAUNCHES)
+StreamAttribute = Annotated[Attribute, _held_by("stream", *_EVERYWHERE, *_OF_STREAMS)]
+NodeAttribute = Annotated[Attribute, _held_by("kernel node", *_EVERYWHERE, *_OF_KERNELS)]
+
+
+def with_attribute(shape: Shape, number: Id, value: bytes) -> Shape:
+    if number is Id.COOPERATIVE:
+        shape = shape._replace(cooperative=any(value))
+    elif number is Id.CLUSTER_DIMENSION:
+        x, y, z = struct.unpack("3I", value)
+        shape = shape._replace(cluster=(x, y, z) if x or y or z else None)
+    return shape._replace(attributes={**(shape.attributes or {}), number: value})
