@@ -26,12 +26,12 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.12"
         update-environment: false
     - name: Cache compiled kernels
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: ${{ runner.temp }}/vgpu/cache
         key: vgpu-${{ runner.arch }}-${{ github.job }}-${{ strategy.job-index }}-${{ github.sha }}

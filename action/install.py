@@ -19,6 +19,12 @@ SOURCE = Path(__file__).resolve().parent.parent
 USUAL_CUDA = "13.0"
 COMMANDS = "vgpu-tools-action"  # by the first two words, vgpu knows that the nvcc there is not the real one
 
+_FIND_TOOLS = """
+import json, os, sys
+from vgpu.machine import cuda_home, tools
+folder = tools.tools_folder(sys.argv[1], shell=True)
+print(json.dumps([folder, cuda_home.build_variables(folder, os.environ)]))
+"""
 _FORMS = {
     "gpu": (r"[^\x00-\x1f\x7f]*", "a name such as nvidia/l4"),
     "count": (r"[1-9]|1[0-6]|", "a number from 1 to 16"),
@@ -113,15 +119,17 @@ def link(path: Path, target: Path) -> None:
     path.symlink_to(target)
 
 
-def link_commands(python: Path, home: Path, vendor: str) -> Path:
-    """vgpu and the machine's tools, without the Python of our environment or stand-ins for the runner's own tools."""
-    folder = home / COMMANDS
-    link(folder / "vgpu", python.with_name("vgpu"))
-    code = "import sys; from vgpu.machine.tools import tools_folder; print(tools_folder(sys.argv[1], shell=True))"
-    for tool in Path(run(python, "-c", code, vendor, capture=True)).iterdir():
+def link_commands(python: Path, home: Path, vendor: str) -> dict[str, str]:
+    """vgpu and the machine's tools, without the Python of our environment or stand-ins for the runner's own tools.
+
+    Returns the variables by which builds find the toolkit and vgpu's libraries.
+    """
+    link(home / COMMANDS / "vgpu", python.with_name("vgpu"))
+    tools, variables = json.loads(run(python, "-c", _FIND_TOOLS, vendor, capture=True))
+    for tool in Path(tools).iterdir():
         if tool.name not in ("lspci", "dmesg"):
-            link(folder / tool.name, tool)
-    return folder
+            link(home / COMMANDS / tool.name, tool)
+    return variables
 
 
 def machine_variables(python: Path, variables: Mapping[str, str]) -> dict[str, str]:
@@ -150,8 +158,10 @@ def install(inputs: Inputs, home: Path) -> tuple[dict[str, str], list[Path]]:
     (home / "machine").mkdir(mode=0o700, exist_ok=True)
     variables |= {"VGPU_RUNTIME_DIR": str(home / "machine"), "VGPU_MACHINE": str(home / "machine/job.machine")}
     variables |= machine_variables(python, variables)
+    os.environ["PATH"] = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+    variables |= link_commands(python, home, card["vendor"])
     print(f"vgpu is ready, with {inputs.devices} x {card['name']}.")
-    return variables, [*folders, link_commands(python, home, card["vendor"])]
+    return variables, [*folders, home / COMMANDS]
 
 
 def main() -> int:

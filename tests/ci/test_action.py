@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -52,6 +53,13 @@ def test_inputs_reach_the_script_through_the_environment_only():
     assert set(described["inputs"]) == {"gpu", "count", "cuda-toolkit", "rocm"}
     for name in described["inputs"]:
         assert step["env"]["INPUT_" + name.upper().replace("-", "_")] == f"${{{{ inputs.{name} }}}}"
+
+
+def test_no_action_is_from_before_node_24():
+    first_on_node_24 = {"cache": 5, "checkout": 5, "setup-python": 6}
+    files = [ROOT / "action.yml", ROOT / "docs/ci.md", *ROOT.glob(".github/workflows/*")]
+    used = [found for file in files for found in re.findall(r"uses: actions/([\w-]+)@v(\d+)", file.read_text())]
+    assert used and all(int(major) >= first_on_node_24[name] for name, major in used)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +119,7 @@ def test_from_a_clean_environment_to_a_passing_test_and_an_annotation(runner, tm
     base = kept | {"PATH": "/usr/bin:/bin"}
     subprocess.run([sys.executable, "-I", SCRIPT], env=base | runner | {"INPUT_GPU": "nvidia/l4"}, check=True)
     Path("test.cu").write_text(OVERRUN)
-    passing = later_step("nvcc -arch=native test.cu -o test && ./test", runner, base)
+    passing = later_step("nvcc -arch=native test.cu -c && g++ test.o -lcuda -lcudart -o test && ./test", runner, base)
     assert (passing.returncode, passing.stderr) == (0, "")
     failing = later_step("./test one-more-thread", runner, base)
     assert failing.returncode == 1
