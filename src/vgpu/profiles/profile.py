@@ -49,6 +49,7 @@ class Profile(NamedTuple):
     clock_khz: int
     memory_clock_khz: int
     memory_bus_bits: int
+    memory_transfers_per_clock: int  # 1 where the clock that a card reports is the data rate
     ecc: bool
     integrated: bool
     copy_engines: int
@@ -94,8 +95,8 @@ class Profile(NamedTuple):
 
     @property
     def memory_bytes_per_second(self) -> int:
-        """The peak: two transfers a clock over the whole bus."""
-        return 2 * self.memory_clock_khz * 1000 * self.memory_bus_bits // 8
+        """The peak."""
+        return self.memory_transfers_per_clock * self.memory_clock_khz * 1000 * self.memory_bus_bits // 8
 
     def as_dict(self) -> dict[str, Any]:
         return {**self._asdict(), "board": self.board._asdict()}

@@ -7,6 +7,7 @@
 # Each card's file gives the source of its PCIe link and memory type. The other figures were not checked against a
 # source, and nothing here was read from a card.
 common:
+  memory_transfers_per_clock: 2
   ecc: false
   integrated: false
   copy_engines: 2

@@ -3,6 +3,7 @@
 # Attributes under `common` were read from an H100, less the features that came after Volta.
 # The persisting share of L2 is known from one card each of sm_86 and sm_90; their relatives take it over.
 common:
+  memory_transfers_per_clock: 2
   ecc: false
   integrated: false
   copy_engines: 2

@@ -11,6 +11,7 @@ l2_bytes: 25165824
 clock_khz: 2418000
 memory_clock_khz: 8533000
 memory_bus_bits: 256
+memory_transfers_per_clock: 1  # it reports the data rate of its LPDDR5X as the clock
 integrated: true
 copy_engines: 1
 peer_access: false
