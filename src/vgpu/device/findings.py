@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vgpu.device import report
 from vgpu.device.annotations import ANNOTATE_VARIABLE, workflow_commands
+from vgpu.device.demangle import demangle
 from vgpu.device.messages import say
 
 if TYPE_CHECKING:
@@ -30,8 +31,11 @@ _LIBRARY_FILE = re.compile(
 
 def abridged(text: str) -> str:
     """Leaves the arguments out of a library's long template names. The report has them whole."""
+    text = demangle(text)
     while len(text) > _LONGEST_LINE and (shorter := _INNERMOST_ARGUMENTS.sub("\0", text)) != text:
         text = shorter
+    if text.startswith("_Z") and len(text) > _LONGEST_LINE:  # there was nothing to demangle it with
+        return f"{text[:_LONGEST_LINE]}..."
     return text.replace("\0", "<...>")
 
 
@@ -101,8 +105,9 @@ class Finding(NamedTuple):
     folded_by: Sequence[Location] = ()  # the places that make it a repeat of another, if not all of them
 
     def describe(self) -> str:
-        message = self.message.replace(self.kernel, abridged(self.kernel)) if self.kernel else self.message
-        return "\n  ".join([message, *(location.describe() for location in self.locations)])
+        text = "\n  ".join([self.message, *(location.describe() for location in self.locations)])
+        text = re.sub(r"\b_Z\w+", lambda symbol: abridged(symbol[0]), text)
+        return text.replace(self.kernel, abridged(self.kernel)) if self.kernel else text
 
     @property
     def identity(self) -> object:

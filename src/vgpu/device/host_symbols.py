@@ -62,6 +62,19 @@ def file_at(pid: int, address: int) -> str:
     return next((each.path for each in read_mappings(pid) if each.start <= address < each.end), "")
 
 
+def calling_file(pid: int, frames: bytes) -> str:
+    """Of the code that made a call. A whole stack, which the checks ask for, starts inside our own libraries."""
+    mappings = read_mappings(pid)
+    addresses = (address for (address,) in struct.iter_unpack("<Q", frames))
+    paths = (next((each.path for each in mappings if each.start <= address < each.end), "") for address in addresses)
+    return next((path for path in paths if not _is_plumbing(path)), "")
+
+
+def _is_plumbing(path: str) -> bool:
+    folder, name = os.path.split(path)
+    return name.startswith(("libc.so", "ld-linux")) or os.path.exists(os.path.join(folder, "libvgpu.so"))
+
+
 def _source_frames(path: str, addresses: list[int]) -> list[list[Frame]]:
     """For each address, its frames through inlining. None are known without debug information."""
     found: list[list[Frame]] = []
@@ -105,16 +118,11 @@ class HostSymbols:
         for address in addresses:
             self._frames[address] = []
             path = next((item.path for item in self._mappings if item.start <= address < item.end), "")
-            if os.path.isfile(path) and not self._is_plumbing(path):
+            if os.path.isfile(path) and not _is_plumbing(path):
                 by_file.setdefault(path, []).append(address)
         for path, inside in by_file.items():
             base = self._load_address(path)
             self._frames.update(zip(inside, _source_frames(path, [address - base for address in inside]), strict=True))
-
-    @staticmethod
-    def _is_plumbing(path: str) -> bool:
-        folder, name = os.path.split(path)
-        return name.startswith(("libc.so", "ld-linux")) or os.path.exists(os.path.join(folder, "libvgpu.so"))
 
     def _load_address(self, path: str) -> int:
         with contextlib.suppress(OSError), open(path, "rb") as file:

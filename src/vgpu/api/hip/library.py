@@ -60,13 +60,11 @@ def version_of(thread: Thread) -> int:
 
     The three libraries name their symbols alike, so the one that the loader reached does not tell.
     """
-    from vgpu.device.host_symbols import read_mappings
+    from vgpu.device.host_symbols import calling_file
 
     known = thread.state.setdefault(version_of, {})
     if thread.frames not in known:
-        caller = int.from_bytes(thread.frames[:8], "little")
-        paths = (each.path for each in read_mappings(thread.client.pid) if each.start <= caller < each.end)
-        known[thread.frames] = _needed_version(next(paths, ""))
+        known[thread.frames] = _needed_version(calling_file(thread.client.pid, thread.frames))
     return known[thread.frames] or int(thread.session.settings.rocm_version.partition(".")[0])
 
 

@@ -14,7 +14,7 @@ from vgpu.api.cuda.errors import statuses
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Text, UInt
-from vgpu.device.host_symbols import file_at
+from vgpu.device.host_symbols import calling_file
 from vgpu.device.messages import say_once
 from vgpu.device.status import DeviceError, Status, require
 
@@ -106,7 +106,7 @@ def cuGetExportTable(thread: Thread, table: Out[Pointer], _identifier: Pointer) 
         "asked for a private interface of its driver, which vgpu does not imitate. "
         "Only the libraries in docs/entry-points.md work here."
     )
-    path = file_at(thread.client.pid, int.from_bytes(thread.frames[:8], "little"))
+    path = calling_file(thread.client.pid, thread.frames)
     if path in stripped.unmatched:
         say_once(stripped.stripped_advice(path))
         raise DeviceError(Status.NOT_SUPPORTED, "the caller is a runtime that vgpu could not take over")
