@@ -35,15 +35,20 @@ def nvcc_command() -> list[str]:
     return [nvcc, f"-L{home}/lib"] if from_pypi else [nvcc]
 
 
+def nvcc_architectures(nvcc: str) -> list[int]:
+    import subprocess
+
+    listed = subprocess.run([nvcc, "--list-gpu-arch"], capture_output=True, text=True).stdout.split()
+    return sorted(int(name[8:]) for name in listed if name[8:].isdigit())
+
+
 def nvcc_target(nvcc: list[str], capability: int) -> str:
     """The option for the newest architecture that both the compiler and the GPU know, with the GPU's own extensions.
 
     It asks for machine code as well as PTX, because only the assembler holds a kernel to the GPU's limits.
     """
-    import subprocess
-
-    listed = subprocess.run([nvcc[0], "--list-gpu-arch"], capture_output=True, text=True).stdout.split()
-    known = [int(name[8:]) for name in listed if name[8:].isdigit() and int(name[8:]) <= capability]
+    listed = nvcc_architectures(nvcc[0])
+    known = [each for each in listed if each <= capability]
     if listed and not known:
         raise VgpuError(f"{nvcc[0]} is too new for a GPU of capability {capability / 10}. Use an older CUDA toolkit.")
     best = max(known, default=capability)

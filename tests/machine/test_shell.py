@@ -106,6 +106,14 @@ def test_nvcc_gets_the_card_and_keeps_ptx(given, passed):
     assert nvcc.rewritten(given.split(), "sm_89") == passed.split()
 
 
+@pytest.mark.parametrize(
+    ("asked", "capability", "kept"), [("all", 89, 89), ("all-major", 89, 80), ("all-major", 75, 75)]
+)
+def test_a_build_for_all_architectures_keeps_the_ptx_of_the_cards(asked, capability, kept):
+    added = nvcc.ptx_beside_all(["-arch", asked], nvcc_command()[0], capability)
+    assert added == [f"-gencode=arch=compute_{kept},code=compute_{kept}"]
+
+
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
 def test_a_cmake_project_for_the_native_architecture():
     Path("CMakeLists.txt").write_text(CMAKE_PROJECT)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from vgpu.machine.cuda_home import Toolkit
 from vgpu.state.machine import Machine
-from vgpu.toolkit import find_tool, nvcc_command
+from vgpu.toolkit import find_tool, nvcc_architectures, nvcc_command
 
 RELEASE_VARIABLE = "VGPU_NVCC_RELEASE"  # set where the user chose a CUDA version
 
@@ -24,7 +24,8 @@ def main(machine: Machine, words: list[str]) -> int:
         return 0
     nvcc, toolkit = nvcc_command()[0], Toolkit.find()
     libraries = [f"-L{toolkit.library_folder()}"] if toolkit else []  # after the user's own
-    os.execv(nvcc, [nvcc, *rewritten(words, machine.profile.target), *libraries])
+    ptx = ptx_beside_all(words, nvcc, machine.profile.capability)
+    os.execv(nvcc, [nvcc, *rewritten(words, machine.profile.target), *ptx, *libraries])
 
 
 def _version_text(release: str) -> str:
@@ -45,6 +46,17 @@ def _options(words: list[str]) -> Iterator[tuple[str, str | None]]:
             yield name, value if equals else next(rest, "")
         else:
             yield word, None
+
+
+def ptx_beside_all(words: list[str], nvcc: str, capability: int) -> list[str]:
+    """`-arch=all` and `all-major` keep the newest PTX only. This adds that of the code which the card would run."""
+    asked = next((value for name, value in _options(words) if name in _ARCHITECTURE), None)
+    if asked not in ("all", "all-major"):
+        return []
+    family = [each for each in nvcc_architectures(nvcc) if each // 10 == capability // 10 and each <= capability]
+    return [
+        f"-gencode=arch=compute_{each},code=compute_{each}" for each in (family[-1:] if asked == "all" else family[:1])
+    ]
 
 
 def rewritten(words: list[str], target: str) -> list[str]:
