@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from vgpu import hip_toolchain
 from vgpu.cli import compiling
 from vgpu.errors import VgpuError
 from vgpu.settings import Settings
@@ -56,6 +57,17 @@ def test_every_input_counts(monkeypatch):
     for flags in ("-L. -lmine", "mine.o", "--options-file more"):
         monkeypatch.setenv("NVCC_APPEND_FLAGS", flags)
         assert digest() is None
+
+
+@pytest.mark.slow
+def test_a_hip_program_is_kept_until_a_header_of_its_device_code_changes():
+    hip_toolchain.install()
+    write("app.hip", '#ifdef __HIP_DEVICE_COMPILE__\n#include "number.h"\n#endif\nint main() {}')
+    programs = []
+    for number in (1, 1, 2):
+        write("number.h", f"#define NUMBER {number}")
+        programs.append(compiling.compile_program("app.hip", Settings(gpu="amd/mi300x")))
+    assert programs[0] == programs[1] != programs[2]
 
 
 @pytest.mark.parametrize("gpu", ["nvidia/l4", "nvidia/h100"])

@@ -24,6 +24,7 @@ PROGRAMS_KEPT = 64
 FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "HIPCC_COMPILE_FLAGS_APPEND")
 # Options that bring in libraries, objects or more options, which the compiler does not list as it does headers.
 _UNLISTED_INPUT = re.compile(r"(^|[\s,=])(-l(?!ineinfo)|--library|-optf|--options-file|@)|\.(o|a|so|ptx|cubin)\b")
+_COMMENT_OR_TARGET = re.compile(r"(?m)^(#.*|\S.*?:)")  # in the rule for Make that -M prints
 _LISTED_FILE = re.compile(r"(?:\\.|[^\s\\])+")
 _LIBRARIES = ("cuda", "cublas", "cublasLt", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl", "nvidia-ml")
 
@@ -51,11 +52,9 @@ def _digest(listing: list[str], environment: dict[str, str]) -> str | None:
     if _UNLISTED_INPUT.search(" ".join(flags)):
         return None
     result = subprocess.run(listing, stdin=subprocess.DEVNULL, capture_output=True, env=environment)
-    words = _LISTED_FILE.findall(os.fsdecode(result.stdout))
-    paths = [re.sub(r"\\(.)", r"\1", word) for word in words if not word.endswith(":")]
-    inputs = [path for path in paths if os.path.isfile(path)]
-    targets = len(re.findall(r"(?m)^\S.*:", os.fsdecode(result.stdout)))
-    if result.returncode or not inputs or len(paths) - len(inputs) > targets:
+    words = _LISTED_FILE.findall(_COMMENT_OR_TARGET.sub("", os.fsdecode(result.stdout)))
+    inputs = [re.sub(r"\\(.)", r"\1", word) for word in words]
+    if result.returncode or not inputs or not all(map(os.path.isfile, inputs)):
         return None
     hasher = hashlib.sha256(ascii([listing, flags, os.getcwd(), inputs]).encode())
     for path in inputs:

@@ -156,7 +156,8 @@ def stripped_advice(path: str) -> str:
     return (
         f"{path} has the CUDA runtime linked in and its symbols stripped, and no libcudart_static.a on this machine "
         "is the same version, so vgpu cannot take over its CUDA calls. Name that version's file in "
-        "VGPU_CUDART_STATIC, leave the program unstripped, or rebuild it with NVCC_APPEND_FLAGS='-cudart shared'."
+        "VGPU_CUDART_STATIC, leave the program unstripped, or link it with the shared runtime: `-cudart shared` for "
+        "nvcc, `-lcudart` for other compilers."
     ) + (f" It seems to be version {version}, which this fetches:\n  {install}" if version >= "13" else "")
 
 
