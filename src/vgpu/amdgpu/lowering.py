@@ -170,7 +170,7 @@ class Frame:
             except Unsupported as error:
                 # Only a kernel that gets here stops.
                 what = str(error) if isinstance(i, Undecoded) else f"{i.name}: {error}".removesuffix(": ")
-                builder.trap(f"vgpu does not support {what}", illegal=True)
+                builder.unsupported(f"vgpu does not support {what}")
                 builder.exit()
         builder.enter(self.returns)
 

@@ -6,11 +6,10 @@ import importlib
 import struct
 from typing import TYPE_CHECKING, Any
 
+from vgpu.api.failures import status_of
 from vgpu.api.library import Library, wire_order
 from vgpu.api.types import KERNEL_ARGUMENTS, Text, passed_as
-from vgpu.device.messages import say, say_internal_error, say_once
-from vgpu.device.status import DeviceError, LibraryError, Status
-from vgpu.errors import InvalidCode, Unsupported, VgpuError
+from vgpu.device.messages import say
 
 if TYPE_CHECKING:
     from vgpu.api.thread import Thread
@@ -45,7 +44,7 @@ class Binding:
             value = self.entry.function(thread, *arguments)
             result = thread.client.intern(value) if self._returns_text and value is not None else value or 0
         except Exception as error:
-            code, reason = self._status_of(error), str(error)
+            code, reason = status_of(thread, error), str(error)
             result = code if self._returns_status else 0
             for listener in list(thread.session.error_listeners.values()) if reason else ():
                 listener(f"{self.plain_name}: {reason}")
@@ -53,24 +52,6 @@ class Binding:
             shown = ", ".join(_show(packed[position]) for position in self._positions)
             say(f"{self.name}({shown}) = {result}" + (f": {reason}" if reason else ""))
         return result
-
-    def _status_of(self, error: Exception) -> int:
-        if isinstance(error, LibraryError):
-            return error.code
-        if isinstance(error, DeviceError):
-            status = error.status
-            if error.tell_user:
-                say_once(f"{self.plain_name}: {error}")
-        elif isinstance(error, VgpuError):
-            say_once(f"{self.plain_name}: {error}")
-            known = {Unsupported: Status.NOT_SUPPORTED, InvalidCode: Status.INVALID_IMAGE}
-            status = next((code for kind, code in known.items() if isinstance(error, kind)), Status.NOT_INITIALIZED)
-        elif isinstance(error, MemoryError):
-            status = Status.OUT_OF_MEMORY
-        else:
-            say_internal_error(self.name, error)
-            status = Status.UNKNOWN
-        return self.entry.library.status(status)
 
 
 def _show(value: Any) -> str:

@@ -20,7 +20,7 @@ from vgpu.api.protocol import Order
 from vgpu.api.staging import SMALLEST_COPY, Staging
 from vgpu.device.address_space import MAP_FAILED, MAP_FIXED, PAGE, PRIVATE, view
 from vgpu.device.host import Span
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.status import Cause, DeviceError, NotDone, Status
 
 MOST_SPANS = 1024  # IOV_MAX
 LARGEST_TRANSFER = 1 << 30
@@ -146,7 +146,7 @@ class Client:
     def _transfer_through_file(self, local: Sequence[Span], remote: Sequence[Span], outward: bool) -> int:
         if self._memory_file is None:
             reason = "this system lets vgpu neither call process_vm_readv nor open /proc/self/mem; allow one of them"
-            raise DeviceError(Status.NOT_PERMITTED, reason, tell_user=True)
+            raise NotDone(Status.NOT_PERMITTED, reason, Cause.HOST)
         move = os.pwritev if outward else os.preadv
         try:
             pairs = zip(local, remote, strict=True)
@@ -261,7 +261,8 @@ class Client:
     def map_shared(self, address: int, size: int, descriptor: int, offset: int) -> None:
         access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | MAP_FIXED
         if self.call("mmap", address, size, access, flags, self._lent(descriptor), offset) == MAP_FAILED:
-            raise DeviceError(Status.OUT_OF_MEMORY, "the program cannot map more memory (see vm.max_map_count)", True)
+            reason = "the program cannot map more memory (see vm.max_map_count)"
+            raise NotDone(Status.OUT_OF_MEMORY, reason, Cause.HOST)
 
     def unmap_shared(self, address: int, size: int) -> None:
         self.call("mmap", address, size, PROT_NONE, PRIVATE | MAP_FIXED, -1, 0)

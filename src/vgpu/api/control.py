@@ -12,15 +12,16 @@ _LONGEST_WAIT_SECONDS = 30.0
 def vgpuFinishWork(thread: Thread) -> None:
     """Waits for the work that has been submitted, so that all its findings are known."""
     if system := thread.session.started:
-        system.wait_for_work(_LONGEST_WAIT_SECONDS)
+        system.finish_work(_LONGEST_WAIT_SECONDS, "a test ended")
+        thread.session.refusals.report(system)
         thread.client.flush_output()
 
 
 @control.entry
 def vgpuForgetFaults(thread: Thread) -> None:
     """Clears sticky errors. Unlike a reset, it keeps the memory and modules that fixtures and libraries hold."""
+    thread.session.findings.forget()
     if system := thread.session.started:
-        system.findings.forget()
         for gpu in system.gpus:
             for context in gpu.contexts:
                 context.fault = None

@@ -2,24 +2,34 @@
 
 import importlib
 
+from vgpu.api.failures import refuse_unsupported
 from vgpu.api.library import Library, internal
 from vgpu.api.thread import Thread
-from vgpu.api.types import Text
-from vgpu.device.messages import say_once
-from vgpu.device.status import Status
+from vgpu.api.types import Int, Text
 
 
 @internal.entry
 def missing(thread: Thread, library: Text, name: Text) -> int:
     module, _, title = (library or "").partition(" ")
     importlib.import_module(module)
-    say_once(
+    message = (
         f"{name} ({title}) is not supported, so the call returns the library's not-supported error. "
         "docs/entry-points.md lists what is."
     )
-    return Library.declared[title].status(Status.NOT_SUPPORTED)
+    return refuse_unsupported(thread, Library.declared[title], name or "", message)
 
 
 @internal.entry
-def program_exits(thread: Thread) -> None:
-    thread.session.end(orderly=True)
+def last_error_read(thread: Thread) -> None:
+    thread.session.refusals.last_error_read(thread)
+
+
+@internal.entry
+def result_discarded(thread: Thread, status: Int) -> None:
+    thread.session.refusals.result_discarded(thread, status)
+
+
+@internal.entry
+def program_exits(thread: Thread) -> int:
+    """Gives the status to exit with, or 0 for the program's own."""
+    return thread.session.end(orderly=True)

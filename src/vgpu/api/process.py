@@ -22,8 +22,8 @@ from vgpu.api.binding import Binding
 from vgpu.api.client import Channel, Client
 from vgpu.api.session import Session
 from vgpu.api.thread import NO_TICKET, Thread
-from vgpu.device.messages import say, say_internal_error
-from vgpu.device.status import DeviceError
+from vgpu.device.messages import internal_error, say
+from vgpu.device.status import Cause, DeviceError
 from vgpu.errors import VgpuError
 
 # While one thread compiles a kernel, the others should still answer calls promptly.
@@ -41,6 +41,30 @@ class Server:
         self._posted = 0  # bytes that have been acted on
         self._unread = b""
         self._poster = Thread(session, 0)
+
+    def start_thread(self, function: Callable[..., None], *arguments: object) -> None:
+        def guarded() -> None:
+            try:
+                function(*arguments)
+            except (ConnectionError, DeviceError) as error:
+                if isinstance(error, DeviceError) and error.tell_user:
+                    self._give_up(Cause.HOST, str(error))
+                # Otherwise the program has ended, and the main thread is about to notice.
+            except Exception as error:
+                self._give_up(Cause.INTERNAL_ERROR, internal_error("the device process", error))
+
+        threading.Thread(target=guarded, daemon=True).start()
+
+    def _give_up(self, cause: Cause, message: str) -> NoReturn:
+        self.session.findings.add_not_run(cause, message)
+        self.session.findings.journal.leave()
+        os._exit(1)
+
+    def take_last_posts(self) -> None:
+        """A program that has ended may have sent launches that we have not yet seen."""
+        with contextlib.suppress(ConnectionError, DeviceError):
+            while self._take_posts():
+                pass
 
     def _binding(self, address: int) -> Binding:
         if address not in self._bindings:
@@ -116,22 +140,6 @@ def _split_posts(data: bytes) -> tuple[list[tuple[int, int, bytes]], int]:
     return posts, offset
 
 
-def _start_thread(function: Callable[..., None], *arguments: object) -> None:
-    def guarded() -> None:
-        try:
-            function(*arguments)
-        except (ConnectionError, DeviceError) as error:
-            if isinstance(error, DeviceError) and error.tell_user:
-                say(str(error))
-                os._exit(1)
-            # Otherwise the program has ended, and the main thread is about to notice.
-        except Exception as error:
-            say_internal_error("the device process", error)
-            os._exit(1)
-
-    threading.Thread(target=guarded, daemon=True).start()
-
-
 def _take_over_descriptors() -> socket.socket:
     """Keeps only standard error of what the program had open, so that its pipes close when it closes them."""
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
@@ -151,10 +159,11 @@ def _serve(control: socket.socket) -> None:
     client = Client(hello, Channel(callbacks), memory_file[0] if memory_file else None)
     session = Session(client, settings.from_environment())
     server = Server(session, socket.socket(fileno=posts))
-    _start_thread(server.serve_posts)
+    server.start_thread(server.serve_posts)
     with contextlib.suppress(ConnectionError):
         while (opened := socket.recv_fds(control, protocol.NEW_CHANNEL.size, 1))[0]:
-            _start_thread(server.serve_calls, Channel(opened[1][0]), *protocol.NEW_CHANNEL.unpack(opened[0]))
+            server.start_thread(server.serve_calls, Channel(opened[1][0]), *protocol.NEW_CHANNEL.unpack(opened[0]))
+    server.take_last_posts()
     session.end(orderly=False)
 
 
@@ -169,6 +178,6 @@ def main() -> NoReturn:
     except VgpuError as error:
         say(str(error))
     except Exception as error:
-        say_internal_error("the device process", error)
+        say(internal_error("the device process", error))
     finally:
         os._exit(0)  # kernels may still be running, on threads that nothing can join

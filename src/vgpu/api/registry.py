@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 class Binary:
     """Device code that loads into each context on its first use there."""
 
+    vendor = "nvidia"
+
     def __init__(self, read: Callable[[Thread], Image]) -> None:
         self._read = read
         self._image: Image | None = None

@@ -8,6 +8,11 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from vgpu.api.refusals import Refusals
+from vgpu.device.findings import Findings
+from vgpu.device.journal import JOURNAL_VARIABLE
+from vgpu.device.messages import say
+from vgpu.device.report import Outcome
 from vgpu.device.status import DeviceError, Status
 
 if TYPE_CHECKING:
@@ -18,6 +23,11 @@ if TYPE_CHECKING:
     from vgpu.settings import Settings
     from vgpu.state.machine import Machine
 
+# A card drops unfinished work at exit. We give it this long, compiling aside, so that its faults are still found.
+EXIT_GRACE_SECONDS = 5.0
+# The same for a program that has left through _exit, or been killed, and so is not waiting for us.
+ABRUPT_GRACE_SECONDS = 0.5
+
 
 class Session:
     def __init__(self, client: Client, settings: Settings) -> None:
@@ -26,6 +36,9 @@ class Session:
         self.tickets: dict[int, tuple[Stream, KernelWork]] = {}  # launches that the shim may repeat
         self.started: System | None = None  # the system, once the program has used a GPU
         self.error_listeners: dict[int, Callable[[str], None]] = {}
+        self.refusals = Refusals()
+        self.findings = Findings(settings.kinds, settings.suppressions, os.environ.get(JOURNAL_VARIABLE, ""))
+        self.findings.journal.join()
         self._lock = threading.Lock()
         self._ended = False
 
@@ -47,7 +60,7 @@ class Session:
             raise DeviceError(Status.NOT_INITIALIZED, f"{reason}. Fork earlier, or spawn.", tell_user=True)
         with self._lock:
             if not self.started:
-                system = System(self.client, self.settings, self.machine, self.client.environment())
+                system = System(self.client, self.settings, self.machine, self.findings, self.client.environment())
                 self._attach_tools(system)
                 self.client.uses_gpus = True
                 self.client.traces_all_calls = bool(system.observers)
@@ -64,7 +77,7 @@ class Session:
 
     def _attach_tools(self, system: System) -> None:
         """Adds the observers and instruments that the settings ask for."""
-        if self.settings.findings_fail or self.settings.scheduler != "deterministic":
+        if self.settings.asks_for_checks:
             from vgpu import checks
 
             checks.attach(system)
@@ -73,16 +86,29 @@ class Session:
 
             attach(system)
 
-    def end(self, orderly: bool) -> None:
-        """`orderly` when the program is in exit(), and has not crashed."""
+    def end(self, orderly: bool) -> int:
+        """`orderly` when the program is in exit(). Gives the status that it must exit with, or 0 for its own.
+
+        That is for a program which no `vgpu run` is waiting for, since nothing else could fail in its place.
+        """
         with self._lock:
-            if self.started and not self._ended:
+            if not self._ended:
                 self._ended = True
-                self.started.ended_in_order = orderly
-                if orderly:
-                    self.started.finish_work()
-                    self.client.flush_output()
-                for observer in self.started.observers:
-                    observer.program_ending()
-                if self.started.observers:
-                    self.started.findings.record_repeats()
+                self.findings.journal.announce_end()
+                if self.started:
+                    self._finish(self.started, orderly)
+                self.findings.record_repeats()
+                self.findings.journal.leave()
+        outcome = Outcome.of(self.findings.unreported)
+        for line in outcome.summary(self.settings.quiet) if orderly else ():
+            say(line)
+        return outcome.exit_status(self.settings.error_exitcode)
+
+    def _finish(self, system: System, orderly: bool) -> None:
+        system.ended_in_order = orderly
+        system.finish_work(EXIT_GRACE_SECONDS if orderly else ABRUPT_GRACE_SECONDS, "the program ended")
+        if orderly:
+            self.client.flush_output()
+        self.refusals.report(system)
+        for observer in system.observers:
+            observer.program_ending()

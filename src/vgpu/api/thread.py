@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from vgpu.api.registry import binaries
 from vgpu.api.types import Ref, element_of
 from vgpu.device.host import CallSite
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import Cause, DeviceError, NotDone, Status, require
 
 if TYPE_CHECKING:
     from vgpu.api.binding import Binding
@@ -42,7 +43,10 @@ class Thread:
         system = self.session.system
         if library.vendor and library.vendor != system.profile.vendor:
             reason = f"the {library.title} finds no GPU on {system.profile.id}."
-            raise DeviceError(Status.NO_DEVICE, f"{reason} Choose one with --gpu {library.vendor}/...", tell_user=True)
+            reason += f" Choose one with --gpu {library.vendor}/..."
+            if any(binary.vendor == library.vendor for binary in list(binaries.values())):
+                raise NotDone(Status.NO_DEVICE, reason, Cause.NO_CODE)
+            raise DeviceError(Status.NO_DEVICE, reason, tell_user=True)  # a program may look for either vendor's
         return system
 
     @property

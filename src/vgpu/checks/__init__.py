@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from vgpu.settings.options import DEFAULT_KINDS
+
 if TYPE_CHECKING:
     from vgpu.device.system import System
 
@@ -12,7 +14,7 @@ def attach(system: System) -> None:
     """Adds what the settings ask for. The faults that a plain run reports need nothing from here."""
     settings = system.settings
     kinds = settings.kinds & {"out-of-bounds"} if settings.check else frozenset()
-    kinds |= settings.kinds - {"out-of-bounds", "misaligned", "use-after-free", "invalid-free"}
+    kinds |= settings.kinds - set(DEFAULT_KINDS)
     if "leak" in kinds:
         from vgpu.checks.leaks import Leaks
 

@@ -19,9 +19,9 @@ from vgpu.device.copies import Copy, Extent, Fill, Place
 from vgpu.device.events import Record, Wait
 from vgpu.device.kernels import KernelWork
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.messages import say_once
 from vgpu.device.observer import Observer
 from vgpu.device.pools import Release
+from vgpu.device.status import Cause
 from vgpu.device.streams import HostFunction, Stream, Work
 from vgpu.ir.nodes import Space
 
@@ -146,9 +146,11 @@ class WorkChecks(Observer):
             with self._ordering:
                 self._order.bridge(item, learnt)
         if self.shadow.overflowed:
-            say_once("the checks have used up their memory or their clock; the rest of this run is not checked.")
+            message = "the checks have used up their memory or their clock; the rest of this run is not checked."
+            self.system.findings.add_not_run(Cause.UNCHECKED, message)
         elif run.overflowed:
-            say_once("a kernel synchronised more often than the checks can follow; its last part was not checked.")
+            message = "a kernel synchronised more often than the checks can follow; its last part was not checked."
+            self.system.findings.add_not_run(Cause.UNCHECKED, message)
         self.shadow.end(run)
 
     def _copy(self, copy: Copy) -> None:

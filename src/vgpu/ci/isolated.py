@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vgpu.ci.bounded import Finished, Limits, run_vgpu
+from vgpu.device.journal import JOURNAL_VARIABLE
 from vgpu.settings import Settings, to_environment
 from vgpu.state.folder import MACHINE_VARIABLE
 
@@ -16,6 +17,7 @@ from vgpu.state.folder import MACHINE_VARIABLE
 class Result(NamedTuple):
     run: Finished
     findings: list[dict[str, Any]]
+    not_run: list[dict[str, Any]]
 
 
 def run_isolated(
@@ -25,10 +27,12 @@ def run_isolated(
         report = Path(scratch, "report.json")
         # A runtime folder of its own keeps the run off any served machine.
         environment = {**os.environ, "VGPU_CONFIG": os.devnull, "VGPU_RUNTIME_DIR": scratch}
-        environment.pop(MACHINE_VARIABLE, None)
+        for name in (MACHINE_VARIABLE, JOURNAL_VARIABLE):
+            environment.pop(name, None)
         environment |= to_environment(settings._replace(report=str(report), sarif="", junit=""), environment)
         run = run_vgpu(words, limits, folder, environment, cancel)
         try:
-            return Result(run, json.loads(report.read_text())["findings"])
+            fields = json.loads(report.read_text())
         except (OSError, ValueError):  # it was stopped, or never started
-            return Result(run, [])
+            return Result(run, [], [])
+        return Result(run, fields["findings"], fields["not_run"])

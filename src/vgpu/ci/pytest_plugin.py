@@ -11,6 +11,7 @@ import pytest
 
 if TYPE_CHECKING:
     from vgpu.ci.watch import Watch
+    from vgpu.device.report import Outcome
 
 _RESTARTED = "VGPU_PYTEST"  # holds the options that this process was restarted for
 _WATCH: pytest.StashKey[Watch] = pytest.StashKey()
@@ -35,7 +36,6 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     from vgpu.ci import watch
 
     early_config.stash[_WATCH] = watch.Watch()
-    early_config.add_cleanup(early_config.stash[_WATCH].close)
 
 
 def _restart(config: pytest.Config, flags: dict[str, str | None]) -> None:
@@ -69,11 +69,11 @@ def pytest_report_header(config: pytest.Config) -> list[str]:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Iterator[None]:
     if watch := item.config.stash.get(_WATCH, None):
-        findings = watch.take()
-        if findings and (call.excinfo is None or call.excinfo.errisinstance(pytest.skip.Exception)):
-            call.excinfo = pytest.CallInfo.from_call(lambda: pytest.fail(_describe(findings), False), call.when).excinfo
-        elif findings:
-            item.add_report_section(call.when, "vgpu findings", _describe(findings))
+        problems = _describe(watch.take())
+        if problems and (call.excinfo is None or call.excinfo.errisinstance(pytest.skip.Exception)):
+            call.excinfo = pytest.CallInfo.from_call(lambda: pytest.fail(problems, False), call.when).excinfo
+        elif problems:
+            item.add_report_section(call.when, "vgpu findings", problems)
         if call.when == "teardown":
             watch.forget_faults()
     yield
@@ -87,16 +87,26 @@ def pytest_runtest_teardown(item: pytest.Item) -> Iterator[None]:
     yield
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """For what no test is to blame for. An xdist worker leaves that to its controller."""
+    if watch := session.config.stash.get(_WATCH, None):
+        outcome = watch.close()
+        if (problems := _describe(outcome)) and not hasattr(session.config, "workerinput"):
+            print(f"\nOutside any test:\n{problems}", file=sys.stderr)
+            session.exitstatus = session.exitstatus or outcome.exit_status(watch.settings.error_exitcode)
+
+
 @pytest.fixture
 def vgpu_findings(request: pytest.FixtureRequest) -> Any:
     """A function that returns the findings so far, as a report has them. Those no longer fail the test."""
     watch = request.config.stash.get(_WATCH, None)
-    return watch.take if watch else pytest.skip("it needs --vgpu")
+    if not watch:
+        pytest.skip("it needs --vgpu")
+    return watch.take_expected
 
 
-def _describe(findings: list[dict[str, Any]]) -> str:
-    lines = []
-    for finding in findings:
-        lines.append(f"vgpu: {finding['kind']}: {finding['message']}")
-        lines += (f"  {at['role']} at {at['file']}:{at['line']}" for at in finding["locations"] if at["file"])
-    return "\n".join(lines)
+def _describe(outcome: Outcome) -> str:
+    from vgpu.device.report import describe
+
+    return "\n".join(f"vgpu: {describe(entry)}" for entry in (*outcome.findings, *outcome.not_run))

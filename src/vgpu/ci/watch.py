@@ -1,15 +1,11 @@
 """Follows the findings of this process and of those that it starts, from inside a simulated program."""
 
 import ctypes
-import json
 import os
-import tempfile
-from typing import Any
 
 from vgpu import settings
-from vgpu.device import report
-
-_OUTER_JOURNAL = "VGPU_OUTER_JOURNAL"  # of a `vgpu run --report` around us, kept for xdist's workers too
+from vgpu.device.journal import JOURNAL_VARIABLE, Entry, Journal, Writer
+from vgpu.device.report import NOT_RUN, Outcome
 
 
 class Watch:
@@ -17,24 +13,37 @@ class Watch:
 
     def __init__(self) -> None:
         self.settings = settings.from_environment()
-        self._outer_journal = os.environ.setdefault(_OUTER_JOURNAL, os.environ.get(report.JOURNAL_VARIABLE, ""))
-        self._journal = tempfile.NamedTemporaryFile(prefix="vgpu-findings-")  # noqa: SIM115 - close() does
-        self._unfinished_line = b""
-        os.environ[report.JOURNAL_VARIABLE] = self._journal.name
+        self._outer = Writer(os.environ.get(JOURNAL_VARIABLE, ""))  # a `vgpu run` around us, or xdist's controller
+        self._journal = Journal()
+        self._journal.serve()
+        os.environ[JOURNAL_VARIABLE] = self._journal.addresses(os.environ)
+        self._held: list[Entry] = []
         self._control = ctypes.CDLL("libvgpu-control.so.1")
 
-    def take(self) -> list[dict[str, Any]]:
-        """The findings since the last call."""
+    def take(self) -> Outcome:
+        """All since the last call. The run around this one gets it too."""
         self._control.vgpuFinishWork()
-        *lines, self._unfinished_line = (self._unfinished_line + self._journal.read()).split(b"\n")
-        entries = [json.loads(line) for line in lines]
-        for entry in entries:
-            report.append(self._outer_journal, entry)
-        return report.fold(entries)
+        # The mark keeps xdist's controller from counting again what has failed a worker's test.
+        return self._pass_on(self._journal.take(), taken=True)
+
+    def take_expected(self) -> list[Entry]:
+        """The findings since the last call, which then fail nothing. Work that was not done still does."""
+        self._control.vgpuFinishWork()
+        entries = self._journal.take()
+        self._held += [entry for entry in entries if entry.get("kind") == NOT_RUN]
+        return list(Outcome.of(entries).findings)
 
     def forget_faults(self) -> None:
         self._control.vgpuForgetFaults()
         ctypes.CDLL(None).cudaGetLastError()  # one record serves CUDA and HIP
 
-    def close(self) -> None:
-        self._journal.close()
+    def close(self) -> Outcome:
+        """Gives what no test has taken. What is found later, as this process exits, decides its exit status."""
+        self._control.vgpuFinishWork()
+        return self._pass_on(self._journal.close(wait=False))
+
+    def _pass_on(self, entries: list[Entry], **marks: bool) -> Outcome:
+        entries, self._held = self._held + entries, []
+        for entry in entries:
+            self._outer.append({**entry, **marks})
+        return Outcome.of(entry for entry in entries if "taken" not in entry)

@@ -7,13 +7,17 @@ import os
 import signal
 import sys
 from collections.abc import Mapping, Sequence
+from typing import NoReturn
 
+from vgpu.device import report
+from vgpu.device.journal import JOURNAL_VARIABLE, Journal, Writer
+from vgpu.device.messages import say
+from vgpu.device.report import Outcome
 from vgpu.errors import VgpuError
 from vgpu.machine.environment import program_variables
 from vgpu.settings import Settings
 from vgpu.state import folder
 
-FINDING_EXIT = 66
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 # Python ignores these, and an ignored signal would stay ignored in the program.
 RESTORED_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ)
@@ -64,7 +68,7 @@ def _become(command: Sequence[str], environment: Mapping[str, str]) -> CannotSta
         return CannotStart(path, error)
 
 
-def _supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
+def _supervise(command: Sequence[str], environment: Mapping[str, str], journals: Sequence[Journal]) -> int:
     """Returns the program's exit code, negative for a signal. The program never outlives this process."""
     import ctypes
 
@@ -78,6 +82,8 @@ def _supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
         failure = _become(command, environment)
         print(f"vgpu: {failure}", file=sys.stderr, flush=True)
         os._exit(failure.exit_status)
+    for journal in journals:
+        journal.serve()
     while True:
         received = signal.sigwaitinfo(watched)
         ended, status = os.waitpid(child, os.WNOHANG)
@@ -99,36 +105,16 @@ def _end_by_signal(number: int) -> int:
 
 
 def write_reports(
-    settings: Settings, command: Sequence[str], findings: Sequence[dict[str, object]] = (), code: int | None = None
+    settings: Settings, command: Sequence[str], outcome: Outcome | None = None, code: int | None = None
 ) -> None:
     paths = [path for path in (settings.report, settings.sarif, settings.junit) if path]
     if len(set(paths)) < len(paths):
         raise VgpuError("--report, --sarif and --junit each need a file of their own.")
     for path in paths:
         from vgpu.cli.outputs import write_output
-        from vgpu.device import report
 
         form = {settings.sarif: "sarif", settings.junit: "junit"}.get(path) or report.format_of(path)
-        write_output(path, report.as_text(form, list(findings), command=command, gpu=settings.gpu, exit_code=code))
-
-
-def _run_and_report(command: Sequence[str], environment: Mapping[str, str], settings: Settings) -> int:
-    from vgpu.device import report
-
-    write_reports(settings, command)  # a bad path should fail now, not after a long run
-    journal = report.new_journal()
-    code = _supervise(command, {**environment, report.JOURNAL_VARIABLE: journal})
-    findings = report.read_journal(journal)
-    write_reports(settings, command, findings, code)
-    for finding in findings:
-        report.append(os.environ.get(report.JOURNAL_VARIABLE), finding)  # an outer `vgpu run` wants them too
-    if findings and not settings.quiet:
-        times = sum(finding.get("count", 1) for finding in findings)
-        repeats = f", seen {times} times in all" if times > len(findings) else ""
-        print(f"vgpu: {len(findings)} finding{'s' * (len(findings) > 1)}{repeats}", file=sys.stderr)
-    if findings and settings.findings_fail:
-        return FINDING_EXIT
-    return code
+        write_output(path, report.as_text(form, outcome or Outcome(), command, settings.gpu, code))
 
 
 def exit_status(code: int) -> int:
@@ -136,8 +122,8 @@ def exit_status(code: int) -> int:
     return code if code >= 0 else _end_by_signal(-code)
 
 
-def _environment(settings: Settings, variables: Mapping[str, str] | None) -> dict[str, str]:
-    environment = {**os.environ, **program_variables(settings), **(variables or {})}
+def _environment(settings: Settings, variables: Mapping[str, str]) -> dict[str, str]:
+    environment = {**os.environ, **program_variables(settings), **variables}
     for name in ("VGPU_REPORT", "VGPU_SARIF", "VGPU_JUNIT"):
         environment.pop(name, None)
     if settings.suppressions:
@@ -150,13 +136,32 @@ def _environment(settings: Settings, variables: Mapping[str, str] | None) -> dic
     return environment
 
 
-def run_to_end(command: Sequence[str], settings: Settings, variables: Mapping[str, str] | None = None) -> int:
+def run_to_end(
+    command: Sequence[str], settings: Settings, variables: Mapping[str, str], other_journals: Sequence[Journal] = ()
+) -> int:
     """Gives a code for `exit_status`."""
-    return _run_and_report(command, _environment(settings, variables), settings)
+    environment = _environment(settings, variables)
+    write_reports(settings, command)  # a bad path should fail now, not after a long run
+    journal = Journal()
+    environment[JOURNAL_VARIABLE] = journal.addresses(os.environ)
+    code = _supervise(command, environment, [journal, *other_journals])
+    entries = journal.close(wait=code >= 0)
+    outer = Writer(os.environ.get(JOURNAL_VARIABLE, ""))
+    for entry in entries:
+        outer.append(entry)
+    outcome = Outcome.of(entries)
+    write_reports(settings, command, outcome, code)
+    for line in outcome.summary(settings.quiet):
+        say(line)
+    if code < 0:
+        outcome = outcome._replace(not_run=())  # the signal says more than the work that it cut short
+    return outcome.exit_status(settings.error_exitcode) or code
 
 
-def run_program(command: Sequence[str], settings: Settings, variables: Mapping[str, str] | None = None) -> int:
-    """With no report to write and no status to change, this process becomes the program, and never returns."""
-    if settings.report or settings.sarif or settings.junit or settings.findings_fail:
-        return exit_status(run_to_end(command, settings, variables))
+def run_program(command: Sequence[str], settings: Settings, variables: Mapping[str, str]) -> int:
+    return exit_status(run_to_end(command, settings, variables))
+
+
+def become_program(command: Sequence[str], settings: Settings, variables: Mapping[str, str]) -> NoReturn:
+    """Nothing sums up this run, so each program in it exits with the status of its own findings."""
     raise _become(command, _environment(settings, variables))

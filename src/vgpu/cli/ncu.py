@@ -16,7 +16,7 @@ from vgpu import settings as configuration
 from vgpu.cli.launcher import NOT_EXECUTABLE, NOT_FOUND, exit_status, program_of, run_to_end
 from vgpu.cli.outputs import check_writable, write_output
 from vgpu.cli.values import whole
-from vgpu.device import report
+from vgpu.device.journal import Journal
 from vgpu.errors import VgpuError
 from vgpu.machine.choice import machine_of_run
 from vgpu.profiler import results
@@ -32,7 +32,7 @@ EXAMPLES = """\
   vgpu ncu --gpu nvidia/t4 -k regex:transpose -c 2 --page source ./app
   vgpu ncu --csv --metrics dram__bytes_read.sum,gpu__time_duration.sum ./app
 """
-_SETTINGS = ("gpu", "count", "vram_mb", "max_steps", "check", "quiet")
+_SETTINGS = ("gpu", "count", "vram_mb", "max_steps", "ptx", "check", "error_exitcode", "quiet")
 _EXTENSION = ".vgpu-prof"
 _SWITCH = ("on", "off", "yes", "no", "1", "0")
 _OFF = _SWITCH[1::2]
@@ -147,8 +147,9 @@ class _Outcome:
 def _profile(
     arguments: argparse.Namespace, command: Sequence[str], settings: configuration.Settings, machine: str
 ) -> _Outcome:
+    journal = Journal()
     request = Request(
-        report.new_journal(),
+        journal.address,
         arguments.kernel_name,
         arguments.kernel_name_base,
         arguments.launch_skip_before_match,
@@ -160,8 +161,8 @@ def _profile(
         arguments.cache_control == "all",
     )
     outcome = _Outcome()
-    outcome.code = run_to_end(command, settings, {MACHINE_VARIABLE: machine, **request.as_variables()})
-    for entry in report.read_journal(request.journal):
+    outcome.code = run_to_end(command, settings, {MACHINE_VARIABLE: machine, **request.as_variables()}, [journal])
+    for entry in journal.close():
         if "available" in entry:
             outcome.available.add(kernel_name(entry["available"], request.name_base))
         elif not request.limit or len(outcome.kernels) < request.limit:

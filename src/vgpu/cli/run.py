@@ -1,7 +1,7 @@
 """Runs a program on simulated GPUs. Its child processes see them too.
 
-A .cu file is compiled first. The output, signals and exit status are the program's own, except that with --check,
---race or --strict a finding makes the status 66.
+A .cu file is compiled first. The output, signals and exit status are the program's own, except that work which was
+not done makes the status 69, and a finding 66.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ def _replay_command(settings: configuration.Settings, command: list[str]) -> str
     import shlex
 
     words, defaults = ["vgpu", "run"], configuration.Settings()
-    for key in ("gpu", "count", "check", "race", "strict", "max_steps", "scheduler", "scheduler_seed"):
+    for key in ("gpu", "count", "check", "race", "strict", "max_steps", "ptx", "scheduler", "scheduler_seed"):
         option, value = configuration.OPTIONS[key], getattr(settings, key)
         if value != getattr(defaults, key) or (key == "scheduler_seed" and settings.scheduler != defaults.scheduler):
             words += [option.flag] if value is True else [f"{option.flag}={value}"]
@@ -57,7 +57,7 @@ def main(arguments: argparse.Namespace) -> int:
         sys.stdout.writelines(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
         return 0
     command = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
-    if settings.findings_fail or settings.scheduler != "deterministic":
+    if settings.asks_for_checks:
         from vgpu.device.report import REPLAY_VARIABLE
 
         variables[REPLAY_VARIABLE] = _replay_command(settings, command)

@@ -10,7 +10,7 @@ import shutil
 import sys
 
 from vgpu import settings
-from vgpu.cli.launcher import run_program
+from vgpu.cli.launcher import become_program, run_program
 from vgpu.cli.values import add_load_argument
 from vgpu.errors import VgpuError
 from vgpu.machine import choice, isolation, nvcc
@@ -74,7 +74,10 @@ def main(arguments: argparse.Namespace) -> int:
         variables["HOSTNAME"] = arguments.hostname
     if interactive and not chosen.quiet:
         print(f"vgpu: {chosen.count} x {machine.profile.name}. `exit` leaves the machine.", file=sys.stderr)
-    return run_program(_command(arguments.script, interactive), chosen, variables)
+    command = _command(arguments.script, interactive)
+    if interactive and not (chosen.report or chosen.sarif or chosen.junit):
+        become_program(command, chosen, variables)
+    return run_program(command, chosen, variables)
 
 
 def _ask(arguments: argparse.Namespace) -> None:

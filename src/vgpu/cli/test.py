@@ -1,7 +1,7 @@
 """Run a program on several GPUs, and in several orders of warps, and compare the results.
 
 Each run is compared with the first: exit status, standard output and kinds of finding.
-Exit status: 0 all agree, 3 results differ, 4 the baseline did not run or every run failed.
+Exit status: 0 all agree, 3 results differ, 4 the baseline did not run or has findings, or every run failed.
 """
 
 import argparse

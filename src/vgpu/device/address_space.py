@@ -13,7 +13,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 
 from vgpu.device.host import Host
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.status import Cause, NotDone, Status
 from vgpu.errors import VgpuError
 from vgpu.memfd import memfd_create
 
@@ -86,7 +86,7 @@ class Zone:
                 if (rest := length - size - GUARD_BYTES) > 0:
                     self._released.append((address + length - rest, rest))
                 return address
-        raise DeviceError(Status.OUT_OF_MEMORY, "vgpu has run out of addresses; `ulimit -v` may be too low", True)
+        raise NotDone(Status.OUT_OF_MEMORY, "vgpu has run out of addresses; `ulimit -v` may be too low", Cause.HOST)
 
     def give_back(self, address: int, size: int) -> None:
         self._released.append((address, size))
@@ -204,7 +204,7 @@ class AddressSpace:
 
     def attach(self, address: int, size: int, backing: Backing, offset: int = 0) -> None:
         if map_memory(self.local(address), size, mmap.MAP_SHARED | MAP_FIXED, backing.descriptor, offset) == MAP_FAILED:
-            raise DeviceError(Status.OUT_OF_MEMORY, f"cannot map memory: {os.strerror(ctypes.get_errno())}", True)
+            raise NotDone(Status.OUT_OF_MEMORY, f"cannot map memory: {os.strerror(ctypes.get_errno())}", Cause.HOST)
 
     def detach(self, address: int, size: int) -> None:
         map_memory(self.local(address), size, PRIVATE | MAP_FIXED)

@@ -11,7 +11,7 @@ from vgpu.device.address_space import round_up
 from vgpu.device.host import CALLBACK_THREAD
 from vgpu.device.memory import GRANTED_KINDS
 from vgpu.device.messages import say
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import Cause, DeviceError, Status, require
 from vgpu.device.streams import Mark, Stream, Work
 from vgpu.profiles.cuda_attributes import default_limits
 
@@ -101,11 +101,14 @@ class Context:
                 self.system.host.revoke_tickets()
                 self.gpu.health.log_failure(self.fault)
 
-    def abort(self, status: Status, reason: str) -> None:
-        """Fails the context for a cause outside the program."""
+    def abort(self, status: Status, reason: str, cause: Cause | None = None) -> None:
+        """Fails the context for a reason outside the program. A `cause` says that no card would have."""
         with self.lock:
             if not self.fault:
-                say(reason)
+                if cause:
+                    self.system.findings.add_not_run(cause, reason)
+                else:
+                    say(reason)
                 self.fault = status
                 self.system.host.revoke_tickets()
 

@@ -8,11 +8,11 @@ from vgpu.device.demangle import demangle
 from vgpu.device.findings import Finding, Location
 from vgpu.device.kernels import KernelWork
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.messages import say, say_internal_error, say_once
+from vgpu.device.messages import internal_error, say, say_once
 from vgpu.device.services import AssertionFailed, BadHeapFree
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.status import Cause, DeviceError, NotDone, Status
 from vgpu.engine.launch import FaultKind, KernelFault
-from vgpu.errors import InvalidCode, VgpuError
+from vgpu.errors import InvalidCode, Unsupported, VgpuError
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context
@@ -35,6 +35,21 @@ STATUS_OF_FAULT = {
     FaultKind.STEP_LIMIT: Status.LAUNCH_TIMEOUT,
     FaultKind.CANCELLED: Status.LAUNCH_FAILURE,
     FaultKind.OUT_OF_MEMORY: Status.LAUNCH_FAILURE,
+    FaultKind.UNSUPPORTED: Status.ILLEGAL_INSTRUCTION,
+}
+# A card would not stop a kernel for these, so unless one is a finding, its work counts as not done.
+CAUSE_OF_FAULT = {
+    FaultKind.DEADLOCK: Cause.STUCK,
+    FaultKind.STEP_LIMIT: Cause.STEP_LIMIT,
+    FaultKind.CANCELLED: Cause.HOST,
+    FaultKind.OUT_OF_MEMORY: Cause.HOST,
+    FaultKind.UNSUPPORTED: Cause.UNSUPPORTED,
+}
+KIND_OF_FAULT = {
+    FaultKind.TRAP: "aborted",
+    FaultKind.ILLEGAL: "aborted",
+    FaultKind.STACK_OVERFLOW: "aborted",
+    FaultKind.DEADLOCK: "deadlock",
 }
 PLAIN_WORDS = {
     FaultKind.TRAP: "it executed a trap",
@@ -44,6 +59,7 @@ PLAIN_WORDS = {
     FaultKind.STEP_LIMIT: "it ran past --max-steps",
     FaultKind.CANCELLED: "it was cancelled",
     FaultKind.OUT_OF_MEMORY: "this machine has too little memory for the threads that must run at once",
+    FaultKind.UNSUPPORTED: "it reached something that vgpu does not support",
 }
 
 
@@ -157,7 +173,7 @@ def _kernel_finding(context: Context, kernel: str, fault: KernelFault) -> Findin
         verdict = _judge_free(context.system, fault.address)
         message, role = f"{who}, freed {fault.address:#x}.\n  That is {verdict.where}.", "freed"
     elif fault.kind in PLAIN_WORDS:
-        verdict = Verdict("deadlock" if fault.kind is FaultKind.DEADLOCK else "", "")
+        verdict = Verdict(KIND_OF_FAULT.get(fault.kind, ""), "")
         message = f"{who}, stopped: {fault.detail or PLAIN_WORDS[fault.kind]}."
     else:
         verdict = _judge_access(context, fault)
@@ -168,30 +184,44 @@ def _kernel_finding(context: Context, kernel: str, fault: KernelFault) -> Findin
     return Finding(verdict.kind, message, kernel, locations, details)
 
 
+def _explain_fault(context: Context, kernel: str, fault: KernelFault) -> Status:
+    findings = context.system.findings
+    finding = fault.finding if isinstance(fault, ExplainedFault) else _kernel_finding(context, kernel, fault)
+    is_assertion = isinstance(fault, AssertionFailed)
+    if finding.kind in findings.kinds:
+        findings.add(finding)
+    elif fault.kind in CAUSE_OF_FAULT:
+        findings.add_not_run(CAUSE_OF_FAULT[fault.kind], finding.message, kernel, locations=finding.locations)
+    elif not is_assertion:  # that has printed the card's own message
+        say(finding.describe())
+    return Status.ASSERT if is_assertion else STATUS_OF_FAULT[fault.kind]
+
+
 def explain_failure(context: Context, work: Work, error: Exception) -> Status:
     """Tells the user why a stream's work failed, and returns the error that the context keeps."""
-    name = demangle(work.function.name) if isinstance(work, KernelWork) else work.site.call
-    if isinstance(error, AssertionFailed):
-        return Status.ASSERT  # it has printed the card's own message
+    kernel = demangle(work.function.name) if isinstance(work, KernelWork) else None
+    name = kernel or work.site.call
     if isinstance(error, KernelFault):
-        finding = error.finding if isinstance(error, ExplainedFault) else _kernel_finding(context, name, error)
-        if finding.kind in context.system.findings.kinds:
-            context.system.findings.add(finding)
-        else:
-            say(finding.describe())
-        return STATUS_OF_FAULT[error.kind]
-    if isinstance(error, DeviceError):
+        return _explain_fault(context, name, error)
+    if isinstance(error, NotDone):
+        cause, message, status = error.cause, f"{name} failed in its stream: {error}", error.status
+    elif isinstance(error, DeviceError):
         say_once(f"{name} failed in its stream: {error}")
         return error.status
-    if isinstance(error, VgpuError):
-        say_once(f"cannot run {name}: {error}")
-        return Status.INVALID_PTX if isinstance(error, InvalidCode) else Status.NOT_SUPPORTED
-    say_internal_error(name, error)
-    return Status.UNKNOWN
+    elif isinstance(error, InvalidCode):
+        cause, message, status = Cause.NO_CODE, f"cannot run {name}: {error}", Status.INVALID_PTX
+    elif isinstance(error, VgpuError):
+        cause = Cause.UNSUPPORTED if isinstance(error, Unsupported) else Cause.HOST
+        message, status = f"cannot run {name}: {error}", Status.NOT_SUPPORTED
+    else:
+        cause, message, status = Cause.INTERNAL_ERROR, internal_error(name, error), Status.UNKNOWN
+    context.system.findings.add_not_run(cause, message, kernel, work.site.call)
+    return status
 
 
 def _add_host_finding(system: System, site: CallSite, role: str, what: str, address: int, verdict: Verdict) -> None:
     if verdict.kind in system.findings.kinds:
+        system.explained_calls.add(site)
         locations = [system.symbols.location(role, site), *history(system, verdict.allocation)]
         message = f"{what}.\n  Address {address:#x} is {verdict.where}."
         system.findings.add(Finding(verdict.kind, message, None, locations, _details(address, verdict.allocation)))

@@ -1,9 +1,8 @@
-"""Findings: bugs in the program, shown as they are found and kept for the report."""
+"""Findings, which are bugs in the program, and work that was not done: shown at once, and kept for the report."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
 import linecache
 import os
 import re
@@ -15,9 +14,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from vgpu.device import report
 from vgpu.device.annotations import ANNOTATE_VARIABLE, workflow_commands
 from vgpu.device.demangle import demangle
+from vgpu.device.journal import Writer
 from vgpu.device.messages import say
 
 if TYPE_CHECKING:
+    from vgpu.device.status import Cause
     from vgpu.device.suppressions import Suppression
     from vgpu.ir.module import Source
 
@@ -112,14 +113,18 @@ class Finding(NamedTuple):
     @property
     def identity(self) -> object:
         """The instances of a template, and the two orders of a race, are one finding."""
+        if self.kind == report.NOT_RUN:
+            return self.message
         places = self.folded_by or self.locations
         has_lines = any(frame.is_users for place in places for frame in place.stack)
         return self.kind, has_lines or self.kernel, frozenset((tuple(place.shown), place.note) for place in places)
 
 
 class Findings:
-    def __init__(self, kinds: Collection[str], suppressions_file: str = "") -> None:
+    def __init__(self, kinds: Collection[str], suppressions_file: str = "", journals: str = "") -> None:
         self.kinds = kinds
+        self.journal = Writer(journals)
+        self.unreported: list[report.Fields] = []  # entries that no `vgpu run` will read
         self._suppressions: Sequence[Suppression] = ()
         if suppressions_file:
             from vgpu.device.suppressions import load
@@ -127,39 +132,52 @@ class Findings:
             self._suppressions = load(suppressions_file)
         self._names: dict[object, str] = {}  # in the journal, by identity; empty for what is suppressed
         self._repeats: Counter[str] = Counter()
-        self._numbers = itertools.count()
         self._lock = threading.Lock()
 
     def add(self, finding: Finding, times: int = 1) -> None:
         """Ignores a kind that is turned off and what is suppressed, and only counts a repeat."""
         identity = finding.identity
         with self._lock:
-            if finding.kind not in self.kinds:
+            if finding.kind not in self.kinds and finding.kind != report.NOT_RUN:
                 return
             if identity in self._names:
                 self._repeats[self._names[identity]] += times
                 return
             suppressed = any(suppression.matches(finding) for suppression in self._suppressions)
-            name = self._names[identity] = "" if suppressed else f"{os.getpid()}.{next(self._numbers)}"
+            name = self._names[identity] = "" if suppressed else os.urandom(8).hex()
         if not suppressed:
             self.publish(finding, name, times)
+
+    def add_not_run(
+        self,
+        cause: Cause,
+        message: str,
+        kernel: str | None = None,
+        call: str | None = None,
+        locations: Sequence[Location] = (),
+    ) -> None:
+        self.add(Finding(report.NOT_RUN, message, kernel, locations, {"cause": cause.value, "call": call}))
 
     def publish(self, finding: Finding, name: str, times: int) -> None:
         replay = os.environ.get(report.REPLAY_VARIABLE)
         say(f"{finding.kind}: {finding.describe()}" + (f"\n  to replay: {replay}" if replay else ""))
         locations = [location.as_json() for location in finding.locations]
         fields = {"kind": finding.kind, "message": finding.message, "kernel": finding.kernel, "locations": locations}
-        more = {**finding.details, "count": times, **({"replay": replay} if replay else {}), "id": name}
-        report.append(os.environ.get(report.JOURNAL_VARIABLE), {**fields, **more})
+        more = {**finding.details, "count": times, **({"replay": replay} if replay else {})}
+        self._record({**fields, **more, "id": name, "printed_on": report.standard_error()})
         if os.environ.get(ANNOTATE_VARIABLE) == "github":
             with contextlib.suppress(OSError):
                 os.write(2, os.fsencode("".join(workflow_commands(fields, os.environ.get("GITHUB_WORKSPACE", "")))))
+
+    def _record(self, entry: report.Fields) -> None:
+        if not self.journal.append(entry):
+            self.unreported.append(entry)
 
     def record_repeats(self) -> None:
         with self._lock:
             repeats, self._repeats = self._repeats, Counter()
         if repeats:
-            report.append(os.environ.get(report.JOURNAL_VARIABLE), {"repeats": repeats})
+            self._record({"repeats": repeats})
 
     def forget(self) -> None:
         """From now on a repeat of an earlier finding counts again."""

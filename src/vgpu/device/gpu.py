@@ -11,6 +11,7 @@ from vgpu.device.address_space import HUGE_PAGE, round_up
 from vgpu.device.context import Context
 from vgpu.device.health import Health
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.engine.compiling import compiling
 from vgpu.engine.launch import EngineOptions, Hardware, Order
 
 if TYPE_CHECKING:
@@ -47,10 +48,10 @@ class Gpu:
     @cached_property
     def engine(self) -> Engine:
         """Starts on the first launch, since loading LLVM takes longer than all the rest."""
-        from vgpu.engine.engine import Engine
-
         settings = self.system.settings
-        with self._starting:
+        with self._starting, compiling():
+            from vgpu.engine.engine import Engine
+
             if not self._engine:
                 lenient = "out-of-bounds" not in settings.kinds
                 tier = {"1": 1, "2": 2}.get(os.environ.get("VGPU_TIER", ""), 0)

@@ -18,13 +18,14 @@ def say_once(text: str) -> None:
         say(text)
 
 
-def say_internal_error(doing: str, error: BaseException) -> None:
+def internal_error(doing: str, error: BaseException) -> str:
+    """The message for an exception that nothing expected."""
     import traceback
 
     if os.environ.get("VGPU_DEBUG"):
         say("".join(traceback.format_exception(error)))
     place = traceback.extract_tb(error.__traceback__)[-1]
-    say_once(
+    return (
         f"internal error in {doing}: {type(error).__name__}: {error} ({os.path.basename(place.filename)}:"
         f"{place.lineno}). This is a fault of vgpu's; VGPU_DEBUG=1 shows the details for a bug report."
     )

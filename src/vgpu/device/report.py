@@ -1,57 +1,89 @@
-"""The --report file. Each device process appends its findings to a journal, which `vgpu run` turns into the report."""
+"""What a run comes to: its findings and the work that it did not do, as an exit status, a summary and a report."""
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
-from collections.abc import Mapping
-from typing import Any
-
-from vgpu.memfd import memfd_create
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 FORMAT_VERSION = 1
-JOURNAL_VARIABLE = "VGPU_JOURNAL"
 REPLAY_VARIABLE = "VGPU_REPLAY"  # the command that repeats this run
+NOT_RUN = "not-run"  # the kind of an entry for work that was not done
+NOT_RUN_EXIT = 69
+
+Fields = dict[str, Any]
+_LONGEST_HEADLINE = 300
+_JOURNALS_OWN = ("id", "printed_on", "taken")
 
 
-def new_journal() -> str:
-    """A path that lasts as long as this process."""
-    return f"/proc/{os.getpid()}/fd/{memfd_create('vgpu-journal')}"
+def standard_error() -> list[int]:
+    """Tells the file or pipe that this process's messages go to from any other."""
+    try:
+        status = os.fstat(2)
+    except OSError:
+        return []
+    return [status.st_dev, status.st_ino]
 
 
-def append(journal: str | None, finding: Mapping[str, Any]) -> None:
-    if not journal:
-        return
-    with contextlib.suppress(OSError):  # this program has outlived its `vgpu run`, or has become another user's
-        descriptor = os.open(journal, os.O_WRONLY | os.O_APPEND)
-        os.write(descriptor, json.dumps(finding).encode() + b"\n")
-        os.close(descriptor)
+def describe(entry: Mapping[str, Any], whole: bool = True) -> str:
+    message = entry["message"] if whole else entry["message"].partition("\n")[0][:_LONGEST_HEADLINE]
+    places = (
+        f"\n  {place['role']} at " + (f"{place['file']}:{place['line']}" if place["file"] else place["note"])
+        for place in entry["locations"]
+        if place["file"] or place["note"]
+    )
+    return f"{entry['kind']}: {message}{''.join(places)}"
 
 
-def read_journal(journal: str) -> list[dict[str, Any]]:
-    with open(journal) as lines:
-        return fold([json.loads(line) for line in lines if line.endswith("\n")])
+def _counted(count: int, one: str, several: str) -> str:
+    return f"{count} {one if count == 1 else several}"
 
 
-def fold(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The findings among a journal's entries. Their repeats come later, in entries of their own."""
-    findings = [entry for entry in entries if "repeats" not in entry]
-    named = {finding.pop("id", None): finding for finding in findings}
-    for entry in entries:
-        for name, times in entry.get("repeats", {}).items():
-            if name in named:
-                named[name]["count"] += times
-    return findings
+class Outcome(NamedTuple):
+    findings: Sequence[Fields] = ()
+    not_run: Sequence[Fields] = ()
+    hidden: Sequence[Fields] = ()  # those of both that were printed elsewhere than on this process's standard error
+
+    @classmethod
+    def of(cls, entries: Iterable[Fields]) -> Outcome:
+        """From a journal's entries, in which repeats come later, in entries of their own."""
+        named: dict[str, Fields] = {}
+        hidden, ours = [], standard_error()
+        for entry in entries:
+            for name, times in entry.get("repeats", {}).items():
+                if name in named:
+                    named[name]["count"] += times
+            if "id" in entry:
+                named[entry["id"]] = {key: value for key, value in entry.items() if key not in _JOURNALS_OWN}
+                hidden += [named[entry["id"]]] if entry["printed_on"] != ours else []
+        findings = [entry for entry in named.values() if entry["kind"] != NOT_RUN]
+        return cls(findings, [entry for entry in named.values() if entry["kind"] == NOT_RUN], hidden)
+
+    def exit_status(self, error_exitcode: int) -> int:
+        """0 where the program's own stands."""
+        return NOT_RUN_EXIT if self.not_run else error_exitcode if self.findings else 0
+
+    def summary(self, quiet: bool) -> Iterator[str]:
+        """Repeats what a test runner may have kept from the user."""
+        yield from dict.fromkeys(describe(entry, whole=False) for entry in self.hidden)
+        if self.findings and not quiet:
+            times = sum(finding["count"] for finding in self.findings)
+            repeats = f", seen {times} times in all" if times > len(self.findings) else ""
+            yield _counted(len(self.findings), "finding", "findings") + repeats
+        if self.not_run and not quiet:
+            yield _counted(len(self.not_run), "piece of work was", "pieces of work were") + " not done"
 
 
 def format_of(path: str) -> str:
     return "sarif" if path.endswith((".sarif", ".sarif.json")) else "junit" if path.endswith(".xml") else "json"
 
 
-def as_text(format: str, findings: list[dict[str, Any]], **fields: Any) -> str:
+def as_text(format: str, outcome: Outcome, command: Sequence[str], gpu: str, exit_code: int | None) -> str:
+    """`exit_code` is the program's own, or None if it has not ended."""
     if format == "json":
-        return json.dumps({"version": FORMAT_VERSION, **fields, "findings": findings}, indent=2) + "\n"
+        fields = {"version": FORMAT_VERSION, "command": command, "gpu": gpu, "exit_code": exit_code}
+        return json.dumps({**fields, "findings": outcome.findings, "not_run": outcome.not_run}, indent=2) + "\n"
     from vgpu.device.report_formats import junit, sarif
 
-    return sarif(findings) if format == "sarif" else junit(findings, fields["command"], fields["exit_code"])
+    return (sarif if format == "sarif" else junit)(outcome, command, exit_code)

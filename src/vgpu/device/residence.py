@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from vgpu.device import host_room
 from vgpu.device.address_space import PAGE, round_up
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.status import Cause, DeviceError, NotDone, Status
 from vgpu.paths import cache_folder
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Residence:
         except OSError as error:
             if required:
                 reason = f"cannot keep device memory in {folder}: {error.strerror}. Choose another memory_dir."
-                raise DeviceError(Status.OUT_OF_MEMORY, reason, tell_user=True) from None
+                raise NotDone(Status.OUT_OF_MEMORY, reason, Cause.HOST) from None
             return False
         return True
 
@@ -124,7 +124,7 @@ class Residence:
         """A fill or a copy cannot be interrupted, so its pages are dropped for as long as it writes them."""
         for gpu in self._system.gpus:
             for context in list(gpu.contexts):
-                context.abort(Status.OUT_OF_MEMORY, f"the GPU's work was stopped: {reason}")
+                context.abort(Status.OUT_OF_MEMORY, f"the GPU's work was stopped: {reason}", Cause.HOST)
             gpu.cancel_kernels()
         with self._system.memory.lock:
             for allocation in (*self._in_ram, *self._on_disk):
@@ -133,4 +133,4 @@ class Residence:
 
 def _shortage(what: str, room: host_room.Room) -> DeviceError:
     reason = f"the host is short of {what} ({max(room.free, 0) >> 20} MiB are free). {_WAY_OUT}"
-    return DeviceError(Status.OUT_OF_MEMORY, reason, tell_user=True)
+    return NotDone(Status.OUT_OF_MEMORY, reason, Cause.HOST)

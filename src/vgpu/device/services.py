@@ -57,7 +57,8 @@ def _assert_failed(context: Context, call: HostCall) -> int:
         call.read_string(condition),
     )
     context.system.host.buffer_output(text, STANDARD_ERROR)
-    raise AssertionFailed(FaultKind.TRAP, "an assertion failed", call.source, call.block, call.thread)
+    detail = f"the assertion `{call.read_string(condition).decode(errors='replace')}` failed"
+    raise AssertionFailed(FaultKind.TRAP, detail, call.source, call.block, call.thread)
 
 
 def _malloc(context: Context, call: HostCall) -> int:

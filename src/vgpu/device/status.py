@@ -66,6 +66,19 @@ class Status(enum.IntEnum):
     UNKNOWN = 999
 
 
+class Cause(enum.StrEnum):
+    """Why work was not done."""
+
+    UNSUPPORTED = "unsupported"
+    NO_CODE = "no-code"
+    STEP_LIMIT = "max-steps"
+    STUCK = "stuck"  # it waited for something that could never come
+    DROPPED = "dropped"
+    UNCHECKED = "unchecked"  # it ran, but without the checks that were asked for
+    HOST = "host"  # the machine that runs vgpu lacks memory, or a permission
+    INTERNAL_ERROR = "internal-error"
+
+
 class DeviceError(Exception):
     """A failure that the real device has too. The program gets the status; `--trace` shows the reason.
 
@@ -76,6 +89,14 @@ class DeviceError(Exception):
         super().__init__(reason)
         self.status = status
         self.tell_user = tell_user
+
+
+class NotDone(DeviceError):
+    """Work that the program asked for cannot be done. The user is told, and the run fails."""
+
+    def __init__(self, status: Status, reason: str, cause: Cause) -> None:
+        super().__init__(status, reason, tell_user=True)
+        self.cause = cause
 
 
 class LibraryError(Exception):

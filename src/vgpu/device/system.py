@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Memory
-from vgpu.device.messages import say
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.status import Cause, DeviceError, Status
+from vgpu.engine.compiling import is_compiling
 from vgpu.state import identity
 from vgpu.state.membership import Membership
 
@@ -28,17 +28,20 @@ if TYPE_CHECKING:
     from vgpu.settings import Settings
     from vgpu.state.machine import Machine
 
-# A card drops unfinished work at exit. We give it this long, so that it can compile and its faults are still found.
-EXIT_GRACE_SECONDS = 5.0
+_WAIT_STEP_SECONDS = 0.05
 
 
 class System:
-    def __init__(self, host: Host, settings: Settings, machine: Machine, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, host: Host, settings: Settings, machine: Machine, findings: Findings, environment: Mapping[str, str]
+    ) -> None:
         """`environment` is the program's, as it is when the program first uses a GPU."""
         self.host = host
         self.settings = settings
         self.machine = machine
         self.profile = machine.profile
+        self.findings = findings
+        self.explained_calls: set[CallSite] = set()  # refused calls that have had a finding
         self.membership = Membership(machine, host.pid)
         self.observers: list[Observer] = []
         self.instruments: list[Instrument] = []  # for each GPU's engine
@@ -59,12 +62,6 @@ class System:
         if not 0 <= ordinal < len(self.gpus):
             raise DeviceError(Status.INVALID_DEVICE, f"there is no GPU {ordinal}")
         return self.gpus[ordinal]
-
-    @cached_property
-    def findings(self) -> Findings:
-        from vgpu.device.findings import Findings
-
-        return Findings(self.settings.kinds, self.settings.suppressions)
 
     @cached_property
     def symbols(self) -> HostSymbols:
@@ -99,13 +96,13 @@ class System:
         for capture in self.captures:
             capture.guard_unsafe_call(site)
 
-    def wait_for_work(self, seconds: float) -> bool:
-        """Says whether all of it ended in time."""
-        deadline = time.monotonic() + seconds
-        streams = [stream for gpu in self.gpus for context in gpu.contexts for stream in context.streams]
+    def finish_work(self, seconds: float, occasion: str) -> None:
+        """Waits for all that has been submitted. Time spent compiling does not count."""
+        marks = [stream.mark for gpu in self.gpus for context in gpu.contexts for stream in context.streams]
         with self.host_waiting():
-            return all(stream.wait_until(stream.submitted, max(deadline - time.monotonic(), 0)) for stream in streams)
-
-    def finish_work(self) -> None:
-        if not self.wait_for_work(EXIT_GRACE_SECONDS) and not self.settings.quiet:
-            say("the program ended while the GPU was still working; that work was dropped, unchecked.")
+            for stream, position in marks:
+                while seconds > 0 and not stream.wait_until(position, _WAIT_STEP_SECONDS):
+                    seconds -= 0 if is_compiling() else _WAIT_STEP_SECONDS
+        if not all(mark.reached for mark in marks):
+            message = f"{occasion} while the GPU was still working; that work was dropped, unchecked."
+            self.findings.add_not_run(Cause.DROPPED, f"{message} Wait for it first, as cudaDeviceSynchronize does.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from vgpu.device.address_space import HUGE_PAGE, Backing
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import Cause, DeviceError, NotDone, Status, require
 from vgpu.memfd import memfd_create
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class VirtualMemory:
         except OSError as error:
             gpu.refund(charged)
             reason = f"cannot make more memory: {error.strerror} (see `ulimit -n`)"
-            raise DeviceError(Status.OUT_OF_MEMORY, reason, tell_user=True) from error
+            raise NotDone(Status.OUT_OF_MEMORY, reason, Cause.HOST) from error
 
     def adopt(self, descriptor: int) -> Physical:
         """Memory that another process exported, and pays for."""

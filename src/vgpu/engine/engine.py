@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vgpu.engine.cache import fingerprint
+from vgpu.engine.compiling import compiling
 from vgpu.engine.instrumentation import Instrument, Supervisor
 from vgpu.engine.jit import shared_jit
 from vgpu.engine.launch import EngineOptions, FaultKind, KernelFault, Launch, LoadedKernel
@@ -97,6 +98,7 @@ class Engine:
         else:
             self._run(launch, prepared, 0, 0)
 
+    @compiling()
     def prepare(self, kernel: LoadedKernel, block: Dim3) -> _Prepared:
         """Compiles a kernel, or finds it in the cache. `run` does so by itself."""
         hardware = kernel.hardware

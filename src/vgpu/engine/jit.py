@@ -15,6 +15,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from vgpu.engine.cache import Cache, digest, fingerprint
+from vgpu.engine.compiling import compiling
 from vgpu.errors import Unsupported
 from vgpu.native.functions import NativeFunction
 
@@ -100,6 +101,7 @@ class Jit:
                 self.load(unit)
         return self.addresses[symbol]
 
+    @compiling()
     def _compile_native(self, function: NativeFunction) -> Unit:
         from vgpu.native.compiler import compile_module
 

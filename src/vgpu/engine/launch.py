@@ -14,12 +14,13 @@ class FaultKind(enum.IntEnum):
     MISALIGNED = 2
     READ_ONLY = 3
     TRAP = 4  # the program's own trap, or a failed assert
-    ILLEGAL = 5  # a wild call, a bad operand, or something unsupported that shows only at run time
+    ILLEGAL = 5  # a wild call or a bad operand
     STACK_OVERFLOW = 6
     DEADLOCK = 7
     STEP_LIMIT = 8
     CANCELLED = 9
     OUT_OF_MEMORY = 10  # on the host, for the threads that must be resident at once
+    UNSUPPORTED = 11  # something that vgpu lacks, and that shows only at run time
 
 
 class Order(enum.IntEnum):

@@ -9,6 +9,7 @@ import threading
 from array import array
 from typing import Any
 
+from vgpu.engine.compiling import compiling
 from vgpu.engine.handlers import handler_addresses
 from vgpu.engine.jit import Jit, Unit
 from vgpu.engine.program import Details, Program
@@ -67,6 +68,7 @@ class Variant:
         start = self._keep(code)
         self._aim({point: start + offset for point, offset in enumerate(program.entries) if offset >= 0})
 
+    @compiling()
     def _enter_second_tier(self, compiled: tuple[Unit, dict[str, list[int]]] | None) -> None:
         if compiled is None:
             compiled = self._compile_routines()

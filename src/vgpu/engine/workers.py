@@ -73,7 +73,13 @@ def fault_of(worker: Worker, variant: Variant, launch: Launch) -> KernelFault:
     kind, block = FaultKind(fault.kind), (fault.x, fault.y, fault.z)
     thread = thread_position(fault.thread, launch.block)
     if not fault.size:
-        return KernelFault(kind, detail if kind in (FaultKind.TRAP, FaultKind.ILLEGAL) else "", source, block, thread)
+        return KernelFault(
+            kind,
+            detail if kind in (FaultKind.TRAP, FaultKind.ILLEGAL, FaultKind.UNSUPPORTED) else "",
+            source,
+            block,
+            thread,
+        )
     space, action = Space(fault.space).name.lower(), Action(fault.action).name.lower()
     return KernelFault(kind, "", source, block, thread, fault.accessed, fault.size, space, action, fault.limit)
 

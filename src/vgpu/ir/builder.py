@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.module import Target
-from vgpu.ir.nodes import WINDOWS, Access, Function, Node, Space
+from vgpu.ir.nodes import WINDOWS, Access, Function, Node, Space, Stop
 from vgpu.ir.ops import SPECIALS
 from vgpu.ir.values import PRED, U32, U64, Operand, Type, Value
 from vgpu.native.functions import NativeFunction
@@ -168,7 +168,11 @@ class Builder(Emitter):
 
     def trap(self, message: str = "", condition: Value | None = None, illegal: bool = False) -> None:
         """The program's own trap; or, with `illegal`, something that cannot go on, and a message that says what."""
-        self.effect("trap", (), (self._guard(condition),), (illegal, message))
+        self.effect("trap", (), (self._guard(condition),), (Stop.ILLEGAL if illegal else Stop.TRAP, message))
+
+    def unsupported(self, message: str, condition: Value | None = None) -> None:
+        """Stops a kernel that has reached something which a card would do and vgpu cannot."""
+        self.effect("trap", (), (self._guard(condition),), (Stop.UNSUPPORTED, message))
 
     def note(self, what: Any, *values: Value) -> None:
         self.effect("note", (), [value.node for value in values], what)

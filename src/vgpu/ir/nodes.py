@@ -9,6 +9,14 @@ from typing import Any, NamedTuple
 from vgpu.ir.module import Source
 
 
+class Stop(enum.Enum):
+    """Why a `trap` operation ends its kernel."""
+
+    TRAP = enum.auto()
+    ILLEGAL = enum.auto()
+    UNSUPPORTED = enum.auto()
+
+
 class Space(enum.IntEnum):
     GENERIC = 0
     GLOBAL = 1

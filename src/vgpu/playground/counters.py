@@ -28,7 +28,7 @@ def measure(name: str, chosen: Settings, limits: Limits, folder: str, cancel: th
     log = Path(folder, "counters.csv")
     options = ("--csv", "--print-units", "base", "--cache-control", "none", "-c", str(_MOST_LAUNCHES))
     words = ("ncu", *options, "--metrics", ",".join(_METRICS), "--log-file", str(log), name)
-    run, _ = run_isolated(words, chosen, limits, folder, cancel)
+    run = run_isolated(words, chosen, limits, folder, cancel).run
     text = log.read_text(errors="replace") if log.is_file() else ""
     launches: dict[str, dict[str, str]] = {}
     for row in csv.DictReader(line for line in text.splitlines() if line.startswith('"')):

@@ -74,12 +74,12 @@ class Runner:
             self._running.release()
 
     def _run(self, folder: str, name: str, chosen: Settings, count: bool) -> dict[str, Any]:
-        run, findings = run_isolated(("run", "--", name), chosen, self._limits, folder, self._cancel)
+        run, findings, not_run = run_isolated(("run", "--", name), chosen, self._limits, folder, self._cancel)
         errors = [
             {"line": int(cuda or hip), "message": text} for cuda, hip, text in _COMPILER_ERROR.findall(run.stderr)
         ]
         run = run._replace(stderr=run.stderr.replace(f"{folder}/", ""))
-        answer = {**run._asdict(), "findings": [_finding(each, name) for each in findings], "errors": errors}
+        answer = {**run._asdict(), "findings": [_finding(each, name) for each in findings + not_run], "errors": errors}
         if count and not run.stopped and not errors:
             answer |= counters.measure(name, chosen._replace(check=""), self._limits, folder, self._cancel)
         return answer

@@ -13,9 +13,9 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from vgpu.device import report
 from vgpu.device.context import Limit
 from vgpu.device.copies import Copy, Fill, Place
+from vgpu.device.journal import Writer
 from vgpu.device.kernels import KernelWork, Origin
 from vgpu.device.messages import say, say_once
 from vgpu.device.observer import Observer
@@ -79,6 +79,7 @@ class ProgramProfiler(Profiler, Observer):
         self.listeners: list[Callable[[KernelProfile], None]] = []  # each gets every launch that is counted
         self._system = system
         self._request = request
+        self._journal = Writer(request.journal if request else "")
         self._selection = Selection(request) if request else None
         self._totals = Totals() if settings.counters else None
         self._turnstile = Turnstile()
@@ -100,7 +101,7 @@ class ProgramProfiler(Profiler, Observer):
             wanted = bool(self._selection and self._selection.wants(symbol, context.gpu.ordinal, context.profiling))
             if self._request and symbol not in self._names:
                 self._names.add(symbol)
-                report.append(self._request.journal, {"available": symbol})
+                self._journal.append({"available": symbol})
             persisting = context.limits.get(Limit.PERSISTING_L2, 0)
             return _Ticket(work, self._turnstile.join(), wanted, persisting, context.persisting_resets)
 
@@ -192,7 +193,7 @@ class ProgramProfiler(Profiler, Observer):
             if self._totals:
                 self._totals.add(result)
             if wanted and self._request:
-                report.append(self._request.journal, result.as_dict())
+                self._journal.append(result.as_dict())
 
     def _show_progress(self) -> None:
         while True:

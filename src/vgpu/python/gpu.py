@@ -22,6 +22,7 @@ from vgpu.device.demangle import demangle
 from vgpu.device.host import CallSite
 from vgpu.device.kernels import KernelWork, Shape, validate
 from vgpu.device.memory import Allocation, Kind
+from vgpu.device.report import NOT_RUN
 from vgpu.device.status import DeviceError
 from vgpu.engine.launch import KernelFault
 from vgpu.errors import VgpuError
@@ -34,8 +35,8 @@ from vgpu.spelling import suggestion
 from vgpu.toolkit import nvcc_command, nvcc_target
 
 _SITE = CallSite("Kernel.launch", b"", 0)
-_SETTINGS = ("vram_mb", "threads", "max_steps", "check", "race", "strict", "scheduler", "scheduler_seed", "unordered",
-             "suppressions", "counters")  # fmt: skip
+_SETTINGS = ("vram_mb", "threads", "max_steps", "ptx", "check", "race", "strict", "scheduler", "scheduler_seed",
+             "unordered", "suppressions", "counters")  # fmt: skip
 Size = int | Sequence[int]
 
 
@@ -241,7 +242,9 @@ class Kernel:
             for each in simulator.findings.kept
         )
         output = simulator.process.output.decode(errors="replace")
-        return Run(found, output, fault.name if fault else None, simulator.take_counters())
+        bugs = tuple(each for each in found if each.kind != NOT_RUN)
+        not_run = tuple(each for each in found if each.kind == NOT_RUN)
+        return Run(bugs, output, fault.name if fault else None, simulator.take_counters(), not_run)
 
 
 def _location(place: findings.Location) -> Location:

@@ -82,8 +82,8 @@ class Simulator:
     def __init__(self, settings: Settings) -> None:
         self.lock = threading.Lock()
         self.process = OwnProcess()
-        self.system = System(self.process, settings, Machine("", settings), {})
-        self.system.findings = self.findings = KeptFindings(settings)
+        self.findings = KeptFindings(settings)
+        self.system = System(self.process, settings, Machine("", settings), self.findings, {})
         self._counters: list[KernelProfile] = []
         checks.attach(self.system)
         if settings.counters:

@@ -32,16 +32,17 @@ class Run:
     output: str  # what the kernel printed
     error: str | None  # the card's error, such as "ILLEGAL_ADDRESS"; the arrays are then left as they were
     counters: KernelProfile | None
+    not_run: tuple[Finding, ...] = ()  # why the launch, or its checking, was not finished
 
     @property
     def ok(self) -> bool:
-        return not self.findings and not self.error
+        return not (self.findings or self.not_run or self.error)
 
 
 class KernelError(VgpuError):
     """A launch failed or had findings. `run` holds them."""
 
     def __init__(self, run: Run) -> None:
-        told = [f"{finding.kind}: {finding.message}" for finding in run.findings]
+        told = [f"{finding.kind}: {finding.message}" for finding in (*run.findings, *run.not_run)]
         super().__init__("\n".join(told) or f"the kernel failed with {run.error}. {run.output}".strip())
         self.run = run

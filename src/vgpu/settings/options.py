@@ -8,7 +8,7 @@ from vgpu import scalars
 MOST_GPUS = 16
 SCHEDULERS = ("deterministic", "random", "adversarial")
 
-DEFAULT_KINDS = ("out-of-bounds", "misaligned", "use-after-free", "invalid-free")
+DEFAULT_KINDS = ("out-of-bounds", "misaligned", "use-after-free", "invalid-free", "aborted", "api-misuse")
 RACE_KINDS = ("shared-race", "global-race", "stream-race")
 UNDEFINED_KINDS = ("uninitialized", "barrier-divergence", "warp-mask", "division-by-zero")
 KINDS = (*DEFAULT_KINDS, "leak", *RACE_KINDS, *UNDEFINED_KINDS, "deadlock")
@@ -25,9 +25,11 @@ class Settings(NamedTuple):
     host_guard: bool = True
     threads: int = 0  # 0 uses every core
     max_steps: int = 0  # 0 sets no limit
+    ptx: str = "exact"  # exact or nearest
     check: str = ""  # as typed; `kinds` is what it means
     race: bool = False
     strict: bool = False
+    error_exitcode: int = 66  # 0 keeps the program's own
     scheduler: str = "deterministic"
     scheduler_seed: int = 0
     unordered: bool = False
@@ -61,9 +63,9 @@ class Settings(NamedTuple):
         return frozenset(kinds)
 
     @property
-    def findings_fail(self) -> bool:
-        """Whether a finding makes the exit status 66."""
-        return bool(self.check or self.race or self.strict)
+    def asks_for_checks(self) -> bool:
+        """Whether the run is any other than a plain one."""
+        return bool(self.check or self.race or self.strict) or self.scheduler != "deterministic"
 
     @property
     def cuda_version_number(self) -> int:
@@ -114,6 +116,10 @@ def _scheduler(text: str) -> str:
     return scalars.choice(text, SCHEDULERS)
 
 
+def _ptx(text: str) -> str:
+    return scalars.choice(text, ("exact", "nearest"))
+
+
 def _race(text: str) -> bool:
     return text.lower() in ("all", "2") or scalars.boolean(text)  # PantheonSim has a second level
 
@@ -141,9 +147,11 @@ _ALL = (
     ),
     Option("threads", _whole(0, 1 << 16), "N", "host threads that run blocks; 0 uses every core"),
     Option("max_steps", _WORD, "N", "end a kernel after this many loop iterations; 0 sets no limit"),
+    Option("ptx", _ptx, "exact|nearest", "nearest runs PTX of another architecture than the card would run"),
     Option("check", _check_list, "KINDS", "what to look for, such as all, all,-leak or none"),
     Option("race", _race, "", "look for shared, global and stream races"),
     Option("strict", scalars.boolean, "", "look for undefined behaviour"),
+    Option("error_exitcode", _whole(0, 255), "N", "the exit status after a finding; 0 keeps the program's own"),
     Option("scheduler", _scheduler, "NAME", "the order of warps and blocks: " + ", ".join(SCHEDULERS)),
     Option("scheduler_seed", _WORD, "N", "the seed of the random and adversarial orders", other_flag="--seed"),
     Option("unordered", scalars.boolean, "", "run blocks in parallel even where their order can change the result"),

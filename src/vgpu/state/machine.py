@@ -110,7 +110,8 @@ def shared_if_room(path: str, settings: Settings, load: float = 0.0) -> Machine:
 def machine_for(settings: Settings) -> Machine:
     """The machine that a program runs on: the one that it inherits, if that has these GPUs, or else its own."""
     if path := os.environ.get(MACHINE_VARIABLE):
-        with contextlib.suppress(FileNotFoundError):  # the folder has gone, and the other programs with it
+        # The folder may have gone, and the other programs with it; or this process has become another user's.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
             machine = shared_if_room(path, settings)
             if machine.has_hardware(settings):
                 return machine

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from vgpu.errors import VgpuError
 from vgpu.settings.options import MOST_GPUS
+from vgpu.state.locks import is_locked, lock, unlock
 
 _MAGIC = b"vgpu machine 1\0\0"
 _HEADER = struct.Struct("16sQQ")  # magic, generation of the document, slots ever used
@@ -22,7 +23,6 @@ _GENERATION, _SLOTS_USED = 2, 3  # in 8-byte words
 _IDENTITY = struct.Struct("Q248s")  # pid, name
 _USAGE = struct.Struct("QQ?ddd")
 _LENGTH = struct.Struct("Q")
-_FLOCK = struct.Struct("hhqqi4x")
 
 _SLOT_BYTES = _IDENTITY.size + MOST_GPUS * _USAGE.size
 _MOST_SLOTS = 1024
@@ -58,7 +58,7 @@ class Table:
         self.descriptor = descriptor
         self._own_slots: set[int] = set()  # a lock is invisible to its holder
         self._thread_lock = threading.Lock()
-        self._lock(fcntl.F_OFD_SETLKW, fcntl.F_RDLCK, _PRESENCE_BYTE)
+        lock(descriptor, _PRESENCE_BYTE, fcntl.F_RDLCK, wait=True)
         with self:
             if first_document is not None and not os.pread(descriptor, 1, 0).strip(b"\0"):
                 # On a full disk, the first write to a mapped page with no space behind it would kill the process.
@@ -72,10 +72,10 @@ class Table:
 
     def __enter__(self) -> None:
         self._thread_lock.acquire()
-        self._lock(fcntl.F_OFD_SETLKW, fcntl.F_WRLCK, _MUTEX_BYTE)
+        lock(self.descriptor, _MUTEX_BYTE, wait=True)
 
     def __exit__(self, *_: object) -> None:
-        self._lock(fcntl.F_OFD_SETLK, fcntl.F_UNLCK, _MUTEX_BYTE)
+        unlock(self.descriptor, _MUTEX_BYTE)
         self._thread_lock.release()
 
     def close(self) -> None:
@@ -102,14 +102,14 @@ class Table:
         return filter(self.is_live, self.slots())
 
     def is_live(self, slot: int) -> bool:
-        return slot in self._own_slots or _is_locked(self.descriptor, _slot_offset(slot))
+        return slot in self._own_slots or is_locked(self.descriptor, _slot_offset(slot))
 
     def claim_slot(self, pid: int, name: str) -> int:
         with self:
             slot = min(set(range(_MOST_SLOTS)) - set(self.live_slots()), default=None)
             if slot is None:
                 raise VgpuError(f"{_MOST_SLOTS} programs already use this machine's GPUs. Wait for one to end.")
-            self._lock(fcntl.F_OFD_SETLK, fcntl.F_WRLCK, _slot_offset(slot))
+            lock(self.descriptor, _slot_offset(slot))
             self._own_slots.add(slot)
             used = slot in self.slots()
             totals = (self.usage(slot, gpu).busy_seconds if used else 0.0 for gpu in range(MOST_GPUS))
@@ -140,17 +140,9 @@ class Table:
     def set_kernels(self, slot: int, gpu: int, count: int) -> None:
         self._words[_usage_offset(slot, gpu) // 8 + 1] = count
 
-    def _lock(self, command: int, kind: int, offset: int) -> None:
-        fcntl.fcntl(self.descriptor, command, _FLOCK.pack(kind, os.SEEK_SET, offset, 1, 0))
-
 
 def is_open_elsewhere(descriptor: int) -> bool:
-    return _is_locked(descriptor, _PRESENCE_BYTE)
-
-
-def _is_locked(descriptor: int, offset: int) -> bool:
-    answer = fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, offset, 1, 0))
-    return _FLOCK.unpack(answer)[0] != fcntl.F_UNLCK
+    return is_locked(descriptor, _PRESENCE_BYTE)
 
 
 def _slot_offset(slot: int) -> int:

@@ -113,7 +113,7 @@ def address(op: Operation) -> Value:
 
 def _expect(op: Operation, target: Value, address: int) -> None:
     if target.known != CODE_BASE + address:
-        op.builder.trap("a jump to an address that vgpu did not foresee", target.ne(CODE_BASE + address), illegal=True)
+        op.builder.unsupported("a jump to an address that vgpu did not foresee", target.ne(CODE_BASE + address))
 
 
 def _call_any(op: Operation, target: Value) -> None:

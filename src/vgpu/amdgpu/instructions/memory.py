@@ -88,7 +88,7 @@ def _in_buffer(op: Operation) -> Place:
 
 def _refuse(op: Operation, condition: Value, message: str) -> None:
     if condition.known != 0:
-        op.builder.trap(message, condition, illegal=True)
+        op.builder.unsupported(message, condition)
 
 
 @instruction("{flat,global,scratch,buffer}_load_*")

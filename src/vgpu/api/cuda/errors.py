@@ -4,7 +4,7 @@ import functools
 import os
 from typing import Annotated
 
-from vgpu.api.accepted import Choice
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.thread import Thread
 from vgpu.api.types import Text
@@ -19,14 +19,16 @@ def statuses(file: str = "runtime_statuses.txt") -> dict[int, tuple[str, str]]:
     return {int(code): (name, text) for code, name, text in rows}
 
 
-Words = Annotated[tuple[str, str], Choice("status", {**statuses(), -1: UNRECOGNIZED}, otherwise=-1)]
+StatusCode = Annotated[int, Choice("status", numbers([*statuses(), -1]), otherwise=-1)]
 
 
 @runtime.entry
-def cudaGetErrorName(thread: Thread, words: Words) -> Text:
-    return words[0]
+def cudaGetErrorName(thread: Thread, status: StatusCode) -> Text:
+    thread.session.refusals.status_described(thread, status)
+    return statuses().get(status, UNRECOGNIZED)[0]
 
 
 @runtime.entry
-def cudaGetErrorString(thread: Thread, words: Words) -> Text:
-    return words[1]
+def cudaGetErrorString(thread: Thread, status: StatusCode) -> Text:
+    thread.session.refusals.status_described(thread, status)
+    return statuses().get(status, UNRECOGNIZED)[1]

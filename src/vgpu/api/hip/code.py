@@ -11,7 +11,7 @@ from vgpu.api.types import Pointer, Size, Text, UInt
 from vgpu.device.address_space import view
 from vgpu.device.memory import Kind
 from vgpu.device.modules import Image, Module, Resources
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.status import Cause, DeviceError, NotDone, Status
 from vgpu.errors import InvalidCode
 
 if TYPE_CHECKING:
@@ -32,11 +32,11 @@ def image_of(read: Read, profile: Profile) -> Image:
     bundle = Bundle(read)
     data = bundle.code_for(profile.target)
     if data is None:
-        raise DeviceError(
+        raise NotDone(
             Status.NO_CODE_FOR_DEVICE,
             f"the program has code for {', '.join(bundle.targets) or 'no AMD GPU'}, and {profile.name} is "
             f"{profile.target}. Build it with --offload-arch={profile.target}, or choose another --gpu.",
-            tell_user=True,
+            Cause.NO_CODE,
         )
     code = AmdModule(data)
 
@@ -62,6 +62,8 @@ def image_at(thread: Thread, address: int) -> Image:
 
 class HipBinary(Binary):
     """Device code reaches a managed variable through a pointer of the same name, which the runtime sets."""
+
+    vendor = "amd"
 
     def __init__(self, wrapper: int) -> None:
         super().__init__(lambda thread: image_at(thread, wrapper))

@@ -19,12 +19,14 @@ def _names() -> dict[int, str]:
 
 @hip.entry
 def hipGetErrorName(thread: Thread, status: Int) -> Text:
+    thread.session.refusals.status_described(thread, status)
     return _names().get(status, _names()[Status.UNKNOWN])
 
 
 @hip.entry
 def hipGetErrorString(thread: Thread, status: Int) -> Text:
     """HIP words the statuses that it shares with CUDA as CUDA does."""
+    thread.session.refusals.status_described(thread, status)
     status = status if status in _names() else Status.UNKNOWN
     if status in set(Status) and status != Status.INVALID_CLUSTER_SIZE:
         return statuses()[status][1]

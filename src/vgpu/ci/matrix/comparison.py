@@ -11,9 +11,7 @@ from vgpu.ci.matrix.cells import Cell
 AGREE, DIFFER, NO_BASELINE = 0, 3, 4
 
 _COULD_NOT_START = (126, 127)
-_NO_CODE = re.compile(
-    r"(?m)^vgpu: .*(and no PTX, |this GPU, of capability |the program has code for |finds no GPU on )"
-)
+_NO_GPU = re.compile(r"(?m)^vgpu: .*finds no GPU on ")
 _MOST_DIFFED_LINES = 2000
 
 
@@ -32,7 +30,7 @@ def compare(runs: Sequence[tuple[Cell, Result]], ignored: Sequence[re.Pattern[st
         lines = _lines(cell, result, ignored)
         differences = [
             f"{describe(result)}, not {describe(first)}"
-            for describe in (ending, kinds, _code)
+            for describe in (ending, kinds, work)
             if describe(result) != describe(first)
         ]
         diff = _diff(expected, lines, first_cell.label, cell.label) if lines != expected else []
@@ -41,19 +39,27 @@ def compare(runs: Sequence[tuple[Cell, Result]], ignored: Sequence[re.Pattern[st
 
 
 def verdict(rows: Sequence[Row]) -> int:
-    """A baseline that fails where another run succeeds has run: that is a difference between cards."""
-    if not has_run(rows[0].result) or all(row.result.run.status for row in rows):
+    """A baseline that fails by itself where another run succeeds has run: that is a difference between cards."""
+    first = rows[0].result
+    if not has_run(first) or has_failed_checks(rows[0]) or all(row.result.run.status for row in rows):
         return NO_BASELINE
     return DIFFER if any(row.differences for row in rows) else AGREE
 
 
 def has_run(result: Result) -> bool:
     run = result.run
-    return not (run.stopped or run.status in _COULD_NOT_START or _NO_CODE.search(run.stderr))
+    return not (run.stopped or run.status in _COULD_NOT_START or result.not_run or _NO_GPU.search(run.stderr))
 
 
-def _code(result: Result) -> str:
-    return "no code for the GPU" if _NO_CODE.search(result.run.stderr) else "kernels that run"
+def has_failed_checks(row: Row) -> bool:
+    return bool(row.result.findings and row.cell.settings.error_exitcode)
+
+
+def work(result: Result) -> str:
+    causes = {entry["cause"] for entry in result.not_run} | (
+        {"no-code"} if _NO_GPU.search(result.run.stderr) else set()
+    )
+    return f"work left undone ({', '.join(sorted(causes))})" if causes else "all work done"
 
 
 def ending(result: Result) -> str:

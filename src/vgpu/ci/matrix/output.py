@@ -3,7 +3,8 @@
 import xml.etree.ElementTree as ElementTree
 from collections.abc import Iterator, Sequence
 
-from vgpu.ci.matrix.comparison import AGREE, NO_BASELINE, Row, ending, has_run, kinds
+from vgpu.ci.matrix.comparison import AGREE, NO_BASELINE, Row, ending, has_failed_checks, has_run, kinds, work
+from vgpu.device.report import describe
 
 _BRIEF_LINES = 8
 _JUNIT_CHARACTERS = 1 << 16
@@ -18,12 +19,13 @@ def summary(rows: Sequence[Row], status: int, whole_diff: bool) -> Iterator[str]
     width = max(len(row.cell.label) for row in rows)
     for row in rows:
         outcome = f"DIFFERS: {'; '.join(row.differences)}" if row.differences else "agrees"
+        if status == NO_BASELINE:
+            outcome = _outcome(row)
         if row is rows[0]:
             outcome = f"baseline, {_outcome(row)}"
         yield f"{row.cell.label:<{width}}  {row.result.run.seconds:5.1f} s  {outcome}"
     if status == NO_BASELINE:
-        trouble = "Every run failed, the baseline too" if has_run(rows[0].result) else "The baseline did not run"
-        yield from ("", f"{trouble} ({_outcome(rows[0])}).", *_last_words(rows[0], whole_diff))
+        yield from ("", f"{_trouble(rows[0])} ({_outcome(rows[0])}).", *_last_words(rows[0], whole_diff))
         return
     differing = [row for row in rows if row.differences]
     alike: dict[tuple[str, ...], list[Row]] = {}
@@ -44,8 +46,15 @@ def summary(rows: Sequence[Row], status: int, whole_diff: bool) -> Iterator[str]
         yield from (f"All have the same findings: {kinds(rows[0].result)}.", *_last_words(rows[0], whole_diff))
 
 
+def _trouble(baseline: Row) -> str:
+    if not has_run(baseline.result):
+        return "The baseline did not run"
+    return "The baseline has findings" if has_failed_checks(baseline) else "Every run failed, the baseline too"
+
+
 def _outcome(row: Row) -> str:
-    return ending(row.result) + (f", {kinds(row.result)}" if row.result.findings else "")
+    result = row.result
+    return ", ".join([ending(result), *[kinds(result)] * bool(result.findings), *[work(result)] * bool(result.not_run)])
 
 
 def _last_words(row: Row, whole: bool) -> list[str]:
@@ -66,6 +75,9 @@ def junit(rows: Sequence[Row], status: int, program: str) -> bytes:
             ElementTree.SubElement(case, "failure", message=_outcome(row))
         elif status == NO_BASELINE:
             ElementTree.SubElement(case, "error", message=f"the baseline did not run; this run: {ending(row.result)}")
+        elif row.result.not_run:
+            error = ElementTree.SubElement(case, "error", message=work(row.result))
+            error.text = _harmless("\n".join(map(describe, row.result.not_run)))
         elif row.differences:
             failure = ElementTree.SubElement(case, "failure", message="; ".join(row.differences))
             failure.text = _harmless("\n".join(row.diff))

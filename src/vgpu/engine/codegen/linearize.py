@@ -294,9 +294,9 @@ class Linearizer:
         self._move(op.results[0], self._active)
 
     def _lower_trap(self, op: Op) -> None:
-        illegal, message = op.attr
+        kind, message = op.attr
         source = Node(64, None, self._tables.source(op.source, message))
-        self._step("trap", (self._mask(op.args[0]), source), int(FaultKind.ILLEGAL if illegal else FaultKind.TRAP))
+        self._step("trap", (self._mask(op.args[0]), source), int(FaultKind[kind.name]))
 
     def _lower_pause(self, op: Op) -> None:
         self._stop(op, Reason.SPIN)

@@ -82,7 +82,7 @@ def sample(op: Instruction, d: Operand, source: Operand, *more: Operand | None) 
     check_handle(op, refusal, "texture")
     if op["mipmap"] == "grad":
         message = "vgpu does not implement anisotropic filtering; set the texture's maxAnisotropy to 0 or 1"
-        builder.trap(message, refusal.eq(textures.ANISOTROPIC), illegal=True)
+        builder.unsupported(message, refusal.eq(textures.ANISOTROPIC))
     if op["result"].startswith("f16"):
         channels = [narrow(channel.view(F32), HALF) for channel in channels]
     if op["result"] == "f16x2":

@@ -20,6 +20,7 @@ static int pop_configuration(struct vgpu_dim3 *grid, struct vgpu_dim3 *block, si
   if (!configuration_count) return *vgpu_last_error() = MISSING_CONFIGURATION;
   struct configuration top = configurations[--configuration_count];
   *grid = top.grid, *block = top.block, *shared_bytes = top.shared_bytes, *stream = top.stream;
+  if (top.grid.x && top.grid.y && top.grid.z) vgpu_discard_next_result(); /* an empty grid loses no work */
   return 0;
 }
 
@@ -33,7 +34,10 @@ struct channels { int x, y, z, w, kind; };
 
 static struct channels channels_of(int x, int y, int z, int w, int kind) { return (struct channels){x, y, z, w, kind}; }
 
-static int peek_last_error(void) { return *vgpu_last_error(); }
+static int peek_last_error(void) {
+  if (*vgpu_last_error()) vgpu_error_read();
+  return *vgpu_last_error();
+}
 
 static int take_last_error(void) {
   int error = peek_last_error();

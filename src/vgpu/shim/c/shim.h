@@ -29,4 +29,10 @@ VGPU_EXPORT int vgpu_missing(const char *library, const char *name);
 VGPU_EXPORT int *vgpu_last_error(void);
 VGPU_EXPORT int vgpu_current_device(void);
 
+/* The program has read a failure as the last error. */
+VGPU_EXPORT void vgpu_error_read(void);
+
+/* The thread's next launch is a <<<...>>>, whose result the program cannot see. */
+VGPU_EXPORT void vgpu_discard_next_result(void);
+
 #endif

@@ -23,7 +23,10 @@ struct ticket {
 };
 
 static __thread struct ticket *own_tickets;
+static __thread int discards_result;
 static pthread_key_t tickets_key;
+
+void vgpu_discard_next_result(void) { discards_result = 1; }
 
 static void free_tickets(void *tickets) {
   free(tickets);
@@ -62,6 +65,8 @@ static void redeem(const struct ticket *ticket, uint32_t slot, void **values) {
 }
 
 uint64_t vgpu_launch(const char *entry, const void *arguments, size_t size) {
+  int discarded = discards_result;
+  discards_result = 0;
   void **values;
   size_t key_size = size - sizeof values;
   memcpy(&values, (const char *)arguments + key_size, sizeof values);
@@ -86,5 +91,7 @@ uint64_t vgpu_launch(const char *entry, const void *arguments, size_t size) {
     memcpy(ticket->key, arguments, key_size);
     memcpy(ticket->parameters, done.payload, layout_size);
   }
-  return done.words[0];
+  int32_t status = done.words[0];
+  if (status && discarded) vgpu_call(INTERNAL(result_discarded), &status, sizeof status, __builtin_return_address(0));
+  return status;
 }

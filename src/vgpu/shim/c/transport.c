@@ -181,8 +181,10 @@ uint64_t vgpu_call(const char *entry, const void *arguments, size_t size, void *
 
 int vgpu_missing(const char *library, const char *name) {
   const char *arguments[] = {library, name};
-  return vgpu_call("vgpu.api.internal missing missing 0", arguments, sizeof arguments, __builtin_return_address(0));
+  return vgpu_call(INTERNAL(missing), arguments, sizeof arguments, __builtin_return_address(0));
 }
+
+void vgpu_error_read(void) { vgpu_call(INTERNAL(last_error_read), "", 0, __builtin_return_address(0)); }
 
 void vgpu_defer(const char *entry, const void *arguments, size_t size) {
   struct post post = {size, DEFERRED_CALL, (uintptr_t)entry};
@@ -212,7 +214,13 @@ void post_ticket(uint64_t ticket, const void *parameters, size_t size) {
   errno = saved_errno;
 }
 
-/* Reports that need the program's memory, such as the source lines of leaks, are made now. */
+static void exit_instead(int own_status, void *status) {
+  if (own_status != (intptr_t)status) exit((intptr_t)status);
+}
+
+/* Reports that need the program's memory, such as the source lines of leaks, are made now. If they change the exit
+   status, that waits until the other libraries' destructors have run. */
 __attribute__((destructor)) static void announce_exit(void) {
-  if (control >= 0) vgpu_call("vgpu.api.internal program_exits program_exits 0", "", 0, NULL);
+  uint64_t status = control >= 0 ? vgpu_call(INTERNAL(program_exits), "", 0, NULL) : 0;
+  if (status) on_exit(exit_instead, (void *)status);
 }

@@ -12,7 +12,7 @@ from collections import defaultdict, deque
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection, Listener
 
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.status import Cause, DeviceError, NotDone, Status
 
 RETRY_SECONDS = 0.01
 _HEADER = struct.Struct("<iB")  # the sender's rank and the channel; then what the sender is doing, as text
@@ -111,7 +111,7 @@ class Mailbox:
         if self._closed.is_set():
             return Closed()
         self.failure = reason
-        return DeviceError(Status.LAUNCH_FAILURE, reason, tell_user=True)
+        return NotDone(Status.LAUNCH_FAILURE, reason, Cause.STUCK)
 
     def close(self) -> None:
         self._closed.set()

@@ -1,0 +1,63 @@
+"""What becomes of a call that fails: the status that the program gets, and what the user is told."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from vgpu.device.messages import internal_error, say_once
+from vgpu.device.status import Cause, DeviceError, LibraryError, NotDone, Status
+from vgpu.errors import InvalidCode, Unsupported, VgpuError
+
+if TYPE_CHECKING:
+    from vgpu.api.library import Library
+    from vgpu.api.thread import Thread
+
+# By library, the calls that only ask. A program can do without their answers, so refusing one leaves no work undone.
+_ASKING = r"Get|Query|Occupancy|Profiler"
+_QUERIES = {
+    "CUDA runtime": _ASKING,
+    "CUDA driver": _ASKING,
+    "HIP runtime": _ASKING,
+    "NVML": r"Get|Query|Is|Event",
+    "cuBLAS": r"Get(?!Matrix|Vector)|Logger",
+    "hipBLAS": r"Get(?!Matrix|Vector)",
+    "cuBLASLt": r"Get(?!Heuristic|Ids)|Logger",
+    **dict.fromkeys(("cuDNN", "cuFFT", "cuSOLVER", "cuSPARSE", "NCCL"), r"Get|Query|Logger"),
+}
+
+
+def refuse_unsupported(thread: Thread, library: Library, call: str, message: str) -> int:
+    if library.title in _QUERIES and re.search(_QUERIES[library.title], call):
+        say_once(message)
+    else:
+        thread.session.findings.add_not_run(Cause.UNSUPPORTED, message, call=call)
+    return library.status(Status.NOT_SUPPORTED)
+
+
+def status_of(thread: Thread, error: Exception) -> int:
+    call, library = thread.binding.plain_name, thread.binding.entry.library
+    findings, message = thread.session.findings, f"{call}: {error}"
+    if isinstance(error, Unsupported):
+        return refuse_unsupported(thread, library, call, message)
+    if isinstance(error, NotDone):
+        findings.add_not_run(error.cause, message, call=call)
+        return library.status(error.status)
+    if isinstance(error, DeviceError | LibraryError):
+        if isinstance(error, DeviceError) and error.tell_user:
+            say_once(message)
+        code = error.code if isinstance(error, LibraryError) else library.status(error.status)
+        if library.sets_last_error:
+            thread.session.refusals.add(thread, code, str(error))
+        return code
+    if isinstance(error, InvalidCode):
+        findings.add_not_run(Cause.NO_CODE, message, call=call)
+        return library.status(Status.INVALID_IMAGE)
+    if isinstance(error, VgpuError):
+        findings.add_not_run(Cause.HOST, message, call=call)
+        return library.status(Status.NOT_INITIALIZED)
+    if isinstance(error, MemoryError):
+        findings.add_not_run(Cause.HOST, f"{call}: the host is out of memory.", call=call)
+        return library.status(Status.OUT_OF_MEMORY)
+    findings.add_not_run(Cause.INTERNAL_ERROR, internal_error(call, error), call=call)
+    return library.status(Status.UNKNOWN)

@@ -1,0 +1,67 @@
+"""The finding `api-misuse`: a launch, copy or fill that the runtime refused, and whose error the program never read."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from vgpu.device.findings import Finding
+from vgpu.device.status import Status
+
+if TYPE_CHECKING:
+    from vgpu.api.thread import Thread
+    from vgpu.device.host import CallSite
+    from vgpu.device.system import System
+
+_WORK = r"Launch|Memcpy|Memset"
+_CAPTURE_ERRORS = range(Status.CAPTURE_UNSUPPORTED, Status.CAPTURE_WRONG_THREAD + 1)  # the capture's end gives one too
+
+
+@dataclass
+class _Refusal:
+    status: int
+    reason: str
+    times: int = 0
+    discarded: bool = False  # the call's result cannot have been seen, as with <<<...>>>
+
+
+class Refusals:
+    """A status that a call returned may have been compared in silence, so only `--check` takes that for unread."""
+
+    def __init__(self) -> None:
+        self._unread: dict[int, dict[CallSite, _Refusal]] = {}  # by thread, the latest last
+
+    def add(self, thread: Thread, status: int, reason: str) -> None:
+        site, after_fault = thread.site, thread.current and thread.current.fault
+        if re.search(_WORK, site.call) and not after_fault and status not in _CAPTURE_ERRORS:
+            unread = self._unread.setdefault(thread.number, {})
+            unread[site] = unread.pop(site, _Refusal(status, reason))
+            unread[site].times += 1
+
+    def result_discarded(self, thread: Thread, status: int) -> None:
+        latest = next(reversed(self._unread.get(thread.number, {}).values()), None)
+        if latest and latest.status == status:
+            latest.discarded = True
+
+    def last_error_read(self, thread: Thread) -> None:
+        self._unread.pop(thread.number, None)
+
+    def status_described(self, thread: Thread, status: int) -> None:
+        """A program that asks for a status's name has seen it."""
+        if unread := self._unread.get(thread.number):
+            self._unread[thread.number] = {site: each for site, each in unread.items() if each.status != status}
+
+    def report(self, system: System) -> None:
+        """For when the program can no longer read them."""
+        threads, self._unread = self._unread, {}
+        if "api-misuse" not in system.findings.kinds:
+            return
+        for site, refusal in (item for unread in threads.values() for item in unread.items()):
+            if (refusal.discarded or system.settings.check) and site not in system.explained_calls:
+                message = (
+                    f"{site.call} was refused with status {refusal.status}, and the program never read the error.\n"
+                    f"  The reason: {refusal.reason.rstrip('.')}."
+                )
+                finding = Finding("api-misuse", message, None, [system.symbols.location("refused", site)])
+                system.findings.add(finding, refusal.times)
