@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vgpu.errors import InvalidCode, VgpuError
-from vgpu.ptx import cubin, fatbin
+from vgpu.ptx import choice, cubin, fatbin
 
 PACKERS = {0: bytes, 0x2000: lambda data: lz4.block.compress(data, store_size=False), 0x8000: zstandard.compress}
 
@@ -30,7 +30,7 @@ def container(*entries):
 
 
 def chosen(data, capability):
-    return fatbin.choose(list(fatbin.entries(data)), capability).texts[0]
+    return choice.choose(list(fatbin.entries(data)), choice.Request(capability)).texts[0]
 
 
 @pytest.mark.parametrize("flags", PACKERS)

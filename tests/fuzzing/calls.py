@@ -5,7 +5,7 @@ import re
 import struct
 from unittest import mock
 
-from vgpu.api import binding, protocol
+from vgpu.api import binding, failures, protocol
 from vgpu.api.client import Client
 from vgpu.api.library import wire_order
 from vgpu.api.session import Session
@@ -77,7 +77,7 @@ def _argument(code, choice, memory):
 def replay(data):
     choices, thread, memory = iter(data), Thread(SESSION, 1), SESSION.client.memory
     ctypes.memset(memory, 0, SIZE)
-    with mock.patch.object(binding, "say_internal_error", _fail), mock.patch.object(messages, "os"):
+    with mock.patch.object(failures, "internal_error", _fail), mock.patch.object(messages, "os"):
         thread.binding = BINDINGS[0]
         system = SESSION._start()
         for high, low in zip(choices, choices, strict=False):

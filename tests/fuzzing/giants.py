@@ -9,7 +9,7 @@ from fuzzing.targets import compile_module, fatbin_of
 
 from vgpu.api.cuda import images
 from vgpu.errors import VgpuError
-from vgpu.ptx import fatbin
+from vgpu.ptx import choice
 from vgpu.ptx.module import PtxModule
 
 HEAD = ".version 8.0\n.target sm_90\n.address_size 64\n"
@@ -58,7 +58,7 @@ def outcome(name):
         if name in PTX:
             compile_module(PtxModule([PTX[name]()]))
         else:
-            fatbin.choose(images.entries_of(FATBINS[name]()), 90)
+            choice.choose(images.entries_of(FATBINS[name]()), choice.Request(90))
     except VgpuError as error:
         return "refused" if len(str(error)) < 2000 else "refused at too great a length"
     except Exception as error:

@@ -14,7 +14,7 @@ from vgpu.api.cuda import images
 from vgpu.engine.codegen.build import build_program
 from vgpu.errors import VgpuError
 from vgpu.ir.module import Target
-from vgpu.ptx import cubin, fatbin
+from vgpu.ptx import choice, cubin, fatbin
 from vgpu.ptx.module import PtxModule
 
 HERE = Path(__file__).parent
@@ -49,7 +49,7 @@ def ptx(data):
 def container(data):
     entries = images.entries_of(data)
     fatbin.describe(entries)
-    if machine_code := fatbin.choose(entries, 90).cubin:
+    if machine_code := choice.choose(entries, choice.Request(90)).cubin:
         cubin.usage(machine_code.unpacked())
 
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vgpu.api.refusals import Refusals
+from vgpu.api.registry import binaries
 from vgpu.device.findings import Findings
 from vgpu.device.journal import JOURNAL_VARIABLE
 from vgpu.device.messages import say
 from vgpu.device.report import Outcome
 from vgpu.device.status import DeviceError, Status
+from vgpu.settings import profile_of
+from vgpu.state.folder import FREE_GPU_VARIABLE
 
 if TYPE_CHECKING:
     from vgpu.api.client import Client
@@ -60,13 +63,36 @@ class Session:
             raise DeviceError(Status.NOT_INITIALIZED, f"{reason}. Fork earlier, or spawn.", tell_user=True)
         with self._lock:
             if not self.started:
-                system = System(self.client, self.settings, self.machine, self.findings, self.client.environment())
+                environment = self.client.environment()
+                self._pick_gpu(environment)
+                system = System(self.client, self.settings, self.machine, self.findings, environment)
                 self._attach_tools(system)
                 self.client.uses_gpus = True
                 self.client.traces_all_calls = bool(system.observers)
                 self.client.publish_state()
                 self.started = system
             return self.started
+
+    def _pick_gpu(self, environment: Mapping[str, str]) -> None:
+        """Where the user has chosen none and the program has seen none, takes one that the program has PTX for."""
+        wrappers = [
+            key for key, binary in reversed(list(binaries.items())) if binary.vendor == "nvidia" and binary.keys
+        ]
+        is_free = os.environ.get(FREE_GPU_VARIABLE) and "machine" not in vars(self)
+        if (
+            not wrappers
+            or not is_free
+            or self.settings.ptx == "nearest"
+            or environment.get("CUDA_FORCE_PTX_JIT") == "1"
+        ):
+            return
+        from vgpu.api.cuda.images import gpu_for
+
+        if gpu := gpu_for(self.client, wrappers, profile_of(self.settings).capability):
+            if not self.settings.quiet:
+                say(f"running on {gpu}, since the program has no PTX for what {self.settings.gpu} would run.")
+            self.settings = self.settings._replace(gpu=gpu)
+            self.findings.journal.append({"gpu": gpu})
 
     def offer_cuda_version(self, version: str) -> None:
         """Warp makes PTX only for a driver as new as its compiler. A version that the user chose is kept."""

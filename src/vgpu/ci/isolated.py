@@ -26,7 +26,7 @@ def run_isolated(
     with tempfile.TemporaryDirectory(prefix="vgpu-run-", ignore_cleanup_errors=True) as scratch:
         report = Path(scratch, "report.json")
         # A runtime folder of its own keeps the run off any served machine.
-        environment = {**os.environ, "VGPU_CONFIG": os.devnull, "VGPU_RUNTIME_DIR": scratch}
+        environment = {**os.environ, "VGPU_CONFIG": os.devnull, "VGPU_RUNTIME_DIR": scratch, "VGPU_GPU": settings.gpu}
         for name in (MACHINE_VARIABLE, JOURNAL_VARIABLE):
             environment.pop(name, None)
         environment |= to_environment(settings._replace(report=str(report), sarif="", junit=""), environment)

@@ -44,13 +44,12 @@ def _restart(config: pytest.Config, flags: dict[str, str | None]) -> None:
     from vgpu.errors import VgpuError
     from vgpu.machine.choice import machine_of_run
     from vgpu.machine.environment import program_variables
-    from vgpu.state.folder import MACHINE_VARIABLE
 
     try:
         chosen, machine = machine_of_run(settings.resolve(flags))
         variables = {
             **program_variables(chosen._replace(report="", sarif="", junit="")),
-            MACHINE_VARIABLE: machine,
+            **machine,
             _RESTARTED: repr(flags),
         }
     except VgpuError as error:

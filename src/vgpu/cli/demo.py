@@ -9,7 +9,6 @@ from vgpu.cli.launcher import run_program
 from vgpu.cli.values import whole
 from vgpu.errors import VgpuError
 from vgpu.machine.choice import machine_of_run
-from vgpu.state.folder import MACHINE_VARIABLE
 
 DEMOS = ("vectoradd",)
 EXAMPLES = """\
@@ -29,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    settings, machine = machine_of_run(configuration.resolve_arguments(arguments), None)
+    settings, variables = machine_of_run(configuration.resolve_arguments(arguments), None)
     if configuration.profile_of(settings).vendor != "nvidia":
         raise VgpuError(f"the demo is a CUDA program, and {settings.gpu} runs HIP. Try `vgpu run app.hip` on it.")
-    return run_program(demo_command(arguments.name, arguments.n), settings, {MACHINE_VARIABLE: machine})
+    return run_program(demo_command(arguments.name, arguments.n), settings, variables)

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "program", nargs="?", metavar="PROGRAM", help="a program, a shared library, or a .cu or .hip file"
     )
-    configuration.add_arguments(parser, ["gpu"])
+    configuration.add_arguments(parser, ["gpu", "ptx"])
 
 
 def _cache() -> Remark:
@@ -47,16 +47,31 @@ def _cache() -> Remark:
     return OK, f"cache: {cache_folder()}"
 
 
-def _trial() -> Remark:
+def _trial(settings: Settings) -> Remark:
+    """The trial is a CUDA program, so it cannot run on an AMD GPU."""
+    gpu = settings.gpu if configuration.profile_of(settings).vendor == "nvidia" else Settings().gpu
     environment = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
-    environment |= program_variables(Settings())
+    environment |= program_variables(Settings(gpu=gpu))
     try:
         result = subprocess.run(demo_command("vectoradd", 1000), env=environment, capture_output=True, timeout=120)
     except subprocess.TimeoutExpired:
         return PROBLEM, "a trial kernel did not finish in 2 minutes."
     if result.returncode:
         return PROBLEM, f"a trial kernel failed: {(result.stderr or result.stdout).decode(errors='replace').strip()}"
-    return OK, "a trial kernel runs"
+    if gpu != settings.gpu:
+        return NOTE, f"a trial kernel runs on {gpu}; HIP was not tried. `vgpu run --gpu {settings.gpu} app.hip` does."
+    return OK, f"a trial kernel runs on {gpu}"
+
+
+def _tool(name: str, loss: str) -> Remark:
+    path = find_tool(name)
+    if not path:
+        return NOTE, f"no {name}, so {loss}"
+    try:
+        subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return PROBLEM, f"`{path} --version` fails, so {loss}"
+    return OK, f"{name}: {path}"
 
 
 def _installation(settings: Settings) -> Iterator[Remark]:
@@ -64,24 +79,24 @@ def _installation(settings: Settings) -> Iterator[Remark]:
     yield OK, f"GPU: {configuration.profile_of(settings).name} ({settings.gpu})"
     yield _cache()
     yield OK, f"libraries: {shim_folder()}"
-    yield _trial()
+    yield _trial(settings)
     wanted = {
         "nvcc": f"`vgpu run app.cu` cannot compile. {INSTALL_HINT}",
         "ptxas": "register counts, and so occupancy, are estimates for programs with no machine code for the GPU.",
         "addr2line": "findings cannot name the host's source lines. Install binutils.",
     }
-    for tool, loss in wanted.items():
-        yield (OK, f"{tool}: {path}") if (path := find_tool(tool)) else (NOTE, f"no {tool}, so {loss}")
+    yield from (_tool(name, loss) for name, loss in wanted.items())
 
 
 def main(arguments: argparse.Namespace) -> int:
-    settings = configuration.from_arguments(arguments)
+    resolved = configuration.resolve_arguments(arguments)
+    settings = resolved.settings
     if arguments.program is not None:
         (program,) = program_of([arguments.program], settings, "doctor")
         path = program if os.path.exists(program) else shutil.which(program)
         if not path or not os.path.isfile(path):
             raise VgpuError(f"cannot examine {arguments.program}: there is no such file.")
-        remarks = examine(path, configuration.profile_of(settings))
+        remarks = examine(path, settings, gpu_is_free="gpu" not in resolved.sources)
     else:
         remarks = _installation(settings)
     levels = set()

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 import stat
+import subprocess
 import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from vgpu.api.cuda.images import entries_of, takes_nearest_ptx
 from vgpu.errors import VgpuError
+from vgpu.ptx import choice, cubin, fatbin, lto
+from vgpu.settings import Settings, profile_of
 
 if TYPE_CHECKING:
     from vgpu.ir.module import CodeModule
@@ -18,10 +24,23 @@ OK, NOTE, PROBLEM = "ok", "note", "problem"
 Remark = tuple[str, str]
 
 MACHINES = {"x86_64": "EM_X86_64", "aarch64": "EM_AARCH64"}
-GPU_LIBRARIES = ("libcuda", "libcub", "libcudnn", "libcuf", "libcurand", "libcus", "libnccl", "libnpp", "libamdhip")
+GPU_LIBRARIES = (
+    "libcuda",
+    "libcub",
+    "libcudnn",
+    "libcuf",
+    "libcurand",
+    "libcus",
+    "libnccl",
+    "libnpp",
+    "libamdhip",
+    "libhipblas",
+    "libnvidia-ml",
+)
 RUNTIME_MARK = b"cudaErrorInsufficientDriver\0"
 SECONDS_FOR_KERNELS = 20
 MOST_NAMED = 8
+_RELOCATABLE = "__nv_relfatbin"
 
 
 def _some(names: Iterable[str]) -> str:
@@ -61,23 +80,26 @@ def _static_runtime(path: str, elf: Any) -> Iterator[Remark]:
         yield OK, "it has the CUDA runtime linked in and stripped; a libcudart_static.a on this machine matches it"
     else:
         yield PROBLEM, stripped_advice(path)
+        return
+    yield NOTE, "which calls of that runtime it makes was not examined: only a run shows that."
 
 
-def _fatbins(section: bytes) -> Iterator[bytes]:
-    from vgpu.ptx import fatbin
-
-    start = section.find(fatbin.MAGIC)
+def _cuda_fatbins(elf: Any) -> list[bytes]:
+    section = elf.get_section_by_name(_RELOCATABLE) or elf.get_section_by_name(".nv_fatbin")
+    data, blobs = section.data() if section else b"", []
+    start = data.find(fatbin.MAGIC)
     while start >= 0:
-        end = start + fatbin.total_size(section[start : start + fatbin.HEADER.size])
-        yield section[start:end]
-        start = section.find(fatbin.MAGIC, end)
+        end = start + fatbin.total_size(data[start : start + fatbin.HEADER.size])
+        blobs.append(data[start:end])
+        start = data.find(fatbin.MAGIC, end)
+    return blobs
 
 
-def _kernels(modules: list[CodeModule], profile: Profile) -> Iterator[Remark]:
+def _kernels(modules: list[CodeModule], profile: Profile, deadline: float) -> Iterator[Remark]:
     from vgpu.ir.module import Target
 
     kernels = [(module, name) for module in modules for name in module.kernel_names]
-    deadline, problems, tried = time.monotonic() + SECONDS_FOR_KERNELS, [], 0
+    problems, tried = [], 0
     for module, name in kernels:
         if time.monotonic() > deadline:
             break
@@ -87,40 +109,89 @@ def _kernels(modules: list[CodeModule], profile: Profile) -> Iterator[Remark]:
         except VgpuError as error:
             problems.append(str(error))
     yield from ((PROBLEM, problem) for problem in problems[:MOST_NAMED])
-    untried = f"; {len(kernels) - tried} more were not tried" if tried < len(kernels) else ""
-    yield (
-        PROBLEM if problems else OK,
-        f"{tried - len(problems)} of {tried} kernels use only what vgpu supports{untried}",
-    )
+    if tried:
+        yield PROBLEM if problems else OK, f"{tried - len(problems)} of {tried} kernels use only what vgpu supports"
+    if tried < len(kernels):
+        yield NOTE, f"{len(kernels) - tried} kernels were not examined, for lack of time."
 
 
-def _device_code(elf: Any, profile: Profile) -> Iterator[Remark]:
-    from vgpu.ptx import fatbin
-    from vgpu.ptx.module import PtxModule
+class Examination:
+    """Of a program and the libraries that it links, on the GPU that `vgpu run` would give it."""
 
-    relocatable, whole = (elf.get_section_by_name(name) for name in ("__nv_relfatbin", ".nv_fatbin"))
-    for vendor, present in (("nvidia", whole), ("amd", elf.get_section_by_name(".hip_fatbin"))):
-        if present and profile.vendor != vendor:
-            yield PROBLEM, f"its kernels are not for {profile.id}. Choose a GPU with --gpu {vendor}/..."
-            return
-    if bundles := elf.get_section_by_name(".hip_fatbin"):
-        yield from _amd_code(bundles.data(), profile)
-    if not whole:
-        return
-    modules, problems, everything = [], [], []
-    for blob in _fatbins((relocatable or whole).data()):
-        entries = list(fatbin.entries(blob))
-        everything += entries
-        try:
-            modules.append(fatbin.choose(entries, profile.capability).texts)
-        except fatbin.NoCodeForDevice as error:
-            if _has_kernels(entries):
-                problems.append(str(error))
-    yield OK, f"its device code: {fatbin.describe(everything)}"
-    yield from ((PROBLEM, problem) for problem in dict.fromkeys(problems))
-    if modules:
-        linked = [[text for texts in modules for text in texts]] if relocatable else modules
-        yield from _kernels([PtxModule(texts) for texts in linked], profile)
+    def __init__(self, settings: Settings, gpu_is_free: bool) -> None:
+        self._profile = profile_of(settings)
+        self._is_forced = os.environ.get("CUDA_FORCE_PTX_JIT") == "1"
+        self._takes_nearest = settings.ptx == "nearest" or self._is_forced
+        self._gpu_is_free = gpu_is_free and not self._takes_nearest
+        self._deadline = time.monotonic() + SECONDS_FOR_KERNELS
+
+    def remarks(self, path: str) -> Iterator[Remark]:
+        with _opened(path) as elf:
+            if problem := _cannot_load(path, elf):
+                yield PROBLEM, problem
+                return
+        linked = dict(_linked_files(path))
+        yield from ((PROBLEM, f"it links {name}, which cannot be found.") for name, file in linked.items() if not file)
+        files = [path, *filter(None, linked.values())]
+        if self._gpu_is_free:
+            yield from self._pick_gpu(files)
+        said = False
+        for file in files:
+            prefix = "" if file == path else f"{os.path.basename(file)}: "
+            with _opened(file) as elf:
+                for part in (_libraries(elf), _static_runtime(file, elf), self._device_code(file, elf)):
+                    for level, text in part:
+                        said = True
+                        yield level, prefix + text
+        if not said:
+            yield NOTE, "it has no GPU code and links no GPU library."
+        yield NOTE, "libraries and device code that it loads as it runs were not examined."
+
+    def _pick_gpu(self, files: list[str]) -> Iterator[Remark]:
+        modules = []
+        for file in files:
+            with _opened(file) as elf:
+                modules += [] if takes_nearest_ptx(file) else [entries_of(blob) for blob in _cuda_fatbins(elf)]
+        matching = choice.matching_capability(modules, self._profile.capability)
+        if matching and matching != self._profile.capability:
+            gpu, usual = choice.EXAMPLE_GPUS[matching], self._profile.id
+            yield NOTE, f"it will run on {gpu}, since it has no PTX for what {usual} would run."
+            self._profile = profile_of(Settings(gpu=gpu))
+
+    def _device_code(self, path: str, elf: Any) -> Iterator[Remark]:
+        profile = self._profile
+        bundles, blobs = elf.get_section_by_name(".hip_fatbin"), _cuda_fatbins(elf)
+        for vendor, present in (("nvidia", blobs), ("amd", bundles)):
+            if present and profile.vendor != vendor:
+                yield PROBLEM, f"its kernels are not for {profile.id}. Choose a GPU with --gpu {vendor}/..."
+                return
+        if bundles:
+            yield from _amd_code(bundles.data(), profile)
+        if blobs:
+            request = choice.Request(
+                profile.capability, self._takes_nearest or takes_nearest_ptx(path), self._is_forced
+            )
+            yield from self._cuda_code(blobs, bool(elf.get_section_by_name(_RELOCATABLE)), request)
+
+    def _cuda_code(self, blobs: list[bytes], relocatable: bool, request: choice.Request) -> Iterator[Remark]:
+        from vgpu.ptx.module import PtxModule
+
+        modules, problems, inexact = [], [], False
+        for entries in map(entries_of, lto.with_ptx(blobs, request.capability) if relocatable else blobs):
+            try:
+                modules.append(choice.choose(entries, request).texts)
+                inexact |= request.nearest and not choice.find(entries, choice.Request(request.capability))
+            except choice.NoCodeForDevice as error:
+                if _has_kernels(entries):
+                    problems.append(str(error))
+        described = fatbin.describe([entry for blob in blobs for entry in entries_of(blob)])
+        yield NOTE if problems else OK, f"its device code: {described}"
+        yield from ((PROBLEM, problem) for problem in dict.fromkeys(problems))
+        if inexact:
+            yield NOTE, "it will run PTX of another architecture than the card would."
+        if modules:
+            linked = [[text for texts in modules for text in texts]] if relocatable else modules
+            yield from _kernels([PtxModule(texts) for texts in linked], self._profile, self._deadline)
 
 
 def _amd_code(section: bytes, profile: Profile) -> Iterator[Remark]:
@@ -129,8 +200,9 @@ def _amd_code(section: bytes, profile: Profile) -> Iterator[Remark]:
 
     try:
         bundles = list(bundles_in(section))
-        yield OK, f"its device code: {', '.join(dict.fromkeys(name for each in bundles for name in each.targets))}"
         found = [bundle.code_for(profile.target) for bundle in bundles]
+        targets = dict.fromkeys(name for each in bundles for name in each.targets)
+        yield NOTE if None in found else OK, f"its device code: {', '.join(targets)}"
         if None in found:
             yield PROBLEM, f"it lacks code for {profile.id}. Build it with --offload-arch={profile.target}."
         modules = [AmdModule(data) for data in found if data]
@@ -143,37 +215,47 @@ def _amd_code(section: bytes, profile: Profile) -> Iterator[Remark]:
 
 def _has_kernels(entries: list[Any]) -> bool:
     """nvcc's link step adds a module of machine code that is empty."""
-    from vgpu.ptx import cubin, fatbin
-
     return any(entry.kind != fatbin.CUBIN or cubin.usage(entry.unpacked()) for entry in entries)
 
 
-def examine(path: str, profile: Profile) -> Iterator[Remark]:
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[Any]:
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
     try:
         with open(path, "rb") as file:
-            if (start := file.read(4)) != b"\x7fELF":
-                kind = "a script. Examine the programs that it starts" if start[:2] == b"#!" else "not a program"
-                yield NOTE if start[:2] == b"#!" else PROBLEM, f"{path} is {kind}."
-                return
-            elf = ELFFile(file)
-            if elf["e_machine"] != MACHINES.get(os.uname().machine):
-                yield PROBLEM, f"it is built for {elf.get_machine_arch()}, not for this machine."
-            elif not elf.get_section_by_name(".dynsym"):
-                yield PROBLEM, "it is fully static, so it cannot load vgpu's libraries. Link it without -static."
-            elif os.stat(path).st_mode & (stat.S_ISUID | stat.S_ISGID):
-                yield PROBLEM, "it is set-user-ID, so the loader ignores vgpu's libraries. Run a copy without that bit."
-            else:
-                said = False
-                for part in (_libraries(elf), _static_runtime(path, elf), _device_code(elf, profile)):
-                    for remark in part:
-                        said = True
-                        yield remark
-                if not said:
-                    yield NOTE, "it has no GPU code and links no GPU library, though it may load some as it runs."
+            yield ELFFile(file)
     except OSError as error:
-        yield PROBLEM, f"cannot read {path}: {error.strerror}."
+        raise VgpuError(f"cannot read {path}: {error.strerror}.") from None
     except ELFError:
-        yield PROBLEM, f"{path} is damaged or cut short; build or copy it again."
+        raise VgpuError(f"{path} is damaged or cut short; build or copy it again.") from None
+
+
+def _cannot_load(path: str, elf: Any) -> str:
+    if elf["e_machine"] != MACHINES.get(os.uname().machine):
+        return f"it is built for {elf.get_machine_arch()}, not for this machine."
+    if not elf.get_section_by_name(".dynsym"):
+        return "it is fully static, so it cannot load vgpu's libraries. Link it without -static."
+    if os.stat(path).st_mode & (stat.S_ISUID | stat.S_ISGID):
+        return "it is set-user-ID, so the loader ignores vgpu's libraries. Run a copy without that bit."
+    return ""
+
+
+def _linked_files(path: str) -> Iterator[tuple[str, str]]:
+    """Each library's name, and its file if the loader finds one. The vendors' libraries are judged by name."""
+    listing = subprocess.run(["ldd", os.path.abspath(path)], capture_output=True, text=True, errors="surrogateescape")
+    for name, file in re.findall(r"(?m)^\t(.+) => (?:not found|(.+) \(0x)", listing.stdout):
+        if not name.startswith(GPU_LIBRARIES):
+            yield name, file
+
+
+def examine(path: str, settings: Settings, gpu_is_free: bool) -> Iterator[Remark]:
+    with open(path, "rb") as file:
+        start = file.read(4)
+    if start[:2] == b"#!":
+        yield NOTE, f"{path} is a script, so nothing was examined. Examine the programs that it starts."
+    elif start != b"\x7fELF":
+        yield PROBLEM, f"{path} is not a program."
+    else:
+        yield from Examination(settings, gpu_is_free).remarks(path)

@@ -24,7 +24,6 @@ from vgpu.profiler.ncu import metrics, printing
 from vgpu.profiler.ncu.sections import COMMAND_LINE, SECTIONS, SETS, Section
 from vgpu.profiler.selection import NAME_BASES, Request, kernel_name
 from vgpu.spelling import suggestion
-from vgpu.state.folder import MACHINE_VARIABLE
 
 EXAMPLES = """\
   vgpu ncu ./app
@@ -145,7 +144,7 @@ class _Outcome:
 
 
 def _profile(
-    arguments: argparse.Namespace, command: Sequence[str], settings: configuration.Settings, machine: str
+    arguments: argparse.Namespace, command: Sequence[str], settings: configuration.Settings, machine: dict[str, str]
 ) -> _Outcome:
     journal = Journal()
     request = Request(
@@ -161,7 +160,7 @@ def _profile(
         arguments.cache_control == "all",
     )
     outcome = _Outcome()
-    outcome.code = run_to_end(command, settings, {MACHINE_VARIABLE: machine, **request.as_variables()}, [journal])
+    outcome.code = run_to_end(command, settings, {**machine, **request.as_variables()}, [journal])
     for entry in journal.close():
         if "available" in entry:
             outcome.available.add(kernel_name(entry["available"], request.name_base))

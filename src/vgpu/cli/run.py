@@ -13,7 +13,6 @@ from vgpu import settings as configuration
 from vgpu.cli.launcher import program_of, run_program, write_reports
 from vgpu.machine.choice import machine_of_run
 from vgpu.machine.environment import program_variables
-from vgpu.state.folder import MACHINE_VARIABLE
 
 EXAMPLES = """\
   vgpu run ./app
@@ -48,8 +47,7 @@ def _replay_command(settings: configuration.Settings, command: list[str]) -> str
 
 
 def main(arguments: argparse.Namespace) -> int:
-    settings, machine = machine_of_run(configuration.resolve_arguments(arguments), arguments.machine)
-    variables = {MACHINE_VARIABLE: machine}
+    settings, variables = machine_of_run(configuration.resolve_arguments(arguments), arguments.machine)
     if arguments.print_env:
         import shlex
 

@@ -101,6 +101,7 @@ def _variables(machine: Machine) -> dict[str, str]:
     variables = {settings.OPTIONS[key].variable: str(getattr(machine.settings, key)) for key in MACHINE_KEYS}
     variables |= {
         folder.MACHINE_VARIABLE: machine.path,
+        folder.FREE_GPU_VARIABLE: "",
         "VGPU_TOOLS": tools,
         "PATH": f"{tools}:{path_without_tools(os.environ.get('PATH', os.defpath))}",
     }

@@ -114,7 +114,7 @@ class Finding(NamedTuple):
     def identity(self) -> object:
         """The instances of a template, and the two orders of a race, are one finding."""
         if self.kind == report.NOT_RUN:
-            return self.message
+            return self.message.removeprefix(f"{self.details['call']}: ")  # several calls may meet one cause
         places = self.folded_by or self.locations
         has_lines = any(frame.is_users for place in places for frame in place.stack)
         return self.kind, has_lines or self.kernel, frozenset((tuple(place.shown), place.note) for place in places)

@@ -44,13 +44,15 @@ class Outcome(NamedTuple):
     findings: Sequence[Fields] = ()
     not_run: Sequence[Fields] = ()
     hidden: Sequence[Fields] = ()  # those of both that were printed elsewhere than on this process's standard error
+    gpu: str = ""  # the one that vgpu picked, if it did
 
     @classmethod
     def of(cls, entries: Iterable[Fields]) -> Outcome:
         """From a journal's entries, in which repeats come later, in entries of their own."""
         named: dict[str, Fields] = {}
-        hidden, ours = [], standard_error()
+        hidden, gpu, ours = [], "", standard_error()
         for entry in entries:
+            gpu = entry.get("gpu", gpu)
             for name, times in entry.get("repeats", {}).items():
                 if name in named:
                     named[name]["count"] += times
@@ -58,7 +60,7 @@ class Outcome(NamedTuple):
                 named[entry["id"]] = {key: value for key, value in entry.items() if key not in _JOURNALS_OWN}
                 hidden += [named[entry["id"]]] if entry["printed_on"] != ours else []
         findings = [entry for entry in named.values() if entry["kind"] != NOT_RUN]
-        return cls(findings, [entry for entry in named.values() if entry["kind"] == NOT_RUN], hidden)
+        return cls(findings, [entry for entry in named.values() if entry["kind"] == NOT_RUN], hidden, gpu)
 
     def exit_status(self, error_exitcode: int) -> int:
         """0 where the program's own stands."""
@@ -82,7 +84,7 @@ def format_of(path: str) -> str:
 def as_text(format: str, outcome: Outcome, command: Sequence[str], gpu: str, exit_code: int | None) -> str:
     """`exit_code` is the program's own, or None if it has not ended."""
     if format == "json":
-        fields = {"version": FORMAT_VERSION, "command": command, "gpu": gpu, "exit_code": exit_code}
+        fields = {"version": FORMAT_VERSION, "command": command, "gpu": outcome.gpu or gpu, "exit_code": exit_code}
         return json.dumps({**fields, "findings": outcome.findings, "not_run": outcome.not_run}, indent=2) + "\n"
     from vgpu.device.report_formats import junit, sarif
 

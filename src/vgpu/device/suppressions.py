@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vgpu import scalars, yamlfile
+from vgpu.device.report import NOT_RUN
 from vgpu.settings import KINDS
 
 if TYPE_CHECKING:
@@ -13,8 +14,9 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _READERS = {
-    "kind": lambda text: scalars.choice(text, KINDS),
+    "kind": lambda text: scalars.choice(text, (*KINDS, NOT_RUN)),
     "kernel": str,
+    "call": str,
     "file": str,
     "line": lambda text: scalars.integer(text, 1),
     "reason": str,
@@ -22,10 +24,11 @@ _READERS = {
 
 
 class Suppression(NamedTuple):
-    """A finding matches if every field that is set does."""
+    """A finding matches if every field that is set does. Work that was not done matches only by its kind's name."""
 
     kind: str = ""
     kernel: str = ""
+    call: str = ""
     file: str = ""
     line: int = 0
     reason: str = ""
@@ -33,7 +36,8 @@ class Suppression(NamedTuple):
     def matches(self, finding: Finding) -> bool:
         frames = (frame for place in finding.locations for frame in place.stack)
         return (
-            self.kind in ("", finding.kind)
+            (self.kind == finding.kind or not (self.kind or finding.kind == NOT_RUN))
+            and (not self.call or fnmatchcase(finding.details.get("call") or "", self.call))
             and (not self.kernel or bool(finding.kernel and self._names(finding.kernel)))
             and (not (self.file or self.line) or any(map(self._holds, frames)))
         )
@@ -58,6 +62,8 @@ def _read_one(item: yamlfile.Entry) -> Suppression:
     suppression = Suppression(**fields)
     if suppression._replace(reason="") == Suppression():
         raise item.error("this entry would hide every finding. Give it a kind, a kernel or a file.")
+    if suppression._replace(reason="") == Suppression(NOT_RUN):
+        raise item.error("this entry would let a run pass in which nothing ran. Give it a call or a kernel too.")
     return suppression
 
 

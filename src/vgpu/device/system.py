@@ -49,6 +49,7 @@ class System:
         self.ended_in_order = False  # the program has called exit(), and has not crashed
         self.clock: Callable[[Stream], int] = lambda _: time.monotonic_ns()  # what an event in that stream reads
         self.launches_block = environment.get("CUDA_LAUNCH_BLOCKING") == "1"
+        self.ignores_machine_code = environment.get("CUDA_FORCE_PTX_JIT") == "1"
         self.captures: list[Capture] = []  # those in progress
         self.capture_modes: dict[int, Mode] = {}  # by thread
         self.memory = Memory(self)

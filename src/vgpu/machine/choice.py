@@ -11,22 +11,22 @@ from vgpu import settings
 from vgpu.errors import VgpuError
 from vgpu.settings import Resolved, Settings
 from vgpu.state import folder
-from vgpu.state.folder import MACHINE_KEYS, MACHINE_VARIABLE
+from vgpu.state.folder import FREE_GPU_VARIABLE, MACHINE_KEYS, MACHINE_VARIABLE
 
 if TYPE_CHECKING:
     from vgpu.state.machine import Machine
 
 
-def machine_of_run(resolved: Resolved, name: str | None = None) -> tuple[Settings, str]:
-    """The settings and the machine's path for a program.
+def machine_of_run(resolved: Resolved, name: str | None = None) -> tuple[Settings, dict[str, str]]:
+    """The settings for a program, and the variables that put it on its machine.
 
     It joins the named machine, the one that it is started in, or the one of `vgpu serve`, unless it asks for other
     GPUs or versions. Otherwise it gets a machine of its own, which opens no file until a process needs it.
     """
-    wanted = resolved.settings
+    wanted, is_free = resolved.settings, "gpu" not in resolved.sources
     inherited = os.environ.get(MACHINE_VARIABLE)
     if inherited and not name and _same_machine(wanted, settings.from_environment()):
-        return wanted, inherited
+        return wanted, _variables(inherited, is_free and bool(os.environ.get(FREE_GPU_VARIABLE)))
     try:
         served = None if inherited or not os.path.exists(folder.path_of(folder.SERVED)) else folder.SERVED
         path = folder.new_path("run")
@@ -38,8 +38,12 @@ def machine_of_run(resolved: Resolved, name: str | None = None) -> tuple[Setting
     machine = named_machine(name, resolved) if name else served and _matching(served, resolved)
     if machine:
         _note(wanted, f"running on the machine '{folder.name_of(machine.path)}'.")
-        return machine.applied_to(wanted), machine.path
-    return wanted, path
+        return machine.applied_to(wanted), _variables(machine.path, False)
+    return wanted, _variables(path, is_free)
+
+
+def _variables(path: str, gpu_is_free: bool) -> dict[str, str]:
+    return {MACHINE_VARIABLE: path, FREE_GPU_VARIABLE: "1" if gpu_is_free else ""}
 
 
 def named_machine(name: str, resolved: Resolved) -> Machine:

@@ -20,6 +20,8 @@ CUDA_MACHINE = 190
 _EXECUTABLE = 2
 _PROGRAM_BITS, _STRINGS, _NO_BITS = 1, 3, 8
 _PTX_SECTION = ".nv_debug_ptx_txt"
+_ORIGIN_SECTIONS = (".note.nv.cuinfo", ".note.nv.cuver")  # CUDA 13's, and that of 12.8 and 12.9
+_ORIGIN = struct.Struct("<26xH")
 _FIRST_ABI_WITH_SHIFTED_ARCHITECTURE = 8
 _SIZED_VALUE, _FRAME_SIZE, _REGISTER_COUNT = 4, 0x11, 0x2F
 _DAMAGED = "a cubin is damaged or cut short; build or copy it again."
@@ -45,6 +47,16 @@ def architecture(cubin: bytes) -> int:
         raise InvalidCode(_DAMAGED)
     abi, _, _, flags, *_ = _HEADER.unpack_from(cubin)
     return flags >> 8 & 0xFF if abi >= _FIRST_ABI_WITH_SHIFTED_ARCHITECTURE else flags & 0xFF
+
+
+def virtual_architecture(cubin: bytes) -> int:
+    """That of the PTX which it was made from, or 0 if it does not say."""
+    found = sections(cubin)
+    note = next((found[name] for name in _ORIGIN_SECTIONS if name in found), b"")
+    if len(note) >= _ORIGIN.size:
+        return _ORIGIN.unpack_from(note)[0]
+    abi, _, _, flags, *_ = _HEADER.unpack_from(cubin)
+    return 0 if abi >= _FIRST_ABI_WITH_SHIFTED_ARCHITECTURE else flags >> 16 & 0xFF
 
 
 def _string(table: bytes, offset: int) -> str:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vgpu.errors import InvalidCode, VgpuError
+from vgpu.errors import InvalidCode
 
 MAGIC = struct.pack("<I", 0xBA55ED50)
 HEADER = struct.Struct("<4sHHQ")  # magic, version, size of the header, size of the entries
@@ -23,12 +22,7 @@ _GROUP_TABLE = struct.Struct("<II")  # count, size
 # kind, offset in the group, size, offset of the options' place, architecture, offset and size of the name, flags
 _MEMBER = struct.Struct("<H2xIQ4xI4xIIIQ16x")
 _PLACE = struct.Struct("<II")  # offset, size
-_TARGET = re.compile(r"^\s*\.target\s+sm_(\d+)([af]?)", re.MULTILINE)
 _DAMAGED = "The file is damaged or cut short; build or copy it again."
-
-
-class NoCodeForDevice(VgpuError):
-    """None of a module's code can run on this GPU."""
 
 
 class Entry(NamedTuple):
@@ -48,11 +42,6 @@ class Entry(NamedTuple):
         if data is None or len(data) != self.size:
             raise InvalidCode(f"a compressed fatbin entry does not unpack. {_DAMAGED}")
         return data[slice(*self.part)]
-
-
-class DeviceCode(NamedTuple):
-    texts: list[str]  # PTX, to be linked if there are several
-    cubin: Entry | None  # the machine code that the card would run, if there is any
 
 
 def _from_zstd(payload: memoryview, size: int) -> bytes | None:
@@ -123,80 +112,15 @@ def _members(group: Entry, table: bytes) -> list[Entry]:
     return members
 
 
-def ptx_runs_on(ptx: str, capability: int) -> bool:
-    """Plain targets run on all later GPUs, `f` targets within their family, and `a` targets on that GPU alone."""
-    target = _TARGET.search(ptx)
-    if not target:
-        return True  # the parser will say what is wrong with it
-    architecture, suffix = int(target[1]), target[2]
-    if suffix == "a":
-        return architecture == capability
-    return cubin_runs_on(architecture, capability) if suffix == "f" else architecture <= capability
-
-
-def ptx_architecture(ptx: bytes) -> int:
-    target = _TARGET.search(ptx[: ptx.find(b".target") + 64].decode(errors="replace"))
-    return int(target[1]) if target else 0
-
-
-def cubin_runs_on(architecture: int, capability: int) -> bool:
-    return architecture // 10 == capability // 10 and architecture <= capability
-
-
-def _texts(entry: Entry) -> list[str]:
-    if entry.kind == PTX:
-        return [entry.unpacked().partition(b"\0")[0].decode(errors="replace")]
-    from vgpu.ptx.cubin import embedded_ptx
-
-    return embedded_ptx(entry.unpacked())
-
-
-def cubin_for(available: list[Entry], capability: int) -> Entry | None:
-    cubins = [entry for entry in available if entry.kind == CUBIN and cubin_runs_on(entry.architecture, capability)]
-    return max(cubins, key=lambda entry: entry.architecture, default=None)
-
-
-def choose(available: list[Entry], capability: int) -> DeviceCode:
-    """The PTX that is nearest to what a card of this capability would run."""
-    cubin = cubin_for(available, capability)
-    for entry in sorted(available, key=lambda entry: (-entry.architecture, entry.kind)):
-        if (entry.kind == PTX and entry.architecture <= capability) or entry is cubin:
-            texts = _texts(entry)
-            if any(texts) and all(ptx_runs_on(text, capability) for text in texts):
-                return DeviceCode(texts, cubin)
-    raise NoCodeForDevice(_why_nothing_runs(available, capability, bool(cubin)))
-
-
-def is_device_runtime(available: list[Entry]) -> bool:
+def is_device_runtime(available: Sequence[Entry]) -> bool:
     """Whether this is libcudadevrt, which nvcc links into relocatable code. Its calls are vgpu's to answer."""
     readable = [entry for entry in available if entry.kind in (PTX, CUBIN)]
     return any(b"_cuda_device_runtime_cu_" in entry.unpacked() for entry in readable[-1:])
 
 
-def describe(available: list[Entry]) -> str:
+def describe(available: Sequence[Entry]) -> str:
     names = {PTX: "PTX for compute_{}", CUBIN: "machine code for sm_{}", LTO: "LTO code for sm_{}"}
     kinds = (
         names.get(entry.kind, "code of an unknown kind for sm_{}").format(entry.architecture) for entry in available
     )
     return ", ".join(dict.fromkeys(kinds)) or "no device code"
-
-
-def _why_nothing_runs(available: list[Entry], capability: int, card_would_run: bool) -> str:
-    has = f"the program has {describe(available)}"
-    rebuild = (
-        f"build it with PTX, for example with NVCC_APPEND_FLAGS='-gencode arch=compute_{capability},"
-        f"code=compute_{capability}' (in CMake, an architecture without -real)"
-    )
-    newer = [entry.architecture for entry in available if entry.kind == PTX]
-    if not newer:
-        return f"{has}, and no PTX, which is what vgpu runs. To run it, {rebuild}."
-    problem = "vgpu runs only PTX, and none fits" if card_would_run else "none of it runs on"
-    return (
-        f"{has}; {problem} this GPU, of capability {capability / 10}. "
-        f"Choose one of capability {min(newer) / 10}{example_gpu(min(newer))}, or {rebuild}."
-    )
-
-
-def example_gpu(capability: int) -> str:
-    examples = {75: "t4", 80: "a100", 86: "rtx3090", 89: "l4", 90: "h100", 100: "b200", 103: "b300", 120: "rtx5090"}
-    return f" (--gpu nvidia/{examples[capability]})" if capability in examples else " (see `vgpu list-gpus`)"

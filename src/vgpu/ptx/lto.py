@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 
 from vgpu.ptx import fatbin
+from vgpu.ptx.choice import NoCodeForDevice
 from vgpu.toolkit import find_library
 
 _FATBIN_INPUT = 4
@@ -21,13 +22,13 @@ def with_ptx(parts: Sequence[bytes], capability: int) -> list[bytes]:
         for part, entries in contents.items()
         if (found := [e.architecture for e in entries if e.kind == fatbin.LTO and e.architecture <= capability])
     }
-    if all(any(entry.kind == fatbin.PTX for entry in contents[part]) for part in fitting):
+    if all((fatbin.PTX, fitting[part]) in {(e.kind, e.architecture) for e in contents[part]} for part in fitting):
         return list(parts)
     return [_linked_ptx(list(fitting), max(fitting.values())), *(part for part in parts if part not in fitting)]
 
 
-def _refusal(problem: str, architecture: int) -> fatbin.NoCodeForDevice:
-    return fatbin.NoCodeForDevice(
+def _refusal(problem: str, architecture: int) -> NoCodeForDevice:
+    return NoCodeForDevice(
         f"the program has LTO code for sm_{architecture} and no PTX, which is what vgpu runs. {problem}, or "
         f"{_WAY_OUT.format(architecture)}."
     )

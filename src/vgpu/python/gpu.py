@@ -71,7 +71,7 @@ class Gpu:
             blob = (
                 code.encode() if isinstance(code, str) else code if isinstance(code, bytes) else Path(code).read_bytes()
             )
-            return Module(self, image_of(blob, self._profile))
+            return Module(self, image_of(blob, self._simulator.system))
         except (DeviceError, OSError) as error:
             raise VgpuError(f"cannot load the code: {error}") from None
 

@@ -7,6 +7,7 @@ import stat
 from vgpu.errors import VgpuError
 
 MACHINE_VARIABLE = "VGPU_MACHINE"
+FREE_GPU_VARIABLE = "VGPU_FREE_GPU"  # set while nobody has chosen the GPU, so that a program may get another
 HARDWARE_KEYS = ("gpu", "count", "vram_mb")
 MACHINE_KEYS = (*HARDWARE_KEYS, "cuda_version", "driver_version", "rocm_version")
 SERVED = "default"  # the name of the machine of `vgpu serve`

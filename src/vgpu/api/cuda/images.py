@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from vgpu.device.messages import say_once
 from vgpu.device.modules import Image, Resources
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.status import Cause, DeviceError, NotDone, Status
 from vgpu.errors import InvalidCode
-from vgpu.ptx import cubin, fatbin, lto
-from vgpu.ptx.fatbin import DeviceCode, Entry, NoCodeForDevice
+from vgpu.ptx import choice, cubin, fatbin, lto
+from vgpu.ptx.choice import DeviceCode, NoCodeForDevice, Request
+from vgpu.ptx.fatbin import Entry
 
 if TYPE_CHECKING:
     from vgpu.api.client import Client
+    from vgpu.device.system import System
     from vgpu.profiles import Profile
 
 WRAPPER_MAGIC = struct.pack("<I", 0x466243B1)
 _WRAPPER = struct.Struct("<4xIQQ")  # version, the fatbin, and in version 2 the list of fatbins that were linked into it
+
+# Packages whose own kernels run from the nearest PTX, by the folder that they are installed in. Each is held to its
+# right answers that way by tests/python/test_packages.py.
+PACKAGES_THAT_TAKE_NEAREST_PTX = ("cupy",)
+_BYTES_TO_JUDGE_BY = 4 << 20  # of device code, in picking a GPU; a large program has a thousand times that
 
 
 def read_blob(client: Client, address: int) -> bytes:
@@ -43,19 +50,31 @@ def entries_of(blob: bytes) -> list[Entry]:
         return list(fatbin.entries(blob))
     if blob.startswith(cubin.MAGIC):
         return [Entry(fatbin.CUBIN, cubin.architecture(blob), 0, memoryview(blob), len(blob))]
-    return [Entry(fatbin.PTX, fatbin.ptx_architecture(blob), 0, memoryview(blob), len(blob))]
+    target = choice.target_of(blob[: blob.find(b".target") + 64].decode(errors="replace"))
+    return [Entry(fatbin.PTX, target.number, 0, memoryview(blob), len(blob))]
 
 
-def choose(blob: bytes, profile: Profile) -> DeviceCode:
+def request_of(system: System) -> Request:
+    forced = system.ignores_machine_code
+    return Request(system.profile.capability, system.settings.ptx == "nearest" or forced, forced)
+
+
+@contextlib.contextmanager
+def _needing_code() -> Iterator[None]:
     try:
-        return fatbin.choose(entries_of(blob), profile.capability)
+        yield
     except NoCodeForDevice as error:
-        raise DeviceError(Status.NO_CODE_FOR_DEVICE, str(error), tell_user=True) from None
+        raise NotDone(Status.NO_CODE_FOR_DEVICE, str(error), Cause.NO_CODE) from None
 
 
-def image_of(blob: bytes, profile: Profile) -> Image:
-    code = choose(blob, profile)
-    return linked_image(code.texts, profile, code.cubin)
+@_needing_code()
+def choose(blob: bytes, system: System) -> DeviceCode:
+    return choice.choose(entries_of(blob), request_of(system))
+
+
+def image_of(blob: bytes, system: System) -> Image:
+    code = choose(blob, system)
+    return linked_image(code.texts, system.profile, code.cubin)
 
 
 def linked_image(texts: Sequence[str], profile: Profile, machine_code: Entry | None = None) -> Image:
@@ -71,45 +90,70 @@ def linked_image(texts: Sequence[str], profile: Profile, machine_code: Entry | N
     return image
 
 
-def registered_image(client: Client, wrapper: int, profile: Profile) -> Image:
+def _registered_blobs(client: Client, wrapper: int) -> tuple[bytes, list[bytes]]:
     """With -rdc the fatbin holds only machine code, and the PTX is in the fatbins that went into it."""
     version, _, linked = _WRAPPER.unpack(client.read(wrapper, _WRAPPER.size))
-    whole = read_blob(client, wrapper)
     parts = [read_blob(client, part) for part in client.read_pointers(linked)] if version == 2 and linked else []
-    if not parts:
-        try:
-            return image_of(whole, profile)
-        except DeviceError as error:
-            raise _explained_for_pytorch(client, wrapper, whole) or error from None
-    machine_code = fatbin.cubin_for(entries_of(whole), profile.capability)
     own = [part for part in parts if entries_of(part) and not fatbin.is_device_runtime(entries_of(part))]
-    try:
-        own = lto.with_ptx(own, profile.capability)
-    except NoCodeForDevice as error:
-        raise DeviceError(Status.NO_CODE_FOR_DEVICE, str(error), tell_user=True) from None
-    texts = [text for part in own for text in choose(part, profile).texts]
-    return linked_image(texts, profile, machine_code)
+    return read_blob(client, wrapper), own
 
 
-def _explained_for_pytorch(client: Client, wrapper: int, blob: bytes) -> DeviceError | None:
-    """Its users cannot rebuild it, and would otherwise get a message for each of its many modules."""
+def takes_nearest_ptx(path: str) -> bool:
+    return path.partition("-packages/")[2].partition("/")[0] in PACKAGES_THAT_TAKE_NEAREST_PTX
+
+
+def _file_of(client: Client, wrapper: int) -> str:
     from vgpu.device.host_symbols import file_at
 
-    if not os.path.basename(file_at(client.pid, wrapper)).startswith("libtorch_"):
-        return None
-    newer = [entry.architecture for entry in entries_of(blob) if entry.kind == fatbin.PTX]
-    if newer:
-        say_once(
-            f"this build of PyTorch has PTX, which is what vgpu runs, only for capability {min(newer) / 10}. "
-            f"Choose such a GPU{fatbin.example_gpu(min(newer))}."
+    return file_at(client.pid, wrapper)
+
+
+@_needing_code()
+def registered_image(client: Client, wrapper: int, system: System) -> Image:
+    whole, parts = _registered_blobs(client, wrapper)
+    request, texts = request_of(system), []
+    for entries in map(entries_of, lto.with_ptx(parts, request.capability) or [whole]):
+        code = choice.find(entries, request)
+        if not code:
+            path = _file_of(client, wrapper)
+            if os.path.basename(path).startswith("libtorch_"):
+                raise NoCodeForDevice(_advice_for_pytorch(entries, request.capability))
+            code = choice.choose(entries, request._replace(nearest=request.nearest or takes_nearest_ptx(path)))
+        texts += code.texts
+    return linked_image(texts, system.profile, choice.cubin_for(entries_of(whole), request.capability))
+
+
+def _advice_for_pytorch(entries: Sequence[Entry], capability: int) -> str:
+    """Its users cannot rebuild it, and would otherwise get another message for each of its many modules."""
+    matching = choice.matching_capability([entries], capability)
+    if matching and matching != capability:
+        return (
+            f"this build of PyTorch has PTX, which is what vgpu runs, only for capability {matching / 10}. "
+            f"Choose such a GPU (--gpu {choice.EXAMPLE_GPUS[matching]})."
         )
-    else:
-        say_once(
-            "this build of PyTorch has no PTX, which is what vgpu runs; PyPI's wheels have none. Use conda-forge's, "
-            "with --gpu nvidia/rtx5090:\n"
-            "  CONDA_OVERRIDE_CUDA=12.9 micromamba create -p DIR -c conda-forge 'pytorch=2.10.0=cuda129_mkl*'"
-        )
-    return DeviceError(Status.NO_CODE_FOR_DEVICE, "PyTorch has no PTX for this GPU")
+    return (
+        "this build of PyTorch has no PTX, which is what vgpu runs; PyPI's wheels have none. Use conda-forge's:\n"
+        "  CONDA_OVERRIDE_CUDA=12.9 micromamba create -p DIR -c conda-forge 'pytorch=2.10.0=cuda129_mkl*'"
+    )
+
+
+def gpu_for(client: Client, wrappers: Iterable[int], capability: int) -> str | None:
+    """Another GPU, if the card would run these modules' PTX on that and not on one of this capability."""
+    modules, size = {}, 0
+    with contextlib.suppress(InvalidCode):  # using the module will say so
+        for wrapper in wrappers:
+            whole, parts = _registered_blobs(client, wrapper)
+            modules[wrapper] = [entries_of(blob) for blob in parts or [whole]]
+            size += len(whole) + sum(map(len, parts))
+            if size > _BYTES_TO_JUDGE_BY:
+                break
+        if choice.matching_capability([each for parts in modules.values() for each in parts], capability) != capability:
+            strict = (
+                each for key, parts in modules.items() if not takes_nearest_ptx(_file_of(client, key)) for each in parts
+            )
+            matching = choice.matching_capability(list(strict), capability)
+            return choice.EXAMPLE_GPUS[matching] if matching and matching != capability else None
+    return None
 
 
 class _ResourceFinder:

@@ -16,7 +16,7 @@ def register_binary(thread: Thread, wrapper: Pointer) -> None:
     def read(user: Thread) -> Image:
         from vgpu.api.cuda.images import registered_image
 
-        return registered_image(user.client, wrapper, user.system.profile)
+        return registered_image(user.client, wrapper, user.system)
 
     binaries[wrapper] = Binary(read)
 
@@ -57,7 +57,7 @@ def load_managed_variables(thread: Thread, wrapper: Pointer) -> UInt:
 def _load_library(thread: Thread, blob: bytes) -> int:
     from vgpu.api.cuda.images import image_of
 
-    image = image_of(blob, thread.system.profile)
+    image = image_of(blob, thread.system)
     return libraries.add(Binary(lambda _: image))
 
 

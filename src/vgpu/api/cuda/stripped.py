@@ -22,7 +22,7 @@ from typing import NamedTuple
 from vgpu.api.library import internal
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Text
-from vgpu.device.messages import say_once
+from vgpu.device.status import Cause
 from vgpu.paths import cache_folder
 from vgpu.toolkit import runtimes_folder, static_runtimes
 
@@ -172,8 +172,9 @@ def find_entries(thread: Thread, path: Text, table: Pointer) -> None:
         thread.session.offer_cuda_version(compiler)
     if not entries:
         unmatched.add(path)
-        is_library = ".so" in os.path.basename(path)  # which the program may load and never call
-        return None if is_library else say_once(stripped_advice(path))
+        if ".so" not in os.path.basename(path):  # a library may be loaded and never called
+            thread.session.findings.add_not_run(Cause.UNSUPPORTED, stripped_advice(path))
+        return
     names = b"".join(name.encode() + b"\0" for name in entries)
     offsets = itertools.accumulate((len(name) + 1 for name in entries), initial=0)
     pairs = zip(offsets, entries.values(), strict=False)

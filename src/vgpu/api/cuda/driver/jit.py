@@ -16,7 +16,7 @@ from vgpu.device.modules import Image
 from vgpu.device.services import SERVICES
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import InvalidCode, Unsupported
-from vgpu.ptx import cubin, fatbin, objects
+from vgpu.ptx import choice, cubin, fatbin, objects
 from vgpu.ptx.validation import check_handwritten, complete
 
 CUBIN, PTX, FATBIN, OBJECT, LIBRARY = range(5)
@@ -80,7 +80,7 @@ def _status_for_faults_in(blob: bytes) -> Status:
 def _checked_text(thread: Thread, blob: bytes) -> str:
     capability, text = thread.system.profile.capability, blob.partition(b"\0")[0].decode(errors="replace")
     require(".version" in text, "the code is not PTX, a cubin or a fatbin", Status.INVALID_IMAGE)
-    if not fatbin.ptx_runs_on(text, capability):
+    if not choice.target_of(text).runs_on(capability):
         raise InvalidCode(f"the PTX's target does not fit this GPU, of capability {capability / 10}.")
     check_handwritten(text, capability)
     return text
@@ -90,7 +90,7 @@ def compile_image(thread: Thread, blob: bytes, options: Options) -> Image:
     with options.reporting(_status_for_faults_in(blob)):
         if _is_text(blob):
             complete([_checked_text(thread, blob)], [], SERVICES)
-        return images.image_of(blob, thread.system.profile)
+        return images.image_of(blob, thread.system)
 
 
 class Link:
@@ -102,17 +102,16 @@ class Link:
 
     def add(self, thread: Thread, kind: int, data: bytes) -> None:
         require(CUBIN <= kind <= LIBRARY, "that kind of input cannot be linked")
-        profile = thread.system.profile
         with self.options.reporting(_status_for_faults_in(data), writes_back=False):
             if kind == LIBRARY:
                 for blob in objects.fatbins_in_archive(data):
-                    with contextlib.suppress(fatbin.NoCodeForDevice):
-                        self.spare_texts += fatbin.choose(images.entries_of(blob), profile.capability).texts
+                    if code := choice.find(images.entries_of(blob), images.request_of(thread.system)):
+                        self.spare_texts += code.texts
                 return
             if kind == PTX:
                 _checked_text(thread, data)
             for blob in objects.fatbins_in_object(data) if kind == OBJECT else [data]:
-                self.texts += images.choose(blob, profile).texts
+                self.texts += images.choose(blob, thread.system).texts
 
 
 links: Handles[Link] = Handles("link")

@@ -15,8 +15,7 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Text, UInt
 from vgpu.device.host_symbols import calling_file
-from vgpu.device.messages import say_once
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import Cause, DeviceError, NotDone, Status, require
 
 DEFAULT_STREAMS, LEGACY_STREAMS, PER_THREAD_STREAMS = range(3)
 FOUND, NO_SUCH_SYMBOL, VERSION_TOO_OLD = range(3)
@@ -108,8 +107,8 @@ def cuGetExportTable(thread: Thread, table: Out[Pointer], _identifier: Pointer) 
     )
     path = calling_file(thread.client.pid, thread.frames)
     if path in stripped.unmatched:
-        say_once(stripped.stripped_advice(path))
-        raise DeviceError(Status.NOT_SUPPORTED, "the caller is a runtime that vgpu could not take over")
+        raise NotDone(Status.NOT_SUPPORTED, stripped.stripped_advice(path), Cause.UNSUPPORTED)
     file = os.path.basename(path)
-    harmless = file.startswith(DO_WITHOUT_TABLES) or path in stripped.with_compiler
-    raise DeviceError(Status.NOT_SUPPORTED, f"{file} {reason}", tell_user=not harmless)
+    if file.startswith(DO_WITHOUT_TABLES) or path in stripped.with_compiler:
+        raise DeviceError(Status.NOT_SUPPORTED, f"{file} {reason}")
+    raise NotDone(Status.NOT_SUPPORTED, f"{file} {reason}", Cause.UNSUPPORTED)
