@@ -1,5 +1,4 @@
 import json
-import signal
 from pathlib import Path
 
 import pytest
@@ -43,10 +42,10 @@ def test_fault_is_reported_at_its_lines(reported, scenario, kind, lines, words):
     named = {place["line"] for place in finding["locations"] if place["file"] == str(SOURCE)}
     assert {LINES[name] for name in lines} <= named
     assert words in result.stderr
-    assert result.returncode == 0
+    assert result.returncode == 66
 
 
-def test_checking_makes_the_status_66_and_names_the_thread(reported):
+def test_a_finding_names_its_thread(reported):
     result, (finding,) = reported("overrun", "--check", "default")
     assert result.returncode == 66
     assert result.stdout == "cudaDeviceSynchronize(): cudaErrorIllegalAddress\n"
@@ -60,7 +59,7 @@ def test_report_is_written_without_findings(reported):
 
 def test_report_is_written_when_the_program_dies(reported):
     result, findings = reported("overrun_then_abort")
-    assert (result.returncode, len(findings)) == (-signal.SIGABRT, 1)
+    assert (result.returncode, len(findings)) == (66, 1)
 
 
 def test_findings_of_child_processes_count(simulated):

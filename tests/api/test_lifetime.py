@@ -24,6 +24,10 @@ def device_process_of(mark):
     raise AssertionError("there is no device process")
 
 
+def program_of(launcher):
+    return psutil.Process(launcher.pid).children()[0]
+
+
 def assert_ends(process):
     """Nothing may reap an orphan in a container, so a zombie has ended too."""
     for _ in range(600):
@@ -90,7 +94,7 @@ def test_allocating_and_freeing_leaves_no_page_tables_or_mappings(start):
     launcher, _, device = start("churn", arguments=["600"])
 
     def usage():
-        folders = [Path(f"/proc/{pid}") for pid in (launcher.pid, device.pid)]
+        folders = [Path(f"/proc/{pid}") for pid in (program_of(launcher).pid, device.pid)]
         kilobytes = sum(int(re.search(r"VmPTE:\s*(\d+)", (folder / "status").read_text())[1]) for folder in folders)
         return kilobytes, sum((folder / "maps").read_text().count("\n") for folder in folders)
 
@@ -108,7 +112,7 @@ def test_memory_stays_flat_over_a_million_launches_and_allocations(start):
     launcher, first, device = start("launch_and_allocate", arguments=["100000", "1000000"])
 
     def resident():
-        return device.memory_info().rss + psutil.Process(launcher.pid).memory_info().rss
+        return device.memory_info().rss + program_of(launcher).memory_info().rss
 
     before = resident()
     print(file=launcher.stdin, flush=True)
@@ -119,5 +123,5 @@ def test_memory_stays_flat_over_a_million_launches_and_allocations(start):
 @pytest.mark.slow
 def test_exit_does_not_wait_for_an_endless_kernel(simulated):
     result = run(simulated, "exit_while_running", timeout=60)
-    assert result.returncode == 0
+    assert result.returncode == 69
     assert "the program ended while the GPU was still working" in result.stderr

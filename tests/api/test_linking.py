@@ -53,8 +53,9 @@ def patched(program, tmp_path, change):
 
 
 def assert_one_message(result, *words):
-    (message,) = result.stderr.splitlines()
-    assert message.startswith("vgpu: ")
+    message, summary = result.stderr.splitlines()
+    assert (result.returncode, summary) == (69, "vgpu: 1 piece of work was not done")
+    assert message.startswith("vgpu: not-run: ")
     assert all(word in message for word in words), message
 
 

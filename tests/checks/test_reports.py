@@ -43,7 +43,7 @@ def test_the_name_of_a_report_picks_its_form_and_any_text_stays_text(tmp_path):
     place = {"file": f"/my src/{odd}".replace("\x00", ""), "line": 3, "role": odd}
     findings = [{"kind": "leak", "message": odd, "kernel": None, "locations": [place]}]
     for name in ("r.xml", "r.sarif"):
-        text = report.as_text(report.format_of(name), findings, command=["app"], exit_code=-9)
+        text = report.as_text(report.format_of(name), report.Outcome(findings), ["app"], "nvidia/h100", -9)
         (tmp_path / name).write_text(text, encoding="utf-8")
     suite = ElementTree.parse(tmp_path / "r.xml").getroot()
     assert next(suite.iter("failure")).get("message") == '<a href="x">&??'

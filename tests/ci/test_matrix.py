@@ -32,6 +32,7 @@ int main() {
   cudaMallocManaged(&out, sizeof(int));
   cudaFuncSetAttribute(fill, cudaFuncAttributeMaxDynamicSharedMemorySize, 100 << 10);
   fill<<<1, 1, 100 << 10>>>(out);
+  cudaGetLastError();
   cudaDeviceSynchronize();
   printf("on %s\nresult %d\n", card.name, *out);
 }
@@ -91,7 +92,7 @@ def test_seeds_ignored_lines_and_output_that_is_not_text(matrix):
 def test_verdicts(statuses, kinds, verdict):
     findings = ([], [{"kind": kinds}] if kinds else [])
     runs = [
-        (Cell("gpu", Settings(), "name"), Result(Finished(status, "", "", 0, ""), found))
+        (Cell("gpu", Settings(), "name"), Result(Finished(status, "", "", 0, ""), found, []))
         for status, found in zip(statuses, findings, strict=True)
     ]
     assert comparison.verdict(comparison.compare(runs, [])) == verdict
@@ -174,13 +175,13 @@ def test_a_gpu_with_no_code_differs_even_if_the_output_does_not(matrix):
         "__global__ void k() {}\nint main() { k<<<1, 1>>>(); cudaDeviceSynchronize(); }", "-cudart", "shared"
     )
     status, out, _ = matrix("--gpus", "h100,t4,amd/mi300x", silent)
-    assert (status, out.count("DIFFERS: no code for the GPU")) == (3, 2)
+    assert (status, out.count("work left undone (no-code), not all work done")) == (3, 2)
 
 
 def test_a_finding_that_every_run_has_is_named(matrix):
     wild = build("__global__ void k(int* p) { *p = 1; }\nint main() { k<<<1, 1>>>(0); cudaDeviceSynchronize(); }")
-    status, out, _ = matrix("--gpus", "h100,l4", wild)
+    status, out, _ = matrix("--gpus", "h100,l4", "--error-exitcode", "0", wild)
     assert (status, "All have the same findings: out-of-bounds." in out) == (0, True)
-    status, out, _ = matrix("--gpus", "h100,l4", "--check", "default", "--junit", "junit.xml", wild)
-    assert (status, "Every run failed, the baseline too (exit 66, out-of-bounds)" in out) == (4, True)
+    status, out, _ = matrix("--gpus", "h100,l4", "--junit", "junit.xml", wild)
+    assert (status, "The baseline has findings (exit 66, out-of-bounds)" in out) == (4, True)
     assert ElementTree.parse("junit.xml").find("testsuite").get("failures") == "2"

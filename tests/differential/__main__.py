@@ -55,12 +55,14 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m differential", description=__doc__)
     parser.add_argument("action", choices=("record", "compare", "store"))
     parser.add_argument("folder", help="where the recording is kept")
-    parser.add_argument("--only", default="", metavar="REGEX", help="compare only the cases whose code matches")
+    parser.add_argument(
+        "--only", default="", metavar="REGEX", help="record or compare only the cases whose code matches"
+    )
     arguments = parser.parse_args()
     if arguments.action == "compare":
         return compare(arguments.folder, arguments.only)
     if arguments.action == "record":
-        recording.record(arguments.folder)
+        recording.record(arguments.folder, arguments.only)
     else:
         answers.store(*recording.load(arguments.folder))
     return 0

@@ -39,9 +39,15 @@ def _digest_of(job, outputs):
 
 
 def store(card, recorded):
-    jobs = [job for job in (*all_cases().values(), *all_programs()) if job.name in recorded]
-    table = np.array([(int(_key(job), 16), int(_digest_of(job, recorded[job.name]), 16)) for job in jobs], np.uint64)
-    whole = {f"outputs_{_key(job)}": recorded[job.name] for job in jobs if job.family == "approximate"}
+    """What the recording leaves out keeps its answer."""
+    digests, whole = {}, {}
+    for job in (*all_cases().values(), *all_programs()):
+        key = _key(job)
+        if job.name in recorded or load().has(job):
+            digests[key] = _digest_of(job, recorded[job.name]) if job.name in recorded else load().digests[key]
+            if job.family == "approximate":
+                whole[f"outputs_{key}"] = recorded[job.name] if job.name in recorded else load().approximate[key]
+    table = np.array([(int(key, 16), int(answer, 16)) for key, answer in digests.items()], np.uint64)
     np.savez_compressed(_PATH, version=_VERSION, card=card, digests=table, **whole)
 
 

@@ -17,8 +17,8 @@ _FLOAT_ERRORS = {
 
 
 def settled(case, outputs):
-    """With one NaN for all, where a double's NaN is computed. Which operand's bits survive is ptxas's choice."""
-    if case.family == "program" or case.outputs[0] != "f64" or not _COMPUTES.search(case.code):
+    """With one NaN for all, where several instructions compute a double's NaN. Whose bits survive is ptxas's choice."""
+    if case.family in ("program", "float") or case.outputs[0] != "f64" or not _COMPUTES.search(case.code):
         return outputs
     return np.where(outputs << np.uint64(1) > _DOUBLE_INFINITY << np.uint64(1), ~np.uint64(0), outputs)
 

@@ -1,5 +1,6 @@
 """Records every output of a card, in a folder of NumPy archives."""
 
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,10 +15,11 @@ from differential.programs import all_programs
 _ARCHIVES = 6
 
 
-def record(folder):
+def record(folder, pattern):
+    cases = [case for case in all_cases().values() if re.search(pattern, case.name)]
     with ThreadPoolExecutor() as pool:
-        valid = [Batch(cases) for cases in pool.map(accepted, batches(all_cases().values())) if cases]
-        jobs = valid + all_programs()
+        valid = [Batch(cases) for cases in pool.map(accepted, batches(cases)) if cases]
+        jobs = valid + [program for program in all_programs() if re.search(pattern, program.name)]
         list(pool.map(assemble, [job.ptx for job in jobs]))
     card, outputs = Card(), {}
     try:

@@ -145,4 +145,4 @@ def test_settings_survive_the_environment():
 )
 def test_kinds(flags, kinds):
     assert resolved(**flags).kinds == set(kinds)
-    assert resolved(**flags).findings_fail == bool(flags)
+    assert resolved(**flags).asks_for_checks == bool(flags)

@@ -132,6 +132,7 @@ class Session:
 
     def _finish(self, system: System, orderly: bool) -> None:
         system.ended_in_order = orderly
+        self.findings.shows_not_run = orderly  # after Ctrl-C it would be noise, so that is left to the summary
         system.finish_work(EXIT_GRACE_SECONDS if orderly else ABRUPT_GRACE_SECONDS, "the program ended")
         if orderly:
             self.client.flush_output()

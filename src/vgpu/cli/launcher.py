@@ -18,6 +18,7 @@ from vgpu.machine.environment import program_variables
 from vgpu.settings import Settings
 from vgpu.state import folder
 
+NO_DEVICE_PROCESS = 70  # the shim ends a program with it
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 # Python ignores these, and an ignored signal would stay ignored in the program.
 RESTORED_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ)
@@ -153,8 +154,8 @@ def run_to_end(
     write_reports(settings, command, outcome, code)
     for line in outcome.summary(settings.quiet):
         say(line)
-    if code < 0:
-        outcome = outcome._replace(not_run=())  # the signal says more than the work that it cut short
+    if code < 0 or code == NO_DEVICE_PROCESS:
+        outcome = outcome._replace(not_run=())  # the program's own end says more than the work that it cut short
     return outcome.exit_status(settings.error_exitcode) or code
 
 

@@ -124,6 +124,7 @@ class Findings:
     def __init__(self, kinds: Collection[str], suppressions_file: str = "", journals: str = "") -> None:
         self.kinds = kinds
         self.journal = Writer(journals)
+        self.shows_not_run = True
         self.unreported: list[report.Fields] = []  # entries that no `vgpu run` will read
         self._suppressions: Sequence[Suppression] = ()
         if suppressions_file:
@@ -160,12 +161,14 @@ class Findings:
 
     def publish(self, finding: Finding, name: str, times: int) -> None:
         replay = os.environ.get(report.REPLAY_VARIABLE)
-        say(f"{finding.kind}: {finding.describe()}" + (f"\n  to replay: {replay}" if replay else ""))
+        is_shown = finding.kind != report.NOT_RUN or self.shows_not_run
+        if is_shown:
+            say(f"{finding.kind}: {finding.describe()}" + (f"\n  to replay: {replay}" if replay else ""))
         locations = [location.as_json() for location in finding.locations]
         fields = {"kind": finding.kind, "message": finding.message, "kernel": finding.kernel, "locations": locations}
         more = {**finding.details, "count": times, **({"replay": replay} if replay else {})}
-        self._record({**fields, **more, "id": name, "printed_on": report.standard_error()})
-        if os.environ.get(ANNOTATE_VARIABLE) == "github":
+        self._record({**fields, **more, "id": name, "printed_on": report.standard_error() if is_shown else None})
+        if is_shown and os.environ.get(ANNOTATE_VARIABLE) == "github":
             with contextlib.suppress(OSError):
                 os.write(2, os.fsencode("".join(workflow_commands(fields, os.environ.get("GITHUB_WORKSPACE", "")))))
 

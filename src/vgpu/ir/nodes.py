@@ -17,6 +17,13 @@ class Stop(enum.Enum):
     UNSUPPORTED = enum.auto()
 
 
+class Meeting(enum.Enum):
+    """When a `meet` operation takes effect. Each value names the worker's count of those still to be held."""
+
+    ALWAYS = "meetings"
+    WHEN_LIGHT = "light_meetings"  # the launch leaves a card's multiprocessors room to keep its warps in step
+
+
 class Space(enum.IntEnum):
     GENERIC = 0
     GLOBAL = 1

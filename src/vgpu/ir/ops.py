@@ -13,7 +13,7 @@ INTEGER = frozenset({
 })  # fmt: skip
 
 # IEEE 754 on 32 or 64 bits, subnormals included. The attribute is a rounding: rn, rz, rm or rp.
-# The bits of a NaN result are the host's: wrap it in `canonical` where they matter.
+# The bits of a NaN result are the host's: wrap it in `canonical` or `pick_nan` where they matter.
 FLOAT_ARITHMETIC = frozenset({"fadd", "fsub", "fmul", "fdiv", "fsqrt", "fma"})
 
 #   fmin, fmax  ignore a NaN operand, and put -0 below +0
@@ -23,7 +23,8 @@ FLOAT_ARITHMETIC = frozenset({"fadd", "fsub", "fmul", "fdiv", "fsqrt", "fma"})
 #   ftoi        from 32 or 64 bits to 32 or 64, toward zero, saturating, NaN to 0; the attribute says signed
 #   fcmp        the attribute is one of LLVM's predicates: oeq, olt, une, uno ...
 #   canonical   replaces any NaN with the attribute. Float operations look through it, so it is nearly free
-FLOAT = FLOAT_ARITHMETIC | {"fmin", "fmax", "fround", "fconvert", "itof", "ftoi", "fcmp", "canonical"}
+#   pick_nan    result, operands: replaces a NaN with the first operand that is one, made quiet, or else the attribute
+FLOAT = FLOAT_ARITHMETIC | {"fmin", "fmax", "fround", "fconvert", "itof", "ftoi", "fcmp", "canonical", "pick_nan"}
 
 #   icmp        the attribute is eq, ne, or u or s with lt, le, gt or ge
 #   select      condition, then, otherwise
@@ -62,9 +63,10 @@ ATOMICS = frozenset({
 #   sync        members[, value]: waits for the lanes named; gives those present[, and the value in all of them]
 #   barrier     id, threads (0 for the block), votes: gives the sums of votes and of threads. See `BARRIERS`
 #   pause       lets other warps run
+#   meet        made by the engine: the block's other warps take a turn. The attribute is a `Meeting`
 #   host        calls the `Service` named by the attribute in each lane; 64-bit operands and result
 #   call        the attribute is a `Function`
-SUSPENDING = frozenset({"sync", "barrier", "pause", "host", "call"})
+SUSPENDING = frozenset({"sync", "barrier", "pause", "meet", "host", "call"})
 BARRIERS = ("sync", "arrive", "cluster_arrive", "cluster_wait")
 UNALIGNED_BARRIER = "unaligned"  # a note: threads may reach the next barrier at different instructions
 

@@ -84,6 +84,7 @@ class Frame:
         self._bindings: dict[Scope, dict[str, Binding | None]] = {scope: {} for scope in self.code.body.scopes}
         self._labels: dict[tuple[Scope, str], Block] = {}
         self.never_subnormal: set[Node] = set()  # results of .ftz instructions
+        self.before_sign_change: dict[Node, Value] = {}  # for doubles, whose NaNs keep their sign
         self.factors: dict[int, list[Value]] = {}  # of each multiply that an add will fuse, by its index
         self._bind_memory()
         self.arena: Symbol | None = None

@@ -234,9 +234,15 @@ def _apply_fused(fusion: Fusion, add: Instruction) -> None:
     a, b = add.frame.factors[fusion.multiply]
     c = add.read(operands[3 - fusion.operand], a.type)
     signs = 0x80008000 if fusion.opcode.endswith("x2") else 1 << a.bits - 1
+
+    def negated(value: Value) -> Value:
+        result = any_nan(value) ^ signs
+        add.frame.before_sign_change[result.node] = value
+        return result
+
     subtracts = add.mnemonic == "sub"
     if fusion.negated != (subtracts and fusion.operand == 2):
-        a = any_nan(a) ^ signs
+        a = negated(a)
     if subtracts and fusion.operand == 1:
-        c = any_nan(c) ^ signs
+        c = negated(c)
     add.write(operands[0], form.pattern.handler(Instruction(add.frame, add.statement, form), a, b, c))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from vgpu.errors import Unsupported
 from vgpu.ir.builder import Builder
-from vgpu.ir.values import U32, Value
+from vgpu.ir.values import U32, U64, Value
 from vgpu.ptx.frames import Frame
 from vgpu.ptx.syntax import Name
 from vgpu.ptx.tokens import Malformed
@@ -96,9 +96,12 @@ SCALARS: dict[str, Callable[[Frame], Value]] = {
     "%total_smem_size": _total_shared,
     "%aggr_smem_size": lambda frame: _total_shared(frame) + frame.lowering.reserved_shared,
     # Cooperative groups find the workspace of a grid-wide barrier through these.
-    "%envreg0": _fixed(0),
     "%envreg1": lambda frame: frame.builder.special("grid_workspace") >> 32,
     "%envreg2": lambda frame: frame.builder.special("grid_workspace").to(U32),
+    **{
+        f"%envreg{number}": _fixed(0) for number in (0, *range(3, 32))
+    },  # the driver's own; no manual gives them a meaning
+    "%current_graph_exec": lambda frame: frame.builder.constant(0, U64),  # only a graph for device launch has one
     "%reserved_smem_offset_begin": _reserved_shared(0),
     "%reserved_smem_offset_0": _reserved_shared(0),
     "%reserved_smem_offset_1": _reserved_shared(0),
@@ -112,7 +115,7 @@ def special_register(frame: Frame, name: Name) -> Value:
         return VECTORS[name.text](frame, _AXES.index(name.selector))
     if name.text in SCALARS and not name.selector:
         return SCALARS[name.text](frame)
-    if name.text in VECTORS or name.text.startswith(("%pm", "%envreg", "%current_graph_exec")):
+    if name.text in VECTORS or name.text.startswith("%pm"):
         spelling = ".".join(filter(None, (name.text, name.selector)))
         raise Unsupported(f"vgpu does not implement the special register {spelling}")
     raise Malformed(f"{name.text} is not declared, or no linked PTX defines it")

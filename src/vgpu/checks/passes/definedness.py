@@ -172,7 +172,7 @@ class Definedness:
         origin = _latest([operand.origin for operand in operands if operand.origin.known != 0] or [operands[0].origin])
         return Undefined(self._wholly(origin, op.results[0].bits), origin, True)
 
-    def _unchanged(self, op: Op, a: Undefined) -> Undefined:
+    def _unchanged(self, op: Op, a: Undefined, *operands: Undefined) -> Undefined:
         return a
 
     def _carrying(self, op: Op, a: Undefined, b: Undefined) -> Undefined:
@@ -265,7 +265,7 @@ class Definedness:
 
 
 _RULES = {
-    "canonical": "_unchanged",
+    **dict.fromkeys(("canonical", "pick_nan"), "_unchanged"),
     "mul": "_multiply",
     "icmp": "_compare",
     **dict.fromkeys(("add", "sub"), "_carrying"),

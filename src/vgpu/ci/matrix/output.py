@@ -42,7 +42,7 @@ def summary(rows: Sequence[Row], status: int, whole_diff: bool) -> Iterator[str]
             yield from _last_words(row, whole_diff)
     yield ""
     yield f"All {len(rows)} runs agree." if status == AGREE else f"{len(differing)} of {len(rows)} runs differ."
-    if status == AGREE and rows[0].result.findings:
+    if status == AGREE and rows[0].result.findings:  # under --error-exitcode 0
         yield from (f"All have the same findings: {kinds(rows[0].result)}.", *_last_words(rows[0], whole_diff))
 
 

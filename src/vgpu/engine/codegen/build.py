@@ -9,6 +9,7 @@ from vgpu.engine.codegen.accesses import place_accesses
 from vgpu.engine.codegen.frames import Layout, lay_out
 from vgpu.engine.codegen.interleave import interleave_locals
 from vgpu.engine.codegen.linearize import Linearizer
+from vgpu.engine.codegen.meetings import add_meetings
 from vgpu.engine.codegen.serial_loops import add_serial_loops
 from vgpu.engine.codegen.tables import Tables
 from vgpu.engine.codegen.threaded import encode
@@ -33,6 +34,7 @@ def build_program(kernel: Kernel) -> Program:
     first_points = {function: tables.point(routine=function) for function in kernel.functions}
     routines, layouts = [], {}
     for function in kernel.functions:
+        add_meetings(function, is_entry=not first_points[function])
         add_serial_loops(function, tables)
         scalarize(function, kernel.warp_size)
         polling = polling_loops(function)

@@ -6,10 +6,11 @@ import struct
 from collections.abc import Sequence
 
 from vgpu.engine.codegen.linear import Instruction
-from vgpu.engine.codegen.writer import Value, Writer, emitter
+from vgpu.engine.codegen.writer import FLOATS, UNLIKELY, Value, Writer, emitter
 
 _MODES = {"rz": 0, "rp": 2, "rm": 3}  # for llvm.set.rounding, where 1 is to nearest
 _TO_WHOLE = {"rn": "roundeven", "rz": "trunc", "rm": "floor", "rp": "ceil"}
+_QUIET_BIT = {32: 1 << 22, 64: 1 << 51}
 _CALLED = {"fsqrt": "sqrt", "fma": "fma", "fmin": "minimumnum", "fmax": "maximumnum"}
 
 
@@ -71,6 +72,43 @@ def canonical(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str
     nan = w.emit(f"bitcast {w.type(bits, uniform)} {w.number(op.attr, bits, uniform)} to {kind}")
     is_nan = w.emit(f"fcmp uno {kind} {value}, {value}")
     return _as_bits(w, op, w.emit(f"select {w.type(1, uniform)} {is_nan}, {kind} {nan}, {kind} {value}"))
+
+
+@emitter("pick_nan")
+def pick_nan(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    """A NaN is rare, so the usual path only looks for one."""
+    bits, uniform = args[0].bits, op.results[0].uniform
+    kind, texts = _floats(w, op, args)
+    integer, predicate = w.type(bits, uniform), w.type(1, uniform)
+    usual, before, rare, done = w.as_type(args[0], uniform), w.label, w.fresh("nan"), w.fresh("done")
+    w.do(f"br i1 {_any_nan(w, kind, texts[0], bits, uniform)}, label %{rare}, label %{done}{UNLIKELY}")
+    w.start(rare)
+    lines, picked = [], w.number(op.attr, bits, uniform)
+    for index in range(len(texts) - 1, -1, -1):
+        lines += [
+            f"%nan{index} = fcmp uno {kind} %a{index}, %a{index}",
+            f"%bits{index} = bitcast {kind} %a{index} to {integer}",
+        ]
+        if index:
+            lines.append(f"%quiet{index} = or {integer} %bits{index}, {w.number(_QUIET_BIT[bits], bits, uniform)}")
+            lines.append(f"%first{index} = select {predicate} %nan{index}, {integer} %quiet{index}, {integer} {picked}")
+            picked = f"%first{index}"
+    lines += [f"%r = select {predicate} %nan0, {integer} {picked}, {integer} %bits0", f"ret {integer} %r"]
+    name = f"pick_nan {len(texts)} {op.attr}"
+    exact = w.call_outlined(name, integer, [(kind, text) for text in texts], "\n".join(lines), "cold")
+    w.do(f"br label %{done}")
+    w.start(done)
+    return [w.emit(f"phi {integer} [{usual}, %{before}], [{exact}, %{rare}]")]
+
+
+def _any_nan(w: Writer, kind: str, value: str, bits: int, uniform: bool) -> str:
+    """One comparison of a vector's halves tests both."""
+    if uniform:
+        return w.emit(f"fcmp uno {kind} {value}, {value}")
+    half = w.lanes // 2
+    low, high = (w.shuffle(kind, value, "poison", range(start, start + half)) for start in (0, half))
+    found = w.emit(f"fcmp uno <{half} x {FLOATS[bits]}> {low}, {high}")
+    return w.emit(f"icmp ne i{half} {w.emit(f'bitcast <{half} x i1> {found} to i{half}')}, 0")
 
 
 @emitter("fconvert")

@@ -60,6 +60,9 @@ class Linearizer:
         self._block = self._blocks[0]
         self._tracks_exits = any(op.code in ("sync", "barrier", "call") for op in function.operations())
         self._tracks_exits |= first_points[function] > 0
+        self._has_barriers = first_points[function] > 0 or any(
+            op.code in ("barrier", "call") for op in function.operations()
+        )
 
     def run(self) -> None:
         self._resume_here(self._first_points[self.function])
@@ -244,6 +247,8 @@ class Linearizer:
 
     def _handover(self, reason: Reason) -> str | None:
         """How a block in lockstep goes on to its next warp: see `runtime/lockstep.py`."""
+        if reason == Reason.MEET and not self._has_barriers:  # a turn of the ring cannot stand for both
+            return "barrier"
         if self._first_points[self.function] or reason not in (Reason.END, Reason.PLAIN_BARRIER):
             return None
         return "end" if reason == Reason.END else "barrier if together" if self._block.waiting else "barrier"
@@ -300,6 +305,14 @@ class Linearizer:
 
     def _lower_pause(self, op: Op) -> None:
         self._stop(op, Reason.SPIN)
+
+    def _lower_meet(self, op: Op) -> None:
+        stop, onward = next(self._labels), next(self._labels)
+        self._step("tick", attr=op.attr.value, target=stop)
+        self._step("goto", target=onward)
+        self._label(stop)
+        self.entries[self._suspend(Reason.MEET, op.source)] = onward
+        self._label(onward)
 
     def _lower_barrier(self, op: Op) -> None:
         if op.attr == "sync" and all(arg.constant == 0 for arg in op.args) and self._used.isdisjoint(op.results):

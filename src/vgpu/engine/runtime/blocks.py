@@ -12,6 +12,8 @@ from vgpu.native.types import Ptr
 
 FREE_CLUSTERS = Worker.field("free_clusters").offset
 _LARGEST_CLAIM = 256
+# An H200 kept 32 warps of a multiprocessor in step, and not 64. The bound on meetings is for speed.
+_WARPS_IN_STEP, _MEETINGS_IN_STEP = 32, 128
 
 
 @native
@@ -74,6 +76,10 @@ def lanes_of_warp(worker: Worker, index: int) -> int:
 def assign(worker: Worker, block: ThreadBlock, number: int) -> None:
     """Makes a block one of those of the cluster with this number."""
     _place(worker, block, number, block.rank)
+    others = worker.warp_count - 1
+    warps = worker.clusters * worker.cluster_blocks * worker.warp_count
+    is_light = warps <= _WARPS_IN_STEP * worker.grid.multiprocessors
+    worker.meetings, worker.light_meetings = others << 40, others * _MEETINGS_IN_STEP if is_light else 0
     # So that even a kernel that reads it unwritten gives the same bits at any thread count.
     if worker.shared_limit > worker.code.shared_start:
         fill_bytes(block.shared + worker.code.shared_start, 0, worker.shared_limit - worker.code.shared_start)

@@ -1,7 +1,8 @@
 """The fast way to run a block: its warps form a ring, and the code itself goes from one to the next.
 
 A warp that reaches a plain barrier hands over to its neighbour, and one that ends leaves the ring. So a turn of the
-ring is a phase of the barrier, and nothing needs counting. At any other stop, the block goes to the full scheduler.
+ring is a phase of the barrier, and nothing needs counting. In a kernel with no barrier, meetings hand over
+instead. At any other stop, the block goes to the full scheduler.
 """
 
 from __future__ import annotations
@@ -40,7 +41,7 @@ def _dissolve(worker: Worker, block: ThreadBlock) -> None:
             end_strand(worker, strand)
     for index in range(stopped.warp.index):
         warp = block.warps[index]
-        if warp.strands:
+        if warp.strands and point_of(warp.strands).reason == Reason.PLAIN_BARRIER:
             warp.strands.state = State.IN_BARRIER
             block.barriers[0].warps += 1
             block.barriers[0].threads += popcount(warp.alive)

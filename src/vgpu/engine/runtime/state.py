@@ -22,15 +22,16 @@ class Reason(enum.IntEnum):
     START = 0  # it has not run yet
     END = 1
     YIELD = 2
-    SPIN = 3
-    PLAIN_BARRIER = 4  # number 0, for the whole block, with no operands and no results
-    BARRIER = 5
-    ARRIVE = 6
-    CLUSTER_ARRIVE = 7
-    CLUSTER_WAIT = 8
-    SYNC = 9
-    HOST = 10
-    CALL = 11
+    MEET = 3
+    SPIN = 4
+    PLAIN_BARRIER = 5  # number 0, for the whole block, with no operands and no results
+    BARRIER = 6
+    ARRIVE = 7
+    CLUSTER_ARRIVE = 8
+    CLUSTER_WAIT = 9
+    SYNC = 10
+    HOST = 11
+    CALL = 12
 
 
 class State(enum.IntEnum):
@@ -263,6 +264,8 @@ class Worker(Struct):
     specials: Annotated[Ptr[U64], len(SPECIALS)]
     budget: I64  # loop iterations left before the strand yields
     polls: I64  # the same for loops that poll
+    meetings: I64  # left for the block; see `Meeting`
+    light_meetings: I64
     strand: Strand
     block: ThreadBlock
     grid: Grid

@@ -118,12 +118,13 @@ def half_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, cache_
     _each_element(op, d, target, b, _update_halves)
 
 
-@instruction(f"atom{_PREFIX}.type", "raw, raw, raw", operation="exch", type="b128", **_COMMON)
+@instruction(f"atom{_PREFIX}.type", "raw, raw, raw, raw?", operation="exch", type="b128", **_COMMON)
 @instruction(f"atom{_PREFIX}.type", "raw, raw, raw, raw", operation="cas", type="b128", **_COMMON)
-def wide_atomic(op: Instruction, d: Operand, target: Operand, *operands: Operand) -> None:
+def wide_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, c: Operand | None) -> None:
     """Two 64-bit atomics with no suspension between them, in one lane at a time."""
     builder, access = op.builder, _access(op, "or")
     address = op.address(target, access.space)
+    operands = (b, c) if c and op["operation"] == "cas" else (b,)  # the last operand of an exchange is a cache policy
     *expected, new = (op.read_vector(operand, U64, 2) for operand in operands)
     turn, done = Block(), Block()
     builder.jump(turn)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 from vgpu.ir.numerics import approximate
@@ -20,7 +20,9 @@ from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import ROUNDINGS, formula
 
 FLOAT_NAN = 0x7FFFFFFF  # the one NaN that the card's float arithmetic gives
+DOUBLE_NAN = 0xFFF8 << 48  # from an invalid operation; otherwise an operand's NaN comes out
 INFINITY = float("inf")
+_DOUBLE_SIGN, _DOUBLE_INFINITY = 1 << 63, 0x7FF << 52
 _OPERATIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "sqrt": "fsqrt", "fma": "fma", "mad": "fma"}
 
 
@@ -45,11 +47,31 @@ def finished(op: Instruction, result: Value, doubled: Value | None = None) -> Va
     return result
 
 
+def _recency(value: Value) -> float:
+    """Constants and parameters count as the latest."""
+    made_by = value.node.op
+    if value.known is not None or (made_by and made_by.code == "parameter"):
+        return INFINITY
+    return made_by.source.code_line if made_by and made_by.source else 0
+
+
+def _with_cards_nan(op: Instruction, result: Value, operands: Sequence[Value]) -> Value:
+    """Of several NaNs among doubles, one has priority. ptxas orders those that commute by when they were computed."""
+    ranked = [op.frame.before_sign_change.get(each.node, each) for each in operands]
+    if op.mnemonic not in ("div", "rcp", "sqrt"):
+        earlier, later = sorted(ranked[:2], key=_recency)
+        ranked = [later, *ranked[2:], earlier]
+    may_be_nan = [each for each in ranked if each.known is None or each.known & ~_DOUBLE_SIGN > _DOUBLE_INFINITY]
+    return result.apply("pick_nan", *may_be_nan, attr=DOUBLE_NAN)
+
+
 def _rounded(op: Instruction, code: str, *operands: Value) -> Value:
     rounding = op["rounding"] or "rn"
     first, *rest = (flushed(op, each) for each in operands)
     result = first.apply(code, *rest, attr=rounding)
-    if not op["ftz"] or result.bits == 64 or code not in ("fmul", "fdiv", "fma"):
+    if result.bits == 64:
+        return finished(op, _with_cards_nan(op, result, operands))
+    if not op["ftz"] or code not in ("fmul", "fdiv", "fma"):
         return finished(op, result)
     return finished(op, result, (first * 2).apply(code, *rest[:1], *(each * 2 for each in rest[1:]), attr=rounding))
 
@@ -83,7 +105,11 @@ def reciprocal(op: Instruction, a: Value) -> Value:
 def change_sign(op: Instruction, a: Value) -> Value:
     """The card does these in its adder, so a NaN comes out as from any sum."""
     result = abs(any_nan(a)) if op.mnemonic == "abs" else -any_nan(a)
-    return finished(op, result) if a.bits == 32 else select(a.is_nan(), quieted(a), result)
+    if a.bits == 32:
+        return finished(op, result)
+    result = select(a.is_nan(), quieted(a), result)
+    op.frame.before_sign_change[result.node] = a
+    return result
 
 
 @formula("copysign.type", "type = type, type", type="f32 f64")
@@ -107,7 +133,8 @@ def extreme_of(op: Instruction, *operands: Value) -> Value:
 @formula("min|max{.ftz}{.NaN}{.abs}.f32", "f32 = f32, f32, f32")
 @formula("min|max.f64", "f64 = f64, f64")
 def extreme(op: Instruction, *operands: Value) -> Value:
-    return finished(op, extreme_of(op, *operands))
+    result = extreme_of(op, *operands)
+    return finished(op, _with_cards_nan(op, result, operands) if result.bits == 64 else result)
 
 
 _CLASSES: dict[str, Callable[[Value], Value]] = {

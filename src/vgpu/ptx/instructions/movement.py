@@ -54,6 +54,12 @@ def from_generic(op: Instruction, a: Value) -> Value:
     return op.builder.from_generic(SPACES[op["space"]], a)
 
 
+@formula("istypep.kind", "pred = u64", kind="texref samplerref surfref")
+def is_opaque_variable(op: Instruction, address: Value) -> Value:
+    """A card says no for every handle of a texture or surface object, and vgpu has no other kind."""
+    return op.builder.constant(0, PRED)
+
+
 @formula("isspacep.space", "pred = u64", space=_ADDRESSABLE)
 def is_in_space(op: Instruction, address: Value) -> Value:
     builder, space = op.builder, SPACES[op["space"]]

@@ -1,8 +1,8 @@
 """The video instructions: arithmetic on selected bytes and half-words, one at a time or side by side.
 
 No card since Volta has the scalar ones, and the code that ptxas puts in their place departs from the manual: in
-how it saturates into part of a word, in merging .h1, in comparing with c, and in taking vmad's words as signed.
-These follow the card.
+how it saturates into part of a word or before a second operation, in merging .h1, in comparing with c, and in
+taking vmad's words as signed. These follow the card.
 """
 
 from __future__ import annotations
@@ -72,7 +72,7 @@ def _compute(op: Instruction, name: str, a: Value, b: Value) -> Value:
 
 def _scalar_forms(syntax: str, **choices: str) -> None:
     formula(syntax + "{.sat}", "raw, raw, raw, u32?", **choices)(scalar)
-    formula(syntax + ".then", "raw, raw, raw, u32", then="add min max", **choices)(scalar)
+    formula(syntax + "{.sat}.then", "raw, raw, raw, u32", then="add min max", **choices)(scalar)
 
 
 @formula("vset.atype.btype.test{.then}", "raw, raw, raw, u32?", test=ORDERINGS, then="add min max", **_SOURCES)
@@ -82,7 +82,10 @@ def scalar(op: Instruction, d: Operand, a: Operand, b: Operand, c: Value | None)
     bits, position = _part(d)
     if (c is None) != (bits == 32 and not op["then"]):
         raise Malformed("a fourth operand goes with a second operation or a selector on the destination")
-    if op["sat"] and (bits == 32 or op["mode"]):
+    if op["sat"] and op["then"] and kind == "u":
+        result = saturate(result, U32).to(S64) if op["mode"] else result.max(0)
+        result = result.to(S32).to(S64) if op["mode"] or op.mnemonic in ("vadd", "vsub") else result
+    elif op["sat"] and (bits == 32 or op["mode"]):
         result = saturate(result, Type(kind, 32)).to(S64)
     elif op["sat"]:
         result = result.unsigned.min(limits(Type(kind, bits))[1])
