@@ -285,7 +285,7 @@ def test_mfma_multiplies_sixteen_blocks():
 def test_what_is_not_supported_stops_the_kernel_by_name(target, text, named):
     with pytest.raises(KernelFault, match=named) as caught:
         run_lines(target, text, [[1]], tier=1)
-    assert caught.value.kind is FaultKind.ILLEGAL
+    assert caught.value.kind is FaultKind.UNSUPPORTED
 
 
 def test_what_is_not_supported_does_no_harm_where_no_wave_goes():

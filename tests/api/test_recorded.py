@@ -8,6 +8,11 @@ from support.programs import build, run
 
 PROGRAMS = Path(__file__).parent / "programs"
 RECORDED = ("statuses", "behaviour", "driver", "graphs")
+# These make mistakes on purpose.
+WITH_FINDINGS = {
+    *(f"statuses {name}" for name in ("allocation", "registration", "copies", "reset", "pools")),
+    *(f"behaviour {name}" for name in ("failed_assertion", "sticky_error", "misaligned_write", "shared_overrun")),
+}
 
 # The card's line and ours, where we mean to differ.
 DIFFERENCES = {
@@ -38,7 +43,8 @@ def test_scenario_prints_what_the_card_did(program, scenario):
     for card, ours in DIFFERENCES.items():
         expected = expected.replace(card, ours)
     result = run("--gpu", "nvidia/h200", built(program), scenario)
-    assert (result.stdout, result.returncode) == (expected, 0), result.stderr
+    status = 66 if f"{program} {scenario}" in WITH_FINDINGS else 0
+    assert (result.stdout, result.returncode) == (expected, status), result.stderr
     assert "internal error" not in result.stderr
 
 
@@ -53,7 +59,7 @@ def test_graphs_give_the_same_when_the_checks_run_their_branches_apart():
 
 
 def test_assertion_prints_the_cards_message():
-    message = run(built("behaviour"), "failed_assertion").stderr
+    message = run("--check=-aborted", built("behaviour"), "failed_assertion").stderr
     assert re.sub(r"^.*behaviour\.cu:\d+: ", "", message) == (
         "void insist(int): block: [0,0,0], thread: [0,0,0] Assertion `value < 3` failed.\n"
     )

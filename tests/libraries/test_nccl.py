@@ -14,5 +14,5 @@ def test_results_agree_with_numpy(scenario):
 
 def test_ranks_that_disagree_are_named():
     result = run(*RANKS, "mismatch")
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 69, result.stderr
     assert "rank 0 called ncclAllReduce(1 int32, sum), but rank 1 called ncclAllReduce(2 int32, sum)" in result.stderr

@@ -2,6 +2,7 @@ import contextlib
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 from support.machines import clean_settings, command, serve  # noqa: F401
 from support.programs import VGPU, build, environment
@@ -12,6 +13,10 @@ class Probe:
 
     def __init__(self, process):
         self.process = process
+
+    @property
+    def pid(self):
+        return psutil.Process(self.process.pid).children()[0].pid
 
     def send(self, order):
         print(order, file=self.process.stdin, flush=True)

@@ -77,7 +77,7 @@ def host(monkeypatch, tmp_path):
     space = SimpleNamespace(
         attach=lambda _, size, *rest: state.on_disk.append(size), discard=lambda _, size: state.discarded.append(size)
     )
-    context = SimpleNamespace(abort=lambda status, _: state.aborted.append(status))
+    context = SimpleNamespace(abort=lambda status, _, cause: state.aborted.append(status))
     system = SimpleNamespace(
         settings=Settings(),
         memory=SimpleNamespace(space=space, lock=memoryview(b"")),

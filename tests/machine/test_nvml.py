@@ -40,7 +40,7 @@ def busy(serve, start, command):
     assert probe("malloc 300") == "ok"
     command("fault", "inject", "--gpu", "1", "--ecc", "uncorrected", "--count", "7")
     command("fault", "throttle", "--gpu", "1", "--reason", "hw_thermal")
-    return probe.process.pid
+    return probe.pid
 
 
 def test_the_monitoring_tools_show_a_programs_memory_and_a_fault(busy):

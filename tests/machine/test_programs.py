@@ -66,8 +66,8 @@ def test_programs_share_one_budget(start, machine):
     first, second = start(), start()
     assert (first("malloc 600"), second("room"), second("malloc 600")) == ("ok", "400", NO_MEMORY)
     assert {process.pid: process.memory >> 20 for process in Gpu(machine, 0).processes} == {
-        first.process.pid: 600,
-        second.process.pid: 0,
+        first.pid: 600,
+        second.pid: 0,
     }
     first.process.kill()
     until(lambda: len(Gpu(machine, 0).processes) == 1)
@@ -141,4 +141,4 @@ def test_a_kernels_own_fault_leaves_an_xid(start, machine):
     assert probe("fill 0") == "cudaErrorIllegalAddress"
     until(lambda: machine.faults().events)
     (event,) = machine.faults().events
-    assert (event.xid, event.text) == (31, f"pid={probe.process.pid}, name=probe, MMU Fault")
+    assert (event.xid, event.text) == (31, f"pid={probe.pid}, name=probe, MMU Fault")

@@ -99,8 +99,8 @@ def test_the_file_of_a_dead_machine_is_removed():
 @pytest.mark.parametrize(("flags", "joins"), [({}, True), ({"gpu": "l4"}, True), ({"gpu": "h100"}, False)])
 def test_a_run_joins_the_served_machine_unless_it_asks_for_other_gpus(serve, flags, joins):
     machine = serve(gpu="l4", count=2)
-    chosen, path = choice.machine_of_run(settings.resolve(flags))
-    assert (path == machine.path, chosen.count == 2) == (joins, joins)
+    chosen, variables = choice.machine_of_run(settings.resolve(flags))
+    assert (variables["VGPU_MACHINE"] == machine.path, chosen.count == 2) == (joins, joins)
 
 
 @pytest.mark.parametrize(

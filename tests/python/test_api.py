@@ -87,6 +87,15 @@ def test_mistakes_are_named(module, mistake, told):
         mistake(module)
 
 
+def test_a_stopped_kernel_is_work_not_done_and_a_trap_is_a_finding():
+    source = "__global__ void spin(volatile int* p) { while (!*p); }\n__global__ void stop() { __trap(); }"
+    module = vgpu.Gpu(max_steps=1000).compile(source)
+    run = module["spin"].launch(1, 1, np.zeros(1, "i4"), raises=False)
+    assert (run.ok, run.findings, "--max-steps" in run.not_run[0].message) == (False, (), True)
+    with pytest.raises(vgpu.KernelError, match="aborted"):
+        module["stop"].launch(1, 1)
+
+
 def test_a_write_to_a_read_only_array_is_not_lost_in_silence(module):
     fixed = np.ones(8, "f4")
     fixed.flags.writeable = False

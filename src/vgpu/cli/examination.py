@@ -245,9 +245,10 @@ def _cannot_load(path: str, elf: Any) -> str:
 def _linked_files(path: str) -> Iterator[tuple[str, str]]:
     """Each library's name, and its file if the loader finds one. The vendors' libraries are judged by name."""
     listing = subprocess.run(["ldd", os.path.abspath(path)], capture_output=True, text=True, errors="surrogateescape")
-    for name, file in re.findall(r"(?m)^\t(.+) => (?:not found|(.+) \(0x)", listing.stdout):
-        if not name.startswith(GPU_LIBRARIES):
-            yield name, file
+    for line in listing.stdout.splitlines():
+        name, _, file = re.sub(r" \(0x\w+\)$", "", line.strip()).partition(" => ")
+        if (file or os.path.isfile(name)) and not os.path.basename(name).startswith(GPU_LIBRARIES):
+            yield name, "" if file == "not found" else file or name
 
 
 def examine(path: str, settings: Settings, gpu_is_free: bool) -> Iterator[Remark]:

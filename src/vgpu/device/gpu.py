@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from vgpu.device.pools import MemoryPool
     from vgpu.device.system import System
     from vgpu.engine.engine import Engine
+    from vgpu.profiles import Profile
 
 
 class Gpu:
@@ -26,7 +27,8 @@ class Gpu:
         self.system = system
         self.ordinal = ordinal  # the program's number for it
         self.index = index  # the machine's
-        self.profile = profile = system.profile
+        self.profile: Profile = system.profile
+        profile = self.profile
         self.hardware = Hardware(
             profile.capability,
             profile.multiprocessors,
