@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.programs import build
-from support.toolkits import OLDER_VERSIONS, older_nvcc
+from support.toolkits import OLDER_VERSIONS, newest_toolkit, older_nvcc
 
 from vgpu.api.cuda import abi, properties
 from vgpu.api.cuda.driver import abi as driver_abi
@@ -72,6 +72,12 @@ def test_structures_enums_and_statuses_are_the_headers():
 @pytest.mark.parametrize("version", OLDER_VERSIONS)
 def test_device_properties_are_the_older_headers(version):
     compile_assertions(layout_assertions(properties.layout(int(version[:2]))), older_nvcc(version))
+
+
+@pytest.mark.slow
+def test_structures_are_the_newest_headers():
+    records = (*RECORDS, properties.layout(13))
+    compile_assertions([test for each in records for test in layout_assertions(each)], [f"{newest_toolkit()}/bin/nvcc"])
 
 
 def test_parameters_are_passed_as_the_header_declares(tmp_path):
