@@ -113,7 +113,7 @@ def test_program_without_ptx():
     program = build(SOURCE, "-gencode=arch=compute_80,code=sm_80")
     result = run("--gpu", "nvidia/a100", program)
     assert result.stdout == NO_CODE
-    assert_one_message(result, "machine code for sm_80", "no PTX", "NVCC_APPEND_FLAGS")
+    assert_one_message(result, "machine code for sm_80", "no PTX", "NVCC_APPEND_FLAGS", "--cuda-include-ptx=all")
     assert "no PTX" in vgpu("doctor", program).stdout
 
 

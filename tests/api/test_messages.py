@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.programs import run
+from support.programs import build, run
 
 from vgpu.device.demangle import demangle
 from vgpu.device.findings import Finding, Frame, Location
@@ -27,11 +27,21 @@ def test_a_name_of_any_length_is_demangled_and_shown_short():
     assert (text.count(SHORT_NAME), "_Z" in text) == (4, False)
 
 
+@pytest.mark.parametrize("runner", [(), ("sh", "-c", '"$0" "$@" 2>/dev/null')], ids=["shown", "hidden"])
+def test_a_kernel_that_cannot_run_is_named_once(runner):
+    source = f"""extern "C" __global__ void {SYMBOL}() {{ asm volatile("tcgen05.fence::before_thread_sync;"); }}
+        int main() {{ {SYMBOL}<<<1, 1>>>(); cudaDeviceSynchronize(); }}"""
+    result = run("--gpu", "nvidia/b200", *runner, build(source, "-gencode=arch=compute_100a,code=compute_100a"))
+    assert f"cannot run {SHORT_NAME}" in result.stderr and "unsupported instruction tcgen05" in result.stderr
+    assert (result.stderr.count("cutlass::device_kernel"), "_Z" in result.stderr) == (1, False)
+    assert len(result.stderr) < 600
+
+
 @pytest.mark.parametrize("options", [(), ("--check", "all")])
 @pytest.mark.parametrize(("name", "needs_it"), [("libnvrtc-test.so", False), ("libother.so", True)])
 def test_only_a_library_that_needs_the_drivers_private_tables_is_named(tmp_path, options, name, needs_it):
-    build = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / name]
-    subprocess.run(build, input=ASKS_FOR_A_TABLE, text=True, check=True)
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / name]
+    subprocess.run(command, input=ASKS_FOR_A_TABLE, text=True, check=True)
     script = f"import ctypes; ctypes.CDLL(None).cuInit(0); print(ctypes.CDLL('{tmp_path / name}').ask())"
     result = run(*options, sys.executable, "-c", script)
     assert result.stdout == "1\n"

@@ -8,7 +8,8 @@ from support.findings import FINDING_EXIT, PROGRAMS, checked, program
 from support.programs import run
 
 from vgpu.device import report, suppressions
-from vgpu.device.findings import Finding, Frame, Location, abridged
+from vgpu.device.demangle import abridged
+from vgpu.device.findings import Finding, Frame, Location
 from vgpu.errors import VgpuError
 
 CASES = "lanes_of_one_store", "sync_of_the_wrong_half"

@@ -1,9 +1,12 @@
-"""C++ names as they were written."""
+"""C++ names as they were written, and short enough to read."""
 
 import contextlib
 import ctypes
 import functools
+import re
 
+_LONGEST_SHOWN = 160
+_INNERMOST_ARGUMENTS = re.compile(r"<[^<>]*>")
 _LONGEST_FOR_LIBRARY = 1024  # it refuses longer names, such as CUTLASS's, and only the command can be told not to
 
 
@@ -14,6 +17,22 @@ def demangle(name: str) -> str:
         with contextlib.suppress(OSError):
             return (_by_command(name) if len(name) > _LONGEST_FOR_LIBRARY else _by_library(name)) or name
     return name
+
+
+def abridged(text: str) -> str:
+    """Leaves the arguments out of a library's long template names. The report has them whole."""
+    text = demangle(text)
+    while len(text) > _LONGEST_SHOWN and (shorter := _INNERMOST_ARGUMENTS.sub("\0", text)) != text:
+        text = shorter
+    if text.startswith("_Z") and len(text) > _LONGEST_SHOWN:  # there was nothing to demangle it with
+        return f"{text[:_LONGEST_SHOWN]}..."
+    return text.replace("\0", "<...>")
+
+
+def with_short_names(text: str, kernel: str | None) -> str:
+    """Abridges this kernel's name, and any symbol."""
+    text = text.replace(kernel, abridged(kernel)) if kernel else text
+    return re.sub(r"\b_Z\w+", lambda symbol: abridged(symbol[0]), text)
 
 
 def _by_library(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.demangle import demangle
@@ -197,6 +198,15 @@ def _explain_fault(context: Context, kernel: str, fault: KernelFault) -> Status:
     return Status.ASSERT if is_assertion else STATUS_OF_FAULT[fault.kind]
 
 
+def _cannot_run(name: str, work: Work, error: Exception) -> str:
+    """The layers below name the kernel too, by its symbol."""
+    reason = str(error)
+    if isinstance(work, KernelWork):
+        symbol = re.escape(work.function.name)
+        reason = re.sub(rf"^kernel {symbol} ", "it ", re.sub(rf",? in (kernel )?{symbol}(?![\w$])", "", reason))
+    return f"cannot run {name}: {reason}"
+
+
 def explain_failure(context: Context, work: Work, error: Exception) -> Status:
     """Tells the user why a stream's work failed, and returns the error that the context keeps."""
     kernel = demangle(work.function.name) if isinstance(work, KernelWork) else None
@@ -209,10 +219,10 @@ def explain_failure(context: Context, work: Work, error: Exception) -> Status:
         say_once(f"{name} failed in its stream: {error}")
         return error.status
     elif isinstance(error, InvalidCode):
-        cause, message, status = Cause.NO_CODE, f"cannot run {name}: {error}", Status.INVALID_PTX
+        cause, message, status = Cause.NO_CODE, _cannot_run(name, work, error), Status.INVALID_PTX
     elif isinstance(error, VgpuError):
         cause = Cause.UNSUPPORTED if isinstance(error, Unsupported) else Cause.HOST
-        message, status = f"cannot run {name}: {error}", Status.NOT_SUPPORTED
+        message, status = _cannot_run(name, work, error), Status.NOT_SUPPORTED
     else:
         cause, message, status = Cause.INTERNAL_ERROR, internal_error(name, error), Status.UNKNOWN
     context.system.findings.add_not_run(cause, message, kernel, work.site.call)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vgpu.device import report
 from vgpu.device.annotations import ANNOTATE_VARIABLE, workflow_commands
-from vgpu.device.demangle import demangle
+from vgpu.device.demangle import abridged, with_short_names
 from vgpu.device.journal import Writer
 from vgpu.device.messages import say
 
@@ -23,21 +23,10 @@ if TYPE_CHECKING:
     from vgpu.ir.module import Source
 
 _LONGEST_LINE = 160
-_INNERMOST_ARGUMENTS = re.compile(r"<[^<>]*>")
 _LIBRARY_FILE = re.compile(
     r"^/usr/(local/)?(include|lib)/|^/opt/rocm|/include/(.*/)?(c\+\+|cccl|crt|cub|cuda|thrust|hip|cooperative_groups)/"
     r"|/include/(cuda|sm_\d|device_|vector_|mma|cooperative_groups|texture_|surf)[\w.]*$|\.cudafe1\.|^\.\.?/(csu|sysdeps|nptl)/"
 )
-
-
-def abridged(text: str) -> str:
-    """Leaves the arguments out of a library's long template names. The report has them whole."""
-    text = demangle(text)
-    while len(text) > _LONGEST_LINE and (shorter := _INNERMOST_ARGUMENTS.sub("\0", text)) != text:
-        text = shorter
-    if text.startswith("_Z") and len(text) > _LONGEST_LINE:  # there was nothing to demangle it with
-        return f"{text[:_LONGEST_LINE]}..."
-    return text.replace("\0", "<...>")
 
 
 class Frame(NamedTuple):
@@ -107,8 +96,7 @@ class Finding(NamedTuple):
 
     def describe(self) -> str:
         text = "\n  ".join([self.message, *(location.describe() for location in self.locations)])
-        text = re.sub(r"\b_Z\w+", lambda symbol: abridged(symbol[0]), text)
-        return text.replace(self.kernel, abridged(self.kernel)) if self.kernel else text
+        return with_short_names(text, self.kernel)
 
     @property
     def identity(self) -> object:

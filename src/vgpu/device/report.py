@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from vgpu.device.demangle import with_short_names
+
 FORMAT_VERSION = 1
 REPLAY_VARIABLE = "VGPU_REPLAY"  # the command that repeats this run
 NOT_RUN = "not-run"  # the kind of an entry for work that was not done
@@ -27,7 +29,8 @@ def standard_error() -> list[int]:
 
 
 def describe(entry: Mapping[str, Any], whole: bool = True) -> str:
-    message = entry["message"] if whole else entry["message"].partition("\n")[0][:_LONGEST_HEADLINE]
+    headline = with_short_names(entry["message"], entry.get("kernel")).partition("\n")[0][:_LONGEST_HEADLINE]
+    message = entry["message"] if whole else headline
     places = (
         f"\n  {place['role']} at " + (f"{place['file']}:{place['line']}" if place["file"] else place["note"])
         for place in entry["locations"]

@@ -151,8 +151,8 @@ def _why_nothing_runs(available: Sequence[Entry], capability: int) -> str:
     machine_code = cubin_for(available, capability)
     source = _source_of(machine_code, machine_code.unpacked()) if machine_code else Target(capability)
     rebuild = (
-        f"build it with PTX, for example with NVCC_APPEND_FLAGS='-gencode arch=compute_{source},"
-        f"code=compute_{source}' (in CMake, an architecture without -real)"
+        f"build it with PTX (nvcc: NVCC_APPEND_FLAGS='-gencode arch=compute_{source},code=compute_{source}'; "
+        f"clang: --offload-arch=sm_{source} --cuda-include-ptx=all; CMake: an architecture without -real)"
     )
     if not _ptx_architectures(available):
         return f"{has}, and no PTX, which is what vgpu runs. To run it, {rebuild}."
