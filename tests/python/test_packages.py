@@ -29,8 +29,16 @@ def passes(*words, **options):
     assert "vgpu:" not in result.stderr
 
 
-def test_cupy():
-    passes(*NEWEST, python_with("stack"), SCRIPTS / "cupy_kernels.py")
+@pytest.mark.parametrize("gpu", ["t4", "a100", "l4", "h100", "b200", "rtx5090"])
+def test_cupy(gpu):
+    """Its prebuilt kernels have PTX for the last of these only. This is what lets them run from that on the others."""
+    passes("--gpu", gpu, python_with("stack"), SCRIPTS / "cupy_kernels.py")
+
+
+def test_cupy_draws_the_same_numbers_from_the_nearest_ptx():
+    code = "import cupy; draw = cupy.random.default_rng(1); print(draw.random(9), draw.standard_normal(9))"
+    usual, exact = (output_of(*gpu, python_with("stack"), "-c", code, timeout=HOUR) for gpu in ((), NEWEST))
+    assert usual == exact
 
 
 def test_cupy_reduces_on_an_older_gpu():
@@ -53,12 +61,14 @@ def test_triton(gpu):
 
 
 def test_pypi_torch_gets_the_way_out():
-    (message,) = re.findall("vgpu: .*", run(python_with("pypi-torch"), *ONE_KERNEL, timeout=HOUR).stderr)
+    (message,) = re.findall("vgpu: not-run: .*", run(python_with("pypi-torch"), *ONE_KERNEL, timeout=HOUR).stderr)
     assert "has no PTX" in message and "conda-forge" in message
 
 
 def test_conda_torch_names_the_gpu_that_it_needs():
-    (message,) = re.findall("vgpu: .*", run(python_with_conda_torch(), *ONE_KERNEL, timeout=HOUR).stderr)
+    (message,) = re.findall(
+        "vgpu: not-run: .*", run("--gpu", "h100", python_with_conda_torch(), *ONE_KERNEL, timeout=HOUR).stderr
+    )
     assert "--gpu nvidia/rtx5090" in message
 
 

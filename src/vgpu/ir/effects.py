@@ -6,7 +6,7 @@ from vgpu.ir.nodes import Access, Function, Kernel, Node, Op, Space
 from vgpu.ir.ops import MEMORY
 from vgpu.ir.simplify import used_nodes
 
-_COMMUTING = frozenset({"add", "and", "or", "xor", "umin", "umax", "smin", "smax", "inc", "dec"})
+_COMMUTING = frozenset({"add", "and", "or", "xor", "umin", "umax", "smin", "smax"})
 
 
 def _access(op: Op) -> Access:
@@ -34,8 +34,18 @@ def polling_loops(function: Function) -> set[int]:
     return latches
 
 
+def _commuting_kind(op: Op) -> object:
+    """Atomics of one kind commute with each other. None for one that does not even do that."""
+    access, operand = _access(op), op.args[2]
+    if access.operation in ("inc", "dec"):  # only where they wrap at one limit
+        is_fixed = type(operand.constant) is int or (operand.op and operand.op.code == "parameter")
+        return (access.operation, operand) if is_fixed else None
+    return (access.operation, access.bits) if access.operation in _COMMUTING else None
+
+
 def depends_on_block_order(kernel: Kernel) -> bool:
     """Whether a kernel with no race could still give other bits if its blocks ran in another order."""
+    kinds = set()
     for function in kernel.functions:
         used = used_nodes(function)
         for op in function.operations():
@@ -43,8 +53,8 @@ def depends_on_block_order(kernel: Kernel) -> bool:
                 return True
             if op.code not in MEMORY or _access(op).space not in (Space.GLOBAL, Space.GENERIC):
                 continue
-            if op.code == "atomic" and (op.results[0] in used or _access(op).operation not in _COMMUTING):
+            if op.code == "atomic":
+                kinds.add(None if op.results[0] in used else _commuting_kind(op))
+            elif _access(op).order != "weak":
                 return True
-            if op.code == "load" and _access(op).order != "weak":
-                return True
-    return False
+    return None in kinds or len(kinds) > 1

@@ -158,8 +158,7 @@ def bulk_load(
     type="b32 u32 s32 b64 u64 s64 f16 bf16 f32 f64",
 )
 def bulk_store(op: Instruction, to: Operand, origin: Operand, size: Value, cache_policy: Value | None) -> None:
-    rounds = op["operation"] == "add" and "f" in op["type"]
-    function = NativeFunction.of(bulk.store, orders=rounds, operation=op["operation"] or "copy")
+    function = NativeFunction.of(bulk.store, orders=bool(op["operation"]), operation=op["operation"] or "copy")
     args = op.address(to, Space.GLOBAL), op.address(origin, Space.SHARED), size, _element(op)
     issue(op, function, args, Touched(BULK))
 

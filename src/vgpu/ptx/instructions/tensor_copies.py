@@ -71,7 +71,7 @@ def tensor_load(op: Instruction, to: Operand, tensor: Operand, barrier: Operand,
 )
 def tensor_store(op: Instruction, tensor: Operand, origin: Operand, cache_policy: Value | None) -> None:
     operation = op["operation"] or "copy"
-    function = NativeFunction.of(tensor_copies.store, orders=operation == "add", operation=operation)
+    function = NativeFunction.of(tensor_copies.store, orders=operation != "copy", operation=operation)
     issue(op, function, (op.address(origin, Space.SHARED), *_box(op, tensor)), Touched(BULK), _REFUSALS)
 
 
