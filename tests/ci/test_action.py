@@ -122,5 +122,5 @@ def test_from_a_clean_environment_to_a_passing_test_and_an_annotation(runner, tm
     passing = later_step("nvcc -arch=native test.cu -c && g++ test.o -lcuda -lcudart -o test && ./test", runner, base)
     assert (passing.returncode, passing.stderr) == (0, "")
     failing = later_step("./test one-more-thread", runner, base)
-    assert failing.returncode == 1
+    assert failing.returncode == 66
     assert "\n::error file=test.cu,line=1,title=vgpu%3A out-of-bounds::" in failing.stderr

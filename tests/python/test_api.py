@@ -24,6 +24,13 @@ def module():
     return vgpu.Gpu("nvidia/l4", check="all").compile(SOURCE)
 
 
+def test_a_source_is_held_to_the_limits_of_its_architecture():
+    source = "__global__ void k(int* p) { __shared__ int s[16384]; s[*p] = 1; __syncthreads(); *p = s[p[1]]; }"
+    with pytest.raises(vgpu.VgpuError, match="too much shared data"):
+        vgpu.Gpu().compile(source)
+    assert vgpu.Gpu().compile(source, ["-arch=sm_90a"]).kernels == ["k(int*)"]
+
+
 def test_arrays_change_in_place(module):
     x, y = np.arange(1000, dtype="f4"), np.ones(1000, "f4")
     run = module["saxpy"].launch(4, 256, np.int32(1000), np.float32(2), x, y)

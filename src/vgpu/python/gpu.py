@@ -79,10 +79,11 @@ class Gpu:
         """CUDA source as text, or the path of a file. `options` go to nvcc."""
         path = _saved(source) if isinstance(source, str) else Path(source).absolute()
         nvcc = nvcc_command()
-        target = nvcc_target(nvcc, self._profile.capability)
+        has_target = any(option.startswith(("-arch", "--gpu-architecture")) for option in options)
+        target = [] if has_target else [nvcc_target(nvcc, self._profile.capability)]
         with tempfile.TemporaryDirectory() as folder:
             code = Path(folder, "module.fatbin")
-            command = [nvcc[0], "-fatbin", "-lineinfo", target, *options, str(path), "-o", str(code)]
+            command = [nvcc[0], "-fatbin", "-lineinfo", *target, *options, str(path), "-o", str(code)]
             result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
             if result.returncode:
                 raise VgpuError(f"the source did not compile:\n{result.stderr.strip()}")
