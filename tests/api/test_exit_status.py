@@ -79,6 +79,11 @@ def test_work_that_was_not_done_gives_69(reported, app, mistake, options, cause,
     assert words in entry["message"] and words in result.stderr
 
 
+def test_a_program_that_cannot_load_the_shim_fails_and_is_told_why():
+    result = run(build(SOURCE, "-Xcompiler=-static"), "fine")
+    assert result.returncode and "not-run: " in result.stderr and "Link it without -static" in result.stderr
+
+
 def test_a_refused_query_is_not_work(app):
     result = run(app, "query")
     assert (result.returncode, "is not supported" in result.stderr) == (0, True)

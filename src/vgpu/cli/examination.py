@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-import stat
 import subprocess
 import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from vgpu.api.cuda.images import entries_of, takes_nearest_ptx
+from vgpu.cli.loading import cannot_load, opened
 from vgpu.errors import VgpuError
 from vgpu.ptx import choice, cubin, fatbin, lto
 from vgpu.settings import Settings, profile_of
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 Remark = tuple[str, str]
 
-MACHINES = {"x86_64": "EM_X86_64", "aarch64": "EM_AARCH64"}
 GPU_LIBRARIES = (
     "libcuda",
     "libcub",
@@ -126,8 +124,8 @@ class Examination:
         self._deadline = time.monotonic() + SECONDS_FOR_KERNELS
 
     def remarks(self, path: str) -> Iterator[Remark]:
-        with _opened(path) as elf:
-            if problem := _cannot_load(path, elf):
+        with opened(path) as elf:
+            if problem := cannot_load(path, elf):
                 yield PROBLEM, problem
                 return
         linked = dict(_linked_files(path))
@@ -138,7 +136,7 @@ class Examination:
         said = False
         for file in files:
             prefix = "" if file == path else f"{os.path.basename(file)}: "
-            with _opened(file) as elf:
+            with opened(file) as elf:
                 for part in (_libraries(elf), _static_runtime(file, elf), self._device_code(file, elf)):
                     for level, text in part:
                         said = True
@@ -150,7 +148,7 @@ class Examination:
     def _pick_gpu(self, files: list[str]) -> Iterator[Remark]:
         modules = []
         for file in files:
-            with _opened(file) as elf:
+            with opened(file) as elf:
                 modules += [] if takes_nearest_ptx(file) else [entries_of(blob) for blob in _cuda_fatbins(elf)]
         matching = choice.matching_capability(modules, self._profile.capability)
         if matching and matching != self._profile.capability:
@@ -216,30 +214,6 @@ def _amd_code(section: bytes, profile: Profile) -> Iterator[Remark]:
 def _has_kernels(entries: list[Any]) -> bool:
     """nvcc's link step adds a module of machine code that is empty."""
     return any(entry.kind != fatbin.CUBIN or cubin.usage(entry.unpacked()) for entry in entries)
-
-
-@contextlib.contextmanager
-def _opened(path: str) -> Iterator[Any]:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
-    try:
-        with open(path, "rb") as file:
-            yield ELFFile(file)
-    except OSError as error:
-        raise VgpuError(f"cannot read {path}: {error.strerror}.") from None
-    except ELFError:
-        raise VgpuError(f"{path} is damaged or cut short; build or copy it again.") from None
-
-
-def _cannot_load(path: str, elf: Any) -> str:
-    if elf["e_machine"] != MACHINES.get(os.uname().machine):
-        return f"it is built for {elf.get_machine_arch()}, not for this machine."
-    if not elf.get_section_by_name(".dynsym"):
-        return "it is fully static, so it cannot load vgpu's libraries. Link it without -static."
-    if os.stat(path).st_mode & (stat.S_ISUID | stat.S_ISGID):
-        return "it is set-user-ID, so the loader ignores vgpu's libraries. Run a copy without that bit."
-    return ""
 
 
 def _linked_files(path: str) -> Iterator[tuple[str, str]]:

@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from vgpu.device import report
-from vgpu.device.journal import JOURNAL_VARIABLE, Journal, Writer
+from vgpu.device.journal import JOURNAL_VARIABLE, Entry, Journal, Writer, not_run_entry
 from vgpu.device.messages import say
 from vgpu.device.report import Outcome
+from vgpu.device.status import Cause
 from vgpu.errors import VgpuError
 from vgpu.machine.environment import program_variables
 from vgpu.settings import Settings
@@ -55,14 +56,18 @@ def program_of(words: list[str], settings: Settings, verb: str) -> list[str]:
     return command
 
 
-def _become(command: Sequence[str], environment: Mapping[str, str]) -> CannotStart:
-    """Returns only if it fails. A plain name is looked for on PATH, and then in the current folder."""
-    for number in RESTORED_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
-    program = command[0]
+def _path_of(program: str, environment: Mapping[str, str]) -> str:
+    """A plain name is looked for on PATH, and then in the current folder."""
     folders = [""] if "/" in program else [*os.get_exec_path(environment), "."]
     paths = (os.path.join(place, program) for place in folders)
-    path = next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), program)
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), program)
+
+
+def _become(command: Sequence[str], environment: Mapping[str, str]) -> CannotStart:
+    """Returns only if it fails."""
+    for number in RESTORED_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    path = _path_of(command[0], environment)
     try:
         os.execve(path, list(command), environment)
     except OSError as error:
@@ -118,6 +123,14 @@ def write_reports(
         write_output(path, report.as_text(form, outcome or Outcome(), command, settings.gpu, code))
 
 
+def _left_without_gpu(path: str) -> list[Entry]:
+    """A program that never reached us may have kernels, and no way to load the shim."""
+    from vgpu.cli.loading import why_kernels_cannot_run
+
+    problem = why_kernels_cannot_run(path)
+    return [not_run_entry(Cause.NO_CODE, f"{path} saw no GPU: {problem}")] if problem else []
+
+
 def exit_status(code: int) -> int:
     """If a signal ended the program, it ends this process too."""
     return code if code >= 0 else _end_by_signal(-code)
@@ -147,6 +160,8 @@ def run_to_end(
     environment[JOURNAL_VARIABLE] = journal.addresses(os.environ)
     code = _supervise(command, environment, [journal, *other_journals])
     entries = journal.close(wait=code >= 0)
+    if not journal.was_joined:
+        entries += _left_without_gpu(_path_of(command[0], environment))
     outer = Writer(os.environ.get(JOURNAL_VARIABLE, ""))
     for entry in entries:
         outer.append(entry)

@@ -30,14 +30,13 @@ _FOR_WRITING = os.O_WRONLY | os.O_APPEND
 _ANSWER_SECONDS = 10.0
 _NOTICE_SECONDS = 2.0  # in which a device process notices that its program has ended
 _POLL_SECONDS = 0.005
-_KILLED: Entry = {
-    "kind": NOT_RUN,
-    "message": "a device process was killed, so its work was not finished. The machine may be out of memory.",
-    "kernel": None,
-    "locations": [],
-    "cause": Cause.HOST.value,
-    "call": None,
-}
+_KILLED = "a device process was killed, so its work was not finished. The machine may be out of memory."
+
+
+def not_run_entry(cause: Cause, message: str) -> Entry:
+    """For what only the journal's owner can know. It has not been printed."""
+    fields = {"kind": NOT_RUN, "message": message, "kernel": None, "cause": cause.value, "call": None, "count": 1}
+    return {**fields, "locations": [], "id": os.urandom(8).hex(), "printed_on": None}
 
 
 class Journal:
@@ -51,6 +50,7 @@ class Journal:
         self._listener.bind(f"\0vgpu-{name}")
         self._listener.listen(socket.SOMAXCONN)
         self.address = f"{os.getpid()}:{self._descriptor}:{os.fstat(self._descriptor).st_ino}:{name}:{self._key}"
+        self.was_joined = False
         self._position = 0
         self._entries: list[Entry] = []
         self._writers: dict[int, str] = {}  # the last word of each that has not left
@@ -83,6 +83,7 @@ class Journal:
             if "writer" not in entry:
                 self._entries.append(entry)
             elif entry["state"] == "left":
+                self.was_joined = True
                 self._writers.pop(entry["writer"], None)
             else:
                 self._writers[entry["writer"]] = entry["state"]
@@ -110,8 +111,7 @@ class Journal:
         """Gives the last entries. Later ones go to the run around this one, if there is any."""
         killed = self._wait_for_writers() if wait else 0
         unlock(self._descriptor, _OWNER_BYTE)
-        lost = {**_KILLED, "count": killed, "id": os.urandom(8).hex(), "printed_on": None}
-        return self.take() + [lost] * bool(killed)
+        return self.take() + [not_run_entry(Cause.HOST, _KILLED)] * bool(killed)
 
 
 def _open(address: str) -> int | None:
