@@ -87,7 +87,7 @@ nvmlDeviceRegisterEvents(gpu, nvmlEventTypeXidCriticalError, events)
 fault("inject --gpu all --pcie bad_tlp --count 4")
 assert error(nvmlEventSetWait_v2, events, 10) == "Timeout"
 counter, unknown = nvmlDeviceGetFieldValues(gpu, [NVML_FI_DEV_PCIE_COUNT_BAD_TLP, 9999])
-assert (counter.value.uiVal, unknown.nvmlReturn) == (4, NVML_ERROR_NOT_SUPPORTED)
+assert (counter.value.uiVal, unknown.nvmlReturn) == (4, NVML_ERROR_INVALID_ARGUMENT)
 fault("lose --gpu 1")
 assert nvmlEventSetWait_v2(events, 1000).eventData == 79
 assert error(nvmlDeviceGetName, gpu) == error(nvmlDeviceGetHandleByIndex, 1) == "GPU is lost"

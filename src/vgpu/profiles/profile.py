@@ -30,6 +30,8 @@ class Board(NamedTuple):
     fan: bool = False
     mig: bool = False
     vbios: str = ""
+    part_number: str = ""
+    inforom: str = ""  # the version of its image
 
 
 class Profile(NamedTuple):

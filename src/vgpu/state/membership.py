@@ -66,6 +66,10 @@ class Membership:
                 activity.averaged, activity.busy_seconds = now, 0.0
             table.set_kernels(self._slot, gpu, activity.kernels)
 
+    def add_traffic(self, gpu: int, size: int, received: bool) -> None:
+        with self._lock:
+            self._table.add_traffic(self._slot, gpu, size, received)
+
     def _add_memory(self, gpu: int, change: int) -> None:
         with self._lock:
             self._table.set_memory(self._slot, gpu, self._table.memory(self._slot, gpu) + change)

@@ -192,6 +192,11 @@ class Gpu:
         payload = 8 / 10 if generation < 3 else 128 / 130
         return PCIE_TRANSFERS_PER_MICROSECOND[min(generation, 6)] * 1e6 * payload * (self.link_width or 1) / 8
 
+    def traffic(self, received: bool) -> int:
+        """The bytes that have crossed the link in copies, up to now."""
+        usages = (self.machine.table.usage(slot, self.index) for slot in self.machine.table.slots())
+        return sum(usage.received if received else usage.sent for usage in usages)
+
     @property
     def remaps_rows(self) -> bool:
         """From Ampere on, bad rows are remapped. Before, bad pages are retired."""

@@ -17,11 +17,11 @@ from vgpu.errors import VgpuError
 from vgpu.settings.options import MOST_GPUS
 from vgpu.state.locks import is_locked, lock, unlock
 
-_MAGIC = b"vgpu machine 1\0\0"
+_MAGIC = b"vgpu machine 2\0\0"
 _HEADER = struct.Struct("16sQQ")  # magic, generation of the document, slots ever used
 _GENERATION, _SLOTS_USED = 2, 3  # in 8-byte words
 _IDENTITY = struct.Struct("Q248s")  # pid, name
-_USAGE = struct.Struct("QQ?ddd")
+_USAGE = struct.Struct("QQ?dddQQ")
 _LENGTH = struct.Struct("Q")
 
 _SLOT_BYTES = _IDENTITY.size + MOST_GPUS * _USAGE.size
@@ -40,7 +40,10 @@ class Usage(NamedTuple):
     has_context: bool = False
     level: float = 0.0  # the moving average of being busy, as of `stamp`
     stamp: float = 0.0
-    busy_seconds: float = 0.0  # of every process that has had this slot
+    # The rest are totals of every process that has had this slot.
+    busy_seconds: float = 0.0
+    sent: int = 0  # the bytes that copies have moved to the host
+    received: int = 0
 
     def advanced(self, now: float, busy_seconds: float | None = None) -> "Usage":
         """As of `now`. Without the time that it was busy since `stamp`, it has stayed as it is."""
@@ -112,8 +115,9 @@ class Table:
             lock(self.descriptor, _slot_offset(slot))
             self._own_slots.add(slot)
             used = slot in self.slots()
-            totals = (self.usage(slot, gpu).busy_seconds if used else 0.0 for gpu in range(MOST_GPUS))
-            usages = b"".join(_USAGE.pack(*Usage(busy_seconds=total)) for total in totals)
+            before = (self.usage(slot, gpu) if used else Usage() for gpu in range(MOST_GPUS))
+            totals = (Usage(busy_seconds=old.busy_seconds, sent=old.sent, received=old.received) for old in before)
+            usages = b"".join(_USAGE.pack(*total) for total in totals)
             # A write, unlike a store to the mapping, reports a full disk as an error.
             os.pwrite(self.descriptor, _IDENTITY.pack(pid, os.fsencode(name)[-248:]) + usages, _slot_offset(slot))
             self._words[_SLOTS_USED] = max(slot + 1, self._words[_SLOTS_USED])
@@ -139,6 +143,9 @@ class Table:
 
     def set_kernels(self, slot: int, gpu: int, count: int) -> None:
         self._words[_usage_offset(slot, gpu) // 8 + 1] = count
+
+    def add_traffic(self, slot: int, gpu: int, size: int, received: bool) -> None:
+        self._words[(_usage_offset(slot, gpu) + _USAGE.size) // 8 - 2 + received] += size
 
 
 def is_open_elsewhere(descriptor: int) -> bool:

@@ -53,6 +53,7 @@ wide_query("GetSupportedEventTypes", _supported_types)
 
 @nvml.entry
 def nvmlEventSetCreate(thread: Thread, result: Out[Pointer]) -> None:
+    session.require_open()
     value = next(_handles)
     _sets[value] = EventSet()
     result.set(value)

@@ -13,6 +13,7 @@ from vgpu.state.readings import Gpu
 
 Read = Callable[[Gpu], int | None]
 
+_KNOWN_FIELDS = range(1, 274)
 _MOST_FIELDS = 1 << 16
 _PCIE_COUNTERS = {
     94: "replay",
@@ -50,7 +51,7 @@ _NARROW: dict[int, Read] = {
     30: lambda gpu: gpu.bad_rows if gpu.retires_pages else None,
     31: lambda gpu: int(gpu.faults.rows_pending > 0) if gpu.retires_pages else None,
     82: lambda gpu: gpu.memory_temperature,
-    91: lambda gpu: gpu.board.nvlinks,
+    91: lambda gpu: gpu.board.nvlinks or None,
     **dict.fromkeys((142, 145), lambda gpu: 0 if gpu.remaps_rows else None),
     143: lambda gpu: gpu.bad_rows if gpu.remaps_rows else None,
     144: lambda gpu: int(gpu.faults.rows_pending > 0) if gpu.remaps_rows else None,
@@ -84,6 +85,7 @@ def nvmlDeviceGetFieldValues(thread: Thread, gpu: Device, count: Int, array: Out
         value = read(gpu) if read else None
         field.timestamp, field.latencyUsec = timestamp(), 0
         field.valueType = UNSIGNED_LONG_LONG if field.fieldId in _WIDE else UNSIGNED_INT
-        field.nvmlReturn = Return.NOT_SUPPORTED if value is None else 0
+        refusal = Return.NOT_SUPPORTED if field.fieldId in _KNOWN_FIELDS else Return.INVALID_ARGUMENT
+        field.nvmlReturn = refusal if value is None else 0
         field.value = value or 0
     array.set_many(fields)

@@ -1,13 +1,18 @@
 """ECC and PCIe errors, and repairs to memory."""
 
+from typing import Annotated
+
 from vgpu.api.nvml import structs
-from vgpu.api.nvml.library import Device, number_query, nvml, one_of, pair_query, supported, write_list
+from vgpu.api.nvml.library import Device, enumeration, number_query, nvml, pair_query, supported, write_list
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Ref, UInt, ULong
 from vgpu.state.faults import ECC_KINDS
 from vgpu.state.readings import Gpu
 
-_LOCATIONS = (None, None, "dram", None, None, None, None, "sram")  # by nvmlMemoryLocation_t
+ErrorKind = Annotated[str, enumeration("type of error", ECC_KINDS)]
+Aggregate = Annotated[bool, enumeration("type of counter", (False, True))]
+Location = Annotated[str | None, enumeration("location", (None, None, "dram", None, None, None, None, "sram"))]
+Uncorrected = Annotated[bool, enumeration("cause", (False, True))]
 
 pair_query("GetEccMode", lambda gpu: (1, 1) if gpu.profile.ecc else None)
 number_query("GetDefaultEccMode", lambda gpu: 1 if gpu.profile.ecc else None)
@@ -17,35 +22,37 @@ number_query(
 )
 
 
-def _errors(gpu: Gpu, kind: int, span: int, location: str = "") -> int:
-    return supported(gpu.ecc_count(one_of(ECC_KINDS, kind), one_of((False, True), span), location))
+def _errors(gpu: Gpu, kind: str, aggregate: bool, location: str = "") -> int:
+    return supported(gpu.ecc_count(kind, aggregate, location))
 
 
 @nvml.entry
-def nvmlDeviceGetTotalEccErrors(thread: Thread, gpu: Device, kind: UInt, span: UInt, count: Out[ULong]) -> None:
+def nvmlDeviceGetTotalEccErrors(
+    thread: Thread, gpu: Device, kind: ErrorKind, span: Aggregate, count: Out[ULong]
+) -> None:
     count.set(_errors(gpu, kind, span))
 
 
 @nvml.entry
 def nvmlDeviceGetMemoryErrorCounter(
-    thread: Thread, gpu: Device, kind: UInt, span: UInt, location: UInt, count: Out[ULong]
+    thread: Thread, gpu: Device, kind: ErrorKind, span: Aggregate, location: Location, count: Out[ULong]
 ) -> None:
-    count.set(_errors(gpu, kind, span, supported(one_of(_LOCATIONS, location))))
+    count.set(_errors(gpu, kind, span, supported(location)))
 
 
 @nvml.entry
 def nvmlDeviceGetDetailedEccErrors(
-    thread: Thread, gpu: Device, kind: UInt, span: UInt, counts: Out[structs.EccErrorCounts]
+    thread: Thread, gpu: Device, kind: ErrorKind, span: Aggregate, counts: Out[structs.EccErrorCounts]
 ) -> None:
     counts.set(structs.EccErrorCounts(0, _errors(gpu, kind, span, "sram"), _errors(gpu, kind, span, "dram"), 0))
 
 
 @nvml.entry
-def nvmlDeviceClearEccErrorCounts(thread: Thread, gpu: Device, span: UInt) -> None:
+def nvmlDeviceClearEccErrorCounts(thread: Thread, gpu: Device, span: Aggregate) -> None:
     supported(gpu.profile.ecc or None)
     with gpu.machine.change_faults() as faults:
         record = faults.gpus[gpu.index]
-        one_of((record.ecc_volatile, record.ecc_aggregate), span).clear()
+        (record.ecc_aggregate if span else record.ecc_volatile).clear()
 
 
 @nvml.entry
@@ -60,6 +67,8 @@ def nvmlDeviceGetRemappedRows(
 
 
 @nvml.entry
-def nvmlDeviceGetRetiredPages(thread: Thread, gpu: Device, cause: UInt, count: Out[UInt], array: Ref[ULong]) -> None:
+def nvmlDeviceGetRetiredPages(
+    thread: Thread, gpu: Device, uncorrected: Uncorrected, count: Out[UInt], array: Ref[ULong]
+) -> None:
     supported(gpu.retires_pages or None)
-    write_list(count, array, one_of((range(0), gpu.retired_pages), cause))
+    write_list(count, array, gpu.retired_pages if uncorrected else ())

@@ -1,9 +1,10 @@
 """The library, its status codes and handles, and short forms for its many one-value queries."""
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, TypeVar
 
+from vgpu.api.accepted import Choice
 from vgpu.api.library import Library
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Ref, UInt, ULong, handle
@@ -50,6 +51,9 @@ class Session:
             raise LibraryError(Return.UNINITIALIZED)
         return self.opened
 
+    def require_open(self) -> None:
+        _ = self.machine
+
     def gpu(self, index: int) -> Gpu:
         if not 0 <= index < self.machine.settings.count:
             raise LibraryError(Return.INVALID_ARGUMENT)
@@ -74,11 +78,9 @@ def supported(value: T | None) -> T:
     return value
 
 
-def one_of(choices: Sequence[T], number: int) -> T:
-    """The meaning of an enumerator that the program passed."""
-    if number >= len(choices):
-        raise LibraryError(Return.INVALID_ARGUMENT)
-    return choices[number]
+def enumeration(what: str, meanings: Iterable[T]) -> Choice[T]:
+    """One that is numbered from 0."""
+    return Choice(what, dict(enumerate(meanings)))
 
 
 def write_text(thread: Thread, address: int, capacity: int, text: str) -> None:
@@ -130,13 +132,25 @@ def pair_query(names: str, read: Callable[[Gpu], tuple[int, int] | None]) -> Non
     _declare(names, entry, read)
 
 
-def indexed_query(names: str, read: Callable[[Gpu, int], int | None]) -> None:
-    """Declares nvmlDeviceNAME(device, which, unsigned *)."""
+def indexed_query(names: str, which: Any, read: Callable[[Gpu, Any], int | None]) -> None:
+    """Declares nvmlDeviceNAME(device, which, unsigned *), where `which` is that parameter's annotation."""
 
-    def entry(thread: Thread, gpu: Device, which: UInt, result: Out[UInt]) -> None:
-        result.set(supported(read(gpu, which)))
+    def entry(thread: Thread, gpu: Device, chosen: object, result: Out[UInt]) -> None:
+        result.set(supported(read(gpu, chosen)))
 
+    entry.__annotations__["chosen"] = which
     _declare(names, entry, read)
+
+
+def refused_query(names: str, *parameters: Any, status: Return = Return.NOT_SUPPORTED) -> None:
+    """Many real cards answer the same, and monitoring tools ask at every sample, so these fail with no message."""
+
+    def entry(*_: object) -> None:
+        raise LibraryError(status)
+
+    named = {f"parameter{index}": annotation for index, annotation in enumerate((Thread, Device, *parameters))}
+    entry.__annotations__ = {**named, "return": None}
+    nvml.entry(*(f"nvmlDevice{name}" for name in names.split()))(entry)
 
 
 def text_query(names: str, read: Callable[[Gpu], str | None]) -> None:

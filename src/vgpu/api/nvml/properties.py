@@ -1,20 +1,23 @@
 """What a GPU is: its names, modes, bus and neighbours."""
 
 import os
+from typing import Annotated
 
 from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import (
     Device,
     Return,
+    enumeration,
     indexed_query,
     number_query,
     nvml,
-    one_of,
     pair_query,
+    supported,
     text_query,
+    write_text,
 )
 from vgpu.api.thread import Thread
-from vgpu.api.types import Out, UInt, ULong
+from vgpu.api.types import Out, Pointer, UInt, ULong
 from vgpu.device.status import LibraryError
 from vgpu.profiles.cuda_attributes import NVIDIA_PCI_VENDOR
 from vgpu.profiles.profile import NVML_BRANDS
@@ -24,12 +27,19 @@ from vgpu.state.readings import PCIE_TRANSFERS_PER_MICROSECOND, Gpu
 _ARCHITECTURES = {"Volta": 5, "Turing": 6, "Ampere": 7, "Ada Lovelace": 8, "Hopper": 9, "Blackwell": 10}
 _BRANDS = {name: number for number, name in NVML_BRANDS.items()}
 _PCIE_BUS, _PASS_THROUGH, _HOST_BRIDGE = 2, 1, 30
+_FIRST_WITH_GSP, _VERSION_BYTES = 75, 80
 _PEER_OK, _PEER_GPU_NOT_SUPPORTED, _PEER_NOT_SUPPORTED = 0, 2, 5
+NeedsNvLink = Annotated[
+    bool, enumeration("capability", (False, False, True, True, False))
+]  # read, write, NVLink, atomics, PCI
+Scope = Annotated[str, enumeration("scope", ("node", "socket"))]  # the host is one of each
 
 text_query("GetName", lambda gpu: gpu.profile.name)
 text_query("GetUUID", lambda gpu: gpu.uuid)
 text_query("GetSerial", lambda gpu: gpu.serial)
 text_query("GetVbiosVersion", lambda gpu: gpu.board.vbios or None)
+text_query("GetBoardPartNumber", lambda gpu: gpu.board.part_number or None)
+text_query("GetInforomImageVersion", lambda gpu: gpu.board.inforom or None)
 number_query("GetIndex GetMinorNumber", lambda gpu: gpu.index)
 number_query("GetModuleId", lambda gpu: gpu.index + 1)
 number_query("GetBoardId", lambda gpu: identity.pci_bus(gpu.index) << 8)
@@ -45,6 +55,7 @@ number_query("IsMigDeviceHandle GetMaxMigDeviceCount GetPowerSource", lambda _: 
 number_query("GetAccountingBufferSize", lambda _: 4000)
 number_query("GetVirtualizationMode", lambda _: _PASS_THROUGH)
 pair_query("GetMigMode", lambda gpu: (0, 0) if gpu.board.mig else None)
+pair_query("GetGspFirmwareMode", lambda gpu: (1, 1) if gpu.profile.capability >= _FIRST_WITH_GSP else None)
 
 number_query("GetBusType", lambda _: _PCIE_BUS)
 number_query("GetCurrPcieLinkGeneration", lambda gpu: gpu.link_generation)
@@ -55,7 +66,7 @@ number_query(
 )
 number_query("GetMaxPcieLinkWidth", lambda gpu: gpu.board.pcie_width or None)
 number_query("GetPcieSpeed", lambda gpu: PCIE_TRANSFERS_PER_MICROSECOND.get(gpu.link_generation or 0))
-indexed_query("GetNvLinkState", lambda gpu, link: 1 if link < gpu.board.nvlinks else None)
+indexed_query("GetNvLinkState", UInt, lambda gpu, link: 1 if link < gpu.board.nvlinks else None)
 
 
 def _pci_ids(gpu: Gpu) -> tuple[int, ...]:
@@ -93,21 +104,29 @@ def nvmlDeviceOnSameBoard(thread: Thread, first: Device, second: Device, same: O
 
 
 @nvml.entry
-def nvmlDeviceGetP2PStatus(thread: Thread, first: Device, second: Device, kind: UInt, status: Out[UInt]) -> None:
-    needs_nvlink = one_of((False, False, True, True, False), kind)  # read, write, NVLink, atomics, PCI
+def nvmlDeviceGetP2PStatus(
+    thread: Thread, first: Device, second: Device, needs_nvlink: NeedsNvLink, status: Out[UInt]
+) -> None:
     if needs_nvlink and not first.board.nvlinks:
         status.set(_PEER_NOT_SUPPORTED)
     else:
         status.set(_PEER_OK if first.profile.peer_access else _PEER_GPU_NOT_SUPPORTED)
 
 
-@nvml.entry("nvmlDeviceGetCpuAffinity", "nvmlDeviceGetCpuAffinityWithinScope")
-def processor_affinity(thread: Thread, gpu: Device, length: UInt, words: Out[ULong]) -> None:
+@nvml.entry
+def nvmlDeviceGetCpuAffinityWithinScope(
+    thread: Thread, gpu: Device, length: UInt, words: Out[ULong], scope: Scope
+) -> None:
+    nvmlDeviceGetCpuAffinity(thread, gpu, length, words)
+
+
+@nvml.entry
+def nvmlDeviceGetCpuAffinity(thread: Thread, gpu: Device, length: UInt, words: Out[ULong]) -> None:
     _write_mask(words, length, sum(1 << processor for processor in os.sched_getaffinity(0)))
 
 
 @nvml.entry
-def nvmlDeviceGetMemoryAffinity(thread: Thread, gpu: Device, length: UInt, words: Out[ULong]) -> None:
+def nvmlDeviceGetMemoryAffinity(thread: Thread, gpu: Device, length: UInt, words: Out[ULong], scope: Scope) -> None:
     _write_mask(words, length, 1)
 
 
@@ -117,23 +136,7 @@ def _write_mask(words: Out[ULong], length: int, mask: int) -> None:
     words.set_many(mask >> 64 * word & (1 << 64) - 1 for word in range(length))
 
 
-_ABSENT_FEATURES = """
-    GetDriverModel GetDriverModel_v2 GetGpuOperationMode GetAutoBoostedClocksEnabled GetBridgeChipInfo GetNumaNodeId
-    GetAttributes_v2 GetDramEncryptionMode GetCoolerInfo GetBoardPartNumber GetInforomVersion GetInforomImageVersion
-    GetMigDeviceHandleByIndex GetGpuFabricInfo GetGpuFabricInfoV GetConfComputeMemSizeInfo GetAccountingPids
-    GetNvLinkCapability GetNvLinkVersion GetNvLinkRemotePciInfo_v2 GetNvLinkRemoteDeviceType GetNvLinkErrorCounter
-    GetPcieThroughput GetEncoderCapacity GetRowRemapperHistogram
-"""
-
-
-@nvml.entry(*(f"nvmlDevice{name}" for name in _ABSENT_FEATURES.split()))
-def absent_feature(thread: Thread, gpu: Device) -> None:
-    """Many real cards answer the same, and monitoring tools ask at every sample, so these fail with no message."""
-    raise LibraryError(Return.NOT_SUPPORTED)
-
-
-@nvml.entry(
-    "nvmlDeviceGetGpuInstanceId", "nvmlDeviceGetComputeInstanceId", "nvmlDeviceGetDeviceHandleFromMigDeviceHandle"
-)
-def not_a_mig_device(thread: Thread, gpu: Device) -> None:
-    raise LibraryError(Return.INVALID_ARGUMENT)
+@nvml.entry
+def nvmlDeviceGetGspFirmwareVersion(thread: Thread, gpu: Device, text: Pointer) -> None:
+    version = gpu.machine.settings.driver_version if gpu.profile.capability >= _FIRST_WITH_GSP else None
+    write_text(thread, text, _VERSION_BYTES, supported(version))

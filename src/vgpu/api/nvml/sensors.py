@@ -1,15 +1,17 @@
 """Temperature, power, fans, clocks and throttling."""
 
 import time
+from typing import Annotated
 
+from vgpu.api.accepted import Choice
 from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import (
     Device,
     Return,
+    enumeration,
     indexed_query,
     number_query,
     nvml,
-    one_of,
     pair_query,
     supported,
     wide_query,
@@ -23,6 +25,15 @@ from vgpu.state.readings import MAX_OPERATING_TEMPERATURE, SHUTDOWN_TEMPERATURE,
 
 # By nvmlTemperatureThresholds_t; the rest are acoustic.
 _THRESHOLDS = (SHUTDOWN_TEMPERATURE, SLOWDOWN_TEMPERATURE, SHUTDOWN_TEMPERATURE, MAX_OPERATING_TEMPERATURE, *[None] * 4)
+Threshold = Annotated[int | None, enumeration("threshold", _THRESHOLDS)]
+SENSOR = enumeration("sensor", ["GPU"])
+Fan = Annotated[int, enumeration("fan", [0])]
+ClockType = Annotated[str, enumeration("type of clock", ("graphics", "sm", "memory", "video"))]
+ClockId = Annotated[str, enumeration("clock", ("clock", "boost_clock", "boost_clock", "max_clock"))]
+Enabled = Annotated[bool, enumeration("state", (False, True))]
+# The reasons for throttling behind each policy
+POLICIES = {0: ("sw_power_cap",), 1: ("sw_thermal", "hw_thermal"), **dict.fromkeys((2, 3, 4, 5, 10, 11), ())}
+Policy = Annotated[tuple[str, ...], Choice("policy", POLICIES)]
 
 
 def milliwatts(watts: float | None) -> int | None:
@@ -33,21 +44,16 @@ def _power_range(gpu: Gpu) -> tuple[int, int] | None:
     return (gpu.min_power_limit * 1000, gpu.board.power_limit_watts * 1000) if gpu.min_power_limit else None
 
 
-def _clock(gpu: Gpu, kind: int, core: int) -> int | None:
-    """By nvmlClockType_t: graphics, SM, memory, video."""
-    return one_of((core, core, gpu.memory_clock, gpu.board.video_clock_mhz or None), kind)
+def _clock(gpu: Gpu, kind: str, core: int) -> int | None:
+    return {"memory": gpu.memory_clock, "video": gpu.board.video_clock_mhz or None}.get(kind, core)
 
 
-def _fan(gpu: Gpu, number: int) -> int | None:
-    return one_of((gpu.fan_percent,), number)
-
-
-indexed_query("GetTemperature", lambda gpu, sensor: one_of((gpu.temperature,), sensor))
-indexed_query("GetTemperatureThreshold", lambda _, kind: one_of(_THRESHOLDS, kind))
+indexed_query("GetTemperature", Annotated[str, SENSOR], lambda gpu, _: gpu.temperature)
+indexed_query("GetTemperatureThreshold", Threshold, lambda _, threshold: threshold)
 
 number_query("GetFanSpeed", lambda gpu: gpu.fan_percent)
 number_query("GetNumFans", lambda gpu: int(gpu.board.fan))
-indexed_query("GetFanSpeed_v2 GetTargetFanSpeed", _fan)
+indexed_query("GetFanSpeed_v2 GetTargetFanSpeed", Fan, lambda gpu, _: gpu.fan_percent)
 
 number_query("GetPowerUsage", lambda gpu: milliwatts(gpu.power))
 number_query("GetPowerManagementLimit GetEnforcedPowerLimit", lambda gpu: milliwatts(gpu.power_limit))
@@ -57,9 +63,11 @@ pair_query("GetPowerManagementLimitConstraints", _power_range)
 wide_query("GetTotalEnergyConsumption", lambda gpu: milliwatts(gpu.energy_joules))
 
 number_query("GetPerformanceState GetPowerState", lambda gpu: gpu.performance_state)
-indexed_query("GetClockInfo", lambda gpu, kind: _clock(gpu, kind, gpu.clock))
-indexed_query("GetMaxClockInfo GetMaxCustomerBoostClock", lambda gpu, kind: _clock(gpu, kind, gpu.max_clock))
-indexed_query("GetApplicationsClock GetDefaultApplicationsClock", lambda gpu, kind: _clock(gpu, kind, gpu.boost_clock))
+indexed_query("GetClockInfo", ClockType, lambda gpu, kind: _clock(gpu, kind, gpu.clock))
+indexed_query("GetMaxClockInfo GetMaxCustomerBoostClock", ClockType, lambda gpu, kind: _clock(gpu, kind, gpu.max_clock))
+indexed_query(
+    "GetApplicationsClock GetDefaultApplicationsClock", ClockType, lambda gpu, kind: _clock(gpu, kind, gpu.boost_clock)
+)
 wide_query("GetCurrentClocksEventReasons GetCurrentClocksThrottleReasons", lambda gpu: gpu.throttle_mask)
 wide_query(
     "GetSupportedClocksEventReasons GetSupportedClocksThrottleReasons", lambda _: readings.SUPPORTED_THROTTLE_BITS
@@ -70,7 +78,8 @@ wide_query(
 def nvmlDeviceGetTemperatureV(thread: Thread, gpu: Device, request: Out[structs.Temperature_v1]) -> None:
     record = request.get()
     structs.check_version(record, 1)
-    record.temperature = one_of((gpu.temperature,), record.sensorType)
+    SENSOR(thread, record.sensorType)
+    record.temperature = gpu.temperature
     request.set(record)
 
 
@@ -81,9 +90,8 @@ def nvmlDeviceGetMarginTemperature(thread: Thread, gpu: Device, margin: Out[stru
 
 
 @nvml.entry
-def nvmlDeviceGetClock(thread: Thread, gpu: Device, kind: UInt, which: UInt, megahertz: Out[UInt]) -> None:
-    core = one_of((gpu.clock, gpu.boost_clock, gpu.boost_clock, gpu.max_clock), which)
-    megahertz.set(supported(_clock(gpu, kind, core)))
+def nvmlDeviceGetClock(thread: Thread, gpu: Device, kind: ClockType, which: ClockId, megahertz: Out[UInt]) -> None:
+    megahertz.set(supported(_clock(gpu, kind, getattr(gpu, which))))
 
 
 @nvml.entry
@@ -105,8 +113,9 @@ def throttled_nanoseconds(gpu: Gpu, *reasons: str) -> int:
 
 
 @nvml.entry
-def nvmlDeviceGetViolationStatus(thread: Thread, gpu: Device, policy: UInt, result: Out[structs.ViolationTime]) -> None:
-    reasons = {0: ("sw_power_cap",), 1: ("sw_thermal", "hw_thermal")}.get(policy, ())
+def nvmlDeviceGetViolationStatus(
+    thread: Thread, gpu: Device, reasons: Policy, result: Out[structs.ViolationTime]
+) -> None:
     result.set(structs.ViolationTime(time.time_ns() // 1000, throttled_nanoseconds(gpu, *reasons)))
 
 
@@ -120,6 +129,6 @@ def nvmlDeviceSetPowerManagementLimit(thread: Thread, gpu: Device, limit: UInt) 
 
 
 @nvml.entry
-def nvmlDeviceSetPersistenceMode(thread: Thread, gpu: Device, mode: UInt) -> None:
+def nvmlDeviceSetPersistenceMode(thread: Thread, gpu: Device, enabled: Enabled) -> None:
     with gpu.machine.change_faults() as faults:
-        faults.gpus[gpu.index].persistence = one_of((False, True), mode)
+        faults.gpus[gpu.index].persistence = enabled

@@ -103,3 +103,11 @@ class MarginTemperature_v1(Structure):
 
 class EccErrorCounts(Structure):
     _fields_ = _fields(c_uint64, "l1Cache l2Cache deviceMemory registerFile")
+
+
+class GpuFabricInfo(Structure):
+    _fields_ = (("clusterUuid", c_char * 16), *_fields(c_uint, "status cliqueId"), ("state", c_char))
+
+
+class GpmSupport(Structure):
+    _fields_ = _fields(c_uint, "version isSupportedDevice")

@@ -1,11 +1,19 @@
 """Starting and stopping, versions, and finding a GPU."""
 
+import re
+from collections.abc import Callable
+from typing import Annotated
+
+from vgpu.api.accepted import Choice, Flags
 from vgpu.api.nvml.library import Return, handle_of, nvml, session, write_text
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Text, UInt
-from vgpu.device.status import LibraryError
-from vgpu.state.readings import find_gpu
+from vgpu.device.status import LibraryError, require
+from vgpu.state import identity
+from vgpu.state.readings import Gpu, read_gpus
 
+InitFlags = Annotated[int, Flags("flags", {1: "NO_GPUS", 2: "NO_ATTACH"}, others_ignored=True)]
+_PCI_ADDRESS = re.compile(r"(?:[0-9a-f]+:){1,2}[0-9a-f]+(?:\.[0-9a-f]+)?", re.IGNORECASE)
 _ERROR_TEXTS = (
     *("Success", "Uninitialized", "Invalid Argument", "Not Supported", "Insufficient Permissions"),
     *("Already Initialized", "Not Found", "Insufficient Size", "Insufficient External Power", "Driver Not Loaded"),
@@ -17,9 +25,16 @@ _ERROR_TEXTS = (
     "Resource not in correct state to perform requested operation",
     "Reset type is not supported for given device",
 )
+ErrorText = Annotated[str, Choice("status", dict(enumerate(_ERROR_TEXTS)) | {999: "Unknown Error"}, otherwise=999)]
 
 
-@nvml.entry("nvmlInit_v2", "nvmlInit", "nvmlInitWithFlags")
+@nvml.entry
+def nvmlInitWithFlags(thread: Thread, flags: InitFlags) -> None:
+    """The flags let it start with no GPU, or with one that cannot be reached. It always does."""
+    initialise(thread)
+
+
+@nvml.entry("nvmlInit_v2", "nvmlInit")
 def initialise(thread: Thread) -> None:
     session.opened = thread.session.machine
     if session.opened.profile.vendor != "nvidia":
@@ -35,8 +50,8 @@ def nvmlShutdown(thread: Thread) -> None:
 
 
 @nvml.entry
-def nvmlErrorString(thread: Thread, status: UInt) -> Text:
-    return _ERROR_TEXTS[status] if status < len(_ERROR_TEXTS) else "Unknown Error"
+def nvmlErrorString(thread: Thread, text: ErrorText) -> Text:
+    return text
 
 
 @nvml.entry
@@ -71,6 +86,7 @@ def device_count(thread: Thread, count: Out[UInt]) -> None:
 
 @nvml.entry("nvmlUnitGetCount", "nvmlGetExcludedDeviceCount")
 def no_devices(thread: Thread, count: Out[UInt]) -> None:
+    session.require_open()
     count.set(0)
 
 
@@ -79,16 +95,26 @@ def handle_by_index(thread: Thread, index: UInt, device: Out[Pointer]) -> None:
     device.set(handle_of(session.gpu(index).index))
 
 
-@nvml.entry(
-    "nvmlDeviceGetHandleByUUID",
-    "nvmlDeviceGetHandleBySerial",
-    "nvmlDeviceGetHandleByPciBusId",
-    "nvmlDeviceGetHandleByPciBusId_v2",
-)
-def handle_by_name(thread: Thread, name: Text, device: Out[Pointer]) -> None:
-    if name is None:
-        raise LibraryError(Return.INVALID_ARGUMENT)
-    index = find_gpu(session.machine, name)
-    if index is None or name == str(index):
+def _find(thread: Thread, device: Out[Pointer], matches: Callable[[Gpu], bool]) -> None:
+    found = next(filter(matches, read_gpus(session.machine)), None)
+    if not found:
         raise LibraryError(Return.NOT_FOUND)
-    handle_by_index(thread, index, device)
+    handle_by_index(thread, found.index, device)
+
+
+@nvml.entry
+def nvmlDeviceGetHandleByUUID(thread: Thread, uuid: Text, device: Out[Pointer]) -> None:
+    require(uuid is not None, "the UUID is null")
+    _find(thread, device, lambda gpu: (uuid or "").lower() in (gpu.uuid.lower(), gpu.uuid.removeprefix("GPU-")))
+
+
+@nvml.entry
+def nvmlDeviceGetHandleBySerial(thread: Thread, serial: Text, device: Out[Pointer]) -> None:
+    require(serial is not None, "the serial number is null")
+    _find(thread, device, lambda gpu: gpu.serial == serial)
+
+
+@nvml.entry("nvmlDeviceGetHandleByPciBusId", "nvmlDeviceGetHandleByPciBusId_v2")
+def handle_by_address(thread: Thread, address: Text, device: Out[Pointer]) -> None:
+    require(_PCI_ADDRESS.fullmatch(address or ""), "that is no PCI address")
+    _find(thread, device, lambda gpu: gpu.index == identity.index_at(address or ""))

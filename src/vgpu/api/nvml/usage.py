@@ -1,21 +1,50 @@
 """Memory, utilisation and processes."""
 
 import time
+from collections.abc import Callable
+from typing import Annotated
 
 from vgpu.api.nvml import structs
-from vgpu.api.nvml.library import Device, Return, nvml, one_of, pair_query, supported, write_list
+from vgpu.api.nvml.library import Device, Return, enumeration, indexed_query, nvml, pair_query, supported, write_list
 from vgpu.api.nvml.sensors import milliwatts
 from vgpu.api.nvml.structs import NO_INSTANCE
 from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Ref, UInt, ULong
+from vgpu.api.types import Out, Pointer, Ref, UInt, ULong
 from vgpu.device.status import LibraryError
+from vgpu.state.readings import Gpu
 
 _SAMPLING_MICROSECONDS = 100_000
+_THROUGHPUT_SECONDS = 0.02
+
+Reading = Callable[[Gpu], int | None]
+_SAMPLED: tuple[Reading, ...] = (
+    lambda gpu: milliwatts(gpu.power),
+    lambda gpu: gpu.utilization,
+    lambda gpu: gpu.memory_utilization,
+    *[lambda _: 0] * 2,  # the encoder and the decoder
+    lambda gpu: gpu.clock,
+    lambda gpu: gpu.memory_clock,
+    lambda _: None,  # the module's power
+    *[lambda _: 0] * 2,  # JPEG and optical flow
+)
+Sampled = Annotated[Reading, enumeration("type of sample", _SAMPLED)]
+Received = Annotated[bool, enumeration("counter", (False, True))]
+IS_COMPUTE = enumeration("kind of process", (True, False, False))  # the others are graphics and MPS
 
 pair_query(
     "GetEncoderUtilization GetDecoderUtilization GetJpgUtilization GetOfaUtilization",
     lambda _: (0, _SAMPLING_MICROSECONDS),
 )
+
+
+def _throughput(gpu: Gpu, received: bool) -> int:
+    """In KB/s."""
+    before = gpu.traffic(received)
+    time.sleep(_THROUGHPUT_SECONDS)
+    return min(int((gpu.traffic(received) - before) / 1024 / _THROUGHPUT_SECONDS), 2**32 - 1)
+
+
+indexed_query("GetPcieThroughput", Received, _throughput)
 
 
 def timestamp() -> int:
@@ -68,7 +97,7 @@ def compute_processes(thread: Thread, gpu: Device, count: Out[UInt], array: Ref[
     "nvmlDeviceGetEncoderSessions",
     "nvmlDeviceGetFBCSessions",
 )
-def no_clients(thread: Thread, gpu: Device, count: Out[UInt]) -> None:
+def no_clients(thread: Thread, gpu: Device, count: Out[UInt], array: Pointer) -> None:
     count.set(0)
 
 
@@ -78,7 +107,7 @@ def nvmlDeviceGetRunningProcessDetailList(
 ) -> None:
     details = request.get()
     structs.check_version(details, 1)
-    processes = one_of((gpu.processes, [], []), details.mode)  # compute, graphics, MPS
+    processes = gpu.processes if IS_COMPUTE(thread, details.mode) else []
     capacity, details.numProcArrayEntries = details.numProcArrayEntries, len(processes)
     request.set(details)
     if processes and (len(processes) > capacity or not details.procArray):
@@ -90,12 +119,12 @@ def nvmlDeviceGetRunningProcessDetailList(
 
 @nvml.entry
 def nvmlDeviceGetProcessUtilization(
-    thread: Thread, gpu: Device, array: Ref[structs.ProcessUtilizationSample], count: Out[UInt]
+    thread: Thread, gpu: Device, array: Ref[structs.ProcessUtilizationSample], count: Out[UInt], since: ULong
 ) -> None:
-    if not gpu.processes:
+    now = timestamp()
+    if not gpu.processes or since >= now:
         count.set(0)
         raise LibraryError(Return.NOT_FOUND)
-    now = timestamp()
     write_list(
         count, array, [structs.ProcessUtilizationSample(pid, now, sm, sm // 2) for pid, _, _, sm in gpu.processes]
     )
@@ -103,12 +132,18 @@ def nvmlDeviceGetProcessUtilization(
 
 @nvml.entry
 def nvmlDeviceGetSamples(
-    thread: Thread, gpu: Device, kind: UInt, since: ULong, form: Out[UInt], count: Out[UInt], array: Ref[structs.Sample]
+    thread: Thread,
+    gpu: Device,
+    read: Sampled,
+    since: ULong,
+    form: Out[UInt],
+    count: Out[UInt],
+    array: Ref[structs.Sample],
 ) -> None:
     """No history is kept, so the one sample is the present."""
-    power = milliwatts(gpu.power)
-    readings = (power, gpu.utilization, gpu.memory_utilization, 0, 0, gpu.clock, gpu.memory_clock, None, 0, 0)
-    sample = structs.Sample(timestamp(), supported(one_of(readings, kind)))
+    sample = structs.Sample(timestamp(), supported(read(gpu)))
+    if since >= sample.timeStamp:
+        raise LibraryError(Return.NOT_FOUND)
     form.set(structs.UNSIGNED_INT)
     if array:
         write_list(count, array, [sample])

@@ -60,4 +60,6 @@ def _board(card: Card, attributes: dict[str, int]) -> dict[str, Any]:
         "fan": card.managed("nvmlDeviceGetFanSpeed") is not None,
         "mig": card.managed("nvmlDeviceGetMigMode", results=2) is not None,
         "vbios": card.managed_text("nvmlDeviceGetVbiosVersion", card.handle),
+        "part_number": card.managed_text("nvmlDeviceGetBoardPartNumber", card.handle),
+        "inforom": card.managed_text("nvmlDeviceGetInforomImageVersion", card.handle),
     }

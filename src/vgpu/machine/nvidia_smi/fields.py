@@ -234,7 +234,7 @@ def _not_simulated() -> None:
     _fixed(None, "vgpu_device_capability.", "heterogeneous_timeSlice_profile heterogeneous_timeSlice_sizes")
     _fixed(None, "vgpu_device_capability.", "mig_timeSlicing mig_timeSlicing_mode")
     _fixed(None, "inforom.", "oem ecc checksum_validation")
-    _add("inforom.img inforom.image", lambda _: None)
+    _add("inforom.img inforom.image", lambda gpu: gpu.board.inforom or None)
     _add("inforom.pwr inforom.power", lambda _: None)
     _fixed(None, "remapped_rows.histogram.", "max high partial low none")
     _fixed(None, "module.power.", "draw.average draw.instant default_limit min_limit max_limit", "W")

@@ -24,6 +24,8 @@ board:
   pci_subsystem_id: 5825  # differs between boards: another H100 read 5824
   mig: true
   vbios: 96.00.99.00.0D
+  part_number: 692-2G520-0200-000
+  inforom: G520.0200.00.05
 timing:
   calibrated: 1
   launch_ns: 1820
