@@ -74,6 +74,20 @@ def one_wave():
     launch(b"reverse", 32, on_device(c_int, range(128)), c_int(0))
 
 
+def coarse_grained():
+    """In CUDA the flag 8 would make the memory read-only."""
+    out = (c_float * 1)(1)
+    call("hipHostRegister", out, c_size_t(4), 8)
+    launch(b"saxpy", 64, c_void_p(ctypes.addressof(out)), on_device(c_float, [5]), c_float(2), c_int(1))
+    call("hipDeviceSynchronize")
+    managed, modes = made_by("hipMallocManaged", c_size_t(8192), 1), []
+    for advice, size in ((100, 4096), (100, 8192), (101, 8192)):
+        call("hipMemAdvise", managed, c_size_t(size), advice, 0)
+        call("hipMemRangeGetAttribute", byref(mode := c_int()), c_size_t(4), 100, managed, c_size_t(8192))
+        modes.append(mode.value)
+    print(out[0], modes)
+
+
 def texture():
     call("hipCreateTextureObject", None, None, None, None)
 

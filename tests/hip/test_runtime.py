@@ -42,6 +42,10 @@ def test_a_captured_graph_runs_each_time_it_is_launched():
     assert scene("graph").stdout == "31.0\n"
 
 
+def test_coarse_grained_memory_can_be_written_and_is_reported():
+    assert scene("coarse_grained").stdout == "11.0 [2, 1, 0]\n"
+
+
 def test_an_overrun_is_reported_with_no_flag(tmp_path):
     result, [(kind, lines)] = findings("overrun", tmp_path)
     assert kind == "out-of-bounds" and lines >= set(marked_lines("OVERRUN"))

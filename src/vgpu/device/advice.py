@@ -35,3 +35,6 @@ class Advice:
         ]
         values = {value for _, value in overlaps}
         return values.pop() if len(values) == 1 and sum(length for length, _ in overlaps) == size else None
+
+    def touches(self, topic: Hashable, address: int, size: int) -> bool:
+        return any(start < address + size and address < end for start, end, _ in self._runs.get(topic, []))

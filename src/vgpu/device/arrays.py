@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device import frees
@@ -10,7 +11,6 @@ from vgpu.device.address_space import round_up
 from vgpu.device.copies import Extent, Region
 from vgpu.device.memory import Kind
 from vgpu.device.status import require
-from vgpu.errors import Unsupported
 from vgpu.ir.images import Numeric
 from vgpu.profiles.cuda_attributes import by_name
 
@@ -30,8 +30,6 @@ class Flags(enum.IntFlag):
     GATHER = 8
     DEPTH = 0x10
     COLOR_ATTACHMENT = 0x20
-    SPARSE = 0x40
-    DEFERRED_MAPPING = 0x80
 
 
 class Format(NamedTuple):
@@ -92,6 +90,13 @@ class Array:
         return self.address + start
 
 
+def element_size(sides: Iterable[Array | None]) -> int:
+    """The unit of a copy's width: a byte if it has no array."""
+    element, *others = {array.format.size for array in sides if array} or {1}
+    require(not others, "the arrays' elements differ in size")
+    return element
+
+
 def widest_buffer(profile: Profile, format: Format) -> int:
     """In texels. The attribute is for the largest, of 16 bytes; an H100 answers four times as many of 4 bytes."""
     return by_name(profile)["maximum_texture1d_linear_width"] * min(16 // format.size, 4)
@@ -127,9 +132,7 @@ def _limits(context: Context, shape: Shape, mipmapped: bool) -> list[tuple[int, 
 
 def _check(context: Context, shape: Shape, mipmapped: bool) -> None:
     width, height, depth, flags = shape
-    require(width and flags < 2 * Flags.DEFERRED_MAPPING, "the width is 0, or the flags are not valid")
-    if flags & (Flags.SPARSE | Flags.DEFERRED_MAPPING):
-        raise Unsupported("sparse arrays and arrays with deferred mapping are not supported.")
+    require(width, "the width is 0")
     require(depth if flags & Flags.LAYERED else height or not depth, "layers need a depth, and a volume a height")
     if flags & Flags.CUBEMAP:
         require(width == height and depth and depth % FACES == 0, "a cubemap is square, with six faces to a layer")

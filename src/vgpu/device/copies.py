@@ -112,14 +112,28 @@ class Copy(Work):
                 self.staged = self._read_source(stream)
             stream.submit(self)
 
+    def start_with_source_read(self, stream: Stream) -> None:
+        """For a source that the program may reuse as soon as the call returns."""
+        if self.source.kind in (None, *HOST_VISIBLE_KINDS) and not stream.idle:
+            self.source = Place(self.source.region, None, None)  # the work itself touches only our copy
+            self.staged = self._read_source(stream)
+            stream.wait_for_room()
+            stream.submit(self)
+        else:
+            stream.perform(self)
+
     def run(self, stream: Stream) -> None:
         stream.context.gpu.health.before_copy(self)
         self._transfer(stream)
+        if self.source.on_host != self.destination.on_host:
+            stream.context.system.membership.add_traffic(
+                stream.context.gpu.index, self.extent.size, self.source.on_host
+            )
         stream.context.check()  # a fault that struck meanwhile may have spoilt the data
 
     def _transfer(self, stream: Stream) -> None:
         destination, source = self.destination.local, self.source.local
-        staged = self.staged if destination or source else self._read_source(stream)
+        staged = self.staged if self.staged or destination or source else self._read_source(stream)
         if staged is not None:
             source = self._packed(staged)
         if destination and source:

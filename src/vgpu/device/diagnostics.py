@@ -103,8 +103,9 @@ def judge_address(system: System, address: int, size: int, gpu: Gpu | None = Non
                 "out-of-bounds", f"{_inside(address, live)}, so it overruns by {address + size - live.end}", live
             )
         if gpu and not live.is_visible_to(gpu):
-            owner = live.context.gpu.ordinal
-            where = f"on GPU {owner}, and GPU {gpu.ordinal} has not been given access (see cudaDeviceEnablePeerAccess)"
+            owner = "in a pool of the host's" if live.kind is Kind.PINNED else f"on GPU {live.context.gpu.ordinal}"
+            call = "cudaMemPoolSetAccess" if live.pool else "cudaDeviceEnablePeerAccess"
+            where = f"{owner}, and GPU {gpu.ordinal} has not been given access (see {call})"
             return Verdict("out-of-bounds", f"{_inside(address, live)} {where}", live)
         reason = "is read-only" if live.local else "is a kind of mapping that vgpu can copy, but not show to kernels"
         return Verdict("out-of-bounds", f"{_inside(address, live)}, which {reason}", live)

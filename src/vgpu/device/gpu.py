@@ -38,7 +38,6 @@ class Gpu:
         )
         self.peers: set[Gpu] = set()  # those whose memory its kernels may use
         self.pools: tuple[MemoryPool, ...] = ()
-        self.chosen_pool: MemoryPool | None = None
         self.contexts: list[Context] = []  # the active ones
         self.health = Health(self)
         self.primary = Context(self)
@@ -67,12 +66,6 @@ class Gpu:
     def cancel_kernels(self) -> None:
         if self._engine:
             self._engine.cancel()
-
-    @cached_property
-    def default_pool(self) -> MemoryPool:
-        from vgpu.device.pools import MemoryPool
-
-        return MemoryPool(self)
 
     @cached_property
     def graph_memory(self) -> GraphMemory:

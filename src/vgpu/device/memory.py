@@ -57,6 +57,7 @@ class Allocation:
     imported = False  # another process owns the memory
     pool: MemoryPool | None = None
     guests: frozenset[Gpu] = frozenset()  # other GPUs that were given access to this very allocation
+    readers: frozenset[Gpu] = frozenset()  # those among them that may not write
     free_site: CallSite | None = None  # set from the call on, though a stream-ordered free happens later
 
     def __init__(self, kind: Kind, address: int, size: int, local: int, context: Context, site: CallSite | None):
@@ -76,9 +77,12 @@ class Allocation:
     def is_managed_variable(self) -> bool:
         return self.kind is Kind.MANAGED and bool(self.name)
 
+    def is_writable_by(self, gpu: Gpu) -> bool:
+        return self.writable and gpu not in self.readers
+
     def is_visible_to(self, gpu: Gpu) -> bool:
         owner = self.context.gpu
-        if (gpu is owner and self.open_to_owner) or gpu in self.guests or self.kind in HOST_VISIBLE_KINDS:
+        if gpu in self.guests or (self.open_to_owner and (gpu is owner or self.kind in HOST_VISIBLE_KINDS)):
             return True
         return owner in gpu.peers and self.pool is None and self.kind not in GRANTED_KINDS
 
@@ -214,7 +218,7 @@ class Memory:
                     address = allocation.address
                     visible = self._live.get(address) is allocation and allocation.is_visible_to(gpu)
                     if visible and allocation.local and address not in mapped:
-                        engine.map(address, allocation.size, allocation.local, allocation.writable)
+                        engine.map(address, allocation.size, allocation.local, allocation.is_writable_by(gpu))
                         mapped.add(address)
                     elif not visible and address in mapped:
                         engine.unmap(address)

@@ -43,7 +43,7 @@ class MemoryPool:
         self.identity = identity  # the same in each process that shares the pool; 0 if it cannot be shared
         self.handle = 0
         self.release_threshold = 0
-        self.reuse_policies = {1: 1, 2: 1, 3: 1}
+        self.follows_events = self.reuses_opportunistically = self.adds_dependencies = True
         self.used = self.used_high = self.reserved = self.reserved_high = 0
         self.guests: frozenset[Gpu] = frozenset()
         self._pending_frees: dict[Stream, Mark] = {}
@@ -67,6 +67,7 @@ class MemoryPool:
 
     def adopt(self, allocation: Allocation) -> None:
         allocation.pool, allocation.guests = self, self.guests
+        allocation.open_to_owner = self.kind is not Kind.PINNED
         self.gpu.system.memory.update_visibility(allocation)
         with self._lock:
             self.used += allocation.size
@@ -85,10 +86,17 @@ class MemoryPool:
         with self._lock:
             self.reserved = min(self.reserved, round_up(max(self.used, keep), GROWTH_BYTES))
 
+    def is_open_to(self, gpu: Gpu | None) -> bool:
+        """None is the host."""
+        if gpu is None or self.kind is Kind.MANAGED:
+            return self.kind is not Kind.DEVICE
+        return gpu in self.guests or (gpu is self.gpu and self.kind is Kind.DEVICE)
+
     def set_access(self, gpu: Gpu, allowed: bool) -> None:
-        if gpu is self.gpu:
-            return require(allowed, "a pool's own GPU always has access", Status.INVALID_DEVICE)
-        require(gpu.can_access(self.gpu), "the GPUs are not peers", Status.INVALID_DEVICE)
+        if self.kind is Kind.DEVICE:
+            if gpu is self.gpu:
+                return require(allowed, "a pool's own GPU always has access", Status.INVALID_DEVICE)
+            require(gpu.can_access(self.gpu), "the GPUs are not peers", Status.INVALID_DEVICE)
         self.guests = self.guests | {gpu} if allowed else self.guests - {gpu}
         own = [allocation for allocation in gpu.system.memory.allocations() if allocation.pool is self]
         for allocation in own:
@@ -97,5 +105,3 @@ class MemoryPool:
 
     def destroy(self) -> None:
         self.gpu.pools = tuple(pool for pool in self.gpu.pools if pool is not self)
-        if self.gpu.chosen_pool is self:
-            self.gpu.chosen_pool = None

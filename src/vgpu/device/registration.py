@@ -35,6 +35,7 @@ class Registrations:
         self._offsets: dict[int, int] = {}  # where in the file the first and last page of each registration are
 
     def register(self, context: Context, site: CallSite, address: int, size: int, flags: int, writable: bool) -> None:
+        require(address and size, "the range is empty")
         memory = self._system.memory
         with memory.lock:
             require(address not in self._space, "the memory is the GPU's, or is pinned already")

@@ -156,7 +156,6 @@ class VirtualMemory:
                 self._drop_if_unused(mapped.physical)
 
     def set_access(self, address: int, size: int, access: Mapping[Gpu | None, int]) -> None:
-        require(all(flags in (NO_ACCESS, READ, READ_WRITE) for flags in access.values()), "the flags are not valid")
         with self._lock:
             mappings = self._whole_mappings(address, size)
             require(size and sum(each.allocation.size for each in mappings) == size, "part of the range is not mapped")
@@ -176,6 +175,7 @@ class VirtualMemory:
         allocation.guests = frozenset()  # so that the engines map it afresh
         self._memory.update_visibility(allocation)
         allocation.guests = frozenset(gpu for gpu, flags in mapped.access.items() if gpu and flags)
+        allocation.readers = frozenset(gpu for gpu, flags in mapped.access.items() if gpu and flags == READ)
         allocation.writable = READ_WRITE in mapped.access.values()
         if mapped.usable == was_usable:
             self._memory.update_visibility(allocation)

@@ -7,6 +7,7 @@ from vgpu.device.context import CachePreference
 
 NO_FLAGS = Flags("flags, which must be 0")
 NoFlags = Annotated[int, NO_FLAGS]
+NoWideFlags = Annotated[int, Flags("flags, which must be 0", wide=True)]
 CacheConfig = Annotated[CachePreference, Choice("cache preference", {int(each): each for each in CachePreference})]
 # Banks have been four bytes wide since Maxwell, whichever is chosen.
 BankSize = Annotated[int, Choice("bank size", numbers(range(3)))]

@@ -1,14 +1,19 @@
-"""Copies and fills of linear memory."""
+"""Copies of linear memory and of variables, and of boxes in linear memory or arrays."""
 
-from vgpu.api.cuda.abi import Copy3D, Direction, Extent3D, PeerCopy3D, PitchedPointer, Position
+from typing import Annotated
+
+from vgpu.api.accepted import Choice, numbers
+from vgpu.api.cuda.abi import Copy3D, Direction, PeerCopy3D, PitchedPointer, Position
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures.handles import find_array
-from vgpu.api.handles import StreamHandle
+from vgpu.api.cuda.waiting import Queue, pair, start
 from vgpu.api.registry import VariableHandle
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Pointer, Ref, Size
-from vgpu.device.copies import Copy, Extent, Fill, Region
+from vgpu.api.types import Pointer, Ref, Size
+from vgpu.device.arrays import element_size
+from vgpu.device.copies import Copy, Extent, Region
+from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Allocation
 from vgpu.device.status import Status, require
 from vgpu.device.streams import Stream
@@ -16,6 +21,11 @@ from vgpu.device.streams import Stream
 TO_DEVICE = (Direction.HOST_TO_DEVICE, Direction.DEVICE_TO_DEVICE)
 FROM_DEVICE = (Direction.DEVICE_TO_HOST, Direction.DEVICE_TO_DEVICE)
 LARGEST_PITCH = (1 << 31) - 1
+NO_DIRECTION = -1  # refused once there is something to copy
+_DIRECTIONS = numbers([*Direction, NO_DIRECTION])
+_IN_HIP = Choice("direction", _DIRECTIONS | {1024: Direction.DEVICE_TO_DEVICE}, otherwise=NO_DIRECTION)
+DIRECTION = Choice("direction", _DIRECTIONS, otherwise=NO_DIRECTION, in_library={"HIP runtime": _IN_HIP})
+Way = Annotated[int, DIRECTION]
 
 
 def make_copy(thread: Thread, destination: Region, source: Region, extent: Extent, direction: int) -> Copy | None:
@@ -30,61 +40,30 @@ def make_copy(thread: Thread, destination: Region, source: Region, extent: Exten
     return work
 
 
-def start(thread: Thread, work: Copy | Fill | None, stream: Stream | None) -> None:
-    """Without a stream it is one of the calls that may wait."""
-    queue = stream or thread.default_stream
-    if work:
-        work.start(queue, wait=stream is None)
-
-
 def _linear(thread: Thread, destination: int, source: int, size: int, direction: int) -> Copy | None:
     return make_copy(thread, Region(destination), Region(source), Extent(size), direction)
 
 
-@runtime.entry
-def cudaMemcpy(thread: Thread, destination: Pointer, source: Pointer, size: Size, direction: Int) -> None:
-    start(thread, _linear(thread, destination, source, size, direction), None)
-
-
-@runtime.entry
-def cudaMemcpyAsync(
-    thread: Thread, destination: Pointer, source: Pointer, size: Size, direction: Int, stream: StreamHandle
-) -> None:
+@pair(runtime, "cudaMemcpy cudaMemcpyAsync")
+def copy(thread: Thread, destination: Pointer, source: Pointer, size: Size, direction: Way, stream: Queue) -> None:
     start(thread, _linear(thread, destination, source, size, direction), stream)
 
 
-@runtime.entry
-def cudaMemcpyPeer(thread: Thread, destination: Pointer, to: Device, source: Pointer, of: Device, size: Size) -> None:
-    """It is ordered with the work on both GPUs."""
-    for gpu in {to, of}:
+def start_between(thread: Thread, work: Copy | None, gpus: set[Gpu], stream: Stream | None) -> None:
+    """The call that waits is ordered with the work on both GPUs."""
+    if stream:
+        return start(thread, work, stream)
+    for gpu in gpus:
         gpu.primary.legacy_stream.synchronize(thread.site)
-    if work := _linear(thread, destination, source, size, Direction.DEVICE_TO_DEVICE):
+    if work:
         thread.default_stream.perform(work)
 
 
-@runtime.entry
-def cudaMemcpyPeerAsync(
-    thread: Thread, destination: Pointer, _to: Device, source: Pointer, _of: Device, size: Size, stream: StreamHandle
+@pair(runtime, "cudaMemcpyPeer cudaMemcpyPeerAsync")
+def peer_copy(
+    thread: Thread, destination: Pointer, to: Device, source: Pointer, of: Device, size: Size, stream: Queue
 ) -> None:
-    start(thread, _linear(thread, destination, source, size, Direction.DEVICE_TO_DEVICE), stream)
-
-
-@runtime.entry(versions=(13,))
-def cudaMemcpyBatchAsync(
-    thread: Thread,
-    destinations: Ref[Pointer],
-    sources: Ref[Pointer],
-    sizes: Ref[Size],
-    count: Size,
-    _hints: Pointer,
-    _hint_indices: Pointer,
-    _hint_count: Size,
-    stream: StreamHandle,
-) -> None:
-    require(count and stream is not stream.context.legacy_stream, "a batch needs copies, and a stream of its own")
-    batch = zip(destinations.get_many(count), sources.get_many(count), sizes.get_many(count), strict=True)
-    for work in [_linear(thread, *item, Direction.DEFAULT) for item in batch]:
-        start(thread, work, stream)
+    start_between(thread, _linear(thread, destination, source, size, Direction.DEVICE_TO_DEVICE), {to, of}, stream)
 
 
 def symbol_copy(
@@ -98,44 +77,18 @@ def symbol_copy(
     return _linear(thread, *((inside, other) if to_symbol else (other, inside)), size, direction)
 
 
-@runtime.entry(traced=True)
-def cudaMemcpyToSymbol(
-    thread: Thread, variable: VariableHandle, source: Pointer, size: Size, offset: Size, direction: Int
-) -> None:
-    start(thread, symbol_copy(thread, variable, source, size, offset, direction, True), None)
-
-
-@runtime.entry(traced=True)
-def cudaMemcpyToSymbolAsync(
-    thread: Thread,
-    variable: VariableHandle,
-    source: Pointer,
-    size: Size,
-    offset: Size,
-    direction: Int,
-    stream: StreamHandle,
+@pair(runtime, "cudaMemcpyToSymbol cudaMemcpyToSymbolAsync", traced=True)
+def copy_to_symbol(
+    thread: Thread, variable: VariableHandle, source: Pointer, size: Size, offset: Size, direction: Way, stream: Queue
 ) -> None:
     start(thread, symbol_copy(thread, variable, source, size, offset, direction, True), stream)
 
 
-@runtime.entry(traced=True)
-def cudaMemcpyFromSymbol(
-    thread: Thread, destination: Pointer, variable: VariableHandle, size: Size, offset: Size, direction: Int
+@pair(runtime, "cudaMemcpyFromSymbol cudaMemcpyFromSymbolAsync", traced=True)
+def copy_from_symbol(
+    thread: Thread, to: Pointer, variable: VariableHandle, size: Size, offset: Size, direction: Way, stream: Queue
 ) -> None:
-    start(thread, symbol_copy(thread, variable, destination, size, offset, direction, False), None)
-
-
-@runtime.entry(traced=True)
-def cudaMemcpyFromSymbolAsync(
-    thread: Thread,
-    destination: Pointer,
-    variable: VariableHandle,
-    size: Size,
-    offset: Size,
-    direction: Int,
-    stream: StreamHandle,
-) -> None:
-    start(thread, symbol_copy(thread, variable, destination, size, offset, direction, False), stream)
+    start(thread, symbol_copy(thread, variable, to, size, offset, direction, False), stream)
 
 
 def rows(address: int, pitch: int, width: int, height: int) -> Region:
@@ -144,26 +97,11 @@ def rows(address: int, pitch: int, width: int, height: int) -> Region:
     return Region(address, pitch)
 
 
-@runtime.entry
-def cudaMemcpy2D(
-    thread: Thread, to: Pointer, to_pitch: Size, source: Pointer, pitch: Size, width: Size, height: Size, direction: Int
-) -> None:
-    regions = rows(to, to_pitch, width, height), rows(source, pitch, width, height)
-    start(thread, make_copy(thread, *regions, Extent(width, height), direction), None)
-
-
-@runtime.entry
-def cudaMemcpy2DAsync(
-    thread: Thread,
-    to: Pointer,
-    to_pitch: Size,
-    source: Pointer,
-    pitch: Size,
-    width: Size,
-    height: Size,
-    direction: Int,
-    stream: StreamHandle,
-) -> None:
+@pair(runtime, "cudaMemcpy2D cudaMemcpy2DAsync")
+def copy_rows(
+    thread: Thread, to: Pointer, to_pitch: Size, source: Pointer, pitch: Size, width: Size, height: Size,
+    direction: Way, stream: Queue,
+) -> None:  # fmt: skip
     regions = rows(to, to_pitch, width, height), rows(source, pitch, width, height)
     start(thread, make_copy(thread, *regions, Extent(width, height), direction), stream)
 
@@ -179,84 +117,27 @@ def box(pointer: PitchedPointer, position: Position, extent: Extent) -> Region:
 
 
 def copy_3d(thread: Thread, parameters: Copy3D | PeerCopy3D) -> Copy | None:
-    """With an array on either side the width counts its elements, and so does the array's own position."""
+    """With an array on either side, the width and both positions count its elements."""
     arrays = [find_array(thread, value) if value else None for value in (parameters.dstArray, parameters.srcArray)]
-    element, *others = {array.format.size for array in arrays if array} or {1}
-    require(not others, "the arrays' elements differ in size")
+    element = element_size(arrays)
     extent = Extent(parameters.extent.width * element, parameters.extent.height, parameters.extent.depth)
     regions = []
     sides = (parameters.dstPtr, parameters.dstPos), (parameters.srcPtr, parameters.srcPos)
-    for array, (pointer, at) in zip(arrays, sides, strict=True):
+    for array, (pointer, given) in zip(arrays, sides, strict=True):
         require(not (array and pointer.ptr), "a side of the copy has both a pointer and an array")
-        regions.append(array.box(at.x * element, at.y, at.z, extent) if array else box(pointer, at, extent))
-    return make_copy(thread, regions[0], regions[1], extent, getattr(parameters, "kind", Direction.DEVICE_TO_DEVICE))
+        at = Position(given.x * element, given.y, given.z)
+        regions.append(array.box(at.x, at.y, at.z, extent) if array else box(pointer, at, extent))
+    direction = DIRECTION(thread, getattr(parameters, "kind", Direction.DEVICE_TO_DEVICE))
+    return make_copy(thread, regions[0], regions[1], extent, direction)
 
 
-@runtime.entry
-def cudaMemcpy3D(thread: Thread, parameters: Ref[Copy3D]) -> None:
-    start(thread, copy_3d(thread, parameters.get()), None)
-
-
-@runtime.entry
-def cudaMemcpy3DAsync(thread: Thread, parameters: Ref[Copy3D], stream: StreamHandle) -> None:
+@pair(runtime, "cudaMemcpy3D cudaMemcpy3DAsync")
+def copy_box(thread: Thread, parameters: Ref[Copy3D], stream: Queue) -> None:
     start(thread, copy_3d(thread, parameters.get()), stream)
 
 
-@runtime.entry
-def cudaMemcpy3DPeer(thread: Thread, parameters: Ref[PeerCopy3D]) -> None:
+@pair(runtime, "cudaMemcpy3DPeer cudaMemcpy3DPeerAsync")
+def peer_copy_box(thread: Thread, parameters: Ref[PeerCopy3D], stream: Queue) -> None:
     given = parameters.get()
-    for ordinal in {given.srcDevice, given.dstDevice}:
-        thread.system.gpu(ordinal).primary.legacy_stream.synchronize(thread.site)
-    if work := copy_3d(thread, given):
-        thread.default_stream.perform(work)
-
-
-@runtime.entry
-def cudaMemcpy3DPeerAsync(thread: Thread, parameters: Ref[PeerCopy3D], stream: StreamHandle) -> None:
-    start(thread, copy_3d(thread, parameters.get()), stream)
-
-
-def _fill(thread: Thread, address: int, pitch: int, slice_rows: int, value: int, extent: Extent) -> Fill | None:
-    if not extent.size:
-        return None
-    require(extent.height * extent.depth <= 1 or extent.width <= pitch, "the pitch is less than the width")
-    require(extent.depth <= 1 or extent.height <= slice_rows, "the box is taller than a slice")
-    return Fill(thread.system, thread.site, Region(address, pitch, pitch * slice_rows), extent, bytes([value & 0xFF]))
-
-
-def _fill_3d(thread: Thread, pointer: PitchedPointer, value: int, size: Extent3D) -> Fill | None:
-    return _fill(thread, pointer.ptr, pointer.pitch, pointer.ysize, value, Extent(size.width, size.height, size.depth))
-
-
-@runtime.entry
-def cudaMemset(thread: Thread, pointer: Pointer, value: Int, size: Size) -> None:
-    start(thread, _fill(thread, pointer, 0, 0, value, Extent(size)), None)
-
-
-@runtime.entry
-def cudaMemsetAsync(thread: Thread, pointer: Pointer, value: Int, size: Size, stream: StreamHandle) -> None:
-    start(thread, _fill(thread, pointer, 0, 0, value, Extent(size)), stream)
-
-
-@runtime.entry
-def cudaMemset2D(thread: Thread, pointer: Pointer, pitch: Size, value: Int, width: Size, height: Size) -> None:
-    start(thread, _fill(thread, pointer, pitch, 0, value, Extent(width, height)), None)
-
-
-@runtime.entry
-def cudaMemset2DAsync(
-    thread: Thread, pointer: Pointer, pitch: Size, value: Int, width: Size, height: Size, stream: StreamHandle
-) -> None:
-    start(thread, _fill(thread, pointer, pitch, 0, value, Extent(width, height)), stream)
-
-
-@runtime.entry
-def cudaMemset3D(thread: Thread, pointer: PitchedPointer, value: Int, extent: Extent3D) -> None:
-    start(thread, _fill_3d(thread, pointer, value, extent), None)
-
-
-@runtime.entry
-def cudaMemset3DAsync(
-    thread: Thread, pointer: PitchedPointer, value: Int, extent: Extent3D, stream: StreamHandle
-) -> None:
-    start(thread, _fill_3d(thread, pointer, value, extent), stream)
+    gpus = {thread.system.gpu(ordinal) for ordinal in (given.srcDevice, given.dstDevice)}
+    start_between(thread, copy_3d(thread, given), gpus, stream)

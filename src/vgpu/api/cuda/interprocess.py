@@ -2,21 +2,25 @@
 
 import os
 import struct
+from typing import Annotated
 
+from vgpu.api.accepted import Flags
 from vgpu.api.cuda.abi import IpcHandle
+from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.events import event_handle
+from vgpu.api.cuda.locations import HandleType
 from vgpu.api.cuda.pools import PoolHandle, pool_handle
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import EventHandle
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, UInt
+from vgpu.api.types import Int, Out, Pointer, Ref
 from vgpu.device import interprocess
 from vgpu.device.interprocess import SharedEvent
 from vgpu.device.pools import MemoryPool
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.memfd import memfd_create
 
-FILE_DESCRIPTOR = 1
+OpenFlags = Annotated[int, Flags("flags", {1: "cudaIpcMemLazyEnablePeerAccess"})]
 POOL_TAG = b"vgpupool1"
 POOL_FILE = struct.Struct("<9siQ")  # the tag, the machine's index of the GPU, the pool's identity
 
@@ -27,8 +31,7 @@ def cudaIpcGetMemHandle(thread: Thread, handle: Out[IpcHandle], pointer: Pointer
 
 
 @runtime.entry(traced=True)
-def cudaIpcOpenMemHandle(thread: Thread, pointer: Out[Pointer], handle: IpcHandle, flags: UInt) -> None:
-    require(flags <= 1, "the flags are not valid")
+def cudaIpcOpenMemHandle(thread: Thread, pointer: Out[Pointer], handle: IpcHandle, flags: OpenFlags) -> None:
     pointer.set(interprocess.import_memory(thread.context, thread.site, bytes(handle)).address)
 
 
@@ -50,17 +53,20 @@ def cudaIpcOpenEventHandle(thread: Thread, event: Out[Pointer], handle: IpcHandl
 
 
 @runtime.entry
-def cudaMemPoolExportToShareableHandle(thread: Thread, exported: Out[Int], pool: PoolHandle, kind: Int) -> None:
+def cudaMemPoolExportToShareableHandle(
+    thread: Thread, exported: Out[Int], pool: PoolHandle, kind: HandleType, flags: NoFlags
+) -> None:
     """Each allocation is shared on its own, so the descriptor only names the pool."""
-    require(kind == FILE_DESCRIPTOR and pool.identity, "the pool was not made to be shared by descriptor")
+    require(pool.identity, "the pool was not made to be shared by descriptor")
     with open(memfd_create("vgpu-pool"), "wb", buffering=0) as file:
         file.write(POOL_FILE.pack(POOL_TAG, pool.gpu.index, pool.identity))
         exported.set(thread.client.send_descriptor(file.fileno()))
 
 
 @runtime.entry
-def cudaMemPoolImportFromShareableHandle(thread: Thread, pool: Out[Pointer], descriptor: Pointer, kind: Int) -> None:
-    require(kind == FILE_DESCRIPTOR, "only descriptors are handles on Linux")
+def cudaMemPoolImportFromShareableHandle(
+    thread: Thread, pool: Out[Pointer], descriptor: Pointer, kind: HandleType, flags: NoFlags
+) -> None:
     with open(thread.client.receive_descriptor(descriptor & 0xFFFFFFFF), "rb") as file:
         content = os.pread(file.fileno(), POOL_FILE.size, 0) if file.seekable() else b""
     tag, index, identity = POOL_FILE.unpack(content.ljust(POOL_FILE.size))

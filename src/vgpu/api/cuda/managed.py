@@ -3,98 +3,138 @@
 import enum
 import struct
 import weakref
+from collections.abc import Callable
+from typing import Annotated
 
-from vgpu.api.cuda.abi import LocationType, MemoryLocation
+from vgpu.api.accepted import Choice, numbers
+from vgpu.api.cuda.abi import MemoryLocation
+from vgpu.api.cuda.batches import require_own_stream, spread
+from vgpu.api.cuda.choices import NoFlags, NoWideFlags
+from vgpu.api.cuda.locations import DEVICE, HOST, NODE, THIS_NODE, Location, locate
+from vgpu.api.cuda.memory import ATTACH_GLOBAL, ATTACH_HOST
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import StreamHandle
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Pointer, Ref, Size, UInt
+from vgpu.api.types import Int, Pointer, Ref, Size
 from vgpu.device.advice import Advice
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.streams import Stream
 
 CPU, NOWHERE = -1, -2
-ATTACH_GLOBAL, ATTACH_HOST, ATTACH_SINGLE = 1, 2, 4
-Place = tuple[int, int]  # a location's type and id
+ATTACH_SINGLE = 4
+FINE_GRAINED, COARSE_GRAINED, MIXED_GRAIN = range(3)
 
 
-class Topic(enum.IntEnum):
-    """Numbered as the attributes that read them back."""
+class Topic(enum.Enum):
+    READ_MOSTLY = enum.auto()
+    PREFERRED = enum.auto()
+    ACCESSED_BY = enum.auto()
+    PREFETCHED = enum.auto()
+    COARSE = enum.auto()
 
-    READ_MOSTLY = 1
-    PREFERRED = 2
-    ACCESSED_BY = 3
-    PREFETCHED = 4
-
-
-# Each piece of advice: its topic, and whether it sets it.
-ADVICE = dict(enumerate(((topic, sets) for topic in list(Topic)[:3] for sets in (True, False)), start=1))
-# The attributes that give one half of a place.
-PLACE_ATTRIBUTES = {
-    5: (Topic.PREFERRED, 0),
-    6: (Topic.PREFERRED, 1),
-    7: (Topic.PREFETCHED, 0),
-    8: (Topic.PREFETCHED, 1),
-}
 
 _advice: weakref.WeakKeyDictionary[Allocation, Advice] = weakref.WeakKeyDictionary()
 
 
-def _managed(thread: Thread, address: int, size: int) -> Allocation:
-    found = thread.context.system.memory.find(address)
-    if not found or found.kind is not Kind.MANAGED or not 0 < size <= found.end - address:
-        raise DeviceError(Status.INVALID_VALUE, "the range is not in managed memory")
-    return found
+class Range:
+    """Part of an allocation of managed memory."""
+
+    def __init__(self, thread: Thread, address: int, size: int) -> None:
+        found = thread.context.system.memory.find(address)
+        if not found or found.kind is not Kind.MANAGED or not 0 < size <= found.end - address:
+            raise DeviceError(Status.INVALID_VALUE, "the range is not in managed memory")
+        self.allocation = found
+        self._span = address, size
+        self._kept = _advice.setdefault(found, Advice())
+
+    def set(self, topic: object, value: object) -> None:
+        self._kept.set(topic, *self._span, value)
+
+    def get(self, topic: object) -> object:
+        return self._kept.get(topic, *self._span)
+
+    def location(self, topic: Topic) -> Location:
+        value = self.get(topic)
+        return value if isinstance(value, Location) else Location(0, NOWHERE)
+
+    def grain(self) -> int:
+        if self.get(Topic.COARSE):
+            return COARSE_GRAINED
+        return MIXED_GRAIN if self._kept.touches(Topic.COARSE, *self._span) else FINE_GRAINED
+
+    def users(self) -> list[int]:
+        ordinals = (*range(len(self.allocation.context.system.gpus)), CPU)
+        return [ordinal for ordinal in ordinals if self.get((Topic.ACCESSED_BY, ordinal))]
 
 
-def _advice_on(thread: Thread, address: int, size: int) -> Advice:
-    return _advice.setdefault(_managed(thread, address, size), Advice())
+def _ordinal_of(location: Location) -> int:
+    return location.id if location.type in (0, DEVICE) else CPU
 
 
-def _place(thread: Thread, location: MemoryLocation, no_such_gpu: Status) -> Place:
-    require(LocationType.DEVICE <= location.type <= LocationType.HOST_NUMA_CURRENT, "the location is not valid")
-    if location.type == LocationType.DEVICE:
-        require(0 <= location.id < len(thread.system.gpus), "there is no such GPU", no_such_gpu)
-    return location.type, CPU if location.type == LocationType.HOST else location.id
+def _id_of(location: Location) -> int:
+    return CPU if location.type == HOST else location.id
 
 
 def _location_of(ordinal: int) -> MemoryLocation:
-    return MemoryLocation(LocationType.HOST if ordinal == CPU else LocationType.DEVICE, ordinal)
+    return MemoryLocation(HOST if ordinal == CPU else DEVICE, ordinal)
 
 
-def _ordinal_of(place: object) -> int:
-    if not isinstance(place, tuple):
-        return NOWHERE
-    return place[1] if place[0] == LocationType.DEVICE else CPU
+# Each piece of advice: its topic, and whether it sets it.
+_ADVICE = dict(enumerate(((topic, sets) for topic in list(Topic)[:3] for sets in (True, False)), start=1))
+_HIP_ADVICE = Choice("advice", _ADVICE | {100: (Topic.COARSE, True), 101: (Topic.COARSE, False)})
+Piece = Annotated[tuple[Topic, bool], Choice("advice", _ADVICE, in_library={"HIP runtime": _HIP_ADVICE})]
+
+Reader = Callable[[Range], int | list[int]]
+_ATTRIBUTES: dict[int, Reader] = {
+    1: lambda span: int(bool(span.get(Topic.READ_MOSTLY))),
+    2: lambda span: _ordinal_of(span.location(Topic.PREFERRED)),
+    3: Range.users,
+    4: lambda span: _ordinal_of(span.location(Topic.PREFETCHED)),
+}
+_HALVES: dict[int, Reader] = {
+    5: lambda span: span.location(Topic.PREFERRED).type,
+    6: lambda span: _id_of(span.location(Topic.PREFERRED)),
+    7: lambda span: span.location(Topic.PREFETCHED).type,
+    8: lambda span: _id_of(span.location(Topic.PREFETCHED)),
+}
+_HIP_ATTRIBUTE = Choice("attribute of a range", _ATTRIBUTES | {100: Range.grain})
+ATTRIBUTE = Choice("attribute of a range", _ATTRIBUTES | _HALVES, in_library={"HIP runtime": _HIP_ATTRIBUTE})
+Attribute = Annotated[Reader, ATTRIBUTE]
+Attachment = Annotated[int, Choice("attachment", numbers([ATTACH_GLOBAL, ATTACH_HOST, ATTACH_SINGLE]))]
 
 
 @runtime.entry("cudaMemAdvise_v2")
 @runtime.entry("cudaMemAdvise", versions=(13,))
-def advise(thread: Thread, address: Pointer, size: Size, advice: Int, location: MemoryLocation) -> None:
-    require(advice in ADVICE, "there is no such advice")
-    topic, sets = ADVICE[advice]
-    kept = _advice_on(thread, address, size)
+def advise(thread: Thread, address: Pointer, size: Size, advice: Piece, location: MemoryLocation) -> None:
+    (topic, sets), span = advice, Range(thread, address, size)
     if topic is Topic.ACCESSED_BY:
-        kept.set((topic, _ordinal_of(_place(thread, location, Status.INVALID_VALUE))), address, size, sets or None)
+        user = locate(thread, location, DEVICE, HOST, no_such_gpu=Status.INVALID_VALUE)
+        span.set((topic, _ordinal_of(user)), sets or None)
     elif topic is Topic.PREFERRED and sets:
-        kept.set(topic, address, size, _place(thread, location, Status.INVALID_VALUE))
+        span.set(topic, locate(thread, location, DEVICE, HOST, NODE, THIS_NODE, no_such_gpu=Status.INVALID_VALUE))
     else:
-        kept.set(topic, address, size, sets or None)
+        span.set(topic, sets or None)
 
 
 @runtime.entry("cudaMemAdvise", versions=(11, 12))
-def advise_by_ordinal(thread: Thread, address: Pointer, size: Size, advice: Int, ordinal: Int) -> None:
+def advise_by_ordinal(thread: Thread, address: Pointer, size: Size, advice: Piece, ordinal: Int) -> None:
     advise(thread, address, size, advice, _location_of(ordinal))
+
+
+def _refuse_capture(stream: Stream) -> None:
+    if stream.capture:
+        stream.capture.refuse("managed memory cannot be prefetched or attached in a stream that is being captured")
 
 
 @runtime.entry("cudaMemPrefetchAsync_v2")
 @runtime.entry("cudaMemPrefetchAsync", versions=(13,))
 def prefetch(
-    thread: Thread, address: Pointer, size: Size, location: MemoryLocation, flags: UInt, stream: StreamHandle
+    thread: Thread, address: Pointer, size: Size, location: MemoryLocation, flags: NoFlags, stream: StreamHandle
 ) -> None:
-    require(not flags, "the flags must be 0")
-    place = _place(thread, location, Status.INVALID_DEVICE)
-    _advice_on(thread, address, size).set(Topic.PREFETCHED, address, size, place)
+    _refuse_capture(stream)
+    place = locate(thread, location, DEVICE, HOST, NODE, THIS_NODE)
+    Range(thread, address, size).set(Topic.PREFETCHED, place)
 
 
 @runtime.entry("cudaMemPrefetchAsync", versions=(11, 12))
@@ -102,24 +142,38 @@ def prefetch_by_ordinal(thread: Thread, address: Pointer, size: Size, ordinal: I
     prefetch(thread, address, size, _location_of(ordinal), 0, stream)
 
 
+def _batch(thread: Thread, addresses: Ref[int], sizes: Ref[int], count: int, stream: Stream) -> list[Range]:
+    require(count, "the batch is empty")
+    require_own_stream(stream)
+    return [Range(thread, *each) for each in zip(addresses.get_many(count), sizes.get_many(count), strict=True)]
+
+
+@runtime.entry
+def cudaMemDiscardBatchAsync(
+    thread: Thread, addresses: Ref[Pointer], sizes: Ref[Size], count: Size, flags: NoWideFlags, stream: StreamHandle
+) -> None:
+    """What discarded memory holds is indeterminate, so it may keep its contents."""
+    _batch(thread, addresses, sizes, count, stream)
+
+
+@runtime.entry("cudaMemPrefetchBatchAsync", "cudaMemDiscardAndPrefetchBatchAsync")
+def prefetch_batch(
+    thread: Thread, addresses: Ref[Pointer], sizes: Ref[Size], count: Size, locations: Ref[MemoryLocation],
+    starts: Ref[Size], location_count: Size, flags: NoWideFlags, stream: StreamHandle,
+) -> None:  # fmt: skip
+    spans, given = _batch(thread, addresses, sizes, count, stream), spread(locations, starts, location_count, count)
+    places = [locate(thread, each, DEVICE, HOST, NODE, THIS_NODE) for each in given]
+    for span, place in zip(spans, places, strict=True):
+        span.set(Topic.PREFETCHED, place)
+
+
 @runtime.entry
 def cudaMemRangeGetAttribute(
-    thread: Thread, data: Pointer, data_size: Size, attribute: Int, address: Pointer, size: Size
+    thread: Thread, data: Pointer, data_size: Size, read: Attribute, address: Pointer, size: Size
 ) -> None:
-    kept, count = _advice_on(thread, address, size), data_size // 4
-    require(data_size == 4 or (attribute == Topic.ACCESSED_BY and count and not data_size % 4), "the size is wrong")
-    if attribute == Topic.READ_MOSTLY:
-        values = [int(bool(kept.get(attribute, address, size)))]
-    elif attribute == Topic.ACCESSED_BY:
-        ordinals = (*range(len(thread.system.gpus)), CPU)
-        values = [ordinal for ordinal in ordinals if kept.get((attribute, ordinal), address, size)]
-    elif attribute in (Topic.PREFERRED, Topic.PREFETCHED):
-        values = [_ordinal_of(kept.get(attribute, address, size))]
-    else:
-        require(attribute in PLACE_ATTRIBUTES, "there is no such attribute")
-        topic, half = PLACE_ATTRIBUTES[attribute]
-        place = kept.get(topic, address, size)
-        values = [(place if isinstance(place, tuple) else (LocationType.NONE, NOWHERE))[half]]
+    value, count = read(Range(thread, address, size)), data_size // 4
+    require(data_size == 4 or (isinstance(value, list) and count and not data_size % 4), "the size is wrong")
+    values = value if isinstance(value, list) else [value]
     thread.client.write(data, struct.pack(f"{count}i", *(values + [NOWHERE] * count)[:count]))
 
 
@@ -133,14 +187,17 @@ def cudaMemRangeGetAttributes(
     address: Pointer,
     size: Size,
 ) -> None:
-    for query in zip(data.get_many(count), data_sizes.get_many(count), attributes.get_many(count), strict=True):
+    readers = [ATTRIBUTE(thread, number) for number in attributes.get_many(count)]
+    for query in zip(data.get_many(count), data_sizes.get_many(count), readers, strict=True):
         cudaMemRangeGetAttribute(thread, *query, address, size)
 
 
 @runtime.entry
-def cudaStreamAttachMemAsync(thread: Thread, stream: StreamHandle, address: Pointer, size: Size, flags: UInt) -> None:
+def cudaStreamAttachMemAsync(
+    thread: Thread, stream: StreamHandle, address: Pointer, size: Size, flags: Attachment
+) -> None:
     """On a GPU with concurrent managed access, as all of ours are, attaching changes nothing that a program sees."""
-    allocation = _managed(thread, address, 1)
+    _refuse_capture(stream)
+    allocation = Range(thread, address, 1).allocation
     require(address == allocation.address and size in (0, allocation.size), "only a whole allocation can be attached")
-    require(flags in (ATTACH_GLOBAL, ATTACH_HOST, ATTACH_SINGLE), "the flags are not valid")
     require(flags != ATTACH_SINGLE or stream is not stream.context.legacy_stream, "that needs a stream of its own")

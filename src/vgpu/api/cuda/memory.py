@@ -1,6 +1,10 @@
 """Allocating and freeing, and asking about pointers."""
 
+from typing import Annotated
+
+from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.abi import Extent3D, PitchedPointer, PointerAttributes
+from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.registry import VariableHandle
 from vgpu.api.thread import Thread
@@ -12,10 +16,15 @@ from vgpu.device.status import DeviceError, Status, require
 
 PITCH_ALIGNMENT = 512
 ATTACH_GLOBAL, ATTACH_HOST = 1, 2
-HOST_MAPPED, HOST_FLAGS = 2, 7
-REGISTER_READ_ONLY, REGISTER_FLAGS = 8, 15
+HOST_MAPPED, REGISTER_READ_ONLY = 2, 8
 UNREGISTERED, HOST, DEVICE, MANAGED = range(4)
 NO_DEVICE = -2
+
+HOST_FLAGS = Flags("flags of pinned memory", {1: "Portable", HOST_MAPPED: "Mapped", 4: "WriteCombined"})
+HostFlags = Annotated[int, HOST_FLAGS]
+_REGISTER_FLAGS = {1: "Portable", HOST_MAPPED: "Mapped", 4: "IoMemory", REGISTER_READ_ONLY: "ReadOnly"}
+RegisterFlags = Annotated[int, Flags("registration flags", _REGISTER_FLAGS)]
+Attachment = Annotated[int, Choice("attachment of new managed memory", numbers([ATTACH_GLOBAL, ATTACH_HOST]))]
 
 
 def allocate(thread: Thread, kind: Kind, size: int, flags: int = 0) -> int:
@@ -52,14 +61,12 @@ def cudaMalloc3D(thread: Thread, pointer: Out[PitchedPointer], extent: Extent3D)
 
 
 @runtime.entry(traced=True)
-def cudaMallocManaged(thread: Thread, pointer: Out[Pointer], size: Size, flags: UInt) -> None:
-    require(flags in (ATTACH_GLOBAL, ATTACH_HOST), "the flags are not valid")
+def cudaMallocManaged(thread: Thread, pointer: Out[Pointer], size: Size, flags: Attachment) -> None:
     _allocate_into(pointer, thread, Kind.MANAGED, size, flags)
 
 
 @runtime.entry(traced=True)
-def cudaHostAlloc(thread: Thread, pointer: Out[Pointer], size: Size, flags: UInt) -> None:
-    require(not flags & ~HOST_FLAGS, "the flags are not valid")
+def cudaHostAlloc(thread: Thread, pointer: Out[Pointer], size: Size, flags: HostFlags) -> None:
     _allocate_into(pointer, thread, Kind.PINNED, size, flags)
 
 
@@ -79,8 +86,7 @@ def cudaFreeHost(thread: Thread, pointer: Pointer) -> None:
 
 
 @runtime.entry(traced=True)
-def cudaHostRegister(thread: Thread, pointer: Pointer, size: Size, flags: UInt) -> None:
-    require(pointer and size and not flags & ~REGISTER_FLAGS, "the range is empty, or the flags are not valid")
+def cudaHostRegister(thread: Thread, pointer: Pointer, size: Size, flags: RegisterFlags) -> None:
     writable = not flags & REGISTER_READ_ONLY
     thread.system.registrations.register(thread.context, thread.site, pointer, size, flags, writable)
 
@@ -103,8 +109,7 @@ def _host_allocation(thread: Thread, pointer: int) -> Allocation:
 
 
 @runtime.entry
-def cudaHostGetDevicePointer(thread: Thread, device_pointer: Out[Pointer], pointer: Pointer, flags: UInt) -> None:
-    require(not flags, "the flags must be 0")
+def cudaHostGetDevicePointer(thread: Thread, device_pointer: Out[Pointer], pointer: Pointer, flags: NoFlags) -> None:
     _host_allocation(thread, pointer)
     device_pointer.set(pointer)
 

@@ -3,8 +3,22 @@
 import os
 from typing import Annotated
 
-from vgpu.api.cuda.abi import AccessDescription, LocationType, MemoryLocation, PoolProperties
+from vgpu.api.accepted import Choice, Flags
+from vgpu.api.cuda.abi import AccessDescription, MemoryLocation, PoolProperties
 from vgpu.api.cuda.devices import Device
+from vgpu.api.cuda.locations import (
+    ACCESS,
+    ALLOCATION_TYPE,
+    DEVICE,
+    HANDLE_TYPES,
+    HOST,
+    MANAGED,
+    NODE,
+    NOWHERE,
+    PINNED,
+    Location,
+    locate,
+)
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import Handles, StreamHandle
 from vgpu.api.thread import Thread
@@ -13,13 +27,16 @@ from vgpu.device import frees
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Kind
 from vgpu.device.pools import MemoryPool
-from vgpu.device.status import require
+from vgpu.device.status import Status, require
+from vgpu.device.virtual_memory import READ, READ_WRITE
 from vgpu.errors import Unsupported
 
-PINNED, MANAGED = 1, 2
-READ_WRITE = 3
-# The pool's field for each attribute that is a size. The high marks can only be reset.
-SIZE_ATTRIBUTES = {4: "release_threshold", 5: "reserved", 6: "reserved_high", 7: "used", 8: "used_high"}
+# The pool's field for each attribute. The high marks can only be reset.
+_POLICIES = {1: "follows_events", 2: "reuses_opportunistically", 3: "adds_dependencies"}
+_SIZES = {4: "release_threshold", 5: "reserved", 6: "reserved_high", 7: "used", 8: "used_high"}
+Attribute = Annotated[str, Choice("attribute of a pool", _POLICIES | _SIZES)]
+AllocationType = Annotated[int, ALLOCATION_TYPE]
+USAGE = Flags("uses of a pool", {2: "HardwareDecompress"})
 
 pools: Handles[MemoryPool] = Handles("memory pool")
 PoolHandle = Annotated[MemoryPool, handle(pools.find)]
@@ -37,14 +54,15 @@ def cudaMallocFromPoolAsync(
     if not stream.capture:
         thread.system.guard_unsafe_call(thread.site)
     elif size:
+        if pool.kind is not Kind.DEVICE:
+            raise Unsupported("a graph can allocate only device memory.")
         return pointer.set(stream.capture.allocate(stream, thread.site, pool.gpu, size))
     pointer.set(pool.allocate(size, thread.site).address if size else 0)
 
 
 @runtime.entry(traced=True)
 def cudaMallocAsync(thread: Thread, pointer: Out[Pointer], size: Size, stream: StreamHandle) -> None:
-    gpu = stream.context.gpu
-    cudaMallocFromPoolAsync(thread, pointer, size, gpu.chosen_pool or gpu.default_pool, stream)
+    cudaMallocFromPoolAsync(thread, pointer, size, _home(thread, PINNED, _on(stream.context.gpu)).current, stream)
 
 
 @runtime.entry(traced=True)
@@ -52,59 +70,96 @@ def cudaFreeAsync(thread: Thread, pointer: Pointer, stream: StreamHandle) -> Non
     frees.free_in_stream(stream, thread.site, pointer)
 
 
+class Home:
+    """The pools for one type of allocation at one location."""
+
+    def __init__(self, default: MemoryPool) -> None:
+        self.default = default
+        self.chosen: MemoryPool | None = None
+
+    @property
+    def current(self) -> MemoryPool:
+        return self.chosen or self.default
+
+
+_homes: dict[tuple[int, Location], Home] = {}
+_made_for: dict[MemoryPool, tuple[int, Location]] = {}
+
+
+def _new_pool(thread: Thread, kind: int, location: Location, max_size: int = 0, identity: int = 0) -> MemoryPool:
+    memory = Kind.MANAGED if kind == MANAGED else Kind.DEVICE if location.gpu else Kind.PINNED
+    pool = MemoryPool(location.gpu or thread.gpu, memory, max_size, identity)
+    _made_for[pool] = kind, location
+    return pool
+
+
+def _home(thread: Thread, kind: int, location: Location) -> Home:
+    if (kind, location) not in _homes:
+        _homes[kind, location] = Home(_new_pool(thread, kind, location))
+    return _homes[kind, location]
+
+
+def _location(thread: Thread, given: MemoryLocation, kind: int) -> Location:
+    types = (DEVICE, HOST, NODE, NOWHERE) if kind == MANAGED else (DEVICE, HOST, NODE)
+    return locate(thread, given, *types, no_such_gpu=Status.INVALID_VALUE)
+
+
+def _on(gpu: Gpu) -> Location:
+    return Location(DEVICE, gpu.ordinal, gpu)
+
+
+def _choose(thread: Thread, kind: int, location: Location, pool: MemoryPool) -> None:
+    require(_made_for.get(pool) == (kind, location), "the pool was made for another location or type, or imported")
+    _home(thread, kind, location).chosen = pool
+
+
 @runtime.entry
 def cudaDeviceGetDefaultMemPool(thread: Thread, pool: Out[Pointer], gpu: Device) -> None:
-    pool.set(pool_handle(gpu.default_pool))
+    pool.set(pool_handle(_home(thread, PINNED, _on(gpu)).default))
 
 
 @runtime.entry
 def cudaDeviceGetMemPool(thread: Thread, pool: Out[Pointer], gpu: Device) -> None:
-    pool.set(pool_handle(gpu.chosen_pool or gpu.default_pool))
+    pool.set(pool_handle(_home(thread, PINNED, _on(gpu)).current))
 
 
 @runtime.entry
 def cudaDeviceSetMemPool(thread: Thread, gpu: Device, pool: PoolHandle) -> None:
-    require(pool.gpu is gpu and pool.kind is Kind.DEVICE, "the pool is not on that GPU")
-    gpu.chosen_pool = pool
-
-
-def _gpu_at(thread: Thread, location: MemoryLocation, kind: int = PINNED) -> Gpu:
-    require(location.type != LocationType.NONE and kind in (PINNED, MANAGED), "the location is not valid")
-    if location.type != LocationType.DEVICE or kind != PINNED:
-        raise Unsupported("only device memory has a current pool; make other pools with cudaMemPoolCreate.")
-    return thread.system.gpu(location.id)
+    _choose(thread, PINNED, _on(gpu), pool)
 
 
 @runtime.entry
-def cudaMemGetDefaultMemPool(thread: Thread, pool: Out[Pointer], location: Ref[MemoryLocation], kind: Int) -> None:
-    cudaDeviceGetDefaultMemPool(thread, pool, _gpu_at(thread, location.get(), kind))
+def cudaMemGetDefaultMemPool(thread: Thread, pool: Out[Pointer], at: Ref[MemoryLocation], kind: AllocationType) -> None:
+    pool.set(pool_handle(_home(thread, kind, _location(thread, at.get(), kind)).default))
 
 
 @runtime.entry
-def cudaMemGetMemPool(thread: Thread, pool: Out[Pointer], location: Ref[MemoryLocation], kind: Int) -> None:
-    cudaDeviceGetMemPool(thread, pool, _gpu_at(thread, location.get(), kind))
+def cudaMemGetMemPool(thread: Thread, pool: Out[Pointer], at: Ref[MemoryLocation], kind: AllocationType) -> None:
+    pool.set(pool_handle(_home(thread, kind, _location(thread, at.get(), kind)).current))
 
 
 @runtime.entry
-def cudaMemSetMemPool(thread: Thread, location: Ref[MemoryLocation], kind: Int, pool: PoolHandle) -> None:
-    cudaDeviceSetMemPool(thread, _gpu_at(thread, location.get(), kind), pool)
+def cudaMemSetMemPool(thread: Thread, at: Ref[MemoryLocation], kind: AllocationType, pool: PoolHandle) -> None:
+    _choose(thread, kind, _location(thread, at.get(), kind), pool)
 
 
 @runtime.entry
 def cudaMemPoolCreate(thread: Thread, pool: Out[Pointer], properties: Ref[PoolProperties]) -> None:
     given = properties.get()
-    on_gpu = given.location.type == LocationType.DEVICE
-    require(given.allocType == MANAGED or (given.allocType == PINNED and given.location.type), "no such kind of pool")
-    require(not on_gpu or 0 <= given.location.id < len(thread.system.gpus), "there is no such GPU")
-    kind = Kind.MANAGED if given.allocType == MANAGED else Kind.DEVICE if on_gpu else Kind.PINNED
-    gpu = thread.system.gpu(given.location.id) if on_gpu else thread.gpu
-    identity = int.from_bytes(os.urandom(8)) if given.handleTypes else 0
-    pool.set(pool_handle(MemoryPool(gpu, kind, given.maxSize, identity)))
+    kind, shared = ALLOCATION_TYPE(thread, given.allocType), HANDLE_TYPES(thread, given.handleTypes)
+    location = _location(thread, given.location, kind)
+    USAGE(thread, given.usage)
+    require(not shared or (kind == PINNED and location.type != HOST), "such a pool cannot be shared")
+    identity = int.from_bytes(os.urandom(8)) if shared else 0
+    pool.set(pool_handle(_new_pool(thread, kind, location, given.maxSize, identity)))
 
 
 @runtime.entry
 def cudaMemPoolDestroy(thread: Thread, pool: PoolHandle) -> None:
-    require(pool is not pool.gpu.default_pool, "a default pool cannot be destroyed")
+    require(all(home.default is not pool for home in _homes.values()), "a default pool cannot be destroyed")
+    home = _homes.get(_made_for.pop(pool)) if pool in _made_for else None
+    if home and home.chosen is pool:
+        home.chosen = None
     pools.remove(pool.handle).destroy()
 
 
@@ -114,19 +169,15 @@ def cudaMemPoolTrimTo(thread: Thread, pool: PoolHandle, keep: Size) -> None:
 
 
 @runtime.entry
-def cudaMemPoolGetAttribute(thread: Thread, pool: PoolHandle, attribute: Int, value: Pointer) -> None:
-    if attribute in pool.reuse_policies:
-        return thread.client.write(value, pool.reuse_policies[attribute].to_bytes(4, "little"))
-    require(attribute in SIZE_ATTRIBUTES, f"a pool has no attribute {attribute}")
-    thread.client.write(value, getattr(pool, SIZE_ATTRIBUTES[attribute]).to_bytes(8, "little"))
+def cudaMemPoolGetAttribute(thread: Thread, pool: PoolHandle, field: Attribute, value: Pointer) -> None:
+    thread.reference(Size if field in _SIZES.values() else Int, value).set(getattr(pool, field))
 
 
 @runtime.entry
-def cudaMemPoolSetAttribute(thread: Thread, pool: PoolHandle, attribute: Int, value: Pointer) -> None:
-    if attribute in pool.reuse_policies:
-        pool.reuse_policies[attribute] = any(thread.client.read(value, 4))
-        return
-    field, size = SIZE_ATTRIBUTES.get(attribute, ""), thread.client.read_pointer(value)
+def cudaMemPoolSetAttribute(thread: Thread, pool: PoolHandle, field: Attribute, value: Pointer) -> None:
+    if field in _POLICIES.values():
+        return setattr(pool, field, bool(thread.reference(Int, value).get()))
+    size = thread.client.read_pointer(value)
     if field == "release_threshold":
         pool.release_threshold = size
     else:
@@ -137,12 +188,10 @@ def cudaMemPoolSetAttribute(thread: Thread, pool: PoolHandle, attribute: Int, va
 @runtime.entry
 def cudaMemPoolSetAccess(thread: Thread, pool: PoolHandle, changes: Ref[AccessDescription], count: Size) -> None:
     for change in changes.get_many(count):
-        require(change.flags in (0, READ_WRITE) and change.location.type == LocationType.DEVICE, "no such access")
-        pool.set_access(thread.system.gpu(change.location.id), bool(change.flags))
+        require(ACCESS(thread, change.flags) != READ, "a pool cannot be read-only")
+        pool.set_access(thread.system.gpu(locate(thread, change.location, DEVICE).id), bool(change.flags))
 
 
 @runtime.entry
 def cudaMemPoolGetAccess(thread: Thread, flags: Out[Int], pool: PoolHandle, location: Ref[MemoryLocation]) -> None:
-    given = location.get()
-    gpu = thread.system.gpu(given.id) if given.type == LocationType.DEVICE else None
-    flags.set(READ_WRITE if gpu is pool.gpu or gpu in pool.guests or pool.kind is not Kind.DEVICE else 0)
+    flags.set(READ_WRITE * pool.is_open_to(locate(thread, location.get(), DEVICE, HOST, NODE).gpu))

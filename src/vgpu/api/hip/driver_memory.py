@@ -1,6 +1,7 @@
 """The memory calls that HIP takes from CUDA's driver API, and virtual memory."""
 
 import vgpu.api.cuda.driver.copies  # noqa: F401
+from vgpu.api.cuda.choices import NoWideFlags
 from vgpu.api.cuda.driver import memory, streams, virtual_memory
 from vgpu.api.cuda.driver.abi import AllocationProperties
 from vgpu.api.cuda.driver.library import driver
@@ -8,11 +9,9 @@ from vgpu.api.handles import StreamHandle
 from vgpu.api.hip.library import borrow, hip, version_of
 from vgpu.api.hip.memory import allocation_at, memory_type
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt, ULong
+from vgpu.api.types import Out, Pointer, Ref, Size, UInt, ULong
 from vgpu.device.status import require
 from vgpu.errors import Unsupported
-
-MEMORY_TYPE = 2
 
 borrow(
     """
@@ -28,8 +27,8 @@ borrow(
 
 
 @hip.entry
-def hipPointerGetAttribute(thread: Thread, value: Pointer, attribute: Int, pointer: Pointer) -> None:
-    if attribute == MEMORY_TYPE:
+def hipPointerGetAttribute(thread: Thread, value: Pointer, attribute: memory.Which, pointer: Pointer) -> None:
+    if attribute == memory.Attribute.MEMORY_TYPE:
         thread.reference(UInt, value).set(memory_type(thread, allocation_at(thread, pointer)))
     else:
         memory.cuPointerGetAttribute(thread, value, attribute, pointer)
@@ -55,7 +54,7 @@ def _require_layout_of_6(thread: Thread) -> None:
 
 @hip.entry
 def hipMemGetAllocationGranularity(
-    thread: Thread, granularity: Out[Size], properties: Ref[AllocationProperties], option: Int
+    thread: Thread, granularity: Out[Size], properties: Ref[AllocationProperties], option: virtual_memory.Granularity
 ) -> None:
     _require_layout_of_6(thread)
     virtual_memory.cuMemGetAllocationGranularity(thread, granularity, properties, option)
@@ -63,7 +62,7 @@ def hipMemGetAllocationGranularity(
 
 @hip.entry
 def hipMemCreate(
-    thread: Thread, created: Out[ULong], size: Size, properties: Ref[AllocationProperties], flags: ULong
+    thread: Thread, created: Out[ULong], size: Size, properties: Ref[AllocationProperties], flags: NoWideFlags
 ) -> None:
     _require_layout_of_6(thread)
     virtual_memory.cuMemCreate(thread, created, size, properties, flags)

@@ -1,25 +1,36 @@
 """Allocating, freeing, copying and filling, and asking about pointers."""
 
+from typing import Annotated
+
+import vgpu.api.cuda.fills  # noqa: F401
+from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda import copies, memory
 from vgpu.api.cuda.abi import Direction
+from vgpu.api.cuda.copies import Way
+from vgpu.api.cuda.waiting import Queue, pair
 from vgpu.api.handles import StreamHandle
 from vgpu.api.hip.abi import PointerAttributes
 from vgpu.api.hip.library import borrow, hip, version_of
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Size, UInt
+from vgpu.api.types import Out, Pointer, Size, UInt
 from vgpu.device import frees
-from vgpu.device.copies import Copy, Extent, Region
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
 from vgpu.device.status import DeviceError, Status, require
 
-COHERENT, NON_COHERENT, HOST_FLAGS = 1 << 30, 1 << 31, 0xF000_0007
-SIGNAL_MEMORY, LAST_DEVICE_FLAG = 2, 4
-WITHOUT_COMPUTE_UNITS = 1024
+COHERENT, NON_COHERENT = 1 << 30, 1 << 31
+SIGNAL_MEMORY = 2
+
+# Host and GPUs are always coherent here, so none of these changes anything.
+_HOST_FLAGS = {1 << 28: "Uncached", 1 << 29: "NumaUser", COHERENT: "Coherent", NON_COHERENT: "NonCoherent"}
+HostFlags = Annotated[int, Flags("flags of pinned memory", {**memory.HOST_FLAGS.modelled, **_HOST_FLAGS})]
+_REGISTER_FLAGS = {1: "Portable", 2: "Mapped", 8: "CoarseGrained"}  # in CUDA, 8 makes the memory read-only
+RegisterFlags = Annotated[int, Flags("registration flags", _REGISTER_FLAGS, {4: "hipHostRegisterIoMemory"})]
+DeviceMemory = Annotated[int, Choice("kind of device memory", numbers(range(5)))]
 
 borrow(
     """
     Malloc MallocPitch MemAllocPitch=MallocPitch Malloc3D MallocManaged MallocHost MemAllocHost=MallocHost FreeHost
-    HostFree=FreeHost HostRegister HostUnregister HostGetDevicePointer MemGetInfo GetSymbolAddress GetSymbolSize
+    HostFree=FreeHost HostUnregister HostGetDevicePointer MemGetInfo GetSymbolAddress GetSymbolSize
     MemcpyPeer MemcpyPeerAsync MemcpyToSymbol MemcpyToSymbolAsync MemcpyFromSymbol MemcpyFromSymbolAsync Memcpy2D
     Memcpy2DAsync Memcpy3D Memcpy3DAsync Memset MemsetAsync Memset2D Memset2DAsync Memset3D Memset3DAsync
     """
@@ -27,16 +38,20 @@ borrow(
 
 
 @hip.entry("hipHostMalloc", "hipHostAlloc", traced=True)
-def hipHostMalloc(thread: Thread, pointer: Out[Pointer], size: Size, flags: UInt) -> None:
-    require(not flags & ~HOST_FLAGS and not (flags & COHERENT and flags & NON_COHERENT), "the flags are not valid")
+def hipHostMalloc(thread: Thread, pointer: Out[Pointer], size: Size, flags: HostFlags) -> None:
+    require(not (flags & COHERENT and flags & NON_COHERENT), "memory cannot be both coherent and not")
     pointer.set(memory.allocate(thread, Kind.PINNED, size, flags))
 
 
 @hip.entry(traced=True)
-def hipExtMallocWithFlags(thread: Thread, pointer: Out[Pointer], size: Size, flags: UInt) -> None:
-    require(flags <= LAST_DEVICE_FLAG, "the flags are not valid")
+def hipExtMallocWithFlags(thread: Thread, pointer: Out[Pointer], size: Size, flags: DeviceMemory) -> None:
     require(flags != SIGNAL_MEMORY or size == 8, "a signal has 8 bytes")
     pointer.set(memory.allocate(thread, Kind.PINNED if flags == SIGNAL_MEMORY else Kind.DEVICE, size, flags))
+
+
+@hip.entry(traced=True)
+def hipHostRegister(thread: Thread, pointer: Pointer, size: Size, flags: RegisterFlags) -> None:
+    thread.system.registrations.register(thread.context, thread.site, pointer, size, flags, writable=True)
 
 
 @hip.entry(traced=True)
@@ -49,25 +64,19 @@ def hipFree(thread: Thread, pointer: Pointer) -> None:
         frees.free(thread.context, thread.site, pointer)
 
 
-def _copy(thread: Thread, destination: int, source: int, size: int, direction: int) -> Copy | None:
+@pair(hip, "hipMemcpy hipMemcpyAsync")
+def copy(thread: Thread, destination: Pointer, source: Pointer, size: Size, direction: Way, stream: Queue) -> None:
     """HIP goes by the pointers, whichever direction is named."""
-    known = 0 <= direction <= Direction.DEFAULT or direction == WITHOUT_COMPUTE_UNITS
-    require(known, "there is no such direction", Status.INVALID_DIRECTION)
-    return copies.make_copy(thread, Region(destination), Region(source), Extent(size), Direction.DEFAULT)
+    require(direction != copies.NO_DIRECTION, "there is no such direction", Status.INVALID_DIRECTION)
+    copies.copy(thread, destination, source, size, Direction.DEFAULT, stream)
 
 
 @hip.entry
-def hipMemcpy(thread: Thread, destination: Pointer, source: Pointer, size: Size, direction: Int) -> None:
-    copies.start(thread, _copy(thread, destination, source, size, direction), None)
-
-
-@hip.entry("hipMemcpyAsync", "hipMemcpyWithStream")
-def copy_in_stream(
-    thread: Thread, destination: Pointer, source: Pointer, size: Size, direction: Int, stream: StreamHandle
+def hipMemcpyWithStream(
+    thread: Thread, destination: Pointer, source: Pointer, size: Size, direction: Way, stream: StreamHandle
 ) -> None:
-    copies.start(thread, _copy(thread, destination, source, size, direction), stream)
-    if thread.binding.name == "hipMemcpyWithStream":
-        stream.synchronize(thread.site)
+    copy(thread, destination, source, size, direction, stream)
+    stream.synchronize(thread.site)
 
 
 def allocation_at(thread: Thread, pointer: int) -> Allocation:

@@ -2,7 +2,9 @@
 
 import enum
 import struct
+from typing import Annotated
 
+from vgpu.api.accepted import Choice
 from vgpu.api.cuda import memory, pools
 from vgpu.api.cuda.driver.abi import AllocationProperties, MemoryType
 from vgpu.api.cuda.driver.contexts import context_handle
@@ -93,6 +95,8 @@ class Attribute(enum.IntEnum):
     IS_HW_DECOMPRESS_CAPABLE = 21
 
 
+ATTRIBUTE = Choice("attribute of a pointer", {int(each): each for each in Attribute}, {5: "P2P_TOKENS"})
+Which = Annotated[Attribute, ATTRIBUTE]
 _WIDE = (
     *(Attribute.CONTEXT, Attribute.DEVICE_POINTER, Attribute.HOST_POINTER, Attribute.BUFFER_ID),
     *(Attribute.RANGE_START_ADDR, Attribute.RANGE_SIZE, Attribute.ALLOWED_HANDLE_TYPES, Attribute.MEMPOOL_HANDLE),
@@ -103,7 +107,8 @@ _OF_UNKNOWN_POINTER = {Attribute.DEVICE_ORDINAL: memory.NO_DEVICE}
 
 def _attributes(thread: Thread, found: Allocation, pointer: int) -> dict[Attribute, int]:
     """Those that are left out are 0."""
-    visible = found.is_visible_to(thread.current.gpu if thread.current else found.context.gpu)
+    gpu = thread.current.gpu if thread.current else found.context.gpu
+    visible, plain = found.is_visible_to(gpu), found.kind is Kind.DEVICE and not found.pool
     span, handle_types = (found.address, found.size), 0
     if found.kind is Kind.MAPPED and (reserved := thread.system.virtual_memory.reservation_of(pointer)):
         description = thread.system.virtual_memory.mapping_at(pointer).physical.description
@@ -117,12 +122,14 @@ def _attributes(thread: Thread, found: Allocation, pointer: int) -> dict[Attribu
         Attribute.BUFFER_ID: found.serial,
         Attribute.IS_MANAGED: found.kind is Kind.MANAGED,
         Attribute.DEVICE_ORDINAL: found.context.gpu.ordinal,
-        Attribute.IS_LEGACY_CUDA_IPC_CAPABLE: found.kind is Kind.DEVICE and not found.pool,
+        Attribute.IS_LEGACY_CUDA_IPC_CAPABLE: plain,
+        Attribute.IS_GPU_DIRECT_RDMA_CAPABLE: plain,
+        Attribute.IS_HW_DECOMPRESS_CAPABLE: plain,
         Attribute.RANGE_START_ADDR: span[0],
         Attribute.RANGE_SIZE: span[1],
         Attribute.MAPPED: True,
         Attribute.ALLOWED_HANDLE_TYPES: handle_types,
-        Attribute.ACCESS_FLAGS: NO_ACCESS if not visible else READ_WRITE if found.writable else READ,
+        Attribute.ACCESS_FLAGS: NO_ACCESS if not visible else READ_WRITE if found.is_writable_by(gpu) else READ,
         Attribute.MEMPOOL_HANDLE: pools.pool_handle(found.pool) if found.pool else 0,
         Attribute.MAPPING_SIZE: round_up(found.size, HUGE_PAGE),
         Attribute.MAPPING_BASE_ADDR: found.address,
@@ -130,9 +137,8 @@ def _attributes(thread: Thread, found: Allocation, pointer: int) -> dict[Attribu
     }
 
 
-def _write(thread: Thread, address: int, number: int, values: dict[Attribute, int]) -> None:
-    require(number in set(Attribute), f"there is no attribute {number}")
-    thread.client.write(address, struct.pack("<Q" if number in _WIDE else "<i", values.get(Attribute(number), 0)))
+def _write(thread: Thread, address: int, attribute: Attribute, values: dict[Attribute, int]) -> None:
+    thread.client.write(address, struct.pack("<Q" if attribute in _WIDE else "<i", values.get(attribute, 0)))
 
 
 def _known(thread: Thread, pointer: int) -> Allocation:
@@ -142,10 +148,10 @@ def _known(thread: Thread, pointer: int) -> Allocation:
 
 
 @driver.entry
-def cuPointerGetAttribute(thread: Thread, value: Pointer, attribute: Int, pointer: Pointer) -> None:
+def cuPointerGetAttribute(thread: Thread, value: Pointer, attribute: Which, pointer: Pointer) -> None:
     values = _attributes(thread, _known(thread, pointer), pointer)
     if attribute in (Attribute.DEVICE_POINTER, Attribute.HOST_POINTER):
-        require(values[Attribute(attribute)], "the memory has no address there")
+        require(values[attribute], "the memory has no address there")
     _write(thread, value, attribute, values)
 
 
@@ -156,10 +162,10 @@ def cuPointerGetAttributes(
     found = thread.system.memory.find(pointer)
     values = _attributes(thread, found, pointer) if found else {**_OF_UNKNOWN_POINTER, Attribute.HOST_POINTER: pointer}
     for attribute, place in zip(attributes.get_many(count), places.get_many(count), strict=True):
-        _write(thread, place, attribute, values)
+        _write(thread, place, ATTRIBUTE(thread, attribute), values)
 
 
 @driver.entry
-def cuPointerSetAttribute(thread: Thread, value: Ref[UInt], attribute: Int, pointer: Pointer) -> None:
+def cuPointerSetAttribute(thread: Thread, value: Ref[UInt], attribute: Which, pointer: Pointer) -> None:
     require(attribute == Attribute.SYNC_MEMOPS, "that attribute cannot be set")
     _known(thread, pointer).synchronous = bool(value.get() & 0xFF)

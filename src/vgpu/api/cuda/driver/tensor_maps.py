@@ -2,21 +2,33 @@
 
 import struct
 from collections.abc import Sequence
+from typing import Annotated
 
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Pointer, Ref, UInt, ULong
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.errors import Unsupported
 
-_FIRST_CAPABILITY, _LARGEST_RANK, _ALIGNMENT, _L2_PROMOTIONS = 90, 5, 64, 4
+_FIRST_CAPABILITY, _LARGEST_RANK, _ALIGNMENT = 90, 5, 64
+_FIRST_WITH_PACKING = 100
+_PACKED_TYPES, _ATOM_SWIZZLES = range(13, 16), range(4, 7)
+
+DataType = Annotated[int, Choice("data type", numbers(range(_PACKED_TYPES.stop)))]
+Interleave = Annotated[int, Choice("interleave", numbers(range(3)))]
+Swizzle = Annotated[int, Choice("swizzle", numbers(range(_ATOM_SWIZZLES.stop)))]
+Promotion = Annotated[int, Choice("L2 promotion", numbers(range(4)))]
+Filling = Annotated[int, Choice("fill", numbers(range(2)))]
 
 
-def _check(thread: Thread, map: int, rank: int = 1, promotion: int = 0) -> None:
+def _check(thread: Thread, map: int, rank: int = 1, data_type: int = 0, swizzle: int = 0) -> None:
     capability = thread.context.gpu.profile.capability
     require(capability >= _FIRST_CAPABILITY, "tensor maps need compute capability 9.0", Status.NOT_SUPPORTED)
     require(map and map % _ALIGNMENT == 0, f"a tensor map must lie at a multiple of {_ALIGNMENT}")
     require(1 <= rank <= _LARGEST_RANK, f"the rank must be from 1 to {_LARGEST_RANK}")
-    require(0 <= promotion < _L2_PROMOTIONS, "there is no such L2 promotion")
+    if capability >= _FIRST_WITH_PACKING and (data_type in _PACKED_TYPES or swizzle in _ATOM_SWIZZLES):
+        raise Unsupported("tensor maps of packed elements, and swizzles with wider atoms, are not supported.")
 
 
 def _encode(
@@ -34,21 +46,22 @@ def _encode(
 
 @driver.entry
 def cuTensorMapEncodeTiled(
-    thread: Thread, map: Pointer, data_type: Int, rank: UInt, base: Pointer, sizes: Ref[ULong], strides: Ref[ULong],
-    box: Ref[UInt], steps: Ref[UInt], interleave: Int, swizzle: Int, promotion: Int, fill: Int,
+    thread: Thread, map: Pointer, data_type: DataType, rank: UInt, base: Pointer, sizes: Ref[ULong],
+    strides: Ref[ULong], box: Ref[UInt], steps: Ref[UInt],
+    interleave: Interleave, swizzle: Swizzle, promotion: Promotion, fill: Filling,
 ) -> None:  # fmt: skip
-    _check(thread, map, rank, promotion)
+    _check(thread, map, rank, data_type, swizzle)
     options = data_type, interleave, swizzle, fill
     thread.client.write(map, _encode(base, rank, sizes, strides, box.get_many(rank), steps, options))
 
 
 @driver.entry
 def cuTensorMapEncodeIm2col(
-    thread: Thread, map: Pointer, data_type: Int, rank: UInt, base: Pointer, sizes: Ref[ULong], strides: Ref[ULong],
-    lower: Ref[Int], upper: Ref[Int], channels: UInt, pixels: UInt, steps: Ref[UInt],
-    interleave: Int, swizzle: Int, promotion: Int, fill: Int,
+    thread: Thread, map: Pointer, data_type: DataType, rank: UInt, base: Pointer, sizes: Ref[ULong],
+    strides: Ref[ULong], lower: Ref[Int], upper: Ref[Int], channels: UInt, pixels: UInt, steps: Ref[UInt],
+    interleave: Interleave, swizzle: Swizzle, promotion: Promotion, fill: Filling,
 ) -> None:  # fmt: skip
-    _check(thread, map, rank, promotion)
+    _check(thread, map, rank, data_type, swizzle)
     require(rank >= 3, "im2col takes 3 to 5 dimensions")
     options, corners = (data_type, interleave, swizzle, fill), (lower.get_many(rank - 2), upper.get_many(rank - 2))
     thread.client.write(map, _encode(base, rank, sizes, strides, (channels, pixels), steps, options, corners))

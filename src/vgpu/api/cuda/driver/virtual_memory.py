@@ -2,19 +2,30 @@
 
 from typing import Annotated
 
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.abi import AccessDescription, LocationType, MemoryLocation
+from vgpu.api.cuda.choices import NoWideFlags
 from vgpu.api.cuda.driver.abi import AllocationProperties
 from vgpu.api.cuda.driver.library import driver
+from vgpu.api.cuda.locations import (
+    ACCESS,
+    ALLOCATION_TYPE,
+    DEVICE,
+    HANDLE_TYPES,
+    HOST,
+    NODE,
+    PINNED,
+    HandleType,
+    locate,
+)
 from vgpu.api.handles import Handles
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong, handle
 from vgpu.device.gpu import Gpu
 from vgpu.device.status import Status, require
 from vgpu.device.virtual_memory import GRANULARITY, NO_ACCESS, Physical
-from vgpu.errors import Unsupported
 
-PINNED = 1
-FILE_DESCRIPTOR = 1
+Granularity = Annotated[int, Choice("granularity", numbers(range(2)))]  # the least and the best are the same
 
 memories: Handles[Physical] = Handles("memory handle", Status.INVALID_VALUE)
 PhysicalHandle = Annotated[Physical, handle(memories.find)]
@@ -28,30 +39,23 @@ def _handle_of(physical: Physical) -> int:
 
 def _gpu_at(thread: Thread, location: MemoryLocation) -> Gpu | None:
     """None for the host."""
-    require(LocationType.DEVICE <= location.type <= LocationType.HOST_NUMA, "the location is not valid")
-    return thread.system.gpu(location.id) if location.type == LocationType.DEVICE else None
-
-
-def _require_descriptors(handle_types: int) -> None:
-    if handle_types & ~FILE_DESCRIPTOR:
-        raise Unsupported("memory can be shared only through file descriptors.")
+    return locate(thread, location, DEVICE, HOST, NODE).gpu
 
 
 @driver.entry
 def cuMemGetAllocationGranularity(
-    thread: Thread, granularity: Out[Size], properties: Ref[AllocationProperties], option: Int
+    thread: Thread, granularity: Out[Size], properties: Ref[AllocationProperties], option: Granularity
 ) -> None:
     _gpu_at(thread, properties.get().location)
-    require(option in (0, 1), "there is no such option")
     granularity.set(GRANULARITY)
 
 
 @driver.entry
 def cuMemAddressReserve(
-    thread: Thread, address: Out[Pointer], size: Size, alignment: Size, wanted: Pointer, flags: ULong
+    thread: Thread, address: Out[Pointer], size: Size, alignment: Size, wanted: Pointer, flags: NoWideFlags
 ) -> None:
     """The address that the program wants is only a hint."""
-    require(not flags and wanted % GRANULARITY == 0, "the flags must be 0, and the address aligned")
+    require(wanted % GRANULARITY == 0, "the address is not aligned")
     address.set(thread.system.virtual_memory.reserve(size, alignment))
 
 
@@ -62,11 +66,11 @@ def cuMemAddressFree(thread: Thread, address: Pointer, size: Size) -> None:
 
 @driver.entry
 def cuMemCreate(
-    thread: Thread, created: Out[ULong], size: Size, properties: Ref[AllocationProperties], flags: ULong
+    thread: Thread, created: Out[ULong], size: Size, properties: Ref[AllocationProperties], flags: NoWideFlags
 ) -> None:
     given = properties.get()
-    require(given.type == PINNED and not flags, "the type or the flags are not valid")
-    _require_descriptors(given.requestedHandleTypes)
+    require(ALLOCATION_TYPE(thread, given.type) == PINNED, "only pinned memory can be made")
+    HANDLE_TYPES(thread, given.requestedHandleTypes)
     gpu = _gpu_at(thread, given.location)
     physical = thread.system.virtual_memory.create(gpu or thread.gpu, size, on_host=not gpu)
     physical.description = bytes(given)
@@ -92,9 +96,8 @@ def cuMemGetAllocationPropertiesFromHandle(thread: Thread, properties: Pointer, 
 
 @driver.entry(traced=True)
 def cuMemMap(
-    thread: Thread, address: Pointer, size: Size, offset: Size, physical: PhysicalHandle, flags: ULong
+    thread: Thread, address: Pointer, size: Size, offset: Size, physical: PhysicalHandle, flags: NoWideFlags
 ) -> None:
-    require(not flags, "the flags must be 0")
     thread.system.virtual_memory.map(address, size, physical, offset, thread.site)
 
 
@@ -106,7 +109,7 @@ def cuMemUnmap(thread: Thread, address: Pointer, size: Size) -> None:
 @driver.entry
 def cuMemSetAccess(thread: Thread, address: Pointer, size: Size, changes: Ref[AccessDescription], count: Size) -> None:
     require(count, "no access is described")
-    access = {_gpu_at(thread, change.location): change.flags for change in changes.get_many(count)}
+    access = {_gpu_at(thread, change.location): ACCESS(thread, change.flags) for change in changes.get_many(count)}
     thread.system.virtual_memory.set_access(address, size, access)
 
 
@@ -117,17 +120,15 @@ def cuMemGetAccess(thread: Thread, flags: Out[ULong], location: Ref[MemoryLocati
 
 @driver.entry
 def cuMemExportToShareableHandle(
-    thread: Thread, descriptor: Out[Int], physical: PhysicalHandle, kind: Int, flags: ULong
+    thread: Thread, descriptor: Out[Int], physical: PhysicalHandle, kind: HandleType, flags: NoWideFlags
 ) -> None:
     requested = AllocationProperties.from_buffer_copy(physical.description).requestedHandleTypes
-    require(kind & requested and not flags, "that type of handle was not asked for when the memory was made")
+    require(kind & requested, "that type of handle was not asked for when the memory was made")
     descriptor.set(thread.client.send_descriptor(physical.backing.descriptor))
 
 
 @driver.entry
-def cuMemImportFromShareableHandle(thread: Thread, imported: Out[ULong], descriptor: Int, kind: Int) -> None:
-    require(kind, "no type of handle is given")
-    _require_descriptors(kind)
+def cuMemImportFromShareableHandle(thread: Thread, imported: Out[ULong], descriptor: Int, kind: HandleType) -> None:
     physical = thread.system.virtual_memory.adopt(thread.client.receive_descriptor(descriptor))
     location = MemoryLocation(LocationType.HOST, 0) if physical.on_host else (LocationType.DEVICE, physical.gpu.ordinal)
     physical.description = bytes(AllocationProperties(PINNED, kind, location))

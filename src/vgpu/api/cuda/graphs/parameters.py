@@ -13,6 +13,7 @@ from vgpu.api.cuda.driver.contexts import context_handle, context_or_current
 from vgpu.api.cuda.driver.functions import arguments_of
 from vgpu.api.cuda.driver.library import called_driver
 from vgpu.api.cuda.driver.streams import batch_of
+from vgpu.api.cuda.fills import make_fill
 from vgpu.api.cuda.graphs import abi
 from vgpu.api.cuda.graphs.handles import graph_handle, graphs
 from vgpu.api.cuda.launches import bad_shape_status
@@ -106,9 +107,7 @@ def _describe_copy(thread: Thread, node: Node) -> bytes:
 def _read_fill(thread: Thread, address: int) -> Work | None:
     given = thread.reference(thread.layout(abi.FillParameters), address).get()
     require(given.width and given.height, "the width or the height is 0")
-    return driver_copies.make_fill(
-        thread, given.dst, given.pitch, given.value, given.elementSize, given.width, given.height
-    )
+    return make_fill(thread, given.dst, given.pitch, given.value, given.elementSize, given.width, given.height)
 
 
 def _describe_fill(thread: Thread, node: Node) -> bytes:

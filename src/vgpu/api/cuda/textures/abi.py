@@ -4,6 +4,7 @@ import enum
 from ctypes import Structure, c_float, c_int, c_size_t, c_uint
 from typing import Any
 
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.abi import c_pointer
 from vgpu.device.arrays import Format
 from vgpu.device.status import Status, require
@@ -26,6 +27,7 @@ _NORMALIZED = [
 ]
 _FIRST_NORMALIZED_KIND, _FIRST_NORMALIZED_FORMAT = 5, 0xC0
 _OTHER_KINDS, _OTHER_FORMATS = (4, *range(17, 32)), (0x50, *range(0x91, 0xB6))
+FORMAT_CODE = Choice("format", numbers([*_PLAIN, *range(0xC0, 0xCC), *_OTHER_FORMATS]))
 _OTHER_VIEWS = range(0x19, 0x23)
 _VIEWS = [Format(*_PLAIN[code], channels) for code in (1, 8, 2, 9, 3, 10, 0x10, 0x20) for channels in CHANNEL_COUNTS]
 

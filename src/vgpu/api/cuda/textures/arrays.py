@@ -1,16 +1,26 @@
 """Making, describing and freeing arrays."""
 
+from typing import Annotated
+
+from vgpu.api.accepted import Flags
 from vgpu.api.cuda.abi import Extent3D
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.cuda.textures.abi import Array3DDescription, ArrayDescription, Channels, DriverChannels
+from vgpu.api.cuda.textures.abi import FORMAT_CODE, Array3DDescription, ArrayDescription, Channels, DriverChannels
 from vgpu.api.cuda.textures.handles import ArrayHandle, MipmapHandle, arrays, find_array, mipmaps
 from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt
+from vgpu.api.types import Out, Pointer, Ref, Size, UInt
 from vgpu.device import arrays as device_arrays
 from vgpu.device.arrays import Format, Shape
 from vgpu.device.status import require
+
+ARRAY_FLAGS = Flags(
+    "flags of an array",
+    {int(each): str(each.name) for each in device_arrays.Flags},
+    {0x40: "for sparse arrays", 0x80: "for deferred mapping", 0x100: "for video"},
+)
+ArrayFlags = Annotated[int, ARRAY_FLAGS]
 
 
 def _create(thread: Thread, format: Format, shape: Shape, levels: int | None = None) -> int:
@@ -22,48 +32,50 @@ def _create(thread: Thread, format: Format, shape: Shape, levels: int | None = N
 
 @runtime.entry(traced=True)
 def cudaMallocArray(
-    thread: Thread, array: Out[Pointer], channels: Out[Channels], width: Size, height: Size, flags: UInt
+    thread: Thread, array: Out[Pointer], channels: Out[Channels], width: Size, height: Size, flags: ArrayFlags
 ) -> None:
     array.set(_create(thread, channels.get().decode(), Shape(width, height, 0, flags)))
 
 
 @runtime.entry(traced=True)
 def cudaMalloc3DArray(
-    thread: Thread, array: Out[Pointer], channels: Out[Channels], size: Extent3D, flags: UInt
+    thread: Thread, array: Out[Pointer], channels: Out[Channels], size: Extent3D, flags: ArrayFlags
 ) -> None:
     array.set(_create(thread, channels.get().decode(), Shape(size.width, size.height, size.depth, flags)))
 
 
 @runtime.entry(traced=True)
 def cudaMallocMipmappedArray(
-    thread: Thread, mipmap: Out[Pointer], channels: Out[Channels], size: Extent3D, levels: UInt, flags: UInt
+    thread: Thread, mipmap: Out[Pointer], channels: Out[Channels], size: Extent3D, levels: UInt, flags: ArrayFlags
 ) -> None:
     mipmap.set(_create(thread, channels.get().decode(), Shape(size.width, size.height, size.depth, flags), levels))
 
 
-def _decode(given: Array3DDescription) -> tuple[Format, Shape]:
+def _decode(thread: Thread, given: Array3DDescription) -> tuple[Format, Shape]:
     format = DriverChannels(given.Format, given.NumChannels).decode()
-    return format, Shape(given.Width, given.Height, given.Depth, given.Flags)
+    return format, Shape(given.Width, given.Height, given.Depth, ARRAY_FLAGS(thread, given.Flags))
 
 
 @driver.entry(traced=True)
 def cuArrayCreate_v2(thread: Thread, array: Out[Pointer], description: Ref[ArrayDescription]) -> None:
     given = description.get()
     array.set(
-        _create(thread, *_decode(Array3DDescription(given.Width, given.Height, 0, given.Format, given.NumChannels)))
+        _create(
+            thread, *_decode(thread, Array3DDescription(given.Width, given.Height, 0, given.Format, given.NumChannels))
+        )
     )
 
 
 @driver.entry(traced=True)
 def cuArray3DCreate_v2(thread: Thread, array: Out[Pointer], description: Ref[Array3DDescription]) -> None:
-    array.set(_create(thread, *_decode(description.get())))
+    array.set(_create(thread, *_decode(thread, description.get())))
 
 
 @driver.entry(traced=True)
 def cuMipmappedArrayCreate(
     thread: Thread, mipmap: Out[Pointer], description: Ref[Array3DDescription], levels: UInt
 ) -> None:
-    mipmap.set(_create(thread, *_decode(description.get()), levels))
+    mipmap.set(_create(thread, *_decode(thread, description.get()), levels))
 
 
 @runtime.entry(traced=True)
@@ -130,6 +142,6 @@ def cudaDeviceGetTexture1DLinearMaxWidth(
 
 @driver.entry
 def cuDeviceGetTexture1DLinearMaxWidth(
-    thread: Thread, width: Out[Size], format: Int, channels: UInt, gpu: Device
+    thread: Thread, width: Out[Size], format: Annotated[int, FORMAT_CODE], channels: UInt, gpu: Device
 ) -> None:
     width.set(device_arrays.widest_buffer(gpu.profile, DriverChannels(format, channels).decode()))

@@ -1,0 +1,159 @@
+"""Batches of copies, in the runtime and the driver. Each copy says when its source may be read."""
+
+import enum
+import itertools
+from collections.abc import Callable, Sequence
+from ctypes import Structure, c_int, c_size_t, c_uint
+from typing import TypeVar
+
+from vgpu.api.accepted import Choice, Flags
+from vgpu.api.cuda.abi import Direction, Extent3D, MemoryLocation, c_pointer
+from vgpu.api.cuda.choices import NoWideFlags
+from vgpu.api.cuda.copies import make_copy
+from vgpu.api.cuda.driver.library import driver
+from vgpu.api.cuda.locations import LOCATION_TYPE
+from vgpu.api.cuda.runtime import runtime
+from vgpu.api.cuda.textures.handles import find_array
+from vgpu.api.handles import StreamHandle
+from vgpu.api.thread import Thread
+from vgpu.api.types import Pointer, Ref, Size
+from vgpu.device.arrays import Array, element_size
+from vgpu.device.copies import Copy, Extent, Region
+from vgpu.device.status import Status, require
+from vgpu.device.streams import Stream
+
+T = TypeVar("T")
+
+
+class Order(enum.Enum):
+    STREAM = 1
+    DURING_CALL = 2
+    ANY = 3
+
+
+ORDER = Choice("order of access to the source", {each.value: each for each in Order})
+COPY_FLAGS = Flags("flags of a copy", {1: "cudaMemcpyFlagPreferOverlapWithCompute"})
+IS_ARRAY = Choice("type of operand", {1: False, 2: True})
+NO_INDEX = (1 << 64) - 1
+
+
+class CopyAttributes(Structure):
+    C_NAME = "cudaMemcpyAttributes"
+    _fields_ = (
+        ("srcAccessOrder", c_int),
+        ("srcLocHint", MemoryLocation),
+        ("dstLocHint", MemoryLocation),
+        ("flags", c_uint),
+    )
+
+
+class Operand(Structure):
+    """cudaMemcpy3DOperand. The numbers are an array's offset, or a pointer's row length, layer height and hint."""
+
+    _fields_ = (("type", c_int), ("pointer", c_pointer), ("numbers", c_size_t * 3))
+
+
+class BoxCopy(Structure):
+    C_NAME = "cudaMemcpy3DBatchOp"
+    _fields_ = (("src", Operand), ("dst", Operand), ("extent", Extent3D), ("srcAccessOrder", c_int), ("flags", c_uint))
+
+
+def spread(values: Ref[T], starts: Ref[int], length: int, count: int) -> list[T]:
+    """Each of `length` values holds from its start until the next one's. Gives one for each of `count` items."""
+    require(0 < length <= count, "a batch needs attributes, and no more of them than it has items")
+    bounds = [*starts.get_many(length), count]
+    spans = [end - start for start, end in itertools.pairwise(bounds)]
+    require(not bounds[0] and min(spans) > 0, "the attributes' indices must rise from 0, and stay below the count")
+    return [value for value, span in zip(values.get_many(length), spans, strict=True) for _ in range(span)]
+
+
+def require_own_stream(stream: Stream) -> None:
+    require(stream is not stream.context.legacy_stream, "a batch needs a stream of its own")
+    require(not stream.capture, "a batch cannot be captured", Status.CAPTURE_UNSUPPORTED)
+
+
+def _submit(
+    stream: Stream, items: Sequence[T], prepare: Callable[[T], tuple[Copy | None, Order]], failed: Ref[int]
+) -> None:
+    """Nothing is copied unless every item is valid."""
+    batch = []
+    for index, item in enumerate(items):
+        try:
+            batch.append(prepare(item))
+        except Exception:
+            failed.set_if_given(index)
+            raise
+    for work, order in batch:
+        if work and order is Order.STREAM:
+            stream.wait_for_room()
+            stream.submit(work)
+        elif work:
+            work.start_with_source_read(stream)
+
+
+@driver.entry("cuMemcpyBatchAsync")
+@runtime.entry("cudaMemcpyBatchAsync", versions=(12,))
+def batch_with_index(
+    thread: Thread, destinations: Ref[Pointer], sources: Ref[Pointer], sizes: Ref[Size], count: Size,
+    attributes: Ref[CopyAttributes], starts: Ref[Size], attribute_count: Size, failed: Ref[Size], stream: StreamHandle,
+) -> None:  # fmt: skip
+    def prepare(item: tuple[int, int, int, CopyAttributes]) -> tuple[Copy | None, Order]:
+        destination, source, size, given = item
+        COPY_FLAGS(thread, given.flags)
+        for hint in (given.srcLocHint, given.dstLocHint):
+            LOCATION_TYPE(thread, hint.type)
+        order = ORDER(thread, given.srcAccessOrder)
+        return make_copy(thread, Region(destination), Region(source), Extent(size), Direction.DEFAULT), order
+
+    failed.set_if_given(NO_INDEX)
+    require_own_stream(stream)
+    lists = (each.get_many(count) for each in (destinations, sources, sizes))
+    _submit(stream, list(zip(*lists, spread(attributes, starts, attribute_count, count), strict=True)), prepare, failed)
+
+
+@driver.entry("cuMemcpyBatchAsync_v2")
+@runtime.entry("cudaMemcpyBatchAsync", versions=(13,))
+def batch(
+    thread: Thread, destinations: Ref[Pointer], sources: Ref[Pointer], sizes: Ref[Size], count: Size,
+    attributes: Ref[CopyAttributes], starts: Ref[Size], attribute_count: Size, stream: StreamHandle,
+) -> None:  # fmt: skip
+    nowhere = thread.reference(Size, 0)
+    batch_with_index(thread, destinations, sources, sizes, count, attributes, starts, attribute_count, nowhere, stream)
+
+
+def _region(operand: Operand, array: Array | None, element: int, extent: Extent) -> Region:
+    if array:
+        x, y, z = operand.numbers
+        return array.box(x * element, y, z, extent)
+    pitch, height = operand.numbers[0] * element or extent.width, operand.numbers[1] or extent.height
+    require(pitch >= extent.width and height >= extent.height, "a row or a layer is smaller than the box")
+    return Region(operand.pointer, pitch, pitch * height)
+
+
+def _box_copy(thread: Thread, given: BoxCopy) -> tuple[Copy | None, Order]:
+    """With an array on either side, widths count its elements."""
+    COPY_FLAGS(thread, given.flags)
+    order, sides = ORDER(thread, given.srcAccessOrder), (given.dst, given.src)
+    arrays = [find_array(thread, side.pointer) if IS_ARRAY(thread, side.type) else None for side in sides]
+    element = element_size(arrays)
+    extent = Extent(given.extent.width * element, given.extent.height, given.extent.depth)
+    require(extent.size, "a side of the box is 0")
+    to, source = (_region(side, array, element, extent) for side, array in zip(sides, arrays, strict=True))
+    return make_copy(thread, to, source, extent, Direction.DEFAULT), order
+
+
+@driver.entry("cuMemcpy3DBatchAsync")
+@runtime.entry("cudaMemcpy3DBatchAsync", versions=(12,))
+def box_batch_with_index(
+    thread: Thread, count: Size, copies: Ref[BoxCopy], failed: Ref[Size], flags: NoWideFlags, stream: StreamHandle
+) -> None:
+    failed.set_if_given(NO_INDEX)
+    require(count, "the batch is empty")
+    require_own_stream(stream)
+    _submit(stream, copies.get_many(count), lambda given: _box_copy(thread, given), failed)
+
+
+@driver.entry("cuMemcpy3DBatchAsync_v2")
+@runtime.entry("cudaMemcpy3DBatchAsync", versions=(13,))
+def box_batch(thread: Thread, count: Size, copies: Ref[BoxCopy], flags: NoWideFlags, stream: StreamHandle) -> None:
+    box_batch_with_index(thread, count, copies, thread.reference(Size, 0), flags, stream)

@@ -1,0 +1,34 @@
+"""Copies and fills come in pairs: one call takes a stream, and the other may wait."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from vgpu.api.handles import find_stream
+from vgpu.api.library import Function, Library
+from vgpu.api.thread import Thread
+from vgpu.api.types import handle
+from vgpu.device.copies import Copy, Fill
+from vgpu.device.streams import Stream
+
+Queue = Annotated[Stream | None, handle(find_stream)]  # None in the call that may wait
+
+
+def pair(library: Library, names: str, *, traced: bool = False) -> Callable[[Function], Function]:
+    """Exports a function whose last parameter is `stream: Queue`. The last name takes it, and the others do not."""
+    *waiting, asynchronous = names.split()
+
+    def declare(function: Function) -> Function:
+        def entry(*arguments: Any) -> None:
+            function(*arguments, None)
+
+        entry.__annotations__ = {name: hint for name, hint in function.__annotations__.items() if name != "stream"}
+        library.entry(*waiting, traced=traced)(entry)
+        return library.entry(asynchronous, traced=traced)(function)
+
+    return declare
+
+
+def start(thread: Thread, work: Copy | Fill | None, stream: Stream | None) -> None:
+    queue = stream or thread.default_stream
+    if work:
+        work.start(queue, wait=stream is None)
