@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from support.amd import WAVE_SIZES, run_lines
 
-from vgpu.engine.launch import FaultKind, KernelFault
+from vgpu.engine.launch import KernelFault
+from vgpu.runtime.codes import FaultKind
 
 U8, U16, U32, U64, I8, I16, I32, F16, F32, F64 = map(np.dtype, "u1 u2 u4 u8 i1 i2 i4 f2 f4 f8".split())  # noqa: SIM905
 CDNA2, CDNA3, RDNA2, RDNA3 = WAVE_SIZES

@@ -5,10 +5,11 @@ import pytest
 from support.amd import WAVE_SIZES, compiled, marked_lines
 from support.kernels import TIERS, run_kernel
 
-from vgpu.engine.launch import FaultKind, KernelFault
+from vgpu.compiler.passes.scalarize import scalarize
+from vgpu.engine.launch import KernelFault
 from vgpu.ir.module import Target
 from vgpu.ir.ops import MEMORY
-from vgpu.ir.scalarize import scalarize
+from vgpu.runtime.codes import FaultKind
 
 OPTIMISED = [(target, "kernels.co") for target in WAVE_SIZES] + [("gfx1100", "wave64.co")]
 BUILDS = [*OPTIMISED, ("gfx90a", "unoptimised.co"), ("gfx1100", "unoptimised.co")]

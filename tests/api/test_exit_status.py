@@ -12,10 +12,10 @@ from xml.etree import ElementTree
 import pytest
 from support.programs import build, environment, run, vgpu
 
+from vgpu.compiler.activity import compiling
 from vgpu.device import system
 from vgpu.device.findings import Findings
 from vgpu.device.journal import Journal, Writer
-from vgpu.engine.compiling import compiling
 
 SOURCE = Path(__file__).parent / "programs/unnoticed.cu"
 LINES = {text.split()[-1]: n for n, text in enumerate(SOURCE.read_text().splitlines(), 1) if "// LINE" in text}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from vgpu.engine import jit
-from vgpu.engine.cache import Cache, fingerprint
+from vgpu.compiler import jit
+from vgpu.compiler.cache import Cache, fingerprint
 from vgpu.native.functions import NativeFunction
 
 PROGRAM = """
@@ -126,7 +126,7 @@ def test_keys_follow_the_source_and_the_data(tmp_path, name):
 
 
 def test_handlers_are_kept_only_while_the_native_code_that_they_call_is_unchanged(monkeypatch):
-    unit = jit.Unit(b"", ("handler",), (NativeFunction("vgpu.ptx.units.textures", "sample"),))
+    unit = jit.Unit(b"", ("handler",), (NativeFunction("vgpu.checks.runtime.access", "check"),))
     before = jit.shared_jit().key_of(unit)
     monkeypatch.setattr(jit, "fingerprint", lambda *folders: "edited")
     assert jit.shared_jit().key_of(unit) != before

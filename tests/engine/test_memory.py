@@ -5,9 +5,10 @@ import pytest
 from support.ir_kernels import WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
-from vgpu.engine.launch import FaultKind, KernelFault
+from vgpu.engine.launch import KernelFault
 from vgpu.ir.nodes import Access, Space
 from vgpu.ir.values import S32, S64, U32, U64, Type
+from vgpu.runtime.codes import FaultKind
 
 pytestmark = pytest.mark.parametrize("tier", TIERS)
 THREADS = 64

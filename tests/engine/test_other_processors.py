@@ -6,9 +6,9 @@ import llvmlite.binding as llvm
 import pytest
 from support.ir_kernels import WORD, IrModule
 
-from vgpu.engine.codegen.build import build_program
-from vgpu.engine.codegen.tiers import write_handler, write_routine
-from vgpu.engine.codegen.writer import Writer
+from vgpu.compiler.llvm.tiers import write_handler, write_routine
+from vgpu.compiler.llvm.writer import Writer
+from vgpu.compiler.pipeline import build_program
 from vgpu.ir.module import Target
 from vgpu.ir.values import F16, F32, F64, S64, U16, U32
 from vgpu.native.compiler import compile_module
@@ -39,7 +39,7 @@ def test_both_tiers_and_the_runtime_compile(machine, cpu):
     write_routine(writer, "kernel", pickle.loads(program.routines)[0])
     for name, recipe in pickle.loads(program.handler_recipes).items():
         write_handler(writer, name, recipe)
-    natives = [*writer.natives.values(), NativeFunction("vgpu.engine.runtime.scheduler", "run")]
+    natives = [*writer.natives.values(), NativeFunction("vgpu.runtime.scheduler", "run")]
     for text in (writer.module(), *(compile_module(function)[0] for function in natives)):
         module = llvm.parse_assembly(text)
         module.triple = target.triple

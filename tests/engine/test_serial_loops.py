@@ -7,12 +7,13 @@ import pytest
 from support.ir_kernels import WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
-from vgpu.engine.codegen import serial_loops
-from vgpu.engine.codegen.build import build_program
-from vgpu.engine.launch import FaultKind, KernelFault
+from vgpu.compiler.passes import serial_loops
+from vgpu.compiler.pipeline import build_program
+from vgpu.engine.launch import KernelFault
 from vgpu.ir.module import Target
 from vgpu.ir.nodes import Access, Block, Space
 from vgpu.ir.values import S64, U32, U64
+from vgpu.runtime.codes import FaultKind
 
 THREADS = 96
 OUT, STARTS, COLUMNS, TABLE = range(4)

@@ -7,9 +7,10 @@ import pytest
 from support.ir_kernels import VOLATILE, WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
-from vgpu.engine.launch import FaultKind, KernelFault
+from vgpu.engine.launch import KernelFault
 from vgpu.ir.nodes import CLUSTER_SHIFT, Access, Block, Space
 from vgpu.ir.values import U32
+from vgpu.runtime.codes import FaultKind
 
 SHARED = Access(Space.SHARED, 32)
 pytestmark = pytest.mark.parametrize("tier", TIERS)

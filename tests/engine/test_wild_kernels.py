@@ -8,9 +8,10 @@ import pytest
 from support.ir_kernels import IrModule
 from support.kernels import run_kernel
 
-from vgpu.engine.launch import FaultKind, KernelFault
+from vgpu.engine.launch import KernelFault
 from vgpu.ir.nodes import WINDOWS, Access, Space
 from vgpu.ir.values import S32, U32, U64, Type
+from vgpu.runtime.codes import FaultKind
 
 SPACES = [Space.GLOBAL, Space.GENERIC, Space.SHARED, Space.LOCAL, Space.PARAMETER, Space.CONSTANT]
 STRIDES = [0, 4, 4, 16, -4, 4096, 1 << 27, 1 << 31, (1 << 32) + 4, 1 << 63]

@@ -11,7 +11,7 @@ import atheris
 sys.path[0] = str(Path(__file__).parents[1])
 name, options = (sys.argv[1:] or [""])[0], sys.argv[2:]
 
-with atheris.instrument_imports(include=["vgpu"], exclude=["vgpu.engine.runtime"]):
+with atheris.instrument_imports(include=["vgpu"], exclude=["vgpu.runtime"]):
     from fuzzing.targets import TARGETS, seeds
 
     if name not in TARGETS:

@@ -11,7 +11,7 @@ from support.amd import KERNELS
 from vgpu.amdgpu.bundle import Bundle, reader_of
 from vgpu.amdgpu.module import AmdModule
 from vgpu.api.cuda import images
-from vgpu.engine.codegen.build import build_program
+from vgpu.compiler.pipeline import build_program
 from vgpu.errors import VgpuError
 from vgpu.ir.module import Target
 from vgpu.ptx import choice, cubin, fatbin

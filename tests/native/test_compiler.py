@@ -7,7 +7,7 @@ from typing import Annotated
 
 import pytest
 
-from vgpu.engine.jit import shared_jit
+from vgpu.compiler.jit import shared_jit
 from vgpu.native.compiler import compile_module
 from vgpu.native.functions import NativeFunction, native
 from vgpu.native.intrinsics import lanes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from vgpu.engine.jit import shared_jit
+from vgpu.compiler.jit import shared_jit
 from vgpu.native.functions import NativeFunction, native
 from vgpu.native.types import Ptr
 from vgpu.native.vectors import Doubles, Floats, Ints, any_lane, larger, transpose, where

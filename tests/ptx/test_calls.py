@@ -5,8 +5,9 @@ import pytest
 from support.kernels import TIERS, run_kernel
 from support.ptx import HEADER, compute
 
-from vgpu.engine.launch import FaultKind, KernelFault
+from vgpu.engine.launch import KernelFault
 from vgpu.ptx import lowering
+from vgpu.runtime.codes import FaultKind
 
 pytestmark = pytest.mark.parametrize("tier", TIERS)
 LANES = range(32)

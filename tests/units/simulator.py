@@ -4,7 +4,7 @@ import numpy as np
 from support.kernels import engine_for, run_kernel
 
 from vgpu.engine.launch import KernelFault
-from vgpu.ptx.units import tensor_map
+from vgpu.runtime.units import tensor_map
 
 _ADDRESSES = (1 << 43, (1 << 43) + (1 << 32))
 

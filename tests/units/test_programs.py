@@ -9,7 +9,8 @@ from support.programs import build, output_of
 
 from units.cases import SHARED_BYTES, Case
 from units.copy_cases import SIGNAL
-from vgpu.engine.launch import FaultKind, KernelFault
+from vgpu.engine.launch import KernelFault
+from vgpu.runtime.codes import FaultKind
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from support.kernels import TIERS
 from units.catalogue import CASES, digest, recorded_answers
 from units.copy_cases import encodings
 from units.simulator import encode, simulate
-from vgpu.ptx.units.tensor_map import BadTensorMap
+from vgpu.runtime.units.tensor_map import BadTensorMap
 
 ANSWERS = recorded_answers()
 EVERY_NTH = 17

@@ -16,9 +16,9 @@ from vgpu.device.events import Record, Wait
 from vgpu.device.findings import Finding, Location
 from vgpu.device.memory import HOST_VISIBLE_KINDS, Kind
 from vgpu.engine.engine import variant_of
-from vgpu.engine.launch import FaultKind
-from vgpu.engine.runtime.state import State, Strand, ThreadBlock, Worker
 from vgpu.ir.nodes import WINDOW_BYTES, WINDOWS, Space
+from vgpu.runtime.codes import FaultKind
+from vgpu.runtime.state import State, Strand, ThreadBlock, Worker
 
 if TYPE_CHECKING:
     from vgpu.checks.passes.probes import Probes

@@ -11,9 +11,9 @@ from vgpu.checks.deadlocks import Watchdog
 from vgpu.checks.passes.probes import NOTE, Probes
 from vgpu.checks.runtime import access, quick
 from vgpu.checks.runtime.state import SLOT
-from vgpu.engine.jit import shared_jit
-from vgpu.engine.runtime.state import Action, Status, Worker
+from vgpu.compiler.jit import shared_jit
 from vgpu.native.functions import NativeFunction
+from vgpu.runtime.state import Action, Status, Worker
 
 if TYPE_CHECKING:
     from vgpu.checks.observer import WorkChecks

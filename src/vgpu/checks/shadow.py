@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vgpu.checks.runtime import state
 from vgpu.checks.runtime.state import Arena, Event, Lease, Run, Shadow, WorkPlace
-from vgpu.engine.jit import shared_jit
+from vgpu.compiler.jit import shared_jit
 from vgpu.engine.workers import reserve
 from vgpu.native.functions import NativeFunction
 from vgpu.native.types import Ptr

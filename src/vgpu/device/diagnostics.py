@@ -12,8 +12,9 @@ from vgpu.device.memory import Allocation, Kind
 from vgpu.device.messages import internal_error, say, say_once
 from vgpu.device.services import AssertionFailed, BadHeapFree
 from vgpu.device.status import Cause, DeviceError, NotDone, Status
-from vgpu.engine.launch import FaultKind, KernelFault
+from vgpu.engine.launch import KernelFault
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
+from vgpu.runtime.codes import FaultKind
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context

@@ -7,12 +7,13 @@ import threading
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from vgpu.compiler.activity import compiling
 from vgpu.device.address_space import HUGE_PAGE, round_up
 from vgpu.device.context import Context
 from vgpu.device.health import Health
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.engine.compiling import compiling
-from vgpu.engine.launch import EngineOptions, Hardware, Order
+from vgpu.engine.launch import EngineOptions, Hardware
+from vgpu.runtime.codes import Order
 
 if TYPE_CHECKING:
     from vgpu.device.graphs.memory import GraphMemory

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from vgpu.device.address_space import round_up
 from vgpu.device.context import Context, Limit
 from vgpu.device.memory import Kind
-from vgpu.engine.launch import FaultKind, HostCall, KernelFault, Service
+from vgpu.engine.launch import HostCall, KernelFault, Service
+from vgpu.runtime.codes import FaultKind
 
 if TYPE_CHECKING:
     from vgpu.device.kernels import Origin

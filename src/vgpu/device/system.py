@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from vgpu.compiler.activity import is_compiling
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Memory
 from vgpu.device.status import Cause, DeviceError, Status
-from vgpu.engine.compiling import is_compiling
 from vgpu.state import identity
 from vgpu.state.membership import Membership
 

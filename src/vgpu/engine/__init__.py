@@ -1,1 +1,1 @@
-"""Compiles the IR to native code in two tiers and runs its blocks on every core."""
+"""Runs launches on workers, on every core, and moves their kernels from the first tier to the second."""

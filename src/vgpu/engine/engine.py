@@ -11,22 +11,23 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from vgpu.engine.cache import fingerprint
-from vgpu.engine.compiling import compiling
+from vgpu.compiler.activity import compiling
+from vgpu.compiler.cache import fingerprint
+from vgpu.compiler.jit import shared_jit
+from vgpu.compiler.program import Program
 from vgpu.engine.instrumentation import Instrument, Supervisor
-from vgpu.engine.jit import shared_jit
-from vgpu.engine.launch import EngineOptions, FaultKind, KernelFault, Launch, LoadedKernel
-from vgpu.engine.program import Program
-from vgpu.engine.runtime.state import AddressTable, Grid, Region, Status
+from vgpu.engine.launch import EngineOptions, KernelFault, Launch, LoadedKernel
 from vgpu.engine.threads import Helpers
 from vgpu.engine.variant import Variant
 from vgpu.engine.workers import HostServer, WorkerMemory, fault_of, reserve
 from vgpu.errors import VgpuError
 from vgpu.ir.module import Dim3, LaunchFacts, Target
 from vgpu.native.functions import NativeFunction
+from vgpu.runtime.codes import FaultKind
+from vgpu.runtime.state import AddressTable, Grid, Region, Status
 
 TOOL_SLOTS = 4
-_RUNTIME = "vgpu.engine.runtime."
+_RUNTIME = "vgpu.runtime."
 _FIRST_QUOTA = 512  # turns and loop iterations that a launch takes alone, before it is worth waking other cores
 _SLICE_SECONDS, _BRIEF_SECONDS = 0.004, 0.00005
 _WORKSPACE, _WORKSPACE_STRIDE = 0xFFFF << 32, 64  # device addresses for cooperative launches, which no allocator uses
@@ -128,7 +129,7 @@ class Engine:
         return prepared
 
     def _build(self, kernel: LoadedKernel, target: Target) -> Program:
-        from vgpu.engine.codegen.build import build_program
+        from vgpu.compiler.pipeline import build_program
 
         lowered = kernel.module.lower(kernel.name, target)
         for instrument in self.instruments:

@@ -2,33 +2,11 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from vgpu.ir.module import CodeModule, Dim3, Source
-
-
-class FaultKind(enum.IntEnum):
-    BAD_ADDRESS = 1  # no mapping holds the whole access, or it is outside shared, local or parameter memory
-    MISALIGNED = 2
-    READ_ONLY = 3
-    TRAP = 4  # the program's own trap, or a failed assert
-    ILLEGAL = 5  # a wild call or a bad operand
-    STACK_OVERFLOW = 6
-    DEADLOCK = 7
-    STEP_LIMIT = 8
-    CANCELLED = 9
-    OUT_OF_MEMORY = 10  # on the host, for the threads that must be resident at once
-    UNSUPPORTED = 11  # something that vgpu lacks, and that shows only at run time
-
-
-class Order(enum.IntEnum):
-    """Of blocks and warps. It holds for launches that have an instrument."""
-
-    DETERMINISTIC = 0
-    RANDOM = 1
-    ADVERSARIAL = 2
+from vgpu.runtime.codes import FaultKind, Order
 
 
 class KernelFault(Exception):

@@ -9,11 +9,11 @@ import threading
 from array import array
 from typing import Any
 
-from vgpu.engine.compiling import compiling
-from vgpu.engine.handlers import handler_addresses
-from vgpu.engine.jit import Jit, Unit
-from vgpu.engine.program import Details, Program
-from vgpu.engine.runtime.state import Code, Point
+from vgpu.compiler.activity import compiling
+from vgpu.compiler.handlers import handler_addresses
+from vgpu.compiler.jit import Jit, Unit
+from vgpu.compiler.program import Details, Program
+from vgpu.runtime.state import Code, Point
 
 # An estimate of the second tier's compile time, in seconds. A kernel moves up once it has run for that long.
 _COMPILE_BASE, _COMPILE_EACH = 0.02, 0.0003
@@ -80,8 +80,8 @@ class Variant:
         self.tier = 2
 
     def _compile_routines(self) -> tuple[Unit, dict[str, list[int]]]:
-        from vgpu.engine.codegen.tiers import write_routine
-        from vgpu.engine.codegen.writer import Writer
+        from vgpu.compiler.llvm.tiers import write_routine
+        from vgpu.compiler.llvm.writer import Writer
 
         writer, points_of = Writer(self.code.warp_size), {}
         for number, routine in enumerate(pickle.loads(self.program.routines)):

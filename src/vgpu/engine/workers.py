@@ -6,8 +6,13 @@ import ctypes
 import mmap
 from collections.abc import Callable
 
-from vgpu.engine.launch import FaultKind, KernelFault, Launch
-from vgpu.engine.runtime.state import (
+from vgpu.engine.launch import KernelFault, Launch
+from vgpu.engine.variant import Variant
+from vgpu.errors import Unsupported, VgpuError
+from vgpu.ir.module import Dim3, Source
+from vgpu.ir.nodes import Space
+from vgpu.runtime.codes import FaultKind
+from vgpu.runtime.state import (
     FRAME_HEADER,
     MAX_PARAMETER_BYTES,
     ROW_BYTES,
@@ -19,10 +24,6 @@ from vgpu.engine.runtime.state import (
     Strand,
     Worker,
 )
-from vgpu.engine.variant import Variant
-from vgpu.errors import Unsupported, VgpuError
-from vgpu.ir.module import Dim3, Source
-from vgpu.ir.nodes import Space
 
 _MAP_NORESERVE = 0x4000
 _GRID = SITE_CACHES + (64 << 20)  # past the caches of two million sites

@@ -74,7 +74,7 @@ UNALIGNED_BARRIER = "unaligned"  # a note: threads may reach the next barrier at
 #   trap        ends the kernel if its predicate holds in a running lane; the attribute is (fault kind, message)
 #   native      guard, operands: calls a `vgpu.native` function once for the warp; the attribute is a `NativeCall`
 #   note        does nothing, and tells passes what the source did: the completion of asynchronous copies, say
-#   serial      made by the engine: it tries to run a loop one lane after another. See `codegen/serial_loops.py`
+#   serial      made by the engine: it tries to run a loop one lane after another. See `compiler/passes/serial_loops.py`
 #   return      the last operation of a called function
 EFFECTS = MEMORY | SUSPENDING | {"fence", "trap", "native", "note", "serial", "return"}
 

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from vgpu.engine.jit import shared_jit
+from vgpu.compiler.jit import shared_jit
 from vgpu.engine.workers import reserve
 from vgpu.native.functions import NativeFunction
 from vgpu.native.types import Ptr

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from vgpu.engine.runtime.state import Action
 from vgpu.ir import asynchrony
 from vgpu.ir.builder import Builder
 from vgpu.ir.divergence import ends_thread
@@ -21,6 +20,7 @@ from vgpu.profiler.instructions import cost_of, is_branch
 from vgpu.profiler.plan import NOTE, KernelPlan, SegmentPlan, SitePlan
 from vgpu.profiler.runtime import recording
 from vgpu.profiler.runtime.state import COPY_GROUPS, Policy, Step
+from vgpu.runtime.state import Action
 
 _ACTIONS = {"load": Action.READ, "store": Action.WRITE, "atomic": Action.ATOMIC}
 _HINTS = {

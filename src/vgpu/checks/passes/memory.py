@@ -11,7 +11,6 @@ from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.runtime import access as accesses
 from vgpu.checks.runtime import flags, quick
 from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Queue, Strength, Trait
-from vgpu.engine.runtime.state import Action
 from vgpu.ir import asynchrony
 from vgpu.ir.builder import Builder, Results
 from vgpu.ir.folding import produced_by
@@ -19,6 +18,7 @@ from vgpu.ir.nodes import Access, Function, Node, Op, Space
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.values import U32, U64, Type, Value
 from vgpu.native.functions import NativeFunction
+from vgpu.runtime.state import Action
 
 RACES = Trait.SHARED_RACES | Trait.GLOBAL_RACES
 _ACQUIRING, _RELEASING = ("acquire", "acq_rel", "seq_cst"), ("release", "acq_rel", "seq_cst")

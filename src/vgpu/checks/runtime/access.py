@@ -24,14 +24,14 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.checks.runtime.tables import put, report
-from vgpu.engine.runtime.memory import find_range
-from vgpu.engine.runtime.regions import find_region
-from vgpu.engine.runtime.state import Action, Region, Strand
 from vgpu.ir.asynchrony import Range
 from vgpu.ir.nodes import CLUSTER_SHIFT, WINDOW_BYTES, Space
 from vgpu.native.functions import apart, cold, native
 from vgpu.native.intrinsics import below, fill_bytes, lanes, rarely, stack_array, trailing_zeros
 from vgpu.native.types import U32, U64, Ptr
+from vgpu.runtime.memory import find_range
+from vgpu.runtime.regions import find_region
+from vgpu.runtime.state import Action, Region, Strand
 
 
 @native

@@ -19,10 +19,10 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.checks.runtime.tables import get, put, report, take
-from vgpu.engine.runtime.state import BARRIER_COUNT, Strand, ThreadBlock, Worker
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import fill_bytes, lanes, trailing_zeros
 from vgpu.native.types import U64, Ptr
+from vgpu.runtime.state import BARRIER_COUNT, Strand, ThreadBlock, Worker
 
 _CLEARED = WarpState.field("polled_probe").offset
 

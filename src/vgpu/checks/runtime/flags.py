@@ -19,11 +19,11 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.checks.runtime.tables import get, put
-from vgpu.engine.runtime.state import Strand
 from vgpu.ir.nodes import CLUSTER_SHIFT, Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import lanes, trailing_zeros
 from vgpu.native.types import U32, Ptr
+from vgpu.runtime.state import Strand
 
 _MIXER = 0xD6E8FEB86659FD93
 _DEVICE_SCOPE = Strength.DEVICE << STRENGTH_SHIFT

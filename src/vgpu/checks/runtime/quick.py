@@ -18,7 +18,6 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.checks.runtime.stretches import settle_stretches
-from vgpu.engine.runtime.state import Action, Strand
 from vgpu.ir.nodes import WINDOW_BYTES, Space
 from vgpu.native.functions import inlined, native, vectorized
 from vgpu.native.intrinsics import (
@@ -28,6 +27,7 @@ from vgpu.native.intrinsics import (
     trailing_zeros,
 )
 from vgpu.native.types import U32, U64, Ptr
+from vgpu.runtime.state import Action, Strand
 
 _RUN = 16  # lanes, as in a row of a 16x16 block
 _WHOLE_RUN = (1 << _RUN) - 1

@@ -5,9 +5,9 @@ from __future__ import annotations
 import enum
 from typing import Annotated
 
-from vgpu.engine.runtime.state import BARRIER_COUNT, Strand
 from vgpu.native.functions import native
 from vgpu.native.types import I64, U8, U32, U64, Ptr, Struct
+from vgpu.runtime.state import BARRIER_COUNT, Strand
 
 SLOT = 0
 LANES = 64

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.state import POLLS_KEPT, Run, warp_of
-from vgpu.engine.runtime.memory import find_range
-from vgpu.engine.runtime.state import Region, Strand
 from vgpu.ir.nodes import Space
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import lanes, stack_array
 from vgpu.native.types import U64, Ptr
+from vgpu.runtime.memory import find_range
+from vgpu.runtime.state import Region, Strand
 
 
 @native

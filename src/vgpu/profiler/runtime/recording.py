@@ -5,9 +5,6 @@ A launch that is not profiled has no model, and the functions then do nothing.
 
 from __future__ import annotations
 
-from vgpu.engine.runtime.clock import read_clock
-from vgpu.engine.runtime.scheduler import ask_to_make_way
-from vgpu.engine.runtime.state import Action, Strand
 from vgpu.ir.asynchrony import Range
 from vgpu.ir.nodes import WINDOWS
 from vgpu.native.functions import cold, native, vectorized
@@ -39,6 +36,9 @@ from vgpu.profiler.runtime.state import (
     WarpTrace,
 )
 from vgpu.profiler.runtime.traces import append, new_block, take, warp_of
+from vgpu.runtime.clock import read_clock
+from vgpu.runtime.scheduler import ask_to_make_way
+from vgpu.runtime.state import Action, Strand
 
 _LONGEST_STRETCH = 256.0  # cycles of one queue; a longer one would hold other warps up as hardware does not
 _SECTORS_A_CYCLE = 4  # that L1 looks up

@@ -6,7 +6,6 @@ its queue at the event's time, which keeps each queue in order; the delays are t
 
 from __future__ import annotations
 
-from vgpu.engine.runtime.state import Action
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import call_code, fill_bytes
 from vgpu.profiler.runtime.l1 import atomic, load, store
@@ -28,6 +27,7 @@ from vgpu.profiler.runtime.state import (
     WarpTrace,
 )
 from vgpu.profiler.runtime.traces import append, free_block, free_chunk, take, warp_of
+from vgpu.runtime.state import Action
 
 _KIND = (1 << STEP_BITS) - 1
 _LONGEST_CHAIN = float(1 << 27)

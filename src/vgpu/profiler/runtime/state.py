@@ -5,8 +5,8 @@ from __future__ import annotations
 import enum
 from typing import Annotated
 
-from vgpu.engine.runtime.state import Warp
 from vgpu.native.types import F32, F64, I64, U8, U32, Ptr, Struct
+from vgpu.runtime.state import Warp
 
 TOOL_SLOT = 1
 LINE_SHIFT, LINE_BYTES, SECTOR_BYTES, WORD_BYTES = 7, 128, 32, 4

@@ -17,9 +17,9 @@ from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import formula, instruction
 from vgpu.ptx.syntax import Operand
 from vgpu.ptx.tokens import Malformed
-from vgpu.ptx.units import bulk, journal
-from vgpu.ptx.units.journal import Refusal
-from vgpu.ptx.units.reductions import Element
+from vgpu.runtime.units import bulk, journal
+from vgpu.runtime.units.journal import Refusal
+from vgpu.runtime.units.reductions import Element
 
 REDUCTIONS = "add min max inc dec and or xor"
 SIGNALLED = "mbarrier::complete_tx::bytes"

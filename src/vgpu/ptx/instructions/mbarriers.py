@@ -11,8 +11,8 @@ from vgpu.ptx.instructions.memory import SCOPES, SHARED_SPACES
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import formula, instruction
 from vgpu.ptx.syntax import Operand
-from vgpu.ptx.units import mbarriers
-from vgpu.ptx.units.mbarriers import LARGEST_COUNT, PARITY_SHIFT, PENDING_SHIFT, Misuse
+from vgpu.runtime.units import mbarriers
+from vgpu.runtime.units.mbarriers import LARGEST_COUNT, PARITY_SHIFT, PENDING_SHIFT, Misuse
 
 _OWN = "shared shared::cta"
 _ARRIVAL = {"kind": "arrive arrive_drop", "order": "release relaxed", "scope": "cta cluster", "space": SHARED_SPACES}

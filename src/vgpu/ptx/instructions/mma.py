@@ -16,8 +16,8 @@ from vgpu.ptx.instructions.products import BITS, arithmetic, pack_sums, shape_of
 from vgpu.ptx.operands import SPACES, Instruction
 from vgpu.ptx.patterns import ROUNDINGS, Handler, instruction
 from vgpu.ptx.syntax import Operand
-from vgpu.ptx.units import core_matrices
-from vgpu.ptx.units.fragments import INPUTS
+from vgpu.runtime.units import core_matrices
+from vgpu.runtime.units.fragments import INPUTS
 
 _FLOATS, _BYTES, _NIBBLES, _FP8 = "f16 f32", "u8 s8", "u4 s4", "e4m3 e5m2"
 # The inputs, the sums, and the dense and sparse shapes

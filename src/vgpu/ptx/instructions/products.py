@@ -12,8 +12,8 @@ from vgpu.ir.values import F32, U16, U32, Value, join
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.tokens import Malformed
-from vgpu.ptx.units import tensor_cores
-from vgpu.ptx.units.fragments import INPUTS
+from vgpu.runtime.units import tensor_cores
+from vgpu.runtime.units.fragments import INPUTS
 
 BITS = {**{name: kind.bits for name, kind in INPUTS.items()}, "b1": 1, "f64": 64, "f32": 32, "s32": 32}
 

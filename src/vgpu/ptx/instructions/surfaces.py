@@ -13,7 +13,7 @@ from vgpu.ptx.instructions.textures import check_handle, object_and_place
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import instruction
 from vgpu.ptx.syntax import Operand
-from vgpu.ptx.units import surfaces
+from vgpu.runtime.units import surfaces
 
 _COMMON = {"geometry": "1d 2d 3d a1d a2d", "bounds": "trap clamp zero"}
 _ELEMENTS = {"vector": "v2 v4", "type": "b8 b16 b32 b64"}

@@ -15,10 +15,10 @@ from vgpu.ptx.operands import SPACES, Instruction
 from vgpu.ptx.patterns import formula, instruction
 from vgpu.ptx.syntax import Address, Operand
 from vgpu.ptx.tokens import Malformed
-from vgpu.ptx.units import tensor_copies
-from vgpu.ptx.units.journal import Refusal
-from vgpu.ptx.units.reductions import Element
-from vgpu.ptx.units.tensor_map import MAP_BYTES, TensorMap
+from vgpu.runtime.units import tensor_copies
+from vgpu.runtime.units.journal import Refusal
+from vgpu.runtime.units.reductions import Element
+from vgpu.runtime.units.tensor_map import MAP_BYTES, TensorMap
 
 _RANKS = "1d 2d 3d 4d 5d"
 _REFUSALS = [code for code in Refusal if code > Refusal.SIZE]

@@ -13,7 +13,7 @@ from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import instruction
 from vgpu.ptx.syntax import Address, Group, Operand
 from vgpu.ptx.tokens import Malformed
-from vgpu.ptx.units import textures
+from vgpu.runtime.units import textures
 
 _GEOMETRIES = "1d 2d 3d a1d a2d cube acube"
 

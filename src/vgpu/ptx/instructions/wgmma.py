@@ -13,7 +13,7 @@ from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import Handler, instruction
 from vgpu.ptx.syntax import Operand
 from vgpu.ptx.tokens import Malformed
-from vgpu.ptx.units import warpgroups
+from vgpu.runtime.units import warpgroups
 
 _FIRST_BARRIER, _GROUP_THREADS = 16, 128
 # The inputs, the sums, and the depth of a dense product

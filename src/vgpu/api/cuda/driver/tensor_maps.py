@@ -35,7 +35,7 @@ def _encode(
     base: int, rank: int, sizes: Ref[int], strides: Ref[int], box: Sequence[int], steps: Ref[int],
     options: Sequence[int], corners: Sequence[Sequence[int]] = (),
 ) -> bytes:  # fmt: skip
-    from vgpu.ptx.units.tensor_map import BadTensorMap, Options, encode
+    from vgpu.runtime.units.tensor_map import BadTensorMap, Options, encode
 
     try:
         pitches = strides.get_many(rank - 1) if rank > 1 else []
@@ -69,7 +69,7 @@ def cuTensorMapEncodeIm2col(
 
 @driver.entry
 def cuTensorMapReplaceAddress(thread: Thread, map: Pointer, base: Pointer) -> None:
-    from vgpu.ptx.units.tensor_map import TensorMap
+    from vgpu.runtime.units.tensor_map import TensorMap
 
     _check(thread, map)
     require(base and base % 16 == 0, "the address must be a multiple of 16")

@@ -1,0 +1,132 @@
+"""Gives every value a slot in its function's frame. Both tiers use the same, so a warp can change tier at any stop."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from vgpu.compiler.linear import JUMPS, LEAVES, Instruction, Operand, Routine
+from vgpu.compiler.linearize import Linearizer, Step, vector_bytes
+from vgpu.ir.nodes import Node
+from vgpu.runtime.state import FRAME_HEADER, ROW_BYTES
+
+
+class Layout(NamedTuple):
+    frame_bytes: int
+    extent: int
+    masks_offset: int
+    masks: int
+
+
+def lay_out(code: Linearizer, lanes: int) -> tuple[Routine, Layout]:
+    spans = _spans(code.steps, code.loops)
+    homed = _homed(code.steps, set(code.entries.values()))
+    masks = list(code.pending.values())
+    fixed = {node for node in spans if node.slot >= 0} | code.outgoing.keys() | set(masks)
+
+    masks_offset = FRAME_HEADER + code.incoming_bytes
+    end = masks_end = _pack(masks, spans, masks_offset, lanes)
+    # What the second tier touches comes first, to fill few cache lines.
+    for is_homed in (True, False):
+        for uniform in (True, False):
+            chosen = (n for n in spans if n not in fixed and (n in homed) == is_homed and n.uniform == uniform)
+            end = _pack(chosen, spans, end, lanes)
+    frame_bytes = end + -end % 64
+    for node, offset in code.outgoing.items():
+        node.slot = frame_bytes + offset
+    # Room for two rows is always there, since a sync may be handed a value that it did not ask for.
+    outgoing = max([FRAME_HEADER + ROW_BYTES, *code.outgoing.values()]) + ROW_BYTES if code.outgoing else 0
+
+    operands = {
+        node: Operand(node.bits, node.uniform, None, node.slot, number, node in homed or node in fixed)
+        for number, node in enumerate(spans)
+    }
+
+    def convert(nodes: Iterable[Node]) -> tuple[Operand, ...]:
+        return tuple([operands.get(node) or Operand(node.bits, node.uniform, node.constant) for node in nodes])
+
+    instructions = [
+        Instruction(c, attr, convert(args), convert(results), to) for c, attr, args, results, to in code.steps
+    ]
+    instructions[1:1] = [
+        Instruction("move", None, (Operand(64, True, 0),), (Operand(64, True, None, slot, -slot, True),))
+        for slot in range(masks_offset, masks_end, 8)
+    ]
+    layout = Layout(frame_bytes, frame_bytes + outgoing, masks_offset, (masks_end - masks_offset) // 8)
+    return Routine(instructions, code.entries), layout
+
+
+def _spans(steps: list[Step], loops: list[tuple[int, int]]) -> dict[Node, list[int]]:
+    """From each node's first mention to its last, widened to any loop that it enters or leaves."""
+    spans: dict[Node, list[int]] = {}
+    for position, (_, _, args, results, _) in enumerate(steps):
+        for node in (*args, *results):
+            if span := spans.get(node):
+                span[1] = position
+            elif node.constant is None:
+                spans[node] = [position, position]
+    around: list[tuple[tuple[int, int], ...]] = [()] * len(steps)
+    for start, end in sorted(loops, key=lambda loop: (loop[0], -loop[1])):
+        around[start:end] = [(*around[start], (start, end))] * (end - start)
+    for span in spans.values():
+        first, last = around[span[0]], around[span[1]]
+        if first is not last:
+            span[0] = min([span[0], *(start for start, end in first if end <= span[1])])
+            span[1] = max([span[1], *(end for start, end in last if start > span[0])])
+    return spans
+
+
+def _homed(steps: list[Step], entries: set[int]) -> set[Node]:
+    """The nodes that some path can reach a use of without passing their one definition since the last stop."""
+    dominators = [0]  # of each straight run of steps; run 0 stands for the scheduler
+    reached_from: dict[int, int] = {}
+
+    def common(a: int, b: int) -> int:
+        while a != b:
+            a, b = (dominators[a], b) if a > b else (a, dominators[b])
+        return a
+
+    homed: set[Node] = set()
+    defined: dict[Node, int] = {}
+    run, falls_through = 0, False
+    for code, _, args, results, target in steps:
+        if code == "label":
+            above = reached_from.get(target, run if falls_through else 0)
+            dominators.append(0 if target in entries else common(above, run) if falls_through else above)
+            run = len(dominators) - 1
+        for node in args:
+            if node.constant is None and node not in homed:
+                origin = defined.get(node)
+                if origin is None or (origin != run and common(origin, run) != origin):
+                    homed.add(node)
+        for node in results:
+            if node in defined:
+                homed.add(node)
+            defined[node] = run
+        if code in JUMPS:
+            reached_from[target] = common(reached_from.get(target, run), run)
+            dominators.append(run)
+            run = len(dominators) - 1
+        falls_through = code not in LEAVES
+    return homed
+
+
+def _pack(nodes: Iterable[Node], spans: dict[Node, list[int]], end: int, lanes: int) -> int:
+    """Nodes whose spans do not meet share a slot. Gives the new end of the frame."""
+    busy: list[tuple[int, int, int]] = []
+    free: defaultdict[int, list[int]] = defaultdict(list)
+    for node in sorted(nodes, key=lambda node: spans[node][0]):
+        first, last = spans[node]
+        while busy and busy[0][0] < first:
+            _, size, slot = heapq.heappop(busy)
+            free[size].append(slot)
+        size = 8 if node.uniform else vector_bytes(node.bits, lanes)
+        if free[size]:
+            node.slot = free[size].pop()
+        else:
+            node.slot = end + -end % min(size, 64)
+            end = node.slot + size
+        heapq.heappush(busy, (last, size, node.slot))
+    return end

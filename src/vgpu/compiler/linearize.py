@@ -1,0 +1,370 @@
+"""Turns a function's per-thread control flow into scalar jumps and lane masks. `ir/divergence.py` has the model."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from vgpu.compiler.liveness import live_after_waits
+from vgpu.compiler.tables import Tables
+from vgpu.errors import InvalidCode
+from vgpu.ir.divergence import ends_thread, lowest
+from vgpu.ir.folding import produced_by
+from vgpu.ir.module import Source
+from vgpu.ir.nodes import Block, Function, Node, Op
+from vgpu.ir.ops import ELEMENTWISE, MEMORY
+from vgpu.ir.simplify import used_nodes
+from vgpu.runtime.codes import FaultKind
+from vgpu.runtime.state import FRAME_HEADER, MAX_PARAMETER_BYTES, ROW_BYTES, SPECIAL, Frame, Reason
+
+_BARRIERS = {
+    "sync": Reason.BARRIER,
+    "arrive": Reason.ARRIVE,
+    "cluster_arrive": Reason.CLUSTER_ARRIVE,
+    "cluster_wait": Reason.CLUSTER_WAIT,
+}
+Step = tuple[str, Any, Sequence[Node], Sequence[Node], int]  # an `Instruction`, before its operands have slots
+
+
+def vector_bytes(bits: int, lanes: int) -> int:
+    return max(bits * lanes // 8, 8)
+
+
+class Linearizer:
+    """`split_from` is the index of the first block that a strand might reach without the rest of its warp."""
+
+    def __init__(
+        self, function: Function, tables: Tables, first_points: dict[Function, int], polling: set[int], split_from: int
+    ) -> None:
+        self.function = function
+        self.steps: list[Step] = []
+        self.entries: dict[int, int] = {}
+        self.loops: list[tuple[int, int]] = []  # as positions in `steps`
+        self.pending: dict[int, Node] = {}  # the lanes waiting at each block
+        self.outgoing: dict[Node, int] = {}  # offsets from the end of the frame
+        self.incoming_bytes = 0
+        self.live: dict[int, set[Node]] = {}  # by point
+        self._tables = tables
+        self._lanes = tables.warp_size
+        self._first_points = first_points
+        self._polling = polling
+        self._split_from = split_from
+        self._blocks = function.blocks
+        # Block n has the labels 2n, where its waiting lanes are picked up, and 2n + 1, where its code starts.
+        self._labels = itertools.count(2 * len(self._blocks))
+        self._finish = next(self._labels)
+        self._active = self._in_frame(self._lanes, Frame.field("active").offset)
+        self._live_after = live_after_waits(function) if split_from < len(self._blocks) else {}
+        self._used = used_nodes(function)
+        self._block = self._blocks[0]
+        self._tracks_exits = any(op.code in ("sync", "barrier", "call") for op in function.operations())
+        self._tracks_exits |= first_points[function] > 0
+        self._has_barriers = first_points[function] > 0 or any(
+            op.code in ("barrier", "call") for op in function.operations()
+        )
+
+    def run(self) -> None:
+        self._resume_here(self._first_points[self.function])
+        for parameter, slot in zip(self.function.parameters, self._incoming(self.function.parameters), strict=True):
+            self._move(parameter, slot)
+        awaited, starts = 0, {}
+        for block in self._blocks:
+            awaited |= block.waiting
+        for block in self._blocks:
+            self._block = block
+            if block.index and ends_thread(block) and not awaited >> block.index & 1:
+                continue
+            if block.index in self.pending or awaited >> block.index & 1:
+                self._pick_up(block)
+            self._label(2 * block.index + 1)
+            starts[block] = len(self.steps)
+            for op in block.ops:
+                self._operation(op)
+            self._leave(block)
+            if block.loop is not None and block.loop.latch is block:
+                self.loops.append((starts[block.loop.header], len(self.steps)))
+        self._label(self._finish)
+        self._suspend(Reason.END)
+
+    # Steps
+
+    def _step(self, code: str, args: Sequence[Node] = (), attr: Any = None, target: int = -1) -> None:
+        self.steps.append((code, attr, args, (), target))
+
+    def _compute(self, code: str, bits: int, *args: Node, attr: Any = None, into: Node | None = None) -> Node:
+        if into is None:
+            into = Node(bits)
+            into.uniform = code == "pack" or (code != "unpack" and all(arg.uniform for arg in args))
+        self.steps.append((code, attr, args, (into,), -1))
+        return into
+
+    def _move(self, target: Node, source: Node) -> None:
+        self._compute("move", target.bits, source, into=target)
+
+    def _label(self, label: int) -> None:
+        if self.steps and self.steps[-1][0] == "goto" and self.steps[-1][4] == label:
+            self.steps.pop()
+        self._step("label", target=label)
+
+    @staticmethod
+    def _in_frame(bits: int, offset: int, uniform: bool = True) -> Node:
+        node = Node(bits)
+        node.slot, node.uniform = offset, uniform
+        return node
+
+    def _request(self, index: int, bits: int) -> Node:
+        return self._in_frame(bits, Frame.field("request").offset + 8 * index)
+
+    def _argument_offsets(self, nodes: Sequence[Node]) -> list[int]:
+        sizes = (max(vector_bytes(node.bits, self._lanes), 32) for node in nodes)
+        return list(itertools.accumulate(sizes, initial=FRAME_HEADER))
+
+    def _incoming(self, nodes: Sequence[Node]) -> list[Node]:
+        offsets = self._argument_offsets(nodes)
+        self.incoming_bytes = max(self.incoming_bytes, offsets[-1] - FRAME_HEADER)
+        return [self._in_frame(node.bits, offset, False) for node, offset in zip(nodes, offsets, strict=False)]
+
+    def _past_frame(self, bits: int, offset: int) -> Node:
+        node = Node(bits)
+        self.outgoing[node] = offset
+        return node
+
+    def _row(self, index: int) -> Node:
+        return self._past_frame(64, FRAME_HEADER + index * ROW_BYTES)
+
+    def _packed(self, predicate: Node) -> Node:
+        return next(iter(produced_by(predicate, "unpack")), None) or self._compute("pack", self._lanes, predicate)
+
+    def _resized(self, node: Node, bits: int) -> Node:
+        return node if node.bits == bits else self._compute("zext" if node.bits < bits else "trunc", bits, node)
+
+    # Control flow
+
+    def _next_of(self, waiting: int) -> int:
+        return 2 * lowest(waiting) if waiting else self._finish
+
+    def _pending(self, block: Block) -> Node:
+        if block.index not in self.pending:
+            self.pending[block.index] = Node(self._lanes)
+            self.pending[block.index].uniform = True
+        return self.pending[block.index]
+
+    def _pick_up(self, block: Block) -> None:
+        pending = self._pending(block)
+        self._label(2 * block.index)
+        self._step("goto_unless", (pending,), target=self._next_of(block.waiting))
+        self._move(self._active, pending)
+        self._move(pending, Node(self._lanes, None, 0))
+
+    def _leave(self, block: Block) -> None:
+        if block is self.function.returns:
+            self._step("goto", target=self._finish)
+        elif not block.targets:
+            self._retire(self._active)
+            self._step("goto", target=self._next_of(block.waiting))
+        elif block.targets[0].index <= block.index:
+            self._loop_back(block, block.targets[0])
+        elif block.condition is None:
+            self._go(block.targets[0], block.waiting)
+        else:
+            self._branch(block, block.condition)
+
+    def _branch(self, block: Block, condition: Node) -> None:
+        near, far = sorted(block.targets, key=lambda target: (ends_thread(target), target.index))
+        far_if_true, stay, waiting = far is block.targets[0], next(self._labels), block.waiting
+        if condition.uniform:
+            self._step("goto_unless" if far_if_true else "goto_if", (condition,), target=stay)
+            self._go(far, waiting)
+        else:
+            lanes, chosen = self._lanes, self._packed(condition)
+            if not far_if_true:
+                chosen = self._compute("xor", lanes, chosen, Node(lanes, None, (1 << lanes) - 1))
+            leaving = self._compute("and", lanes, chosen, self._active)
+            self._step("goto_unless", (leaving,), target=stay)
+            if ends_thread(far):
+                self._retire(leaving)
+            else:
+                self._copy_phis(far, leaving)
+                self._wait_at(far, leaving)
+                waiting |= 1 << far.index
+            self._compute("xor", lanes, self._active, leaving, into=self._active)
+            self._step("goto_unless", (self._active,), target=self._next_of(waiting))
+        self._label(stay)
+        self._go(near, waiting)
+
+    def _go(self, target: Block, waiting: int) -> None:
+        """Sends all the running lanes to a later block."""
+        if ends_thread(target):
+            self._retire(self._active)
+            self._step("goto", target=self._next_of(waiting))
+            return
+        self._copy_phis(target, self._active)
+        if waiting and lowest(waiting) <= target.index:
+            self._wait_at(target, self._active)
+            self._step("goto", target=self._next_of(waiting))
+        else:
+            self._step("goto", target=2 * target.index + 1)
+
+    def _wait_at(self, target: Block, mask: Node) -> None:
+        pending = self._pending(target)
+        self._compute("or", self._lanes, pending, mask, into=pending)
+
+    def _retire(self, mask: Node) -> None:
+        if self._tracks_exits:
+            self._step("retire", (mask,))
+
+    def _copy_phis(self, target: Block, mask: Node) -> None:
+        copies = [(phi.result, phi.inputs[self._block]) for phi in target.phis]
+        copies = [(result, value) for result, value in copies if result is not value]
+        if copies and self._block.waiting >> target.index & 1:
+            chosen = self._compute("unpack", 1, mask)
+            for result, value in copies:
+                self._compute("select", result.bits, chosen, value, result, into=result)
+            return
+        assigned = {result for result, _ in copies}
+        values = [self._compute("move", value.bits, value) if value in assigned else value for _, value in copies]
+        for (result, _), value in zip(copies, values, strict=True):
+            self._move(result, value)
+
+    def _loop_back(self, latch: Block, header: Block) -> None:
+        self._copy_phis(header, self._active)
+        polling, start = latch.index in self._polling, 2 * header.index + 1
+        self._step("tick", attr="polls" if polling else "budget", target=start)
+        self.entries[self._suspend(Reason.SPIN if polling else Reason.YIELD, latch.source, splits=polling)] = start
+
+    def _suspend(
+        self, reason: Reason, source: Source | None = None, splits: bool = False, detail: int = 0, note: str = ""
+    ) -> int:
+        tables, rest = self._tables, 0
+        if splits and self._block.index >= self._split_from:
+            rest = tables.point(routine=self.function)
+            self.entries[rest] = self._next_of(self._block.waiting)
+        source_number = tables.source(source, note)
+        point = tables.point(routine=self.function, reason=reason, source=source_number, rest=rest, detail=detail)
+        self._step("suspend", (Node(32, None, point),), self._handover(reason))
+        return point
+
+    def _handover(self, reason: Reason) -> str | None:
+        """How a block in lockstep goes on to its next warp: see `runtime/lockstep.py`."""
+        if reason == Reason.MEET and not self._has_barriers:  # a turn of the ring cannot stand for both
+            return "barrier"
+        if self._first_points[self.function] or reason not in (Reason.END, Reason.PLAIN_BARRIER):
+            return None
+        return "end" if reason == Reason.END else "barrier if together" if self._block.waiting else "barrier"
+
+    def _resume_here(self, point: int) -> None:
+        self.entries[point] = next(self._labels)
+        self._label(self.entries[point])
+
+    def _stop(self, op: Op, reason: Reason, splits: bool = True, detail: int = 0, note: str = "") -> None:
+        point = self._suspend(reason, op.source, splits, detail, note)
+        self.live[point] = self._live_after.get(op, set())
+        self._resume_here(point)
+
+    # Operations
+
+    def _operation(self, op: Op) -> None:
+        code, args, attr = op.code, op.args, op.attr
+        if code in ELEMENTWISE:
+            self.steps.append((code, attr, args, op.results, -1))
+            return
+        if method := getattr(self, f"_lower_{code}", None):
+            method(op)
+            return
+        if code in MEMORY:
+            args = (self._mask(args[0]), *args[1:])
+        elif code == "native":
+            args = (self._mask(args[0]), Node(64, None, self._tables.source(op.source)), *args[1:])
+        elif code == "parameter" and not 0 <= attr < MAX_PARAMETER_BYTES:
+            raise InvalidCode(f"{self.function.name} reads a kernel parameter at offset {attr}, which none can have")
+        elif code in ("parameter", "symbol"):
+            args, attr = (Node(64, None, attr if code == "parameter" else self._tables.symbol(attr)),), None
+        elif code in ("first", "serial"):
+            args = (*args, self._active)
+        self.steps.append((code, attr, args, op.results, -1))
+
+    def _mask(self, guard: Node) -> Node:
+        if guard.constant == 1:
+            return self._active
+        return self._compute("and", self._lanes, self._packed(guard), self._active)
+
+    def _lower_special(self, op: Op) -> None:
+        if op.attr == "local_base":
+            self._move(op.results[0], self._in_frame(32, Frame.field("local_base").offset))
+        else:
+            self.steps.append(("special", None, (Node(64, None, SPECIAL[op.attr]),), op.results, -1))
+
+    def _lower_active(self, op: Op) -> None:
+        self._move(op.results[0], self._active)
+
+    def _lower_trap(self, op: Op) -> None:
+        kind, message = op.attr
+        source = Node(64, None, self._tables.source(op.source, message))
+        self._step("trap", (self._mask(op.args[0]), source), int(FaultKind[kind.name]))
+
+    def _lower_pause(self, op: Op) -> None:
+        self._stop(op, Reason.SPIN)
+
+    def _lower_meet(self, op: Op) -> None:
+        stop, onward = next(self._labels), next(self._labels)
+        self._step("tick", attr=op.attr.value, target=stop)
+        self._step("goto", target=onward)
+        self._label(stop)
+        self.entries[self._suspend(Reason.MEET, op.source)] = onward
+        self._label(onward)
+
+    def _lower_barrier(self, op: Op) -> None:
+        if op.attr == "sync" and all(arg.constant == 0 for arg in op.args) and self._used.isdisjoint(op.results):
+            self._stop(op, Reason.PLAIN_BARRIER)
+            return
+        for index, arg in enumerate(op.args):
+            self._move(self._request(index, 32), arg)
+        self._stop(op, _BARRIERS[op.attr])
+        for index, result in enumerate(op.results):
+            self._move(result, self._request(index, 32))
+
+    def _lower_sync(self, op: Op) -> None:
+        def deliver(present: Node, values: Sequence[Node]) -> None:
+            if op.results[0] in self._used:
+                self._move(op.results[0], present)
+            for result, value in zip(op.results[1:], values, strict=True):
+                chosen = self._compute("unpack", 1, present)
+                self._compute("select", value.bits, chosen, value, Node(value.bits, None, 0), into=result)
+
+        members, values, lanes = op.args[0], op.args[1:], self._lanes
+        if self._block.index < self._split_from:
+            deliver(self._active, values)
+            return
+        together, done = next(self._labels), next(self._labels)
+        absent = self._compute(
+            "and", lanes, members, self._compute("xor", lanes, self._compute("alive", lanes), self._active)
+        )
+        if not absent.uniform:
+            absent = self._mask(self._compute("icmp", 1, absent, Node(lanes, None, 0), attr="ne"))
+        self._step("goto_unless", (absent,), attr=True, target=together)
+        for index, node in enumerate(op.args):
+            self._move(self._row(index), self._resized(node, 64))
+        self._stop(op, Reason.SYNC, detail=len(values))
+        deliver(self._request(0, lanes), [self._resized(self._row(1), value.bits) for value in values])
+        self._step("goto", target=done)
+        self._label(together)
+        deliver(self._active, values)
+        self._label(done)
+
+    def _lower_host(self, op: Op) -> None:
+        for index, arg in enumerate(op.args):
+            self._move(self._row(index), arg)
+        self._stop(op, Reason.HOST, splits=False, detail=len(op.args), note=op.attr)
+        self._move(op.results[0], self._row(0))
+
+    def _lower_call(self, op: Op) -> None:
+        for arg, offset in zip(op.args, self._argument_offsets(op.args), strict=False):
+            self._move(self._past_frame(arg.bits, offset), arg)
+        self._stop(op, Reason.CALL, detail=self._first_points[op.attr])
+        for result, offset in zip(op.results, self._argument_offsets(op.results), strict=False):
+            self._move(result, self._past_frame(result.bits, offset))
+
+    def _lower_return(self, op: Op) -> None:
+        for slot, arg in zip(self._incoming(op.args), op.args, strict=True):
+            self._move(slot, arg)

@@ -1,0 +1,1 @@
+"""Writes LLVM: one emitter for each operation, and the two tiers that wrap them."""

@@ -1,0 +1,152 @@
+"""LLVM for the floating-point operations. Values travel as integers; the casts cost nothing."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+
+from vgpu.compiler.linear import Instruction
+from vgpu.compiler.llvm.writer import FLOATS, UNLIKELY, Value, Writer, emitter
+
+_MODES = {"rz": 0, "rp": 2, "rm": 3}  # for llvm.set.rounding, where 1 is to nearest
+_TO_WHOLE = {"rn": "roundeven", "rz": "trunc", "rm": "floor", "rp": "ceil"}
+_QUIET_BIT = {32: 1 << 22, 64: 1 << 51}
+_CALLED = {"fsqrt": "sqrt", "fma": "fma", "fmin": "minimumnum", "fmax": "maximumnum"}
+
+
+def _floats(w: Writer, op: Instruction, args: Sequence[Value]) -> tuple[str, list[str]]:
+    bits, uniform = args[0].bits, op.results[0].uniform
+    kind = w.type(bits, uniform, floating=True)
+    return kind, [w.emit(f"bitcast {w.type(bits, uniform)} {w.as_type(arg, uniform)} to {kind}") for arg in args]
+
+
+def _float_type(w: Writer, op: Instruction) -> str:
+    return w.type(op.results[0].bits, op.results[0].uniform, floating=True)
+
+
+def _as_bits(w: Writer, op: Instruction, text: str) -> list[str]:
+    return [w.emit(f"bitcast {_float_type(w, op)} {text} to {w.type(op.results[0].bits, op.results[0].uniform)}")]
+
+
+def _directed(w: Writer, op: Instruction, name: str, kind: str, texts: Sequence[str]) -> list[str]:
+    """Constrained operations ignore their rounding argument: the mode must be set around them."""
+    result = _float_type(w, op)
+    listed = ", ".join(f"{kind} %a{index}" for index in range(len(texts)))
+    body = (
+        f"call void @llvm.set.rounding(i32 {_MODES[op.attr]}) strictfp\n"
+        f"%r = call {result} @llvm.experimental.constrained.{name}"
+        f'({listed}, metadata !"round.dynamic", metadata !"fpexcept.strict") strictfp\n'
+        f"call void @llvm.set.rounding(i32 1) strictfp\nret {result} %r"
+    )
+    return _as_bits(w, op, w.call_outlined(f"{name}.{op.attr}", result, [(kind, t) for t in texts], body, "strictfp"))
+
+
+@emitter("fadd", "fsub", "fmul", "fdiv", "fsqrt", "fma", "fmin", "fmax")
+def arithmetic(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    kind, texts = _floats(w, op, args)
+    if op.attr in _MODES:
+        return _directed(w, op, _CALLED.get(op.code, op.code), kind, texts)
+    if op.code in _CALLED:
+        return _as_bits(
+            w, op, w.emit(f"call {kind} @llvm.{_CALLED[op.code]}({', '.join(f'{kind} {t}' for t in texts)})")
+        )
+    return _as_bits(w, op, w.emit(f"{op.code} {kind} {texts[0]}, {texts[1]}"))
+
+
+@emitter("fround")
+def to_whole(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    kind, (value,) = _floats(w, op, args)
+    return _as_bits(w, op, w.emit(f"call {kind} @llvm.{_TO_WHOLE[op.attr]}({kind} {value})"))
+
+
+@emitter("fcmp")
+def compare(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    kind, (a, b) = _floats(w, op, args)
+    return [w.emit(f"fcmp {op.attr} {kind} {a}, {b}")]
+
+
+@emitter("canonical")
+def canonical(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    kind, (value,) = _floats(w, op, args)
+    bits, uniform = args[0].bits, op.results[0].uniform
+    nan = w.emit(f"bitcast {w.type(bits, uniform)} {w.number(op.attr, bits, uniform)} to {kind}")
+    is_nan = w.emit(f"fcmp uno {kind} {value}, {value}")
+    return _as_bits(w, op, w.emit(f"select {w.type(1, uniform)} {is_nan}, {kind} {nan}, {kind} {value}"))
+
+
+@emitter("pick_nan")
+def pick_nan(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    """A NaN is rare, so the usual path only looks for one."""
+    bits, uniform = args[0].bits, op.results[0].uniform
+    kind, texts = _floats(w, op, args)
+    integer, predicate = w.type(bits, uniform), w.type(1, uniform)
+    usual, before, rare, done = w.as_type(args[0], uniform), w.label, w.fresh("nan"), w.fresh("done")
+    w.do(f"br i1 {_any_nan(w, kind, texts[0], bits, uniform)}, label %{rare}, label %{done}{UNLIKELY}")
+    w.start(rare)
+    lines, picked = [], w.number(op.attr, bits, uniform)
+    for index in range(len(texts) - 1, -1, -1):
+        lines += [
+            f"%nan{index} = fcmp uno {kind} %a{index}, %a{index}",
+            f"%bits{index} = bitcast {kind} %a{index} to {integer}",
+        ]
+        if index:
+            lines.append(f"%quiet{index} = or {integer} %bits{index}, {w.number(_QUIET_BIT[bits], bits, uniform)}")
+            lines.append(f"%first{index} = select {predicate} %nan{index}, {integer} %quiet{index}, {integer} {picked}")
+            picked = f"%first{index}"
+    lines += [f"%r = select {predicate} %nan0, {integer} {picked}, {integer} %bits0", f"ret {integer} %r"]
+    name = f"pick_nan {len(texts)} {op.attr}"
+    exact = w.call_outlined(name, integer, [(kind, text) for text in texts], "\n".join(lines), "cold")
+    w.do(f"br label %{done}")
+    w.start(done)
+    return [w.emit(f"phi {integer} [{usual}, %{before}], [{exact}, %{rare}]")]
+
+
+def _any_nan(w: Writer, kind: str, value: str, bits: int, uniform: bool) -> str:
+    """One comparison of a vector's halves tests both."""
+    if uniform:
+        return w.emit(f"fcmp uno {kind} {value}, {value}")
+    half = w.lanes // 2
+    low, high = (w.shuffle(kind, value, "poison", range(start, start + half)) for start in (0, half))
+    found = w.emit(f"fcmp uno <{half} x {FLOATS[bits]}> {low}, {high}")
+    return w.emit(f"icmp ne i{half} {w.emit(f'bitcast <{half} x i1> {found} to i{half}')}, 0")
+
+
+@emitter("fconvert")
+def convert(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    kind, (value,) = _floats(w, op, args)
+    narrows = op.results[0].bits < args[0].bits
+    if narrows and op.attr in _MODES:
+        return _directed(w, op, "fptrunc", kind, [value])
+    return _as_bits(w, op, w.emit(f"{'fptrunc' if narrows else 'fpext'} {kind} {value} to {_float_type(w, op)}"))
+
+
+@emitter("itof")
+def from_integer(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    uniform, result = op.results[0].uniform, _float_type(w, op)
+    kind, value, code = w.type(args[0].bits, uniform), w.as_type(args[0], uniform), "sitofp" if op.attr else "uitofp"
+    if args[0].bits == 64 and not uniform:
+        body = f"%r = {code} {kind} %a0 to {result}\nret {result} %r"
+        return _as_bits(w, op, w.call_outlined(code, result, [(kind, value)], body))
+    return _as_bits(w, op, w.emit(f"{code} {kind} {value} to {result}"))
+
+
+@emitter("ftoi")
+def to_integer(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    """LLVM's saturating conversions become one branchy copy for each lane, so we clamp by hand."""
+    kind, (value,) = _floats(w, op, args)
+    bits, uniform = op.results[0].bits, op.results[0].uniform
+    integer, code = w.type(bits, uniform), "fptosi" if op.attr else "fptoui"
+    if bits == 64 and not uniform:
+        result = w.call_outlined(
+            code, integer, [(kind, value)], f"%r = {code} {kind} %a0 to {integer}\nret {integer} %r"
+        )
+    else:
+        result = w.emit(f"{code} {kind} {value} to {integer}")
+    low, high = (-1 << bits - 1, 1 << bits - 1) if op.attr else (0, 1 << bits)
+    for relation, limit, outcome in (("oge", high, high - 1), ("ole", low, low), ("uno", 0, 0)):
+        text = "0x" + struct.pack(">d", limit).hex()
+        bound = text if uniform else f"splat ({w.type(args[0].bits, True, floating=True)} {text})"
+        beyond = w.emit(f"fcmp {relation} {kind} {value}, {bound}")
+        clamped = w.number(outcome, bits, uniform)
+        result = w.emit(f"select {w.type(1, uniform)} {beyond}, {integer} {clamped}, {integer} {result}")
+    return [result]

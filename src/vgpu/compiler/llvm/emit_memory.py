@@ -1,0 +1,258 @@
+"""LLVM for loads, stores and atomics: an inline path for regular accesses, and a call for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from vgpu.compiler.cache import digest
+from vgpu.compiler.linear import Instruction
+from vgpu.compiler.llvm.gathers import PREFETCH_DISTANCE, cached_range, indexed, local_memory
+from vgpu.compiler.llvm.writer import LIKELY, Value, Writer, emitter
+from vgpu.compiler.passes.accesses import Placement, Range
+from vgpu.compiler.patterns import Piece, Plan, plan_access
+from vgpu.ir.nodes import Space
+from vgpu.native.functions import NativeFunction
+from vgpu.runtime.atomics import atomic
+from vgpu.runtime.memory import expand_pattern, transfer
+from vgpu.runtime.state import SCRATCH, Worker
+
+_PRIVATE = (Space.SHARED, Space.LOCAL, Space.INTERLEAVED)  # no other core can reach these
+_FENCED_BEFORE = ("release", "acq_rel", "seq_cst")
+_FENCED_AFTER = ("acquire", "acq_rel", "seq_cst")
+
+
+@emitter("fence")
+def fence(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    # A block or a cluster never leaves its core.
+    if op.attr.scope in ("gpu", "system"):
+        w.do("fence seq_cst" if op.attr.order == "seq_cst" else "fence acq_rel")
+    return []
+
+
+@emitter("load", "store", "atomic")
+def memory(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    order = op.attr.addressing.access.order
+    if order in _FENCED_BEFORE:
+        w.do("fence release")
+    results = _Memory(w, op, args).emit()
+    if order in _FENCED_AFTER:
+        w.do("fence acquire")
+    return results
+
+
+@emitter("range")
+def check_range(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    check: Range = op.attr
+    cache, offset, groups = args[0], args[1], len(op.results)
+    start, room, delta = ("0", cache.text, local_memory(w)) if check.local else cached_range(w, cache.text, "room")
+    tests, pointers = [f"icmp uge i32 {each.text}, {check.room}" for each in args[2 + groups :]], []
+    for base, lowest in zip(args[2:], check.lowest, strict=False):
+        text = w.emit(f"add i{base.bits} {base.text}, {offset.text}")
+        text = w.emit(f"add i{base.bits} {text}, {w.number(lowest, base.bits, True)}") if lowest else text
+        address = w.resize(Value(text, base.bits, True), 64)
+        tests.append(f"icmp ult i64 {w.emit(f'sub i64 {address}, {start}')}, {room}")
+        if check.alignment > 1:
+            tests.append(f"icmp eq i64 {w.emit(f'and i64 {address}, {check.alignment - 1}')}, 0")
+        pointers.append(w.emit(f"add i64 {address}, {delta}"))
+    passed = w.emit(tests[0])
+    for test in tests[1:]:
+        passed = w.emit(f"and i1 {passed}, {w.emit(test)}")
+    checked = w.emit(f"select i1 {passed}, i64 {pointers[0]}, i64 0")
+    w.known[checked] = passed, pointers[0]
+    return [checked, *pointers[1:]]
+
+
+class _Memory:
+    def __init__(self, w: Writer, op: Instruction, args: Sequence[Value]) -> None:
+        self.w = w
+        self.code = op.code
+        self.placement: Placement = op.attr
+        self.addressing, self.access = self.placement.addressing, self.placement.addressing.access
+        self.mask, self.site = args[0], args[1]
+        self.address = args[2 : 2 + self.placement.address_operands]
+        self.values = args[2 + self.placement.address_operands :]
+        self.scalar = all(each.uniform for each in (op.results or op.args[len(args) - len(self.values) :]))
+        self.element = f"i{self.access.bits}"
+        self.volatile = "" if self.access.order == "weak" and not self.access.hint else "volatile "
+
+    def emit(self) -> Sequence[str]:
+        if self.placement.form != "planned":
+            return self._by_lane()
+        w, plan = self.w, plan_access(self.code, self.addressing, self.w.lanes, self.scalar)
+        assert plan is not None
+        *bases, offset = (each.text for each in self.address[self.addressing.address_operands :])
+        passed, bases[0] = w.known.get(bases[0]) or (w.emit(f"icmp ne i64 {bases[0]}, 0"), bases[0])
+        is_one = bool(plan.pieces) and len(plan.pieces[0].positions) == 1
+        masked = self.placement.partial and bool(plan.pieces) and not is_one and self._can_mask()
+        if self.code == "store" and not masked:
+            test = w.emit(f"icmp {'ne' if is_one else 'eq'} i{w.lanes} {self.mask.text}, {0 if is_one else -1}")
+            passed = w.emit(f"and i1 {passed}, {test}")
+        inline, slow, done = w.fresh("inline"), w.fresh("slow"), w.fresh("done")
+        w.do(f"br i1 {passed}, label %{inline}, label %{slow}{LIKELY}")
+        w.start(inline)
+        known, w.known = w.known, {}
+        pointers = [w.at(w.emit(f"inttoptr i64 {base} to ptr"), offset) for base in bases]
+        self._prefetch(plan, pointers)
+        if not plan.pieces:
+            fast = self._strided(plan, pointers)
+        else:
+            fast = self._load(plan, pointers) if self.code == "load" else self._store(plan, pointers, masked)
+        inline = w.label
+        w.do(f"br label %{done}")
+        w.start(slow)
+        w.known = {}
+        exact = self._by_lane()
+        w.do(f"br label %{done}")
+        w.start(done)
+        w.known = known
+        kind = w.type(self.access.bits, self.scalar)
+        return [w.emit(f"phi {kind} [{a}, %{inline}], [{b}, %{slow}]") for a, b in zip(fast, exact, strict=True)]
+
+    def _prefetch(self, plan: Plan, pointers: list[str]) -> None:
+        """A block's rows lie far apart, and there are more of them than the processor's own prefetcher follows."""
+        for piece in plan.pieces if self.access.space == Space.GLOBAL else ():
+            for offset in range(0, piece.length * self.access.bits // 8 - 31, 64):
+                self.w.prefetch(pointers[piece.group], piece.start + offset + PREFETCH_DISTANCE)
+
+    def _can_mask(self) -> bool:
+        return self.access.count == 1 and (self.access.space in _PRIVATE or self.access.bits >= 32)
+
+    def _strided(self, plan: Plan, pointers: list[str]) -> list[str]:
+        """The lanes go one by one, in a function that all accesses with these offsets share."""
+        w, kind, size = self.w, self.w.type(self.access.bits), self.w.lanes // len(pointers)
+        offsets, lines, last = self.addressing.offsets or (0,) * w.lanes, [], "poison"
+        for lane, offset in enumerate(offsets):
+            lines.append(f"%p{lane} = getelementptr i8, ptr %a{lane // size}, i64 {offset - plan.lowest[lane // size]}")
+            if self.values:
+                lines.append(f"%v{lane} = extractelement {kind} %a{len(pointers)}, i32 {lane}")
+                lines.append(f"store {self.element} %v{lane}, ptr %p{lane}, align 1")
+            else:
+                lines.append(f"%e{lane} = load {self.element}, ptr %p{lane}, align 1")
+                lines.append(f"%v{lane} = insertelement {kind} {last}, {self.element} %e{lane}, i32 {lane}")
+                last = f"%v{lane}"
+        body = "\n".join([*lines, "ret void" if self.values else f"ret {kind} {last}"])
+        results = []
+        for index in range(self.access.count):
+            args = [("ptr", w.at(pointer, index * self.access.bits // 8)) for pointer in pointers]
+            args += [(kind, w.as_type(value, False)) for value in self.values[index : index + 1]]
+            results.append(w.call_outlined(f"strided {digest(body)}", "void" if self.values else kind, args, body))
+        return [] if self.values else results
+
+    def _load(self, plan: Plan, pointers: list[str]) -> list[str]:
+        w, count = self.w, self.access.count
+        parts: list[list[str]] = [[] for _ in range(count)]
+        for piece in plan.pieces:
+            kind = f"<{piece.length} x {self.element}>"
+            loaded = w.emit(f"load {self.volatile}{kind}, ptr {w.at(pointers[piece.group], piece.start)}, align 1")
+            if self.scalar:
+                return [w.emit(f"extractelement {kind} {loaded}, i32 {index}") for index in range(count)]
+            for index in range(count):
+                positions = [position + index for position in piece.positions]
+                in_place = positions == list(range(piece.length))
+                parts[index].append(loaded if in_place else w.shuffle(kind, loaded, "poison", positions))
+        return [w.concatenate(each, len(plan.pieces[0].positions), self.access.bits) for each in parts]
+
+    def _store(self, plan: Plan, pointers: list[str], masked: bool) -> list[str]:
+        w, size = self.w, self.access.bits // 8
+        if len(plan.pieces[0].positions) == 1:
+            for index, value in enumerate(self.values):
+                w.do(
+                    f"store {self.volatile}{self.element} {value.text}, ptr {w.at(pointers[0], index * size)}, align 1"
+                )
+            return []
+        rows = [w.as_type(value, False) for value in self.values]
+        rows += ["poison"] * ((1 << (len(rows) - 1).bit_length()) - len(rows))
+        together, kind = w.concatenate(rows, w.lanes, self.access.bits), f"<{len(rows) * w.lanes} x {self.element}>"
+        pieces = []
+        for number, piece in enumerate(plan.pieces):
+            order = self._memory_order(piece, number * len(piece.positions))
+            in_place = order == list(range(len(rows) * w.lanes))
+            stored = together if in_place else w.shuffle(kind, together, "poison", order)
+            pieces.append(
+                (f"<{piece.length} x {self.element}>", stored, w.at(pointers[piece.group], piece.start), order)
+            )
+        if masked:
+            whole, some, done = w.fresh("whole"), w.fresh("some"), w.fresh("stored")
+            w.do(f"br i1 {w.emit(f'icmp eq i{w.lanes} {self.mask.text}, -1')}, label %{whole}, label %{some}")
+            w.start(some)
+            for each in pieces:
+                self._store_some(*each)
+            w.do(f"br label %{done}")
+            w.start(whole)
+        for kind, stored, pointer, _ in pieces:
+            w.do(f"store {self.volatile}{kind} {stored}, ptr {pointer}, align 1")
+        if masked:
+            w.do(f"br label %{done}")
+            w.start(done)
+        return []
+
+    def _store_some(self, kind: str, stored: str, pointer: str, order: list[int]) -> None:
+        w, truths = self.w, f"<{len(order)} x i1>"
+        running = w.shuffle(w.type(1), w.emit(f"bitcast i{w.lanes} {self.mask.text} to {w.type(1)}"), "poison", order)
+        if self.access.space not in _PRIVATE:
+            w.do(f"call void @llvm.masked.store({kind} {stored}, ptr {pointer}, {truths} {running})")
+            return
+        # No other core can see it, so it is blended. Volatile keeps LLVM from making a masked store, which is slow.
+        old = w.emit(f"load volatile {kind}, ptr {pointer}, align 1")
+        blended = w.emit(f"select {truths} {running}, {kind} {stored}, {kind} {old}")
+        w.do(f"store {kind} {blended}, ptr {pointer}, align 1")
+
+    def _memory_order(self, piece: Piece, first_lane: int) -> list[int]:
+        order = [0] * piece.length
+        for lane, position in enumerate(piece.positions, first_lane):
+            for index in range(self.access.count):
+                order[position + index] = index * self.w.lanes + lane
+        return order
+
+    def _by_lane(self) -> list[str]:
+        w, access, groups = self.w, self.access, self.addressing.groups
+        passed = []
+        if self.placement.form == "indexed":
+            passed, indices = [f"i64 {self.address[0].text}"], w.as_type(self.address[1], False)
+            if self.address[1].bits == 32:
+                passed.append(f"{w.type(32)} {indices}")
+            else:
+                w.store(w.worker_field("addresses"), indices, 64, False)
+        elif groups:
+            bases = Worker.field("bases").offset
+            for index, part in enumerate(self.address[: self.addressing.address_operands]):
+                place = index if index < groups else 8 + index - groups
+                w.store(w.at("%worker", bases + 8 * place), w.resize(part, 64), 64, True)
+        else:
+            wide = Value(w.resize(self.address[0], 64), 64, self.address[0].uniform)
+            w.store(w.worker_field("addresses"), w.as_type(wide, False), 64, False)
+        row_bytes = access.bits // 8 * w.lanes
+        for index, value in enumerate(self.values):
+            w.store(w.at("%worker", SCRATCH + index * row_bytes), w.as_type(value, False), access.bits, False)
+        mask = w.resize(self.mask, 64)
+        if self.scalar and self.code != "atomic" and self._is_one_place():
+            mask = w.emit(f"and i64 {mask}, {w.emit(f'sub i64 0, {mask}')}")
+        common = ["ptr %worker", f"i64 {self.site.text}", f"i64 {mask}"]
+        if groups:
+            w.call_native(NativeFunction.of(expand_pattern), common)
+        w.call_native(self._helper(), [*common, *passed])
+        if self.code == "store":
+            return []
+        scratch = w.at("%worker", SCRATCH)
+        if self.scalar:
+            lane = w.emit(f"and i64 {w.emit(f'call i64 @llvm.cttz(i64 {mask}, i1 false)')}, {w.lanes - 1}")
+            scratch = w.emit(f"getelementptr {self.element}, ptr {scratch}, i64 {lane}")
+        return [w.load(w.at(scratch, index * row_bytes), access.bits, self.scalar) for index in range(access.count)]
+
+    def _is_one_place(self) -> bool:
+        same = self.addressing.groups == 1 and not self.addressing.offsets
+        return same and self.access.space not in (Space.LOCAL, Space.GENERIC)
+
+    def _helper(self) -> NativeFunction:
+        access, placement, store = self.access, self.placement, self.code == "store"
+        shape: dict[str, Any] = {"bits": access.bits, "width": self.w.lanes}
+        if placement.form == "indexed":
+            space = access.space if access.space in (Space.LOCAL, Space.INTERLEAVED) else Space.GLOBAL
+            shape.update(wide=self.address[1].bits == 64)
+            shape.update(scale=placement.scale, signed=placement.signed, alignment=access.alignment or access.size)
+            return NativeFunction.of(indexed, count=access.count, store=store, space=space, **shape)
+        if self.code == "atomic":
+            private = access.space in _PRIVATE
+            return NativeFunction.of(atomic, operation=access.operation, private=private, **shape)
+        return NativeFunction.of(transfer, count=access.count, store=store, **shape)

@@ -1,0 +1,169 @@
+"""LLVM for the operations that read or call the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vgpu.compiler.linear import Instruction
+from vgpu.compiler.llvm.writer import LIKELY, UNLIKELY, Value, Writer, emitter
+from vgpu.native.functions import NativeFunction
+from vgpu.runtime.clock import read_clock
+from vgpu.runtime.faults import trap
+from vgpu.runtime.state import SCRATCH, SCRATCH_BYTES, SPECIAL, STACK, Code, Frame, Point, Strand, Warp
+
+
+def _follow(w: Writer, pointer: str, offset: int | str = 0) -> str:
+    return w.at(w.emit(f"load ptr, ptr {pointer}"), offset)
+
+
+def _alive(w: Writer) -> str:
+    return _follow(w, _follow(w, w.worker_field("strand"), Strand.field("warp").offset), Warp.field("alive").offset)
+
+
+@emitter("special")
+def special(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    pointer = w.emit(f"getelementptr i64, ptr {w.worker_field('specials')}, i64 {args[0].text}")
+    return [w.load(pointer, op.results[0].bits, True)]
+
+
+@emitter("parameter")
+def parameter(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    parameters = w.reuse(f"load ptr, ptr {w.worker_field('parameters')}")
+    return [w.load(w.at(parameters, args[0].text), op.results[0].bits, True)]
+
+
+@emitter("symbol")
+def symbol(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    return [
+        w.load(w.emit(f"getelementptr i64, ptr {_follow(w, w.worker_field('symbols'))}, i64 {args[0].text}"), 64, True)
+    ]
+
+
+@emitter("clock")
+def clock(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    return [w.call_native(NativeFunction.of(read_clock, unit=op.attr), ["ptr %worker"], returns=True)]
+
+
+@emitter("alive")
+def alive(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    return [w.load(_alive(w), w.lanes, True)]
+
+
+@emitter("retire")
+def retire(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    others = w.emit(f"xor i64 {w.resize(args[0], 64)}, -1")
+    for pointer in (_alive(w), _follow(w, w.worker_field("strand"), Strand.field("lanes").offset)):
+        w.store(pointer, w.emit(f"and i64 {w.load(pointer, 64, True)}, {others}"), 64, True)
+    return []
+
+
+def suspend(w: Writer, op: Instruction, args: Sequence[Value]) -> str | None:
+    """Returns to the scheduler. In lockstep it may go on with another warp instead, whose frame it gives."""
+    w.store(w.at("%frame", Frame.field("point").offset), args[0].text, 32, True)
+    if op.attr is None:
+        w.do("ret void")
+        return None
+    link = Frame.field("next").offset
+    following = _follow(w, w.at("%frame", link))
+    goes_on = w.emit(f"icmp ne ptr {following}, null")
+    if op.attr == "end":
+        goes_on = w.emit(f"and i1 {goes_on}, {w.emit(f'icmp ne ptr {following}, %frame')}")
+    elif op.attr == "barrier if together":
+        active = w.load(w.at("%frame", Frame.field("active").offset), 64, True)
+        goes_on = w.emit(f"and i1 {goes_on}, {w.emit(f'icmp eq i64 {active}, {w.load(_alive(w), 64, True)}')}")
+    onward, back = w.fresh("handover"), w.fresh("back")
+    w.do(f"br i1 {goes_on}, label %{onward}, label %{back}")
+    w.start(back)
+    w.do("ret void")
+    w.start(onward)
+    if op.attr == "end":
+        w.do(f"store ptr {following}, ptr {_follow(w, w.worker_field('previous'), link)}")
+    else:
+        w.do(f"store ptr %frame, ptr {w.worker_field('previous')}")
+    w.do(f"store ptr {w.at(following, -STACK)}, ptr {w.worker_field('strand')}")
+    index = w.load(w.at(following, Frame.field("warp_index").offset), 32, True)
+    w.store(w.at(w.worker_field("specials"), 8 * SPECIAL["warp_index"]), index, 32, True)
+    return following
+
+
+def target_of(w: Writer, frame: str) -> str:
+    """Where a stopped frame goes on, as the scheduler would find it."""
+    points = _follow(w, _follow(w, w.worker_field("code"), Code.field("points").offset), Point.field("target").offset)
+    point = w.load(w.at(frame, Frame.field("point").offset), 32, True)
+    return _follow(w, w.emit(f"getelementptr [{Point.sizeof()} x i8], ptr {points}, i32 {point}"))
+
+
+def jump_condition(w: Writer, op: Instruction, args: Sequence[Value]) -> tuple[str, str]:
+    """Whether a conditional jump is taken, and the weights for its branch."""
+    if op.code == "tick":
+        counter = w.worker_field(op.attr)
+        left = w.emit(f"sub i64 {w.load(counter, 64, True)}, 1")
+        w.store(counter, left, 64, True)
+        return w.emit(f"icmp sgt i64 {left}, 0"), LIKELY
+    relation = "ne" if op.code == "goto_if" else "eq"
+    return w.emit(f"icmp {relation} i{args[0].bits} {args[0].text}, 0"), {None: "", True: LIKELY, False: UNLIKELY}[
+        op.attr
+    ]
+
+
+def _strand_and_mask(w: Writer, mask: Value, source: Value) -> list[str]:
+    w.store(w.worker_field("source"), source.text, 64, True)
+    return [f"ptr {_follow(w, w.worker_field('strand'))}", f"i64 {w.resize(mask, 64)}"]
+
+
+@emitter("trap")
+def trap_lanes(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    hit, done = w.fresh("trap"), w.fresh("done")
+    w.do(f"br i1 {w.emit(f'icmp ne i{w.lanes} {args[0].text}, 0')}, label %{hit}, label %{done}{UNLIKELY}")
+    w.start(hit)
+    w.call_native(NativeFunction.of(trap), [*_strand_and_mask(w, args[0], args[1]), f"i64 {op.attr}"])
+    w.do(f"br label %{done}")
+    w.start(done)
+    return []
+
+
+@emitter("native")
+def native(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    if not op.attr.function.seldom:
+        return _call_native(w, op, args)
+    needed, done, known = w.fresh("needed"), w.fresh("done"), dict(w.known)
+    w.do(f"br i1 {w.emit(f'icmp ne i{w.lanes} {args[0].text}, 0')}, label %{needed}, label %{done}{UNLIKELY}")
+    w.start(needed)
+    _call_native(w, op, args)
+    w.do(f"br label %{done}")
+    w.start(done)
+    w.known = known
+    return []
+
+
+def _call_native(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    """Rows travel through the scratch area. A predicate takes a byte in each lane."""
+    passed = _strand_and_mask(w, args[0], args[1])
+    inputs, outputs = iter(args[2:]), iter(op.results)
+    offset, result_rows = SCRATCH, []
+    for rows in op.attr.rows:
+        if rows == 0:
+            passed.append(f"i64 {next(inputs).text}")
+            continue
+        offset += -offset % 64
+        passed.append(f"ptr {w.at('%worker', offset)}")
+        for _ in range(abs(rows)):
+            if rows > 0:
+                value = next(inputs)
+                bits = max(value.bits, 8)
+                text = w.as_type(Value(w.resize(value, bits), bits, value.uniform), False)
+                w.store(w.at("%worker", offset), text, bits, False)
+            else:
+                result = next(outputs)
+                bits = max(result.bits, 8)
+                result_rows.append((offset, bits, result.bits))
+            offset += bits // 8 * w.lanes
+    if offset > SCRATCH + SCRATCH_BYTES:
+        raise ValueError(f"{op.attr.function.name} takes more rows than the scratch area holds")
+    returns = len(op.results) > len(result_rows)
+    returned = w.call_native(op.attr.function, passed, returns)
+    results = [
+        w.resize(Value(w.load(w.at("%worker", row), stored, False), stored, False), bits)
+        for row, stored, bits in result_rows
+    ]
+    return [*results, returned] if returns else results

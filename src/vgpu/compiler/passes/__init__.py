@@ -1,0 +1,1 @@
+"""The passes over the IR that `pipeline.py` lists."""

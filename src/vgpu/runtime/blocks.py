@@ -1,0 +1,99 @@
+"""Claims blocks from the grid and sets them up."""
+
+from __future__ import annotations
+
+from vgpu.native.functions import native
+from vgpu.native.intrinsics import atomic_update, fill_bytes, shift_right
+from vgpu.native.types import Ptr
+from vgpu.runtime.codes import FaultKind
+from vgpu.runtime.faults import forget_ranges
+from vgpu.runtime.state import SPECIAL, Cluster, Grid, ThreadBlock, Warp, Worker
+from vgpu.runtime.strands import allocate
+
+FREE_CLUSTERS = Worker.field("free_clusters").offset
+_LARGEST_CLAIM = 256
+# An H200 kept 32 warps of a multiprocessor in step, and not 64. The bound on meetings is for speed.
+_WARPS_IN_STEP, _MEETINGS_IN_STEP = 32, 128
+
+
+@native
+def claim(worker: Worker) -> int:
+    """The number of a cluster that nobody has run, or -1. Neighbours go to one worker, which helps the prefetcher."""
+    if worker.claimed == worker.claimed_end:
+        grid = worker.grid
+        share = max(min((worker.clusters - grid.next_cluster) // (grid.workers * 8), _LARGEST_CLAIM), 1)
+        first = atomic_update(grid.address + Grid.field("next_cluster").offset, share, operation="add", bits=64)
+        if first >= worker.clusters:
+            return -1
+        worker.claimed, worker.claimed_end = first, min(first + share, worker.clusters)
+    worker.claimed += 1
+    return worker.claimed - 1
+
+
+@native
+def _place(worker: Worker, block: ThreadBlock, number: int, rank: int) -> None:
+    grid = worker.grid
+    if worker.clusters == grid.size_x and worker.cluster_blocks == 1:
+        block.x = block.number = number
+        return
+    across, down = grid.size_x // grid.cluster_x, grid.size_y // grid.cluster_y
+    block.x = number % across * grid.cluster_x + rank % grid.cluster_x
+    block.y = number // across % down * grid.cluster_y + rank // grid.cluster_x % grid.cluster_y
+    block.z = number // across // down * grid.cluster_z + rank // grid.cluster_x // grid.cluster_y
+    block.number = (block.z * grid.size_y + block.y) * grid.size_x + block.x
+
+
+@native
+def new_cluster(worker: Worker) -> Cluster:
+    count = worker.cluster_blocks
+    records = Cluster.sizeof() + count * (ThreadBlock.sizeof() + worker.warp_count * Warp.sizeof()) + 63 & -64
+    shared = worker.shared_limit + 63 & -64
+    cluster = Cluster(allocate(worker, worker.address + FREE_CLUSTERS, records + count * shared))
+    if not cluster:
+        worker.fault[0].kind = FaultKind.OUT_OF_MEMORY
+        return cluster
+    fill_bytes(cluster.address, 0, records)
+    cluster.blocks, cluster.alive_blocks = Ptr[ThreadBlock](cluster.address + Cluster.sizeof()), count
+    for rank in range(count):
+        block = cluster.blocks[rank]
+        block.cluster, block.rank, block.alive_warps = cluster, rank, worker.warp_count
+        block.warps = Ptr[Warp](cluster.blocks[count].address + rank * worker.warp_count * Warp.sizeof())
+        block.shared = cluster.address + records + rank * shared
+        for index in range(worker.warp_count):
+            warp = block.warps[index]
+            warp.block, warp.index, warp.alive = block, index, lanes_of_warp(worker, index)
+    return cluster
+
+
+@native
+def lanes_of_warp(worker: Worker, index: int) -> int:
+    warp_size = worker.code.warp_size
+    threads = warp_size if worker.code.whole_warps else worker.threads - index * warp_size
+    return shift_right(-1, 64 - min(threads, warp_size))
+
+
+@native
+def assign(worker: Worker, block: ThreadBlock, number: int) -> None:
+    """Makes a block one of those of the cluster with this number."""
+    _place(worker, block, number, block.rank)
+    others = worker.warp_count - 1
+    warps = worker.clusters * worker.cluster_blocks * worker.warp_count
+    is_light = warps <= _WARPS_IN_STEP * worker.grid.multiprocessors
+    worker.meetings, worker.light_meetings = others << 40, others * _MEETINGS_IN_STEP if is_light else 0
+    # So that even a kernel that reads it unwritten gives the same bits at any thread count.
+    if worker.shared_limit > worker.code.shared_start:
+        fill_bytes(block.shared + worker.code.shared_start, 0, worker.shared_limit - worker.code.shared_start)
+
+
+@native
+def enter_block(worker: Worker, block: ThreadBlock) -> None:
+    if block.shared != worker.shared:
+        worker.shared = block.shared
+        forget_ranges(worker)
+    worker.block = block
+    specials = worker.specials
+    specials[SPECIAL["block_id_x"]] = block.x
+    specials[SPECIAL["block_id_y"]] = block.y
+    specials[SPECIAL["block_id_z"]] = block.z
+    specials[SPECIAL["cluster_rank"]] = block.rank
+    specials[SPECIAL["multiprocessor"]] = (block.number & 0x7FFFFFFF) % worker.grid.multiprocessors

@@ -1,0 +1,34 @@
+"""Records the first fault of a launch. Code runs on to its next stop, but touches no more memory."""
+
+from __future__ import annotations
+
+from vgpu.native.functions import cold, native
+from vgpu.native.intrinsics import fill_bytes, trailing_zeros
+from vgpu.runtime.state import SITE_CACHES, SiteCache, Strand, Worker
+
+
+@native
+def forget_ranges(worker: Worker) -> None:
+    fill_bytes(worker.address + SITE_CACHES, 0, worker.code.site_count * SiteCache.sizeof())
+
+
+@cold
+def raise_fault(strand: Strand, kind: int, lane: int) -> bool:
+    """Blames `worker.source`. Says whether this is the first fault, whose details the caller may then fill in."""
+    worker = strand.worker
+    fault = worker.fault[0]
+    if fault.kind:
+        return False
+    block = strand.warp.block
+    fault.kind, fault.source = kind, worker.source
+    fault.x, fault.y, fault.z = block.x, block.y, block.z
+    fault.thread = strand.warp.index * worker.code.warp_size + lane
+    fault.accessed = fault.size = 0
+    worker.budget = worker.polls = 0
+    forget_ranges(worker)
+    return True
+
+
+@native
+def trap(strand: Strand, mask: int, kind: int) -> None:
+    raise_fault(strand, kind, trailing_zeros(mask))

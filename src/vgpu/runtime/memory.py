@@ -1,0 +1,193 @@
+"""Checked access to memory, a lane at a time: what a site's inline path cannot do."""
+
+from __future__ import annotations
+
+from vgpu.ir.nodes import CLUSTER_SHIFT, WINDOW_BYTES, WINDOWS, Space
+from vgpu.native.functions import apart, cold, native
+from vgpu.native.intrinsics import below, fill_bytes, lanes, peek, poke, rarely, sign_extend, stack_array
+from vgpu.native.types import Ptr
+from vgpu.runtime.codes import FaultKind
+from vgpu.runtime.faults import raise_fault
+from vgpu.runtime.regions import find_region
+from vgpu.runtime.state import SCRATCH, SITE_CACHES, Action, Region, Site, SiteCache, Strand, Worker
+
+# What `--check none` lets through. Cards map memory in pieces of this size, and so miss overruns inside one.
+LENIENT_GLOBAL = 2 << 20
+LENIENT_ON_CHIP = 1 << 10
+HOST_PAGE = 4096
+
+
+@native
+def find_range(strand: Strand, space: int, address: int, lane: int, found: Region) -> int:
+    """Describes the range in which an address should lie, and gives its real space."""
+    worker = strand.worker
+    window = 0
+    if space == Space.GENERIC:
+        window = address & -WINDOW_BYTES
+        if window == WINDOWS[Space.LOCAL]:
+            space = Space.LOCAL
+        elif window == WINDOWS[Space.SHARED]:
+            space = Space.SHARED
+        elif window == WINDOWS[Space.PARAMETER]:
+            space = Space.PARAMETER
+        else:
+            space = Space.GLOBAL
+    elif space == Space.GLOBAL and address & -WINDOW_BYTES == WINDOWS[Space.PARAMETER]:
+        space, window = Space.PARAMETER, WINDOWS[Space.PARAMETER]  # AMD's code reads them as global memory
+    found.writable = 1
+    if space == Space.LOCAL:
+        found.start, found.size = window, strand.local_limit
+        found.delta = strand.warp.local + lane * worker.local_stride - window
+    elif space == Space.INTERLEAVED:
+        found.start, found.size, found.delta = 0, strand.local_limit * worker.code.warp_size, strand.warp.local
+    elif space == Space.SHARED:
+        block = strand.warp.block
+        peer = address - window >> CLUSTER_SHIFT
+        if 0 < peer <= worker.cluster_blocks:
+            block = block.cluster.blocks[peer - 1]
+            window += peer << CLUSTER_SHIFT
+        found.start = window + worker.code.shared_start
+        found.size = worker.shared_limit - worker.code.shared_start
+        found.delta = block.shared - window
+    elif space == Space.PARAMETER:
+        found.start, found.size, found.writable = window, worker.grid.parameter_bytes, 0
+        found.delta = worker.parameters - window
+    else:
+        find_region(worker.table, address, found)
+    return space
+
+
+@cold
+def _refuse(
+    strand: Strand, kind: int, space: int, address: int, size: int, action: int, lane: int, found: Region
+) -> int:
+    worker = strand.worker
+    is_global = space == Space.GLOBAL or space == Space.CONSTANT
+    if kind == FaultKind.BAD_ADDRESS and worker.table.lenient and not worker.fault[0].kind:
+        to_page_end = found.size + (-(found.start + found.size + found.delta) & HOST_PAGE - 1)
+        if is_global and found.size and below(address - found.start, max(to_page_end - size + 1, 0)):
+            return address + found.delta
+        to_vector_end = found.size + (-worker.shared_limit & 15)  # compilers widen the last loads of an array
+        if space == Space.SHARED and found.size and below(address - found.start, max(to_vector_end - size + 1, 0)):
+            return address + found.delta
+        slack = LENIENT_ON_CHIP * (worker.code.warp_size if space == Space.INTERLEAVED else 1)
+        near = (address - found.start + slack & WINDOW_BYTES - 1) < found.size + 2 * slack
+        if is_global:
+            near = found.start != 0 and below(address - found.start, found.size + LENIENT_GLOBAL)
+        if near:
+            kind = 0
+    if kind and raise_fault(strand, kind, lane):
+        fault = worker.fault[0]
+        fault.accessed = address if is_global else address & WINDOW_BYTES - 1
+        fault.size, fault.space, fault.action = size, space, action
+        fault.limit = worker.shared_limit if space == Space.SHARED else found.size
+        if space == Space.INTERLEAVED:
+            unit = worker.code.local_unit
+            row = (sign_extend(address, bits=32) & -unit * worker.code.warp_size) // worker.code.warp_size
+            fault.accessed = row + (address & unit - 1) & WINDOW_BYTES - 1
+            fault.space, fault.limit = Space.LOCAL, strand.local_limit
+    fill_bytes(worker.sink.address, 0, 256)
+    return worker.sink.address
+
+
+@native
+def locate(strand: Strand, space: int, address: int, size: int, alignment: int, action: int, lane: int) -> int:
+    """Our address for a lane's access. After a fault it is `worker.sink`, which holds only 256 bytes."""
+    return _locate(strand, space, address, size, alignment, action, lane, stack_array(Region, 1)[0])
+
+
+@native
+def _locate(
+    strand: Strand, space: int, address: int, size: int, alignment: int, action: int, lane: int, found: Region
+) -> int:
+    """Leaves `found.size` at 0 unless the range is good for other lanes too."""
+    space = find_range(strand, space, address, lane, found)
+    kind = 0
+    if strand.worker.fault[0].kind:
+        kind = FaultKind.TRAP
+    elif address & alignment - 1:
+        kind = FaultKind.MISALIGNED
+    elif below(found.size, size) or below(found.size - size, address - found.start):
+        kind = FaultKind.BAD_ADDRESS
+    elif action != Action.READ and not found.writable:
+        kind = FaultKind.READ_ONLY
+    host = _refuse(strand, kind, space, address, size, action, lane, found) if kind else address + found.delta
+    if kind or space == Space.LOCAL or space == Space.INTERLEAVED:
+        found.size = 0
+    return host
+
+
+@apart
+def miss(worker: Worker, site: Site, address: int, lane: int) -> int:
+    """`locate` for a site, which then remembers the range."""
+    found, cache = stack_array(Region, 1)[0], site_cache(worker, site)
+    worker.source = site.source
+    host = _locate(worker.strand, site.space, address, site.size, site.alignment, site.action, lane, found)
+    if found.size:
+        cache.start, cache.delta = found.start, found.delta
+        cache.room, cache.lane_room = max(found.size - site.span + 1, 0), found.size - site.size + 1
+    return host
+
+
+@native
+def aim_serial(worker: Worker, number: int, address: int) -> int:
+    """`miss` for the loads of a serial loop, which must not fault. Gives 1 if the address will now pass its check.
+
+    Their caches hold an aligned start, the room in units of the alignment, and our address for that start.
+    """
+    site, found = worker.code.sites[number], stack_array(Region, 1)[0]
+    if find_range(worker.strand, site.space, address, 0, found) == Space.LOCAL or address & site.alignment - 1:
+        return 0
+    if worker.fault[0].kind or not below(address - found.start, max(found.size - site.span + 1, 0)):
+        return 0
+    cache, start = site_cache(worker, site), found.start + site.alignment - 1 & -site.alignment
+    cache.start, cache.delta = start, start + found.delta
+    cache.room = (found.start + found.size - site.span - start) // site.alignment + 1
+    return 1
+
+
+@native
+def site_cache(worker: Worker, site: Site) -> SiteCache:
+    return Ptr[SiteCache](worker.address + SITE_CACHES)[site.cache]
+
+
+@native
+def expand_pattern(worker: Worker, number: int, mask: int) -> None:
+    """From `worker.bases` to `worker.addresses`."""
+    site = worker.code.sites[number]
+    offsets = Ptr[int](worker.code.patterns.address + site.pattern * 8)
+    width = WINDOW_BYTES - 1 if site.space >= Space.SHARED else -1
+    shift, scale, bases, addresses = site.group_shift, site.wrap_scale, worker.bases, worker.addresses
+    wraps, offset = worker.code.warp_size, site.offset
+    for lane in lanes(mask):
+        address = bases[lane >> shift] + offset + offsets[lane]
+        if scale and rarely(offsets[wraps + lane] > bases[8 + (lane >> shift)]):
+            address -= scale << 32
+        addresses[lane] = address & width
+
+
+@native
+def transfer(worker: Worker, number: int, mask: int, *, bits: int, count: int, store: int, width: int) -> None:
+    """Moves each lane's elements between memory and the rows at the start of the scratch area."""
+    site, addresses = worker.code.sites[number], worker.addresses
+    cache, misaligned = site_cache(worker, site), site.alignment - 1
+    start, room, delta = cache.start, cache.lane_room, cache.delta
+    for lane in lanes(mask):
+        address = addresses[lane]
+        host = address + delta
+        if rarely(not below(address - start, room) or address & misaligned):
+            host = miss(worker, site, address, lane)
+            start, room, delta = cache.start, cache.lane_room, cache.delta
+        for element in range(count):
+            cell = worker.address + SCRATCH + (element * width + lane) * (bits // 8)
+            if store:
+                poke(host + element * (bits // 8), peek(cell, bits=bits), bits=bits)
+            else:
+                poke(cell, peek(host + element * (bits // 8), bits=bits), bits=bits)
+
+
+@native
+def locate_for_host(strand: Strand, address: int, size: int, action: int, lane: int) -> int:
+    """For services in Python: 0 after a fault, or where a lenient run has nothing to offer."""
+    host = locate(strand, Space.GENERIC, address, size, 1, action, lane)
+    return 0 if host == strand.worker.sink.address else host
