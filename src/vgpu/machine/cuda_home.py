@@ -15,7 +15,7 @@ from vgpu.shim.locate import shim_folder
 from vgpu.toolkit import find_tool
 
 _PROGRAMS = ("bin2c", "cu++filt", "cudafe++", "cuobjdump", "fatbinary", "nvdisasm", "nvlink", "nvprune", "ptxas")
-_OUR_LIBRARIES = ("libcu", "libnccl", "libnvidia-ml")
+_OUR_LIBRARIES = ("libcu", "libnccl", "libnvidia-ml", "libvgpu")  # the linker looks for the last beside the others
 # By the toolkit's major version, where its headers do not describe our newest.
 _OLDER_LIBRARIES = {
     11: ("libcudart.so.11.0", "libcublas.so.11", "libcublasLt.so.11", "libcufft.so.10", "libcusolver.so.11"),
