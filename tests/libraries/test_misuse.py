@@ -21,12 +21,12 @@ def script(text, *options):
 
 def test_what_is_missing_names_itself_and_returns_the_librarys_own_status():
     result = script("""
-print(blas.status("Sgbmv_v2", blas.create("Create_v2")))
+print(blas.status("Srotmg_v2", blas.create("Create_v2")))
 print(Library("libcurand.so.10", "curand").status("CreateGenerator", byref(c_void_p()), 201))
 print(Library("libcufft.so.12", "cufft").status("XtSetGPUs"))
 """)
     assert result.stdout.split() == ["15", "103", "16"]
-    assert all(name in result.stderr for name in ("cublasSgbmv_v2", "generator 201", "cufftXtSetGPUs"))
+    assert all(name in result.stderr for name in ("cublasSrotmg_v2", "generator 201", "cufftXtSetGPUs"))
 
 
 def test_an_operand_that_overruns_its_allocation_is_a_finding(tmp_path):
@@ -60,7 +60,7 @@ print(a.tolist(), blas.status("Sgemm", h, 0, 0, 2, 2, 2, *factors, out, 2))
         "--gpu",
         "amd/mi300x",
     )
-    assert result.stdout == "[[5.0, 11.0], [11.0, 25.0]] 3\n", result.stderr
+    assert result.stdout == "[[5.0, 11.0], [11.0, 25.0]] 10\n", result.stderr
 
 
 TWO_STREAMS = """

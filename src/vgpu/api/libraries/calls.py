@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 import numpy as np
 
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.handles import Handles, find_stream
 from vgpu.api.libraries.elements import PRECISIONS, Dtype
 from vgpu.api.libraries.operands import Array, Computation, host_scalar, matrix, vector
@@ -19,12 +21,13 @@ from vgpu.device.status import require
 class Settings:
     def __init__(self) -> None:
         self.stream = 0
-        self.modes = {"PointerMode": 0, "MathMode": 0, "AtomicsMode": 0, "SmCountTarget": 0}
+        self.modes: defaultdict[str, int] = defaultdict(int)
 
 
 handles: Handles[Settings] = Handles("library handle")
 Handle = Annotated[Settings, handle(handles.find)]
-Count = Annotated[int, "count", Passed("i", "int32_t")]  # 64 bits in the routines whose names end in _64
+COUNT = "count"  # marks a parameter that has 64 bits in the routines whose names end in _64
+Count = Annotated[int, COUNT, Passed("i", "int32_t")]
 
 
 class Call:
@@ -61,16 +64,20 @@ def each(stem: str, letters: str = "SDCZ") -> dict[str, str]:
 
 
 def export(
-    library: Library, function: Callable[..., None], names: Mapping[str, tuple[str, str]], wide: bool = False
+    library: Library,
+    function: Callable[..., None],
+    names: Mapping[str, tuple[str, str]],
+    wide: bool = False,
+    kind: type[Call] = Call,
 ) -> None:
-    """The function takes a `Call`, then the C parameters after the handle. A name maps to its stem and precision."""
+    """The function takes a `kind`, then the C parameters after the handle. A name maps to its stem and precision."""
 
     def entry(thread: Thread, settings: Settings, *arguments: Any) -> None:
         name, precision = names[thread.binding.name]
-        function(Call(thread, settings, name, PRECISIONS[precision], wide), *arguments)
+        function(kind(thread, settings, name, PRECISIONS[precision], wide), *arguments)
 
     hints = get_type_hints(function, include_extras=True)
-    own = {name: Long if wide and hint == Count else hint for name, hint in hints.items() if name != "call"}
+    own = {name: Long if wide and COUNT in get_args(hint) else hint for name, hint in hints.items() if name != "call"}
     entry.__annotations__ = {"thread": Thread, "settings": Handle, **own}
     library.entry(*names)(entry)
 
@@ -117,11 +124,16 @@ def declare_handle(library: Library, pattern: str) -> None:
         library.entry(pattern.format(name))(function)  # type: ignore[type-var]
 
 
-def declare_mode(library: Library, pattern: str, mode: str, limit: int) -> None:
-    @library.entry(pattern.format(f"Set{mode}"))
-    def set_mode(thread: Thread, settings: Handle, value: Int) -> None:
-        require(0 <= value < limit, f"{value} is no {mode}")
+def declare_mode(library: Library, pattern: str, mode: str, values: Callable[[Thread, int], int] | int) -> None:
+    """`values` declares what the mode may be, as a `Choice` does. A number stands for all that are below it."""
+    accepted = Choice(mode, numbers(range(values))) if isinstance(values, int) else values
+
+    def set_mode(thread: Thread, settings: Settings, value: int) -> None:
         settings.modes[mode] = value
+
+    value = Annotated[int, Passed("i", "int32_t", accepted)]
+    set_mode.__annotations__ = {"thread": Thread, "settings": Handle, "value": value, "return": None}
+    library.entry(pattern.format(f"Set{mode}"))(set_mode)
 
     @library.entry(pattern.format(f"Get{mode}"))
     def get_mode(thread: Thread, settings: Handle, value: Out[Int]) -> None:

@@ -16,6 +16,7 @@ Values = np.ndarray[Any, Any]
 PRECISIONS: dict[str, Dtype] = {
     letter: np.dtype(name) for letter, name in {"H": "f2", "S": "f4", "D": "f8", "C": "c8", "Z": "c16"}.items()
 }
+COMPLEX_BYTES = np.dtype([("real", "i1"), ("imaginary", "i1")])
 _CUDA = {
     0: "f4", 1: "f8", 2: "f2", 3: "i1", 4: "c8", 5: "c16", 8: "u1", 10: "i4", 12: "u4", 14: ml_dtypes.bfloat16,
     20: "i2", 22: "u2", 24: "i8", 26: "u8", 28: ml_dtypes.float8_e4m3fn, 29: ml_dtypes.float8_e5m2,
@@ -42,6 +43,8 @@ def widened(values: Values) -> Values:
     """In a type that NumPy computes quickly in. Doubles hold any sum of products of 8-bit integers exactly."""
     if values.dtype.kind in "iu":
         return values.astype("f8")
+    if values.dtype == COMPLEX_BYTES:
+        return values["real"] + np.complex64(1j) * values["imaginary"]
     return values.astype("f4") if values.dtype.itemsize < 4 else values
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vgpu.api.libraries.elements import Dtype, Values
+from vgpu.api.libraries.elements import COMPLEX_BYTES, Dtype, Values, widened
 from vgpu.api.thread import Thread
 from vgpu.device.address_space import view
 from vgpu.device.host import CallSite, Span
@@ -66,6 +66,7 @@ class Pointed(NamedTuple):
 
     array: Array
     length: int
+    offset: int = 0  # in bytes, from each pointer to its array's first element
 
 
 class Built(NamedTuple):
@@ -73,6 +74,13 @@ class Built(NamedTuple):
 
     make: Callable[..., Any]
     operands: tuple[Any, ...]
+
+
+class Scaled(NamedTuple):
+    """An operand that is not read, and need not exist, if its factor is 0. It then resolves to None."""
+
+    factor: Any
+    operand: Any
 
 
 def vector(address: int, dtype: Dtype, length: int, step: int = 1) -> Array:
@@ -138,11 +146,14 @@ class Computation(Work):
     def _resolve(self, stream: Stream, operand: Any) -> Any:
         if isinstance(operand, Built):
             return operand.make(*(self._resolve(stream, each) for each in operand.operands))
+        if isinstance(operand, Scaled):
+            return self._resolve(stream, operand.operand) if np.any(self._resolve(stream, operand.factor)) else None
         if isinstance(operand, Pointed):
             if 0 in operand.array.shape:  # PyTorch then passes no pointers
                 return [self._view(stream, operand.array)] * operand.length
             addresses = self._view(stream, vector(operand.array.address, POINTER, operand.length))
-            return [self._view(stream, operand.array._replace(address=int(each))) for each in addresses]
+            starts = (int(each) + operand.offset for each in addresses)
+            return [self._view(stream, operand.array._replace(address=start)) for start in starts]
         return self._view(stream, operand) if isinstance(operand, Array) else operand
 
     def _view(self, stream: Stream, array: Array) -> Values:
@@ -163,7 +174,7 @@ class Computation(Work):
         if array.written:
             self._written.append((local, size))
         values = np.ndarray(array.shape, array.dtype, view(local, size), before, strides)
-        if array.conjugated and array.dtype.kind == "c":
-            values = values.conj()
+        if array.conjugated and (array.dtype.kind == "c" or array.dtype == COMPLEX_BYTES):
+            values = widened(values).conj()
         values.flags.writeable = array.written  # so that no write can go unmarked, and unseen by the checks
         return values

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import Annotated
 
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.library import Library
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Ref
-from vgpu.device.status import Status, require
+from vgpu.device.status import Status
+
+Property = Annotated[int, Choice("property", numbers(range(3)))]
 
 
 def nvidia_library(
@@ -19,8 +23,7 @@ def nvidia_library(
     library = Library(title, files, status=status, names=names, symbol_version="{soname}", vendor="nvidia")
 
     @library.entry(f"{stem}GetProperty")
-    def entry(thread: Thread, which: Int, value: Out[Int]) -> None:
-        require(0 <= which < 3, "no such property")
+    def entry(thread: Thread, which: Property, value: Out[Int]) -> None:
         value.set(releases[thread.version][which])
 
     return library

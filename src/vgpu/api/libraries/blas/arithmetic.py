@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,23 +10,47 @@ import numpy as np
 from vgpu.api.libraries.elements import Values, assign, widened
 
 
+def blas(name: str, like: Values) -> Any:
+    from scipy.linalg.blas import get_blas_funcs
+
+    return get_blas_funcs(name, (like,))
+
+
+def combine(target: Values, alpha: Any, values: Values | None, beta: Any) -> None:
+    """target = alpha * values + beta * target. None counts as 0, and beta = 0 hides the target's NaNs."""
+    if target.dtype == np.int32:  # wraps
+        added = 0 if values is None else values.astype("i8") * int(alpha)
+        target[...] = added + target.astype("i8") * int(beta)
+        return
+    total = 0 if values is None else widened(alpha) * values
+    assign(target, total + widened(beta) * widened(target) if np.any(beta) else total)
+
+
 def update(target: Values, alpha: Any, values: Any, beta: Any) -> None:
-    """target = alpha * values + beta * target. A factor of 0 hides what it scales, NaNs included."""
-    total = widened(alpha) * values if alpha != 0 else np.zeros(target.shape, widened(alpha).dtype)
-    assign(target, total + widened(beta) * widened(target) if beta != 0 else total)
+    """As `combine`, but alpha = 0 hides the values' NaNs."""
+    combine(target, alpha, values if alpha != 0 else None, beta)
 
 
-def product(alpha: Any, a: Values, b: Values, beta: Any, c: Values) -> None:
-    is_plain = alpha == 1 and beta == 0 and a.dtype == b.dtype == c.dtype and c.dtype.kind in "fc" and c.itemsize >= 4
-    if is_plain and c.ndim == 2 and not np.may_share_memory(c, a) and not np.may_share_memory(c, b):
+def product(
+    multiply: Callable[[Values, Values], Values] | None, alpha: Any, a: Values | None, b: Values | None, beta: Any,
+    c: Values,
+) -> None:  # fmt: skip
+    """With no `multiply`, the product is NumPy's own."""
+    if a is None or b is None:
+        return combine(c, alpha, None, beta)
+    is_plain = not multiply and alpha == 1 and beta == 0 and a.dtype == c.dtype and c.itemsize >= 4 and c.ndim == 2
+    if is_plain and not np.may_share_memory(c, a) and not np.may_share_memory(c, b):
         np.matmul(b.T, a.T, out=c.T)  # NumPy writes in place only by rows
     else:
-        update(c, alpha, widened(a) @ widened(b), beta)
+        combine(c, alpha, multiply(a, b) if multiply else widened(a) @ widened(b), beta)
 
 
-def products(alpha: Any, a: list[Values], b: list[Values], beta: Any, c: list[Values]) -> None:
-    for left, right, target in zip(a, b, c, strict=True):
-        product(alpha, left, right, beta, target)
+def products(
+    multiply: Callable[[Values, Values], Values] | None, alpha: Any, a: list[Values] | None, b: list[Values] | None,
+    beta: Any, c: list[Values],
+) -> None:  # fmt: skip
+    for index, target in enumerate(c):
+        product(multiply, alpha, a[index] if a else None, b[index] if b else None, beta, target)
 
 
 def triangle(a: Values, fill: str, diagonal: str = "N") -> Values:
@@ -38,15 +63,31 @@ def triangle(a: Values, fill: str, diagonal: str = "N") -> Values:
 def mirrored(a: Values, fill: str, hermitian: bool) -> Values:
     """The whole of a symmetric or Hermitian matrix of which one triangle is stored."""
     off = np.tril(a, -1) if fill == "L" else np.triu(a, 1)
-    return off + (off.conj() if hermitian else off).T + np.diag(a.diagonal().real if hermitian else a.diagonal())
+    return off + adjoint(off, hermitian) + np.diag(a.diagonal().real if hermitian else a.diagonal())
 
 
-def update_triangle(target: Values, fill: str, hermitian: bool, values: Values, beta: Any) -> None:
+def adjoint(a: Values, hermitian: bool) -> Values:
+    return (a.conj() if hermitian else a).T
+
+
+def combine_triangle(fill: str, hermitian: bool, target: Values, values: Values | None, beta: Any) -> None:
     whole = target.copy()
-    update(whole, np.ones((), values.dtype), values, beta)
+    combine(whole, np.ones((), target.real.dtype), values, beta)
     if hermitian:
         np.fill_diagonal(whole, whole.diagonal().real)
     np.copyto(target, whole, where=triangle(np.ones(target.shape, bool), fill))
+
+
+def packing(n: int, fill: str) -> tuple[Values, Values]:
+    """The rows and the columns of a triangle's elements, in the order in which they are packed."""
+    columns, rows = np.triu_indices(n) if fill == "L" else np.tril_indices(n)
+    return rows, columns
+
+
+def unpacked(elements: Values, n: int, fill: str) -> Values:
+    whole = np.zeros((n, n), elements.dtype)
+    whole[packing(n, fill)] = elements
+    return whole
 
 
 def flipped(fill: str, operation: str) -> str:
@@ -54,10 +95,8 @@ def flipped(fill: str, operation: str) -> str:
     return fill if operation == "N" else {"L": "U", "U": "L"}[fill]
 
 
-def solve_triangular(side: str, fill: str, diagonal: str, alpha: Any, a: Values, b: Values) -> None:
-    """BLAS's own routine, which divides by a zero pivot where LAPACK would refuse."""
-    from scipy.linalg.blas import get_blas_funcs
-
-    if b.size:
-        solve: Any = get_blas_funcs("trsm", (b,))
-        b[...] = solve(alpha, a, b, side=int(side == "R"), lower=int(fill == "L"), diag=int(diagonal == "U"))
+def solved(side: str, fill: str, diagonal: str, a: Values, b: Values) -> Values:
+    """By BLAS's own routine, which divides by a zero pivot where LAPACK would refuse."""
+    if not b.size:
+        return b
+    return blas("trsm", b)(1, a, b, side=int(side == "R"), lower=int(fill == "L"), diag=int(diagonal == "U"))

@@ -1,50 +1,68 @@
 """Batches of small factorisations and solves."""
 
+from collections.abc import Mapping
+from typing import Annotated
+
 import numpy as np
 
-from vgpu.api.libraries.blas.arithmetic import solve_triangular
-from vgpu.api.libraries.blas.library import Operation, routine
-from vgpu.api.libraries.calls import Call, each
+from vgpu.api.libraries.blas.arithmetic import solved
+from vgpu.api.libraries.blas.library import Result, refusal
+from vgpu.api.libraries.blas.routines import HIP_OPERATIONS, BlasCall, choice, routine
+from vgpu.api.libraries.calls import each
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.lapack import apply_q, factor_lu, factor_qr, solve_lu
 from vgpu.api.libraries.operands import Array, Pointed, vector
 from vgpu.api.types import Int, Out, Pointer
+from vgpu.device.status import require
 from vgpu.errors import Unsupported
 
+AnyOperation = Annotated[str, choice("operation", dict(enumerate("NTC")), HIP_OPERATIONS)]  # the routine checks it
 _INT = np.dtype("i4")
+_LARGEST_MATINV = 32
+
+
+def _check(call: BlasCall, legal: Mapping[int, object], info: Out[Int] | None = None) -> None:
+    """`legal` says whether each parameter is, by the number that cuBLAS reports it under, as LAPACK would."""
+    wrong = next((-position for position, holds in legal.items() if not holds), 0)
+    if info:
+        info.set(wrong)
+    if wrong:
+        raise call.refuse(wrong, "is out of range")
 
 
 def _pivots(address: int, n: int, batch: int, written: bool = False) -> Array | list[None]:
     return vector(address, _INT, n).repeated(batch, n)._replace(written=written) if address else [None] * batch
 
 
-def _squares(call: Call, address: int, n: int, leading: int, batch: int, written: bool = False) -> Pointed:
-    return Pointed(call.matrix(address, n, n, leading)._replace(written=written), batch)
+def _batch(call: BlasCall, address: int, m: int, n: int, leading: int, batch: int, written: bool = False) -> Pointed:
+    return Pointed(call.matrix(address, m, n, leading)._replace(written=written), batch)
 
 
-@routine(each("getrfBatched"), suffix="", wide=False)
-def getrf(call: Call, n: Int, a: Pointer, lda: Int, pivots: Pointer, info: Pointer, batch: Int) -> None:
-    def factor(squares: list[Values], swaps: Values, infos: Values | None) -> None:
-        found = [factor_lu(*pair, by_modulus=True) for pair in zip(squares, swaps, strict=True)]
-        if infos is not None:
-            infos[...] = found
+@routine(each("getrfBatched"), suffix="", wide=False, title="{letter}BATCHED_GETRF ")
+def getrf(call: BlasCall, n: Int, a: Pointer, lda: Int, pivots: Pointer, infos: Pointer, batch: Int) -> None:
+    def factor(squares: list[Values], swaps: Values, found: Values) -> None:
+        found[...] = [factor_lu(*pair, by_modulus=True) for pair in zip(squares, swaps, strict=True)]
 
-    infos = vector(info, _INT, batch).output if info else None
-    call.compute(factor, _squares(call, a, n, lda, batch, written=True), _pivots(pivots, n, batch, written=True), infos)
+    _check(call, {1: n >= 0, 3: lda >= n, 6: batch >= 0})
+    if n:
+        results = _pivots(pivots, n, batch, written=True), vector(infos, _INT, batch).output
+        call.compute(factor, _batch(call, a, n, n, lda, batch, written=True), *results)
 
 
-@routine(each("getrsBatched"), suffix="", wide=False)
+@routine(each("getrsBatched"), suffix="", wide=False, title=None)
 def getrs(
-    call: Call, operation: Operation, n: Int, columns: Int, a: Pointer, lda: Int, pivots: Pointer,
+    call: BlasCall, operation: AnyOperation, n: Int, columns: Int, a: Pointer, lda: Int, pivots: Pointer,
     b: Pointer, ldb: Int, info: Out[Int], batch: Int,
 ) -> None:  # fmt: skip
     def solve(squares: list[Values], swaps: Values, targets: list[Values]) -> None:
         for triple in zip(squares, swaps, targets, strict=True):
             solve_lu(operation, *triple)
 
-    targets = Pointed(call.matrix(b, n, columns, ldb).output, batch)
-    call.compute(solve, _squares(call, a, n, lda, batch), _pivots(pivots, n, batch), targets)
-    info.set(0)
+    _check(call, {1: operation, 2: n >= 0, 3: columns >= 0, 5: lda >= max(n, 1), 8: ldb >= max(n, 1)}, info)
+    if n and columns:
+        call.require_launch(batch, least=1)
+        targets = _batch(call, b, n, columns, ldb, batch, written=True)
+        call.compute(solve, _batch(call, a, n, n, lda, batch), _pivots(pivots, n, batch), targets)
 
 
 def _first_zero_pivot(factors: Values) -> int:
@@ -57,64 +75,64 @@ def _invert(factors: Values, swaps: Values | None, inverse: Values) -> int:
     return _first_zero_pivot(factors)
 
 
-@routine(each("getriBatched"), suffix="", wide=False)
+@routine(each("getriBatched"), suffix="", wide=False, title="{letter}BATCHED_GETRI ")
 def getri(
-    call: Call, n: Int, a: Pointer, lda: Int, pivots: Pointer, c: Pointer, ldc: Int, info: Pointer, batch: Int
+    call: BlasCall, n: Int, a: Pointer, lda: Int, pivots: Pointer, c: Pointer, ldc: Int, infos: Pointer, batch: Int
 ) -> None:
-    def invert(squares: list[Values], swaps: Values, inverses: list[Values], infos: Values) -> None:
-        infos[...] = [_invert(*triple) for triple in zip(squares, swaps, inverses, strict=True)]
+    def invert(squares: list[Values], swaps: Values, inverses: list[Values], found: Values) -> None:
+        found[...] = [_invert(*triple) for triple in zip(squares, swaps, inverses, strict=True)]
 
-    results = _squares(call, c, n, ldc, batch, written=True), vector(info, _INT, batch).output
-    call.compute(invert, _squares(call, a, n, lda, batch), _pivots(pivots, n, batch), *results)
+    _check(call, {1: n >= 0, 3: lda >= n, 6: ldc >= n, 8: batch >= 0})
+    if n:
+        results = _batch(call, c, n, n, ldc, batch, written=True), vector(infos, _INT, batch).output
+        call.compute(invert, _batch(call, a, n, n, lda, batch), _pivots(pivots, n, batch), *results)
 
 
-@routine(each("matinvBatched"), suffix="", wide=False)
-def matinv(call: Call, n: Int, a: Pointer, lda: Int, c: Pointer, ldc: Int, info: Pointer, batch: Int) -> None:
-    def invert(squares: list[Values], inverses: list[Values], infos: Values) -> None:
+@routine(each("matinvBatched"), suffix="", wide=False, title="{letter}BATCHED_MATINV ")
+def matinv(call: BlasCall, n: Int, a: Pointer, lda: Int, c: Pointer, ldc: Int, infos: Pointer, batch: Int) -> None:
+    def invert(squares: list[Values], inverses: list[Values], found: Values) -> None:
         for index, (square, inverse) in enumerate(zip(squares, inverses, strict=True)):
             factors, swaps = square.copy(), np.zeros(n, _INT)
             factor_lu(factors, swaps)
-            infos[index] = _invert(factors, swaps, inverse)
+            found[index] = _invert(factors, swaps, inverse)
 
-    call.compute(
-        invert,
-        _squares(call, a, n, lda, batch),
-        _squares(call, c, n, ldc, batch, written=True),
-        vector(info, _INT, batch).output,
-    )
+    _check(call, {1: n >= 0, 3: lda >= n, 5: ldc >= n, 7: batch >= 0})
+    require(n <= _LARGEST_MATINV, f"the matrices may have at most {_LARGEST_MATINV} rows")
+    if n:
+        results = _batch(call, c, n, n, ldc, batch, written=True), vector(infos, _INT, batch).output
+        call.compute(invert, _batch(call, a, n, n, lda, batch), *results)
 
 
-@routine(each("geqrfBatched"), suffix="", wide=False)
-def geqrf(call: Call, m: Int, n: Int, a: Pointer, lda: Int, tau: Pointer, info: Out[Int], batch: Int) -> None:
+@routine(each("geqrfBatched"), suffix="", wide=False, title=None)
+def geqrf(call: BlasCall, m: Int, n: Int, a: Pointer, lda: Int, tau: Pointer, info: Out[Int], batch: Int) -> None:
     def factor(matrices: list[Values], scales: list[Values]) -> None:
         for pair in zip(matrices, scales, strict=True):
             factor_qr(*pair)
 
-    call.compute(
-        factor, Pointed(call.matrix(a, m, n, lda).output, batch), Pointed(call.vector(tau, min(m, n), 1).output, batch)
-    )
-    info.set(0)
+    _check(call, {1: m >= 0, 2: n >= 0, 4: lda >= max(m, 1), 7: batch >= 0}, info)
+    scales = Pointed(call.vector(tau, min(m, n), 1).output, batch)
+    call.compute(factor, _batch(call, a, m, n, lda, batch, written=True), scales)
 
 
-@routine(each("gelsBatched"), suffix="", wide=False)
+@routine(each("gelsBatched"), suffix="", wide=False, title=None)
 def gels(
-    call: Call, operation: Operation, m: Int, n: Int, columns: Int, a: Pointer, lda: Int, c: Pointer, ldc: Int,
-    info: Out[Int], device_info: Pointer, batch: Int,
+    call: BlasCall, operation: AnyOperation, m: Int, n: Int, columns: Int, a: Pointer, lda: Int, c: Pointer, ldc: Int,
+    info: Out[Int], infos: Pointer, batch: Int,
 ) -> None:  # fmt: skip
-    if operation != "N" or m < n:
-        raise Unsupported("like cuBLAS, vgpu solves only systems that are not transposed and have m >= n")
-
-    def solve(matrices: list[Values], targets: list[Values], infos: Values | None) -> None:
+    def solve(matrices: list[Values], targets: list[Values], found: Values | None) -> None:
         for index, (factors, target) in enumerate(zip(matrices, targets, strict=True)):
             tau = np.zeros(n, call.dtype)
             factor_qr(factors, tau)
             apply_q("L", "C", factors, tau, target)
-            solve_triangular("L", "U", "N", 1, factors[:n], target[:n])
-            if infos is not None:
-                infos[index] = _first_zero_pivot(factors)
+            target[:n] = solved("L", "U", "N", factors[:n], target[:n])
+            if found is not None:
+                found[index] = _first_zero_pivot(factors)
 
-    operands = call.matrix(a, m, n, lda).output, call.matrix(c, m, columns, ldc).output
-    infos = vector(device_info, _INT, batch).output if device_info else None
-    if n and columns:
-        call.compute(solve, *(Pointed(operand, batch) for operand in operands), infos)
-    info.set(0)
+    _check(call, {1: m >= 0, 2: columns >= 0, 3: n >= 0, 5: lda >= max(m, 1), 7: ldc >= max(m, 1), 8: batch >= 0}, info)
+    if not m or not n:
+        return
+    if operation != "N" or m < n:
+        reason = "only systems that are not transposed and have m >= n are solved"
+        raise Unsupported(reason) if call.is_amd else refusal(Result.NOT_SUPPORTED, call.thread, reason)
+    operands = _batch(call, a, m, n, lda, batch, written=True), _batch(call, c, m, columns, ldc, batch, written=True)
+    call.compute(solve, *operands, vector(infos, _INT, batch).output if infos else None)

@@ -1,4 +1,4 @@
-"""The BLAS libraries, their handle, and the way to declare a routine for every precision and for both vendors."""
+"""The BLAS libraries of both vendors, and their statuses."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ import enum
 from collections.abc import Callable, Mapping
 from typing import Annotated, TypeVar
 
-from vgpu.api.libraries.calls import export
+from vgpu.api.accepted import Choice
 from vgpu.api.libraries.versions import nvidia_library
 from vgpu.api.library import Library
 from vgpu.api.thread import Thread
-from vgpu.api.types import Passed
-from vgpu.device.status import Status, require
+from vgpu.device.status import LibraryError, Status
 
 Function = TypeVar("Function", bound=Callable[..., None])
+T = TypeVar("T")
+_HIP_INVALID_ENUM = 10
 
 
 class Result(enum.IntEnum):
@@ -26,6 +27,7 @@ class Result(enum.IntEnum):
     EXECUTION_FAILED = 13
     INTERNAL_ERROR = 14
     NOT_SUPPORTED = 15
+    LICENSE_ERROR = 16
 
 
 _RESULTS = {
@@ -35,7 +37,7 @@ _RESULTS = {
     Status.UNKNOWN: Result.INTERNAL_ERROR,
     **dict.fromkeys((Status.NOT_INITIALIZED, Status.NO_DEVICE, Status.INVALID_HANDLE), Result.NOT_INITIALIZED),
 }
-HIP_RESULTS = [result for result in Result if result is not Result.ARCH_MISMATCH] + [Result.ARCH_MISMATCH]
+HIP_RESULTS = [Result(number) for number in (0, 1, 3, 7, 11, 13, 14, 15, 8)]  # in the order of hipBLAS's numbers
 
 
 def result_of(status: Status) -> Result:
@@ -48,43 +50,22 @@ hipblas = Library(
     "hipBLAS",
     {major: f"libhipblas.so.{major}" for major in (2, 3, 0)},
     status=lambda status: HIP_RESULTS.index(result_of(status)),
+    names="libraries/blas/hipblas_names.txt",
     vendor="amd",
     preload=False,
 )
 
 
-def _choice(what: str, letters: str, first_in_hip: int) -> Passed:
-    def convert(thread: Thread, number: int) -> str:
-        index = number - first_in_hip if thread.binding.entry.library is hipblas else number
-        require(0 <= index < len(letters), f"{number} is no {what}")
-        return letters[index]
-
-    return Passed("i", "int32_t", convert)
+def in_hipblas(what: str, modelled: Mapping[int, T]) -> dict[str, Choice[T]]:
+    """For a `Choice`'s `in_library`."""
+    return {hipblas.title: Choice(what, modelled, status=_HIP_INVALID_ENUM)}
 
 
-def _fill(thread: Thread, number: int) -> str:
-    choices = {121: "U", 122: "L"} if thread.binding.entry.library is hipblas else {0: "L", 1: "U"}
-    require(number in choices, f"{number} is no fill mode")
-    return choices[number]
+def refusal(result: Result, thread: Thread, reason: str) -> LibraryError:
+    """For what the real library refuses too."""
+    return LibraryError(HIP_RESULTS.index(result) if thread.binding.entry.library is hipblas else result, reason)
 
 
-Operation = Annotated[str, _choice("operation", "NTC", 111)]
-Diagonal = Annotated[str, _choice("diagonal type", "NU", 131)]
-Side = Annotated[str, _choice("side", "LR", 141)]
-Fill = Annotated[str, Passed("i", "int32_t", _fill)]
-
-
-def routine(names: Mapping[str, str], suffix: str = "_v2", wide: bool = True) -> Callable[[Function], Function]:
-    """Exports a function for both vendors and, if `wide`, with 64-bit counts too. `names` gives the precisions."""
-
-    def declare(function: Function) -> Function:
-        for ending in ("", "_64") if wide else ("",):
-            ours = {f"cublas{name}{suffix}{ending}": (name, precision) for name, precision in names.items()}
-            export(cublas, function, ours, bool(ending))
-            theirs = {
-                f"hipblas{name}{version}{ending}": (name, names[name]) for name in names for version in ("", "_v2")
-            }
-            export(hipblas, function, theirs, bool(ending))
-        return function
-
-    return declare
+Operation = Annotated[str, Choice("operation", dict(enumerate("NTC")))]
+Side = Annotated[str, Choice("side", dict(enumerate("LR")))]
+Fill = Annotated[str, Choice("fill mode", dict(enumerate("LU")))]

@@ -1,129 +1,166 @@
 """Level 3 beyond the general product, and the extensions that work on whole matrices."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from vgpu.api.libraries.blas.arithmetic import flipped, mirrored, product, solve_triangular, triangle, update_triangle
-from vgpu.api.libraries.blas.library import Diagonal, Fill, Operation, Side, hipblas, routine
-from vgpu.api.libraries.calls import Call, Count, each
+from vgpu.api.libraries.blas.arithmetic import adjoint, combine, combine_triangle, flipped, mirrored, solved, triangle
+from vgpu.api.libraries.blas.matrix_vector import add_product
+from vgpu.api.libraries.blas.routines import (
+    BlasCall,
+    Diagonal,
+    Extent,
+    Fill,
+    Leading,
+    Numbered,
+    Operation,
+    Side,
+    Skipped,
+    routine,
+)
+from vgpu.api.libraries.calls import Count, each
 from vgpu.api.libraries.elements import Values, real_of
-from vgpu.api.libraries.operands import Array, Pointed
+from vgpu.api.libraries.operands import Array, Built, Pointed, Scaled
 from vgpu.api.types import Pointer
+from vgpu.device.status import require
 from vgpu.errors import Unsupported
 
 
-def _square(call: Call, side: str, m: int, n: int, a: int, lda: int, operation: str = "N") -> Array:
+def _square(call: BlasCall, side: str, m: int, n: int, a: int, lda: Numbered, operation: str = "N") -> Array:
     order = m if side == "L" else n
-    return call.matrix(a, order, order, lda, operation)
+    return call.stored(a, order, order, lda, operation)
 
 
-@routine({**each("symm"), **each("hemm", "CZ")})
+def _from_side(side: str, square: Values, other: Values) -> Values:
+    return square @ other if side == "L" else other @ square
+
+
+@routine(each("symm"), hermitian=False)
+@routine(each("hemm", "CZ"), hermitian=True)
 def symm(
-    call: Call, side: Side, fill: Fill, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count,
-    b: Pointer, ldb: Count, beta: Pointer, c: Pointer, ldc: Count,
+    call: BlasCall, side: Side, fill: Fill, m: Extent, n: Extent, alpha: Pointer, a: Pointer, lda: Leading,
+    b: Pointer, ldb: Leading, beta: Pointer, c: Pointer, ldc: Leading, *, hermitian: bool,
 ) -> None:  # fmt: skip
-    def multiply(scale: Any, stored: Values, other: Values, *rest: Any) -> None:
-        whole = mirrored(stored, fill, "he" in call.name)
-        product(scale, *((whole, other) if side == "L" else (other, whole)), *rest)
-
-    factors = _square(call, side, m, n, a, lda), call.matrix(b, m, n, ldb)
-    call.compute(multiply, call.scalar(alpha), *factors, call.scalar(beta), call.matrix(c, m, n, ldc).output)
+    factors = _square(call, side, m, n, a, lda), call.stored(b, m, n, ldb)
+    term = Built(lambda stored, other: _from_side(side, mirrored(stored, fill, hermitian), other), factors)
+    add_product(call, alpha, term, beta, call.stored(c, m, n, ldc))
 
 
-def _rank_update(call: Call, fill: str, alpha: Any, factors: list[Array], beta: int, target: Array) -> None:
-    hermitian = "he" in call.name
+def _rank_update(
+    call: BlasCall, fill: str, operation: str, hermitian: bool, twice: bool, alpha: Any, factors: list[Array],
+    beta: int, target: Array,
+) -> None:  # fmt: skip
+    def term(scale: Any, left: Values, right: Values) -> Values:
+        values = scale * (left @ adjoint(right, hermitian))
+        return values + adjoint(values, hermitian) if twice else values
 
-    def add(scale: Any, left: Values, right: Values, kept: Any, c: Values) -> None:
-        values = scale * (left @ (right.conj() if hermitian else right).T)
-        if call.name.endswith("2k"):
-            values = values + (values.conj() if hermitian else values).T
-        update_triangle(c, fill, hermitian, values, kept)
+    def add(c: Values, values: Values | None, factor: Any) -> None:
+        if factors[0].shape[1] or factor != 1:
+            combine_triangle(fill, hermitian, c, values, factor)
 
-    call.compute(add, alpha, *factors, call.scalar(beta, real_of(call.dtype) if hermitian else None), target.output)
+    # cuBLAS takes either transposition for the one that the routine has.
+    factors = [each._replace(conjugated=hermitian and operation != "N") for each in factors]
+    added = call.scaled(alpha, Built(term, (alpha, *factors)), Skipped.NEVER)
+    kept = call.scalar(beta, real_of(call.dtype) if hermitian else None)
+    call.compute(add, target.output, added, kept)
 
 
-@routine({**each("syrk"), **each("herk", "CZ")})
+@routine(each("syrk"), hermitian=False)
+@routine(each("herk", "CZ"), hermitian=True)
 def syrk(
-    call: Call, fill: Fill, operation: Operation, n: Count, k: Count, alpha: Pointer, a: Pointer, lda: Count,
-    beta: Pointer, c: Pointer, ldc: Count,
+    call: BlasCall, fill: Fill, operation: Operation, n: Extent, k: Extent, alpha: Pointer, a: Pointer, lda: Leading,
+    beta: Pointer, c: Pointer, ldc: Leading, *, hermitian: bool,
 ) -> None:  # fmt: skip
-    scale = call.scalar(alpha, real_of(call.dtype) if "he" in call.name else None)
-    _rank_update(call, fill, scale, [call.matrix(a, n, k, lda, operation)] * 2, beta, call.matrix(c, n, n, ldc))
+    factor, target = call.stored(a, n, k, lda, operation), call.stored(c, n, n, ldc)
+    scale = call.scalar(alpha, real_of(call.dtype) if hermitian else None)
+    _rank_update(call, fill, operation, hermitian, False, scale, [factor, factor], beta, target)
 
 
-@routine({**each("syr2k"), **each("her2k", "CZ")})
-@routine({**each("syrkx"), **each("herkx", "CZ")}, suffix="")
+@routine(each("syr2k"), hermitian=False, twice=True)
+@routine(each("her2k", "CZ"), hermitian=True, twice=True)
+@routine(each("syrkx"), suffix="", title="{letter}SYRK ", hermitian=False, twice=False)
+@routine(each("herkx", "CZ"), suffix="", hermitian=True, twice=False)
 def syr2k(
-    call: Call, fill: Fill, operation: Operation, n: Count, k: Count, alpha: Pointer, a: Pointer, lda: Count,
-    b: Pointer, ldb: Count, beta: Pointer, c: Pointer, ldc: Count,
+    call: BlasCall, fill: Fill, operation: Operation, n: Extent, k: Extent, alpha: Pointer, a: Pointer, lda: Leading,
+    b: Pointer, ldb: Leading, beta: Pointer, c: Pointer, ldc: Leading, *, hermitian: bool, twice: bool,
 ) -> None:  # fmt: skip
-    factors = [call.matrix(a, n, k, lda, operation), call.matrix(b, n, k, ldb, operation)]
-    _rank_update(call, fill, call.scalar(alpha), factors, beta, call.matrix(c, n, n, ldc))
+    factors = [call.stored(a, n, k, lda, operation), call.stored(b, n, k, ldb, operation)]
+    target = call.stored(c, n, n, ldc)
+    _rank_update(call, fill, operation, hermitian, twice, call.scalar(alpha), factors, beta, target)
 
 
-@routine(each("trmm"))
+def _replace(call: BlasCall, alpha: int, term: Built, target: Array) -> None:
+    scale = call.scalar(alpha)
+    call.compute(combine, target.output, scale, call.scaled(scale, term, Skipped.NEVER), 0)
+
+
+@routine(each("trmm"), title="{capitals}")
 def trmm(
-    call: Call, side: Side, fill: Fill, operation: Operation, diagonal: Diagonal, m: Count, n: Count, alpha: Pointer,
-    a: Pointer, lda: Count, b: Pointer, ldb: Count, c: Pointer, ldc: Count,
+    call: BlasCall, side: Side, fill: Fill, operation: Operation, diagonal: Diagonal, m: Extent, n: Extent,
+    alpha: Pointer, a: Pointer, lda: Leading, b: Pointer, ldb: Leading, c: Pointer, ldc: Leading,
 ) -> None:  # fmt: skip
-    if call.thread.binding.entry.library is hipblas and call.thread.version < 2:
+    if call.is_amd and call.thread.version < 2:
         raise Unsupported("the in-place trmm of hipBLAS before ROCm 6 is not supported")
 
-    def multiply(scale: Any, square: Values, other: Values, target: Values) -> None:
-        part = triangle(square, flipped(fill, operation), diagonal)
-        target[...] = scale * (part @ other if side == "L" else other @ part)
+    def multiply(square: Values, other: Values) -> Values:
+        return _from_side(side, triangle(square, flipped(fill, operation), diagonal), other)
 
-    factors = _square(call, side, m, n, a, lda, operation), call.matrix(b, m, n, ldb)
-    call.compute(multiply, call.scalar(alpha), *factors, call.matrix(c, m, n, ldc).output)
+    factors = _square(call, side, m, n, a, lda, operation), call.stored(b, m, n, ldb)
+    _replace(call, alpha, Built(multiply, factors), call.stored(c, m, n, ldc))
 
 
 @routine(each("trsm"))
 def trsm(
-    call: Call, side: Side, fill: Fill, operation: Operation, diagonal: Diagonal, m: Count, n: Count, alpha: Pointer,
-    a: Pointer, lda: Count, b: Pointer, ldb: Count,
+    call: BlasCall, side: Side, fill: Fill, operation: Operation, diagonal: Diagonal, m: Extent, n: Extent,
+    alpha: Pointer, a: Pointer, lda: Leading, b: Pointer, ldb: Leading,
 ) -> None:  # fmt: skip
-    operands = call.scalar(alpha), _square(call, side, m, n, a, lda, operation), call.matrix(b, m, n, ldb).output
-    call.compute(solve_triangular, side, flipped(fill, operation), diagonal, *operands)
+    square, target = _square(call, side, m, n, a, lda, operation), call.stored(b, m, n, ldb)
+    _replace(call, alpha, Built(partial(solved, side, flipped(fill, operation), diagonal), (square, target)), target)
 
 
-@routine(each("trsmBatched"), suffix="")
+@routine(each("trsmBatched"), suffix="", title="{letter}BATCHED TRSM ")
 def trsm_batched(
-    call: Call, side: Side, fill: Fill, operation: Operation, diagonal: Diagonal, m: Count, n: Count, alpha: Pointer,
-    a: Pointer, lda: Count, b: Pointer, ldb: Count, batch: Count,
+    call: BlasCall, side: Side, fill: Fill, operation: Operation, diagonal: Diagonal, m: Extent, n: Extent,
+    alpha: Pointer, a: Pointer, lda: Leading, b: Pointer, ldb: Leading, batch: Extent,
 ) -> None:  # fmt: skip
-    def solve_each(scale: Any, squares: list[Values], targets: list[Values]) -> None:
-        for square, target in zip(squares, targets, strict=True):
-            solve_triangular(side, flipped(fill, operation), diagonal, scale, square, target)
+    def solve_each(scale: Any, squares: list[Values] | None, targets: list[Values]) -> None:
+        for index, target in enumerate(targets):
+            solution = solved(side, flipped(fill, operation), diagonal, squares[index], target) if squares else None
+            combine(target, scale, solution, 0)
 
-    operands = _square(call, side, m, n, a, lda, operation), call.matrix(b, m, n, ldb).output
-    call.compute(solve_each, call.scalar(alpha), *(Pointed(operand, batch) for operand in operands))
+    square, target = _square(call, side, m, n, a, lda, operation), call.stored(b, m, n, ldb).output
+    scale, skipped = call.scalar(alpha), Skipped.IF_ON_HOST if call.dtype.kind == "c" else Skipped.NEVER
+    call.compute(solve_each, scale, call.scaled(scale, Pointed(square, batch), skipped), Pointed(target, batch))
 
 
 @routine(each("geam"), suffix="")
 def geam(
-    call: Call, ta: Operation, tb: Operation, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count,
-    beta: Pointer, b: Pointer, ldb: Count, c: Pointer, ldc: Count,
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, alpha: Pointer, a: Pointer, lda: Leading,
+    beta: Pointer, b: Pointer, ldb: Leading, c: Pointer, ldc: Leading,
 ) -> None:  # fmt: skip
-    def add(first_scale: Any, first: Values, second_scale: Any, second: Values, target: Values) -> None:
-        terms = [scale * values for scale, values in ((first_scale, first), (second_scale, second)) if scale != 0]
-        target[...] = sum(terms)
+    def add(target: Values, *terms: Values | None) -> None:
+        target[...] = sum(term for term in terms if term is not None)
 
-    def term(factor: int, address: int, leading: int, operation: str) -> tuple[Any, Array | None]:
-        """A matrix that is scaled by 0 need not exist."""
+    def term(factor: int, address: int, leading: Numbered, operation: str) -> Scaled | None:
+        stored = call.stored(address, m, n, leading, operation)
+        require(address != c or (operation, leading) == ("N", ldc), "in place, a matrix must be stored as C is")
+        if not factor:
+            return None
         scale = call.scalar(factor)
-        is_read = address if isinstance(scale, Array) else scale != 0
-        return scale, call.matrix(address, m, n, leading, operation) if is_read else None
+        return Scaled(scale, Built(np.multiply, (scale, stored)))
 
-    call.compute(add, *term(alpha, a, lda, ta), *term(beta, b, ldb, tb), call.matrix(c, m, n, ldc).output)
+    terms = term(alpha, a, lda, ta), term(beta, b, ldb, tb)
+    call.compute(add, call.stored(c, m, n, ldc).output, *terms)
 
 
 @routine(each("dgmm"), suffix="")
 def dgmm(
-    call: Call, side: Side, m: Count, n: Count, a: Pointer, lda: Count, x: Pointer, incx: Count, c: Pointer, ldc: Count
-) -> None:
+    call: BlasCall, side: Side, m: Extent, n: Extent, a: Pointer, lda: Leading, x: Pointer, incx: Count,
+    c: Pointer, ldc: Leading,
+) -> None:  # fmt: skip
     def scale(values: Values, factors: Values, target: Values) -> None:
         target[...] = values * (factors[:, np.newaxis] if side == "L" else factors)
 
     factors = call.vector(x, m if side == "L" else n, incx)
-    call.compute(scale, call.matrix(a, m, n, lda), factors, call.matrix(c, m, n, ldc).output)
+    call.compute(scale, call.stored(a, m, n, lda), factors, call.stored(c, m, n, ldc).output)

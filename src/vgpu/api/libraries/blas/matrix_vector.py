@@ -1,123 +1,185 @@
-"""Level 2: a matrix and a vector."""
+"""Level 2: a full matrix and a vector."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from vgpu.api.libraries.blas.arithmetic import (
+    adjoint,
+    combine,
+    combine_triangle,
     flipped,
     mirrored,
     product,
     products,
-    solve_triangular,
+    solved,
     triangle,
-    update,
-    update_triangle,
 )
-from vgpu.api.libraries.blas.library import Diagonal, Fill, Operation, routine
-from vgpu.api.libraries.calls import Call, Count, each
+from vgpu.api.libraries.blas.kinds import DTYPES
+from vgpu.api.libraries.blas.routines import (
+    HIP_OPERATIONS,
+    LEGAL,
+    BlasCall,
+    Diagonal,
+    Extent,
+    Fill,
+    Leading,
+    Operation,
+    Skipped,
+    Step,
+    Stride,
+    choice,
+    routine,
+)
+from vgpu.api.libraries.calls import Count, each
 from vgpu.api.libraries.elements import Values, real_of
-from vgpu.api.libraries.operands import Array, Pointed
-from vgpu.api.types import Long, Pointer
+from vgpu.api.libraries.operands import Array, Built, Pointed, Scaled
+from vgpu.api.types import Pointer
 from vgpu.device.status import require
 
-
-def _column(call: Call, x: int, length: int, step: int) -> Array:
-    return call.vector(x, length, step)._replace(shape=(length, 1), strides=(step, 0))
-
-
-def _gemv_operands(call: Call, operation: str, m: int, n: int, *pairs: tuple[int, int]) -> tuple[Array, Array, Array]:
-    """With an empty matrix, BLAS leaves y alone."""
-    (a, lda), (x, incx), (y, incy) = pairs
-    left = call.matrix(a, m, n, lda).under(operation)
-    if 0 in left.shape:
-        left = left._replace(shape=(0, 0))
-    return left, _column(call, x, left.shape[1], incx), _column(call, y, left.shape[0], incy).output
+CONJUGATE = "conjugate"  # without a transposition
+GemvOperation = Annotated[str, LEGAL, choice("operation", dict(enumerate([*"NTC", CONJUGATE])), HIP_OPERATIONS)]
+# The types of A and x, and of y, by the start of a routine's name.
+_MIXED = {"HSH": ("16F", "16F"), "HSS": ("16F", "32F"), "TST": ("16BF", "16BF"), "TSS": ("16BF", "32F")}
+Kinds = tuple[str, str] | None
 
 
-@routine(each("gemv"))
+def _gemv(
+    call: BlasCall, operation: str, m: int, n: int, alpha: int, a: tuple[int, int], x: tuple[int, int], beta: int,
+    y: tuple[int, int], kinds: Kinds = None, batch: int = 1, strides: tuple[int, int, int] | None = (0, 0, 0),
+) -> None:  # fmt: skip
+    """Each operand is an address and a step. With no strides, the addresses are those of arrays of pointers.
+
+    cuBLAS checks little here: it takes a negative size for 0, and any step.
+    """
+    if call.is_amd:
+        require(min(m, n) >= 0 and x[1] and y[1] and a[1] >= max(m, 1), "a size or a step is not valid")
+    if m <= 0 or n <= 0:
+        return
+    require(a[1] >= m or m == 1, f"the leading dimension is {a[1]}, but the matrix has {m} rows")
+    call.require_launch(batch)
+    first, second = call.scalar(alpha), call.scalar(beta)
+    if batch:
+        call.require_factors(first, a[0], x[0])
+    inner, outer = (DTYPES[kind] for kind in kinds) if kinds else (call.dtype, call.dtype)
+    left = Array(a[0], inner, (m, n), (1, a[1]))
+    left = left._replace(conjugated=True) if operation == CONJUGATE else left.under(operation)
+    right, target = call.column(x[0], left.shape[1], x[1], inner), call.column(y[0], left.shape[0], y[1], outer)
+    arrays = left, right, target.output
+    operands: list[Any]
+    if strides:
+        operands = [array.repeated(batch, stride) for array, stride in zip(arrays, strides, strict=True)]
+    else:
+        pairs = zip(arrays, (a[0], x[0], y[0]), strict=True)
+        operands = [Pointed(array._replace(address=start), batch, array.address - start) for array, start in pairs]
+    factors = Scaled(first, operands[0]), Scaled(first, operands[1])
+    call.compute(product if strides else products, None, first, *factors, second, operands[2])
+
+
+@routine(each("gemv"), title=None)
 def gemv(
-    call: Call, operation: Operation, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count,
+    call: BlasCall, operation: GemvOperation, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count,
     x: Pointer, incx: Count, beta: Pointer, y: Pointer, incy: Count,
 ) -> None:  # fmt: skip
-    left, right, target = _gemv_operands(call, operation, m, n, (a, lda), (x, incx), (y, incy))
-    call.compute(product, call.scalar(alpha), left, right, call.scalar(beta), target)
+    _gemv(call, operation, m, n, alpha, (a, lda), (x, incx), beta, (y, incy))
 
 
-@routine(each("gemvBatched"), suffix="")
+@routine(each("gemvBatched"), suffix="", title=None, kinds=None)
 def gemv_batched(
-    call: Call, operation: Operation, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count,
-    x: Pointer, incx: Count, beta: Pointer, y: Pointer, incy: Count, batch: Count,
+    call: BlasCall, operation: GemvOperation, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count,
+    x: Pointer, incx: Count, beta: Pointer, y: Pointer, incy: Count, batch: Count, *, kinds: Kinds,
 ) -> None:  # fmt: skip
-    require(incx > 0 and incy > 0, "a batch's steps must be positive")
-    operands = _gemv_operands(call, operation, m, n, (a, lda), (x, incx), (y, incy))
-    left, right, target = (Pointed(operand, batch) for operand in operands)
-    call.compute(products, call.scalar(alpha), left, right, call.scalar(beta), target)
+    _gemv(call, operation, m, n, alpha, (a, lda), (x, incx), beta, (y, incy), kinds, batch, None)
 
 
-@routine(each("gemvStridedBatched"), suffix="")
+@routine(each("gemvStridedBatched"), suffix="", title=None, kinds=None)
 def gemv_strided(
-    call: Call, operation: Operation, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count, stride_a: Long,
-    x: Pointer, incx: Count, stride_x: Long, beta: Pointer, y: Pointer, incy: Count, stride_y: Long, batch: Count,
+    call: BlasCall, operation: GemvOperation, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count,
+    stride_a: Stride, x: Pointer, incx: Count, stride_x: Stride, beta: Pointer, y: Pointer, incy: Count,
+    stride_y: Stride, batch: Count, *, kinds: Kinds,
 ) -> None:  # fmt: skip
-    left, right, target = _gemv_operands(call, operation, m, n, (a, lda), (x, incx), (y, incy))
-    factors = left.repeated(batch, stride_a), right.repeated(batch, stride_x)
-    call.compute(product, call.scalar(alpha), *factors, call.scalar(beta), target.repeated(batch, stride_y))
+    strides = stride_a, stride_x, stride_y
+    _gemv(call, operation, m, n, alpha, (a, lda), (x, incx), beta, (y, incy), kinds, batch, strides)
 
 
-@routine({**each("symv"), **each("hemv", "CZ")})
+for _letters, _kinds in _MIXED.items():
+    routine({f"{_letters}gemvBatched": "S"}, suffix="", title=None, kinds=_kinds)(gemv_batched)
+    routine({f"{_letters}gemvStridedBatched": "S"}, suffix="", title=None, kinds=_kinds)(gemv_strided)
+
+
+def add_product(call: BlasCall, alpha: int, term: Built, beta: int, target: Array) -> None:
+    """target = alpha * term + beta * target, where cuBLAS computes the term even if alpha is 0."""
+    scale = call.scalar(alpha)
+    call.compute(combine, target.output, scale, call.scaled(scale, term, Skipped.NEVER), call.scalar(beta))
+
+
+@routine(each("symv"), title=None, hermitian=False)
+@routine(each("hemv", "CZ"), title=None, hermitian=True)
 def symv(
-    call: Call, fill: Fill, n: Count, alpha: Pointer, a: Pointer, lda: Count, x: Pointer, incx: Count,
-    beta: Pointer, y: Pointer, incy: Count,
+    call: BlasCall, fill: Fill, n: Extent, alpha: Pointer, a: Pointer, lda: Leading, x: Pointer, incx: Step,
+    beta: Pointer, y: Pointer, incy: Step, *, hermitian: bool,
 ) -> None:  # fmt: skip
-    def multiply(scale: Any, stored: Values, *rest: Any) -> None:
-        product(scale, mirrored(stored, fill, "he" in call.name), *rest)
-
-    columns = _column(call, x, n, incx), call.scalar(beta), _column(call, y, n, incy).output
-    call.compute(multiply, call.scalar(alpha), call.matrix(a, n, n, lda), *columns)
+    factors = call.stored(a, n, n, lda), call.column(x, n, incx)
+    term = Built(lambda stored, column: mirrored(stored, fill, hermitian) @ column, factors)
+    add_product(call, alpha, term, beta, call.column(y, n, incy))
 
 
-@routine({**each("ger", "SD"), **each("geru", "CZ"), **each("gerc", "CZ")})
+@routine({**each("ger", "SD"), **each("geru", "CZ")}, operation="T")
+@routine(each("gerc", "CZ"), operation="C")
 def ger(
-    call: Call,
-    m: Count,
-    n: Count,
-    alpha: Pointer,
-    x: Pointer,
-    incx: Count,
-    y: Pointer,
-    incy: Count,
-    a: Pointer,
-    lda: Count,
-) -> None:
-    def add(scale: Any, column: Values, row: Values, target: Values) -> None:
-        update(target, scale, column * row, np.ones((), target.dtype))
-
-    row = _column(call, y, n, incy).under("C" if call.name.endswith("c") else "T")
-    call.compute(add, call.scalar(alpha), _column(call, x, m, incx), row, call.matrix(a, m, n, lda).output)
-
-
-@routine({**each("syr"), **each("her", "CZ")})
-def syr(call: Call, fill: Fill, n: Count, alpha: Pointer, x: Pointer, incx: Count, a: Pointer, lda: Count) -> None:
-    hermitian = "he" in call.name
-
-    def add(scale: Any, column: Values, target: Values) -> None:
-        row = (column.conj() if hermitian else column).T
-        update_triangle(target, fill, hermitian, scale * column * row, np.ones((), target.dtype))
-
-    scale = call.scalar(alpha, real_of(call.dtype) if hermitian else None)
-    call.compute(add, scale, _column(call, x, n, incx), call.matrix(a, n, n, lda).output)
-
-
-@routine({**each("trmv"), **each("trsv")})
-def triangular_vector(
-    call: Call, fill: Fill, operation: Operation, diagonal: Diagonal, n: Count, a: Pointer, lda: Count,
-    x: Pointer, incx: Count,
+    call: BlasCall, m: Extent, n: Extent, alpha: Pointer, x: Pointer, incx: Step, y: Pointer, incy: Step,
+    a: Pointer, lda: Leading, *, operation: str,
 ) -> None:  # fmt: skip
-    def apply(square: Values, column: Values) -> None:
-        if call.name.endswith("sv"):
-            solve_triangular("L", flipped(fill, operation), diagonal, 1, square, column)
-        else:
-            column[...] = triangle(square, flipped(fill, operation), diagonal) @ column
+    target, scale = call.stored(a, m, n, lda).output, call.scalar(alpha)
+    term = Built(np.multiply, (call.column(x, m, incx), call.column(y, n, incy).under(operation)))
+    call.compute(combine, target, scale, Scaled(scale, term), np.ones((), real_of(call.dtype)))
 
-    call.compute(apply, call.matrix(a, n, n, lda, operation), _column(call, x, n, incx).output)
+
+def outer_term(call: BlasCall, hermitian: bool, alpha: int, *columns: Array) -> Any:
+    """What a symmetric update of rank 1 or 2 adds. It resolves to None if there is nothing to add."""
+
+    def term(scale: Any, x: Values, y: Values | None = None) -> Values:
+        values = scale * x * adjoint(x if y is None else y, hermitian)
+        return values if y is None else values + adjoint(values, hermitian)
+
+    scale = call.scalar(alpha, real_of(call.dtype) if hermitian and len(columns) == 1 else None)
+    return call.scaled(scale, Built(term, (scale, *columns)), Skipped.ALWAYS if hermitian else Skipped.IF_ON_HOST)
+
+
+def add_to_triangle(fill: str, hermitian: bool, target: Values, values: Values | None) -> None:
+    if values is not None:
+        combine_triangle(fill, hermitian, target, values, np.ones((), target.real.dtype))
+
+
+@routine(each("syr"), hermitian=False)
+@routine(each("her", "CZ"), hermitian=True)
+def syr(
+    call: BlasCall, fill: Fill, n: Extent, alpha: Pointer, x: Pointer, incx: Step, a: Pointer, lda: Leading,
+    *, hermitian: bool,
+) -> None:  # fmt: skip
+    target = call.stored(a, n, n, lda).output
+    call.compute(add_to_triangle, fill, hermitian, target, outer_term(call, hermitian, alpha, call.column(x, n, incx)))
+
+
+@routine(each("syr2"), title="{capitals:7}", hermitian=False)
+@routine(each("her2", "CZ"), title="{capitals:7}", hermitian=True)
+def syr2(
+    call: BlasCall, fill: Fill, n: Extent, alpha: Pointer, x: Pointer, incx: Step, y: Pointer, incy: Step,
+    a: Pointer, lda: Leading, *, hermitian: bool,
+) -> None:  # fmt: skip
+    target, columns = call.stored(a, n, n, lda).output, (call.column(x, n, incx), call.column(y, n, incy))
+    call.compute(add_to_triangle, fill, hermitian, target, outer_term(call, hermitian, alpha, *columns))
+
+
+def apply_triangle(solves: bool, fill: str, diagonal: str, square: Values, column: Values) -> None:
+    column[...] = solved("L", fill, diagonal, square, column) if solves else triangle(square, fill, diagonal) @ column
+
+
+@routine(each("trmv"), solves=False)
+@routine(each("trsv"), solves=True)
+def triangular_vector(
+    call: BlasCall, fill: Fill, operation: Operation, diagonal: Diagonal, n: Extent, a: Pointer, lda: Leading,
+    x: Pointer, incx: Step, *, solves: bool,
+) -> None:  # fmt: skip
+    operands = call.stored(a, n, n, lda, operation), call.column(x, n, incx).output
+    call.compute(apply_triangle, solves, flipped(fill, operation), diagonal, *operands)

@@ -1,113 +1,171 @@
 """The general matrix product, in all its forms."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-import numpy as np
-
+from vgpu.api.libraries.blas import rounding
 from vgpu.api.libraries.blas.arithmetic import product, products
-from vgpu.api.libraries.blas.library import Operation, hipblas, routine
-from vgpu.api.libraries.calls import Call, Count, each
-from vgpu.api.libraries.elements import DataType, Dtype, dtype_of
-from vgpu.api.libraries.operands import Array, Pointed, matrix
-from vgpu.api.thread import Thread
-from vgpu.api.types import Long, Passed, Pointer
-from vgpu.errors import Unsupported
+from vgpu.api.libraries.blas.kinds import DTYPES, KIND_OF, PRODUCTS, Compute, ComputeType, Kind, LenientKind
+from vgpu.api.libraries.blas.library import Result, refusal
+from vgpu.api.libraries.blas.routines import (
+    LEGAL,
+    BlasCall,
+    Extent,
+    Leading,
+    Numbered,
+    Operation,
+    Skipped,
+    Stride,
+    choice,
+    routine,
+)
+from vgpu.api.libraries.calls import Count, each
+from vgpu.api.libraries.operands import Pointed
+from vgpu.api.types import Pointer
 
-_CUDA_COMPUTE = {"f2": (64, 65), "f4": (68, 69, 74, 75, 77, 78), "f8": (70, 71, 79), "i4": (72, 73)}
-_HIP_COMPUTE = {"f2": (0, 1), "f4": (2, 3, 4, 5, 6), "f8": (7, 8), "i4": (9, 10)}
+# An algorithm only chooses among kernels that compute the same.
+_ALGORITHMS = dict.fromkeys([*range(-1, 24), *range(99, 116), 999], "any")
+Algorithm = Annotated[str, LEGAL, choice("algorithm", _ALGORITHMS, {160: "any"})]
+_INTEGER_ALIGNMENT = 4
+_SMALLEST_TENSOR_BATCH = 32  # a side. Batches of smaller real matrices have kernels of their own
 
 
-def compute_dtype(thread: Thread, number: int) -> Dtype:
-    """Older callers name a data type in its place."""
-    table = _HIP_COMPUTE if thread.binding.entry.library is hipblas else _CUDA_COMPUTE
-    return next((np.dtype(name) for name, numbers in table.items() if number in numbers), None) or dtype_of(number)
+class Stored(NamedTuple):
+    address: int
+    kind: str
+    leading: Numbered
+    stride: int = 0
 
 
-ComputeType = Annotated[Dtype, Passed("i", "int32_t", compute_dtype)]
-Stored = tuple[int, Dtype, int]  # address, type, leading dimension
+class Batch(NamedTuple):
+    length: int
+    is_pointed: bool = False
 
 
-def _operands(operations: str, m: int, n: int, k: int, a: Stored, b: Stored, c: Stored) -> list[Array]:
-    return [
-        matrix(a[0], a[1], m, k, a[2], operations[0]),
-        matrix(b[0], b[1], k, n, b[2], operations[1]),
-        matrix(c[0], c[1], m, n, c[2]).output,
+def _check_types(call: BlasCall, a: Stored, b: Stored, c: Stored, compute: Compute, batch: Batch | None) -> None:
+    if a.kind != b.kind or (a.kind, c.kind) not in PRODUCTS.get(compute.kind, ()):
+        reason = f"no product takes {a.kind} and {b.kind} to {c.kind} in {compute.kind}"
+        raise refusal(Result.NOT_SUPPORTED, call.thread, reason)
+    offsets = [a.leading, b.leading, *(() if batch and batch.is_pointed else (a.address, b.address))]
+    if compute.kind == "32I" and not call.is_amd and any(offset % _INTEGER_ALIGNMENT for offset in offsets):
+        reason = f"the addresses and leading dimensions of integer factors must be multiples of {_INTEGER_ALIGNMENT}"
+        raise refusal(Result.NOT_SUPPORTED, call.thread, reason)
+
+
+def _rounding(
+    call: BlasCall, kind: str, compute: Compute, sizes: tuple[int, int, int], batch: Batch | None
+) -> rounding.Multiply | None:
+    if call.is_amd:
+        return rounding.on_amd(call.thread, kind, call.math_mode)
+    if kind == "32F" and batch and batch.length > 1 and max(sizes) < _SMALLEST_TENSOR_BATCH:
+        return None
+    return rounding.on_nvidia(call.thread, kind, compute, sizes)
+
+
+def _multiply(
+    call: BlasCall, operations: str, sizes: tuple[int, int, int], alpha: int, a: Stored, b: Stored, beta: int,
+    c: Stored, compute: Compute | None = None, batch: Batch | None = None,
+) -> None:  # fmt: skip
+    """With no compute type, it is that of the routine's precision."""
+    (m, n, k), obeys_mode = sizes, not compute or compute.kind == "32F"
+    compute = compute or Compute(KIND_OF[call.dtype].removeprefix("C"))
+    if obeys_mode:
+        compute = rounding.under_math_mode(compute, a.kind, call.math_mode)
+    arrays = [
+        call.stored(stored.address, *shape, stored.leading, operation, DTYPES.get(stored.kind))
+        for stored, shape, operation in zip((a, b, c), ((m, k), (k, n), (m, n)), operations + "N", strict=True)
     ]
-
-
-def _multiply(call: Call, alpha: int, beta: int, operands: list[Any], compute: Dtype) -> None:
-    arrays = [each.array if isinstance(each, Pointed) else each for each in operands]
-    if arrays[0].dtype != arrays[1].dtype or (compute.kind == "i") != (arrays[2].dtype.kind == "i"):
-        raise Unsupported(f"no product takes {arrays[0].dtype} and {arrays[1].dtype} to {arrays[2].dtype} in {compute}")
-    scale = arrays[2].dtype if arrays[2].dtype.kind == "c" else compute
-    function = products if isinstance(operands[0], Pointed) else product
-    call.compute(function, call.scalar(alpha, scale), operands[0], operands[1], call.scalar(beta, scale), operands[2])
-
-
-@routine({"GemmEx": "S"}, suffix="")
-def gemm_ex(
-    call: Call, ta: Operation, tb: Operation, m: Count, n: Count, k: Count, alpha: Pointer,
-    a: Pointer, a_type: DataType, lda: Count, b: Pointer, b_type: DataType, ldb: Count, beta: Pointer,
-    c: Pointer, c_type: DataType, ldc: Count, compute: ComputeType,
-) -> None:  # fmt: skip
-    operands = _operands(ta + tb, m, n, k, (a, a_type, lda), (b, b_type, ldb), (c, c_type, ldc))
-    _multiply(call, alpha, beta, operands, compute)
-
-
-@routine(each("gemmEx", "SC"), suffix="")
-def gemm_mixed(
-    call: Call, ta: Operation, tb: Operation, m: Count, n: Count, k: Count, alpha: Pointer,
-    a: Pointer, a_type: DataType, lda: Count, b: Pointer, b_type: DataType, ldb: Count, beta: Pointer,
-    c: Pointer, c_type: DataType, ldc: Count,
-) -> None:  # fmt: skip
-    gemm_ex(call, ta, tb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, call.dtype)
+    _check_types(call, a, b, c, compute, batch)
+    if batch:
+        call.require_launch(batch.length)
+    if not m or not n or (batch and not batch.length):
+        return
+    scale = DTYPES[c.kind if c.kind.startswith("C") else compute.kind]
+    first, second = call.scalar(alpha, scale), call.scalar(beta, scale)
+    if k:
+        call.require_factors(first, a.address, b.address)
+    operands: list[Any] = [*arrays[:2], arrays[2].output]
+    function, skipped = product, Skipped.IF_ON_HOST
+    if batch and batch.is_pointed:
+        operands = [Pointed(array, batch.length) for array in operands]
+        function, skipped = products, Skipped.NEVER  # type: ignore[assignment]
+    elif batch:
+        operands = [array.repeated(batch.length, each.stride) for array, each in zip(operands, (a, b, c), strict=True)]
+    factors = [call.scaled(first, operand, skipped) for operand in operands[:2]]
+    call.compute(function, _rounding(call, a.kind, compute, sizes, batch), first, *factors, second, operands[2])
 
 
 @routine(each("gemm"))
-@routine({"Hgemm": "H", **each("gemm3m", "CZ")}, suffix="")
+@routine({"Hgemm": "H", **each("gemm3m", "CZ")}, suffix="", title="{letter}GEMM ")
 def gemm(
-    call: Call, ta: Operation, tb: Operation, m: Count, n: Count, k: Count, alpha: Pointer,
-    a: Pointer, lda: Count, b: Pointer, ldb: Count, beta: Pointer, c: Pointer, ldc: Count,
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, lda: Leading, b: Pointer, ldb: Leading, beta: Pointer, c: Pointer, ldc: Leading,
 ) -> None:  # fmt: skip
-    gemm_mixed(call, ta, tb, m, n, k, alpha, a, call.dtype, lda, b, call.dtype, ldb, beta, c, call.dtype, ldc)
+    kind = KIND_OF[call.dtype]
+    _multiply(call, ta + tb, (m, n, k), alpha, Stored(a, kind, lda), Stored(b, kind, ldb), beta, Stored(c, kind, ldc))
 
 
-@routine({"GemmBatchedEx": "S"}, suffix="")
-def gemm_batched_ex(
-    call: Call, ta: Operation, tb: Operation, m: Count, n: Count, k: Count, alpha: Pointer,
-    a: Pointer, a_type: DataType, lda: Count, b: Pointer, b_type: DataType, ldb: Count, beta: Pointer,
-    c: Pointer, c_type: DataType, ldc: Count, batch: Count, compute: ComputeType,
+@routine({**each("gemmEx", "SC"), "Cgemm3mEx": "C"}, suffix="", title="{letter}GEMM_EX ", counts_extras=False)
+def gemm_mixed(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, a_kind: LenientKind, lda: Leading, b: Pointer, b_kind: LenientKind, ldb: Leading, beta: Pointer,
+    c: Pointer, c_kind: LenientKind, ldc: Leading,
 ) -> None:  # fmt: skip
-    operands = _operands(ta + tb, m, n, k, (a, a_type, lda), (b, b_type, ldb), (c, c_type, ldc))
-    _multiply(call, alpha, beta, [Pointed(operand, batch) for operand in operands], compute)
+    if c_kind.startswith("C") != (call.dtype.kind == "c"):
+        raise refusal(Result.NOT_SUPPORTED, call.thread, f"the routine has no result of type {c_kind}")
+    factors = Stored(a, a_kind, lda), Stored(b, b_kind, ldb)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, c_kind, ldc))
 
 
-@routine(each("gemmBatched", "HSDCZ"), suffix="")
+@routine({"GemmEx": "S"}, suffix="", title="GEMM_EX ")
+def gemm_ex(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, a_kind: Kind, lda: Leading, b: Pointer, b_kind: Kind, ldb: Leading, beta: Pointer,
+    c: Pointer, c_kind: Kind, ldc: Leading, compute: ComputeType, _algorithm: Algorithm,
+) -> None:  # fmt: skip
+    factors = Stored(a, a_kind, lda), Stored(b, b_kind, ldb)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, c_kind, ldc), compute)
+
+
+@routine({**each("gemmBatched", "HSDCZ"), "Cgemm3mBatched": "C"}, suffix="", title="{name}")
 def gemm_batched(
-    call: Call, ta: Operation, tb: Operation, m: Count, n: Count, k: Count, alpha: Pointer,
-    a: Pointer, lda: Count, b: Pointer, ldb: Count, beta: Pointer, c: Pointer, ldc: Count, batch: Count,
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, lda: Leading, b: Pointer, ldb: Leading, beta: Pointer, c: Pointer, ldc: Leading, batch: Extent,
 ) -> None:  # fmt: skip
-    kind = call.dtype
-    gemm_batched_ex(call, ta, tb, m, n, k, alpha, a, kind, lda, b, kind, ldb, beta, c, kind, ldc, batch, kind)
+    kind = KIND_OF[call.dtype]
+    factors = Stored(a, kind, lda), Stored(b, kind, ldb)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, kind, ldc), batch=Batch(batch, True))
 
 
-@routine({"GemmStridedBatchedEx": "S"}, suffix="")
-def gemm_strided_ex(
-    call: Call, ta: Operation, tb: Operation, m: Count, n: Count, k: Count, alpha: Pointer,
-    a: Pointer, a_type: DataType, lda: Count, stride_a: Long, b: Pointer, b_type: DataType, ldb: Count, stride_b: Long,
-    beta: Pointer, c: Pointer, c_type: DataType, ldc: Count, stride_c: Long, batch: Count, compute: ComputeType,
+@routine({"GemmBatchedEx": "S"}, suffix="", title="GEMM_EX ")
+def gemm_batched_ex(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, a_kind: Kind, lda: Leading, b: Pointer, b_kind: Kind, ldb: Leading, beta: Pointer,
+    c: Pointer, c_kind: Kind, ldc: Leading, batch: Count, compute: ComputeType, _algorithm: Algorithm,
 ) -> None:  # fmt: skip
-    left, right, target = _operands(ta + tb, m, n, k, (a, a_type, lda), (b, b_type, ldb), (c, c_type, ldc))
-    operands = [left.repeated(batch, stride_a), right.repeated(batch, stride_b), target.repeated(batch, stride_c)]
-    _multiply(call, alpha, beta, operands, compute)
+    factors = Stored(a, a_kind, lda), Stored(b, b_kind, ldb)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, c_kind, ldc), compute, Batch(batch, True))
 
 
-@routine(each("gemmStridedBatched", "HSDCZ"), suffix="")
+@routine(
+    {**each("gemmStridedBatched", "HSDCZ"), "Cgemm3mStridedBatched": "C"},
+    suffix="", title="{name}", counts_extras=False,
+)  # fmt: skip
 def gemm_strided(
-    call: Call, ta: Operation, tb: Operation, m: Count, n: Count, k: Count, alpha: Pointer,
-    a: Pointer, lda: Count, stride_a: Long, b: Pointer, ldb: Count, stride_b: Long,
-    beta: Pointer, c: Pointer, ldc: Count, stride_c: Long, batch: Count,
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, lda: Leading, stride_a: Stride, b: Pointer, ldb: Leading, stride_b: Stride,
+    beta: Pointer, c: Pointer, ldc: Leading, stride_c: Stride, batch: Extent,
 ) -> None:  # fmt: skip
-    kind = call.dtype
-    factors = a, kind, lda, stride_a, b, kind, ldb, stride_b
-    gemm_strided_ex(call, ta, tb, m, n, k, alpha, *factors, beta, c, kind, ldc, stride_c, batch, kind)
+    kind = KIND_OF[call.dtype]
+    factors = Stored(a, kind, lda, stride_a), Stored(b, kind, ldb, stride_b)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, kind, ldc, stride_c), batch=Batch(batch))
+
+
+@routine({"GemmStridedBatchedEx": "S"}, suffix="", title="GEMM_EX ")
+def gemm_strided_ex(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, a_kind: Kind, lda: Leading, stride_a: Stride, b: Pointer, b_kind: Kind, ldb: Leading, stride_b: Stride,
+    beta: Pointer, c: Pointer, c_kind: Kind, ldc: Leading, stride_c: Stride, batch: Count, compute: ComputeType,
+    _algorithm: Algorithm,
+) -> None:  # fmt: skip
+    factors = Stored(a, a_kind, lda, stride_a), Stored(b, b_kind, ldb, stride_b)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, c_kind, ldc, stride_c), compute, Batch(batch))

@@ -1,22 +1,51 @@
-"""Handles, their modes, versions, and the copies that BLAS offers."""
+"""Handles, their modes, versions, and the names of statuses."""
 
-from vgpu.api.handles import StreamHandle
-from vgpu.api.libraries.blas.library import HIP_RESULTS, RELEASES, Result, cublas, hipblas
+from typing import Annotated
+
+from vgpu.api.accepted import Choice, numbers
+from vgpu.api.libraries.blas.library import HIP_RESULTS, RELEASES, Result, cublas, hipblas, in_hipblas
 from vgpu.api.libraries.calls import Handle, declare_handle, declare_mode
 from vgpu.api.libraries.versions import tell_version
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Size, Text
-from vgpu.device.copies import Copy, Extent, Region
 from vgpu.device.status import require
-from vgpu.device.streams import Stream
 
-_WORKSPACE_ALIGNMENT = 256
+_MEANINGS = {
+    Result.SUCCESS: "success",
+    Result.NOT_INITIALIZED: "the library was not initialized",
+    Result.ALLOC_FAILED: "the resource allocation failed",
+    Result.INVALID_VALUE: "an unsupported value or parameter was passed to the function",
+    Result.ARCH_MISMATCH: "the function requires an architectural feature absent from the device",
+    Result.MAPPING_ERROR: "an access to GPU memory space failed",
+    Result.EXECUTION_FAILED: "the function failed to launch on the GPU",
+    Result.INTERNAL_ERROR: "an internal operation failed",
+    Result.NOT_SUPPORTED: "the requested functionality is not supported",
+    Result.LICENSE_ERROR: "the license check failed",
+}
+_UNKNOWN = {-1: "unrecognized status"}
+_NAMES = {int(result): f"CUBLAS_STATUS_{result.name}" for result in Result}
+_HIP_NAMES = [*(result.name for result in HIP_RESULTS), "HANDLE_IS_NULLPTR", "INVALID_ENUM", "UNKNOWN"]
+StatusName = Annotated[str, Choice("status", _NAMES | _UNKNOWN, otherwise=-1)]
+StatusMeaning = Annotated[str, Choice("status", {**_MEANINGS, **_UNKNOWN}, otherwise=-1)]
+
+
+def _mode(what: str, count: int, count_in_hip: int) -> Choice[int]:
+    return Choice(what, numbers(range(count)), in_library=in_hipblas(what, numbers(range(count_in_hip))))
+
+
+def _multiprocessors(thread: Thread, count: int) -> int:
+    require(0 <= count <= thread.system.profile.multiprocessors, f"the GPU does not have {count} multiprocessors")
+    return count
+
 
 for _library, _pattern in ((cublas, "cublas{}_v2"), (hipblas, "hipblas{}")):
     declare_handle(_library, _pattern)
-    declare_mode(_library, _pattern, "PointerMode", 2)
-    for _mode, _limit in {"AtomicsMode": 2, "MathMode": 32, "SmCountTarget": 1 << 16}.items():
-        declare_mode(_library, _pattern.removesuffix("_v2"), _mode, _limit)
+    declare_mode(_library, _pattern, "PointerMode", _mode("pointer mode", 2, 2))
+    declare_mode(_library, _pattern.removesuffix("_v2"), "MathMode", _mode("math mode", 32, 6))
+    # This mode and the next two choose among kernels that are equally precise.
+    declare_mode(_library, _pattern.removesuffix("_v2"), "AtomicsMode", _mode("atomics mode", 2, 2))
+declare_mode(cublas, "cublas{}", "SmCountTarget", _multiprocessors)
+declare_mode(cublas, "cublas{}", "EmulationStrategy", Choice("emulation strategy", numbers(range(3))))
 
 
 @cublas.entry
@@ -25,53 +54,21 @@ def cublasGetVersion_v2(thread: Thread, settings: Pointer, version: Out[Int]) ->
 
 
 @cublas.entry("cublasSetWorkspace_v2")
-def set_workspace(thread: Thread, settings: Handle, workspace: Pointer, size: Size) -> None:
+@hipblas.entry("hipblasSetWorkspace")
+def set_workspace(thread: Thread, settings: Handle, _workspace: Pointer, _size: Size) -> None:
     """The library may use a workspace, and need not: ours computes in host memory."""
-    require(workspace % _WORKSPACE_ALIGNMENT == 0, f"a workspace must be aligned to {_WORKSPACE_ALIGNMENT} bytes")
 
 
-@cublas.entry("cublasGetStatusName", "cublasGetStatusString")
-def status_name(thread: Thread, status: Int) -> Text:
-    return next((f"CUBLAS_STATUS_{result.name}" for result in Result if result == status), "<unknown>")
+@cublas.entry("cublasGetStatusName")
+def status_name(thread: Thread, name: StatusName) -> Text:
+    return name
+
+
+@cublas.entry("cublasGetStatusString")
+def status_meaning(thread: Thread, meaning: StatusMeaning) -> Text:
+    return meaning
 
 
 @hipblas.entry
 def hipblasStatusToString(thread: Thread, status: Int) -> Text:
-    return f"HIPBLAS_STATUS_{HIP_RESULTS[status].name}" if 0 <= status < len(HIP_RESULTS) else "<unknown>"
-
-
-def _copy(thread: Thread, extent: Extent, source: Region, target: Region, stream: Stream | None) -> None:
-    require(
-        min(extent) >= 0 and min(source.pitch, target.pitch) >= max(extent.width, 1), "a size or stride is not valid"
-    )
-    if extent.size:
-        copy = Copy.between(thread.system, thread.site, target, source, extent)
-        copy.start(stream or thread.default_stream, wait=stream is None)
-
-
-@cublas.entry("cublasSetMatrixAsync", "cublasGetMatrixAsync")
-@hipblas.entry("hipblasSetMatrixAsync", "hipblasGetMatrixAsync")
-def copy_matrix_later(
-    thread: Thread, rows: Int, columns: Int, size: Int, a: Pointer, lda: Int, b: Pointer, ldb: Int, stream: StreamHandle
-) -> None:
-    _copy(thread, Extent(rows * size, columns), Region(a, lda * size), Region(b, ldb * size), stream)
-
-
-@cublas.entry("cublasSetMatrix", "cublasGetMatrix")
-@hipblas.entry("hipblasSetMatrix", "hipblasGetMatrix")
-def copy_matrix(thread: Thread, rows: Int, columns: Int, size: Int, a: Pointer, lda: Int, b: Pointer, ldb: Int) -> None:
-    _copy(thread, Extent(rows * size, columns), Region(a, lda * size), Region(b, ldb * size), None)
-
-
-@cublas.entry("cublasSetVectorAsync", "cublasGetVectorAsync")
-@hipblas.entry("hipblasSetVectorAsync", "hipblasGetVectorAsync")
-def copy_vector_later(
-    thread: Thread, n: Int, size: Int, x: Pointer, incx: Int, y: Pointer, incy: Int, stream: StreamHandle
-) -> None:
-    copy_matrix_later(thread, 1, n, size, x, incx, y, incy, stream)
-
-
-@cublas.entry("cublasSetVector", "cublasGetVector")
-@hipblas.entry("hipblasSetVector", "hipblasGetVector")
-def copy_vector(thread: Thread, n: Int, size: Int, x: Pointer, incx: Int, y: Pointer, incy: Int) -> None:
-    copy_matrix(thread, 1, n, size, x, incx, y, incy)
+    return f"HIPBLAS_STATUS_{_HIP_NAMES[status]}" if 0 <= status < len(_HIP_NAMES) else "<unknown>"

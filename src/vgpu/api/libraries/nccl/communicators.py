@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import struct
+import threading
 from collections.abc import Callable
 from ctypes import Structure, c_int, c_size_t, c_ubyte, c_uint, c_void_p
 from typing import Annotated, Any, NamedTuple
 
+from vgpu.api.accepted import Choice
 from vgpu.api.handles import Handles
 from vgpu.api.libraries.nccl.post import Channel, Mailbox
 from vgpu.api.library import Library
@@ -38,14 +40,44 @@ _DESCRIPTIONS = {
     INVALID_USAGE: "invalid usage (run with NCCL_DEBUG=WARN for details)",
     REMOTE_ERROR: "remote process exited or there was a network error",
     7: "NCCL operation in progress",
+    -1: "unknown result code",
 }
+Description = Annotated[str, Choice("result", _DESCRIPTIONS, otherwise=-1)]
 _MAGIC, _UNSET = 0xCAFEBEEF, -(1 << 31)
 _PLACE = struct.Struct("<ii")  # colour, key
+
+
+class Halves(NamedTuple):
+    """A call. A group does the first halves of all its calls before any second one, so that none waits for another."""
+
+    send: Callable[[], None]
+    receive: Callable[[], None]
+
+
+class _Group(threading.local):
+    """Each thread of the program is served by a thread of ours."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.calls: list[Halves] = []
+        self.failure = 0
+
+
+_group = _Group()
+
+
+def _result_of(status: Status) -> int:
+    """A call that fails inside a group fails the whole group too."""
+    result = _RESULTS.get(status, CUDA_ERROR)
+    if _group.depth:
+        _group.failure = _group.failure or result
+    return result
+
 
 nccl = Library(
     "NCCL",
     {2: "libnccl.so.2"},
-    status=lambda status: _RESULTS.get(status, CUDA_ERROR),
+    status=_result_of,
     names="libraries/nccl/names.txt",
     vendor="nvidia",
 )
@@ -89,46 +121,41 @@ class Communicator:
         self.splits = 0
 
 
-class Halves(NamedTuple):
-    """A call. A group does the first halves of all its calls before any second one, so that none waits for another."""
-
-    send: Callable[[], None]
-    receive: Callable[[], None]
-
-
 communicators: Handles[Communicator] = Handles("communicator")
 CommunicatorHandle = Annotated[Communicator, handle(communicators.find)]
 
 
-def _open_groups(thread: Thread) -> list[list[Halves]]:
-    return thread.state.setdefault(nccl, [])
-
-
-def _perform(thread: Thread, calls: list[Halves]) -> None:
-    if groups := _open_groups(thread):
-        groups[-1] += calls
-        return
+def _perform(calls: list[Halves]) -> None:
     for call in calls:
         call.send()
     for call in calls:
         call.receive()
 
 
-def perform(thread: Thread, call: Halves) -> None:
+def perform(call: Halves) -> None:
     """Now, or when the thread's outermost group ends."""
-    _perform(thread, [call])
+    if _group.depth:
+        _group.calls.append(call)
+    else:
+        _perform([call])
 
 
 @nccl.entry
 def ncclGroupStart(thread: Thread) -> None:
-    _open_groups(thread).append([])
+    _group.depth += 1
 
 
 @nccl.entry
 def ncclGroupEnd(thread: Thread) -> None:
-    if not _open_groups(thread):
+    if not _group.depth:
         raise LibraryError(INVALID_USAGE, "no group has started")
-    _perform(thread, _open_groups(thread).pop())
+    _group.depth -= 1
+    if _group.depth:
+        return
+    calls, failure, _group.calls, _group.failure = _group.calls, _group.failure, [], 0
+    if failure:
+        raise LibraryError(failure, "a call in the group failed, so none was made")
+    _perform(calls)
 
 
 @nccl.entry
@@ -137,8 +164,8 @@ def ncclGetVersion(thread: Thread, version: Out[Int]) -> None:
 
 
 @nccl.entry
-def ncclGetErrorString(thread: Thread, result: Int) -> Text:
-    return _DESCRIPTIONS.get(result, "unknown result code")
+def ncclGetErrorString(thread: Thread, description: Description) -> Text:
+    return description
 
 
 @nccl.entry
@@ -177,8 +204,10 @@ def ncclCommInitRankScalable(
 
 @nccl.entry
 def ncclCommInitAll(thread: Thread, made: Out[Pointer], size: Int, ordinals: Ref[Int]) -> None:
-    require(0 < size <= len(thread.system.gpus), "there are not that many GPUs")
-    gpus = [thread.system.gpu(each) for each in (ordinals.get_many(size) if ordinals else range(size))]
+    require(size > 0, "there must be at least one GPU")
+    listed = ordinals.get_many(size) if ordinals else range(size)
+    require(all(each in range(len(thread.system.gpus)) for each in listed), "there is no such GPU")
+    gpus = [thread.system.gpu(each) for each in listed]
     if len(set(gpus)) < size:
         raise LibraryError(INVALID_USAGE, "a GPU is listed twice")
     secret = os.urandom(32)
@@ -205,12 +234,12 @@ def ncclCommSplit(
         left_out = colour == NO_COLOUR
         made.set(0 if left_out else communicators.add(Communicator(parent.context, secret, len(members), rank)))
 
-    perform(thread, Halves(send, receive))
+    perform(Halves(send, receive))
 
 
 @nccl.entry
-def ncclCommFinalize(thread: Thread, communicator: CommunicatorHandle) -> None:
-    if record := communicator.latest.latest:
+def ncclCommFinalize(thread: Thread, value: Pointer) -> None:
+    if value and (record := communicators.get(value).latest.latest):
         record.mark.wait()
 
 
@@ -222,9 +251,8 @@ def ncclCommAbort(thread: Thread, value: Pointer) -> None:
 
 @nccl.entry
 def ncclCommDestroy(thread: Thread, value: Pointer) -> None:
-    if value:
-        ncclCommFinalize(thread, communicators.get(value))
-        ncclCommAbort(thread, value)
+    ncclCommFinalize(thread, value)
+    ncclCommAbort(thread, value)
 
 
 @nccl.entry
@@ -250,7 +278,7 @@ def ncclCommCuDevice(thread: Thread, communicator: CommunicatorHandle, ordinal: 
 @nccl.entry
 def ncclCommRegister(thread: Thread, _to: CommunicatorHandle, address: Pointer, size: Size, made: Out[Pointer]) -> None:
     """Registering only makes a card faster."""
-    require(thread.system.memory.locate(address, size), "the range is not inside an allocation")
+    require(not size or thread.system.memory.locate(address, size), "the range is not inside an allocation")
     made.set(address)
 
 
@@ -261,8 +289,7 @@ def ncclCommDeregister(thread: Thread, _from: CommunicatorHandle, _registered: P
 
 @nccl.entry(traced=True)
 def ncclMemAlloc(thread: Thread, made: Out[Pointer], size: Size) -> None:
-    require(size, "the size is 0")
-    made.set(thread.system.memory.allocate(Kind.DEVICE, size, thread.context, thread.site).address)
+    made.set(thread.system.memory.allocate(Kind.DEVICE, size, thread.context, thread.site).address if size else 0)
 
 
 @nccl.entry(traced=True)

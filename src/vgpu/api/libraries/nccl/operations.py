@@ -11,9 +11,16 @@ import numpy as np
 from vgpu.api.accepted import Choice, numbers
 from vgpu.api.handles import find_stream
 from vgpu.api.libraries.elements import Dtype, Values
-from vgpu.api.libraries.nccl.communicators import Communicator, CommunicatorHandle, Halves, nccl, perform
+from vgpu.api.libraries.nccl.communicators import (
+    INTERNAL_ERROR,
+    Communicator,
+    CommunicatorHandle,
+    Halves,
+    nccl,
+    perform,
+)
 from vgpu.api.libraries.nccl.post import Channel, Closed
-from vgpu.api.libraries.nccl.reductions import OPERATORS, DataType, is_fp8, reduced, scaled
+from vgpu.api.libraries.nccl.reductions import DTYPES, OPERATORS, DataType, is_fp8, reduced, scaled
 from vgpu.api.libraries.operands import Array, Computation, host_scalar, vector
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Size
@@ -31,6 +38,7 @@ class _Operators(Choice[int]):
 
 
 Operator = Annotated[int, _Operators("operator", numbers(range(len(OPERATORS))))]
+ScaleType = Annotated[Dtype, Choice("data type", DTYPES, status=INTERNAL_ERROR)]
 IsOnHost = Annotated[bool, Choice("residence", {0: False, 1: True}, otherwise=0)]
 
 
@@ -92,7 +100,7 @@ class Call(NamedTuple):
                 communicator.latest.record_anywhere(stream, site)
 
         sources, targets = [scale, *outgoing.values()], [part.output for part in incoming.values()]
-        perform(self.thread, Halves(lambda: submit(send, sources), lambda: submit(receive, targets)))
+        perform(Halves(lambda: submit(send, sources), lambda: submit(receive, targets)))
 
     def _reduction(self, operator: int) -> str:
         scale = self.communicator.scales.get(operator)
@@ -101,6 +109,9 @@ class Call(NamedTuple):
             has_fp8 = self.thread.system.profile.major >= FIRST_WITH_FP8
             require(has_fp8 or not is_fp8(self.dtype), "reducing 8-bit floats needs compute capability 9.0")
             require(scale is None or scale.dtype == self.dtype, "the operator was made for another data type")
+            is_scaled = scale is not None or list(OPERATORS)[operator] == "average"
+            is_alone = self.communicator.size == 1
+            require(not (is_alone and is_scaled and is_fp8(self.dtype)), "a single rank cannot scale 8-bit floats")
         return list(OPERATORS)[operator] if scale is None else "sum"
 
     def _stream(self) -> Stream:
@@ -198,7 +209,12 @@ def send_or_receive(
 
 @nccl.entry
 def ncclRedOpCreatePreMulSum(
-    thread: Thread, made: Out[Int], scale: Pointer, dtype: DataType, on_host: IsOnHost, communicator: CommunicatorHandle
+    thread: Thread,
+    made: Out[Int],
+    scale: Pointer,
+    dtype: ScaleType,
+    on_host: IsOnHost,
+    communicator: CommunicatorHandle,
 ) -> None:
     number = next(each for each in MADE_OPERATORS if each not in communicator.scales)
     communicator.scales[number] = host_scalar(thread, scale, dtype) if on_host else Array(scale, dtype)

@@ -1,0 +1,1 @@
+"""cuBLASLt: a product described by attributes, with a bias and an activation after it."""
