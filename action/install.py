@@ -21,7 +21,8 @@ COMMANDS = "vgpu-tools-action"  # by the first two words, vgpu knows that the nv
 
 _FIND_TOOLS = """
 import json, os, sys
-from vgpu.machine import cuda_home, tools
+from vgpu.shell import cuda_home
+from vgpu.shell import tools
 folder = tools.tools_folder(sys.argv[1], shell=True)
 print(json.dumps([folder, cuda_home.build_variables(folder, os.environ)]))
 """

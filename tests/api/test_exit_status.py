@@ -14,8 +14,8 @@ from support.programs import build, environment, run, vgpu
 
 from vgpu.compiler.activity import compiling
 from vgpu.device import system
-from vgpu.device.findings import Findings
-from vgpu.device.journal import Journal, Writer
+from vgpu.findings.collector import Findings
+from vgpu.findings.journal import Journal, Writer
 
 SOURCE = Path(__file__).parent / "programs/unnoticed.cu"
 LINES = {text.split()[-1]: n for n, text in enumerate(SOURCE.read_text().splitlines(), 1) if "// LINE" in text}
@@ -143,10 +143,10 @@ def test_a_finding_in_other_namespaces_fails_the_run(reported, app, namespaces):
 def test_another_user_reaches_the_journal():
     journal = Journal()
     journal.serve()
-    code = (
-        "import os, sys; from vgpu.device.journal import Writer; os.setuid(54321); Writer(sys.argv[1]).append({'a': 1})"
+    code = "import array, os, sys; from vgpu.findings.journal import Writer; os.setuid(54321)"
+    subprocess.run(
+        [sys.executable, "-c", f"{code}; Writer(sys.argv[1]).append({{'a': 1}})", journal.address], check=True
     )
-    subprocess.run([sys.executable, "-c", f"import array; {code}", journal.address], check=True)
     assert journal.close() == [{"a": 1}]
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support.programs import build, run
 
-from vgpu.device.demangle import demangle
-from vgpu.device.findings import Finding, Frame, Location
+from vgpu.findings.demangle import demangle
+from vgpu.findings.finding import Finding, Frame, Location
 
 # That of the kernel of CUTLASS 4.2's example 70.
 SYMBOL = (Path(__file__).parent / "programs/cutlass_kernel_name.txt").read_text().strip()

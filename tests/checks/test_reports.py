@@ -7,10 +7,11 @@ import pytest
 from support.findings import FINDING_EXIT, PROGRAMS, checked, program
 from support.programs import run
 
-from vgpu.device import report, suppressions
-from vgpu.device.demangle import abridged
-from vgpu.device.findings import Finding, Frame, Location
 from vgpu.errors import VgpuError
+from vgpu.findings import formats
+from vgpu.findings.demangle import abridged
+from vgpu.findings.finding import Finding, Frame, Location
+from vgpu.findings.outcome import Outcome, suppressions
 
 CASES = "lanes_of_one_store", "sync_of_the_wrong_half"
 FINDING = Finding(
@@ -42,12 +43,12 @@ def test_one_run_writes_every_form(tmp_path):
 def test_the_name_of_a_report_picks_its_form_and_any_text_stays_text(tmp_path):
     odd = '<a href="x">&\x00\udc80'
     place = {"file": f"/my src/{odd}".replace("\x00", ""), "line": 3, "role": odd}
-    findings = [{"kind": "leak", "message": odd, "kernel": None, "locations": [place]}]
+    findings = [{"kind": "leak", "message": odd, "kernel": None, "locations": [place], "count": 1}]
     for name in ("r.xml", "r.sarif"):
-        text = report.as_text(report.format_of(name), report.Outcome(findings), ["app"], "nvidia/h100", -9)
+        text = formats.as_text(formats.format_of(name), Outcome(findings), ["app"], "nvidia/h100", -9)
         (tmp_path / name).write_text(text, encoding="utf-8")
     suite = ElementTree.parse(tmp_path / "r.xml").getroot()
-    assert next(suite.iter("failure")).get("message") == '<a href="x">&??'
+    assert next(suite.iter("failure")).get("message") == r'<a href="x">&\x00\udc80'
     assert next(suite.iter("error")).get("message") == "exit status -9"
     (result,) = json.loads((tmp_path / "r.sarif").read_text())["runs"][0]["results"]
     assert result["message"]["text"] == odd

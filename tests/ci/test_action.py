@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 import yaml
 
-from vgpu.device.annotations import workflow_commands
+from vgpu.findings.annotations import workflow_commands
 from vgpu.paths import cache_folder
 
 ROOT = Path(__file__).parents[2]

@@ -5,12 +5,12 @@ import re
 import struct
 from unittest import mock
 
+from vgpu import messages
 from vgpu.api import binding, failures, protocol
 from vgpu.api.client import Client
 from vgpu.api.library import wire_order
 from vgpu.api.session import Session
 from vgpu.api.thread import Thread
-from vgpu.device import messages
 from vgpu.device.status import DeviceError, Status
 from vgpu.python.own_process import OwnProcess
 from vgpu.settings import Settings

@@ -10,7 +10,7 @@ from support.programs import vgpu
 
 from vgpu import profiles
 from vgpu.errors import VgpuError
-from vgpu.machine.tools import TOOLS
+from vgpu.shell.tools import TOOLS
 
 AMD = [gpu for gpu in profiles.ids() if gpu.startswith("amd/")]
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from vgpu.machine import dmesg, lspci
+from vgpu.shell import dmesg, lspci
 
 
 @pytest.fixture

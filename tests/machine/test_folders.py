@@ -8,8 +8,8 @@ import pytest
 from support.programs import VGPU, environment
 
 from vgpu.errors import VgpuError
-from vgpu.machine.tools import tools_folder
 from vgpu.paths import cache_folder
+from vgpu.shell.tools import tools_folder
 
 STRANGER = 54322
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's files")
@@ -48,7 +48,7 @@ def test_a_planted_tool_is_not_put_on_the_path(cache, mode):
     planted.write_text("planted")
     for path in (planted, *planted.parents[: planted.parents.index(cache)]):
         os.chown(path, STRANGER, STRANGER)
-    assert "vgpu.machine.tools" in Path(tools_folder("nvidia", shell=False), "nvidia-smi").read_text()
+    assert "vgpu.shell.tools" in Path(tools_folder("nvidia", shell=False), "nvidia-smi").read_text()
 
 
 @as_root

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.machines import join
 
-from vgpu.state import membership
+from vgpu.machine import membership
 
 RECORDED = Path(__file__).parent / "data/nvidia-smi"
 CSV_FIELDS = re.sub(r" \[\w+\]| \[%\]| ", "", (RECORDED / "csv.txt").read_text().splitlines()[0])

@@ -6,7 +6,7 @@ import pytest
 from support.machines import until
 from support.programs import build, output_of
 
-from vgpu.state.readings import Gpu
+from vgpu.machine.readings import Gpu
 
 NO_MEMORY = "cudaErrorMemoryAllocation"
 

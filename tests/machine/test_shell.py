@@ -9,9 +9,9 @@ from support.programs import VGPU, environment, vgpu
 from support.python_stack import unpacked_wheels
 
 from vgpu.cli import shell
-from vgpu.machine import isolation, nvcc
-from vgpu.machine.cuda_home import Toolkit
-from vgpu.state import folder
+from vgpu.machine import folder
+from vgpu.shell import isolation, nvcc
+from vgpu.shell.cuda_home import Toolkit
 from vgpu.toolkit import nvcc_command
 
 CMAKE_PROJECT = """

@@ -9,10 +9,10 @@ from support.machines import join
 
 from vgpu import profiles, settings
 from vgpu.errors import VgpuError
-from vgpu.machine import choice
-from vgpu.state import folder, identity
-from vgpu.state.machine import Machine, machine_for
-from vgpu.state.readings import Gpu
+from vgpu.machine import folder, identity
+from vgpu.machine.machine import Machine, machine_for
+from vgpu.machine.readings import Gpu
+from vgpu.shell import choice
 
 MIB = 1 << 20
 
@@ -31,8 +31,8 @@ def test_a_killed_program_gives_its_memory_back(serve):
     machine = serve(vram_mb=100)
     code = """
 import os, sys
-from vgpu.state.machine import Machine
-from vgpu.state.membership import Membership
+from vgpu.machine.machine import Machine
+from vgpu.machine.membership import Membership
 member = Membership(Machine(sys.argv[1]), os.getpid())
 member.set_context(0, True)
 print(member.reserve(0, 100 << 20), flush=True)

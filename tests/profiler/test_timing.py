@@ -6,9 +6,9 @@ import pytest
 from support.programs import build, run
 
 from vgpu import profiles
+from vgpu.characterize import probes
+from vgpu.characterize.timing import Microbenchmarks
 from vgpu.errors import VgpuError
-from vgpu.machine.characterize import probes
-from vgpu.machine.characterize.timing import Microbenchmarks
 from vgpu.profiles import cuda_attributes
 
 BYTES = 8 << 20

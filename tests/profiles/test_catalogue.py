@@ -8,8 +8,8 @@ import pytest
 from support.programs import output_of
 
 from vgpu import profiles
+from vgpu.characterize import identity, profile_text
 from vgpu.errors import VgpuError
-from vgpu.machine.characterize import identity, profile_text
 from vgpu.profiles import cuda_attributes, occupancy
 
 H100_ANSWERS = Path(__file__).with_name("attributes.h100.txt").read_text()
@@ -148,7 +148,7 @@ def test_characterize_writes_what_differs_from_the_architecture():
 
 def test_characterize_reads_back_a_simulated_card():
     """Through the driver API and NVML, as on a real one."""
-    code = "from vgpu.machine.characterize import *; print(profile_text(identity.measure(Card(0))))"
+    code = "from vgpu.characterize import *; print(profile_text(identity.measure(Card(0))))"
     Path("card.yaml").write_text(output_of("--gpu", "h200", sys.executable, "-c", code))
     made, real = profiles.load("card.yaml"), profiles.load("h200")
     assert (made.board, made.memory_bytes) == (real.board, real.memory_bytes)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import pytest
 
 from vgpu import cli, settings
-from vgpu.state import folder
-from vgpu.state.machine import Machine
-from vgpu.state.membership import Membership
+from vgpu.machine import folder
+from vgpu.machine.machine import Machine
+from vgpu.machine.membership import Membership
 
 
 class Outcome(NamedTuple):

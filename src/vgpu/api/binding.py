@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from vgpu.api.failures import status_of
 from vgpu.api.library import Library, wire_order
 from vgpu.api.types import KERNEL_ARGUMENTS, Text, passed_as
-from vgpu.device.messages import say
+from vgpu.messages import say
 
 if TYPE_CHECKING:
     from vgpu.api.thread import Thread

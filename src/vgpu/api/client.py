@@ -20,7 +20,8 @@ from vgpu.api.protocol import Order
 from vgpu.api.staging import SMALLEST_COPY, Staging
 from vgpu.device.address_space import MAP_FAILED, MAP_FIXED, PAGE, PRIVATE, view
 from vgpu.device.host import Span
-from vgpu.device.status import Cause, DeviceError, NotDone, Status
+from vgpu.device.status import DeviceError, NotDone, Status
+from vgpu.findings.records import Cause
 
 MOST_SPANS = 1024  # IOV_MAX
 LARGEST_TRANSFER = 1 << 30

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from vgpu.device.messages import internal_error, say_once
-from vgpu.device.status import Cause, DeviceError, LibraryError, NotDone, Status
+from vgpu.device.status import DeviceError, LibraryError, NotDone, Status
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
+from vgpu.findings.records import Cause
+from vgpu.messages import internal_error, say_once
 
 if TYPE_CHECKING:
     from vgpu.api.library import Library

@@ -22,9 +22,10 @@ from vgpu.api.binding import Binding
 from vgpu.api.client import Channel, Client
 from vgpu.api.session import Session
 from vgpu.api.thread import NO_TICKET, Thread
-from vgpu.device.messages import internal_error, say
-from vgpu.device.status import Cause, DeviceError
+from vgpu.device.status import DeviceError
 from vgpu.errors import VgpuError
+from vgpu.findings.records import Cause
+from vgpu.messages import internal_error, say
 
 # While one thread compiles a kernel, the others should still answer calls promptly.
 SWITCH_INTERVAL_SECONDS = 0.001

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from vgpu.device.findings import Finding
 from vgpu.device.status import Status
+from vgpu.findings.finding import Finding
 
 if TYPE_CHECKING:
     from vgpu.api.thread import Thread

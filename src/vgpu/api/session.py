@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING
 
 from vgpu.api.refusals import Refusals
 from vgpu.api.registry import binaries
-from vgpu.device.findings import Findings
-from vgpu.device.journal import JOURNAL_VARIABLE
-from vgpu.device.messages import say
-from vgpu.device.report import Outcome
 from vgpu.device.status import DeviceError, Status
+from vgpu.findings.collector import Findings
+from vgpu.findings.journal import JOURNAL_VARIABLE
+from vgpu.findings.outcome import Outcome
+from vgpu.machine.folder import FREE_GPU_VARIABLE
+from vgpu.messages import say
 from vgpu.settings import profile_of
-from vgpu.state.folder import FREE_GPU_VARIABLE
 
 if TYPE_CHECKING:
     from vgpu.api.client import Client
     from vgpu.device.kernels import KernelWork
     from vgpu.device.streams import Stream
     from vgpu.device.system import System
+    from vgpu.machine.machine import Machine
     from vgpu.settings import Settings
-    from vgpu.state.machine import Machine
 
 # A card drops unfinished work at exit. We give it this long, compiling aside, so that its faults are still found.
 EXIT_GRACE_SECONDS = 5.0
@@ -47,7 +47,7 @@ class Session:
 
     @cached_property
     def machine(self) -> Machine:
-        from vgpu.state.machine import machine_for
+        from vgpu.machine.machine import machine_for
 
         return machine_for(self.settings)
 

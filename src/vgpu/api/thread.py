@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from vgpu.api.registry import binaries
 from vgpu.api.types import Ref, element_of
 from vgpu.device.host import CallSite
-from vgpu.device.status import Cause, DeviceError, NotDone, Status, require
+from vgpu.device.status import DeviceError, NotDone, Status, require
+from vgpu.findings.records import Cause
 
 if TYPE_CHECKING:
     from vgpu.api.binding import Binding

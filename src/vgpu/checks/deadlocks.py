@@ -13,9 +13,9 @@ from vgpu.checks.runtime.state import POLLS_KEPT, Run, WarpState
 from vgpu.device.copies import Copy
 from vgpu.device.diagnostics import ExplainedFault, describe, history
 from vgpu.device.events import Record, Wait
-from vgpu.device.findings import Finding, Location
 from vgpu.device.memory import HOST_VISIBLE_KINDS, Kind
 from vgpu.engine.engine import variant_of
+from vgpu.findings.finding import Finding, Location
 from vgpu.ir.nodes import WINDOW_BYTES, WINDOWS, Space
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.state import State, Strand, ThreadBlock, Worker

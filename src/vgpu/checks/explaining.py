@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from vgpu.checks.passes.probes import BRANCHED, SHUFFLED
 from vgpu.checks.runtime import state
 from vgpu.checks.runtime.state import Event, Probe, Problem, Run
-from vgpu.device.demangle import demangle
 from vgpu.device.diagnostics import describe, history
-from vgpu.device.findings import Finding, Location
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.pools import Release
 from vgpu.engine.workers import thread_position
+from vgpu.findings.demangle import demangle
+from vgpu.findings.finding import Finding, Location
 from vgpu.ir.nodes import CLUSTER_SHIFT, Array, Space
 
 if TYPE_CHECKING:

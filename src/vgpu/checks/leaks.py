@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from vgpu.device.findings import Finding
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.observer import Observer
+from vgpu.findings.finding import Finding
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context

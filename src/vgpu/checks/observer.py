@@ -21,8 +21,8 @@ from vgpu.device.kernels import KernelWork
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.observer import Observer
 from vgpu.device.pools import Release
-from vgpu.device.status import Cause
 from vgpu.device.streams import HostFunction, Stream, Work
+from vgpu.findings.records import Cause
 from vgpu.ir.nodes import Space
 
 if TYPE_CHECKING:

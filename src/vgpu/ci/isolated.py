@@ -6,18 +6,19 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vgpu.ci.bounded import Finished, Limits, run_vgpu
-from vgpu.device.journal import JOURNAL_VARIABLE
+from vgpu.findings.journal import JOURNAL_VARIABLE
+from vgpu.findings.records import Record
+from vgpu.machine.folder import MACHINE_VARIABLE
 from vgpu.settings import Settings, to_environment
-from vgpu.state.folder import MACHINE_VARIABLE
 
 
 class Result(NamedTuple):
     run: Finished
-    findings: list[dict[str, Any]]
-    not_run: list[dict[str, Any]]
+    findings: list[Record]
+    not_run: list[Record]
 
 
 def run_isolated(

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
     from vgpu.ci.watch import Watch
-    from vgpu.device.report import Outcome
+    from vgpu.findings.outcome import Outcome
+    from vgpu.findings.records import Record
 
 _RESTARTED = "VGPU_PYTEST"  # holds the options that this process was restarted for
 _WATCH: pytest.StashKey[Watch] = pytest.StashKey()
@@ -42,8 +43,8 @@ def _restart(config: pytest.Config, flags: dict[str, str | None]) -> None:
     """The simulator's libraries must be loaded as the process starts."""
     from vgpu import settings
     from vgpu.errors import VgpuError
-    from vgpu.machine.choice import machine_of_run
-    from vgpu.machine.environment import program_variables
+    from vgpu.shell.choice import machine_of_run
+    from vgpu.shell.environment import program_variables
 
     try:
         chosen, machine = machine_of_run(settings.resolve(flags))
@@ -97,7 +98,7 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
 
 @pytest.fixture
-def vgpu_findings(request: pytest.FixtureRequest) -> Any:
+def vgpu_findings(request: pytest.FixtureRequest) -> Callable[[], list[Record]]:
     """A function that returns the findings so far, as a report has them. Those no longer fail the test."""
     watch = request.config.stash.get(_WATCH, None)
     if not watch:
@@ -106,6 +107,6 @@ def vgpu_findings(request: pytest.FixtureRequest) -> Any:
 
 
 def _describe(outcome: Outcome) -> str:
-    from vgpu.device.report import describe
+    from vgpu.findings.outcome import describe
 
     return "\n".join(f"vgpu: {describe(entry)}" for entry in (*outcome.findings, *outcome.not_run))

@@ -4,8 +4,9 @@ import ctypes
 import os
 
 from vgpu import settings
-from vgpu.device.journal import JOURNAL_VARIABLE, Entry, Journal, Writer
-from vgpu.device.report import NOT_RUN, Outcome
+from vgpu.findings.journal import JOURNAL_VARIABLE, Entry, Journal, Writer
+from vgpu.findings.outcome import Outcome
+from vgpu.findings.records import NOT_RUN, Record
 
 
 class Watch:
@@ -26,7 +27,7 @@ class Watch:
         # The mark keeps xdist's controller from counting again what has failed a worker's test.
         return self._pass_on(self._journal.take(), taken=True)
 
-    def take_expected(self) -> list[Entry]:
+    def take_expected(self) -> list[Record]:
         """The findings since the last call, which then fail nothing. Work that was not done still does."""
         self._control.vgpuFinishWork()
         entries = self._journal.take()

@@ -4,9 +4,9 @@ import argparse
 import os
 import sys
 
+from vgpu.characterize import characterize
 from vgpu.errors import VgpuError
-from vgpu.machine.characterize import characterize
-from vgpu.state.folder import MACHINE_VARIABLE
+from vgpu.machine.folder import MACHINE_VARIABLE
 
 EXAMPLES = """\
   vgpu characterize -o my-card.yaml

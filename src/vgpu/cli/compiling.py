@@ -13,10 +13,10 @@ from pathlib import Path
 
 from vgpu import hip_toolchain
 from vgpu.errors import VgpuError
-from vgpu.machine.cuda_home import Toolkit
 from vgpu.paths import cache_folder
 from vgpu.profiles import Profile
 from vgpu.settings import Settings, profile_of
+from vgpu.shell.cuda_home import Toolkit
 from vgpu.shim.locate import shim_folder
 from vgpu.toolkit import nvcc_command, nvcc_target
 

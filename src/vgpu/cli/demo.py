@@ -8,7 +8,7 @@ from vgpu import settings as configuration
 from vgpu.cli.launcher import run_program
 from vgpu.cli.values import whole
 from vgpu.errors import VgpuError
-from vgpu.machine.choice import machine_of_run
+from vgpu.shell.choice import machine_of_run
 
 DEMOS = ("vectoradd",)
 EXAMPLES = """\

@@ -19,9 +19,9 @@ from vgpu.cli.demo import demo_command
 from vgpu.cli.examination import NOTE, OK, PROBLEM, Remark, examine
 from vgpu.cli.launcher import program_of
 from vgpu.errors import VgpuError
-from vgpu.machine.environment import program_variables
 from vgpu.paths import cache_folder
 from vgpu.settings import Settings
+from vgpu.shell.environment import program_variables
 from vgpu.shim.locate import shim_folder
 from vgpu.toolkit import INSTALL_HINT, find_tool
 

@@ -6,13 +6,13 @@ import json
 from vgpu import scalars
 from vgpu.cli.values import seconds, whole
 from vgpu.errors import VgpuError
-from vgpu.machine import fault_report
-from vgpu.machine.choice import machine_to_change
+from vgpu.machine import faults as model
+from vgpu.machine.faults import Faults
+from vgpu.machine.machine import Machine
+from vgpu.machine.readings import find_gpu
 from vgpu.profiles import Profile
-from vgpu.state import faults as model
-from vgpu.state.faults import Faults
-from vgpu.state.machine import Machine
-from vgpu.state.readings import find_gpu
+from vgpu.shell import fault_report
+from vgpu.shell.choice import machine_to_change
 
 EXAMPLES = """\
   vgpu fault inject --ecc corrected --count 3

@@ -9,15 +9,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from vgpu.device import report
-from vgpu.device.journal import JOURNAL_VARIABLE, Entry, Journal, Writer, not_run_entry
-from vgpu.device.messages import say
-from vgpu.device.report import Outcome
-from vgpu.device.status import Cause
 from vgpu.errors import VgpuError
-from vgpu.machine.environment import program_variables
+from vgpu.findings.journal import JOURNAL_VARIABLE, Entry, Journal, Writer, not_run_entry
+from vgpu.findings.outcome import Outcome
+from vgpu.findings.records import Cause
+from vgpu.machine import folder
+from vgpu.messages import say
 from vgpu.settings import Settings
-from vgpu.state import folder
+from vgpu.shell.environment import program_variables
 
 NO_DEVICE_PROCESS = 70  # the shim ends a program with it
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
@@ -118,9 +117,10 @@ def write_reports(
         raise VgpuError("--report, --sarif and --junit each need a file of their own.")
     for path in paths:
         from vgpu.cli.outputs import write_output
+        from vgpu.findings import formats
 
-        form = {settings.sarif: "sarif", settings.junit: "junit"}.get(path) or report.format_of(path)
-        write_output(path, report.as_text(form, outcome or Outcome(), command, settings.gpu, code))
+        form = {settings.sarif: "sarif", settings.junit: "junit"}.get(path) or formats.format_of(path)
+        write_output(path, formats.as_text(form, outcome or Outcome(), command, settings.gpu, code))
 
 
 def _left_without_gpu(path: str) -> list[Entry]:
@@ -141,7 +141,7 @@ def _environment(settings: Settings, variables: Mapping[str, str]) -> dict[str, 
     for name in ("VGPU_REPORT", "VGPU_SARIF", "VGPU_JUNIT"):
         environment.pop(name, None)
     if settings.suppressions:
-        from vgpu.device.suppressions import load
+        from vgpu.findings.suppressions import load
 
         load(settings.suppressions)  # a mistake in the file should fail now
     if folder.MACHINE_VARIABLE not in environment:

@@ -16,13 +16,13 @@ from vgpu import settings as configuration
 from vgpu.cli.launcher import NOT_EXECUTABLE, NOT_FOUND, exit_status, program_of, run_to_end
 from vgpu.cli.outputs import check_writable, write_output
 from vgpu.cli.values import whole
-from vgpu.device.journal import Journal
 from vgpu.errors import VgpuError
-from vgpu.machine.choice import machine_of_run
+from vgpu.findings.journal import Journal
 from vgpu.profiler import results
 from vgpu.profiler.ncu import metrics, printing
 from vgpu.profiler.ncu.sections import COMMAND_LINE, SECTIONS, SETS, Section
 from vgpu.profiler.selection import NAME_BASES, Request, kernel_name
+from vgpu.shell.choice import machine_of_run
 from vgpu.spelling import suggestion
 
 EXAMPLES = """\

@@ -11,8 +11,8 @@ import sys
 
 from vgpu import settings as configuration
 from vgpu.cli.launcher import program_of, run_program, write_reports
-from vgpu.machine.choice import machine_of_run
-from vgpu.machine.environment import program_variables
+from vgpu.shell.choice import machine_of_run
+from vgpu.shell.environment import program_variables
 
 EXAMPLES = """\
   vgpu run ./app
@@ -56,7 +56,7 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     command = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
     if settings.asks_for_checks:
-        from vgpu.device.report import REPLAY_VARIABLE
+        from vgpu.findings.outcome import REPLAY_VARIABLE
 
         variables[REPLAY_VARIABLE] = _replay_command(settings, command)
     write_reports(settings, command)  # so that a source file which does not compile leaves no earlier run's

@@ -10,10 +10,10 @@ import signal
 from vgpu import settings
 from vgpu.cli.values import add_load_argument, whole
 from vgpu.errors import VgpuError
-from vgpu.state import folder
-from vgpu.state.folder import MACHINE_KEYS
-from vgpu.state.machine import Machine
-from vgpu.state.membership import Membership
+from vgpu.machine import folder
+from vgpu.machine.folder import MACHINE_KEYS
+from vgpu.machine.machine import Machine
+from vgpu.machine.membership import Membership
 
 EXAMPLES = """\
   vgpu serve --gpu nvidia/l4 --count 4 --load 0.6 &

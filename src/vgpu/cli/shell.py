@@ -13,15 +13,15 @@ from vgpu import settings
 from vgpu.cli.launcher import become_program, run_program
 from vgpu.cli.values import add_load_argument
 from vgpu.errors import VgpuError
-from vgpu.machine import choice, isolation, nvcc
-from vgpu.machine.cuda_home import build_variables
-from vgpu.machine.os_release import os_release
-from vgpu.machine.tools import tools_folder
-from vgpu.machine.vendors import VENDORS
+from vgpu.machine import folder
+from vgpu.machine.folder import MACHINE_KEYS
+from vgpu.machine.machine import Machine, shared_if_room
 from vgpu.paths import path_without_tools
-from vgpu.state import folder
-from vgpu.state.folder import MACHINE_KEYS
-from vgpu.state.machine import Machine, shared_if_room
+from vgpu.shell import choice, isolation, nvcc
+from vgpu.shell.cuda_home import build_variables
+from vgpu.shell.os_release import os_release
+from vgpu.shell.tools import tools_folder
+from vgpu.shell.vendors import VENDORS
 
 EXAMPLES = """\
   vgpu shell -y --gpu nvidia/l4 --count 4

@@ -3,9 +3,9 @@
 import argparse
 
 from vgpu import settings
-from vgpu.machine import nvidia_smi
-from vgpu.machine.choice import machine_to_read
-from vgpu.state.folder import MACHINE_KEYS
+from vgpu.machine.folder import MACHINE_KEYS
+from vgpu.shell import nvidia_smi
+from vgpu.shell.choice import machine_to_read
 
 EXAMPLES = """\
   vgpu smi --gpu nvidia/l4 --count 4

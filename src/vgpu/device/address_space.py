@@ -13,8 +13,9 @@ from collections import Counter, deque
 from collections.abc import Callable
 
 from vgpu.device.host import Host
-from vgpu.device.status import Cause, NotDone, Status
+from vgpu.device.status import NotDone, Status
 from vgpu.errors import VgpuError
+from vgpu.findings.records import Cause
 from vgpu.memfd import memfd_create
 
 PAGE = mmap.PAGESIZE

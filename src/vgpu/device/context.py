@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from vgpu.device.address_space import round_up
 from vgpu.device.host import CALLBACK_THREAD
 from vgpu.device.memory import GRANTED_KINDS
-from vgpu.device.messages import say
-from vgpu.device.status import Cause, DeviceError, Status, require
+from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.streams import Mark, Stream, Work
+from vgpu.findings.records import Cause
+from vgpu.messages import say
 from vgpu.profiles.cuda_attributes import default_limits
 
 if TYPE_CHECKING:

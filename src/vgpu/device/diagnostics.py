@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device.demangle import demangle
-from vgpu.device.findings import Finding, Location
 from vgpu.device.kernels import KernelWork
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.messages import internal_error, say, say_once
 from vgpu.device.services import AssertionFailed, BadHeapFree
-from vgpu.device.status import Cause, DeviceError, NotDone, Status
+from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.engine.launch import KernelFault
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
+from vgpu.findings.demangle import demangle
+from vgpu.findings.finding import Finding, Location
+from vgpu.findings.records import Cause
+from vgpu.messages import internal_error, say, say_once
 from vgpu.runtime.codes import FaultKind
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from vgpu.device.address_space import view
 from vgpu.device.status import DeviceError, Status
-from vgpu.state.faults import THROTTLED_SPEED, GpuFaults
+from vgpu.machine.faults import THROTTLED_SPEED, GpuFaults
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context
@@ -109,7 +109,7 @@ class Health:
         if copy.source.on_host == copy.destination.on_host:
             return
         if faults.link_generation or faults.link_width:
-            from vgpu.state.readings import Gpu
+            from vgpu.machine.readings import Gpu
 
             time.sleep(copy.extent.size / Gpu(self._machine, self._index).link_bytes_per_second)
         if faults.armed.get("bitflip", {}).get("on") == "copy" and copy.destination.on_host and copy.source.local:

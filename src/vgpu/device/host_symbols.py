@@ -11,8 +11,8 @@ import struct
 import subprocess
 from typing import NamedTuple
 
-from vgpu.device.findings import Frame, Location
 from vgpu.device.host import CallSite
+from vgpu.findings.finding import Frame, Location
 
 FIXED_ADDRESS_PROGRAM = b"\2\0"  # ET_EXEC
 _PLACE = re.compile(r"(.*):(\d+)")

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from vgpu.device import host_room
 from vgpu.device.address_space import PAGE, round_up
-from vgpu.device.status import Cause, DeviceError, NotDone, Status
+from vgpu.device.status import DeviceError, NotDone, Status
+from vgpu.findings.records import Cause
 from vgpu.paths import cache_folder
 
 if TYPE_CHECKING:

@@ -2,6 +2,8 @@
 
 import enum
 
+from vgpu.findings.records import Cause
+
 
 class Status(enum.IntEnum):
     """The numbers are those that CUDA's runtime and driver share, and HIP mostly does. A library may map them."""
@@ -64,19 +66,6 @@ class Status(enum.IntEnum):
     GRAPH_UPDATE_FAILURE = 910
     INVALID_CLUSTER_SIZE = 912
     UNKNOWN = 999
-
-
-class Cause(enum.StrEnum):
-    """Why work was not done."""
-
-    UNSUPPORTED = "unsupported"
-    NO_CODE = "no-code"
-    STEP_LIMIT = "max-steps"
-    STUCK = "stuck"  # it waited for something that could never come
-    DROPPED = "dropped"
-    UNCHECKED = "unchecked"  # it ran, but without the checks that were asked for
-    HOST = "host"  # the machine that runs vgpu lacks memory, or a permission
-    INTERNAL_ERROR = "internal-error"
 
 
 class DeviceError(Exception):

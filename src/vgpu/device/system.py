@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from vgpu.compiler.activity import is_compiling
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Memory
-from vgpu.device.status import Cause, DeviceError, Status
-from vgpu.state import identity
-from vgpu.state.membership import Membership
+from vgpu.device.status import DeviceError, Status
+from vgpu.findings.records import Cause
+from vgpu.machine import identity
+from vgpu.machine.membership import Membership
 
 if TYPE_CHECKING:
-    from vgpu.device.findings import Findings
     from vgpu.device.graphs.capture import Capture, Mode
     from vgpu.device.host import CallSite, Host
     from vgpu.device.host_symbols import HostSymbols
@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     from vgpu.device.streams import Stream
     from vgpu.device.virtual_memory import VirtualMemory
     from vgpu.engine.instrumentation import Instrument, Supervisor
+    from vgpu.findings.collector import Findings
+    from vgpu.machine.machine import Machine
     from vgpu.settings import Settings
-    from vgpu.state.machine import Machine
 
 _WAIT_STEP_SECONDS = 0.05
 

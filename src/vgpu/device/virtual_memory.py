@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from vgpu.device.address_space import HUGE_PAGE, Backing
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.status import Cause, DeviceError, NotDone, Status, require
+from vgpu.device.status import DeviceError, NotDone, Status, require
+from vgpu.findings.records import Cause
 from vgpu.memfd import memfd_create
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""The simulated machine: its shell, its management tools, and the reading of real cards."""
+"""What the processes of one simulated machine share: the memory budget, the process list and the faults."""

@@ -3,7 +3,6 @@
 import csv
 import threading
 from pathlib import Path
-from typing import Any
 
 from vgpu.ci.bounded import Limits
 from vgpu.ci.isolated import run_isolated
@@ -24,7 +23,7 @@ _METRICS = {
 }
 
 
-def measure(name: str, chosen: Settings, limits: Limits, folder: str, cancel: threading.Event) -> dict[str, Any]:
+def measure(name: str, chosen: Settings, limits: Limits, folder: str, cancel: threading.Event) -> dict[str, object]:
     log = Path(folder, "counters.csv")
     options = ("--csv", "--print-units", "base", "--cache-control", "none", "-c", str(_MOST_LAUNCHES))
     words = ("ncu", *options, "--metrics", ",".join(_METRICS), "--log-file", str(log), name)

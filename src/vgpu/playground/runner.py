@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from vgpu import profiles
 from vgpu.ci.bounded import Limits
 from vgpu.ci.isolated import run_isolated
 from vgpu.errors import VgpuError
+from vgpu.findings.records import Record
 from vgpu.playground import counters
 from vgpu.settings import Settings
 
@@ -33,7 +33,7 @@ class Busy(VgpuError):
     """Another run is in progress."""
 
 
-def start_data(settings: Settings) -> dict[str, Any]:
+def start_data(settings: Settings) -> dict[str, object]:
     folder = files("vgpu.playground") / "examples"
     examples = [
         {"title": title, "gpu": gpu, "source": (folder / name).read_text()} for name, (title, gpu) in _EXAMPLES.items()
@@ -57,7 +57,7 @@ class Runner:
     def stop(self) -> None:
         self._cancel.set()
 
-    def run(self, request: Mapping[str, Any]) -> dict[str, Any]:
+    def run(self, request: Mapping[str, object]) -> dict[str, object]:
         source, gpu = request.get("source"), request.get("gpu")
         if not isinstance(source, str) or gpu not in _gpu_ids(self.settings):
             raise VgpuError("A run needs a source text and a GPU from the catalogue.")
@@ -73,7 +73,7 @@ class Runner:
         finally:
             self._running.release()
 
-    def _run(self, folder: str, name: str, chosen: Settings, count: bool) -> dict[str, Any]:
+    def _run(self, folder: str, name: str, chosen: Settings, count: bool) -> dict[str, object]:
         run, findings, not_run = run_isolated(("run", "--", name), chosen, self._limits, folder, self._cancel)
         errors = [
             {"line": int(cuda or hip), "message": text} for cuda, hip, text in _COMPILER_ERROR.findall(run.stderr)
@@ -85,7 +85,7 @@ class Runner:
         return answer
 
 
-def _finding(finding: Mapping[str, Any], name: str) -> dict[str, Any]:
+def _finding(finding: Record, name: str) -> dict[str, object]:
     places = [
         {"line": place["line"], "role": place.get("role", "")}
         for place in finding["locations"]

@@ -15,11 +15,11 @@ from weakref import WeakKeyDictionary
 
 from vgpu.device.context import Limit
 from vgpu.device.copies import Copy, Fill, Place
-from vgpu.device.journal import Writer
 from vgpu.device.kernels import KernelWork, Origin
-from vgpu.device.messages import say, say_once
 from vgpu.device.observer import Observer
 from vgpu.device.streams import Stream, Work
+from vgpu.findings.journal import Writer
+from vgpu.messages import say, say_once
 from vgpu.profiler.collecting import time_ns
 from vgpu.profiler.plan import NOTE
 from vgpu.profiler.profiler import Profiler, Run

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from vgpu.device.demangle import demangle
-from vgpu.device.findings import Frame
 from vgpu.engine.launch import Launch
+from vgpu.findings.demangle import demangle
+from vgpu.findings.finding import Frame
 from vgpu.ir.module import Source
 from vgpu.profiler.card import Card, Tables, rows_of
 from vgpu.profiler.costs import Rates

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from vgpu.device.demangle import demangle
+from vgpu.findings.demangle import demangle
 
 VARIABLE = "VGPU_NCU"
 NAME_BASES = ("function", "demangled", "mangled")

@@ -9,23 +9,24 @@ import tempfile
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vgpu import settings as configuration
 from vgpu.api.cuda.images import image_of
-from vgpu.device import findings, modules
+from vgpu.device import modules
 from vgpu.device.context import Context
 from vgpu.device.copies import Copy, Extent, Region
-from vgpu.device.demangle import demangle
 from vgpu.device.host import CallSite
 from vgpu.device.kernels import KernelWork, Shape, validate
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.report import NOT_RUN
 from vgpu.device.status import DeviceError
 from vgpu.engine.launch import KernelFault
 from vgpu.errors import VgpuError
+from vgpu.findings import finding as findings
+from vgpu.findings.demangle import demangle
+from vgpu.findings.records import NOT_RUN
 from vgpu.ir.module import Dim3
 from vgpu.paths import cache_folder
 from vgpu.ptx.assembler import shared_memory_complaint
@@ -38,6 +39,7 @@ _SITE = CallSite("Kernel.launch", b"", 0)
 _SETTINGS = ("vram_mb", "threads", "max_steps", "ptx", "check", "race", "strict", "scheduler", "scheduler_seed",
              "unordered", "suppressions", "counters")  # fmt: skip
 Size = int | Sequence[int]
+_Copied = tuple[NDArray[np.generic], Allocation]  # an argument, and its copy on the GPU
 
 
 class Gpu:
@@ -151,7 +153,7 @@ class Kernel:
         self._context = module._gpu._context
         self._simulator = module._gpu._simulator
 
-    def launch(self, grid: Size, block: Size, *arguments: Any, shared: int = 0, raises: bool = True) -> Run:
+    def launch(self, grid: Size, block: Size, *arguments: object, shared: int = 0, raises: bool = True) -> Run:
         """Runs to the end. Arrays are passed as pointers and changed in place; NumPy scalars and bytes by value.
 
         A finding or a fault raises `KernelError`, unless `raises` is false.
@@ -160,7 +162,7 @@ class Kernel:
             raise VgpuError(f"shared is {shared!r}; give a number of bytes.")
         shape = Shape(_dim3(grid, "grid"), _dim3(block, "block"), int(shared))
         with self._simulator.lock:
-            copies: dict[int, tuple[np.ndarray[Any, Any], Allocation]] = {}
+            copies: dict[int, _Copied] = {}
             try:
                 function = self._module._loaded().function(self._symbol)
                 if shared <= self._simulator.system.profile.shared_per_block_optin - function.signature.shared_bytes:
@@ -178,21 +180,19 @@ class Kernel:
             raise KernelError(run)
         return run
 
-    def _pack(self, function: modules.Function, arguments: Sequence[Any], copies: dict[int, Any]) -> bytes:
+    def _pack(self, function: modules.Function, arguments: Sequence[object], copies: dict[int, _Copied]) -> bytes:
         layout, packed = function.signature.parameters, bytearray(function.signature.parameter_bytes)
         if len(arguments) != len(layout):
             raise VgpuError(f"{self.name} takes {len(layout)} arguments, not {len(arguments)}.")
         for number, ((offset, size), argument) in enumerate(zip(layout, arguments, strict=True), 1):
             if isinstance(argument, np.ndarray):
                 data = self._upload(argument, copies).to_bytes(8, "little")
-            elif isinstance(argument, np.generic | bytes) or argument is None:
-                data = (
-                    argument.tobytes()
-                    if isinstance(argument, np.generic)
-                    else bytes(8)
-                    if argument is None
-                    else argument
-                )
+            elif isinstance(argument, np.generic):
+                data = argument.tobytes()
+            elif isinstance(argument, bytes):
+                data = argument
+            elif argument is None:
+                data = bytes(8)
             else:
                 kind = type(argument).__name__
                 raise VgpuError(
@@ -203,7 +203,7 @@ class Kernel:
             packed[offset : offset + size] = data
         return bytes(packed)
 
-    def _upload(self, array: np.ndarray[Any, Any], copies: dict[int, Any]) -> int:
+    def _upload(self, array: NDArray[np.generic], copies: dict[int, _Copied]) -> int:
         if id(array) not in copies:
             if array.dtype.hasobject or not array.flags.c_contiguous:
                 raise VgpuError("an array must hold plain data, by rows and with no gaps. See np.ascontiguousarray.")
@@ -222,7 +222,7 @@ class Kernel:
         copy = Copy.between(self._simulator.system, _SITE, Region(target), Region(source), Extent(size))
         self._context.legacy_stream.perform(copy)
 
-    def _run(self, work: KernelWork, copies: list[tuple[np.ndarray[Any, Any], Allocation]]) -> Run:
+    def _run(self, work: KernelWork, copies: list[_Copied]) -> Run:
         simulator, stream = self._simulator, self._context.legacy_stream
         simulator.findings.forget()
         simulator.findings.kept.clear()

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, NoReturn
 
 from vgpu import checks
 from vgpu.device.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, map_memory
-from vgpu.device.findings import Finding, Findings
 from vgpu.device.host import Span
 from vgpu.device.system import System
 from vgpu.errors import Unsupported
+from vgpu.findings.collector import Findings
+from vgpu.findings.finding import Finding
+from vgpu.machine.machine import Machine
 from vgpu.settings import Settings
-from vgpu.state.machine import Machine
 
 if TYPE_CHECKING:
     from vgpu.profiler.results import KernelProfile

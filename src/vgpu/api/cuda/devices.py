@@ -12,8 +12,8 @@ from vgpu.api.types import Int, Out, Passed, Pointer, Ref, Size, Text, UInt
 from vgpu.device.context import Limit
 from vgpu.device.gpu import Gpu
 from vgpu.device.status import Status, require
+from vgpu.machine import identity
 from vgpu.profiles import cuda_attributes
-from vgpu.state import identity
 
 RUNTIME_VERSIONS = {11: 11080, 12: 12090, 13: 13000}
 SCHEDULE_FLAGS, MAP_HOST = 0x07, 0x08

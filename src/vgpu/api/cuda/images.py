@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vgpu.device.modules import Image, Resources
-from vgpu.device.status import Cause, DeviceError, NotDone, Status
+from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.errors import InvalidCode
+from vgpu.findings.records import Cause
 from vgpu.ptx import choice, cubin, fatbin, lto
 from vgpu.ptx.choice import DeviceCode, NoCodeForDevice, Request
 from vgpu.ptx.fatbin import Entry

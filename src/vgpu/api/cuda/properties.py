@@ -6,8 +6,8 @@ import ctypes
 import functools
 from typing import TYPE_CHECKING, Any
 
+from vgpu.machine import identity
 from vgpu.profiles import cuda_attributes
-from vgpu.state import identity
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu

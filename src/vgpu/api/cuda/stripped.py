@@ -22,7 +22,7 @@ from typing import NamedTuple
 from vgpu.api.library import internal
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Text
-from vgpu.device.status import Cause
+from vgpu.findings.records import Cause
 from vgpu.paths import cache_folder
 from vgpu.toolkit import runtimes_folder, static_runtimes
 

@@ -11,8 +11,9 @@ from vgpu.api.types import Pointer, Size, Text, UInt
 from vgpu.device.address_space import view
 from vgpu.device.memory import Kind
 from vgpu.device.modules import Image, Module, Resources
-from vgpu.device.status import Cause, DeviceError, NotDone, Status
+from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.errors import InvalidCode
+from vgpu.findings.records import Cause
 
 if TYPE_CHECKING:
     from vgpu.amdgpu.bundle import Read

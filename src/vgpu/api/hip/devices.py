@@ -11,7 +11,7 @@ from vgpu.api.hip.library import borrow, hip, version_of
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.state import identity
+from vgpu.machine import identity
 
 LAST_RELEASES = {5: (5, 7), 6: (6, 4), 7: (7, 0)}
 PCIE, XGMI = 2, 4

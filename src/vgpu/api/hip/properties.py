@@ -7,7 +7,7 @@ import functools
 import re
 from typing import TYPE_CHECKING, Any
 
-from vgpu.state import identity
+from vgpu.machine import identity
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu

@@ -9,8 +9,8 @@ from vgpu.api.nvml.structs import NO_INSTANCE, EventData
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, UInt, ULong, handle
 from vgpu.device.status import LibraryError
-from vgpu.state.faults import Event
-from vgpu.state.readings import Gpu
+from vgpu.machine.faults import Event
+from vgpu.machine.readings import Gpu
 
 _TYPES = {"corrected": 0x1, "uncorrected": 0x2, "xid": 0x8, "clock": 0x10}
 _ECC_TYPES = _TYPES["corrected"] | _TYPES["uncorrected"]

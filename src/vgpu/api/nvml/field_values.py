@@ -9,7 +9,7 @@ from vgpu.api.nvml.usage import timestamp
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out
 from vgpu.device.status import LibraryError
-from vgpu.state.readings import Gpu
+from vgpu.machine.readings import Gpu
 
 Read = Callable[[Gpu], int | None]
 

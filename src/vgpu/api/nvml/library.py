@@ -9,8 +9,8 @@ from vgpu.api.library import Library
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Ref, UInt, ULong, handle
 from vgpu.device.status import LibraryError, Status
-from vgpu.state.machine import Machine
-from vgpu.state.readings import Gpu
+from vgpu.machine.machine import Machine
+from vgpu.machine.readings import Gpu
 
 T = TypeVar("T")
 

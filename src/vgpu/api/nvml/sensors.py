@@ -20,8 +20,8 @@ from vgpu.api.nvml.library import (
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Ref, UInt
 from vgpu.device.status import LibraryError
-from vgpu.state import readings
-from vgpu.state.readings import MAX_OPERATING_TEMPERATURE, SHUTDOWN_TEMPERATURE, SLOWDOWN_TEMPERATURE, Gpu
+from vgpu.machine import readings
+from vgpu.machine.readings import MAX_OPERATING_TEMPERATURE, SHUTDOWN_TEMPERATURE, SLOWDOWN_TEMPERATURE, Gpu
 
 # By nvmlTemperatureThresholds_t; the rest are acoustic.
 _THRESHOLDS = (SHUTDOWN_TEMPERATURE, SLOWDOWN_TEMPERATURE, SHUTDOWN_TEMPERATURE, MAX_OPERATING_TEMPERATURE, *[None] * 4)

@@ -11,7 +11,7 @@ from vgpu.api.nvml.structs import NO_INSTANCE
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Ref, UInt, ULong
 from vgpu.device.status import LibraryError
-from vgpu.state.readings import Gpu
+from vgpu.machine.readings import Gpu
 
 _SAMPLING_MICROSECONDS = 100_000
 _THROUGHPUT_SECONDS = 0.02

@@ -1,18 +1,14 @@
 """The results of a matrix run, for people and as JUnit XML."""
 
-import xml.etree.ElementTree as ElementTree
 from collections.abc import Iterator, Sequence
 
 from vgpu.ci.matrix.comparison import AGREE, NO_BASELINE, Row, ending, has_failed_checks, has_run, kinds, work
-from vgpu.device.report import describe
+from vgpu.findings.junit import Case, Problem, document
+from vgpu.findings.outcome import describe
+from vgpu.messages import printable
 
 _BRIEF_LINES = 8
 _JUNIT_CHARACTERS = 1 << 16
-
-
-def _harmless(text: str) -> str:
-    """A program's output must neither drive the terminal nor break the XML."""
-    return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
 
 
 def summary(rows: Sequence[Row], status: int, whole_diff: bool) -> Iterator[str]:
@@ -35,7 +31,7 @@ def summary(rows: Sequence[Row], status: int, whole_diff: bool) -> Iterator[str]
         yield ""
         yield f"{', '.join(each.cell.label for each in (row, *others))}:"
         shown = row.diff if whole_diff else row.diff[: _BRIEF_LINES + 3]
-        yield from map(_harmless, shown)
+        yield from map(printable, shown)
         if len(shown) < len(row.diff):
             yield "... --show-diff shows the rest"
         if row.result.run.stderr != rows[0].result.run.stderr:
@@ -60,30 +56,25 @@ def _outcome(row: Row) -> str:
 def _last_words(row: Row, whole: bool) -> list[str]:
     run = row.result.run
     lines = (run.stderr or ("" if row.diff else run.stdout)).splitlines()
-    return [f"| {_harmless(line)}" for line in (lines if whole else lines[-_BRIEF_LINES:])]
+    return [f"| {printable(line)}" for line in (lines if whole else lines[-_BRIEF_LINES:])]
 
 
-def junit(rows: Sequence[Row], status: int, program: str) -> bytes:
-    root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name=_harmless(program), tests=str(len(rows)))
+def _problem(row: Row, status: int, baseline: Row) -> Problem | None:
+    result = row.result
+    if status == NO_BASELINE and has_run(baseline.result):
+        return Problem("failure", _outcome(row))
+    if status == NO_BASELINE:
+        return Problem("error", f"the baseline did not run; this run: {ending(result)}")
+    if result.not_run:
+        return Problem("error", work(result), "\n".join(map(describe, result.not_run)))
+    return Problem("failure", "; ".join(row.differences), "\n".join(row.diff)) if row.differences else None
+
+
+def junit(rows: Sequence[Row], status: int, program: str) -> str:
+    cases = []
     for row in rows:
         run = row.result.run
-        case = ElementTree.SubElement(
-            suite, "testcase", classname=_harmless(program), name=_harmless(row.cell.label), time=f"{run.seconds:.3f}"
-        )
-        if status == NO_BASELINE and has_run(rows[0].result):
-            ElementTree.SubElement(case, "failure", message=_outcome(row))
-        elif status == NO_BASELINE:
-            ElementTree.SubElement(case, "error", message=f"the baseline did not run; this run: {ending(row.result)}")
-        elif row.result.not_run:
-            error = ElementTree.SubElement(case, "error", message=work(row.result))
-            error.text = _harmless("\n".join(map(describe, row.result.not_run)))
-        elif row.differences:
-            failure = ElementTree.SubElement(case, "failure", message="; ".join(row.differences))
-            failure.text = _harmless("\n".join(row.diff))
-        for tag, text in (("system-out", run.stdout), ("system-err", run.stderr)):
-            ElementTree.SubElement(case, tag).text = _harmless(text[-_JUNIT_CHARACTERS:])
-    for count, tag in (("failures", "failure"), ("errors", "error")):
-        suite.set(count, str(len(suite.findall(f"testcase/{tag}"))))
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True)
+        outputs = {"system-out": run.stdout[-_JUNIT_CHARACTERS:], "system-err": run.stderr[-_JUNIT_CHARACTERS:]}
+        time = {"time": f"{run.seconds:.3f}"}
+        cases.append(Case(program, row.cell.label, _problem(row, status, rows[0]), time, outputs))
+    return document(program, cases)

@@ -15,7 +15,7 @@ from vgpu.device.context import Context
 from vgpu.device.events import Event
 from vgpu.device.status import Status, require
 from vgpu.errors import Unsupported
-from vgpu.state import identity
+from vgpu.machine import identity
 
 API_VERSION = 3020
 

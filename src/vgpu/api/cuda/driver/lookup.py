@@ -15,7 +15,8 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Text, UInt
 from vgpu.device.host_symbols import calling_file
-from vgpu.device.status import Cause, DeviceError, NotDone, Status, require
+from vgpu.device.status import DeviceError, NotDone, Status, require
+from vgpu.findings.records import Cause
 
 DEFAULT_STREAMS, LEGACY_STREAMS, PER_THREAD_STREAMS = range(3)
 FOUND, NO_SUCH_SYMBOL, VERSION_TOO_OLD = range(3)

@@ -12,7 +12,8 @@ from collections import defaultdict, deque
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection, Listener
 
-from vgpu.device.status import Cause, DeviceError, NotDone, Status
+from vgpu.device.status import DeviceError, NotDone, Status
+from vgpu.findings.records import Cause
 
 RETRY_SECONDS = 0.01
 _HEADER = struct.Struct("<iB")  # the sender's rank and the channel; then what the sender is doing, as text
