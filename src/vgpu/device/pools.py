@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import round_up
+from vgpu.device.address_space import HUGE_PAGE, round_up
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.streams import Mark, Stream, Work
@@ -56,6 +56,9 @@ class MemoryPool:
         memory = self.gpu.system.memory
         self.gpu.primary.activate()
         self.gpu.health.before_allocation()
+        if not self.is_open_to(self.gpu):
+            with memory.lock:  # as on a card, it must not share a page with memory that kernels can use
+                memory.space.release(memory.space.reserve(HUGE_PAGE, shared=True), HUGE_PAGE)
         try:
             allocation = memory.create(self.kind, size, self.gpu.primary, site)
         except DeviceError:

@@ -50,7 +50,7 @@ def cuMemAlloc_v2(thread: Thread, pointer: Out[Pointer], size: Size) -> None:
 
 
 @driver.entry(traced=True)
-def cuMemAllocManaged(thread: Thread, pointer: Out[Pointer], size: Size, flags: UInt) -> None:
+def cuMemAllocManaged(thread: Thread, pointer: Out[Pointer], size: Size, flags: memory.Attachment) -> None:
     memory.cudaMallocManaged(thread, pointer, size, flags)
     require(size, "the size is 0")
 
