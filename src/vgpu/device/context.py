@@ -17,6 +17,7 @@ from vgpu.messages import say
 from vgpu.profiles.cuda_attributes import default_limits
 
 if TYPE_CHECKING:
+    from vgpu.device.events import Wait
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite
     from vgpu.device.modules import Module
@@ -72,6 +73,7 @@ class Context:
         self.modules: dict[object, Module] = {}  # those that load on first use, by what they are loaded from
         self.legacy_stream = Stream(self)
         self.streams: tuple[Stream, ...] = (self.legacy_stream,)  # replaced, never changed, so reading needs no lock
+        self._entry_waits: list[Wait] = []  # which even streams that are made later start with
         self._blocking: list[Stream] = []  # the others that are ordered with the legacy stream
 
     def activate(self) -> None:
@@ -136,7 +138,17 @@ class Context:
         with self.lock:
             self.streams = (*(old for old in self.streams if old.backlog or not old.closed), stream)
             self._blocking = [other for other in self.streams[1:] if other.blocking]
+            for wait in self._entry_waits:
+                stream.submit(wait)
         return stream
+
+    def hold(self, wait: Wait) -> None:
+        """Makes all later work wait."""
+        with self.lock:
+            self._entry_waits = [each for each in (*self._entry_waits, wait) if not each.record.mark.reached]
+            for stream in self.streams:
+                if not stream.closed:
+                    stream.submit(wait)
 
     def implied_waits(self, stream: Stream) -> list[Mark]:
         """The legacy stream waits for every blocking stream, and they wait for it."""

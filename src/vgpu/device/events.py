@@ -103,3 +103,10 @@ class Event:
             raise DeviceError(Status.INVALID_HANDLE, "both events must be recorded, with timing, on one GPU")
         self.context.query(site, [first.mark, last.mark])
         return (last.nanoseconds - first.nanoseconds) / 1e6
+
+
+def recorded(stream: Stream, site: CallSite) -> Record:
+    """A point in the stream that the program has no event for."""
+    record = Record(site, Event(stream.context, timed=False))
+    record.mark = Mark(stream, stream.submit(record))
+    return record

@@ -2,86 +2,25 @@
 
 from __future__ import annotations
 
-import enum
 import threading
 from collections import Counter
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from vgpu.device.events import Event, Record, Wait
+from vgpu.device.events import Record, Wait, recorded
 from vgpu.device.graphs.capture import EventWork
 from vgpu.device.graphs.conditions import BODY_TYPES, Conditional
 from vgpu.device.graphs.graph import MEMORY_TYPES, Graph, Nested, Node, NodeType
 from vgpu.device.graphs.memory import Block, BlockWork
-from vgpu.device.kernels import KernelWork
+from vgpu.device.graphs.plan import Plan, Step, all_steps, plan_of
+from vgpu.device.graphs.updates import UpdateError, pairs
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Mark, Stream, Task, Work
+from vgpu.device.streams import Stream, Task, Work
 
 if TYPE_CHECKING:
     from vgpu.device.graphs.user_objects import UserObject
     from vgpu.device.host import CallSite
 
 MOST_BRANCHES = 32
-
-
-class Mismatch(enum.IntEnum):
-    TOPOLOGY = 2
-    NODE_TYPE = 3
-    PARAMETERS = 5
-    ATTRIBUTES = 8
-
-
-class UpdateError(DeviceError):
-    def __init__(self, mismatch: Mismatch, node: Node | None = None, dependency: Node | None = None) -> None:
-        super().__init__(Status.GRAPH_UPDATE_FAILURE, f"the graphs differ in {mismatch.name.lower().replace('_', ' ')}")
-        self.mismatch = mismatch
-        self.node = node
-        self.dependency = dependency
-
-
-class Step:
-    def __init__(self, node: Node, dependencies: list[int]) -> None:
-        self.node = node
-        self.dependencies = dependencies  # places in the plan
-        self.enabled = True
-        self.work = node.work
-        self.bodies = [plan_of(body) for body in node.bodies]
-
-
-Plan = list[Step]
-
-
-def plan_of(graph: Graph) -> Plan:
-    places = {node: place for place, node in enumerate(graph.in_order())}
-    return [Step(node, [places[earlier] for earlier in node.dependencies]) for node in places]
-
-
-def _all_steps(plan: Plan) -> Iterator[Step]:
-    for step in plan:
-        yield step
-        for body in step.bodies:
-            yield from _all_steps(body)
-
-
-def _pair(old: Plan, new: Plan) -> Iterator[tuple[Step, Step]]:
-    if len(old) != len(new):
-        raise UpdateError(Mismatch.TOPOLOGY)
-    for before, after in zip(old, new, strict=True):
-        if before.dependencies != after.dependencies:
-            places = zip(before.dependencies, after.dependencies, strict=False)
-            differing = next((new[second].node for first, second in places if first != second), None)
-            raise UpdateError(Mismatch.TOPOLOGY, after.node, differing)
-        if before.node.type is not after.node.type:
-            raise UpdateError(Mismatch.NODE_TYPE, after.node)
-        if len(before.bodies) != len(after.bodies):
-            raise UpdateError(Mismatch.PARAMETERS, after.node)
-        first, second = before.work, after.work
-        kernels = isinstance(first, KernelWork) and isinstance(second, KernelWork)
-        if kernels and first.shape.cooperative != second.shape.cooperative:  # type: ignore[union-attr]
-            raise UpdateError(Mismatch.ATTRIBUTES, after.node)
-        yield before, after
-        for bodies in zip(before.bodies, after.bodies, strict=True):
-            yield from _pair(*bodies)
 
 
 def _flattened(plan: Plan) -> list[Work]:
@@ -125,10 +64,10 @@ class Executable:
         self._auto_free = auto_free
         self._graph = graph
         self._plan = plan_of(graph)
-        self._steps = {step.node: step for step in _all_steps(self._plan)}
+        self._steps = {step.node: step for step in all_steps(self._plan)}
         for step in self._steps.values():
             if step.node.type is NodeType.CONDITIONAL:
-                inner = (each.node.type for body in step.bodies for each in _all_steps(body))
+                inner = (each.node.type for body in step.bodies for each in all_steps(body))
                 require(all(kind in BODY_TYPES for kind in inner), "a conditional's body has a node that it may not")
         self._latest: Record | None = None
         self._branches: list[Stream] = []
@@ -184,7 +123,7 @@ class Executable:
 
     @staticmethod
     def _take_work(old: Plan, new: Plan) -> None:
-        for before, after in list(_pair(old, new)):
+        for before, after in list(pairs(old, new)):
             before.work = after.work
 
     def launch(self, stream: Stream, site: CallSite) -> None:
@@ -198,7 +137,7 @@ class Executable:
             if self._conditions:
                 stream.submit(Task(site, self._reset_conditions, written=()))
             self._submit_plan(self._plan, stream, site)
-            self._latest = _recorded(stream, site)
+            self._latest = recorded(stream, site)
 
     def _reset_conditions(self) -> None:
         for condition in self._conditions:
@@ -228,7 +167,7 @@ class Executable:
 
     def _submit_branches(self, stream: Stream, site: CallSite) -> None:
         self._branches = [branch for branch in self._branches if not branch.closed]
-        start, done = _recorded(stream, site), list[Record]()
+        start, done = recorded(stream, site), list[Record]()
         tails: dict[Stream, int] = {}  # the place of the last step in each stream
         for place, step in enumerate(self._plan):
             branch = next((each for each, tail in tails.items() if tail in step.dependencies), None)
@@ -239,7 +178,7 @@ class Executable:
                 if done[earlier].mark.stream is not branch:
                     branch.submit(Wait(site, done[earlier]))
             self._submit_step(step, branch, site)
-            done.append(_recorded(branch, site))
+            done.append(recorded(branch, site))
             tails[branch] = place
         for tail in tails.values():
             stream.submit(Wait(site, done[tail]))
@@ -261,9 +200,3 @@ class Executable:
             (work.block.accounts.take if kind is NodeType.ALLOCATE else work.block.accounts.give_back)(work.block)
         elif work and step.enabled:
             stream.submit(work)
-
-
-def _recorded(stream: Stream, site: CallSite) -> Record:
-    record = Record(site, Event(stream.context, timed=False))
-    record.mark = Mark(stream, stream.submit(record))
-    return record

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from vgpu.device.kernels import KernelWork
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.streams import Work
 
@@ -51,7 +52,8 @@ class Node:
     def __init__(self, graph: Graph, kind: NodeType, work: Work | None) -> None:
         self.graph = graph
         self.type = kind
-        self.work = work  # replaced, never changed, so clones and executables can share it
+        self._work = work  # replaced, never changed, so clones and executables can share it
+        self.lent_arguments = 0  # where the program has a kernel's, which it may write to
         self.dependencies: dict[Node, int] = {}
         self.dependents: dict[Node, int] = {}
         self.original: Node | None = None  # the node that it is a clone of
@@ -59,11 +61,19 @@ class Node:
         self.handle = 0
 
     @property
-    def bodies(self) -> tuple[Graph, ...]:
-        return self.work.bodies if isinstance(self.work, Nested) else ()
+    def work(self) -> Work | None:
+        work = self._work
+        if not (self.lent_arguments and isinstance(work, KernelWork)):
+            return work
+        arguments = work.function.module.context.system.host.read(self.lent_arguments, len(work.parameters))
+        return KernelWork(work.site, work.function, work.shape, arguments)
 
-    def set_work(self, work: Work | None) -> None:
-        self.work, self.descriptions = work, {}
+    @property
+    def bodies(self) -> tuple[Graph, ...]:
+        return self._work.bodies if isinstance(self._work, Nested) else ()
+
+    def set_work(self, work: Work | None, lent_arguments: int = 0) -> None:
+        self._work, self.lent_arguments, self.descriptions = work, lent_arguments, {}
         for body in self.bodies:
             body.parent = self
 

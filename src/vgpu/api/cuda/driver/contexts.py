@@ -12,12 +12,13 @@ from vgpu.api.handles import EventHandle, Handles, StreamHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt, ULong, handle
 from vgpu.device.context import Context
-from vgpu.device.events import Event
+from vgpu.device.events import Event, Wait, recorded
 from vgpu.device.status import Status, require
 from vgpu.errors import Unsupported
 from vgpu.machine import identity
 
 API_VERSION = 3020
+OLD_PROPERTIES = range(1, 15)  # the attributes that are the fields of CUdevprop
 
 contexts: Handles[Context] = Handles("context", Status.INVALID_CONTEXT)
 
@@ -94,6 +95,11 @@ def cuDeviceTotalMem_v2(thread: Thread, size: Out[Size], gpu: Device) -> None:
 def cuDeviceComputeCapability(thread: Thread, major: Out[Int], minor: Out[Int], gpu: Device) -> None:
     major.set(gpu.profile.capability // 10)
     minor.set(gpu.profile.capability % 10)
+
+
+@driver.entry
+def cuDeviceGetProperties(thread: Thread, properties: Out[Int], gpu: Device) -> None:
+    properties.set_many(devices.attributes_of(gpu)[attribute] for attribute in OLD_PROPERTIES)
 
 
 @driver.entry
@@ -258,13 +264,29 @@ def cuCtxSynchronize_v2(thread: Thread, context: ContextOrCurrent) -> None:
     context.synchronize(thread.site)
 
 
+def _refuse_captures(context: Context) -> None:
+    for stream in context.streams:
+        if stream.capture:
+            stream.capture.refuse("a whole context cannot use an event while one of its streams is being captured")
+
+
+@driver.entry
+def cuCtxWaitEvent(thread: Thread, context: ContextOrCurrent, event: EventHandle) -> None:
+    _refuse_captures(context)
+    if event.captured:
+        event.captured.capture.refuse("a whole context cannot wait for a point of a capture")
+    gate = context.create_stream(blocking=False)
+    event.hold(gate, thread.site)  # the event may be another process's
+    context.hold(Wait(thread.site, recorded(gate, thread.site)))
+    gate.close()
+
+
 @driver.entry
 def cuCtxRecordEvent(thread: Thread, context: ContextOrCurrent, event: EventHandle) -> None:
+    _refuse_captures(context)
     joiner = context.create_stream(blocking=False)
     try:
         for stream in context.streams:
-            if stream.capture:
-                stream.capture.refuse("a context's work cannot be recorded while one of its streams is captured")
             if stream.backlog and stream is not joiner:
                 reached = Event(context, timed=False)
                 reached.record(stream, thread.site)

@@ -67,7 +67,7 @@ def _read_kernel(thread: Thread, address: int) -> Work:
 def _describe_kernel(thread: Thread, node: Node) -> bytes:
     work = work_of(node, KernelWork)
     function, shape = work.function, work.shape
-    values = thread.client.allocate(work.parameters or b"\0")  # the program may keep, and write through, these
+    values = node.lent_arguments = node.lent_arguments or thread.client.allocate(work.parameters or b"\0")
     pointers = b"".join(struct.pack("<Q", values + offset) for offset, _ in function.signature.parameters)
     kernel = function_handle(function) if called_driver(thread) or not function.key else function.key
     described = thread.layout(abi.KernelParameters)(func=kernel, gridDim=shape.grid, blockDim=shape.block)
