@@ -6,8 +6,8 @@ import struct
 from typing import TYPE_CHECKING
 
 from vgpu.api.protocol import MAX_PAYLOAD, TICKET_SLOTS
-from vgpu.device.kernels import KernelWork, LaunchAttributeId, Shape, validate
-from vgpu.device.status import Status, require
+from vgpu.device.kernels import KernelWork, LaunchAttributeId, Shape, require_cluster, validate
+from vgpu.device.status import DeviceError, Status, require
 
 if TYPE_CHECKING:
     from vgpu.api.thread import Thread
@@ -46,11 +46,18 @@ def launch(
     epoch = thread.client.epoch
     context = function.module.context
     require(stream.context is context, "the stream belongs to another GPU or context", Status.INVALID_HANDLE)
-    shape = validate(function, shape, bad_shape)
+    stream.check_capture()
     if stream.attributes or stream.priority:
         shape = shape._replace(attributes={**attributes_of_stream(stream), **(shape.attributes or {})})
+    try:
+        valid = validate(function, shape, bad_shape)
+        require_cluster(function, valid)
+    except DeviceError as error:
+        if stream.capture:
+            stream.capture.refuse(str(error), error.status)
+        raise
     parameters = arguments if isinstance(arguments, bytes) else read_parameters(thread, function, arguments)
-    work = KernelWork(thread.site, function, shape, parameters)
+    work = KernelWork(thread.site, function, valid, parameters, shape._replace(cluster=valid.cluster))
     stream.wait_for_room()
     stream.submit(work)
     if context.system.launches_block and not stream.capture:

@@ -85,21 +85,31 @@ def symbol_name(thread: Thread, table: dict[int, Symbol], key: int) -> str:
     return name
 
 
+def loaded_function(key: int) -> Function:
+    """One of a module, which has its context."""
+    if not key:
+        raise DeviceError(Status.INVALID_FUNCTION, "the kernel is null")
+    function = functions.get(key)
+    module = function.module
+    require(module.generation == module.context.generation, "its context has ended", Status.CONTEXT_DESTROYED)
+    module.context.check()
+    return function
+
+
 def function_in(thread: Thread, context: Context, key: int) -> Function:
     if key not in kernels:
-        if not key:
-            raise DeviceError(Status.INVALID_FUNCTION, "the kernel is null")
-        function = functions.get(key)
-        module = function.module
-        require(module.generation == module.context.generation, "its context has ended", Status.CONTEXT_DESTROYED)
-        return function
+        return loaded_function(key)
     function = kernels[key].binary.module(thread, context).function(symbol_name(thread, kernels, key))
     function.key = key
     return function
 
 
 def find_function(thread: Thread, key: int) -> Function:
-    return function_in(thread, thread.context, key)
+    return loaded_function(key) if key in functions.objects else function_in(thread, thread.context, key)
+
+
+def has_stub(function: Function) -> bool:
+    return function.key in kernels and kernels[function.key].binary in binaries.values()
 
 
 def function_handle(function: Function) -> int:

@@ -60,6 +60,11 @@ class Thread:
         return self.binding.version
 
     @property
+    def on_nvidia(self) -> bool:
+        """HIP borrows CUDA's entry points, but not the refusals that only NVIDIA's cards are known to make."""
+        return self.binding.entry.library.vendor == "nvidia"
+
+    @property
     def gpu(self) -> Gpu:
         return self.current.gpu if self.current else self.system.gpu(0)
 

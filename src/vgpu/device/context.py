@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 STACK_ALIGNMENT = 16
 L2_SET_ASIDE_STEPS = 16
 LARGEST_L2_FETCH = 128
+FEWEST_PENDING_LAUNCHES, MOST_PENDING_LAUNCHES = 32, 599_186
 HEAP_STEP, SMALLEST_HEAP = 1 << 16, 4 << 20
 PRINTF_BUFFER_STEP, SMALLEST_PRINTF_BUFFER, LARGEST_PRINTF_BUFFER = 256, 1 << 19, 1 << 31
 
@@ -37,6 +38,9 @@ class Limit(enum.IntEnum):
     PENDING_LAUNCHES = 4
     L2_FETCH_GRANULARITY = 5
     PERSISTING_L2 = 6
+    SHARED_MEMORY = 7
+    SHARED_WITH_GRAPHICS = 8
+    GRAPHICS_FALLBACK = 9
 
 
 class CachePreference(enum.IntEnum):
@@ -117,7 +121,10 @@ class Context:
 
     def set_limit(self, limit: Limit, value: int) -> None:
         profile = self.gpu.profile
-        if limit is Limit.STACK:
+        require(limit < Limit.SHARED_MEMORY, "that limit can only be read", Status.NOT_PERMITTED)
+        if limit is Limit.PENDING_LAUNCHES:
+            value = min(max(value, FEWEST_PENDING_LAUNCHES), MOST_PENDING_LAUNCHES)
+        elif limit is Limit.STACK:
             require(value <= profile.local_bytes_per_thread, "a thread cannot have that much local memory")
             value = round_up(value, STACK_ALIGNMENT)
         elif limit is Limit.HEAP:

@@ -47,15 +47,18 @@ class Wait(Work):
 
 
 class Event:
-    def __init__(self, context: Context, timed: bool = True) -> None:
+    interprocess = False
+
+    def __init__(self, context: Context, timed: bool = True, blocking: bool = False) -> None:
         self.context = context
         self.timed = timed
+        self.blocking = blocking  # a host that waits for it sleeps
         self.latest: Record | None = None
         self.captured: Point | None = None  # set while its last record is one in a capturing stream
         self.handle = 0
 
-    def record(self, stream: Stream, site: CallSite, as_node: bool = False) -> None:
-        """In a capture it only marks a point for other streams to join, unless `as_node` is set."""
+    def record(self, stream: Stream, site: CallSite, as_node: bool = False, edge: int = 0) -> None:
+        """In a capture it only marks a point for other streams to join, by such an `edge`, unless `as_node` is set."""
         require(stream.context is self.context, "the event and the stream are on different GPUs", Status.INVALID_HANDLE)
         require(stream.capture or not as_node, "the stream is not being captured", Status.ILLEGAL_STATE)
         if not stream.capture:
@@ -63,7 +66,7 @@ class Event:
         elif as_node:
             stream.capture.add_event_node(stream, site, self, waits=False)
         else:
-            self.captured = stream.capture.point(stream)
+            self.captured = stream.capture.point(stream, edge)
 
     def record_anywhere(self, stream: Stream, site: CallSite) -> None:
         record = Record(site, self)
@@ -96,8 +99,9 @@ class Event:
         self.context.query(site, [self.latest.mark] if self.latest else [])
 
     def milliseconds_since(self, start: Event, site: CallSite) -> float:
-        start._guard_query(site)
-        self._guard_query(site)
+        for point in filter(None, (start.captured, self.captured)):
+            point.capture.require_active()
+            raise DeviceError(Status.CAPTURED_EVENT, "an event was last recorded in a stream that is being captured")
         first, last = start.latest, self.latest
         if not (first and last and start.timed and self.timed and start.context is self.context):
             raise DeviceError(Status.INVALID_HANDLE, "both events must be recorded, with timing, on one GPU")

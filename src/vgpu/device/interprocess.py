@@ -131,6 +131,7 @@ def close_memory(context: Context, site: CallSite, address: int) -> None:
 class SharedEvent(Event):
     """Counts its recordings in a page that every process with the event maps."""
 
+    interprocess = True
     _RECORDED, _COMPLETED, _RECORDER = range(3)
 
     def __init__(self, context: Context, backing: Backing | None = None) -> None:

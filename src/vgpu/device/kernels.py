@@ -68,12 +68,15 @@ class Origin(NamedTuple):
 
 
 class KernelWork(Work):
-    __slots__ = ("function", "parameters", "shape")
+    __slots__ = ("asked", "function", "parameters", "shape")
 
     computes = True
 
-    def __init__(self, site: CallSite, function: Function, shape: Shape, parameters: bytes) -> None:
-        """`shape` has been through `validate`."""
+    def __init__(
+        self, site: CallSite, function: Function, shape: Shape, parameters: bytes, asked: Shape | None = None
+    ) -> None:
+        """`shape` is what `validate` made of the shape that the program `asked` for."""
+        self.asked = asked or shape
         self.site = site
         self.function = function
         self.shape = shape
@@ -84,7 +87,7 @@ class KernelWork(Work):
         require(not stream.closed, "another thread destroyed its stream", Status.INVALID_HANDLE)
         if len(each_parameters) == 1 or stream.capture or self.function.module.image.services:
             for parameters in each_parameters:
-                stream.submit(KernelWork(self.site, self.function, self.shape, parameters))
+                stream.submit(KernelWork(self.site, self.function, self.shape, parameters, self.asked))
         else:
             stream.submit(RepeatedKernel(self, each_parameters))
         if stream.backlog > LONGEST_BACKLOG:
@@ -126,19 +129,28 @@ class RepeatedKernel(KernelWork):
         self.run_grids(stream, self.each_parameters)
 
 
-def _in_blocks(function: Function, shape: Shape) -> Shape:
-    """The launch of a `__block_size__` kernel counts clusters, and may give a block of one thread for the kernel's."""
+def _as_directed(function: Function, shape: Shape) -> Shape:
+    """A block of one thread stands for the kernel's own size, and a `__block_size__` kernel's grid counts clusters."""
     signature = function.signature
-    if not (signature.grid_counts_clusters and signature.required_block and signature.required_cluster):
-        return shape
-    x, y, z = map(operator.mul, shape.grid, signature.required_cluster)
-    return shape._replace(grid=(x, y, z), block=signature.required_block if shape.block == (1, 1, 1) else shape.block)
+    if signature.required_block and shape.block == (1, 1, 1) and function.module.context.gpu.profile.vendor == "nvidia":
+        shape = shape._replace(block=signature.required_block)
+    if signature.grid_counts_clusters and signature.required_cluster:
+        x, y, z = map(operator.mul, shape.grid, signature.required_cluster)
+        shape = shape._replace(grid=(x, y, z))
+    return shape
 
 
 def validate(function: Function, shape: Shape, bad_shape: Status = Status.INVALID_VALUE) -> Shape:
-    """Returns the shape that runs, with the kernel's own sizes in it. APIs differ in their status for `bad_shape`."""
+    """Returns the shape that a launch from the host runs with. APIs differ in their status for a `bad_shape`."""
+    signature = function.signature
+    shape = fitted(function, _as_directed(function, shape), bad_shape, Status.INVALID_VALUE)
+    require(signature.required_block in (None, shape.block), f"the kernel needs blocks of {signature.required_block}")
+    return shape
+
+
+def fitted(function: Function, shape: Shape, bad_shape: Status, over_limit: Status) -> Shape:
+    """Checks a shape against the GPU, and the kernel's limits. Fills in the kernel's own cluster size."""
     profile, signature = function.module.context.gpu.profile, function.signature
-    shape = _in_blocks(function, shape)
     threads = math.prod(shape.block)
     for name, sizes, limits in (
         ("grid", shape.grid, profile.grid_dimensions),
@@ -150,12 +162,13 @@ def validate(function: Function, shape: Shape, bad_shape: Status = Status.INVALI
         fits = all(blocks * side < 1 << 32 for blocks, side in zip(shape.grid, shape.block, strict=True))
         require(fits, "a side of the grid has 2^32 threads or more", bad_shape)
     require(threads <= profile.threads_per_block, f"a block of {threads} threads is too large", bad_shape)
-    require(threads <= (signature.max_threads or threads), f"the kernel allows {signature.max_threads} threads")
-    require(signature.required_block in (None, shape.block), f"the kernel needs blocks of {signature.required_block}")
+    most = signature.max_threads or threads
+    require(threads <= most, f"the kernel allows {most} threads", over_limit)
     require(
         shape.dynamic_shared <= function.max_dynamic_shared,
         f"{shape.dynamic_shared} bytes of dynamic shared memory are more than the kernel's limit of "
         f"{function.max_dynamic_shared}",
+        Status.COOPERATIVE_LAUNCH_TOO_LARGE if shape.cooperative else over_limit,
     )
     if function.known_resources:
         fits = occupancy.block_limits(profile, threads, function.known_resources.registers, 0).registers > 0
@@ -167,19 +180,27 @@ def validate(function: Function, shape: Shape, bad_shape: Status = Status.INVALI
     return shape
 
 
+def is_made_of(whole: Dim3, part: Dim3) -> bool:
+    return all(side and total % side == 0 for total, side in zip(whole, part, strict=True))
+
+
 def with_cluster(function: Function, shape: Shape) -> Shape:
-    signature, status = function.signature, Status.INVALID_CLUSTER_SIZE
-    required = function.required_cluster if any(function.required_cluster) else None
-    cluster = shape.cluster or required
-    preferred = struct.unpack(
-        "3I", (shape.attributes or {}).get(LaunchAttributeId.PREFERRED_CLUSTER_DIMENSION, bytes(12))
-    )
+    status, required = Status.INVALID_CLUSTER_SIZE, function.required_cluster
+    cluster = shape.cluster or (required if any(required) else None)
+    if preferred := (shape.attributes or {}).get(LaunchAttributeId.PREFERRED_CLUSTER_DIMENSION):
+        x, y, z = struct.unpack("3I", preferred)
+        fits = cluster and is_made_of((x, y, z), cluster) and is_made_of(shape.grid, (x, y, z))
+        require(fits, "the preferred cluster must be made of clusters, and the grid of it", status)
     if not cluster:
-        require(not signature.needs_cluster and not any(preferred), "the launch needs a cluster size", status)
         return shape
-    require(required in (None, cluster), f"the kernel needs clusters of {required}", status)
-    most = min(max(largest_cluster(function), 1), signature.max_cluster or math.inf)
+    require(cluster == required or not all(required), f"the kernel needs clusters of {required}", status)
+    most = min(max(largest_cluster(function), 1), function.signature.max_cluster or math.inf)
     require(0 < math.prod(cluster) <= most, f"a cluster cannot be {cluster}: it has from 1 to {most} blocks", status)
-    whole = all(blocks % side == 0 for blocks, side in zip(shape.grid, cluster, strict=True))
-    require(whole, f"the grid {shape.grid} is not made of whole clusters of {cluster}", status)
+    require(is_made_of(shape.grid, cluster), f"the grid {shape.grid} is not made of clusters of {cluster}", status)
     return shape._replace(cluster=cluster)
+
+
+def require_cluster(function: Function, shape: Shape) -> None:
+    """A card holds launches to this, but not nodes that the program adds to a graph."""
+    given = shape.cluster or not function.signature.needs_cluster
+    require(given, "the kernel must be launched with a cluster size", Status.INVALID_CLUSTER_SIZE)

@@ -131,7 +131,7 @@ class Function:
         self.shared_carveout = -1
         self.cache_preference = CachePreference.NONE
         self.required_cluster: Dim3 = self.signature.required_cluster or (0, 0, 0)
-        self.any_cluster_size = False
+        self.any_cluster_size = 0
         self.cluster_policy = 0
 
     @cached_property

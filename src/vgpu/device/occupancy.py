@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 from vgpu.device.context import CachePreference
@@ -13,6 +12,7 @@ if TYPE_CHECKING:
     from vgpu.profiles import Profile
 
 LARGEST_CLUSTER = 16  # when the kernel allows sizes that are not portable
+MOST_CLUSTERED_BLOCKS = 8  # on a multiprocessor
 CARVEOUT_KIB = (0, 8, 16, 32, 64, 100, 132, 164, 196)
 CARVEOUT_PERCENT = {
     CachePreference.NONE: -1,
@@ -51,22 +51,26 @@ def _carved_out(profile: Profile, percent: int, block_bytes: int) -> int:
 def shared_to_spare(function: Function, blocks: int) -> int:
     """The most dynamic shared memory that each block can have with this many on a multiprocessor."""
     profile = function.module.context.gpu.profile
-    share = (
-        profile.shared_per_multiprocessor // blocks // profile.shared_allocation_unit * profile.shared_allocation_unit
-    )
+    whole, unit, percent = profile.shared_per_multiprocessor, profile.shared_allocation_unit, carveout_percent(function)
+    share = (_carved_out(profile, percent, 0) if percent >= 0 and blocks > 1 else whole) // blocks // unit * unit
     return max(min(share - function.signature.shared_bytes, function.max_dynamic_shared), 0)
 
 
 def largest_block(function: Function) -> int:
     profile, signature = function.module.context.gpu.profile, function.signature
-    bound = math.prod(signature.required_block) if signature.required_block else signature.max_threads
     sizes = range(profile.threads_per_block, 0, -profile.warp_size)
     fitting = (
         size for size in sizes if occupancy.block_limits(profile, size, function.resources.registers, 0).registers
     )
-    return min(next(fitting, 0), bound or profile.threads_per_block)
+    return min(next(fitting, 0), signature.max_threads or profile.threads_per_block)
 
 
 def largest_cluster(function: Function) -> int:
     portable = function.module.context.gpu.profile.blocks_per_cluster
     return LARGEST_CLUSTER if portable and function.any_cluster_size else portable
+
+
+def resident_clusters(function: Function, threads: int, dynamic_shared: int, size: int) -> int:
+    """On the whole GPU."""
+    blocks = min(resident_blocks(function, threads, dynamic_shared), MOST_CLUSTERED_BLOCKS)
+    return blocks * function.module.context.gpu.profile.multiprocessors // size

@@ -29,8 +29,9 @@ class Touch(NamedTuple):
 class Work:
     """One item of a stream. It holds all that it needs and may run many times, so a graph can keep it."""
 
-    __slots__ = ("site",)
+    __slots__ = ("given", "site")
 
+    given: bytes  # only if it was made for a graph's node: the structure that described it, for reading back
     positions = 1  # how many of the stream's it takes
     quick = False  # never blocks and takes microseconds, so an idle stream need not wake its thread
     computes = False  # counts towards the GPU's utilisation
@@ -146,6 +147,13 @@ class Stream:
     def idle(self) -> bool:
         """Whether new work could start at once."""
         return not self.backlog and not self.context.implied_waits(self)
+
+    def check_capture(self) -> None:
+        """Refuses a stream whose capture has failed, and the legacy stream while it would wait for a captured one."""
+        if self.capture:
+            self.capture.check()
+        elif self is self.context.legacy_stream:
+            self.context.guard_legacy_stream()
 
     def submit(self, work: Work) -> int:
         """Returns the stream's position after the work."""

@@ -17,12 +17,12 @@ def pci_address(index: int, domain_digits: int = 4) -> str:
 
 
 def index_at(address: str) -> int | None:
-    """The index that a PCI address such as `0000:01:00.0` or `1:0.0` would have."""
+    """The index that a PCI address such as `0000:01:00.0` or `1:0.0` would have, or -1 if no GPU can be there."""
     try:
         *domain, bus, device = (int(part, 16) for part in address.removesuffix(".0").split(":"))
     except ValueError:
         return None
-    return bus - 1 if domain in ([], [0]) and device == 0 and bus > 0 else None
+    return bus - 1 if domain in ([], [0]) and device == 0 and bus > 0 else -1
 
 
 def uuid_bytes(profile: Profile, index: int) -> bytes:

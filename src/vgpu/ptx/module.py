@@ -94,7 +94,7 @@ class PtxModule:
         *offsets, end = parameter_offsets(kernel)
         sizes = [parameter.size for parameter in kernel.header.prototype.parameters]
         directives = kernel.header.directives
-        largest = _dimensions(directives.get("maxntid") or directives.get("reqntid"))
+        largest = _dimensions(directives.get("maxntid"))
         return Signature(
             kernel.name,
             tuple(map(Parameter, offsets, sizes)),

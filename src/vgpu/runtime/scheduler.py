@@ -39,7 +39,9 @@ def _begin(worker: Worker, grid: Grid) -> None:
     worker.threads = grid.block_x * grid.block_y * grid.block_z
     worker.warp_count = (worker.threads + code.warp_size - 1) // code.warp_size
     worker.cluster_blocks = grid.cluster_x * grid.cluster_y * grid.cluster_z
-    worker.clusters = grid.size_x * grid.size_y * grid.size_z // worker.cluster_blocks
+    worker.clusters = (
+        (grid.size_x // grid.cluster_x) * (grid.size_y // grid.cluster_y) * (grid.size_z // grid.cluster_z)
+    )
     worker.claimed = worker.claimed_end = worker.queued = worker.admissions = worker.sweep = worker.steps = 0
     worker.free_clusters = worker.free_strands = worker.free_locals = worker.shared = worker.turns = 0
     worker.arena = worker.arena_start

@@ -11,5 +11,4 @@ NoWideFlags = Annotated[int, Flags("flags, which must be 0", wide=True)]
 CacheConfig = Annotated[CachePreference, Choice("cache preference", {int(each): each for each in CachePreference})]
 # Banks have been four bytes wide since Maxwell, whichever is chosen.
 BankSize = Annotated[int, Choice("bank size", numbers(range(3)))]
-CARVEOUT = Choice("carve-out, which is a percentage or -1", numbers(range(-1, 101)))
 CLUSTER_POLICY = Choice("policy for scheduling clusters", numbers(range(3)))

@@ -125,8 +125,7 @@ def buffer_for_launch(
 
 def _launch(caller: Caller, planned: _Planned, buffer: int, stream: int) -> None:
     function, status = caller.kernel(planned.kernel), Status.INVALID_CONFIGURATION
-    require(planned.shape.dynamic_shared <= function.max_dynamic_shared, "too much shared memory", status)
-    shape = kernels.validate(function, planned.shape, status)
+    shape = kernels.fitted(function, planned.shape, status, status)  # a card takes no block size from the kernel here
     parameters = caller.call.read(buffer, function.signature.parameter_bytes)
     caller.submit(ChildKernel(caller.site, function, shape, parameters), stream)
 

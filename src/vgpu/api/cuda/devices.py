@@ -1,10 +1,10 @@
 """Choosing a GPU, asking about it, and its context's settings."""
 
 import functools
-from collections.abc import Callable
 from typing import Annotated
 
 from vgpu.api.accepted import Choice, Flags, numbers
+from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.choices import BankSize, CacheConfig, NoFlags
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.thread import Thread
@@ -16,7 +16,7 @@ from vgpu.machine import identity
 from vgpu.profiles import cuda_attributes
 
 RUNTIME_VERSIONS = {11: 11080, 12: 12090, 13: 13000}
-SCHEDULE_FLAGS, MAP_HOST = 0x07, 0x08
+SCHEDULE_FLAGS, MAP_HOST, CORE_DUMPS = 0x07, 0x08, 0x60
 LOWEST_PRIORITY, HIGHEST_PRIORITY = 0, -5
 KERNEL_FAULTS = (
     Status.ILLEGAL_ADDRESS,
@@ -41,18 +41,11 @@ DEVICE_FLAGS = Flags(
     },
 )
 DeviceFlags = Annotated[int, DEVICE_FLAGS]
-InitFlags = Annotated[int, Flags("flags", {1: "cudaInitDeviceFlagsAreValid"})]
+InitFlags = Annotated[int, Flags("flags", {1: "cudaInitDeviceFlagsAreValid"}, others_ignored=True)]
 DeviceAttribute = Annotated[int, Choice("device attribute", numbers(cuda_attributes.NAMES))]
 LimitNumber = Annotated[Limit, Choice("limit", {int(each): each for each in Limit})]
-# What each attribute is between two GPUs that can be peers. Native atomics take NVLink.
-PEER_ATTRIBUTES: dict[int, Callable[[Gpu], bool]] = {
-    1: lambda gpu: False,  # performance rank
-    2: lambda gpu: True,  # access
-    3: lambda gpu: gpu.profile.board.nvlinks > 0,  # native atomics
-    4: lambda gpu: True,  # access to arrays
-    5: lambda gpu: False,  # only some native atomics
-}
-PeerAttribute = Annotated[Callable[[Gpu], bool], Choice("peer attribute", PEER_ATTRIBUTES)]
+RANK, ACCESS, ATOMICS, ARRAY_ACCESS, SOME_ATOMICS = range(1, 6)
+PeerAttribute = Annotated[int, Choice("peer attribute", numbers(range(6)), otherwise=0)]  # the GPUs are checked first
 
 
 @functools.cache
@@ -96,7 +89,7 @@ def cudaChooseDevice(thread: Thread, ordinal: Out[Int], wanted: Pointer) -> None
 
 def valid_flags(flags: int) -> int:
     require((flags & SCHEDULE_FLAGS).bit_count() <= 1, "the flags name several ways to wait")
-    return flags
+    return flags & ~CORE_DUMPS  # a card does not report them either
 
 
 def _set_flags(gpu: Gpu, flags: int) -> None:
@@ -190,6 +183,7 @@ def cudaDeviceGetLimit(thread: Thread, value: Out[Size], limit: LimitNumber) -> 
 
 @runtime.entry("cudaDeviceSetLimit", "cudaThreadSetLimit")
 def cudaDeviceSetLimit(thread: Thread, limit: LimitNumber, value: Size) -> None:
+    guard_unsafe_call(thread)
     thread.context.set_limit(_known_limit(thread, limit), value)
 
 
@@ -207,6 +201,7 @@ def cudaDeviceGetCacheConfig(thread: Thread, preference: Out[Int]) -> None:
 
 @runtime.entry("cudaDeviceSetCacheConfig", "cudaThreadSetCacheConfig")
 def cudaDeviceSetCacheConfig(thread: Thread, preference: CacheConfig) -> None:
+    guard_unsafe_call(thread)
     thread.context.cache_preference = preference
     thread.client.revoke_tickets()  # fewer blocks of a cooperative launch may fit
 
@@ -249,7 +244,9 @@ def cudaDeviceGetP2PAttribute(
     thread: Thread, value: Out[Int], attribute: PeerAttribute, gpu: Device, peer: Device
 ) -> None:
     require(gpu is not peer, "a GPU is not its own peer", Status.INVALID_DEVICE)
-    value.set(gpu.can_access(peer) and attribute(gpu))
+    require(attribute, "there is no such attribute")
+    values = {RANK: 0, ACCESS: 1, ATOMICS: gpu.profile.board.nvlinks > 0, ARRAY_ACCESS: 1, SOME_ATOMICS: 0}
+    value.set(gpu.can_access(peer) and values[attribute])
 
 
 @runtime.entry

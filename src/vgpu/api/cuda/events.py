@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from vgpu.api.accepted import Flags
+from vgpu.api.cuda.capturing import LiveStream
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import EventHandle, StreamHandle, events
 from vgpu.api.thread import Thread
@@ -10,15 +11,16 @@ from vgpu.api.types import Float, Out, Pointer
 from vgpu.device.events import Event
 from vgpu.device.status import require
 
-DISABLE_TIMING, INTERPROCESS = 2, 4
+BLOCKING, DISABLE_TIMING, INTERPROCESS = 1, 2, 4
 EVENT_FLAGS = {
-    1: "cudaEventBlockingSync",
+    BLOCKING: "cudaEventBlockingSync",
     DISABLE_TIMING: "cudaEventDisableTiming",
     INTERPROCESS: "cudaEventInterprocess",
 }
 
 EventFlags = Annotated[int, Flags("event flags", EVENT_FLAGS)]
-External = Annotated[int, Flags("flags", {1: "external, which makes a node in a capture"})]
+EXTERNAL = Flags("flags", {1: "external, which makes a node in a capture"})
+External = Annotated[int, EXTERNAL]
 
 
 def event_handle(event: Event) -> int:
@@ -34,7 +36,7 @@ def cudaEventCreateWithFlags(thread: Thread, created: Out[Pointer], flags: Event
         from vgpu.device.interprocess import SharedEvent
 
         return created.set(event_handle(SharedEvent(thread.context)))
-    created.set(event_handle(Event(thread.context, timed)))
+    created.set(event_handle(Event(thread.context, timed, bool(flags & BLOCKING))))
 
 
 @runtime.entry
@@ -53,7 +55,7 @@ def cudaEventRecord(thread: Thread, event: EventHandle, stream: StreamHandle) ->
 
 
 @runtime.entry
-def cudaEventRecordWithFlags(thread: Thread, event: EventHandle, stream: StreamHandle, flags: External) -> None:
+def cudaEventRecordWithFlags(thread: Thread, event: EventHandle, stream: LiveStream, flags: External) -> None:
     event.record(stream, thread.site, as_node=bool(flags))
 
 

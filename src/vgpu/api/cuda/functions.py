@@ -5,20 +5,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags
+from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.abi import FunctionAttributes, LaunchConfiguration
-from vgpu.api.cuda.choices import CARVEOUT, CLUSTER_POLICY, BankSize, CacheConfig
+from vgpu.api.cuda.choices import CLUSTER_POLICY, BankSize, CacheConfig
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.launches import configured_shape
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.registry import FunctionHandle, function_in
+from vgpu.api.registry import FunctionHandle, find_function, function_in, functions
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size
 from vgpu.device import kernels, occupancy
+from vgpu.device.kernels import Shape
 from vgpu.device.modules import Function
 from vgpu.device.status import Status, require
 from vgpu.ir.module import Signature
 
+CARVEOUT = Choice("carve-out, which is a percentage or -1", numbers(range(-1, 101)))
 # Every GPU that vgpu has can cache global memory in L1 at any occupancy, so the flag changes no answer.
 OccupancyFlags = Annotated[int, Flags("occupancy flags", {1: "cudaOccupancyDisableCachingOverride"})]
 
@@ -60,15 +62,16 @@ def _set_carveout(thread: Thread, function: Function, value: int) -> None:
 
 
 def _set_cluster_side(axis: int, thread: Thread, function: Function, value: int) -> None:
-    require(not function.signature.required_cluster, "the kernel's cluster size is compiled in", Status.NOT_PERMITTED)
-    require(value >= 0, "a cluster's side cannot be negative")
+    compiled, most = function.signature.required_cluster, function.signature.max_cluster
+    require(not compiled or compiled[axis] == value, f"the kernel was compiled for clusters of {compiled}")
+    require(0 <= value <= (most or value), "the side is negative, or more than the kernel allows")
     sides = list(function.required_cluster)
     sides[axis] = value
     function.required_cluster = sides[0], sides[1], sides[2]
 
 
 def _allow_any_cluster(thread: Thread, function: Function, value: int) -> None:
-    function.any_cluster_size = bool(value)
+    function.any_cluster_size = value
 
 
 def _set_cluster_policy(thread: Thread, function: Function, value: int) -> None:
@@ -86,10 +89,15 @@ _SETTERS: dict[int, Set] = {
 Setter = Annotated[Set, Choice("attribute that a kernel can be given", _SETTERS)]
 
 
-@runtime.entry(clears_last_error=True)
-def cudaFuncSetAttribute(thread: Thread, function: FunctionHandle, setter: Setter, value: Int) -> None:
+def set_attribute(thread: Thread, function: FunctionHandle, setter: Setter, value: Int) -> None:
     setter(thread, function, value)
     thread.client.revoke_tickets()
+
+
+@runtime.entry(clears_last_error=True)
+def cudaFuncSetAttribute(thread: Thread, kernel: Pointer, setter: Setter, value: Int) -> None:
+    require(kernel not in functions.objects, "a module's function takes cuFuncSetAttribute", Status.INVALID_HANDLE)
+    set_attribute(thread, find_function(thread, kernel), setter, value)
 
 
 @runtime.entry
@@ -97,7 +105,7 @@ def cudaKernelSetAttributeForDevice(
     thread: Thread, kernel: Pointer, attribute: Setter, value: Int, gpu: Device
 ) -> None:
     gpu.primary.activate()
-    cudaFuncSetAttribute(thread, function_in(thread, gpu.primary, kernel), attribute, value)
+    set_attribute(thread, function_in(thread, gpu.primary, kernel), attribute, value)
 
 
 @runtime.entry
@@ -116,7 +124,7 @@ def cudaFuncGetName(thread: Thread, name: Out[Pointer], function: FunctionHandle
     name.set(thread.client.intern(function.name))
 
 
-@runtime.entry
+@runtime.entry(clears_last_error=True)
 def cudaFuncGetParamInfo(
     thread: Thread, function: FunctionHandle, index: Size, offset: Out[Size], size: Ref[Size]
 ) -> None:
@@ -134,7 +142,7 @@ def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
     thread: Thread, blocks: Out[Int], function: FunctionHandle, threads: Int, shared: Size
 ) -> None:
     require(threads > 0, "a block needs threads")
-    blocks.set(occupancy.resident_blocks(function, threads, shared))
+    blocks.set(occupancy.resident_blocks(function, threads, shared % (1 << 32)))  # a card drops the high bits
 
 
 @runtime.entry
@@ -159,10 +167,16 @@ def cudaOccupancyMaxPotentialClusterSize(
     size.set(largest_fitting_cluster(thread, function, configuration.get()))
 
 
-def largest_fitting_cluster(thread: Thread, function: Function, configuration: LaunchConfiguration) -> int:
+def _asked_about(thread: Thread, function: Function, configuration: LaunchConfiguration) -> Shape:
     shape = configured_shape(thread, configuration)
+    require(all(shape.grid + shape.block), "the grid or the block is empty")
+    return kernels.with_cluster(function, shape)
+
+
+def largest_fitting_cluster(thread: Thread, function: Function, configuration: LaunchConfiguration) -> int:
+    shape = _asked_about(thread, function, configuration)
     fits = occupancy.resident_blocks(function, math.prod(shape.block), shape.dynamic_shared)
-    return (math.prod(function.required_cluster) or occupancy.largest_cluster(function)) if fits else 0
+    return occupancy.largest_cluster(function) if fits else 0
 
 
 @runtime.entry
@@ -173,7 +187,8 @@ def cudaOccupancyMaxActiveClusters(
 
 
 def resident_clusters(thread: Thread, function: Function, configuration: LaunchConfiguration) -> int:
-    """An upper bound: a card's answer also depends on how its multiprocessors are grouped, which varies by chip."""
-    shape = kernels.with_cluster(function, configured_shape(thread, configuration))
-    blocks = occupancy.resident_blocks(function, math.prod(shape.block), shape.dynamic_shared)
-    return blocks * thread.system.profile.multiprocessors // math.prod(shape.cluster) if shape.cluster else 0
+    shape = _asked_about(thread, function, configuration)
+    kernels.require_cluster(function, shape)
+    if not shape.cluster:
+        return 0
+    return occupancy.resident_clusters(function, math.prod(shape.block), shape.dynamic_shared, math.prod(shape.cluster))

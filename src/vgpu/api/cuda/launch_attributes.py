@@ -10,8 +10,9 @@ from typing import Annotated, NamedTuple
 
 from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.abi import AccessPolicyWindow
-from vgpu.api.cuda.choices import CARVEOUT, CLUSTER_POLICY, NO_FLAGS
-from vgpu.api.cuda.devices import attributes_of
+from vgpu.api.cuda.choices import CLUSTER_POLICY
+from vgpu.api.cuda.devices import HIGHEST_PRIORITY, LOWEST_PRIORITY, attributes_of
+from vgpu.api.cuda.events import EXTERNAL
 from vgpu.api.handles import events
 from vgpu.api.thread import Thread
 from vgpu.device.kernels import LaunchAttributeId as Id
@@ -19,9 +20,9 @@ from vgpu.device.kernels import Shape
 from vgpu.device.status import Status, require
 from vgpu.errors import Unsupported
 
-Check = Callable[[Thread, bytes], object]
+Check = Callable[[Thread, bytes], bytes | None]  # it may give another value to keep
 DOMAIN_COUNT = 126  # the device attribute
-_HIT = Choice("property of a hit", {0: "normal", 1: "streaming", 2: "persisting"})
+SPREAD = 1  # the policy for clusters that a launch gets when it asks for the default
 _MISS = Choice("property of a miss", {0: "normal", 1: "streaming"})
 
 
@@ -32,24 +33,38 @@ class Attribute(NamedTuple):
 
     def accept(self, thread: Thread, given: bytes) -> bytes:
         value = given[: len(self.default)]
-        if self.check:
-            self.check(thread, value)
-        return value
+        return (self.check and self.check(thread, value)) or value
 
     def read(self, thread: Thread, address: int) -> bytes:
         return self.accept(thread, thread.client.read(address, len(self.default)))
 
 
 def _one_of(choice: Choice[int]) -> Check:
-    return lambda thread, value: choice(thread, *struct.unpack("i", value))
+    return lambda thread, value: struct.pack("i", choice(thread, *struct.unpack("i", value)))
+
+
+def clamped_priority(priority: int) -> int:
+    return max(HIGHEST_PRIORITY, min(priority, LOWEST_PRIORITY))
+
+
+def _clamp(thread: Thread, value: bytes) -> bytes:
+    return struct.pack("i", clamped_priority(*struct.unpack("i", value)))
+
+
+def _resolve_policy(thread: Thread, value: bytes) -> bytes:
+    return struct.pack("i", CLUSTER_POLICY(thread, *struct.unpack("i", value)) or SPREAD)
+
+
+def _check_sides(thread: Thread, value: bytes) -> None:
+    sides = struct.unpack("3I", value)
+    require(all(sides) or not any(sides), f"only some sides of the cluster {sides} are 0", Status.INVALID_CLUSTER_SIZE)
 
 
 def _check_window(thread: Thread, value: bytes) -> None:
     window = AccessPolicyWindow.from_buffer_copy(value)
     largest = thread.system.profile.access_policy_window_bytes
     require(window.num_bytes <= largest, f"this GPU's largest window is {largest} bytes")
-    require(0 <= window.hitRatio <= 1, "the hit ratio must be from 0 to 1")
-    _HIT(thread, window.hitProp)
+    require(not (window.hitRatio < 0 or window.hitRatio > 1), "the hit ratio must be from 0 to 1")
     _MISS(thread, window.missProp)
 
 
@@ -60,17 +75,24 @@ def _check_domains(thread: Thread, value: bytes) -> None:
 
 def _check_event(thread: Thread, value: bytes) -> None:
     handle, flags = struct.unpack_from("<QI", value)
-    NO_FLAGS(thread, flags)
-    require(not events.get(handle).timed, "the event must not take the time", Status.NOT_SUPPORTED)
+    EXTERNAL(thread, flags)
+    event = events.get(handle)
+    require(not (event.timed or event.interprocess), "the event must not be timed or shared", Status.NOT_SUPPORTED)
 
 
-def _check_updatable(thread: Thread, value: bytes) -> None:
+def _check_completion_event(thread: Thread, value: bytes) -> None:
+    _check_event(thread, value)
+    blocking = events.get(*struct.unpack_from("<Q", value)).blocking
+    require(not blocking, "the event must not be a blocking one", Status.NOT_SUPPORTED)
+
+
+def refuse_updatable(thread: Thread, value: bytes) -> None:
     if any(value[:4]):
         raise Unsupported("kernel nodes that the device updates are not supported.")
 
 
 _ZERO, _UNSET = struct.pack("i", 0), struct.pack("i", -1)
-PRIORITY = Attribute(Id.PRIORITY, _ZERO)
+PRIORITY = Attribute(Id.PRIORITY, _ZERO, _clamp)
 _EVERYWHERE = (
     Attribute(Id.ACCESS_POLICY_WINDOW, bytes(ctypes.sizeof(AccessPolicyWindow)), _check_window),
     PRIORITY,
@@ -78,20 +100,25 @@ _EVERYWHERE = (
     Attribute(Id.MEM_SYNC_DOMAIN, _ZERO, _one_of(Choice("memory domain", numbers(range(2))))),
 )
 _OF_STREAMS = (Attribute(Id.SYNCHRONIZATION_POLICY, _UNSET, _one_of(Choice("way to wait", numbers(range(1, 5))))),)
+_NVLINK = Attribute(Id.NVLINK_UTIL_CENTRIC_SCHEDULING, _ZERO, _one_of(Choice("setting", numbers(range(2)))))
 _OF_KERNELS = (
     Attribute(Id.COOPERATIVE, _ZERO),
-    Attribute(Id.CLUSTER_DIMENSION, bytes(12)),
-    Attribute(Id.CLUSTER_SCHEDULING_POLICY_PREFERENCE, _ZERO, _one_of(CLUSTER_POLICY)),
-    Attribute(Id.PREFERRED_CLUSTER_DIMENSION, bytes(12)),
-    Attribute(Id.DEVICE_UPDATABLE_KERNEL_NODE, bytes(16), _check_updatable),
-    Attribute(Id.PREFERRED_SHARED_MEMORY_CARVEOUT, _UNSET, _one_of(CARVEOUT)),
+    Attribute(Id.CLUSTER_DIMENSION, bytes(12), _check_sides),
+    Attribute(Id.PREFERRED_SHARED_MEMORY_CARVEOUT, _ZERO, _one_of(Choice("percentage", numbers(range(101))))),
+)
+_OF_NODES = (
+    Attribute(Id.CLUSTER_SCHEDULING_POLICY_PREFERENCE, _ZERO),
+    Attribute(Id.DEVICE_UPDATABLE_KERNEL_NODE, bytes(16), refuse_updatable),
 )
 _OF_LAUNCHES = (
     Attribute(Id.IGNORE, b""),
+    Attribute(Id.CLUSTER_SCHEDULING_POLICY_PREFERENCE, _ZERO, _resolve_policy),
     Attribute(Id.PROGRAMMATIC_STREAM_SERIALIZATION, _ZERO),
     Attribute(Id.PROGRAMMATIC_EVENT, bytes(16), _check_event),
-    Attribute(Id.LAUNCH_COMPLETION_EVENT, bytes(12), _check_event),
-    Attribute(Id.NVLINK_UTIL_CENTRIC_SCHEDULING, _ZERO),
+    Attribute(Id.PREFERRED_CLUSTER_DIMENSION, bytes(12), _check_sides),
+    Attribute(Id.LAUNCH_COMPLETION_EVENT, bytes(12), _check_completion_event),
+    Attribute(Id.DEVICE_UPDATABLE_KERNEL_NODE, bytes(16)),
+    _NVLINK,
 )
 
 
@@ -101,7 +128,8 @@ def _held_by(holder: str, *attributes: Attribute) -> Choice[Attribute]:
 
 OF_LAUNCH = _held_by("launch", *_EVERYWHERE, *_OF_KERNELS, *_OF_LAUNCHES)
 StreamAttribute = Annotated[Attribute, _held_by("stream", *_EVERYWHERE, *_OF_STREAMS)]
-NodeAttribute = Annotated[Attribute, _held_by("kernel node", *_EVERYWHERE, *_OF_KERNELS)]
+NodeAttribute = Annotated[Attribute, _held_by("kernel node", *_EVERYWHERE, *_OF_KERNELS, *_OF_NODES)]
+NodeSetting = Annotated[Attribute, _held_by("kernel node", *_EVERYWHERE, *_OF_KERNELS, *_OF_NODES, _NVLINK)]
 
 
 def with_attribute(shape: Shape, number: Id, value: bytes) -> Shape:

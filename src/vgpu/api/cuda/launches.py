@@ -1,18 +1,23 @@
 """Launching kernels."""
 
+import struct
+from collections.abc import Iterator, Mapping
+
 from vgpu.api.cuda.abi import LaunchAttribute, LaunchConfiguration
-from vgpu.api.cuda.launch_attributes import OF_LAUNCH, with_attribute
+from vgpu.api.cuda.launch_attributes import OF_LAUNCH, refuse_updatable, with_attribute
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import StreamHandle, events, find_stream
 from vgpu.api.launching import launch
 from vgpu.api.registry import FunctionHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Dim3, KernelArguments, Pointer, Ref, Size
+from vgpu.device.events import Event
+from vgpu.device.graphs.edges import PROGRAMMATIC_EDGE, PROGRAMMATIC_START_EDGE, START_EDGE
 from vgpu.device.kernels import LaunchAttributeId, Shape
 from vgpu.device.modules import Function
-from vgpu.device.status import Status
+from vgpu.device.status import Status, require
 
-EVENT_ATTRIBUTES = (LaunchAttributeId.PROGRAMMATIC_EVENT, LaunchAttributeId.LAUNCH_COMPLETION_EVENT)
+SIZES = (LaunchAttributeId.CLUSTER_DIMENSION, LaunchAttributeId.PREFERRED_CLUSTER_DIMENSION)  # all 0 is as if not given
 
 
 def bad_shape_status(thread: Thread) -> Status:
@@ -43,7 +48,9 @@ def configured_shape(thread: Thread, configuration: LaunchConfiguration) -> Shap
     shape = Shape(tuple(configuration.gridDim), tuple(configuration.blockDim), configuration.dynamicSmemBytes)
     for given in thread.reference(LaunchAttribute, configuration.attrs).get_many(configuration.numAttrs):
         attribute = OF_LAUNCH(thread, given.id)
-        shape = with_attribute(shape, attribute.number, attribute.accept(thread, bytes(given.val)))
+        value = attribute.accept(thread, bytes(given.val))
+        if any(value) or attribute.number not in SIZES:
+            shape = with_attribute(shape, attribute.number, value)
     return shape
 
 
@@ -54,10 +61,25 @@ def cudaLaunchKernelExC(
     launch_configured(thread, configuration.get(), function, arguments)
 
 
+def _events_of(attributes: Mapping[int, bytes]) -> Iterator[tuple[Event, bool, int]]:
+    """Each that the launch records, whether it is external to a capture, and the edge that it makes in one."""
+    if value := attributes.get(LaunchAttributeId.PROGRAMMATIC_EVENT):
+        handle, external, at_start = struct.unpack("<QII", value)
+        yield events.get(handle), bool(external), PROGRAMMATIC_START_EDGE if at_start else PROGRAMMATIC_EDGE
+    if value := attributes.get(LaunchAttributeId.LAUNCH_COMPLETION_EVENT):
+        handle, external = struct.unpack("<QI", value)
+        yield events.get(handle), bool(external), START_EDGE
+
+
 def launch_configured(thread: Thread, given: LaunchConfiguration, function: Function, arguments: int | bytes) -> None:
     stream, shape = find_stream(thread, given.stream), configured_shape(thread, given)
-    values = (value for number, value in (shape.attributes or {}).items() if number in EVENT_ATTRIBUTES)
-    triggered = [events.get(int.from_bytes(value[:8], "little")) for value in values]
+    attributes = shape.attributes or {}
+    if updatable := attributes.get(LaunchAttributeId.DEVICE_UPDATABLE_KERNEL_NODE):
+        require(stream.capture, "only a captured launch makes a node", Status.NOT_SUPPORTED)
+        refuse_updatable(thread, updatable)
+    recorded = list(_events_of(attributes))
+    for _, external, _ in recorded:
+        require(stream.capture or not external, "the stream is not being captured", Status.ILLEGAL_STATE)
     launch(thread, function, stream, shape, arguments, bad_shape_status(thread))
-    for event in triggered:  # the kernel's end is the latest moment at which these may fire
-        event.record(stream, thread.site)
+    for event, external, edge in recorded:  # the kernel's end is the latest moment at which these may fire
+        event.record(stream, thread.site, external, edge)

@@ -4,12 +4,12 @@ import struct
 from typing import Annotated
 
 from vgpu.api.accepted import Flags
+from vgpu.api.cuda.capturing import LiveStream, UncapturedStream
 from vgpu.api.cuda.choices import NoFlags
-from vgpu.api.cuda.devices import HIGHEST_PRIORITY, LOWEST_PRIORITY
 from vgpu.api.cuda.events import External
-from vgpu.api.cuda.launch_attributes import PRIORITY, StreamAttribute
+from vgpu.api.cuda.launch_attributes import PRIORITY, StreamAttribute, clamped_priority
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import EventHandle, StreamHandle, find_stream, streams
+from vgpu.api.handles import EventHandle, find_stream, streams
 from vgpu.api.launching import attributes_of_stream
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, UInt, ULong
@@ -21,13 +21,9 @@ NON_BLOCKING = 1
 StreamFlags = Annotated[int, Flags("stream flags", {NON_BLOCKING: "cudaStreamNonBlocking"})]
 
 
-def _clamped(priority: int) -> int:
-    return max(HIGHEST_PRIORITY, min(priority, LOWEST_PRIORITY))
-
-
 @runtime.entry
 def cudaStreamCreateWithPriority(thread: Thread, created: Out[Pointer], flags: StreamFlags, priority: Int) -> None:
-    stream = thread.context.create_stream(not flags, _clamped(priority))
+    stream = thread.context.create_stream(not flags, clamped_priority(priority))
     stream.handle = streams.add(stream)
     created.set(stream.handle)
 
@@ -50,65 +46,65 @@ def cudaStreamDestroy(thread: Thread, handle: Pointer) -> None:
 
 
 @runtime.entry
-def cudaStreamSynchronize(thread: Thread, stream: StreamHandle) -> None:
+def cudaStreamSynchronize(thread: Thread, stream: UncapturedStream) -> None:
     thread.system.guard_unsafe_call(thread.site)
     stream.synchronize(thread.site)
 
 
 @runtime.entry
-def cudaStreamQuery(thread: Thread, stream: StreamHandle) -> None:
+def cudaStreamQuery(thread: Thread, stream: UncapturedStream) -> None:
     thread.system.guard_unsafe_call(thread.site)
     stream.context.query(thread.site, stream.marks())
 
 
 @runtime.entry
-def cudaStreamWaitEvent(thread: Thread, stream: StreamHandle, event: EventHandle, flags: External) -> None:
+def cudaStreamWaitEvent(thread: Thread, stream: LiveStream, event: EventHandle, flags: External) -> None:
     event.hold(stream, thread.site, as_node=bool(flags))
 
 
 @runtime.entry
-def cudaStreamGetFlags(thread: Thread, stream: StreamHandle, flags: Out[UInt]) -> None:
+def cudaStreamGetFlags(thread: Thread, stream: UncapturedStream, flags: Out[UInt]) -> None:
     flags.set(0 if stream.blocking else NON_BLOCKING)
 
 
 @runtime.entry
-def cudaStreamGetPriority(thread: Thread, stream: StreamHandle, priority: Out[Int]) -> None:
+def cudaStreamGetPriority(thread: Thread, stream: LiveStream, priority: Out[Int]) -> None:
     priority.set(stream.priority)
 
 
 @runtime.entry
-def cudaStreamGetId(thread: Thread, stream: StreamHandle, serial: Out[ULong]) -> None:
+def cudaStreamGetId(thread: Thread, stream: UncapturedStream, serial: Out[ULong]) -> None:
     serial.set(stream.serial)
 
 
 @runtime.entry
-def cudaStreamGetDevice(thread: Thread, stream: StreamHandle, ordinal: Out[Int]) -> None:
+def cudaStreamGetDevice(thread: Thread, stream: UncapturedStream, ordinal: Out[Int]) -> None:
     ordinal.set(stream.context.gpu.ordinal)
 
 
 @runtime.entry
-def cudaStreamSetAttribute(thread: Thread, stream: StreamHandle, attribute: StreamAttribute, value: Pointer) -> None:
+def cudaStreamSetAttribute(thread: Thread, stream: LiveStream, attribute: StreamAttribute, value: Pointer) -> None:
     data = attribute.read(thread, value)
     if attribute is PRIORITY:
-        stream.priority = _clamped(*struct.unpack("i", data))
+        stream.priority = clamped_priority(*struct.unpack("i", data))
     else:
         stream.attributes = {**stream.attributes, attribute.number: data}  # queued kernels keep the old ones
     thread.client.revoke_tickets()
 
 
 @runtime.entry
-def cudaStreamGetAttribute(thread: Thread, stream: StreamHandle, attribute: StreamAttribute, value: Pointer) -> None:
+def cudaStreamGetAttribute(thread: Thread, stream: LiveStream, attribute: StreamAttribute, value: Pointer) -> None:
     thread.client.write(value, attributes_of_stream(stream).get(attribute.number, attribute.default))
 
 
 @runtime.entry
-def cudaStreamCopyAttributes(thread: Thread, destination: StreamHandle, source: StreamHandle) -> None:
+def cudaStreamCopyAttributes(thread: Thread, destination: LiveStream, source: LiveStream) -> None:
     destination.attributes, destination.priority = source.attributes, source.priority
     thread.client.revoke_tickets()
 
 
 @runtime.entry
-def cudaLaunchHostFunc(thread: Thread, stream: StreamHandle, function: Pointer, data: Pointer) -> None:
+def cudaLaunchHostFunc(thread: Thread, stream: LiveStream, function: Pointer, data: Pointer) -> None:
     require(function, "the function is null")
     stream.submit(HostFunction(thread.site, function, data))
 

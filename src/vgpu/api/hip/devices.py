@@ -70,7 +70,7 @@ def hipDeviceTotalMem(thread: Thread, size: Out[Size], gpu: Device) -> None:
 def hipDeviceGetP2PAttribute(
     thread: Thread, value: Out[Int], attribute: PeerAttribute, gpu: Device, peer: Device
 ) -> None:
-    devices.cudaDeviceGetP2PAttribute(thread, value, devices.PEER_ATTRIBUTES[attribute + 1], gpu, peer)
+    devices.cudaDeviceGetP2PAttribute(thread, value, attribute + 1, gpu, peer)
 
 
 @hip.entry

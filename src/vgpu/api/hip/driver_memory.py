@@ -2,7 +2,7 @@
 
 import vgpu.api.cuda.driver.copies  # noqa: F401
 from vgpu.api.cuda.choices import NoWideFlags
-from vgpu.api.cuda.driver import memory, streams, virtual_memory
+from vgpu.api.cuda.driver import memory, stream_values, virtual_memory
 from vgpu.api.cuda.driver.abi import AllocationProperties
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.handles import StreamHandle
@@ -42,8 +42,8 @@ def wait_for_value(
     if ~mask % (1 << (64 if wide else 32)):
         raise Unsupported("waiting for a value under a mask is not supported.")
     require(test <= 3, "there is no such test")
-    streams.submit_operation(
-        thread, stream, streams.Code.WAIT_64 if wide else streams.Code.WAIT_32, address, value, test
+    stream_values.submit_operation(
+        thread, stream, stream_values.Code.WAIT_64 if wide else stream_values.Code.WAIT_32, address, value, test
     )
 
 

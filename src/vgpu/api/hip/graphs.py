@@ -2,6 +2,7 @@
 
 import vgpu.api.cuda.graphs.capture
 import vgpu.api.cuda.graphs.executables
+import vgpu.api.cuda.graphs.linear_copies
 import vgpu.api.cuda.graphs.nodes
 import vgpu.api.cuda.graphs.structure
 from vgpu.api.cuda.graphs import abi as cuda_abi

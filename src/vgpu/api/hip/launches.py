@@ -16,12 +16,13 @@ from vgpu.device.streams import Stream
 
 borrow(
     """
-    LaunchKernel FuncSetAttribute FuncSetCacheConfig FuncSetSharedMemConfig OccupancyMaxActiveBlocksPerMultiprocessor
+    LaunchKernel FuncSetCacheConfig FuncSetSharedMemConfig OccupancyMaxActiveBlocksPerMultiprocessor
     OccupancyMaxActiveBlocksPerMultiprocessorWithFlags
     ModuleOccupancyMaxActiveBlocksPerMultiprocessor=OccupancyMaxActiveBlocksPerMultiprocessor
     ModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags=OccupancyMaxActiveBlocksPerMultiprocessorWithFlags
     """
 )
+hip.entry("hipFuncSetAttribute")(functions.set_attribute)
 
 
 @hip.entry

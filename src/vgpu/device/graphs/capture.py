@@ -7,8 +7,10 @@ import itertools
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from vgpu.device.copies import Copy, Fill
-from vgpu.device.graphs.graph import PLAIN_EDGE, Dependencies, Graph, Node, NodeType
+from vgpu.device.graphs.edges import PLAIN_EDGE, PROGRAMMATIC_EDGE
+from vgpu.device.graphs.graph import Dependencies, Graph, Node, NodeType
 from vgpu.device.graphs.memory import BlockWork, free_work
+from vgpu.device.kernels import KernelWork, LaunchAttributeId
 from vgpu.device.memory_operations import MemoryOperations
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.streams import HostFunction, Stream, Work
@@ -52,6 +54,8 @@ class Capture:
 
     def __init__(self, stream: Stream, site: CallSite, mode: Mode, graph: Graph, start: Dependencies) -> None:
         unsupported = Status.CAPTURE_UNSUPPORTED
+        if not stream.capture:
+            stream.check_capture()
         require(stream is not stream.context.legacy_stream, "the legacy stream cannot be captured", unsupported)
         require(not stream.capture and not graph.capture, "a capture has begun already", Status.ILLEGAL_STATE)
         require(all(node in graph.nodes for node in start), "a dependency is a node of another graph")
@@ -87,7 +91,13 @@ class Capture:
 
     def add_node(self, stream: Stream, kind: NodeType, work: Work) -> Node:
         self.check()
-        node = self.graph.add(kind, work, self.frontiers[stream])
+        earlier = self.frontiers[stream]
+        if isinstance(work, KernelWork) and work.shape.attribute(LaunchAttributeId.PROGRAMMATIC_STREAM_SERIALIZATION):
+            earlier = {
+                node: PROGRAMMATIC_EDGE if node.type is NodeType.KERNEL and edge == PLAIN_EDGE else edge
+                for node, edge in earlier.items()
+            }
+        node = self.graph.add(kind, work, earlier)
         self.frontiers[stream] = {node: PLAIN_EDGE}
         return node
 
@@ -103,13 +113,16 @@ class Capture:
     def free(self, stream: Stream, site: CallSite, address: int) -> None:
         self.add_node(stream, NodeType.FREE, free_work(self._system, site, address))
 
-    def point(self, stream: Stream) -> Point:
+    def point(self, stream: Stream, edge: int = PLAIN_EDGE) -> Point:
         self.check()
-        return Point(self, self.frontiers[stream])
+        return Point(self, {node: edge or own for node, own in self.frontiers[stream].items()})
+
+    def require_active(self) -> None:
+        require(self.graph.capture is self, "the event was last recorded in a capture, which has ended")
 
     def join(self, stream: Stream, nodes: Dependencies) -> None:
         """Makes a stream wait for a point of this capture, which it thereby becomes part of."""
-        require(self.graph.capture is self, "the capture in which the event was recorded has ended")
+        self.require_active()
         self.check()
         if stream is stream.context.legacy_stream:
             self.refuse("the legacy stream cannot join a capture", Status.CAPTURE_IMPLICIT)
@@ -120,7 +133,7 @@ class Capture:
 
     def refuse_query(self) -> NoReturn:
         """Of an event that holds a point of this capture."""
-        require(self.graph.capture is self, "the event was last recorded in a capture, which has ended")
+        self.require_active()
         self.refuse("the event was last recorded in a stream that is being captured", Status.CAPTURED_EVENT)
 
     def set_frontier(self, stream: Stream, nodes: Dependencies, replace: bool) -> None:

@@ -41,11 +41,14 @@ class Conditional(Nested):
     def __init__(self, site: CallSite, condition: Condition, branching: Branching, size: int) -> None:
         most = {Branching.IF: 2, Branching.WHILE: 1, Branching.SWITCH: 1 << 16}[branching]
         require(0 < size <= most, f"this kind of conditional node has from 1 to {most} bodies")
-        require(not condition.has_node, "the handle belongs to another conditional node")
         super().__init__(site, *(Graph() for _ in range(size)))
-        condition.has_node = True
         self.condition = condition
         self.branching = branching
+
+    def enter(self, graph: Graph, kind: NodeType) -> None:
+        require(not self.condition.has_node, "the handle belongs to another conditional node")
+        require(any(self.condition in each.conditions for each in graph.enclosing()), "the handle is another graph's")
+        self.condition.has_node = True
 
     def choices(self) -> Iterator[int]:
         """The bodies to run. Each is chosen once the one before has run."""

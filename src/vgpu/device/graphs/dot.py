@@ -2,24 +2,74 @@
 
 from __future__ import annotations
 
+import enum
 import json
 
-from vgpu.device.graphs.graph import Graph, Node
-from vgpu.device.kernels import KernelWork
+from vgpu.device.copies import Copy, Fill
+from vgpu.device.graphs.capture import EventWork
+from vgpu.device.graphs.conditions import Conditional
+from vgpu.device.graphs.graph import Graph, Node, NodeType
+from vgpu.device.graphs.memory import BlockWork
+from vgpu.device.kernels import KernelWork, LaunchAttributeId
+from vgpu.device.memory_operations import MemoryOperations
+from vgpu.device.streams import HostFunction
 
 
-def _label(node: Node) -> str:
-    if isinstance(node.work, KernelWork):
-        return f"{node.work.function.name}\n{node.work.shape.grid} x {node.work.shape.block}"
-    return node.type.name
+class Detail(enum.IntFlag):
+    EVERYTHING = 1
+    KERNELS = 1 << 2
+    COPIES = 1 << 3
+    FILLS = 1 << 4
+    HOST_FUNCTIONS = 1 << 5
+    EVENTS = 1 << 6
+    KERNEL_ATTRIBUTES = 1 << 9
+    ALLOCATIONS = 1 << 11
+    FREES = 1 << 12
+    BATCHES = 1 << 13
+    CONDITIONALS = 1 << 15
 
 
-def as_dot(graph: Graph) -> str:
+def _details(node: Node) -> dict[Detail, str]:
+    match work := node.work:
+        case KernelWork(shape=shape):
+            priority = shape.attribute(LaunchAttributeId.PRIORITY)
+            return {
+                Detail.KERNELS: f"{shape.dynamic_shared} bytes shared, arguments {work.parameters.hex()}",
+                Detail.KERNEL_ATTRIBUTES: f"{shape.cluster=}, {shape.cooperative=}, {priority=}",
+            }
+        case Copy(source=source, destination=target):
+            return {
+                Detail.COPIES: f"{tuple(work.extent)} from {source.region.address:#x} to {target.region.address:#x}"
+            }
+        case Fill(destination=target):
+            return {Detail.FILLS: f"{tuple(work.extent)} at {target.region.address:#x} with {work.pattern.hex()}"}
+        case HostFunction():
+            return {Detail.HOST_FUNCTIONS: f"{work.function:#x}({work.data:#x})"}
+        case EventWork():
+            return {Detail.EVENTS: f"event {work.event.handle:#x}"}
+        case BlockWork(block=block):
+            detail = Detail.ALLOCATIONS if node.type is NodeType.ALLOCATE else Detail.FREES
+            return {detail: f"{block.allocation.size} bytes at {block.allocation.address:#x}"}
+        case MemoryOperations():
+            return {Detail.BATCHES: f"{len(work.operations)} operations"}
+        case Conditional():
+            return {Detail.CONDITIONALS: f"{work.branching.name} on {work.condition.handle:#x}"}
+    return {}
+
+
+def _label(node: Node, wanted: Detail) -> str:
+    work, title = node.work, node.type.name
+    if isinstance(work, KernelWork):
+        title = f"{work.function.name}\n{work.shape.grid} x {work.shape.block}"
+    return "\n".join([title, *(text for each, text in _details(node).items() if wanted & (each | Detail.EVERYTHING))])
+
+
+def as_dot(graph: Graph, wanted: Detail) -> str:
     names = {node: f"node{index}" for index, node in enumerate(node for each in graph.graphs() for node in each.nodes)}
     lines = ["digraph dot {"]
     for index, each in enumerate(graph.graphs()):
         lines.append(f"  subgraph cluster_{index} {{")
-        lines += [f"    {names[node]} [label={json.dumps(_label(node))}];" for node in each.nodes]
+        lines += [f"    {names[node]} [label={json.dumps(_label(node, wanted))}];" for node in each.nodes]
         lines += [f"    {names[earlier]} -> {names[later]};" for earlier, later, _ in each.edges()]
         lines.append("  }")
         if each is not graph and each.parent:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import threading
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -9,10 +10,10 @@ from typing import TYPE_CHECKING
 from vgpu.device.events import Record, Wait, recorded
 from vgpu.device.graphs.capture import EventWork
 from vgpu.device.graphs.conditions import BODY_TYPES, Conditional
-from vgpu.device.graphs.graph import MEMORY_TYPES, Graph, Nested, Node, NodeType
+from vgpu.device.graphs.graph import MEMORY_TYPES, Graph, InstantiationError, Nested, Node, NodeType, Outcome
 from vgpu.device.graphs.memory import Block, BlockWork
 from vgpu.device.graphs.plan import Plan, Step, all_steps, plan_of
-from vgpu.device.graphs.updates import UpdateError, pairs
+from vgpu.device.graphs.updates import UpdateError, as_updated, check_change, pairs
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.streams import Stream, Task, Work
 
@@ -21,6 +22,14 @@ if TYPE_CHECKING:
     from vgpu.device.host import CallSite
 
 MOST_BRANCHES = 32
+DEVICE_LAUNCH_TYPES = (NodeType.KERNEL, NodeType.COPY, NodeType.FILL, NodeType.CHILD)
+
+
+class Option(enum.IntFlag):
+    AUTO_FREE = 1
+    UPLOAD = 2
+    DEVICE_LAUNCH = 4
+    NODE_PRIORITY = 8
 
 
 def _flattened(plan: Plan) -> list[Work]:
@@ -55,13 +64,24 @@ class Branch(Work):
         return ()
 
 
+def _check_for_device_launch(graph: Graph) -> None:
+    require(graph.nodes, "a graph that a kernel can launch needs a node")
+    for node in (node for each in graph.graphs() for node in each.nodes):
+        if node.type not in DEVICE_LAUNCH_TYPES:
+            reason = f"a graph that a kernel can launch cannot have a node of type {node.type.name.lower()}"
+            raise InstantiationError(Outcome.NODE_NOT_SUPPORTED, reason, node)
+
+
 class Executable:
-    def __init__(self, graph: Graph, flags: int = 0, auto_free: bool = False) -> None:
+    def __init__(self, graph: Graph, options: Option, on_nvidia: bool) -> None:
+        require(not graph.is_child, "the graph is a child of another", Status.NOT_SUPPORTED)
         require(not graph.capture, "the graph is still being captured", Status.CAPTURE_UNSUPPORTED)
+        if Option.DEVICE_LAUNCH in options:
+            _check_for_device_launch(graph)
         single = graph.contains(*MEMORY_TYPES, NodeType.CONDITIONAL)
         require(not (single and graph.executables), "such a graph has one executable at a time", Status.NOT_SUPPORTED)
-        self.flags = flags
-        self._auto_free = auto_free
+        self.options = options
+        self._on_nvidia = on_nvidia
         self._graph = graph
         self._plan = plan_of(graph)
         self._steps = {step.node: step for step in all_steps(self._plan)}
@@ -78,7 +98,8 @@ class Executable:
 
     def _adopt(self, graph: Graph) -> None:
         self._conditions = [condition for each in graph.graphs() for condition in each.conditions]
-        require(all(condition.has_node for condition in self._conditions), "a conditional handle has no node")
+        if not all(condition.has_node for condition in self._conditions):
+            raise InstantiationError(Outcome.UNUSED_CONDITION, "a conditional handle has no node")
         held = Counter({user_object: 1 for each in graph.graphs() for user_object in each.user_objects})
         for user_object in held:
             user_object.retain(1)
@@ -109,22 +130,26 @@ class Executable:
 
     def set_work(self, node: Node, work: Work | None) -> None:
         step = self.step(node)
-        if not isinstance(work, Nested):
-            step.work = work
-            return
+        if isinstance(work, Nested):
+            return self._take_plan(step.bodies[0], plan_of(work.bodies[0]))
         try:
-            self._take_work(step.bodies[0], plan_of(work.bodies[0]))
+            self._take_work([(step, node, work)])
         except UpdateError as error:
             raise DeviceError(Status.INVALID_VALUE, str(error)) from None
 
     def update(self, graph: Graph) -> None:
-        self._take_work(self._plan, plan_of(graph))
+        self._take_plan(self._plan, plan_of(graph))
         self._adopt(graph)
 
-    @staticmethod
-    def _take_work(old: Plan, new: Plan) -> None:
-        for before, after in list(pairs(old, new)):
-            before.work = after.work
+    def _take_plan(self, old: Plan, new: Plan) -> None:
+        self._take_work([(before, after.node, after.work) for before, after in pairs(old, new)])
+
+    def _take_work(self, changes: list[tuple[Step, Node, Work | None]]) -> None:
+        """All of it or none."""
+        for step, node, work in changes if self._on_nvidia else ():
+            check_change(node, step.first_work, work, Option.NODE_PRIORITY in self.options)
+        for step, _, work in changes:
+            step.work = as_updated(step, work) if self._on_nvidia else work
 
     def launch(self, stream: Stream, site: CallSite) -> None:
         if stream.capture:
@@ -150,7 +175,10 @@ class Executable:
             if isinstance(step.work, BlockWork):
                 block = step.work.block
                 if step.node.type is NodeType.ALLOCATE:
-                    require(self._auto_free or not block.held, "the last launch's allocation has not been freed")
+                    require(
+                        Option.AUTO_FREE in self.options or not block.held,
+                        "the last launch's allocation has not been freed",
+                    )
                     allocated.add(block)
                 else:
                     require(block in allocated or block.held, "the graph frees memory that is not allocated")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 import heapq
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from vgpu.device.graphs.edges import PLAIN_EDGE, PROGRAMMATIC_EDGE, PROGRAMMATIC_START_EDGE, START_EDGE
 from vgpu.device.kernels import KernelWork
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.streams import Work
@@ -18,8 +20,7 @@ if TYPE_CHECKING:
     from vgpu.device.graphs.user_objects import UserObject
     from vgpu.device.host import CallSite
 
-PLAIN_EDGE = 0  # any other value is the API's edge data; such edges are still full dependencies here
-Dependencies = Mapping["Node", int]
+Dependencies = Mapping["Node", int]  # with each edge's data
 
 
 class NodeType(enum.IntEnum):
@@ -31,6 +32,8 @@ class NodeType(enum.IntEnum):
     EMPTY = 5
     WAIT_EVENT = 6
     RECORD_EVENT = 7
+    SIGNAL_SEMAPHORES = 8
+    WAIT_SEMAPHORES = 9
     ALLOCATE = 10
     FREE = 11
     MEMORY_OPERATIONS = 12
@@ -40,12 +43,51 @@ class NodeType(enum.IntEnum):
 MEMORY_TYPES = (NodeType.ALLOCATE, NodeType.FREE)
 
 
-class Nested(Work):
+class Outcome(enum.IntEnum):
+    """Of an instantiation."""
+
+    SUCCESS = 0
+    ERROR = 1
+    INVALID_STRUCTURE = 2
+    NODE_NOT_SUPPORTED = 3
+    UNUSED_CONDITION = 5
+
+
+class InstantiationError(DeviceError):
+    def __init__(self, outcome: Outcome, reason: str, node: Node | None = None) -> None:
+        super().__init__(Status.INVALID_VALUE, reason)
+        self.outcome = outcome
+        self.node = node
+
+
+def check_edge(earlier: NodeType, later: NodeType, edge: int) -> None:
+    if edge == PLAIN_EDGE:
+        return
+    require(edge in (PROGRAMMATIC_EDGE, PROGRAMMATIC_START_EDGE, START_EDGE), f"{edge:#x} is no data of an edge")
+    require(earlier is NodeType.KERNEL, "such an edge starts at a kernel")
+    require(later is NodeType.KERNEL or edge == START_EDGE, "a programmatic edge ends at a kernel")
+
+
+class NodeWork(Work):
+    """Work that only a graph has, and that has a say in which graph."""
+
+    def enter(self, graph: Graph, kind: NodeType) -> None:
+        """Its node is being added."""
+
+
+class Nested(NodeWork):
     """The work of a child graph node. A launch runs `bodies` as they were when the graph was instantiated."""
 
     def __init__(self, site: CallSite, *bodies: Graph) -> None:
         super().__init__(site)
         self.bodies = bodies
+
+    def enter(self, graph: Graph, kind: NodeType) -> None:
+        for body in self.bodies:
+            require(body not in graph.enclosing(), "a graph cannot be moved into itself")
+            require(
+                not body.contains(NodeType.CONDITIONAL), "a child cannot have conditional nodes", Status.NOT_SUPPORTED
+            )
 
 
 class Node:
@@ -65,8 +107,9 @@ class Node:
         work = self._work
         if not (self.lent_arguments and isinstance(work, KernelWork)):
             return work
-        arguments = work.function.module.context.system.host.read(self.lent_arguments, len(work.parameters))
-        return KernelWork(work.site, work.function, work.shape, arguments)
+        current = copy.copy(work)
+        current.parameters = work.function.module.context.system.host.read(self.lent_arguments, len(work.parameters))
+        return current
 
     @property
     def bodies(self) -> tuple[Graph, ...]:
@@ -90,6 +133,8 @@ class Graph:
 
     def add(self, kind: NodeType, work: Work | None, dependencies: Dependencies) -> Node:
         require(all(node in self.nodes for node in dependencies), "a dependency is a node of another graph")
+        if isinstance(work, NodeWork):
+            work.enter(self, kind)
         node = Node(self, kind, None)
         node.set_work(work)
         self.nodes[node] = None
@@ -105,22 +150,27 @@ class Graph:
             del later.dependencies[node]
         del self.nodes[node]
 
-    def connect(self, edges: list[tuple[Node, Node, int]]) -> None:
-        require(len({edge[:2] for edge in edges}) == len(edges), "an edge is listed twice")
-        for earlier, later, _ in edges:
-            require(earlier in self.nodes and later in self.nodes, "a node belongs to another graph")
-            require(earlier is not later, "a node cannot depend on itself")
-            require(earlier not in later.dependencies, "the edge exists already")
-        for earlier, later, edge in edges:
-            later.dependencies[earlier] = earlier.dependents[later] = edge
+    def connect(self, earlier: Node, later: Node, edge: int) -> None:
+        require(earlier in self.nodes and later in self.nodes, "a node belongs to another graph")
+        require(earlier is not later, "a node cannot depend on itself")
+        require(earlier not in later.dependencies, "the edge exists already")
+        check_edge(earlier.type, later.type, edge)
+        later.dependencies[earlier] = earlier.dependents[later] = edge
 
-    def disconnect(self, edges: list[tuple[Node, Node, int]]) -> None:
+    def disconnect(self, earlier: Node, later: Node, edge: int) -> None:
         self._require_no_memory_nodes("its edges cannot be removed")
-        for earlier, later, edge in edges:
-            require(later in self.nodes and later.dependencies.get(earlier) == edge, "there is no such edge")
-        for earlier, later, _ in edges:
-            later.dependencies.pop(earlier, None)
-            earlier.dependents.pop(later, None)
+        require(later in self.nodes and later.dependencies.get(earlier) == edge, "there is no such edge")
+        del later.dependencies[earlier], earlier.dependents[later]
+
+    def enclosing(self) -> Iterator[Graph]:
+        """This one, and all that it is nested in."""
+        yield self
+        if self.parent:
+            yield from self.parent.graph.enclosing()
+
+    @property
+    def is_child(self) -> bool:
+        return bool(self.parent and self.parent.type is NodeType.CHILD)
 
     def edges(self) -> list[tuple[Node, Node, int]]:
         return [(earlier, node, edge) for node in self.nodes for earlier, edge in node.dependencies.items()]
@@ -152,7 +202,8 @@ class Graph:
                 waiting[later] -= 1
                 if not waiting[later]:
                     heapq.heappush(ready, rank[later])
-        require(len(order) == len(nodes), "the graph has a cycle")
+        if len(order) != len(nodes):
+            raise InstantiationError(Outcome.INVALID_STRUCTURE, "the graph has a cycle")
         return order
 
     def clone(self) -> Graph:
@@ -163,7 +214,8 @@ class Graph:
             work = Nested(node.work.site, node.bodies[0].clone()) if isinstance(node.work, Nested) else node.work
             twin = twins[node] = clone.add(node.type, work, {})
             twin.original = node
-        clone.connect([(twins[earlier], twins[later], edge) for earlier, later, edge in self.edges()])
+        for earlier, later, edge in self.edges():
+            twins[later].dependencies[twins[earlier]] = twins[earlier].dependents[twins[later]] = edge
         for user_object, count in self.user_objects.items():
             user_object.retain(count)
         clone.user_objects.update(self.user_objects)

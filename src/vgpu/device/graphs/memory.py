@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from vgpu.device.address_space import round_up
+from vgpu.device.graphs.graph import Graph, NodeType, NodeWork
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.pools import GROWTH_BYTES
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Work
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
@@ -77,6 +77,8 @@ class Block:
     def __init__(self, accounts: GraphMemory, allocation: Allocation) -> None:
         self.accounts = accounts
         self.allocation = allocation
+        self.owner: Graph | None = None  # the graph that allocates it
+        self.freed_by: weakref.WeakSet[Graph] = weakref.WeakSet()
 
     @property
     def held(self) -> bool:
@@ -86,12 +88,22 @@ class Block:
         self.accounts.give_back(self)
 
 
-class BlockWork(Work):
+class BlockWork(NodeWork):
     """The work of an allocation node or of a free node."""
 
     def __init__(self, site: CallSite, block: Block) -> None:
         super().__init__(site)
         self.block = block
+
+    def enter(self, graph: Graph, kind: NodeType) -> None:
+        require(not graph.is_child, "a child graph cannot be given memory nodes", Status.NOT_SUPPORTED)
+        block = self.block
+        if kind is NodeType.ALLOCATE:
+            block.owner = graph
+        else:
+            freed = graph in block.freed_by or block.owner in block.freed_by
+            require(not freed, "this graph, or the one that allocates the memory, frees it already")
+            block.freed_by.add(graph)
 
 
 def free_work(system: System, site: CallSite, address: int) -> BlockWork:

@@ -13,7 +13,7 @@ class Step:
         self.dependencies = dependencies  # each edge's data, by the place in the plan that it comes from
         self.age = age  # the node's place in the order of their making
         self.enabled = True
-        self.work = node.work
+        self.work = self.first_work = node.work
         self.bodies = [plan_of(body) for body in node.bodies]
 
 

@@ -23,7 +23,10 @@ class UserObject:
 
     def retain(self, count: int) -> None:
         with self._lock:
-            require(count > 0 and self._references, "the count is 0, or the object has been destroyed")
+            require(
+                0 < count < 1 << 31 and self._references,
+                "the count is 0 or too large, or the object has been destroyed",
+            )
             self._references += count
 
     def release(self, count: int) -> None:

@@ -43,7 +43,7 @@ def context_or_current(thread: Thread, value: int) -> Context:
 
 ContextHandle = Annotated[Context, handle(find_context)]
 ContextOrCurrent = Annotated[Context, handle(context_or_current)]
-AffinityKind = Annotated[int, Choice("kind of affinity", numbers([0]))]
+AffinityKind = Annotated[int, Choice("kind of affinity", numbers([0]), otherwise=0)]
 
 share(devices.cudaDriverGetVersion, "cuDriverGetVersion")
 share(devices.cudaGetDeviceCount, "cuDeviceGetCount")
@@ -76,7 +76,7 @@ def cuDeviceGet(thread: Thread, device: Out[Int], gpu: Device) -> None:
 
 
 @driver.entry
-def cuDeviceGetName(thread: Thread, name: Pointer, size: Int, gpu: Device) -> None:
+def cuDeviceGetName(thread: Thread, name: Pointer, size: UInt, gpu: Device) -> None:
     require(size > 0, "the buffer is empty")
     thread.client.write(name, gpu.profile.name.encode()[: size - 1] + b"\0")
 
@@ -129,12 +129,14 @@ def cuDevicePrimaryCtxRelease(thread: Thread, gpu: Device) -> None:
 
 @driver.entry("cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2")
 def cuDevicePrimaryCtxReset(thread: Thread, gpu: Device) -> None:
+    gpu.primary.flags = 0
     gpu.primary.reset()
 
 
 @driver.entry("cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags_v2")
 def cuDevicePrimaryCtxSetFlags(thread: Thread, gpu: Device, flags: DeviceFlags) -> None:
-    gpu.primary.flags = devices.valid_flags(flags) & ~devices.MAP_HOST
+    require(not flags & devices.MAP_HOST, "a primary context always maps host memory")
+    gpu.primary.flags = devices.valid_flags(flags)
 
 
 @driver.entry
@@ -171,8 +173,7 @@ def cuCtxCreate(thread: Thread, created: Out[Pointer], flags: DeviceFlags, gpu: 
 def cuCtxCreate_v3(
     thread: Thread, created: Out[Pointer], _limits: Pointer, count: Int, flags: DeviceFlags, gpu: Device
 ) -> None:
-    if count:
-        raise Unsupported("contexts with execution affinity are not supported.")
+    require(count <= 0, "execution affinity takes the multi-process service", Status.UNSUPPORTED_AFFINITY)
     cuCtxCreate(thread, created, flags, gpu)
 
 
@@ -271,7 +272,7 @@ def _refuse_captures(context: Context) -> None:
 
 
 @driver.entry
-def cuCtxWaitEvent(thread: Thread, context: ContextOrCurrent, event: EventHandle) -> None:
+def cuCtxWaitEvent(thread: Thread, context: ContextHandle, event: EventHandle) -> None:
     _refuse_captures(context)
     if event.captured:
         event.captured.capture.refuse("a whole context cannot wait for a point of a capture")
@@ -282,7 +283,7 @@ def cuCtxWaitEvent(thread: Thread, context: ContextOrCurrent, event: EventHandle
 
 
 @driver.entry
-def cuCtxRecordEvent(thread: Thread, context: ContextOrCurrent, event: EventHandle) -> None:
+def cuCtxRecordEvent(thread: Thread, context: ContextHandle, event: EventHandle) -> None:
     _refuse_captures(context)
     joiner = context.create_stream(blocking=False)
     try:

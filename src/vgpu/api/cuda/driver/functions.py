@@ -46,18 +46,25 @@ def _context_on(thread: Thread, gpu: Gpu) -> Context:
     return context
 
 
+def _function(thread: Thread, key: int) -> Function:
+    """For the calls to which null is a bad value, not a bad handle."""
+    require(key, "the function is null")
+    return registry.find_function(thread, key)
+
+
 def _signature(thread: Thread, key: int) -> Signature:
     """A library's kernel has one without any context."""
     if key not in registry.kernels:
-        return function_in(thread, thread.context, key).signature
+        return _function(thread, key).signature
     return (
         registry.kernels[key].binary.image(thread).code.signature(registry.symbol_name(thread, registry.kernels, key))
     )
 
 
+GivenFunction = Annotated[Function, handle(_function)]
 SignatureOfKernel = Annotated[Signature, handle(_signature)]
 
-share(functions.cudaFuncSetAttribute, "cuFuncSetAttribute")
+share(functions.set_attribute, "cuFuncSetAttribute")
 share(functions.cudaFuncSetCacheConfig, "cuFuncSetCacheConfig")
 share(functions.cudaFuncSetSharedMemConfig, "cuFuncSetSharedMemConfig")
 share(functions.cudaOccupancyMaxActiveBlocksPerMultiprocessor, "cuOccupancyMaxActiveBlocksPerMultiprocessor")
@@ -68,8 +75,14 @@ share(
 share(functions.cudaOccupancyAvailableDynamicSMemPerBlock, "cuOccupancyAvailableDynamicSMemPerBlock")
 
 
-@driver.entry("cuFuncGetName", "cuKernelGetName")
-def cuFuncGetName(thread: Thread, name: Out[Pointer], signature: SignatureOfKernel) -> None:
+@driver.entry
+def cuFuncGetName(thread: Thread, name: Out[Pointer], function: Pointer) -> None:
+    require(function not in registry.kernels, "a library's kernel takes cuKernelGetName", Status.INVALID_HANDLE)
+    cuKernelGetName(thread, name, _signature(thread, function))
+
+
+@driver.entry
+def cuKernelGetName(thread: Thread, name: Out[Pointer], signature: SignatureOfKernel) -> None:
     name.set(thread.client.intern(signature.name))
 
 
@@ -82,7 +95,9 @@ def cuFuncGetParamInfo(
 
 @driver.entry
 def cuFuncGetAttribute(thread: Thread, value: Out[Int], attribute: Field, function: FunctionHandle) -> None:
-    value.set(getattr(functions.attributes_of(function), attribute))
+    attributes = functions.attributes_of(function)
+    attributes.nonPortableClusterSizeAllowed = bool(function.any_cluster_size)
+    value.set(getattr(attributes, attribute))
 
 
 @driver.entry
@@ -93,7 +108,7 @@ def cuKernelGetAttribute(thread: Thread, value: Out[Int], attribute: Field, kern
 @driver.entry
 def cuKernelSetAttribute(thread: Thread, attribute: Setter, value: Int, kernel: Pointer, gpu: Device) -> None:
     for context in {_context_on(thread, gpu), *gpu.contexts}:
-        functions.cudaFuncSetAttribute(thread, function_in(thread, context, kernel), attribute, value)
+        functions.set_attribute(thread, function_in(thread, context, kernel), attribute, value)
 
 
 @driver.entry
@@ -164,7 +179,7 @@ def cuOccupancyMaxPotentialClusterSize(
 
 @driver.entry
 def cuOccupancyMaxActiveClusters(
-    thread: Thread, clusters: Out[Int], function: FunctionHandle, given: Ref[DriverLaunchConfiguration]
+    thread: Thread, clusters: Out[Int], function: GivenFunction, given: Ref[DriverLaunchConfiguration]
 ) -> None:
     clusters.set(functions.resident_clusters(thread, function, _as_the_runtime_has_it(given.get())))
 
@@ -174,12 +189,13 @@ def arguments_of(thread: Thread, function: Function, pointers: int, extra: int) 
     end = HIP_END if thread.binding.entry.library.vendor == "amd" else END
     if not extra or thread.client.read_pointer(extra) == end:
         return pointers
-    require(not pointers, "the arguments are given in both ways")
     entries = {}
     while (key := thread.client.read_pointer(extra)) != end:
         require(key in (BUFFER, BUFFER_SIZE), f"there is no launch parameter {key}")
         entries[key], extra = thread.client.read_pointer(extra + 8), extra + 16
-    require(len(entries) == 2, "both a buffer and its size are needed")
+    if BUFFER_SIZE not in entries:
+        return pointers
+    require(BUFFER in entries and not pointers, "a size needs a buffer, and the arguments must be given in one way")
     size, needed = thread.client.read_pointer(entries[BUFFER_SIZE]), function.signature.parameter_bytes
     require(size <= MOST_PARAMETER_BYTES, "the buffer is too large")
     fits = size <= needed or end == HIP_END

@@ -44,26 +44,32 @@ def _variants() -> dict[str, list[Variant]]:
     return dict(variants)
 
 
-def _look_up(thread: Thread, name: str | None, function: Out[Pointer], version: int, flags: int) -> int:
-    require(name is not None and flags <= PER_THREAD_STREAMS, "the name is null, or both kinds of stream are asked for")
+def _look_up(thread: Thread, name: str | None, version: int, flags: int) -> tuple[int, int]:
+    """The function's address or 0, and the outcome."""
+    require(name is not None, "the name is null")
     require(version <= thread.session.settings.cuda_version_number, "the version is newer than the driver")
     known = _variants().get(name or "", [])
-    per_thread = flags == PER_THREAD_STREAMS or (flags == DEFAULT_STREAMS and thread.binding.per_thread)
+    per_thread = flags & PER_THREAD_STREAMS or (flags == DEFAULT_STREAMS and thread.binding.per_thread)
     fitting = [each for each in known if each.since <= version and (per_thread or not each.per_thread)]
-    function.set(thread.client.symbol(max(fitting).symbol, SONAME) if fitting else 0)
-    return FOUND if fitting else VERSION_TOO_OLD if known else NO_SUCH_SYMBOL
+    if fitting:
+        return thread.client.symbol(max(fitting).symbol, SONAME), FOUND
+    return 0, VERSION_TOO_OLD if known else NO_SUCH_SYMBOL
 
 
 @driver.entry
 def cuGetProcAddress(thread: Thread, name: Text, function: Out[Pointer], version: Int, flags: Streams) -> None:
-    require(_look_up(thread, name, function, version, flags) == FOUND, "there is no such function", Status.NOT_FOUND)
+    address, _ = _look_up(thread, name, version, flags)
+    require(address, "there is no such function", Status.NOT_FOUND)
+    function.set(address)
 
 
 @driver.entry
 def cuGetProcAddress_v2(
     thread: Thread, name: Text, function: Out[Pointer], version: Int, flags: Streams, outcome: Ref[Int]
 ) -> None:
-    outcome.set_if_given(_look_up(thread, name, function, version, flags))
+    address, found = _look_up(thread, name, version, flags)
+    function.set(address)
+    outcome.set_if_given(found)
 
 
 @runtime.entry

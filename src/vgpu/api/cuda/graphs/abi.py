@@ -57,6 +57,13 @@ class ConditionalParameters(Structure):
     _fields_ = (("handle", c_uint64), ("type", c_int), ("size", c_uint), ("phGraph_out", c_pointer))
 
 
+class SemaphoreParameters(Structure):
+    """Those of a wait are laid out alike."""
+
+    C_NAME = "cudaExternalSemaphoreSignalNodeParams"
+    _fields_ = (("extSemArray", c_pointer), ("paramsArray", c_pointer), ("numExtSems", c_uint))
+
+
 class InstantiateParameters(Structure):
     C_NAME = "cudaGraphInstantiateParams"
     _fields_ = (("flags", c_uint64), ("uploadStream", c_pointer), ("errNode_out", c_pointer), ("result_out", c_int))

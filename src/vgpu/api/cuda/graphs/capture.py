@@ -7,7 +7,14 @@ from typing import Annotated
 from vgpu.api.accepted import Choice, Flags
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.graphs import handles
-from vgpu.api.cuda.graphs.handles import GraphHandle, dependencies_of, in_both, null, with_edge_data, without_edge_data
+from vgpu.api.cuda.graphs.handles import (
+    GraphHandle,
+    frontier_of,
+    in_both,
+    null,
+    with_edge_data,
+    without_edge_data,
+)
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import StreamHandle
 from vgpu.api.thread import Thread
@@ -19,8 +26,9 @@ from vgpu.device.streams import Stream
 
 NOT_CAPTURING, ACTIVE, INVALIDATED = range(3)
 
-MODE = Choice("capture mode", {int(each): each for each in Mode})
-CaptureMode = Annotated[Mode, MODE]
+MODES = {int(each): each for each in Mode}
+CaptureMode = Annotated[Mode, Choice("capture mode", MODES)]
+THREAD_MODE = Choice("capture mode", MODES, otherwise=Mode.GLOBAL)
 Replace = Annotated[int, Flags("flags", {1: "cudaStreamSetCaptureDependencies"})]
 
 
@@ -45,7 +53,7 @@ def begin_capture_to_graph(
     count: Size,
     mode: CaptureMode,
 ) -> None:
-    Capture(stream, thread.site, mode, graph, dependencies_of(listed, count, edges))
+    Capture(stream, thread.site, mode, graph, frontier_of(listed, count, edges))
 
 
 @in_both("StreamEndCapture")
@@ -56,7 +64,7 @@ def end_capture(thread: Thread, stream: StreamHandle, graph: Ref[Pointer]) -> No
 
 @in_both("ThreadExchangeStreamCaptureMode")
 def exchange_mode(thread: Thread, mode: Out[Int]) -> None:
-    modes, wanted = thread.system.capture_modes, MODE(thread, mode.get())
+    modes, wanted = thread.system.capture_modes, THREAD_MODE(thread, mode.get())
     mode.set(modes.get(thread.number, Mode.GLOBAL))
     modes[thread.number] = wanted
 
@@ -88,6 +96,7 @@ def capture_info(
     edges: Ref[Pointer],
     count: Ref[Size],
 ) -> None:
+    require(listed or not edges, "edges cannot be had without their nodes")
     is_capturing(thread, stream, status)
     capture = stream.capture
     if not capture or capture.failure:
@@ -127,7 +136,7 @@ def capture_serial(thread: Thread, stream: StreamHandle, status: Out[Int], seria
 def update_dependencies(
     thread: Thread, stream: StreamHandle, listed: Ref[Pointer], edges: Ref[ULong], count: Size, replace: Replace
 ) -> None:
-    _capture_of(stream).set_frontier(stream, dependencies_of(listed, count, edges), bool(replace))
+    _capture_of(stream).set_frontier(stream, frontier_of(listed, count, edges), bool(replace))
 
 
 @without_edge_data("StreamUpdateCaptureDependencies")

@@ -1,5 +1,9 @@
 """Instantiating graphs, and updating and launching the result."""
 
+from typing import Annotated
+
+from vgpu.api.accepted import Flags
+from vgpu.api.cuda.capturing import UncapturedStream, guard_unsafe_call
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.graphs.abi import InstantiateParameters, UpdateResult
 from vgpu.api.cuda.graphs.handles import ExecutableHandle, GraphHandle, NodeHandle, executables, in_both, node_handle
@@ -7,26 +11,28 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import StreamHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt, ULong
-from vgpu.device.graphs.executable import Executable, Step, UpdateError
-from vgpu.device.graphs.graph import Graph, Node, NodeType
+from vgpu.device.graphs.executable import Executable, Option
+from vgpu.device.graphs.graph import Graph, InstantiationError, Node, NodeType, Outcome
+from vgpu.device.graphs.plan import Step
+from vgpu.device.graphs.updates import UpdateError
 from vgpu.device.status import require
 
-AUTO_FREE, UPLOAD, DEVICE_LAUNCH, ALL_FLAGS = 1, 2, 4, 15
-INSTANTIATED, FAILED = range(2)
+OPTIONS = Flags("instantiation flags", {each.value: str(each.name) for each in Option}, wide=True)
+Options = Annotated[int, OPTIONS]
 
 
-def _instantiate(thread: Thread, graph: Graph, flags: int) -> int:
+def _instantiate(thread: Thread, graph: Graph, options: Option) -> int:
     thread.context.check()
-    contradictory = flags & AUTO_FREE and flags & DEVICE_LAUNCH
-    require(flags <= ALL_FLAGS and not contradictory, "the flags are not valid")
-    return executables.add(Executable(graph, flags & ~UPLOAD, auto_free=bool(flags & AUTO_FREE)))
+    guard_unsafe_call(thread)
+    require(Option.AUTO_FREE | Option.DEVICE_LAUNCH not in options, "a launch from a kernel cannot free memory")
+    return executables.add(Executable(graph, options, thread.on_nvidia))
 
 
 @runtime.entry("cudaGraphInstantiate", versions=(12, 13))
 @in_both("GraphInstantiateWithFlags")
-def instantiate(thread: Thread, created: Out[Pointer], graph: GraphHandle, flags: ULong) -> None:
-    require(not flags & UPLOAD, "an upload needs a stream")
-    created.set(_instantiate(thread, graph, flags))
+def instantiate(thread: Thread, created: Out[Pointer], graph: GraphHandle, flags: Options) -> None:
+    require(not flags & Option.UPLOAD, "an upload needs a stream")
+    created.set(_instantiate(thread, graph, Option(flags)))
 
 
 @runtime.entry("cudaGraphInstantiate", versions=(11,))
@@ -45,21 +51,26 @@ def instantiate_with_parameters(
     thread: Thread, created: Out[Pointer], graph: GraphHandle, parameters: Ref[InstantiateParameters]
 ) -> None:
     given = parameters.get()
-    given.errNode_out, given.result_out = 0, FAILED
+    given.errNode_out, given.result_out = 0, Outcome.ERROR
     try:
-        created.set(_instantiate(thread, graph, given.flags))
-        given.result_out = INSTANTIATED
+        created.set(_instantiate(thread, graph, Option(OPTIONS(thread, given.flags))))
+        given.result_out = Outcome.SUCCESS
+    except InstantiationError as error:
+        given.errNode_out, given.result_out = node_handle(error.node), error.outcome
+        raise
     finally:
         parameters.set(given)
 
 
 @in_both("GraphExecGetFlags")
 def flags_of(thread: Thread, executable: ExecutableHandle, flags: Out[ULong]) -> None:
-    flags.set(executable.flags)
+    flags.set(executable.options & (Option.AUTO_FREE | Option.DEVICE_LAUNCH))
 
 
 @in_both("GraphExecDestroy")
 def destroy(thread: Thread, handle: Pointer) -> None:
+    executables.get(handle)
+    guard_unsafe_call(thread)
     executables.remove(handle).destroy()
 
 
@@ -69,7 +80,7 @@ def launch(thread: Thread, executable: ExecutableHandle, stream: StreamHandle) -
 
 
 @in_both("GraphUpload")
-def upload(thread: Thread, _executable: ExecutableHandle, _stream: StreamHandle) -> None:
+def upload(thread: Thread, _executable: ExecutableHandle, _stream: UncapturedStream) -> None:
     """An executable is ready to launch as it is."""
 
 

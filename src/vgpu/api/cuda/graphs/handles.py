@@ -1,7 +1,7 @@
 """The handles of graphs, nodes and executables, and the names under which both APIs export a call."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.runtime import runtime
@@ -9,9 +9,13 @@ from vgpu.api.handles import Handles
 from vgpu.api.library import Function
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Ref, ULong, handle
+from vgpu.device.graphs.edges import PLAIN_EDGE
 from vgpu.device.graphs.executable import Executable
-from vgpu.device.graphs.graph import PLAIN_EDGE, Graph, Node
+from vgpu.device.graphs.graph import Graph, Node, NodeType, check_edge
 from vgpu.device.status import Status, require
+from vgpu.errors import Unsupported
+
+T = TypeVar("T")
 
 graphs: Handles[Graph] = Handles("graph", Status.INVALID_VALUE)
 nodes: Handles[Node] = Handles("graph node", Status.INVALID_VALUE)
@@ -34,6 +38,13 @@ def node_handle(node: Node | None) -> int:
     return node.handle
 
 
+def work_of(node: Node, kind: type[T]) -> T:
+    work = node.work
+    if not isinstance(work, kind):
+        raise Unsupported("the node holds the work of a library, whose parameters cannot be read or changed.")
+    return work
+
+
 def forget(graph: Graph) -> None:
     """Ends a graph, and the handles of all that is in it."""
     graph.destroy()
@@ -47,8 +58,16 @@ def edge_data(given: Ref[ULong] | None, count: int) -> list[int]:
     return given.get_many(count) if given else [PLAIN_EDGE] * count
 
 
-def dependencies_of(listed: Ref[Pointer], count: int, edges: Ref[ULong] | None = None) -> dict[Node, int]:
+def frontier_of(listed: Ref[Pointer], count: int, edges: Ref[ULong] | None) -> dict[Node, int]:
+    """What a node that is still to come will depend on."""
     found = dict(zip(map(nodes.get, listed.get_many(count)), edge_data(edges, count), strict=True))
+    for node, edge in found.items():
+        check_edge(node.type, NodeType.KERNEL, edge)
+    return found
+
+
+def dependencies_of(listed: Ref[Pointer], count: int, edges: Ref[ULong] | None = None) -> dict[Node, int]:
+    found = frontier_of(listed, count, edges)
     require(len(found) == count, "a dependency is listed twice")
     return found
 

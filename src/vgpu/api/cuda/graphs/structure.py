@@ -1,13 +1,14 @@
 """Making graphs, and reading and changing their shape."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
 from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device
-from vgpu.api.cuda.driver.library import driver
+from vgpu.api.cuda.driver.library import called_driver, driver
 from vgpu.api.cuda.graphs import handles
 from vgpu.api.cuda.graphs.handles import (
     GraphHandle,
@@ -24,18 +25,19 @@ from vgpu.api.handles import Handles
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt, ULong, handle
 from vgpu.device.graphs.conditions import Condition
-from vgpu.device.graphs.dot import as_dot
-from vgpu.device.graphs.graph import Graph, Node
+from vgpu.device.graphs.dot import Detail, as_dot
+from vgpu.device.graphs.graph import Graph, Node, NodeType
 from vgpu.device.graphs.user_objects import UserObject
 from vgpu.device.status import DeviceError, Status, require
 
 USED, USED_HIGH, RESERVED, RESERVED_HIGH = range(4)
-Edges = list[tuple[Node, Node, int]]
 
 user_objects: Handles[UserObject] = Handles("user object", Status.INVALID_VALUE)
 UserObjectHandle = Annotated[UserObject, handle(user_objects.find)]
 AssignDefault = Annotated[int, Flags("flags", {1: "cudaGraphCondAssignDefault"})]
 UserObjectFlags = Annotated[int, Choice("set of flags for a user object", {1: "cudaUserObjectNoDestructorSync"})]
+# They choose what is shown, and a card ignores those that it does not know.
+Details = Annotated[int, Flags("flags", {each.value: str(each.name) for each in Detail}, others_ignored=True)]
 Move = Annotated[int, Flags("flags", {1: "cudaGraphUserObjectMove"})]
 MemoryAttribute = Annotated[int, Choice("attribute of graphs' memory", numbers(range(4)))]
 
@@ -75,28 +77,34 @@ def destroy_node(thread: Thread, node: NodeHandle) -> None:
 
 @in_both("GraphNodeGetType")
 def node_type(thread: Thread, node: NodeHandle, kind: Out[Int]) -> None:
+    known = node.type is not NodeType.MEMORY_OPERATIONS or called_driver(thread)
+    require(known, "only the driver API has a number for a batch of memory operations", Status.UNKNOWN)
     kind.set(node.type)
 
 
-def _answer(count: Out[Size], *columns: tuple[Ref[int], Sequence[int]]) -> None:
-    """Gives the number of rows if the first array is null. Otherwise it fills the arrays, and pads them with nulls."""
-    first, values = columns[0]
-    room = count.get() if first else len(values)
-    require(room < 1 << 28, "the count makes no sense")
-    for array, column in columns if first else ():
+def _answer(
+    thread: Thread, count: Out[Size], found: Ref[int], nodes: Sequence[Node], *more: tuple[Ref[int], Sequence[int]]
+) -> None:
+    """Gives the number of nodes if there is no array for them. Otherwise it fills the arrays, padded with nulls."""
+    if not found:
+        require(not any(array for array, _ in more), "the first array is null, and another is not")
+        return count.set(len(nodes))
+    room = count.get()
+    require(room < 1 << 28 and (room or not thread.on_nvidia), "the count makes no sense")
+    for array, column in ((found, [node_handle(node) for node in nodes]), *more):
         if array:
             array.set_many([*column[:room], *[0] * (room - len(column))])
-    count.set(min(room, len(values)))
+    count.set(min(room, len(nodes)))
 
 
 @in_both("GraphGetNodes")
 def all_nodes(thread: Thread, graph: GraphHandle, found: Ref[Pointer], count: Out[Size]) -> None:
-    _answer(count, (found, [node_handle(node) for node in graph.nodes]))
+    _answer(thread, count, found, list(graph.nodes))
 
 
 @in_both("GraphGetRootNodes")
 def root_nodes(thread: Thread, graph: GraphHandle, found: Ref[Pointer], count: Out[Size]) -> None:
-    _answer(count, (found, [node_handle(node) for node in graph.nodes if not node.dependencies]))
+    _answer(thread, count, found, [node for node in graph.nodes if not node.dependencies])
 
 
 @with_edge_data("GraphGetEdges")
@@ -107,8 +115,8 @@ def edges_with_data(
     edges = graph.edges()
     if sources and not data:
         handles.require_plain(edge for _, _, edge in edges)
-    earlier, later = [node_handle(edge[0]) for edge in edges], [node_handle(edge[1]) for edge in edges]
-    _answer(count, (sources, earlier), (targets, later), (data, [edge for _, _, edge in edges]))
+    earlier, later = [edge[0] for edge in edges], [node_handle(edge[1]) for edge in edges]
+    _answer(thread, count, sources, earlier, (targets, later), (data, [edge for _, _, edge in edges]))
 
 
 @without_edge_data("GraphGetEdges")
@@ -124,7 +132,10 @@ def _declare_neighbours(name: str, neighbours: Callable[[Node], Mapping[Node, in
         edges = neighbours(node)
         if found and not data:
             handles.require_plain(edges.values())
-        _answer(count, (found, [node_handle(other) for other in edges]), (data, list(edges.values())))
+        require(found or not data, "edges cannot be had without their nodes")
+        _answer(thread, count, found, list(edges))
+        if data:
+            data.set_many(list(edges.values())[: count.get()])
 
     @without_edge_data(name)
     def plain(thread: Thread, node: NodeHandle, found: Ref[Pointer], count: Out[Size]) -> None:
@@ -135,13 +146,14 @@ _declare_neighbours("GraphNodeGetDependencies", lambda node: node.dependencies)
 _declare_neighbours("GraphNodeGetDependentNodes", lambda node: node.dependents)
 
 
-def _declare_edge_change(name: str, change: Callable[[Graph, Edges], None]) -> None:
+def _declare_edge_change(name: str, change: Callable[[Graph, Node, Node, int], None]) -> None:
     @with_edge_data(name)
     def with_data(
         thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], data: Ref[ULong], count: Size
     ) -> None:
         earlier, later = (map(handles.nodes.get, array.get_many(count)) for array in (sources, targets))
-        change(graph, list(zip(earlier, later, handles.edge_data(data, count), strict=True)))
+        for edge in zip(earlier, later, handles.edge_data(data, count), strict=True):
+            change(graph, *edge)  # as on a card, those before a bad one stay
 
     @without_edge_data(name)
     def plain(thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], count: Size) -> None:
@@ -153,10 +165,10 @@ _declare_edge_change("GraphRemoveDependencies", Graph.disconnect)
 
 
 @in_both("GraphDebugDotPrint")
-def print_dot(thread: Thread, graph: GraphHandle, path: Text) -> None:
+def print_dot(thread: Thread, graph: GraphHandle, path: Text, details: Details) -> None:
     try:
         with open(os.path.join(f"/proc/{thread.client.pid}/cwd", path or ""), "w") as file:
-            file.write(as_dot(graph))
+            file.write(as_dot(graph, Detail(details)))
     except OSError as error:
         raise DeviceError(Status.OPERATING_SYSTEM, f"cannot write {path}: {error.strerror}") from None
 
@@ -194,7 +206,7 @@ def release_user_object(thread: Thread, user_object: UserObjectHandle, count: UI
 
 @in_both("GraphRetainUserObject")
 def graph_retain(thread: Thread, graph: GraphHandle, user_object: UserObjectHandle, count: UInt, move: Move) -> None:
-    require(count, "the count is 0")
+    require(0 < count < 1 << 31, "the count is 0 or too large")
     if not move:
         user_object.retain(count)
     graph.user_objects[user_object] += count
@@ -202,10 +214,10 @@ def graph_retain(thread: Thread, graph: GraphHandle, user_object: UserObjectHand
 
 @in_both("GraphReleaseUserObject")
 def graph_release(thread: Thread, graph: GraphHandle, user_object: UserObjectHandle, count: UInt) -> None:
-    require(0 < count <= graph.user_objects[user_object], "the graph does not hold that many references")
-    graph.user_objects[user_object] -= count
-    graph.user_objects = +graph.user_objects
-    user_object.release(count)
+    require(0 < count < 1 << 31, "the count is 0 or too large")
+    if held := min(count, graph.user_objects[user_object]):
+        graph.user_objects -= Counter({user_object: held})
+        user_object.release(held)
 
 
 @in_both("DeviceGraphMemTrim")
