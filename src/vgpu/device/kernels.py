@@ -170,14 +170,25 @@ def fitted(function: Function, shape: Shape, bad_shape: Status, over_limit: Stat
         f"{function.max_dynamic_shared}",
         Status.COOPERATIVE_LAUNCH_TOO_LARGE if shape.cooperative else over_limit,
     )
-    if function.known_resources:
-        fits = occupancy.block_limits(profile, threads, function.known_resources.registers, 0).registers > 0
-        require(fits, "the block needs more registers than there are", Status.LAUNCH_OUT_OF_RESOURCES)
+    _check_registers(function, threads)
     shape = with_cluster(function, shape)
     if shape.cooperative:
         room = resident_blocks(function, threads, shape.dynamic_shared) * profile.multiprocessors
         require(math.prod(shape.grid) <= room, f"only {room} blocks fit at once", Status.COOPERATIVE_LAUNCH_TOO_LARGE)
     return shape
+
+
+def _check_registers(function: Function, threads: int) -> None:
+    """An assembler takes time, so it is asked only about a kernel that might not fit."""
+
+    def fit(registers: int) -> bool:
+        return occupancy.block_limits(function.module.context.gpu.profile, threads, registers, 0).registers > 0
+
+    most = min(function.signature.most_registers, function.module.context.gpu.profile.registers_per_thread)
+    if function.known_resources or not fit(most):
+        registers = function.resources.registers
+        reason = f"{threads} threads with {registers} registers each are more than a block can have"
+        require(fit(registers), reason, Status.LAUNCH_OUT_OF_RESOURCES)
 
 
 def is_made_of(whole: Dim3, part: Dim3) -> bool:
@@ -193,7 +204,8 @@ def with_cluster(function: Function, shape: Shape) -> Shape:
         require(fits, "the preferred cluster must be made of clusters, and the grid of it", status)
     if not cluster:
         return shape
-    require(cluster == required or not all(required), f"the kernel needs clusters of {required}", status)
+    agrees = all(needed in (0, side) for needed, side in zip(required, cluster, strict=True))
+    require(agrees, f"the kernel needs clusters of {required}", status)
     most = min(max(largest_cluster(function), 1), function.signature.max_cluster or math.inf)
     require(0 < math.prod(cluster) <= most, f"a cluster cannot be {cluster}: it has from 1 to {most} blocks", status)
     require(is_made_of(shape.grid, cluster), f"the grid {shape.grid} is not made of clusters of {cluster}", status)

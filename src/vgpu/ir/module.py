@@ -67,7 +67,8 @@ class Signature(NamedTuple):
     complete_parameters: Callable[[bytes, LaunchFacts], bytes] | None = None  # adds what the runtime passes unasked
     needs_cluster: bool = False  # a launch must have a cluster size, from the kernel or from the host
     max_cluster: int | None = None  # in blocks
-    grid_counts_clusters: bool = False  # and the launch may leave the block's size to `required_block`
+    grid_counts_clusters: bool = False  # of `required_cluster`, not blocks
+    most_registers: int = 0  # a cheap estimate from above, if an assembler is free to take too many for a block
 
 
 class Target(NamedTuple):

@@ -16,18 +16,22 @@ from vgpu.ptx import cubin, fatbin
 from vgpu.toolkit import find_tool
 
 TIME_LIMIT_SECONDS = 120
+# Those of a build's options that bear on registers. No others are passed on, since a file may name any.
+_BEARING = re.compile(r"(?<!\S)(?:--?(?:maxrregcount|regUsageLevel|register-usage-level|O|opt-level)[= ]?\d+|-g)(?!\S)")
 
 
 def _target(text: str, capability: int) -> str:
     return f"sm_{capability}a" if f"sm_{capability}a" in text else f"sm_{capability}"
 
 
-def _assemble(ptxas: str, text: str, kernel: str, capability: int, linked: bool) -> cubin.Usage | None:
+def _assemble(
+    ptxas: str, text: str, kernel: str, capability: int, linked: bool, options: list[str]
+) -> cubin.Usage | None:
     with contextlib.suppress(OSError, subprocess.SubprocessError), tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "module.ptx"), Path(folder, "module.cubin")
         source.write_text(text)
         scope = ["--compile-only"] if linked else ["--entry", kernel]
-        command = [ptxas, f"--gpu-name={_target(text, capability)}", *scope, "-o", str(output), str(source)]
+        command = [ptxas, f"--gpu-name={_target(text, capability)}", *scope, *options, "-o", str(output), str(source)]
         subprocess.run(command, capture_output=True, check=True, timeout=TIME_LIMIT_SECONDS)
         return cubin.usage(output.read_bytes()).get(kernel)
     return None
@@ -56,18 +60,20 @@ def shared_memory_complaint(fatbins: Iterable[bytes]) -> str:
     return ""
 
 
-def assembled_usage(texts: Sequence[str], kernel: str, capability: int) -> cubin.Usage | None:
+def assembled_usage(texts: Sequence[str], kernel: str, capability: int, built_with: str = "") -> cubin.Usage | None:
     """None without ptxas, or if it does not know this PTX or this GPU."""
     ptxas = find_tool("ptxas")
     text = next((text for text in texts if f".entry {kernel}" in text), None)
     if not ptxas or not text:
         return None
-    key = hashlib.sha256(f"{ptxas} {os.path.getmtime(ptxas)} {kernel} {capability} {text}".encode()).hexdigest()
+    options = " ".join(_BEARING.findall(built_with)).split()
+    inputs = f"{ptxas} {os.path.getmtime(ptxas)} {kernel} {capability} {options} {text}"
+    key = hashlib.sha256(inputs.encode()).hexdigest()
     remembered = Path(cache_folder("registers"), key[:32])
     with contextlib.suppress(OSError, ValueError):
         registers, local_bytes, _end = remembered.read_text().split()
         return cubin.Usage(int(registers), int(local_bytes))
-    usage = _assemble(ptxas, text, kernel, capability, len(texts) > 1)
+    usage = _assemble(ptxas, text, kernel, capability, len(texts) > 1, options)
     if usage:
         with contextlib.suppress(OSError):
             remembered.write_text(f"{usage.registers} {usage.local_bytes} end")

@@ -21,6 +21,7 @@ _LZ4, _ZSTD = 0x2000, 0x8000
 _GROUP_TABLE = struct.Struct("<II")  # count, size
 # kind, offset in the group, size, offset of the options' place, architecture, offset and size of the name, flags
 _MEMBER = struct.Struct("<H2xIQ4xI4xIIIQ16x")
+_OPTIONS_AT = 20  # where a header has the offset of its options' place
 _PLACE = struct.Struct("<II")  # offset, size
 _DAMAGED = "The file is damaged or cut short; build or copy it again."
 
@@ -32,6 +33,7 @@ class Entry(NamedTuple):
     payload: memoryview
     size: int
     part: tuple[int, int | None] = (0, None)  # where it starts and ends, if others share the payload
+    options: str = ""  # for the assembler, which a driver runs on PTX
 
     def unpacked(self) -> bytes:
         if not self.flags & (_LZ4 | _ZSTD):
@@ -90,8 +92,16 @@ def entries(fatbin: bytes) -> Iterator[Entry]:
         entry = Entry(
             kind, architecture, flags, memoryview(fatbin)[start : start + (packed_size or payload_size)], size
         )
+        if kind == PTX:
+            entry = entry._replace(options=_options(fatbin[offset:start]))
         yield from _members(entry, fatbin[offset + _ENTRY.size : start]) if kind == _GROUP else [entry]
         offset = start + payload_size
+
+
+def _options(header: bytes) -> str:
+    place = int.from_bytes(header[_OPTIONS_AT : _OPTIONS_AT + 4], "little")
+    start, size = _PLACE.unpack_from(header, place) if 0 < place <= len(header) - _PLACE.size else (0, 0)
+    return header[start : start + size].decode(errors="replace")
 
 
 def _members(group: Entry, table: bytes) -> list[Entry]:
@@ -102,7 +112,17 @@ def _members(group: Entry, table: bytes) -> list[Entry]:
         for _ in range(count):
             kind, start, size, options, architecture, name, name_size, flags = _MEMBER.unpack_from(table, offset)
             flags |= group.flags & (_LZ4 | _ZSTD)
-            members.append(Entry(kind, architecture, flags, group.payload, group.size, (start, start + size)))
+            members.append(
+                Entry(
+                    kind,
+                    architecture,
+                    flags,
+                    group.payload,
+                    group.size,
+                    (start, start + size),
+                    _options(table[offset:]),
+                )
+            )
             strings = [(name, name_size), _PLACE.unpack_from(table, offset + options) if options else (0, 0)]
             offset += max(_MEMBER.size, *(at + length // 8 * 8 + 8 for at, length in strings))
     except struct.error:

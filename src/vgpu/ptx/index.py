@@ -27,6 +27,7 @@ _ITEM = re.compile(
     """,
     re.VERBOSE,
 )
+_REGISTERS = re.compile(r"\.reg\s+\.[a-z]+(\d{1,3})\w*\s+[%\w$]+<(\d{1,9})>")
 _BRACES = re.compile(rf"[{{}}]|{COMMENT}|{STRING}")
 _HIDDEN_BRACE = re.compile(r"/(?:/[^\n{}]*+[{}]|\*)")
 _MEMORY_DECLARATION = re.compile(r"\.(?:shared|local)\s+\.[^;]*(?=;)")
@@ -43,12 +44,12 @@ class Routine:
         self.name: str = match["name"]
         self.is_kernel = match["kind"] == "entry"
         self.linkage: str = match["linkage"] or ""
-        self._header_span = match.span("header")
+        self.header_span = match.span("header")
         self.start, self.end = match.end(), end  # of the body, inside its braces
 
     @cached_property
     def header(self) -> Header:
-        start, end = self._header_span
+        start, end = self.header_span
         try:
             return parse_header(self.unit.text[start:end])
         except UNREADABLE as error:
@@ -62,6 +63,15 @@ class Routine:
     def words(self) -> frozenset[str]:
         """Every word of the body that could name a function or a module's variable."""
         return frozenset(_WORD.findall(self._code))
+
+    @cached_property
+    def declared_registers(self) -> int:
+        """Of 32 bits, leaving out those that are declared one by one."""
+        return sum(-(-int(bits) // 32) * int(count) for bits, count in _REGISTERS.findall(self._code))
+
+    @cached_property
+    def calls(self) -> bool:
+        return bool(re.search(r"\bcall\b", self._code))
 
     @cached_property
     def calls_indirectly(self) -> bool:

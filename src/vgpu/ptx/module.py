@@ -14,6 +14,8 @@ from vgpu.ptx.linker import Program, parameter_offsets
 if TYPE_CHECKING:
     from vgpu.ir.nodes import Kernel
 
+ALL_REGISTERS = 255
+
 
 class PtxModule:
     """One PTX text, or several that are linked. Implements `CodeModule`; raises `InvalidCode` for malformed text."""
@@ -107,7 +109,14 @@ class PtxModule:
             needs_cluster="explicitcluster" in directives,
             max_cluster=next(iter(directives.get("maxclusterrank", ())), None),
             grid_counts_clusters="blocksareclusters" in directives,
+            most_registers=_most_registers(kernel),
         )
+
+
+def _most_registers(kernel: Routine) -> int:
+    if {"maxntid", "reqntid"} & kernel.header.directives.keys():
+        return 0
+    return ALL_REGISTERS if kernel.calls else kernel.declared_registers
 
 
 def _dimensions(numbers: tuple[int, ...] | None) -> Dim3 | None:

@@ -141,6 +141,7 @@ def tell_parameter(signature: Signature, index: int, offset: Ref[int], size: Ref
 def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
     thread: Thread, blocks: Out[Int], function: FunctionHandle, threads: Int, shared: Size
 ) -> None:
+    thread.context.check()
     require(threads > 0, "a block needs threads")
     blocks.set(occupancy.resident_blocks(function, threads, shared % (1 << 32)))  # a card drops the high bits
 

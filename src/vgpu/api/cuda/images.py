@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from vgpu.api.client import Client
     from vgpu.device.system import System
     from vgpu.profiles import Profile
+    from vgpu.ptx.limits import Limits
 
 WRAPPER_MAGIC = struct.pack("<I", 0x466243B1)
 _WRAPPER = struct.Struct("<4xIQQ")  # version, the fatbin, and in version 2 the list of fatbins that were linked into it
@@ -73,17 +74,31 @@ def choose(blob: bytes, system: System) -> DeviceCode:
     return choice.choose(entries_of(blob), request_of(system))
 
 
-def image_of(blob: bytes, system: System) -> Image:
+def limited(code: DeviceCode, limits: Limits | None) -> list[str]:
+    """The compiler's options do not touch code that a card would not compile."""
+    if code.cubin or not limits:
+        return code.texts
+    from vgpu.ptx.limits import with_limits
+
+    return [with_limits(text, limits) for text in code.texts]
+
+
+def image_of(blob: bytes, system: System, limits: Limits | None = None) -> Image:
     code = choose(blob, system)
-    return linked_image(code.texts, system.profile, code.cubin)
+    return linked_image(limited(code, limits), system.profile, code.cubin, options_of([blob]))
 
 
-def linked_image(texts: Sequence[str], profile: Profile, machine_code: Entry | None = None) -> Image:
+def options_of(blobs: Sequence[bytes]) -> str:
+    """What the build has left for the driver's assembler."""
+    return next((entry.options for blob in blobs for entry in entries_of(blob) if entry.options), "")
+
+
+def linked_image(texts: Sequence[str], profile: Profile, machine_code: Entry | None = None, options: str = "") -> Image:
     from vgpu.ptx.grid_groups import with_grid_groups
     from vgpu.ptx.module import PtxModule
 
     code = PtxModule(with_grid_groups(texts))
-    image = Image(code, code.architecture, _ResourceFinder(texts, profile.capability, machine_code).find)
+    image = Image(code, code.architecture, _ResourceFinder(texts, profile.capability, machine_code, options).find)
     if any(mark in text for text in texts for mark in ("__cudaCDP2", "cudaLaunchDevice")):
         from vgpu.api.cuda.device_runtime import SERVICES
 
@@ -121,7 +136,8 @@ def registered_image(client: Client, wrapper: int, system: System) -> Image:
                 raise NoCodeForDevice(_advice_for_pytorch(entries, request.capability))
             code = choice.choose(entries, request._replace(nearest=request.nearest or takes_nearest_ptx(path)))
         texts += code.texts
-    return linked_image(texts, system.profile, choice.cubin_for(entries_of(whole), request.capability))
+    machine_code = choice.cubin_for(entries_of(whole), request.capability)
+    return linked_image(texts, system.profile, machine_code, options_of(parts or [whole]))
 
 
 def _advice_for_pytorch(entries: Sequence[Entry], capability: int) -> str:
@@ -158,7 +174,8 @@ def gpu_for(client: Client, wrappers: Iterable[int], capability: int) -> str | N
 
 
 class _ResourceFinder:
-    def __init__(self, texts: Sequence[str], capability: int, machine_code: Entry | None) -> None:
+    def __init__(self, texts: Sequence[str], capability: int, machine_code: Entry | None, options: str) -> None:
+        self._options = options
         self._texts = texts
         self._capability = capability
         self._machine_code = machine_code
@@ -172,5 +189,5 @@ class _ResourceFinder:
         if assemble and not usage:
             from vgpu.ptx.assembler import assembled_usage
 
-            usage = assembled_usage(self._texts, kernel, self._capability)
+            usage = assembled_usage(self._texts, kernel, self._capability, self._options)
         return Resources(*usage) if usage else None

@@ -12,7 +12,7 @@ from vgpu.api.cuda.driver.abi import DriverLaunchConfiguration
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.cuda.functions import OccupancyFlags, Setter
 from vgpu.api.handles import StreamHandle, find_stream
-from vgpu.api.launching import launch
+from vgpu.api.launching import launch, read_parameters
 from vgpu.api.registry import FunctionHandle, function_in
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, KernelArguments, Out, Pointer, Ref, Size, UInt, handle
@@ -187,14 +187,14 @@ def cuOccupancyMaxActiveClusters(
 def arguments_of(thread: Thread, function: Function, pointers: int, extra: int) -> int | bytes:
     """A launch gives its arguments either as a `void **` or, through `extra`, already packed."""
     end = HIP_END if thread.binding.entry.library.vendor == "amd" else END
-    if not extra or thread.client.read_pointer(extra) == end:
+    if not extra:
         return pointers
     entries = {}
     while (key := thread.client.read_pointer(extra)) != end:
         require(key in (BUFFER, BUFFER_SIZE), f"there is no launch parameter {key}")
         entries[key], extra = thread.client.read_pointer(extra + 8), extra + 16
     if BUFFER_SIZE not in entries:
-        return pointers
+        return read_parameters(thread, function, pointers)  # so no ticket: the list may hold more next time
     require(BUFFER in entries and not pointers, "a size needs a buffer, and the arguments must be given in one way")
     size, needed = thread.client.read_pointer(entries[BUFFER_SIZE]), function.signature.parameter_bytes
     require(size <= MOST_PARAMETER_BYTES, "the buffer is too large")

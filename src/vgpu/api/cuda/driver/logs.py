@@ -1,6 +1,7 @@
 """The error log. Its messages are the reasons that `--trace` shows."""
 
 from vgpu.api.cuda.driver.library import driver
+from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import new_handle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Ref
@@ -9,6 +10,7 @@ from vgpu.device.status import require
 ERROR_LEVEL = 0
 
 
+@runtime.entry("cudaLogsRegisterCallback", versions=(13,))
 @driver.entry
 def cuLogsRegisterCallback(thread: Thread, function: Pointer, data: Pointer, registered: Ref[Pointer]) -> None:
     require(function, "the function is null")
@@ -24,6 +26,7 @@ def cuLogsRegisterCallback(thread: Thread, function: Pointer, data: Pointer, reg
     registered.set_if_given(key)
 
 
+@runtime.entry("cudaLogsUnregisterCallback", versions=(13,))
 @driver.entry
 def cuLogsUnregisterCallback(thread: Thread, key: Pointer) -> None:
     require(thread.session.error_listeners.pop(key, None), "that callback is not registered")

@@ -2,19 +2,22 @@
 
 from typing import Annotated
 
-from vgpu.api.cuda import registration
-from vgpu.api.cuda.driver.jit import Options, compile_image
+from vgpu.api.cuda import libraries as loading
+from vgpu.api.cuda.capturing import guard_unsafe_call
+from vgpu.api.cuda.driver.functions import GivenFunction
+from vgpu.api.cuda.driver.jit import compile_image, read_code
+from vgpu.api.cuda.driver.jit_options import Options
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.cuda.images import read_blob
-from vgpu.api.cuda.registration import libraries
+from vgpu.api.cuda.libraries import libraries, tell_variable
 from vgpu.api.handles import Handles
-from vgpu.api.registry import Binary, FunctionHandle, function_handle, functions, kernels
+from vgpu.api.registry import FunctionHandle, function_handle, functions, kernels
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt, handle
 from vgpu.device.modules import Module
 from vgpu.device.status import Status, require
 
-LAZY_LOADING = 2
+EAGER_LOADING, LAZY_LOADING = 1, 2
 
 modules: Handles[Module] = Handles("module")
 
@@ -27,12 +30,14 @@ def find_module(thread: Thread, value: int) -> Module:
 
 ModuleHandle = Annotated[Module, handle(find_module)]
 
-share(registration.cudaLibraryUnload, "cuLibraryUnload")
-share(registration.cudaLibraryGetKernel, "cuLibraryGetKernel")
-share(registration.cudaLibraryGetKernelCount, "cuLibraryGetKernelCount")
-share(registration.cudaLibraryEnumerateKernels, "cuLibraryEnumerateKernels")
-share(registration.library_variable, "cuLibraryGetGlobal", "cuLibraryGetManaged")
-share(registration.cudaGetFuncBySymbol, "cuKernelGetFunction")
+share(loading.cudaLibraryLoadData, "cuLibraryLoadData")
+share(loading.cudaLibraryLoadFromFile, "cuLibraryLoadFromFile")
+share(loading.cudaLibraryUnload, "cuLibraryUnload")
+share(loading.cudaLibraryGetKernel, "cuLibraryGetKernel")
+share(loading.cudaLibraryGetKernelCount, "cuLibraryGetKernelCount")
+share(loading.cudaLibraryEnumerateKernels, "cuLibraryEnumerateKernels")
+share(loading.cudaLibraryGetGlobal, "cuLibraryGetGlobal")
+share(loading.cudaLibraryGetManaged, "cuLibraryGetManaged")
 
 
 def module_handle(module: Module) -> int:
@@ -46,7 +51,7 @@ def _load(thread: Thread, blob: bytes, options: Options) -> int:
 
 @driver.entry
 def cuModuleLoad(thread: Thread, module: Out[Pointer], path: Text) -> None:
-    module.set(_load(thread, thread.client.read_file(path or ""), Options(thread)))
+    module.set(_load(thread, read_code(thread, path), Options(thread)))
 
 
 @driver.entry("cuModuleLoadData", "cuModuleLoadFatBinary")
@@ -64,6 +69,7 @@ def cuModuleLoadDataEx(
 @driver.entry(traced=True)
 def cuModuleUnload(thread: Thread, module: ModuleHandle) -> None:
     require(module not in module.context.modules.values(), "the module is a library's", Status.NOT_PERMITTED)
+    guard_unsafe_call(thread)
     module.context.wait_on_host(thread.site, [stream.mark for stream in module.context.streams])
     modules.remove(module.handle).unload()
     for function in module.functions.values():
@@ -72,7 +78,8 @@ def cuModuleUnload(thread: Thread, module: ModuleHandle) -> None:
 
 @driver.entry
 def cuModuleGetLoadingMode(thread: Thread, mode: Out[Int]) -> None:
-    mode.set(LAZY_LOADING)
+    thread.system.gpu(0)
+    mode.set(EAGER_LOADING if thread.client.environment().get("CUDA_MODULE_LOADING") == "EAGER" else LAZY_LOADING)
 
 
 @driver.entry
@@ -95,33 +102,19 @@ def cuModuleEnumerateFunctions(thread: Thread, found: Out[Pointer], most: UInt, 
 def cuModuleGetGlobal_v2(
     thread: Thread, address: Ref[Pointer], size: Ref[Size], module: ModuleHandle, name: Text
 ) -> None:
-    variable = module.variable(name or "")
-    address.set_if_given(variable.address)
-    size.set_if_given(variable.size)
+    address.set_if_given(0)
+    size.set_if_given(0)
+    tell_variable(module, name, address, size)
 
 
 @driver.entry
-def cuFuncGetModule(thread: Thread, module: Out[Pointer], function: FunctionHandle) -> None:
+def cuFuncGetModule(thread: Thread, module: Out[Pointer], function: GivenFunction) -> None:
     module.set(module_handle(function.module))
 
 
-def _load_library(thread: Thread, blob: bytes, options: Options) -> int:
-    image = compile_image(thread, blob, options)
-    return libraries.add(Binary(lambda _: image))
-
-
 @driver.entry
-def cuLibraryLoadData(
-    thread: Thread, library: Out[Pointer], code: Pointer, names: Ref[Int], values: Pointer, count: UInt
-) -> None:
-    library.set(_load_library(thread, read_blob(thread.client, code), Options(thread, count, names, values)))
-
-
-@driver.entry
-def cuLibraryLoadFromFile(
-    thread: Thread, library: Out[Pointer], path: Text, names: Ref[Int], values: Pointer, count: UInt
-) -> None:
-    library.set(_load_library(thread, thread.client.read_file(path or ""), Options(thread, count, names, values)))
+def cuKernelGetFunction(thread: Thread, function: Out[Pointer], kernel: FunctionHandle) -> None:
+    function.set(function_handle(kernel))
 
 
 @driver.entry

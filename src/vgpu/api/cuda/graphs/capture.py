@@ -96,11 +96,11 @@ def capture_info(
     edges: Ref[Pointer],
     count: Ref[Size],
 ) -> None:
-    require(listed or not edges, "edges cannot be had without their nodes")
     is_capturing(thread, stream, status)
     capture = stream.capture
     if not capture or capture.failure:
         return
+    require(listed or not edges, "edges cannot be had without their nodes")
     frontier = capture.frontiers[stream]
     serial.set_if_given(capture.serial)
     graph.set_if_given(handles.graph_handle(capture.graph))

@@ -99,8 +99,7 @@ def _as_captured(work: Copy) -> DriverCopy3D:
             own = {"MemoryType": MemoryType.ARRAY, "Array": found[0], "XInBytes": x, "Y": y, "Z": z}
         else:
             own = {"MemoryType": kind, "Host" if kind is MemoryType.HOST else "Device": address}
-            own["Pitch"] = pitch or work.extent.width * (direction is Direction.HOST_TO_HOST)
-            own["Height"] = slice_pitch // pitch if pitch else 0
+            own |= {"Pitch": pitch, "Height": slice_pitch // pitch if pitch else 0}
         fields |= {side + name: value for name, value in own.items()}
     return DriverCopy3D(**fields)
 

@@ -1,0 +1,113 @@
+"""Libraries of device code, which a program loads itself, and which then load into each context that uses them."""
+
+from vgpu.api.accepted import Choice
+from vgpu.api.cuda.driver.jit import compile_image, read_code
+from vgpu.api.cuda.driver.jit_options import Options
+from vgpu.api.cuda.images import read_blob
+from vgpu.api.cuda.runtime import runtime
+from vgpu.api.handles import Handles, new_handle
+from vgpu.api.registry import Binary, kernels
+from vgpu.api.thread import Thread
+from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt
+from vgpu.device.modules import Module
+from vgpu.device.status import Status, require
+
+# The code is always copied, so it does not matter whether the program keeps its own.
+LIBRARY_OPTION = Choice(
+    "option of a library", {1: "the code is preserved"}, lacking={0: "for a table of host functions"}
+)
+
+libraries: Handles[Binary] = Handles("library")
+
+
+def kernel_handle(thread: Thread, binary: Binary, name: str) -> int:
+    require(name in binary.image(thread).code.kernel_names, f"the library has no kernel {name}", Status.NOT_FOUND)
+    known = next((key for key in binary.keys if kernels[key].name == name), None)
+    if not known:
+        binary.add(kernels, known := new_handle(), name)
+    return known
+
+
+def _load(thread: Thread, blob: bytes, options: Options, names: Ref[Int], count: int) -> int:
+    for name in names.get_many(count):
+        LIBRARY_OPTION(thread, name)
+    image = compile_image(thread, blob, options)
+    return libraries.add(Binary(lambda _: image))
+
+
+@runtime.entry
+def cudaLibraryLoadData(
+    thread: Thread,
+    library: Out[Pointer],
+    code: Pointer,
+    names: Ref[Int],
+    values: Pointer,
+    count: UInt,
+    own_names: Ref[Int],
+    _own_values: Pointer,
+    own_count: UInt,
+) -> None:
+    library.set(
+        _load(thread, read_blob(thread.client, code), Options(thread, count, names, values), own_names, own_count)
+    )
+
+
+@runtime.entry
+def cudaLibraryLoadFromFile(
+    thread: Thread,
+    library: Out[Pointer],
+    path: Text,
+    names: Ref[Int],
+    values: Pointer,
+    count: UInt,
+    own_names: Ref[Int],
+    _own_values: Pointer,
+    own_count: UInt,
+) -> None:
+    library.set(_load(thread, read_code(thread, path), Options(thread, count, names, values), own_names, own_count))
+
+
+@runtime.entry
+def cudaLibraryUnload(thread: Thread, library: Pointer) -> None:
+    binary = libraries.remove(library)
+    binary.forget(thread)
+    for context in [context for gpu in thread.system.gpus for context in gpu.contexts if binary in context.modules]:
+        context.synchronize(thread.site)
+        context.modules.pop(binary).unload()
+
+
+@runtime.entry
+def cudaLibraryGetKernel(thread: Thread, kernel: Out[Pointer], library: Pointer, name: Text) -> None:
+    require(name is not None, "the name is null")
+    kernel.set(kernel_handle(thread, libraries.get(library), name or ""))
+
+
+@runtime.entry
+def cudaLibraryGetKernelCount(thread: Thread, count: Out[UInt], library: Pointer) -> None:
+    count.set(len(libraries.get(library).image(thread).code.kernel_names))
+
+
+@runtime.entry
+def cudaLibraryEnumerateKernels(thread: Thread, found: Out[Pointer], most: UInt, library: Pointer) -> None:
+    binary = libraries.get(library)
+    found.set_many(kernel_handle(thread, binary, name) for name in list(binary.image(thread).code.kernel_names)[:most])
+
+
+def tell_variable(module: Module, name: str | None, address: Ref[int], size: Ref[int]) -> None:
+    require(name and (address or size), "the name is empty, or both pointers for results are null")
+    require(name not in module.image.code.kernel_names, f"{name} is a kernel")
+    variable = module.variable(name or "")
+    address.set_if_given(variable.address)
+    size.set_if_given(variable.size)
+
+
+@runtime.entry
+def cudaLibraryGetGlobal(thread: Thread, address: Ref[Pointer], size: Ref[Size], library: Pointer, name: Text) -> None:
+    tell_variable(libraries.get(library).module(thread, thread.context), name, address, size)
+
+
+@runtime.entry
+def cudaLibraryGetManaged(thread: Thread, address: Ref[Pointer], size: Ref[Size], library: Pointer, name: Text) -> None:
+    module = libraries.get(library).module(thread, thread.context)
+    require(not name or name in module.image.managed, f"the library has no managed variable {name}", Status.NOT_FOUND)
+    tell_variable(module, name, address, size)
