@@ -16,7 +16,7 @@ from vgpu.machine import identity
 from vgpu.profiles import cuda_attributes
 
 RUNTIME_VERSIONS = {11: 11080, 12: 12090, 13: 13000}
-SCHEDULE_FLAGS, MAP_HOST, CORE_DUMPS = 0x07, 0x08, 0x60
+SCHEDULE_FLAGS, MAP_HOST, CORE_DUMPS, SYNCHRONOUS_COPIES = 0x07, 0x08, 0x60, 0x80
 LOWEST_PRIORITY, HIGHEST_PRIORITY = 0, -5
 KERNEL_FAULTS = (
     Status.ILLEGAL_ADDRESS,
@@ -37,7 +37,7 @@ DEVICE_FLAGS = Flags(
         0x10: "keep local memory",
         0x20: "core dumps",
         0x40: "core dumps on request",
-        0x80: "synchronous copies",
+        SYNCHRONOUS_COPIES: "synchronous copies",
     },
 )
 DeviceFlags = Annotated[int, DEVICE_FLAGS]

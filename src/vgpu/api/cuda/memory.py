@@ -4,6 +4,7 @@ from typing import Annotated
 
 from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.abi import Extent3D, PitchedPointer, PointerAttributes
+from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.registry import VariableHandle
@@ -77,6 +78,7 @@ def cudaMallocHost(thread: Thread, pointer: Out[Pointer], size: Size) -> None:
 
 @runtime.entry(traced=True)
 def cudaFree(thread: Thread, pointer: Pointer) -> None:
+    guard_unsafe_call(thread)  # even for null
     frees.free(thread.context, thread.site, pointer)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
+from vgpu.api.cuda.devices import SYNCHRONOUS_COPIES
 from vgpu.api.handles import find_stream
 from vgpu.api.library import Function, Library
 from vgpu.api.thread import Thread
@@ -28,7 +29,16 @@ def pair(library: Library, names: str, *, traced: bool = False) -> Callable[[Fun
     return declare
 
 
+def _made_synchronous(stream: Stream, work: Copy | Fill) -> bool:
+    """A context's flag, or an allocation's attribute, makes the calls that may wait always do so."""
+    places = (work.destination, work.source) if isinstance(work, Copy) else (work.destination,)
+    allocations = (stream.context.system.memory.find(place.region.address) for place in places)
+    return bool(stream.context.flags & SYNCHRONOUS_COPIES) or any(each and each.synchronous for each in allocations)
+
+
 def start(thread: Thread, work: Copy | Fill | None, stream: Stream | None) -> None:
     queue = stream or thread.default_stream
     if work:
         work.start(queue, wait=stream is None)
+        if stream is None and queue.backlog and _made_synchronous(queue, work):
+            queue.synchronize(work.site)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from vgpu.api.accepted import Choice
+from vgpu.api.cuda.driver.contexts import ContextOrCurrent
 from vgpu.api.cuda.driver.library import called_driver, driver
 from vgpu.api.cuda.graphs import handles
 from vgpu.api.cuda.graphs.handles import (
@@ -17,6 +18,7 @@ from vgpu.api.cuda.graphs.handles import (
 )
 from vgpu.api.cuda.graphs.kernel_nodes import with_attributes_of
 from vgpu.api.cuda.graphs.parameters import CODECS
+from vgpu.api.cuda.runtime import runtime
 from vgpu.api.library import Function
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong
@@ -29,6 +31,7 @@ from vgpu.device.streams import Work
 UNION_OFFSET = COPY_OFFSET = 16  # in cudaGraphNodeParams, and in its member for copies
 GIVEN_BY_VALUE = (NodeType.CHILD, NodeType.WAIT_EVENT, NodeType.RECORD_EVENT, NodeType.FREE)
 FIXED_TYPES = (*MEMORY_TYPES, NodeType.CONDITIONAL)
+WITH_CONTEXT = (NodeType.COPY, NodeType.FILL)  # the driver takes one; any context of a GPU can reach its memory here
 GENERAL_BYTES = 256
 NODE_TYPE = Choice("node type", {int(each): each for each in NodeType})
 MOVES = Choice("ownership", {0: False, 1: True}, otherwise=0)
@@ -52,6 +55,8 @@ def _declare_kind(kind: NodeType, name: str, getter: str, setter: str = "", sett
     codec = CODECS[kind]
 
     def export(call: str) -> Callable[[Function], Function]:
+        if kind in WITH_CONTEXT and call.startswith(("GraphAdd", "GraphExec")):
+            return runtime.entry(f"cuda{call}", traced="Add" in call)
         if kind is NodeType.MEMORY_OPERATIONS:
             return driver.entry(f"cu{call}")
         return in_both(call, *(("", "_v2") if kind is NodeType.KERNEL else ()), traced="Add" in call)
@@ -76,6 +81,25 @@ def _declare_kind(kind: NodeType, name: str, getter: str, setter: str = "", sett
     def set_in_executable(thread: Thread, executable: ExecutableHandle, node: NodeHandle, given: Pointer) -> None:
         change(node, kind, codec.read(thread, given), executable)
 
+    def add_in_context(
+        thread: Thread,
+        created: Out[Pointer],
+        graph: GraphHandle,
+        listed: Ref[Pointer],
+        count: Size,
+        given: Pointer,
+        _context: ContextOrCurrent,
+    ) -> None:
+        add(thread, created, graph, listed, count, given)
+
+    def set_in_context(
+        thread: Thread, executable: ExecutableHandle, node: NodeHandle, given: Pointer, _context: ContextOrCurrent
+    ) -> None:
+        set_in_executable(thread, executable, node, given)
+
+    if kind in WITH_CONTEXT:
+        driver.entry(f"cuGraphAdd{name}Node", traced=True)(add_in_context)
+        driver.entry(f"cuGraphExec{name}NodeSetParams")(set_in_context)
     export(f"Graph{name}Node{getter}")(get)
     if setter:
         export(f"GraphExec{name}Node{setter}")(set_in_executable)
