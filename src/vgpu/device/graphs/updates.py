@@ -13,9 +13,9 @@ from vgpu.device.graphs.plan import Plan, Step
 from vgpu.device.kernels import KernelWork, LaunchAttributeId, is_made_of
 from vgpu.device.memory import Kind
 from vgpu.device.memory_operations import MemoryOperations
-from vgpu.device.messages import say_once
 from vgpu.device.status import DeviceError, Status
 from vgpu.device.streams import Stream, Work
+from vgpu.messages import say_once
 
 
 class Mismatch(enum.IntEnum):
