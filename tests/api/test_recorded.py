@@ -7,7 +7,7 @@ import pytest
 from support.programs import build, run
 
 PROGRAMS = Path(__file__).parent / "programs"
-RECORDED = ("statuses", "behaviour", "driver", "graphs")
+RECORDED = ("statuses", "behaviour", "driver", "graphs", "compiled_kernels")
 # These make mistakes on purpose.
 WITH_FINDINGS = {
     *(f"statuses {name}" for name in ("allocation", "registration", "copies", "reset", "pools")),

@@ -28,3 +28,8 @@ def test_the_device_runtime_answers_as_the_card_does(options):
     (finding,) = [line for line in result.stderr.splitlines() if line.startswith("vgpu: ") and "kernel" in line]
     assert "out-of-bounds" in finding
     assert "in kernel crash(int*)" in finding
+
+
+def test_a_child_takes_its_cluster_size_from_its_kernel_and_its_block_size_from_its_launch():
+    result = run(build(HERE / "directives.cu", "-arch=compute_90", "-rdc=true", "-w"))
+    assert result.stdout == (HERE / "directives.h200.txt").read_text()

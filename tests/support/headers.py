@@ -20,7 +20,9 @@ class Parameter(NamedTuple):
 
 
 def toolkit_folders():
-    return [Path(nvcc_command()[0]).resolve().parent.parent / "include"]
+    """nvcc may be a script that starts the real one, so it is asked."""
+    steps = subprocess.run([*nvcc_command(), "--dryrun", "-c", "any.cu"], capture_output=True, text=True, check=True)
+    return [Path(re.search(r'INCLUDES="-I([^"]+)"', steps.stderr)[1])]
 
 
 def library_folders():
