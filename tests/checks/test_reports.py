@@ -8,10 +8,10 @@ from support.findings import FINDING_EXIT, PROGRAMS, checked, program
 from support.programs import run
 
 from vgpu.errors import VgpuError
-from vgpu.findings import formats
+from vgpu.findings import formats, suppressions
 from vgpu.findings.demangle import abridged
 from vgpu.findings.finding import Finding, Frame, Location
-from vgpu.findings.outcome import Outcome, suppressions
+from vgpu.findings.outcome import Outcome
 
 CASES = "lanes_of_one_store", "sync_of_the_wrong_half"
 FINDING = Finding(
