@@ -35,7 +35,7 @@ def tools_folder(vendor: str, shell: bool) -> str:
     search_path = [entry for entry in sys.path[1:] if entry]
     search_path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
     links = _toolkit_links() if "nvcc" in names else {}
-    digest = zlib.crc32(ascii((names, sys.executable, search_path, links)).encode())
+    digest = zlib.crc32(ascii((__name__, names, sys.executable, search_path, links)).encode())
     home = cache_folder(f"{TOOLS_PREFIX}{digest:08x}")
     folder = os.path.join(home, "bin")
     for name in names:
