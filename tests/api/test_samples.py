@@ -1,12 +1,15 @@
 """NVIDIA's samples pass their own checks. docs/samples.md explains those that do not."""
 
+from pathlib import Path
+
 import pytest
 from support import samples
 
-GOAL = 80
+PASSING = Path(__file__).with_name("passing_samples.txt").read_text().split()
 
 
 @pytest.mark.slow
-def test_enough_samples_pass():
-    failures = {sample.name: samples.build_error(sample) or samples.failure(sample) for sample in samples.samples()}
-    assert list(failures.values()).count(None) >= GOAL, {name: why for name, why in failures.items() if why}
+@pytest.mark.parametrize("name", PASSING)
+def test_sample_passes(name):
+    (sample,) = (each for each in samples.samples() if each.name == name)
+    assert (samples.build_error(sample) or samples.failure(sample)) is None

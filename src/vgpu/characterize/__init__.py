@@ -1,29 +1,28 @@
 """Makes a profile from a real card."""
 
 from collections.abc import Callable
-from typing import Any
 
 import yaml
 
 from vgpu.characterize import identity, timing
 from vgpu.characterize.card import Card
 from vgpu.errors import Unsupported
-from vgpu.profiles.parser import architecture_defaults
+from vgpu.profiles.parser import Fields, architecture_defaults
 from vgpu.profiles.profile import FORMAT_VERSION, Board
 
 # Each gives some of a profile's keys.
-MEASUREMENTS: list[Callable[[Card], dict[str, Any]]] = [identity.measure, timing.measure]
+MEASUREMENTS: list[Callable[[Card], dict[str, object]]] = [identity.measure, timing.measure]
 
 
 def characterize(index: int) -> str:
     card = Card(index)
-    fields: dict[str, Any] = {}
+    fields: dict[str, object] = {}
     for measure in MEASUREMENTS:
         fields.update(measure(card))
     return profile_text(fields)
 
 
-def profile_text(fields: dict[str, Any]) -> str:
+def profile_text(fields: Fields) -> str:
     """A profile file with only what differs from the architecture's defaults."""
     defaults = architecture_defaults("nvidia", fields["target"])
     if defaults is None:
@@ -34,8 +33,8 @@ def profile_text(fields: dict[str, Any]) -> str:
     return yaml.safe_dump({"version": FORMAT_VERSION, **own}, sort_keys=False, width=120)
 
 
-def _differences(fields: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    own = {}
+def _differences(fields: Fields, defaults: Fields) -> dict[str, object]:
+    own: dict[str, object] = {}
     for key, value in fields.items():
         if isinstance(value, dict):
             if section := _differences(value, defaults.get(key, {})):

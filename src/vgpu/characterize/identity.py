@@ -1,7 +1,6 @@
 """Reads what a card says about itself."""
 
 import ctypes
-from typing import Any
 
 from vgpu.characterize.card import Card
 from vgpu.profiles import cuda_attributes
@@ -12,7 +11,7 @@ _GRAPHICS_CLOCK, _VIDEO_CLOCK = 0, 3
 _SLOT_ATTRIBUTES = ("host_numa_id", "numa_id", "multi_gpu_board_group_id", "compute_mode", "mps_enabled")
 
 
-def measure(card: Card) -> dict[str, Any]:
+def measure(card: Card) -> dict[str, object]:
     attributes = card.attributes()
     driver = card.managed_text("nvmlSystemGetDriverVersion")
     major, minor = divmod(card.get("cuDriverGetVersion"), 1000)
@@ -28,8 +27,8 @@ def measure(card: Card) -> dict[str, Any]:
     return fields
 
 
-def fields_from(attributes: dict[str, int]) -> dict[str, Any]:
-    fields: dict[str, Any] = {field: attributes[name] for name, field in cuda_attributes.FIELDS.items()}
+def fields_from(attributes: dict[str, int]) -> dict[str, object]:
+    fields: dict[str, object] = {field: attributes[name] for name, field in cuda_attributes.FIELDS.items()}
     fields["ecc"], fields["integrated"] = bool(fields["ecc"]), bool(fields["integrated"])
     fields["block_dimensions"] = tuple(attributes[f"max_block_dim_{axis}"] for axis in "xyz")
     fields["grid_dimensions"] = tuple(attributes[f"max_grid_dim_{axis}"] for axis in "xyz")
@@ -38,7 +37,7 @@ def fields_from(attributes: dict[str, int]) -> dict[str, Any]:
     return fields
 
 
-def _board(card: Card, attributes: dict[str, int]) -> dict[str, Any]:
+def _board(card: Card, attributes: dict[str, int]) -> dict[str, object]:
     def first(name: str, *arguments: object, results: int = 1) -> int:
         return (card.managed(name, *arguments, results=results) or [0])[0]
 

@@ -1,7 +1,5 @@
 """Measures a card's `timing` section. Each figure comes from a microbenchmark of one mechanism."""
 
-from typing import Any
-
 from vgpu.characterize import probes
 from vgpu.characterize.bench import BUFFER_BYTES, Bench
 from vgpu.characterize.card import Card
@@ -14,7 +12,7 @@ _SLOWEST_OF_32 = 3.06  # by how many times its mean the slowest of 32 exponentia
 _MANY_BLOCKS = 1000  # for each multiprocessor
 
 
-def measure(card: Card) -> dict[str, Any]:
+def measure(card: Card) -> dict[str, object]:
     return {"timing": Microbenchmarks(Bench(card), card.attributes()).run()}
 
 

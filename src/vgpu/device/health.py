@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import struct
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vgpu.device.address_space import view
 from vgpu.device.status import DeviceError, Status
-from vgpu.machine.faults import THROTTLED_SPEED, GpuFaults
+from vgpu.machine.faults import THROTTLED_SPEED, Armed, GpuFaults
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context
@@ -115,7 +115,7 @@ class Health:
         if faults.armed.get("bitflip", {}).get("on") == "copy" and copy.destination.on_host and copy.source.local:
             self._flip_a_bit(copy.source.local.rows(copy.extent))
 
-    def _take(self, name: str) -> dict[str, Any] | None:
+    def _take(self, name: str) -> Armed | None:
         """Of all the programs that see an armed fault, one gets it."""
         if name not in self.faults.armed:
             return None

@@ -1,7 +1,7 @@
 """The faults of a machine's GPUs, and the kernel log that they leave."""
 
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 ECC_KINDS = ("corrected", "uncorrected")
 ECC_LOCATIONS = ("dram", "sram")
@@ -45,6 +45,17 @@ class Event(NamedTuple):
     text: str  # for the kernel log; empty where a real driver logs nothing
 
 
+class Armed(TypedDict, total=False):
+    """A fault that is waiting for a program. Which fields it has depends on its name."""
+
+    count: int  # times that it will still fire
+    kind: str  # of an ECC error
+    on: str  # a bit flip follows a "copy" or a "kernel"
+    seed: int
+    seconds: float | None  # of a hang
+    after: int  # allocations that succeed first
+
+
 class GpuFaults:
     """One GPU's record. Every attribute is stored as JSON."""
 
@@ -60,7 +71,7 @@ class GpuFaults:
         self.lost = False
         self.fatal_count = 0  # a program whose context is older than the latest fatal fault gets `fatal`
         self.fatal = ""
-        self.armed: dict[str, dict[str, Any]] = {}  # by bitflip, hang, ecc or allocation
+        self.armed: dict[str, Armed] = {}  # by bitflip, hang, ecc or allocation
         self.power_limit_watts = 0.0  # set with nvidia-smi; 0 is the default
         self.persistence = True
         self.reset_time = 0.0
@@ -81,7 +92,7 @@ class GpuFaults:
         now = time.time()
         self.throttles = [(reason, start, min(now, until or now)) for reason, start, until in self.throttles]
 
-    def use_up(self, name: str) -> dict[str, Any] | None:
+    def use_up(self, name: str) -> Armed | None:
         """Counts an armed fault down and returns it, if it is still armed."""
         if fault := self.armed.get(name):
             fault["count"] -= 1
@@ -100,7 +111,7 @@ class Faults:
         self.events = [Event(*event) for event in stored.get("events", ())]
         self.log_cleared: float = stored.get("log_cleared", 0.0)  # by dmesg
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> dict[str, object]:
         gpus = [vars(gpu) for gpu in self.gpus]
         return {"gpus": gpus, "events": self.events[-LOG_LENGTH:], "log_cleared": self.log_cleared}
 

@@ -15,7 +15,7 @@ from django.conf import settings as django_settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpRequest, HttpResponseForbidden, JsonResponse
 from django.http.response import HttpResponseBase
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.decorators.http import require_GET, require_POST
 from django.views.static import serve
 from waitress.server import create_server
@@ -89,7 +89,7 @@ _ROUTES = [
     path("editor/<str:path>", serve, {"document_root": _EDITOR_FOLDER}),
     path("<str:path>", serve, {"document_root": _PAGE_FOLDER}),
 ]
-urlpatterns: list[Any] = []
+urlpatterns: list[URLPattern | URLResolver] = []
 
 
 def create(runner: Runner, port: int) -> tuple[Any, str]:

@@ -1,14 +1,13 @@
 """What `vgpu fault` prints."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from vgpu.machine.faults import ECC_KINDS
 from vgpu.machine.machine import Machine
 from vgpu.machine.readings import Gpu
 
 
-def as_document(machine: Machine, indices: list[int]) -> dict[str, Any]:
+def as_document(machine: Machine, indices: list[int]) -> dict[str, object]:
     return {"version": 1, "gpus": [_fields(Gpu(machine, index)) for index in indices]}
 
 
@@ -25,7 +24,7 @@ def _xids(gpu: Gpu) -> list[int]:
     ]
 
 
-def _fields(gpu: Gpu) -> dict[str, Any]:
+def _fields(gpu: Gpu) -> dict[str, object]:
     faults = gpu.faults
     return {
         "index": gpu.index,

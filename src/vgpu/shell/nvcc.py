@@ -38,7 +38,7 @@ def _version_text(release: str) -> str:
 
 
 def _options(words: list[str]) -> Iterator[tuple[str, str | None]]:
-    """Joins each option about architectures with its value. Any other word has None."""
+    """Joins each option about architectures with its value. Other words have None."""
     rest = iter(words)
     for word in rest:
         name, equals, value = word.partition("=")

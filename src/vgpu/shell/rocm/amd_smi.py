@@ -7,7 +7,6 @@ import json
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from vgpu.machine.machine import Machine
 from vgpu.machine.readings import Gpu
@@ -87,7 +86,7 @@ def main(machine: Machine, words: list[str]) -> int:
 def _print_version(machine: Machine, options: argparse.Namespace) -> None:
     version = {"tool": "AMDSMI Tool", "version": "25.3.0+vgpu", "rocm_version": machine.settings.rocm_version}
     if options.json or options.csv:
-        _print([version], options)
+        _print([dict(version)], options)
     else:
         print("{tool}: {version} | ROCm version: {rocm_version}".format(**version))
 
@@ -141,13 +140,13 @@ def _print(records: list[Fields], options: argparse.Namespace) -> None:
             print(f"GPU: {record.pop('gpu')}", *_indented(record, 1), "", sep="\n")
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, Quantity):
         return "N/A" if value.value is None else f"{value.value} {'°C' if value.unit == 'C' else value.unit}"
     return "N/A" if value is None else str(value)
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: object) -> object:
     if isinstance(value, Quantity):
         return "N/A" if value.value is None else value._asdict()
     if isinstance(value, dict):
@@ -168,7 +167,7 @@ def _indented(record: Fields, depth: int) -> Iterator[str]:
             yield f"{head} {_as_text(value)}"
 
 
-def _flattened(record: Fields, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+def _flattened(record: Fields, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
     """A column leaves out the name of its outermost section."""
     for key, value in record.items():
         if isinstance(value, list):

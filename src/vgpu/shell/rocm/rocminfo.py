@@ -3,7 +3,6 @@
 import argparse
 import os
 from collections.abc import Iterator
-from typing import Any
 
 from vgpu.machine import identity
 from vgpu.machine.machine import Machine
@@ -25,7 +24,7 @@ def _both(number: int, unit: str = "") -> str:
     return f"{number}({number:#x}){unit}"
 
 
-def _limits(gpu: Gpu) -> dict[str, Any]:
+def _limits(gpu: Gpu) -> dict[str, object]:
     return {
         "Workgroup Max Size:": _both(gpu.profile.threads_per_block),
         "Workgroup Max Size per Dimension:": dict(zip("xyz", map(_both, gpu.profile.block_dimensions), strict=True)),
@@ -34,11 +33,11 @@ def _limits(gpu: Gpu) -> dict[str, Any]:
     }
 
 
-def _pool(segment: str, size: int, allocatable: bool) -> dict[str, Any]:
+def _pool(segment: str, size: int, allocatable: bool) -> dict[str, object]:
     return {"Segment:": segment, "Size:": _both(size >> 10, " KB"), "Allocatable:": str(allocatable).upper()}
 
 
-def _cpu() -> dict[str, Any]:
+def _cpu() -> dict[str, object]:
     name, memory = f"{os.uname().machine} processor", os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return {
         "Name:": name,
@@ -55,7 +54,7 @@ def _cpu() -> dict[str, Any]:
     }
 
 
-def _gpu(gpu: Gpu) -> dict[str, Any]:
+def _gpu(gpu: Gpu) -> dict[str, object]:
     profile, units = gpu.profile, readings.compute_units(gpu)
     threads = profile.threads_per_multiprocessor
     isa = {
@@ -97,7 +96,7 @@ def _gpu(gpu: Gpu) -> dict[str, Any]:
     }
 
 
-def _lines(fields: dict[str, Any], depth: int) -> Iterator[str]:
+def _lines(fields: dict[str, object], depth: int) -> Iterator[str]:
     for name, value in fields.items():
         if isinstance(value, dict):
             yield "  " * depth + name
@@ -108,7 +107,7 @@ def _lines(fields: dict[str, Any], depth: int) -> Iterator[str]:
 
 def main(machine: Machine, words: list[str]) -> int:
     argparse.ArgumentParser("rocminfo", description="The HSA agents of this vgpu machine.").parse_args(words)
-    system = {
+    system: dict[str, object] = {
         "Runtime Version:": "1.15",
         "System Timestamp Freq.:": "1000.000000MHz",
         "Machine Model:": "LARGE",
