@@ -6,6 +6,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from vgpu.binaries import elf
 from vgpu.errors import InvalidCode, VgpuError
 from vgpu.ptx import choice, cubin, fatbin
 
@@ -66,4 +67,4 @@ def test_damage_gives_text_or_one_of_our_errors(flags, changes):
 
 def test_damaged_cubin_is_refused():
     with pytest.raises(InvalidCode):
-        cubin.usage(cubin.MAGIC + b"\xff" * 100)
+        cubin.usage(elf.MAGIC + b"\xff" * 100)

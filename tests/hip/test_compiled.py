@@ -14,6 +14,7 @@ from vgpu.amdgpu.decoder import Decoder
 from vgpu.amdgpu.isa import ACCUMULATOR, NULL, VECTOR
 from vgpu.amdgpu.module import AmdModule
 from vgpu.api.hip import abi, properties
+from vgpu.binaries.elf import Elf
 
 pytestmark = pytest.mark.slow
 PROGRAMS = [
@@ -60,11 +61,9 @@ def disagreements(data, tmp_path):
 
 @pytest.mark.parametrize(("name", "level"), PROGRAMS)
 def test_decoder_agrees_with_llvm(name, level, tmp_path):
-    from elftools.elf.elffile import ELFFile
-
     program, targets = built(name, level)
-    with open(program, "rb") as file:
-        (bundle,) = bundles_in(ELFFile(file).get_section_by_name(".hip_fatbin").data())
+    file = Elf.open(program)
+    (bundle,) = bundles_in(file.contents(file.section(".hip_fatbin")))
     for target in targets:
         wrong, count = disagreements(bundle.code_for(target), tmp_path)
         assert wrong == [] and count > 10

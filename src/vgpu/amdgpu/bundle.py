@@ -6,9 +6,10 @@ import struct
 from collections.abc import Callable, Iterator
 
 from vgpu.amdgpu.isa import find_isa
+from vgpu.binaries import elf
 from vgpu.errors import InvalidCode, Unsupported
 
-PLAIN, COMPRESSED, ELF = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB", b"\x7fELF"
+PLAIN, COMPRESSED = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 _LARGEST = 1 << 32
 _ALIGNMENT = 4096
 _MOST_ENTRIES = 4096
@@ -34,7 +35,7 @@ class Bundle:
     def __init__(self, read: Read) -> None:
         self._read = reader_of(_decompressed(read)) if read(0, 4) == COMPRESSED else read
         self._entries: dict[str, tuple[int, int]] = {}
-        if self._read(0, 4) == ELF:
+        if self._read(0, 4) == elf.MAGIC:
             self._add_bare_object()
         elif self._read(0, len(PLAIN)) == PLAIN:
             self._add_entries()
@@ -58,8 +59,7 @@ class Bundle:
     def _add_bare_object(self) -> None:
         from vgpu.amdgpu.code_object import CodeObject
 
-        table, entry_size, count = struct.unpack("<Q10xHH", self._read(40, 22))
-        size = _checked(table + entry_size * count)
+        size = _checked(elf.total_size(lambda offset, size: self._read(offset, _checked(size))))
         self._entries[CodeObject(self._read(0, size)).target] = 0, size
 
     def _add_entries(self) -> None:

@@ -11,7 +11,6 @@ from vgpu.amdgpu.definitions import Definition, definition_of
 from vgpu.amdgpu.dispatch import Dispatch
 from vgpu.amdgpu.image import CODE_BASE
 from vgpu.amdgpu.isa import EXEC, VECTOR
-from vgpu.amdgpu.lines import Lines
 from vgpu.amdgpu.operands import Operation
 from vgpu.amdgpu.routine import ADDRESS, Routine, Undecoded
 from vgpu.amdgpu.tracing import RETURN_ADDRESS, STACK_DESCRIPTOR, trace
@@ -26,6 +25,7 @@ from vgpu.ir.values import U64, Value, select
 if TYPE_CHECKING:
     from vgpu.amdgpu.module import AmdModule
 
+Lines = tuple[tuple[str, int], ...]
 DYNAMIC_STACK_BYTES = 16384  # for each thread of a kernel whose need the compiler could not bound
 # The calling convention. A function leaves all other registers as they were, as far as its caller can tell.
 _RESULTS = tuple(range(VECTOR, VECTOR + 32))
@@ -82,7 +82,7 @@ class KernelLowering:
     def call(self, wave: Wave, address: int, *, is_direct: bool) -> None:
         builder, frame, source = wave.builder, self.frame, wave.builder.source
         # A function gets a copy for each place that calls it, so that a fault in a header names the user's line.
-        callers = source.lines if source and is_direct and self._budget > 0 and self.module.lines.at(address) else ()
+        callers = source.lines if source and is_direct and self._budget > 0 and self.module.lines_at(address) else ()
         key = address, wave.mode, callers
         callee = self._open.get(address) or self._callees.get(key) or self._lower_function(*key)
         self.frame, callee.is_called = frame, True
@@ -176,7 +176,7 @@ class Frame:
 
     def _lower_instruction(self, i: Instruction) -> None:
         wave = self._wave
-        lines = wave.lowering.module.lines.at(i.address) + self._callers
+        lines = wave.lowering.module.lines_at(i.address) + self._callers
         for name in _ADDRESS_PARTS if i.name == ADDRESS else (i.name,):
             wave.builder.instruction(Source(name, i.address, lines))
         if isinstance(i, Undecoded):

@@ -15,7 +15,7 @@ from vgpu.errors import InvalidCode
 from vgpu.ir.module import Parameter, Signature, Target, Variable
 
 if TYPE_CHECKING:
-    from vgpu.amdgpu.lines import LineTable
+    from vgpu.binaries.source_lines import SourceLines
     from vgpu.ir.nodes import Kernel
 
 
@@ -52,10 +52,13 @@ class AmdModule:
         return {CODE: CODE_BASE}
 
     @cached_property
-    def lines(self) -> LineTable:
-        from vgpu.amdgpu.lines import LineTable
+    def _source_lines(self) -> SourceLines:
+        from vgpu.binaries.source_lines import SourceLines
 
-        return LineTable(self.code)
+        return SourceLines.of_bytes(self.code.data)
+
+    def lines_at(self, address: int) -> tuple[tuple[str, int], ...]:
+        return self._source_lines.lines_at(address) if self.code.has_lines else ()
 
     def find_symbol(self, name: str) -> tuple[str, int, int] | None:
         """Which of `variables` holds one of the program's own, at what offset, and its size."""

@@ -83,7 +83,6 @@ def _installation(settings: Settings) -> Iterator[Remark]:
     wanted = {
         "nvcc": f"`vgpu run app.cu` cannot compile. {INSTALL_HINT}",
         "ptxas": "register counts, and so occupancy, are estimates for programs with no machine code for the GPU.",
-        "addr2line": "findings cannot name the host's source lines. Install binutils.",
     }
     yield from (_tool(name, loss) for name, loss in wanted.items())
 

@@ -7,12 +7,13 @@ import re
 import subprocess
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vgpu.api.cuda.images import entries_of, takes_nearest_ptx
+from vgpu.binaries.elf import DYNAMIC_SYMBOLS, MAGIC, Elf
 from vgpu.cli.loading import cannot_load, opened
 from vgpu.errors import VgpuError
-from vgpu.ptx import choice, cubin, fatbin, lto
+from vgpu.ptx import choice, cubin, fatbin, lto, objects
 from vgpu.settings import Settings, profile_of
 
 if TYPE_CHECKING:
@@ -38,7 +39,6 @@ GPU_LIBRARIES = (
 RUNTIME_MARK = b"cudaErrorInsufficientDriver\0"
 SECONDS_FOR_KERNELS = 20
 MOST_NAMED = 8
-_RELOCATABLE = "__nv_relfatbin"
 
 
 def _some(names: Iterable[str]) -> str:
@@ -46,13 +46,12 @@ def _some(names: Iterable[str]) -> str:
     return ", ".join(listed[:MOST_NAMED]) + (f" and {len(listed) - MOST_NAMED} more" if listed[MOST_NAMED:] else "")
 
 
-def _libraries(elf: Any) -> Iterator[Remark]:
+def _libraries(elf: Elf) -> Iterator[Remark]:
     from vgpu.shim.generate import all_libraries, exports
 
     ours = {soname: (library, version) for library in all_libraries() for version, soname in library.files.items()}
-    dynamic, symbols = elf.get_section_by_name(".dynamic"), elf.get_section_by_name(".dynsym")
-    imported = {symbol.name for symbol in symbols.iter_symbols() if symbol["st_shndx"] == "SHN_UNDEF"}
-    for soname in (tag.needed for tag in dynamic.iter_tags("DT_NEEDED")):
+    imported = {symbol.name for symbol in elf.symbols(*elf.sections_of(DYNAMIC_SYMBOLS)) if not symbol.section}
+    for soname in elf.needed_libraries():
         if soname in ours:
             library, version = ours[soname]
             missing = {item.name for item in exports(library, version) if not item.entry} - set(library.native)
@@ -65,14 +64,12 @@ def _libraries(elf: Any) -> Iterator[Remark]:
             yield PROBLEM, f"it links {soname}, which vgpu does not provide.{instead}"
 
 
-def _static_runtime(path: str, elf: Any) -> Iterator[Remark]:
+def _static_runtime(path: str, elf: Elf) -> Iterator[Remark]:
     from vgpu.api.cuda.stripped import match_entries, stripped_advice
 
-    constants = elf.get_section_by_name(".rodata")
-    if not constants or RUNTIME_MARK not in constants.data():
+    if RUNTIME_MARK not in elf.contents(elf.section(".rodata")):
         return
-    names = elf.get_section_by_name(".strtab")
-    if names and b"cudaGetDeviceCount\0" in names.data():
+    if b"cudaGetDeviceCount\0" in elf.contents(elf.section(".strtab")):
         yield OK, "it has the CUDA runtime linked in, with its symbols"
     elif match_entries(path):
         yield OK, "it has the CUDA runtime linked in and stripped; a libcudart_static.a on this machine matches it"
@@ -80,17 +77,6 @@ def _static_runtime(path: str, elf: Any) -> Iterator[Remark]:
         yield PROBLEM, stripped_advice(path)
         return
     yield NOTE, "which calls of that runtime it makes was not examined: only a run shows that."
-
-
-def _cuda_fatbins(elf: Any) -> list[bytes]:
-    section = elf.get_section_by_name(_RELOCATABLE) or elf.get_section_by_name(".nv_fatbin")
-    data, blobs = section.data() if section else b"", []
-    start = data.find(fatbin.MAGIC)
-    while start >= 0:
-        end = start + fatbin.total_size(data[start : start + fatbin.HEADER.size])
-        blobs.append(data[start:end])
-        start = data.find(fatbin.MAGIC, end)
-    return blobs
 
 
 def _kernels(modules: list[CodeModule], profile: Profile, deadline: float) -> Iterator[Remark]:
@@ -149,27 +135,27 @@ class Examination:
         modules = []
         for file in files:
             with opened(file) as elf:
-                modules += [] if takes_nearest_ptx(file) else [entries_of(blob) for blob in _cuda_fatbins(elf)]
+                modules += [] if takes_nearest_ptx(file) else [entries_of(blob) for blob in objects.fatbins_in(elf)]
         matching = choice.matching_capability(modules, self._profile.capability)
         if matching and matching != self._profile.capability:
             gpu, usual = choice.EXAMPLE_GPUS[matching], self._profile.id
             yield NOTE, f"it will run on {gpu}, since it has no PTX for what {usual} would run."
             self._profile = profile_of(Settings(gpu=gpu))
 
-    def _device_code(self, path: str, elf: Any) -> Iterator[Remark]:
+    def _device_code(self, path: str, elf: Elf) -> Iterator[Remark]:
         profile = self._profile
-        bundles, blobs = elf.get_section_by_name(".hip_fatbin"), _cuda_fatbins(elf)
+        bundles, blobs = elf.contents(elf.section(".hip_fatbin")), objects.fatbins_in(elf)
         for vendor, present in (("nvidia", blobs), ("amd", bundles)):
             if present and profile.vendor != vendor:
                 yield PROBLEM, f"its kernels are not for {profile.id}. Choose a GPU with --gpu {vendor}/..."
                 return
         if bundles:
-            yield from _amd_code(bundles.data(), profile)
+            yield from _amd_code(bundles, profile)
         if blobs:
             request = choice.Request(
                 profile.capability, self._takes_nearest or takes_nearest_ptx(path), self._is_forced
             )
-            yield from self._cuda_code(blobs, bool(elf.get_section_by_name(_RELOCATABLE)), request)
+            yield from self._cuda_code(blobs, bool(elf.section(objects.RELOCATABLE_SECTION)), request)
 
     def _cuda_code(self, blobs: list[bytes], relocatable: bool, request: choice.Request) -> Iterator[Remark]:
         from vgpu.ptx.module import PtxModule
@@ -211,7 +197,7 @@ def _amd_code(section: bytes, profile: Profile) -> Iterator[Remark]:
         yield PROBLEM, f"a kernel that reaches {what} will stop: vgpu does not support it."
 
 
-def _has_kernels(entries: list[Any]) -> bool:
+def _has_kernels(entries: list[fatbin.Entry]) -> bool:
     """nvcc's link step adds a module of machine code that is empty."""
     return any(entry.kind != fatbin.CUBIN or cubin.usage(entry.unpacked()) for entry in entries)
 
@@ -230,7 +216,7 @@ def examine(path: str, settings: Settings, gpu_is_free: bool) -> Iterator[Remark
         start = file.read(4)
     if start[:2] == b"#!":
         yield NOTE, f"{path} is a script, so nothing was examined. Examine the programs that it starts."
-    elif start != b"\x7fELF":
+    elif start != MAGIC:
         yield PROBLEM, f"{path} is not a program."
     else:
         yield from Examination(settings, gpu_is_free).remarks(path)

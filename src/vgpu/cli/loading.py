@@ -6,31 +6,28 @@ import contextlib
 import os
 import stat
 from collections.abc import Iterator
-from typing import Any
 
+from vgpu.binaries import elf
 from vgpu.errors import VgpuError
 
-MACHINES = {"x86_64": "EM_X86_64", "aarch64": "EM_AARCH64"}
+_THIS_MACHINE = {"x86_64": elf.X86_64, "aarch64": elf.AARCH64}.get(os.uname().machine)
+_MACHINE_NAMES = {elf.X86_64: "x64", elf.AARCH64: "AArch64", 3: "x86", 21: "64-bit PowerPC", 40: "ARM", 243: "RISC-V"}
 
 
 @contextlib.contextmanager
-def opened(path: str) -> Iterator[Any]:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
+def opened(path: str) -> Iterator[elf.Elf]:
     try:
-        with open(path, "rb") as file:
-            yield ELFFile(file)
+        yield elf.Elf.open(path)
     except OSError as error:
         raise VgpuError(f"cannot read {path}: {error.strerror}.") from None
-    except ELFError:
+    except elf.Damaged:
         raise VgpuError(f"{path} is damaged or cut short; build or copy it again.") from None
 
 
-def cannot_load(path: str, elf: Any) -> str:
-    if elf["e_machine"] != MACHINES.get(os.uname().machine):
-        return f"it is built for {elf.get_machine_arch()}, not for this machine."
-    if not elf.get_section_by_name(".dynsym"):
+def cannot_load(path: str, file: elf.Elf) -> str:
+    if file.machine != _THIS_MACHINE:
+        return f"it is built for {_MACHINE_NAMES.get(file.machine, 'another processor')}, not for this machine."
+    if not file.section(".dynsym"):
         return "it is fully static, so it cannot load vgpu's libraries. Link it without -static."
     if os.stat(path).st_mode & (stat.S_ISUID | stat.S_ISGID):
         return "it is set-user-ID, so the loader ignores vgpu's libraries. Run a copy without that bit."
@@ -39,7 +36,7 @@ def cannot_load(path: str, elf: Any) -> str:
 
 def why_kernels_cannot_run(path: str) -> str:
     """Empty if they can, or if it has none."""
-    with contextlib.suppress(VgpuError), opened(path) as elf:
-        if elf.has_section(".nv_fatbin") or elf.has_section(".hip_fatbin"):
-            return cannot_load(path, elf)
+    with contextlib.suppress(VgpuError), opened(path) as file:
+        if file.section(".nv_fatbin") or file.section(".hip_fatbin"):
+            return cannot_load(path, file)
     return ""

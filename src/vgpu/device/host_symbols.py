@@ -1,21 +1,19 @@
-"""Turns the program's return addresses into source lines, with binutils' addr2line."""
+"""Turns the program's return addresses into source lines."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
-import re
-import shutil
 import struct
-import subprocess
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from vgpu.binaries import elf
 from vgpu.device.host import CallSite
+from vgpu.findings.demangle import demangle
 from vgpu.findings.finding import Frame, Location
 
-FIXED_ADDRESS_PROGRAM = b"\2\0"  # ET_EXEC
-_PLACE = re.compile(r"(.*):(\d+)")
+if TYPE_CHECKING:
+    from vgpu.binaries.source_lines import SourceLines
 
 
 class Mapping(NamedTuple):
@@ -38,35 +36,19 @@ def read_mappings(pid: int) -> list[Mapping]:
     return mappings
 
 
-@functools.cache
-def _default_files(path: str) -> dict[str, str]:
-    """For each DWARF 5 unit's own file, the file that its lines are in until the table names another.
-
-    binutils 2.40 gives the first for the second. They differ for nvcc's units, which it generates from the user's.
-    """
-    from elftools.common.exceptions import DWARFError, ELFError
-    from elftools.elf.elffile import ELFFile
-
-    found = {}
-    with contextlib.suppress(OSError, ELFError, DWARFError), open(path, "rb") as file:
-        dwarf = ELFFile(file).get_dwarf_info()
-        for table in filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs())):
-            if table["version"] >= 5 and len(table["file_entry"]) > 1:
-                folders = table["include_directory"]
-                own, default = (os.path.join(folders[0], folders[e.dir_index], e.name) for e in table["file_entry"][:2])
-                found[os.fsdecode(own)] = os.fsdecode(default)
-    return found
+def _file_among(mappings: list[Mapping], address: int) -> str:
+    return next((each.path for each in mappings if each.start <= address < each.end), "")
 
 
 def file_at(pid: int, address: int) -> str:
-    return next((each.path for each in read_mappings(pid) if each.start <= address < each.end), "")
+    return _file_among(read_mappings(pid), address)
 
 
 def calling_file(pid: int, frames: bytes) -> str:
     """Of the code that made a call. A whole stack, which the checks ask for, starts inside our own libraries."""
     mappings = read_mappings(pid)
     addresses = (address for (address,) in struct.iter_unpack("<Q", frames))
-    paths = (next((each.path for each in mappings if each.start <= address < each.end), "") for address in addresses)
+    paths = (_file_among(mappings, address) for address in addresses)
     return next((path for path in paths if not _is_plumbing(path)), "")
 
 
@@ -75,31 +57,12 @@ def _is_plumbing(path: str) -> bool:
     return name.startswith(("libc.so", "ld-linux")) or os.path.exists(os.path.join(folder, "libvgpu.so"))
 
 
-def _source_frames(path: str, addresses: list[int]) -> list[list[Frame]]:
-    """For each address, its frames through inlining. None are known without debug information."""
-    found: list[list[Frame]] = []
-    if tool := shutil.which("addr2line") or shutil.which("llvm-addr2line"):
-        command = [tool, "-a", "-i", "-f", "-C", "-e", path, *map(hex, addresses)]
-        with contextlib.suppress(subprocess.SubprocessError):
-            output = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60).stdout
-            for answer in re.split(r"(?m)^0x[0-9a-f]+\n", output)[1:]:
-                lines = answer.splitlines()
-                frames = []
-                for function, place in zip(lines[::2], lines[1::2], strict=False):
-                    match = _PLACE.match(place)
-                    file, line = (match[1], int(match[2])) if match and int(match[2]) else (path, 0)
-                    if file.endswith(".cudafe1.cpp"):
-                        file = _default_files(path).get(file, file)
-                    frames.append(Frame(file, line, "" if function == "??" else function))
-                found.append(frames)
-    return found if len(found) == len(addresses) else [[Frame(f"{path}+{address:#x}", 0)] for address in addresses]
-
-
 class HostSymbols:
     def __init__(self, pid: int) -> None:
         self._pid = pid
         self._mappings: list[Mapping] = []
         self._frames: dict[int, list[Frame]] = {}
+        self._lines: dict[str, SourceLines] = {}  # by file
 
     def location(self, role: str, site: CallSite) -> Location:
         """`role` is a verb such as "freed"; the call's name is added to it."""
@@ -114,18 +77,22 @@ class HostSymbols:
         if not addresses:
             return
         self._mappings = read_mappings(self._pid) or self._mappings
-        by_file: dict[str, list[int]] = {}
         for address in addresses:
-            self._frames[address] = []
-            path = next((item.path for item in self._mappings if item.start <= address < item.end), "")
-            if os.path.isfile(path) and not _is_plumbing(path):
-                by_file.setdefault(path, []).append(address)
-        for path, inside in by_file.items():
-            base = self._load_address(path)
-            self._frames.update(zip(inside, _source_frames(path, [address - base for address in inside]), strict=True))
+            path = _file_among(self._mappings, address)
+            is_wanted = os.path.isfile(path) and not _is_plumbing(path)
+            self._frames[address] = self._frames_at(path, address) if is_wanted else []
 
-    def _load_address(self, path: str) -> int:
-        with contextlib.suppress(OSError), open(path, "rb") as file:
-            if file.read(18)[16:] == FIXED_ADDRESS_PROGRAM:
-                return 0
-        return min(item.start for item in self._mappings if item.path == path)
+    def _frames_at(self, path: str, address: int) -> list[Frame]:
+        """Through inlining. Without debug information, a frame names the program's file in place of a source file."""
+        from vgpu.binaries.source_lines import SourceLines
+
+        offset = address - min(item.start for item in self._mappings if item.path == path)
+        try:
+            if path not in self._lines:
+                self._lines[path] = SourceLines.of_path(path)
+        except (OSError, elf.Damaged):
+            return [Frame(f"{path}+{offset:#x}", 0)]
+        lines = self._lines[path]
+        has_fixed_addresses = lines.file.header.kind == elf.EXECUTABLE_FILE
+        found = lines.frames_at(address if has_fixed_addresses else offset)
+        return [Frame(file if line else path, line, demangle(function)) for file, line, function in found]

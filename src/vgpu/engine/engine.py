@@ -107,7 +107,7 @@ class Engine:
             marks_arrays=self._marks_arrays, instrumented=bool(self.instruments)
         )
         tools = [instrument.key for instrument in self.instruments]
-        sources = fingerprint("ptx", "amdgpu"), fingerprint("checks", "profiler") if tools else ""
+        sources = fingerprint("ptx", "amdgpu", "binaries"), fingerprint("checks", "profiler") if tools else ""
         key = self._jit.key(kernel.module.digest, kernel.name, target, tools, sources)
         with self._jit.lock:
             if key not in self._variants:

@@ -1,37 +1,42 @@
-"""The fatbins inside the host's object files and archives."""
+"""The fatbins inside the host's programs, object files and archives."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from vgpu.binaries import archive, elf
 from vgpu.errors import InvalidCode
-from vgpu.ptx import cubin, fatbin
+from vgpu.ptx import fatbin
 
-ARCHIVE_MAGIC = b"!<arch>\n"
-_MEMBER_HEADER_BYTES = 60
-_MEMBER_SIZE = slice(48, 58)
+RELOCATABLE_SECTION, SECTION = "__nv_relfatbin", ".nv_fatbin"
 
 
-def fatbins_in_object(data: bytes) -> Iterator[bytes]:
-    if not data.startswith(cubin.MAGIC):
-        raise InvalidCode("the input is not an object file.")
-    sections = cubin.sections(data)
-    packed = bytes(sections.get("__nv_relfatbin") or sections.get(".nv_fatbin") or b"")
+def fatbins_in(file: elf.Elf) -> list[bytes]:
+    packed = file.contents(file.section(RELOCATABLE_SECTION)) or file.contents(file.section(SECTION))
+    found = []
     start = packed.find(fatbin.MAGIC)
     while start >= 0:
         end = start + fatbin.total_size(packed[start : start + fatbin.HEADER.size])
-        yield packed[start:end]
+        found.append(packed[start:end])
         start = packed.find(fatbin.MAGIC, end)
+    return found
+
+
+def fatbins_in_object(data: bytes) -> Iterator[bytes]:
+    if not data.startswith(elf.MAGIC):
+        raise InvalidCode("the input is not an object file.")
+    try:
+        yield from fatbins_in(elf.Elf(data))
+    except elf.Damaged:
+        raise InvalidCode("an object file is damaged or cut short; build or copy it again.") from None
 
 
 def fatbins_in_archive(data: bytes) -> Iterator[bytes]:
-    if not data.startswith(ARCHIVE_MAGIC):
+    if not data.startswith(archive.MAGIC):
         raise InvalidCode("the input is not an archive of object files.")
-    start = len(ARCHIVE_MAGIC) + _MEMBER_HEADER_BYTES
-    while start <= len(data):
-        size = data[start - _MEMBER_HEADER_BYTES : start][_MEMBER_SIZE].strip()
-        if not size.isdigit():
-            raise InvalidCode("the archive is damaged.")
-        if data.startswith(cubin.MAGIC, start):
-            yield from fatbins_in_object(data[start : start + int(size)])
-        start += int(size) + int(size) % 2 + _MEMBER_HEADER_BYTES
+    try:
+        for member in archive.members(data):
+            if member.startswith(elf.MAGIC):
+                yield from fatbins_in_object(member)
+    except elf.Damaged:
+        raise InvalidCode("the archive is damaged.") from None

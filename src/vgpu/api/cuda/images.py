@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from vgpu.binaries import elf
 from vgpu.device.modules import Image, Resources
 from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.errors import InvalidCode
@@ -40,7 +41,7 @@ def read_blob(client: Client, address: int) -> bytes:
     try:
         if magic == fatbin.MAGIC:
             return client.read(address, fatbin.total_size(client.read(address, fatbin.HEADER.size)))
-        if magic == cubin.MAGIC:
+        if magic == elf.MAGIC:
             return client.read(address, cubin.total_size(lambda offset, size: client.read(address + offset, size)))
     except DeviceError:
         raise InvalidCode("the device code is cut short or damaged; build or copy the program again.") from None
@@ -50,7 +51,7 @@ def read_blob(client: Client, address: int) -> bytes:
 def entries_of(blob: bytes) -> list[Entry]:
     if blob.startswith(fatbin.MAGIC):
         return list(fatbin.entries(blob))
-    if blob.startswith(cubin.MAGIC):
+    if blob.startswith(elf.MAGIC):
         return [Entry(fatbin.CUBIN, cubin.architecture(blob), 0, memoryview(blob), len(blob))]
     target = choice.target_of(blob[: blob.find(b".target") + 64].decode(errors="replace"))
     return [Entry(fatbin.PTX, target.number, 0, memoryview(blob), len(blob))]

@@ -9,19 +9,18 @@ from __future__ import annotations
 import contextlib
 import glob
 import hashlib
-import io
 import itertools
 import json
 import mmap
 import os
 import re
 import struct
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from vgpu.api.library import internal
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Text
+from vgpu.binaries import archive, elf
 from vgpu.findings.records import Cause
 from vgpu.paths import cache_folder
 from vgpu.toolkit import runtimes_folder, static_runtimes
@@ -44,10 +43,6 @@ VENDOR_PREFIXES = tuple(
     )
 )
 REWRITTEN_BYTES = 20  # on each side of a relocation, since a linker may replace a whole instruction sequence
-_ARCHIVE_HEADER = struct.Struct("48x10s2x")
-_SYMBOL = struct.Struct("<IBBHQQ")
-_RELOCATION = struct.Struct("<Q16x")
-_GLOBAL_FUNCTION = 0x12
 COMPILER_MARK = b"NVRTC_ERROR_BUILTIN_OPERATION_FAILURE"
 
 with_compiler: set[str] = set()  # the files that have NVRTC linked in as well
@@ -59,35 +54,24 @@ class Runtime(NamedTuple):
     entries: dict[str, int]
 
 
-def _members(archive: bytes) -> Iterator[bytes]:
-    offset = len(b"!<arch>\n")
-    while offset + _ARCHIVE_HEADER.size <= len(archive):
-        start, size = offset + _ARCHIVE_HEADER.size, int(_ARCHIVE_HEADER.unpack_from(archive, offset)[0])
-        yield archive[start : start + size]
-        offset = start + size + size % 2
-
-
 def read_runtime(path: str) -> Runtime:
-    from elftools.elf.elffile import ELFFile
-
-    with open(path, "rb") as file:
-        elf = ELFFile(io.BytesIO(max(_members(file.read()), key=len)))
-    sections = {section.name: section for section in elf.iter_sections()}
-    code, relocations, symbols, names = (
-        sections[name].data() for name in (".text", ".rela.text", ".symtab", ".strtab")
-    )
-    section = elf.get_section_index(".text")
+    with open(path, "rb") as library:
+        file = elf.Elf(max(archive.members(library.read()), key=len))
+    sections = {section.name: section for section in file.sections}
+    text = sections[".text"]
     entries = {
-        names[name : names.index(b"\0", name)].decode(): value
-        for name, kind, _, index, value, _ in _SYMBOL.iter_unpack(symbols)
-        if kind == _GLOBAL_FUNCTION and index == section and names.startswith((b"cuda", b"__cuda"), name)
+        symbol.name: symbol.address
+        for symbol in file.symbols(sections[".symtab"])
+        if (symbol.kind, symbol.binding, symbol.section) == (elf.FUNCTION, elf.GLOBAL, text.number)
+        and symbol.name.startswith(("cuda", "__cuda"))
     }
-    places = sorted(offset for (offset,) in _RELOCATION.iter_unpack(relocations))
+    code = file.contents(text)
+    places = sorted(relocation.place for relocation in file.relocations(sections[".rela.text"]))
     gaps = ((first + REWRITTEN_BYTES, second - REWRITTEN_BYTES) for first, second in itertools.pairwise(places))
     return Runtime([(start, code[start:end]) for start, end in gaps if start < end], entries)
 
 
-def _start_in(image: mmap.mmap, runtime: Runtime) -> int | None:
+def _start_in(image: bytes | mmap.mmap, runtime: Runtime) -> int | None:
     offset, anchor = max(runtime.pieces, key=lambda piece: len(piece[1]))
     position = image.find(anchor, 0)
     while position >= 0:
@@ -100,22 +84,15 @@ def _start_in(image: mmap.mmap, runtime: Runtime) -> int | None:
 
 def match_entries(path: str) -> dict[str, int]:
     """Each entry point's address in the file; none if no runtime on this machine is the same."""
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image:
-        for archive in static_runtimes(near=path):
-            try:
-                runtime = read_runtime(archive)
-                start = _start_in(image, runtime)
-            except (OSError, ValueError, KeyError, ELFError):
-                continue  # not a runtime that we can read
-            if start is None:
-                continue
-            for segment in ELFFile(file).iter_segments("PT_LOAD"):
-                if 0 <= start - segment["p_offset"] < segment["p_filesz"]:
-                    base = start - segment["p_offset"] + segment["p_vaddr"]
-                    return {name: base + offset for name, offset in runtime.entries.items()}
+    for library in static_runtimes(near=path):
+        try:
+            program, runtime = elf.Elf.open(path), read_runtime(library)
+            start = _start_in(program.data, runtime)
+            base = None if start is None else program.address_of(start)
+        except (OSError, ValueError, KeyError):
+            continue  # not a runtime that we can read
+        if base is not None:
+            return {name: base + offset for name, offset in runtime.entries.items()}
     return {}
 
 
@@ -175,9 +152,6 @@ def find_entries(thread: Thread, path: Text, table: Pointer) -> None:
         if ".so" not in os.path.basename(path):  # a library may be loaded and never called
             thread.session.findings.add_not_run(Cause.UNSUPPORTED, stripped_advice(path))
         return
-    names = b"".join(name.encode() + b"\0" for name in entries)
-    offsets = itertools.accumulate((len(name) + 1 for name in entries), initial=0)
-    pairs = zip(offsets, entries.values(), strict=False)
-    symbols = b"".join(_SYMBOL.pack(offset, _GLOBAL_FUNCTION, 0, 1, address, 0) for offset, address in pairs)
+    symbols, names = elf.function_table(entries)
     client = thread.client
     client.write(table, struct.pack("<4Q", client.allocate(symbols), len(entries), client.allocate(names), len(names)))

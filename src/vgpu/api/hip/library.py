@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Any
 
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.library import Library
 from vgpu.api.thread import Thread
+from vgpu.binaries import elf
 from vgpu.device.status import Status
 
 _CUDA_WITH_THE_SAME_SIGNATURES = 11
@@ -70,14 +70,9 @@ def version_of(thread: Thread) -> int:
 
 @functools.cache
 def _needed_version(path: str) -> int:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
     try:
-        with open(path, "rb") as file:
-            sections: Any = ELFFile(file).iter_sections("SHT_DYNAMIC")
-            needed = " ".join(tag.needed for section in sections for tag in section.iter_tags("DT_NEEDED"))
-    except (OSError, ELFError):
+        needed = " ".join(elf.Elf.open(path).needed_libraries())
+    except (OSError, elf.Damaged):
         return 0
     match = re.search(r"libamdhip64\.so\.(\d+)", needed)
     return int(match[1]) if match else 0

@@ -9,6 +9,7 @@ from vgpu.api.cuda.driver.library import driver
 from vgpu.api.handles import Handles
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt, handle
+from vgpu.binaries import elf
 from vgpu.device.modules import Image
 from vgpu.device.services import SERVICES
 from vgpu.device.status import Status, require
@@ -18,7 +19,7 @@ from vgpu.ptx.validation import check_handwritten, complete
 
 CUBIN, PTX, FATBIN, OBJECT, LIBRARY = range(5)
 NOTHING = ".version 6.0\n.target sm_70\n.address_size 64\n"
-ELF_OR_ARCHIVE = (cubin.MAGIC, b"!<arch>")
+ELF_OR_ARCHIVE = (elf.MAGIC, b"!<arch>")
 
 InputKind = Annotated[int, Choice("kind of input", numbers(range(5)), lacking={5: "CU_JIT_INPUT_NVVM"})]
 
@@ -29,7 +30,7 @@ def read_code(thread: Thread, path: str | None) -> bytes:
 
 
 def _is_text(blob: bytes) -> bool:
-    return not blob.startswith((cubin.MAGIC, fatbin.MAGIC))
+    return not blob.startswith((elf.MAGIC, fatbin.MAGIC))
 
 
 def _status_for_faults_in(blob: bytes) -> Status:
