@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import enum
 import functools
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.handles import Handles, find_stream
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Computation, vector
-from vgpu.api.libraries.random.sequences import BITS, UNIFORM, Distribution, Philox, Streams, Xorwow, normal
+from vgpu.api.libraries.random.distributions import Distribution, normal
+from vgpu.api.libraries.random.sequences import Mrg32k3a, Philox, SeededXorwow, Streams, Xorwow
 from vgpu.api.libraries.versions import nvidia_library, tell_version
 from vgpu.api.thread import Thread
 from vgpu.api.types import Double, Float, Int, Out, Pointer, Size, ULong, handle
-from vgpu.device.status import LibraryError, Status
-from vgpu.errors import Unsupported
+from vgpu.device.status import LibraryError, Status, require
 
 _TYPE_ERROR, _OUT_OF_RANGE, _LENGTH_NOT_MULTIPLE, _PREEXISTING_FAILURE = 103, 104, 105, 202
 # cuRAND has no status for "not supported", so that is its type error.
@@ -28,24 +30,56 @@ _RESULTS = {
     Status.UNKNOWN: 999,
 }
 _RELEASES = {10: (10, 4, 0)}
-_KINDS: dict[int, type[Xorwow | Philox]] = {100: Xorwow, 101: Xorwow, 161: Philox}
-_SAME_ORDERINGS = (100, 101, 103)  # best, default and legacy
 
 curand = nvidia_library(
     "cuRAND", _RELEASES, lambda status: _RESULTS.get(status, _PREEXISTING_FAILURE), "libraries/random/names.txt"
 )
 
 
+class Ordering(enum.IntEnum):
+    BEST = 100
+    DEFAULT = 101
+    SEEDED = 102
+    LEGACY = 103
+    DYNAMIC = 104
+
+
+class Layout(NamedTuple):
+    """The streams of one ordering. A dynamic one has `size` of them for each multiprocessor, measured on an H100."""
+
+    streams: type[Streams]
+    size: float
+
+
+def _layouts(streams: type[Streams], count: int) -> dict[int, Layout]:
+    return dict.fromkeys((Ordering.BEST, Ordering.DEFAULT, Ordering.LEGACY), Layout(streams, count))
+
+
+_XORWOW = _layouts(Xorwow, 4096) | {
+    Ordering.SEEDED: Layout(SeededXorwow, 4096),
+    Ordering.DYNAMIC: Layout(Xorwow, 64 / 3),
+}
+_MRG32K3A = _layouts(Mrg32k3a, 81920) | {Ordering.LEGACY: Layout(Mrg32k3a, 4096)}
+_PHILOX = _layouts(Philox, 65536) | {Ordering.DYNAMIC: Layout(Philox, 512)}
+_LACKING = {141: "MTGP32", 142: "MT19937", 200: "Sobol32", 201: "Sobol32", 203: "Sobol64"}
+_LACKING |= {202: "scrambled Sobol32", 204: "scrambled Sobol64"}
+Kind = Annotated[
+    dict[int, Layout],
+    Choice("generator", {100: _XORWOW, 101: _XORWOW, 121: _MRG32K3A, 161: _PHILOX}, _LACKING, _TYPE_ERROR),
+]
+
+
 class Generator:
-    def __init__(self, kind: type[Xorwow | Philox], on_host: bool) -> None:
-        self.kind = kind
+    def __init__(self, layouts: dict[int, Layout], on_host: bool) -> None:
+        self.layouts = layouts
         self.on_host = on_host
+        self.kind, self.count = layouts[Ordering.DEFAULT].streams, round(layouts[Ordering.DEFAULT].size)
         self.stream = self.seed = self.offset = 0
         self.restart()
 
     def restart(self) -> None:
         """Work that is already queued keeps the streams that it had."""
-        self.streams = functools.cache(functools.partial(self.kind, self.seed, self.offset))
+        self.streams = functools.cache(functools.partial(self.kind, self.count, self.seed, self.offset))
         self._part_of_turn = self.offset % self.kind.width
 
     def count_turns(self, distribution: Distribution, count: int) -> None:
@@ -64,11 +98,14 @@ def curandGetVersion(thread: Thread, version: Out[Int]) -> None:
     tell_version(thread, version, _RELEASES, 1000)
 
 
-@curand.entry("curandCreateGenerator", "curandCreateGeneratorHost")
-def create(thread: Thread, created: Out[Pointer], kind: Int) -> None:
-    if kind not in _KINDS:
-        raise Unsupported(f"generator {kind} is not supported; the default (XORWOW) and Philox are")
-    created.set(_generators.add(Generator(_KINDS[kind], thread.binding.name.endswith("Host"))))
+@curand.entry
+def curandCreateGenerator(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
+    created.set(_generators.add(Generator(kind, on_host=False)))
+
+
+@curand.entry
+def curandCreateGeneratorHost(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
+    created.set(_generators.add(Generator(kind, on_host=True)))
 
 
 @curand.entry
@@ -95,9 +132,17 @@ def curandSetGeneratorOffset(thread: Thread, generator: Handle, offset: ULong) -
 
 
 @curand.entry
-def curandSetGeneratorOrdering(thread: Thread, generator: Handle, ordering: Int) -> None:
-    if ordering not in _SAME_ORDERINGS:
-        raise Unsupported(f"ordering {ordering} is not supported; the default, best and legacy ones are")
+def curandSetGeneratorOrdering(
+    thread: Thread, generator: Handle, ordering: Annotated[int, Choice("ordering", numbers(Ordering))]
+) -> None:
+    require(ordering in generator.layouts, "this generator has no such ordering")
+    kind, count = generator.layouts[ordering]
+    if ordering == Ordering.DYNAMIC:
+        require(not generator.on_host, "a generator on the host has no dynamic ordering")
+        count *= thread.system.profile.multiprocessors
+    if (kind, round(count)) != (generator.kind, generator.count):
+        generator.kind, generator.count = kind, round(count)
+        generator.restart()
 
 
 @curand.entry
@@ -121,26 +166,26 @@ def _generate(
         Computation(thread.site, streams.fill, operands).start(find_stream(thread, generator.stream))
 
 
-@curand.entry
-def curandGenerate(thread: Thread, generator: Handle, output: Pointer, count: Size) -> None:
-    _generate(thread, generator, BITS, "u4", output, count)
+def _declare_uniform(name: str, dtype: str) -> None:
+    @curand.entry(name)
+    def generate(thread: Thread, generator: Handle, output: Pointer, count: Size) -> None:
+        _generate(thread, generator, generator.kind.uniform[dtype], dtype, output, count)
 
 
-@curand.entry("curandGenerateUniform", "curandGenerateUniformDouble")
-def generate_uniform(thread: Thread, generator: Handle, output: Pointer, count: Size) -> None:
-    precision = "f8" if thread.binding.name.endswith("Double") else "f4"
-    _generate(thread, generator, UNIFORM[precision], precision, output, count)
+def _declare_normal(name: str, logarithmic: bool) -> None:
+    @curand.entry(name)
+    def single(thread: Thread, generator: Handle, output: Pointer, count: Size, mean: Float, spread: Float) -> None:
+        distribution = normal(generator.kind.uniform["f4"], mean, spread, logarithmic)
+        _generate(thread, generator, distribution, "f4", output, count)
+
+    @curand.entry(f"{name}Double")
+    def double(thread: Thread, generator: Handle, output: Pointer, count: Size, mean: Double, spread: Double) -> None:
+        distribution = normal(generator.kind.uniform["f8"], mean, spread, logarithmic)
+        _generate(thread, generator, distribution, "f8", output, count)
 
 
-@curand.entry("curandGenerateNormal", "curandGenerateLogNormal")
-def generate_normal(
-    thread: Thread, generator: Handle, output: Pointer, count: Size, mean: Float, deviation: Float
-) -> None:
-    _generate(thread, generator, normal("f4", mean, deviation, "Log" in thread.binding.name), "f4", output, count)
-
-
-@curand.entry("curandGenerateNormalDouble", "curandGenerateLogNormalDouble")
-def generate_normal_double(
-    thread: Thread, generator: Handle, output: Pointer, count: Size, mean: Double, deviation: Double
-) -> None:
-    _generate(thread, generator, normal("f8", mean, deviation, "Log" in thread.binding.name), "f8", output, count)
+_declare_uniform("curandGenerate", "u4")
+_declare_uniform("curandGenerateUniform", "f4")
+_declare_uniform("curandGenerateUniformDouble", "f8")
+_declare_normal("curandGenerateNormal", logarithmic=False)
+_declare_normal("curandGenerateLogNormal", logarithmic=True)

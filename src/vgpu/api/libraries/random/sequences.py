@@ -4,29 +4,21 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from vgpu.api.libraries.elements import Values
+from vgpu.api.libraries.random.distributions import OF_FULL_WORDS, OF_RESIDUES, Distribution
 
 _WORD = 0xFFFFFFFF
 
 
-class Distribution(NamedTuple):
-    """Makes `outputs` numbers from each row of `words` 32-bit words."""
-
-    words: int
-    outputs: int
-    make: Callable[[Values], Values]
-
-
 class Streams(abc.ABC):
-    count: int
-    width: int  # places in the output that a stream's turn stands for
+    width = 1  # places in the output that a stream's turn stands for
+    uniform = OF_FULL_WORDS
 
-    def __init__(self, offset: int) -> None:
+    def __init__(self, count: int, seed: int, offset: int) -> None:
+        self.count = count
         self._place = offset % (self.count * self.width)
 
     @abc.abstractmethod
@@ -80,24 +72,36 @@ def _leap(power: int) -> Values:
     return _xorshift(units)
 
 
+def _seeded(seeds: Values) -> tuple[Values, Values]:
+    """XORWOW's state and Weyl number for each seed."""
+    low = (seeds.astype(np.uint32) ^ 0xAAD26B49) * 1099087573
+    high = ((seeds >> 32).astype(np.uint32) ^ 0xF7DCEFDD) * 2591861531
+    words = [123456789 + low, 362436069 ^ low, 521288629 + high, 88675123 ^ high, 5783321 + low]
+    return np.array(words), 6615241 + low + high
+
+
+@functools.lru_cache(maxsize=4)
+def _spaced(count: int, seed: int) -> tuple[Values, Values]:
+    """Streams that start 2**67 steps apart."""
+    state, weyl = _seeded(np.array([seed], np.uint64))
+    for power in range(67, 67 + (count - 1).bit_length()):
+        state = np.hstack([state, _apply(_leap(power), state)])
+    return state[:, :count], weyl.repeat(count)
+
+
 class Xorwow(Streams):
-    count, width = 4096, 1
-    _SPACING = 67  # streams start 2**67 steps apart
     _INCREMENT = 362437
 
-    def __init__(self, seed: int, offset: int) -> None:
-        super().__init__(offset)
-        low, high = 1099087573 * (seed & _WORD ^ 0xAAD26B49) & _WORD, 2591861531 * (seed >> 32 ^ 0xF7DCEFDD) & _WORD
-        words = [123456789 + low, 362436069 ^ low, 521288629 + high, 88675123 ^ high, 5783321 + low]
-        state = np.array([[word & _WORD] for word in words], np.uint32)
-        turns, ahead = self._starts(offset)
-        for power in range(turns.bit_length()):
-            state = _apply(_leap(power), state) if turns >> power & 1 else state
-        for power in range(self._SPACING, self._SPACING + self.count.bit_length() - 1):
-            state = np.hstack([state, _apply(_leap(power), state)])
-        self._state = state
-        self._weyl = np.full(self.count, 6615241 + low + high + turns * self._INCREMENT & _WORD, np.uint32)
+    def __init__(self, count: int, seed: int, offset: int) -> None:
+        super().__init__(count, seed, offset)
+        (state, weyl), (turns, ahead) = self._origins(seed), self._starts(offset)
+        if powers := [_leap(power) for power in range(turns.bit_length()) if turns >> power & 1]:
+            state = _apply(functools.reduce(_apply, powers), state)
+        self._state, self._weyl = state.copy(), weyl + np.uint32(turns * self._INCREMENT & _WORD)
         self.draw(0, ahead, 1, advance=True)
+
+    def _origins(self, seed: int) -> tuple[Values, Values]:
+        return _spaced(self.count, seed)
 
     def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
         state, weyl = self._state[:, first:end], self._weyl[first:end]
@@ -110,13 +114,20 @@ class Xorwow(Streams):
         return drawn
 
 
+class SeededXorwow(Xorwow):
+    """Each stream has a seed of its own."""
+
+    def _origins(self, seed: int) -> tuple[Values, Values]:
+        return _seeded(np.uint64(seed) + np.arange(self.count, dtype=np.uint64) * 3133713)
+
+
 class Philox(Streams):
     """Philox4x32-10, by Salmon and others. A block's counter is its position, then its stream."""
 
-    count, width = 65536, 4
+    width = 4
 
-    def __init__(self, seed: int, offset: int) -> None:
-        super().__init__(offset)
+    def __init__(self, count: int, seed: int, offset: int) -> None:
+        super().__init__(count, seed, offset)
         self._seed = seed
         turns, ahead = self._starts(offset)
         self._positions = np.full(self.count, turns, np.uint64)
@@ -135,27 +146,47 @@ class Philox(Streams):
         return np.stack([a, b, c, d], axis=-1).astype(np.uint32).reshape(end - first, words)
 
 
-def _unit_floats(words: Values) -> Values:
-    """In (0, 1]."""
-    return words.astype("f4") * np.float32(2**-32) + np.float32(2**-33)
+_MODULI = np.array([4294967087, 4294944443], np.uint64).reshape(2, 1, 1)
 
 
-def _unit_doubles(words: Values) -> Values:
-    wide = words.astype(np.uint64)
-    return (wide[:, 0::2] ^ wide[:, 1::2] << 21) * 2.0**-53 + 2.0**-54
+def _times(matrices: Values, states: Values) -> Values:
+    """A product for each of MRG32k3a's two components, by its modulus."""
+    return sum(matrices[:, :, [row]] * states[:, [row]] % _MODULI for row in range(3)) % _MODULI
 
 
-BITS = Distribution(1, 1, lambda words: words)
-UNIFORM = {"f4": Distribution(1, 1, _unit_floats), "f8": Distribution(2, 1, _unit_doubles)}
+@functools.cache
+def _stride(power: int) -> Values:
+    """The matrices that take 2**power steps."""
+    if power:
+        return _times(_stride(power - 1), _stride(power - 1))
+    steps = [[[0, 1, 0], [0, 0, 1], last] for last in ([-810728, 1403580, 0], [-1370589, 0, 527612])]
+    return (np.array(steps) % _MODULI.astype(np.int64)).astype(np.uint64)
 
 
-def normal(precision: str, mean: float, deviation: float, logarithmic: bool) -> Distribution:
-    """Box and Muller's pairs."""
-    uniform = UNIFORM[precision]
+class Mrg32k3a(Streams):
+    """L'Ecuyer's combined generator. Streams start 2**76 steps apart."""
 
-    def make(words: Values) -> Values:
-        radius, turn = uniform.make(words).astype("f8").T
-        pairs = np.sqrt(-2 * np.log(radius)) * np.array([np.sin(2 * np.pi * turn), np.cos(2 * np.pi * turn)])
-        return np.exp(mean + deviation * pairs.T) if logarithmic else mean + deviation * pairs.T
+    uniform = OF_RESIDUES
 
-    return Distribution(2 * uniform.words, 2, make)
+    def __init__(self, count: int, seed: int, offset: int) -> None:
+        super().__init__(count, seed, offset)
+        low, high = (seed & _WORD ^ 0x55555555, seed >> 32 ^ 0xAAAAAAAA) if seed else (1, 1)
+        state = np.array([low, high] * 3, np.uint64).reshape(2, 3, 1) * 12345 % _MODULI
+        turns, ahead = self._starts(offset)
+        for power in range(turns.bit_length()):
+            state = _times(_stride(power), state) if turns >> power & 1 else state
+        for power in range(76, 76 + (count - 1).bit_length()):
+            state = np.dstack([state, _times(_stride(power), state[..., : count - state.shape[2]])])
+        self._state = state
+        self.draw(0, ahead, 1, advance=True)
+
+    def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
+        state, modulus = self._state[..., first:end], _MODULI[0, 0]
+        drawn = np.empty((end - first, words), np.uint32)
+        for word in range(words):
+            newest = _times(_stride(0)[:, 2:], state)
+            state = np.hstack([state[:, 1:], newest])
+            drawn[:, word] = (newest[0, 0] + modulus - newest[1, 0] - 1) % modulus + 1
+        if advance:
+            self._state[..., first:end] = state
+        return drawn
