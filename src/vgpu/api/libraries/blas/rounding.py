@@ -81,6 +81,10 @@ def _tf32_override(client: Client) -> str | None:
     return client.environment().get("NVIDIA_TF32_OVERRIDE")
 
 
+def has_tf32(thread: Thread) -> bool:
+    return _capability(thread) >= _AMPERE and _tf32_override(thread.client) != "0"
+
+
 def _capability(thread: Thread) -> tuple[int, int]:
     return thread.system.profile.major, thread.system.profile.minor
 
@@ -99,7 +103,7 @@ def under_math_mode(compute: Compute, kind: str, mode: int) -> Compute:
 def _for_floats(thread: Thread, kind: str, style: str) -> Multiply | None:
     """Cards that have TF32 use it for the narrower styles too."""
     override = _tf32_override(thread.client)
-    if _capability(thread) >= _AMPERE and override != "0":
+    if has_tf32(thread):
         return _in_tf32 if style in ("TF32", "16F", "16BF") or (override == "1" and not style) else None
     if style == "16BF" and _capability(thread) >= _AMPERE:
         return _in_tf32

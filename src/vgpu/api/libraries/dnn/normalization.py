@@ -2,33 +2,62 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 import numpy as np
 
-from vgpu.api.libraries.dnn.layers import require_alike
-from vgpu.api.libraries.dnn.library import (
-    Blend,
-    Handle,
+from vgpu.api.accepted import Choice, numbers
+from vgpu.api.libraries.dnn.activation import Curve, activations
+from vgpu.api.libraries.dnn.library import Blend, Handle, at, compute, cudnn, submit
+from vgpu.api.libraries.dnn.tensors import (
+    CHANNELS_FIRST,
+    CHANNELS_LAST,
+    DOUBLE,
+    FLOAT,
+    HALF,
     Tensor,
-    at,
     axes_of_one,
-    compute,
-    cudnn,
-    require_broadcast,
-    submit,
+    is_packed,
+    packed,
+    require_alike,
     tensors,
 )
 from vgpu.api.libraries.elements import Values, widened
 from vgpu.api.libraries.operands import Array
 from vgpu.api.thread import Thread
-from vgpu.api.types import Double, Int, Out, Pointer, Size
-from vgpu.errors import Unsupported
+from vgpu.api.types import Double, Out, Pointer, Size
+from vgpu.device.status import Status, require
 
-PER_ACTIVATION = 0
+PER_ACTIVATION, SPATIAL, PERSISTENT = range(3)
+PLAIN, WITH_RELU, WITH_SUM_AND_RELU = range(3)
+Mode = Annotated[int, Choice("mode of batch normalisation", numbers(range(3)))]
+Fusion = Annotated[int, Choice("set of operations", numbers(range(3)))]
 
 
-def _require_plain(operations: int) -> None:
-    if operations:
-        raise Unsupported("batch normalisation that is fused with an addition or an activation is not supported")
+def _parameters(x: Array, mode: int) -> Array:
+    shape = (1, *x.shape[1:]) if mode == PER_ACTIVATION else (1, x.shape[1], *[1] * (len(x.shape) - 2))
+    return packed(DOUBLE if x.dtype == DOUBLE else FLOAT, CHANNELS_FIRST, shape)
+
+
+def _check(mode: int, each: Array, epsilon: float, x: Array, *others: Array) -> None:
+    require(epsilon >= 0, "epsilon is negative")
+    require_alike(x, *others)
+    wanted = _parameters(x, mode)
+    require(
+        (each.shape, each.dtype) == (wanted.shape, wanted.dtype),
+        f"the parameters must be {wanted.shape} {wanted.dtype}",
+    )
+
+
+def _check_fusion(thread: Thread, mode: int, fusion: int, x: Array, activation: int) -> None:
+    if fusion != PLAIN:
+        require(activations.find(thread, activation).curve is Curve.RELU, "only ReLU is fused", Status.NOT_SUPPORTED)
+        fits = mode == PERSISTENT and x.dtype == HALF and is_packed(x, CHANNELS_LAST)
+        require(fits, "fusing needs the persistent mode, and halves with their channels last", Status.NOT_SUPPORTED)
+
+
+def _both_or_none(each: Array, first: int, second: int) -> list[Array]:
+    return [at(each, first), at(each, second)] if first or second else []
 
 
 def _statistics(x: Values, axes: tuple[int, ...]) -> tuple[Values, Values]:
@@ -36,20 +65,17 @@ def _statistics(x: Values, axes: tuple[int, ...]) -> tuple[Values, Values]:
 
 
 @cudnn.entry
-def cudnnDeriveBNTensorDescriptor(thread: Thread, value: Pointer, x: Tensor, mode: Int) -> None:
-    shape = (1, *x.shape[1:]) if mode == PER_ACTIVATION else (1, x.shape[1], *[1] * (len(x.shape) - 2))
-    strides = tuple(int(np.prod(shape[axis + 1 :])) for axis in range(len(shape)))
-    tensors.set(value, Array(0, np.dtype("f8" if x.dtype.itemsize == 8 else "f4"), shape, strides))
+def cudnnDeriveBNTensorDescriptor(thread: Thread, value: Pointer, x: Tensor, mode: Mode) -> None:
+    tensors.set(value, _parameters(x, mode))
 
 
 @cudnn.entry
 def cudnnBatchNormalizationForwardInference(
-    thread: Thread, session: Handle, _mode: Int, alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer,
+    thread: Thread, session: Handle, mode: Mode, alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer,
     y: Tensor, y_data: Pointer, each: Tensor, scale: Pointer, bias: Pointer, mean: Pointer, variance: Pointer,
     epsilon: Double,
 ) -> None:  # fmt: skip
-    require_alike(x, y)
-    require_broadcast(each, x)
+    _check(mode, each, epsilon, x, y)
 
     def normalised(x: Values, scale: Values, bias: Values, mean: Values, variance: Values) -> Values:
         return (x - mean) * (scale / np.sqrt(variance + epsilon)) + bias
@@ -59,56 +85,65 @@ def cudnnBatchNormalizationForwardInference(
 
 
 @cudnn.entry
-def cudnnBatchNormalizationForwardTraining(
-    thread: Thread, session: Handle, _mode: Int, alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer,
-    y: Tensor, y_data: Pointer, each: Tensor, scale: Pointer, bias: Pointer, momentum: Double,
-    running_mean: Pointer, running_variance: Pointer, epsilon: Double, saved_mean: Pointer, saved_inverse: Pointer,
+def cudnnBatchNormalizationForwardTrainingEx(
+    thread: Thread, session: Handle, mode: Mode, fusion: Fusion, alpha: Pointer, beta: Pointer, x: Tensor,
+    x_data: Pointer, z_value: Pointer, z_data: Pointer, y: Tensor, y_data: Pointer, each: Tensor, scale: Pointer,
+    bias: Pointer, momentum: Double, running_mean: Pointer, running_variance: Pointer, epsilon: Double,
+    saved_mean: Pointer, saved_inverse: Pointer, activation: Pointer, _work: Pointer, _work_size: Size,
+    _reserve: Pointer, _reserve_size: Size,
 ) -> None:  # fmt: skip
-    require_alike(x, y)
-    require_broadcast(each, x)
+    z = at(tensors.find(thread, z_value), z_data) if fusion == WITH_SUM_AND_RELU else None
+    _check(mode, each, epsilon, x, y, z or y)
+    _check_fusion(thread, mode, fusion, x, activation)
     blend = Blend(thread, alpha, beta, y)
+    running, saved = _both_or_none(each, running_mean, running_variance), _both_or_none(each, saved_mean, saved_inverse)
 
-    def run(y: Values, x: Values, scale: Values, bias: Values, *kept: Values | None) -> None:
+    def run(y: Values, x: Values, z: Values | None, scale: Values, bias: Values, *kept: Values) -> None:
         mean, variance = _statistics(widened(x), axes_of_one(each))
         inverse, count = 1 / np.sqrt(variance + epsilon), x.size // mean.size
-        blend.store(y, (widened(x) - mean) * (scale * inverse) + bias)
-        news = mean, variance * count / max(count - 1, 1), mean, inverse
-        for old, new, weight in zip(kept, news, (momentum, momentum, 1, 1), strict=True):
-            if old is not None:
-                old[...] = new if weight == 1 else old + weight * (new - old)
+        result = (widened(x) - mean) * (scale * inverse) + (bias if z is None else bias + widened(z))
+        blend.store(y, result if fusion == PLAIN else np.maximum(result, 0))
+        for old, new in zip(kept[: len(running)], (mean, variance * count / max(count - 1, 1)), strict=False):
+            old[...] = new if momentum == 1 else old + momentum * (new - old)
+        for old, new in zip(kept[len(running) :], (mean, inverse), strict=False):
+            old[...] = new
 
-    optional = (running_mean, running_variance, saved_mean, saved_inverse)
-    kept = (at(each, address).output if address else None for address in optional)
-    submit(thread, session, run, at(y, y_data).output, at(x, x_data), at(each, scale), at(each, bias), *kept)
+    operands = at(y, y_data).output, at(x, x_data), z, at(each, scale), at(each, bias)
+    submit(thread, session, run, *operands, *(array.output for array in running + saved))
 
 
 @cudnn.entry
-def cudnnBatchNormalizationForwardTrainingEx(
-    thread: Thread, session: Handle, mode: Int, operations: Int, alpha: Pointer, beta: Pointer, x: Tensor,
-    x_data: Pointer, _z: Pointer, _z_data: Pointer, y: Tensor, y_data: Pointer, each: Tensor, scale: Pointer,
-    bias: Pointer, momentum: Double, running_mean: Pointer, running_variance: Pointer, epsilon: Double,
-    saved_mean: Pointer, saved_inverse: Pointer,
+def cudnnBatchNormalizationForwardTraining(
+    thread: Thread, session: Handle, mode: Mode, alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer,
+    y: Tensor, y_data: Pointer, each: Tensor, scale: Pointer, bias: Pointer, momentum: Double,
+    running_mean: Pointer, running_variance: Pointer, epsilon: Double, saved_mean: Pointer, saved_inverse: Pointer,
 ) -> None:  # fmt: skip
-    _require_plain(operations)
-    cudnnBatchNormalizationForwardTraining(
-        thread, session, mode, alpha, beta, x, x_data, y, y_data, each, scale, bias, momentum,
-        running_mean, running_variance, epsilon, saved_mean, saved_inverse,
+    cudnnBatchNormalizationForwardTrainingEx(
+        thread, session, mode, PLAIN, alpha, beta, x, x_data, 0, 0, y, y_data, each, scale, bias, momentum,
+        running_mean, running_variance, epsilon, saved_mean, saved_inverse, 0, 0, 0, 0, 0,
     )  # fmt: skip
 
 
 @cudnn.entry
-def cudnnBatchNormalizationBackward(
-    thread: Thread, session: Handle, _mode: Int, data_alpha: Pointer, data_beta: Pointer, alpha: Pointer, beta: Pointer,
-    x: Tensor, x_data: Pointer, dy: Tensor, dy_data: Pointer, dx: Tensor, dx_data: Pointer, each: Tensor,
-    scale: Pointer, d_scale: Pointer, d_bias: Pointer, epsilon: Double, saved_mean: Pointer, saved_inverse: Pointer,
+def cudnnBatchNormalizationBackwardEx(
+    thread: Thread, session: Handle, mode: Mode, fusion: Fusion, data_alpha: Pointer, data_beta: Pointer,
+    alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer, y_value: Pointer, y_data: Pointer, dy: Tensor,
+    dy_data: Pointer, dz_value: Pointer, dz_data: Pointer, dx: Tensor, dx_data: Pointer, each: Tensor, scale: Pointer,
+    _bias: Pointer, d_scale: Pointer, d_bias: Pointer, epsilon: Double, saved_mean: Pointer, saved_inverse: Pointer,
+    activation: Pointer, _work: Pointer, _work_size: Size, _reserve: Pointer, _reserve_size: Size,
 ) -> None:  # fmt: skip
-    require_alike(x, dy, dx)
-    require_broadcast(each, x)
+    y = at(tensors.find(thread, y_value), y_data) if fusion != PLAIN else None
+    dz = at(tensors.find(thread, dz_value), dz_data).output if fusion == WITH_SUM_AND_RELU else None
+    _check(mode, each, epsilon, x, dy, dx, y or x, dz or x)
+    _check_fusion(thread, mode, fusion, x, activation)
     of_data, of_parameters = Blend(thread, data_alpha, data_beta, x), Blend(thread, alpha, beta, x)
     axes = axes_of_one(each)
 
-    def run(dx: Values, d_scale: Values, d_bias: Values, x: Values, dy: Values, scale: Values, *saved: Values) -> None:
-        x, dy = widened(x), widened(dy)
+    def run(
+        dx: Values, d_scale: Values, d_bias: Values, dz: Values | None, y: Values | None, x: Values, dy: Values,
+        scale: Values, *saved: Values,
+    ) -> None:  # fmt: skip
+        x, dy = widened(x), widened(dy) if y is None else np.where(y > 0, widened(dy), 0)
         if not saved:
             mean, variance = _statistics(x, axes)
             saved = mean, 1 / np.sqrt(variance + epsilon)
@@ -117,36 +152,36 @@ def cudnnBatchNormalizationBackward(
         of_data.store(dx, scale * saved[1] * (dy - (by_bias + normal * by_scale) / (x.size // scale.size)))
         of_parameters.store(d_scale, by_scale)
         of_parameters.store(d_bias, by_bias)
+        if dz is not None:
+            of_data.store(dz, dy)
 
-    outputs = at(dx, dx_data).output, at(each, d_scale).output, at(each, d_bias).output
-    saved = [at(each, saved_mean), at(each, saved_inverse)] if saved_mean else []
-    submit(thread, session, run, *outputs, at(x, x_data), at(dy, dy_data), at(each, scale), *saved)
+    outputs = at(dx, dx_data).output, at(each, d_scale).output, at(each, d_bias).output, dz
+    inputs = y, at(x, x_data), at(dy, dy_data), at(each, scale), *_both_or_none(each, saved_mean, saved_inverse)
+    submit(thread, session, run, *outputs, *inputs)
 
 
 @cudnn.entry
-def cudnnBatchNormalizationBackwardEx(
-    thread: Thread, session: Handle, mode: Int, operations: Int, data_alpha: Pointer, data_beta: Pointer,
-    alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer, _y: Pointer, _y_data: Pointer, dy: Tensor,
-    dy_data: Pointer, _dz: Pointer, _dz_data: Pointer, dx: Tensor, dx_data: Pointer, each: Tensor, scale: Pointer,
-    _bias: Pointer, d_scale: Pointer, d_bias: Pointer, epsilon: Double, saved_mean: Pointer, saved_inverse: Pointer,
+def cudnnBatchNormalizationBackward(
+    thread: Thread, session: Handle, mode: Mode, data_alpha: Pointer, data_beta: Pointer, alpha: Pointer, beta: Pointer,
+    x: Tensor, x_data: Pointer, dy: Tensor, dy_data: Pointer, dx: Tensor, dx_data: Pointer, each: Tensor,
+    scale: Pointer, d_scale: Pointer, d_bias: Pointer, epsilon: Double, saved_mean: Pointer, saved_inverse: Pointer,
 ) -> None:  # fmt: skip
-    _require_plain(operations)
-    cudnnBatchNormalizationBackward(
-        thread, session, mode, data_alpha, data_beta, alpha, beta, x, x_data, dy, dy_data, dx, dx_data, each,
-        scale, d_scale, d_bias, epsilon, saved_mean, saved_inverse,
+    cudnnBatchNormalizationBackwardEx(
+        thread, session, mode, PLAIN, data_alpha, data_beta, alpha, beta, x, x_data, 0, 0, dy, dy_data, 0, 0, dx,
+        dx_data, each, scale, 0, d_scale, d_bias, epsilon, saved_mean, saved_inverse, 0, 0, 0, 0, 0,
     )  # fmt: skip
 
 
 @cudnn.entry
 def cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
-    thread: Thread, _session: Handle, _mode: Int, _operations: Int, _activation: Pointer, _x: Pointer, size: Out[Size]
+    thread: Thread, _session: Handle, _mode: Mode, _fusion: Fusion, _activation: Pointer, _x: Pointer, size: Out[Size]
 ) -> None:
     size.set(0)
 
 
 @cudnn.entry
 def cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
-    thread: Thread, _session: Handle, _mode: Int, _operations: Int, _x: Pointer, _z: Pointer, _y: Pointer,
+    thread: Thread, _session: Handle, _mode: Mode, _fusion: Fusion, _x: Pointer, _z: Pointer, _y: Pointer,
     _each: Pointer, _activation: Pointer, size: Out[Size],
 ) -> None:  # fmt: skip
     size.set(0)
@@ -154,7 +189,7 @@ def cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
 
 @cudnn.entry
 def cudnnGetBatchNormalizationBackwardExWorkspaceSize(
-    thread: Thread, _session: Handle, _mode: Int, _operations: Int, _x: Pointer, _y: Pointer, _dy: Pointer,
+    thread: Thread, _session: Handle, _mode: Mode, _fusion: Fusion, _x: Pointer, _y: Pointer, _dy: Pointer,
     _dz: Pointer, _dx: Pointer, _each: Pointer, _activation: Pointer, size: Out[Size],
 ) -> None:  # fmt: skip
     size.set(0)

@@ -1,0 +1,66 @@
+"""What the three passes of a convolution compute: a sum of matrix products, one for each place in the filter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from vgpu.api.libraries.dnn.convolution import FLIPPED, Convolution
+from vgpu.api.libraries.dnn.tensors import HALF
+from vgpu.api.libraries.dnn.windows import Windows
+from vgpu.api.libraries.elements import Values
+from vgpu.api.libraries.operands import Array
+
+_TERMS_AT_ONCE = 16  # a tensor core rounds its sum after so many
+
+
+class Passes:
+    """`rounded` gives an input as the multipliers take it."""
+
+    def __init__(
+        self, convolution: Convolution, x: Array, w: Array, y: Array, rounded: Callable[[Values], Values]
+    ) -> None:
+        self._convolution, self._rounded = convolution, rounded
+        self._windows = Windows(convolution.steps, x.shape[2:], w.shape[2:], y.shape[2:])
+        self._x, self._w, self._y = x.shape, w.shape, y.shape
+
+    def _grouped(self, values: Values) -> Values:
+        """As batch, group, channel and position."""
+        return values.reshape(len(values), self._convolution.groups, -1, math.prod(values.shape[2:]))
+
+    def _by_tap(self, w: Values) -> Values:
+        """A view with the window's axes first."""
+        moved = np.moveaxis(w, (0, 1), (-2, -1))
+        return np.flip(moved, tuple(range(w.ndim - 2))) if self._convolution.mode == FLIPPED else moved
+
+    def _matrices(self, w: Values, tap: tuple[int, ...]) -> Values:
+        return np.ascontiguousarray(self._by_tap(w)[tap]).reshape(self._convolution.groups, -1, w.shape[1])
+
+    def _add_product(self, total: Values, left: Values, right: Values) -> None:
+        if self._convolution.arithmetic != HALF:
+            total += (left @ right).reshape(total.shape)
+            return
+        for start in range(0, left.shape[-1], _TERMS_AT_ONCE):
+            terms = slice(start, start + _TERMS_AT_ONCE)
+            total[...] = (total + (left[..., terms] @ right[..., terms, :]).reshape(total.shape)).astype(HALF)
+
+    def forward(self, x: Values, w: Values) -> Values:
+        y, w = np.zeros(self._y, x.dtype), self._rounded(w)
+        for tap, seen in self._windows.taps(self._windows.padded(self._rounded(x))):
+            self._add_product(y, self._matrices(w, tap), self._grouped(seen))
+        return y
+
+    def backward_data(self, w: Values, dy: Values) -> Values:
+        dx, w, grouped = self._windows.blank(dy, self._x[:2]), self._rounded(w), self._grouped(self._rounded(dy))
+        for tap, seen in self._windows.taps(dx):
+            self._add_product(seen, self._matrices(w, tap).mT, grouped)
+        return self._windows.unpadded(dx)
+
+    def backward_filter(self, x: Values, dy: Values) -> Values:
+        dw, grouped = np.zeros(self._w, dy.dtype), self._grouped(self._rounded(dy))
+        for tap, seen in self._windows.taps(self._windows.padded(self._rounded(x))):
+            for gradients, inputs in zip(grouped, self._grouped(seen), strict=True):
+                self._add_product(self._by_tap(dw)[tap], gradients, inputs.mT)
+        return dw
