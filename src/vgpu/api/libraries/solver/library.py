@@ -1,20 +1,22 @@
-"""libcusolver, its handles and option objects, and the calls that ask for the size of a work space."""
+"""libcusolver, and how its routines are declared and report their failures."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import numpy as np
 
+from vgpu.api.accepted import Choice
 from vgpu.api.handles import Handles
 from vgpu.api.libraries.blas.library import Function
-from vgpu.api.libraries.calls import declare_answer, declare_handle, each, export
+from vgpu.api.libraries.calls import Call, declare_handle, each, export
+from vgpu.api.libraries.elements import Dtype, Values, dtype_of
 from vgpu.api.libraries.operands import Array, vector
 from vgpu.api.libraries.versions import nvidia_library, tell_version
 from vgpu.api.thread import Thread
-from vgpu.api.types import Double, Int, Out, Pointer, Size, handle
-from vgpu.device.status import Status
+from vgpu.api.types import Int, Out, Pointer, Size
+from vgpu.device.status import Status, require
 
 _EXECUTION_FAILED = 6
 _RESULTS = {
@@ -42,47 +44,97 @@ def by_kind(real: str, complex_: str) -> dict[str, str]:
     return {**each(real, "SD"), **each(complex_, "CZ")}
 
 
-def routine(names: Mapping[str, str] | str, size_at: int | None = None) -> Callable[[Function], Function]:
-    """One name is a routine of the 64-bit API. Its _bufferSize twin has its results after `size_at` parameters."""
+def _enumeration(what: str, meanings: Mapping[int, str]) -> Choice[str]:
+    """Any other number gives "", for `check` to report."""
+    return Choice(what, {**meanings, -1: ""}, otherwise=-1)
+
+
+Operation = Annotated[str, _enumeration("operation", dict(enumerate("NTC")))]
+Side = Annotated[str, _enumeration("side", dict(enumerate("LR")))]
+Fill = Annotated[str, _enumeration("fill mode", dict(enumerate("LU")))]
+Job = Annotated[str, _enumeration("job", dict(enumerate("NV")))]
+DataType = Annotated[Dtype, Choice("data type", {number: dtype_of(number) for number in (0, 1, 4, 5)})]
+
+
+def routine(names: Mapping[str, str] | str, asked: str = "") -> Callable[[Function], Function]:
+    """One name is a routine of the 64-bit API.
+
+    `asked` names the parameters of its _bufferSize twin, with * for the place of the sizes.
+    """
     precisions = {names: "S"} if isinstance(names, str) else names
+    sizes = {"on_device": Out[Size], "on_host": Out[Size]} if isinstance(names, str) else {"size": Out[Int]}
+
+    def answer(call: Call, *arguments: Any) -> None:
+        for size in arguments[asked.split().index("*") :][: len(sizes)]:
+            size.set(_WORK_SPACE)
 
     def declare(function: Function) -> Function:
         exported = {f"cusolverDn{name}": (name, precision) for name, precision in precisions.items()}
         export(cusolver, function, exported, wide=isinstance(names, str))
-        if size_at is not None:
-            kinds = (Size, Size) if isinstance(names, str) else (Int,)
-            declare_answer(cusolver, [f"{name}_bufferSize" for name in exported], size_at, kinds, _WORK_SPACE)
+        if asked:
+            hints = get_type_hints(function, include_extras=True) | sizes
+            answer.__annotations__ = {
+                name: hints[name] for name in [*asked.replace("*", " ".join(sizes)).split(), "return"]
+            }
+            export(cusolver, answer, {f"{name}_bufferSize": each for name, each in exported.items()})
         return function
 
     return declare
 
 
 def infos(address: int, batch: int = 1) -> Array:
-    return vector(address, np.dtype("i4"), batch).output
+    return vector(address, np.dtype("i4"), batch if address else 0).output
 
 
-# LAPACK's routines converge to the precision of the type, so they meet any tolerance and order that is asked for.
-_options: Handles[dict[str, Any]] = Handles("cuSOLVER options object")
-Options = Annotated[dict[str, Any], handle(_options.find)]
+def stacked(array: Array, batch: int) -> Array:
+    """One after another, with no gap."""
+    return array.repeated(batch, array.shape[-1] * array.strides[-1]).output
 
 
-@cusolver.entry("cusolverDnCreateParams", "cusolverDnCreateSyevjInfo", "cusolverDnCreateGesvdjInfo")
-def create_options(thread: Thread, created: Out[Pointer]) -> None:
-    created.set(_options.add({}))
+def spoil(values: Values, where: Values | bool = True) -> None:
+    """Where a card leaves its intermediate results, so that a program that reads them is wrong here too."""
+    np.copyto(values, np.nan, where=where)
 
 
-@cusolver.entry("cusolverDnDestroyParams", "cusolverDnDestroySyevjInfo", "cusolverDnDestroyGesvdjInfo")
-def destroy_options(thread: Thread, options: Pointer) -> None:
-    _options.remove(options)
+def first_wrong(call: Call, info: int, valid: Mapping[int, object]) -> int:
+    """`valid` says whether each parameter is, by its position. The first that is not goes to `info`, negated."""
+    position = next((position for position, right in valid.items() if not right), 0)
+    if position:
+        call.compute(np.copyto, infos(info), -position)
+    return position
 
 
-@cusolver.entry("cusolverDnXsyevjSetTolerance", "cusolverDnXgesvdjSetTolerance")
-def set_tolerance(thread: Thread, options: Options, tolerance: Double) -> None:
-    options["tolerance"] = tolerance
+def check(call: Call, info: int, valid: Mapping[int, object]) -> None:
+    position = first_wrong(call, info, valid)
+    require(not position, f"parameter {position} is not valid")
 
 
-@cusolver.entry(
-    *(f"cusolverDnX{method}Set{option}" for method in ("syevj", "gesvdj") for option in ("MaxSweeps", "SortEig"))
-)
-def set_whole_option(thread: Thread, options: Options, value: Int) -> None:
-    options[thread.binding.name.partition("Set")[2]] = value
+def holds(leading: int, rows: int) -> bool:
+    return leading >= max(rows, 1)
+
+
+def require_types(*pairs: tuple[Dtype, Dtype]) -> None:
+    require(all(given == wanted for given, wanted in pairs), "the data types do not go together")
+
+
+def reporting(call: Call, info: int, function: Callable[..., int | None], *operands: Any) -> None:
+    """The function's result, if it has one, goes to `info` on the device."""
+
+    def run(status: Values, *values: Any) -> None:
+        status[...] = function(*values) or 0
+
+    call.compute(run, infos(info), *operands)
+
+
+_parameters: Handles[None] = Handles("cuSOLVER parameters object")
+
+
+@cusolver.entry
+def cusolverDnCreateParams(thread: Thread, created: Out[Pointer]) -> None:
+    """No call that would set anything in it is offered."""
+    created.set(_parameters.add(None))
+
+
+@cusolver.entry
+def cusolverDnDestroyParams(thread: Thread, parameters: Pointer) -> None:
+    _parameters.remove(parameters)

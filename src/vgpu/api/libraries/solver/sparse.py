@@ -6,7 +6,9 @@ from vgpu.api.libraries.calls import Call, declare_handle, export
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Array
 from vgpu.api.libraries.solver.library import cusolver
-from vgpu.api.libraries.sparse.descriptors import CSR, INDEX, Descriptor, Entries, Sparse
+from vgpu.api.libraries.sparse.descriptors import Descriptor
+from vgpu.api.libraries.sparse.matrices import INDEX, Entries
+from vgpu.api.libraries.sparse.merging import rows_of
 from vgpu.api.types import Double, Float, Int, Pointer
 from vgpu.device.status import require
 
@@ -38,7 +40,7 @@ def solve_in_double(
     b: Pointer, tolerance: Double, reorder: Int, x: Pointer, singularity: Pointer,
 ) -> None:  # fmt: skip
     require(m > 0 and count > 0 and singularity, "the matrix is empty, or the result's pointer is null")
-    a = Sparse(CSR, (m, m), count, (offsets, columns, values), (INDEX, INDEX, call.dtype), descriptor["IndexBase"])
+    a = rows_of((m, m), call.dtype, descriptor, count, offsets, columns, values)
     results = call.vector(x, m, 1).output, Array(singularity, INDEX, written=True, on_host=True)
     call.compute(_solve, a.entries(), call.vector(b, m, 1), tolerance, *results)
 

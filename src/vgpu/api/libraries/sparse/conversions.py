@@ -1,88 +1,113 @@
 """From one format to another, and sorting."""
 
+from __future__ import annotations
+
+from typing import Annotated
+
 import numpy as np
 
-from vgpu.api.libraries.calls import Call
-from vgpu.api.libraries.elements import DataType, Values
-from vgpu.api.libraries.operands import vector
-from vgpu.api.libraries.sparse.descriptors import (
+from vgpu.api.accepted import Choice
+from vgpu.api.libraries.calls import Call, declare_answer
+from vgpu.api.libraries.elements import Values
+from vgpu.api.libraries.operands import Array, vector
+from vgpu.api.libraries.sparse.descriptors import Base, DenseHandle, Descriptor, SparseHandle, ValueType, VectorHandle
+from vgpu.api.libraries.sparse.library import WORK_SPACE, OnlyAlgorithm, Works, cusparse, in_steps, routine
+from vgpu.api.libraries.sparse.matrices import (
     COO,
     CSC,
     CSR,
     INDEX,
-    DenseHandle,
+    Dense,
     Entries,
     Sparse,
-    SparseHandle,
-    VectorHandle,
+    SparseVector,
     compressed,
     expanded,
     inside,
 )
-from vgpu.api.libraries.sparse.library import declare_size, routine
-from vgpu.api.types import Int, Pointer
-from vgpu.device.status import require
+from vgpu.api.types import Int, Pointer, Size
+from vgpu.device.status import Status, require
 
-declare_size(3, "SparseToDense_bufferSize", "DenseToSparse_bufferSize")
-declare_size(5, "Xcoosort_bufferSizeExt", "Xcsrsort_bufferSizeExt", "Xcscsort_bufferSizeExt")
-declare_size(13, "Csr2cscEx2_bufferSize")
+_SORT_SIZES = [f"cusparseX{form}sort_bufferSizeExt" for form in ("coo", "csr", "csc")]
+declare_answer(cusparse, _SORT_SIZES, 5, (Size,), WORK_SPACE)
 
 
-@routine("SparseToDense")
-def to_dense(call: Call, sparse: SparseHandle, dense: DenseHandle) -> None:
+def _require_alike(sparse: Sparse, dense: Dense) -> None:
+    require(sparse.shape == dense.array.shape, "the matrices differ in shape")
+    require(sparse.dtype == dense.dtype, "the matrices differ in type", Status.NOT_SUPPORTED)
+
+
+def _require_sizes(*sizes: int) -> None:
+    require(min(sizes) >= 0, "a size is negative")
+
+
+@in_steps("SparseToDense_bufferSize", "SparseToDense")
+def to_dense(call: Call, sparse: SparseHandle, dense: DenseHandle, algorithm: OnlyAlgorithm) -> Works:
     def spread(entries: Entries, target: Values) -> None:
         target[...] = 0
         target[entries.rows, entries.columns] = entries.values
 
-    require(sparse.shape == dense.array.shape, "the matrices differ in shape")
-    call.compute(spread, sparse.entries(), dense.array.output)
+    _require_alike(sparse, dense)
+    return [(spread, sparse.entries(), dense.array.output)]
 
 
-@routine("DenseToSparse_analysis", "DenseToSparse_convert")
-def to_sparse(call: Call, dense: DenseHandle, sparse: SparseHandle) -> None:
-    source, base = dense.array.transposed if sparse.form == CSC else dense.array, sparse.base
+def _by_outer_index(dense: Dense, sparse: Sparse) -> Array:
+    _require_alike(sparse, dense)
+    return dense.array.transposed if sparse.form == CSC else dense.array
 
+
+@routine("DenseToSparse_analysis")
+def count_entries(
+    call: Call, dense: DenseHandle, sparse: SparseHandle, algorithm: OnlyAlgorithm, work: Pointer
+) -> None:
     def count(values: Values, offsets: Values | None) -> None:
-        major = values.nonzero()[0]
+        major = (values != 0).nonzero()[0]
         sparse.count = len(major)
         if offsets is not None:
-            offsets[...] = compressed(major, len(values)) + base
+            offsets[...] = compressed(major, len(values)) + sparse.base
 
+    offsets = sparse.arrays()[0].output if sparse.form != COO and sparse.addresses[0] else None
+    call.compute(count, _by_outer_index(dense, sparse), offsets, wait=True)
+
+
+@in_steps("DenseToSparse_bufferSize", "DenseToSparse_convert")
+def to_sparse(call: Call, dense: DenseHandle, sparse: SparseHandle, algorithm: OnlyAlgorithm) -> Works:
     def convert(values: Values, outer: Values, inner: Values, kept: Values) -> None:
-        major, minor = values.nonzero()
+        major, minor = (values != 0).nonzero()
         require(len(major) == len(kept), "the matrix has changed since it was analysed")
-        outer[...] = (major if sparse.form == COO else compressed(major, len(values))) + base
-        inner[...], kept[...] = minor + base, values[major, minor]
+        outer[...] = (major if sparse.form == COO else compressed(major, len(values))) + sparse.base
+        inner[...], kept[...] = minor + sparse.base, values[major, minor]
 
-    require(sparse.shape == dense.array.shape, "the matrices differ in shape")
-    arrays = [array.output for array in sparse.arrays()]
-    if call.name.endswith("analysis"):
-        call.compute(count, source, arrays[0] if sparse.form != COO and arrays[0].address else None, wait=True)
-    else:
-        call.compute(convert, source, *arrays)
+    return [(convert, _by_outer_index(dense, sparse), *(array.output for array in sparse.arrays()))]
 
 
 @routine("Xcoo2csr")
-def compress_rows(call: Call, rows: Pointer, count: Int, m: Int, offsets: Pointer, base: Int) -> None:
+def compress_rows(call: Call, rows: Pointer, count: Int, m: Int, offsets: Pointer, base: Base) -> None:
     def convert(indices: Values, target: Values) -> None:
         target[...] = compressed(indices - base, m) + base
 
-    call.compute(convert, vector(rows, INDEX, count), vector(offsets, INDEX, m + 1).output)
+    _require_sizes(count, m)
+    if m:
+        call.compute(convert, vector(rows, INDEX, count), vector(offsets, INDEX, m + 1).output)
 
 
 @routine("Xcsr2coo")
-def expand_rows(call: Call, offsets: Pointer, count: Int, m: Int, rows: Pointer, base: Int) -> None:
+def expand_rows(call: Call, offsets: Pointer, count: Int, m: Int, rows: Pointer, base: Base) -> None:
     def convert(starts: Values, target: Values) -> None:
         target[...] = expanded(starts, count) + base
 
-    call.compute(convert, vector(offsets, INDEX, m + 1), vector(rows, INDEX, count).output)
+    _require_sizes(count, m)
+    if m and count:
+        call.compute(convert, vector(offsets, INDEX, m + 1), vector(rows, INDEX, count).output)
 
 
-@routine("Csr2cscEx2")
+@in_steps("Csr2cscEx2_bufferSize", "Csr2cscEx2")
 def by_columns(
     call: Call, m: Int, n: Int, count: Int, values: Pointer, offsets: Pointer, columns: Pointer, new_values: Pointer,
-    new_offsets: Pointer, rows: Pointer, kind: DataType, with_values: Int, base: Int,
-) -> None:  # fmt: skip
+    new_offsets: Pointer, rows: Pointer, kind: ValueType,
+    with_values: Annotated[bool, Choice("action", {0: False, 1: True})], base: Base,
+    algorithm: Annotated[int, Choice("algorithm", {1: 1, 2: 2})],
+) -> Works:  # fmt: skip
     def convert(entries: Entries, outer: Values, inner: Values, kept: Values | None) -> None:
         order = np.argsort(entries.columns, kind="stable")
         outer[...], inner[...] = compressed(entries.columns, n) + base, entries.rows[order] + base
@@ -91,14 +116,13 @@ def by_columns(
 
     types = INDEX, INDEX, kind if with_values else INDEX
     source = Sparse(CSR, (m, n), count, (offsets, columns, values if with_values else columns), types, base)
-    outer, inner, kept = (
-        array.output for array in Sparse(CSC, (m, n), count, (new_offsets, rows, new_values), types, base).arrays()
-    )
-    call.compute(convert, source.entries(), outer, inner, kept if with_values else None)
+    outer, inner, kept = Sparse(CSC, (m, n), count, (new_offsets, rows, new_values), types, base).arrays()
+    return [(convert, source.entries(), outer.output, inner.output, kept.output if with_values else None)]
 
 
 @routine("CreateIdentityPermutation")
 def identity(call: Call, count: Int, permutation: Pointer) -> None:
+    _require_sizes(count)
     call.compute(lambda target: np.copyto(target, np.arange(len(target))), vector(permutation, INDEX, count).output)
 
 
@@ -107,31 +131,47 @@ def _reorder(order: Values, *arrays: Values) -> None:
         array[...] = array[order]
 
 
-@routine("XcoosortByRow", "XcoosortByColumn")
-def sort_coordinates(
-    call: Call, m: Int, n: Int, count: Int, rows: Pointer, columns: Pointer, permutation: Pointer
+@routine("XcoosortByRow")
+def sort_by_row(
+    call: Call, m: Int, n: Int, count: Int, rows: Pointer, columns: Pointer, permutation: Pointer, work: Pointer
 ) -> None:
-    keys = (rows, columns) if call.name.endswith("Row") else (columns, rows)
-    arrays = [vector(address, INDEX, count).output for address in (*keys, permutation)]
+    _require_sizes(m, n, count)
+    arrays = [vector(address, INDEX, count if m and n else 0).output for address in (rows, columns, permutation)]
     call.compute(lambda major, minor, moved: _reorder(np.lexsort((minor, major)), major, minor, moved), *arrays)
 
 
-@routine("Xcsrsort", "Xcscsort")
-def sort_compressed(
-    call: Call,
-    m: Int,
-    n: Int,
-    count: Int,
-    descriptor: Pointer,
-    offsets: Pointer,
-    indices: Pointer,
-    permutation: Pointer,
+@routine("XcoosortByColumn")
+def sort_by_column(
+    call: Call, m: Int, n: Int, count: Int, rows: Pointer, columns: Pointer, permutation: Pointer, work: Pointer
 ) -> None:
+    sort_by_row(call, n, m, count, columns, rows, permutation, work)
+
+
+@routine("Xcsrsort")
+def sort_rows(
+    call: Call, m: Int, n: Int, count: Int, descriptor: Descriptor, offsets: Pointer, indices: Pointer,
+    permutation: Pointer, work: Pointer,
+) -> None:  # fmt: skip
     def sort(starts: Values, minor: Values, moved: Values) -> None:
         _reorder(np.lexsort((minor, expanded(starts, count))), minor, moved)
 
-    starts = vector(offsets, INDEX, (m if call.name == "Xcsrsort" else n) + 1)
-    call.compute(sort, starts, vector(indices, INDEX, count).output, vector(permutation, INDEX, count).output)
+    _require_sizes(m, n, count)
+    if m and n and count:
+        outputs = vector(indices, INDEX, count).output, vector(permutation, INDEX, count).output
+        call.compute(sort, vector(offsets, INDEX, m + 1), *outputs)
+
+
+@routine("Xcscsort")
+def sort_columns(
+    call: Call, m: Int, n: Int, count: Int, descriptor: Descriptor, offsets: Pointer, indices: Pointer,
+    permutation: Pointer, work: Pointer,
+) -> None:  # fmt: skip
+    sort_rows(call, n, m, count, descriptor, offsets, indices, permutation, work)
+
+
+def _require_fit(sparse: SparseVector, dense: Dense) -> None:
+    require(sparse.size <= dense.array.shape[0], "the dense vector is too short")
+    require(sparse.values.dtype == dense.dtype, "the vectors differ in type", Status.NOT_SUPPORTED)
 
 
 @routine("Gather")
@@ -139,6 +179,7 @@ def gather(call: Call, dense: DenseHandle, sparse: VectorHandle) -> None:
     def take(source: Values, indices: Values, values: Values) -> None:
         values[...] = source[inside(indices - sparse.base, len(source)), 0]
 
+    _require_fit(sparse, dense)
     call.compute(take, dense.array, sparse.indices, sparse.values.output)
 
 
@@ -147,4 +188,5 @@ def scatter(call: Call, sparse: VectorHandle, dense: DenseHandle) -> None:
     def put(target: Values, indices: Values, values: Values) -> None:
         target[inside(indices - sparse.base, len(target)), 0] = values
 
+    _require_fit(sparse, dense)
     call.compute(put, dense.array.output, sparse.indices, sparse.values)
