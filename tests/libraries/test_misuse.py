@@ -26,7 +26,7 @@ print(Library("libcurand.so.10", "curand").status("CreateGenerator", byref(c_voi
 print(Library("libcufft.so.12", "cufft").status("XtSetGPUs"))
 """)
     assert result.stdout.split() == ["15", "103", "16"]
-    assert all(name in result.stderr for name in ("cublasSrotmg_v2", "generator 201", "cufftXtSetGPUs"))
+    assert all(name in result.stderr for name in ("cublasSrotmg_v2", "generator Sobol32", "cufftXtSetGPUs"))
 
 
 def test_an_operand_that_overruns_its_allocation_is_a_finding(tmp_path):
