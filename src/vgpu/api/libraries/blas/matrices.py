@@ -144,7 +144,8 @@ def geam(
 
     def term(factor: int, address: int, leading: Numbered, operation: str) -> Scaled | None:
         stored = call.stored(address, m, n, leading, operation)
-        require(address != c or (operation, leading) == ("N", ldc), "in place, a matrix must be stored as C is")
+        in_place = c and address == c
+        require(not in_place or (operation, leading) == ("N", ldc), "in place, a matrix must be stored as C is")
         if not factor:
             return None
         scale = call.scalar(factor)

@@ -37,7 +37,7 @@ def _in_halves(a: Values, b: Values) -> Values:
     return widened(a.astype("f2")) @ widened(b.astype("f2"))
 
 
-def _round_to_half(sums: Values) -> None:
+def round_to_half(sums: Values) -> None:
     """Gives what a cast to halves and back would, six times as fast: adding a large number drops the low bits."""
     large = (sums.view("u4") & np.uint32(0x7F800000)).view("f4")
     np.clip(large, 2.0**-14, 2.0**15, out=large)
@@ -115,7 +115,7 @@ def on_nvidia(thread: Thread, kind: str, compute: Compute, sizes: tuple[int, ...
     if compute.kind == "16F":
         steps = {_AMPERE: 16, _TURING: 8, _VOLTA: 4} if compute.style != PEDANTIC else {}
         step = next((step for first, step in steps.items() if _capability(thread) >= first), 1)
-        return functools.partial(_in_steps, step, _round_to_half)
+        return functools.partial(_in_steps, step, round_to_half)
     if kind in ("32F", "C32F") and min(sizes) > 1:  # products with a vector do not use tensor cores
         return _for_floats(thread, kind, compute.style)
     return None
