@@ -16,14 +16,24 @@ def blas(name: str, like: Values) -> Any:
     return get_blas_funcs(name, (like,))
 
 
+def times(factor: Any, values: Values) -> Values:
+    """A real factor scales each part of a complex number, where NumPy would make a NaN of 0 times an infinity."""
+    factor, values = widened(factor), widened(values)
+    if factor.dtype.kind == "c" or values.dtype.kind != "c":
+        return factor * values
+    scaled = np.empty_like(values)
+    scaled.real, scaled.imag = factor * values.real, factor * values.imag
+    return scaled
+
+
 def combine(target: Values, alpha: Any, values: Values | None, beta: Any) -> None:
     """target = alpha * values + beta * target. None counts as 0, and beta = 0 hides the target's NaNs."""
     if target.dtype == np.int32:  # wraps
         added = 0 if values is None else values.astype("i8") * int(alpha)
         target[...] = added + target.astype("i8") * int(beta)
         return
-    total = 0 if values is None else widened(alpha) * values
-    assign(target, total + widened(beta) * widened(target) if np.any(beta) else total)
+    total = 0 if values is None else times(alpha, values)
+    assign(target, total + times(beta, target) if np.any(beta) else total)
 
 
 def update(target: Values, alpha: Any, values: Any, beta: Any) -> None:

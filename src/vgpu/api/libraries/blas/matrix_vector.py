@@ -18,7 +18,6 @@ from vgpu.api.libraries.blas.arithmetic import (
 from vgpu.api.libraries.blas.kinds import DTYPES
 from vgpu.api.libraries.blas.routines import (
     HIP_OPERATIONS,
-    LEGAL,
     BlasCall,
     Diagonal,
     Extent,
@@ -38,7 +37,7 @@ from vgpu.api.types import Pointer
 from vgpu.device.status import require
 
 CONJUGATE = "conjugate"  # without a transposition
-GemvOperation = Annotated[str, LEGAL, choice("operation", dict(enumerate([*"NTC", CONJUGATE])), HIP_OPERATIONS)]
+GemvOperation = Annotated[str, choice("operation", dict(enumerate([*"NTC", CONJUGATE])), HIP_OPERATIONS)]
 # The types of A and x, and of y, by the start of a routine's name.
 _MIXED = {"HSH": ("16F", "16F"), "HSS": ("16F", "32F"), "TST": ("16BF", "16BF"), "TSS": ("16BF", "32F")}
 Kinds = tuple[str, str] | None
@@ -56,6 +55,7 @@ def _gemv(
         require(min(m, n) >= 0 and x[1] and y[1] and a[1] >= max(m, 1), "a size or a step is not valid")
     if m <= 0 or n <= 0:
         return
+    require(operation, "the operation is none of its enumeration's")
     require(a[1] >= m or m == 1, f"the leading dimension is {a[1]}, but the matrix has {m} rows")
     call.require_launch(batch)
     first, second = call.scalar(alpha), call.scalar(beta)

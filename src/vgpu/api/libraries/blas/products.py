@@ -58,7 +58,7 @@ def _rounding(
         return rounding.on_amd(call.thread, kind, call.math_mode)
     if kind == "32F" and batch and batch.length > 1 and max(sizes) < _SMALLEST_TENSOR_BATCH:
         return None
-    return rounding.on_nvidia(call.thread, kind, compute, sizes)
+    return rounding.on_nvidia(call.thread, kind, compute, sizes, batch.length if batch else 1)
 
 
 def _multiply(

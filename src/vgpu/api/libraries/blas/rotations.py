@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from vgpu.api.libraries.blas.arithmetic import times
 from vgpu.api.libraries.blas.kinds import LenientKind, dtypes
 from vgpu.api.libraries.blas.routines import BlasCall, routine
 from vgpu.api.libraries.blas.vectors import ANY_TYPE, combinations
@@ -16,8 +17,7 @@ _IDENTITY, _UNIT_DIAGONAL, _UNIT_CORNERS = -2, 0, 1  # the flags of a modified r
 
 
 def _rotate(cosine: Any, sine: Any, x: Values, y: Values) -> None:
-    c, s, a, b = map(widened, (cosine, sine, x, y))
-    rotated = c * a + s * b, c * b - np.conj(s) * a
+    rotated = times(cosine, x) + times(sine, y), times(cosine, y) - times(np.conj(widened(sine)), x)
     assign(x, rotated[0])
     assign(y, rotated[1])
 

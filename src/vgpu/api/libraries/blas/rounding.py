@@ -26,6 +26,8 @@ _WITHOUT_FLAGS = 7
 _XF32_MATH, _XF32_TARGET = 1, "gfx942"
 _VOLTA, _TURING, _AMPERE, _HOPPER = (7, 0), (7, 5), (8, 0), (9, 0)
 _TILE = 256  # a side of the part of a result that stays in the processor's cache
+# A small result with long sums would leave multiprocessors idle, so a card splits the sums. As measured on an H200.
+_SPLIT_SIDES, _SHORTEST_SPLIT, _SHORTEST_PART, _MOST_PARTS = range(17, 257), 1024, 256, 8
 _FP8_STEP, _FP8_PROMOTION, _FP8_SUM_BITS = 32, 128, np.uint32(0xFFFFFC00)
 
 
@@ -67,13 +69,10 @@ def _in_steps(step: int, shorten: Callable[[Values], None], a: Values, b: Values
     return result
 
 
-def _in_fp8(a: Values, b: Values) -> Values:
-    return _in_steps(_FP8_STEP, _cut_to_fp8_sums, a, b)
-
-
-def _in_fp8_with_promotion(a: Values, b: Values) -> Values:
-    parts = (slice(start, start + _FP8_PROMOTION) for start in range(0, a.shape[-1], _FP8_PROMOTION))
-    return functools.reduce(np.add, (_in_fp8(a[..., part], b[..., part, :]) for part in parts))
+def _in_parts(length: int, multiply: Multiply, a: Values, b: Values) -> Values:
+    """Splits each sum, and adds the parts as floats."""
+    parts = (slice(start, start + length) for start in range(0, a.shape[-1], length))
+    return functools.reduce(np.add, (multiply(a[..., part], b[..., part, :]) for part in parts))
 
 
 @functools.cache
@@ -110,12 +109,19 @@ def _for_floats(thread: Thread, kind: str, style: str) -> Multiply | None:
     return _in_halves if style == "16F" and kind == "32F" and _capability(thread) >= _VOLTA else None
 
 
-def on_nvidia(thread: Thread, kind: str, compute: Compute, sizes: tuple[int, ...]) -> Multiply | None:
+def _for_half_sums(thread: Thread, style: str, sizes: tuple[int, ...], batch: int) -> Multiply:
+    steps = {_AMPERE: 16, _TURING: 8, _VOLTA: 4} if style != PEDANTIC else {}
+    step = next((step for first, step in steps.items() if _capability(thread) >= first), 1)
+    multiply, (m, n, k) = functools.partial(_in_steps, step, round_to_half), sizes
+    if step > 1 and batch == 1 and max(m, n) in _SPLIT_SIDES and k >= _SHORTEST_SPLIT:
+        return functools.partial(_in_parts, max(_SHORTEST_PART, k // _MOST_PARTS), multiply)
+    return multiply
+
+
+def on_nvidia(thread: Thread, kind: str, compute: Compute, sizes: tuple[int, ...], batch: int) -> Multiply | None:
     """`kind` is the factors' type, and `sizes` are m, n and k."""
     if compute.kind == "16F":
-        steps = {_AMPERE: 16, _TURING: 8, _VOLTA: 4} if compute.style != PEDANTIC else {}
-        step = next((step for first, step in steps.items() if _capability(thread) >= first), 1)
-        return functools.partial(_in_steps, step, round_to_half)
+        return _for_half_sums(thread, compute.style, sizes, batch)
     if kind in ("32F", "C32F") and min(sizes) > 1:  # products with a vector do not use tensor cores
         return _for_floats(thread, kind, compute.style)
     return None
@@ -129,4 +135,5 @@ def for_fp8(thread: Thread, fast: bool) -> Multiply | None:
     """Hopper's tensor cores keep 14 bits of a sum. Unless `fast`, it is moved to a float now and then."""
     if _capability(thread) != _HOPPER:
         return None
-    return _in_fp8 if fast else _in_fp8_with_promotion
+    multiply = functools.partial(_in_steps, _FP8_STEP, _cut_to_fp8_sums)
+    return multiply if fast else functools.partial(_in_parts, _FP8_PROMOTION, multiply)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vgpu.api.libraries.blas.arithmetic import times
 from vgpu.api.libraries.blas.kinds import Kind, LenientKind, dtypes
 from vgpu.api.libraries.blas.library import Result, refusal
 from vgpu.api.libraries.blas.routines import BlasCall, routine
@@ -43,7 +44,7 @@ def _magnitudes(x: Values) -> Values:
 
 
 def _scale(alpha: Any, x: Values) -> None:
-    assign(x, widened(alpha) * widened(x))
+    assign(x, times(alpha, x))
 
 
 def _add(alpha: Any, x: Values | None, y: Values) -> None:

@@ -23,7 +23,8 @@ from vgpu.device.status import LibraryError, require
 from vgpu.errors import Unsupported
 
 _FLOAT, _BYTE = np.dtype("f4"), np.dtype("u1")
-_SEARCH = Choice("search mode", {0: None, 2: None}, {1: "CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID"}, Result.NOT_SUPPORTED)
+_IS_LIMITED = Choice("search mode", {0: False, 1: True, 2: False}, status=Result.NOT_SUPPORTED)
+_OUR_ALGORITHM = (1, 0, 0, 0, 0, 0, 0, 0)
 _IMPLEMENTATION_PARTS = (0xFF, 0xFF00, 0xFF0000)  # the instruction, the type of the sums, and that of the factors
 
 
@@ -45,14 +46,16 @@ def cublasLtMatmulAlgoGetHeuristic(
     require(wanted > 0, "no algorithm was asked for")
     found.set(0)
     problem = Problem(thread, product, [a, b, layouts.find(thread, c) if c else d, d])
-    _SEARCH(thread, preference["search"])
+    problem.check_kernel()
+    if _IS_LIMITED(thread, preference["search"]):
+        require(tuple(results.get().algorithm) == _OUR_ALGORITHM, "the search is limited to no known algorithm")
     for name, needed in zip("abcd", problem.alignments, strict=True):
         supported(preference[f"{name}_alignment"] >= needed, f"{name.upper()} must be aligned to {needed} bytes")
     allowed = preference["implementations"]
     supported(all(allowed & part for part in _IMPLEMENTATION_PARTS), "the preference allows no implementation")
     if allowed != ANY_IMPLEMENTATION:
         raise Unsupported("a preference for some numerical implementations is not supported")
-    results.set(Heuristic(waves=1))
+    results.set(Heuristic(_OUR_ALGORITHM, waves=1))
     found.set(1)
 
 
@@ -62,6 +65,7 @@ def _check_pointers(problem: Problem, addresses: list[int], alpha: Any, beta: An
     require(d and has_factors and (c or _is_zero(beta)), "a matrix's pointer is null")
     require(c != d or problem.c == problem.d, "in place, C and D must have the same layout")
     require(bool(product["bias"]) == bool(epilogue.bias), "the bias's pointer must be set if, and only if, it is used")
+    problem.check_kernel()
     if epilogue.has_aux and not product["aux"]:
         status = Result.NOT_SUPPORTED if epilogue.bias == ADDED else Result.INVALID_VALUE
         raise LibraryError(status, "the auxiliary matrix's pointer is null")
@@ -147,7 +151,7 @@ def cublasLtMatmul(
         multiply = rounding.for_fp8(thread, bool(product["fast_accumulation"]))
     else:
         sizes = *problem.d.shape[1:], problem.a.shape[2]
-        multiply = rounding.on_nvidia(thread, problem.kinds[0], problem.compute, sizes)
+        multiply = rounding.on_nvidia(thread, problem.kinds[0], problem.compute, sizes, problem.d.shape[0])
     amax = Array(product["amax"], _FLOAT).output if product["amax"] else None
     matrices = *factors, Scaled(second, addend), target, _bias(problem), _aux(problem), amax
     operands = multiply, problem.epilogue, _scales(problem, first, second), *matrices

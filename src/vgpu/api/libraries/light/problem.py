@@ -40,7 +40,9 @@ _POINTER_MODES = ["host host", "device device", "vector vector", "vector zero", 
 _FP8, _OTHER = {28: "E4M3", 29: "E5M2"}, "unknown"
 _KIND = Choice("data type", {**KINDS, **_FP8, -2: _OTHER}, otherwise=-2)
 _COMPUTE = Choice("compute type", COMPUTE_TYPES, status=Result.NOT_SUPPORTED)
-_OPERATION = Choice("operation", dict(enumerate("NTCJ")))  # J conjugates and does not transpose
+_OPERATION = Choice(
+    "operation", dict(enumerate("NTCJ")), status=Result.NOT_SUPPORTED
+)  # J conjugates and does not transpose
 _BY_ROWS = Choice(
     "order",
     {0: False, 1: True},
@@ -87,7 +89,6 @@ class Problem:
         self.has_outer_scales = self._check_scales()
         self.bias_kind = self._bias_kind()
         self._check_epilogue()
-        self._check_kernel()
 
     @staticmethod
     def _matrices(layout: Attributes, kind: str, by_rows: bool, operation: str) -> Array:
@@ -145,7 +146,7 @@ class Problem:
         return usual
 
     def _check_epilogue(self) -> None:
-        product, epilogue, d = self.product, self.epilogue, self.kinds[3]
+        product, epilogue = self.product, self.epilogue
         declared = product["aux_type"] != UNSET and _KIND(self._thread, product["aux_type"]) != self.kinds[2]
         if declared or product["aux_scale"] or product["aux_amax"]:
             require(self.is_fp8 and epilogue.has_aux, "the auxiliary matrix has the type of C, and no scale")
@@ -154,10 +155,7 @@ class Problem:
             leading, unit = product["aux_leading"], 128 if epilogue.activation == "relu" else 8
             is_valid = leading >= self.d.shape[1] and leading % unit == product["aux_stride"] % unit == 0
             require(is_valid, f"the auxiliary matrix's steps must hold D's rows, and be multiples of {unit}")
-        if epilogue != Epilogue():
-            supported(d != "32I" and not d.startswith("C"), f"a result of type {d} takes no epilogue")
-            supported(not self._by_rows[3] or not (epilogue.bias or epilogue.has_aux), "D must be stored by columns")
-            supported(not self.is_fp8 or product["epilogue"] not in _NOT_WITH_FP8.get(d, ()), f"not with fp8 to {d}")
+        supported(not self._by_rows[3] or not (epilogue.bias or epilogue.has_aux), "D must be stored by columns")
         across_k = {"A": not self._by_rows[0] and not product["ta"], "B": not self._by_rows[1] and product["tb"]}
         supported(across_k.get(epilogue.bias, True), "for their sums, A must not be transposed and B must be")
 
@@ -173,9 +171,13 @@ class Problem:
         sizes = [array.dtype.itemsize for array in (self.a, self.b, self.c, self.d)]
         return [16] * 4 if self.is_fp8 else [4] * 4 if self.compute.kind == "32I" else sizes
 
-    def _check_kernel(self) -> None:
-        """Kernels for 8-bit types exist only for some layouts."""
-        (_, m, k), n, to_bytes = self.a.shape, self.b.shape[2], self.kinds[3] == "8I"
+    def check_kernel(self) -> None:
+        """A valid product may still have no kernel, above all with 8-bit types."""
+        (_, m, k), n, d = self.a.shape, self.b.shape[2], self.kinds[3]
+        is_lacking = self.is_fp8 and self.product["epilogue"] in _NOT_WITH_FP8.get(d, ())
+        is_plain = self.epilogue == Epilogue()
+        supported(is_plain or not (is_lacking or d in ("32I", "C32F", "C64F")), f"no such epilogue gives {d}")
+        to_bytes = d == "8I"
         for layout, kind, alignment in zip(self.layouts, self.kinds, self.alignments, strict=True):
             is_aligned = layout["leading"] * DTYPES[kind].itemsize % alignment == 0
             supported(is_aligned, f"a leading dimension must be a multiple of {alignment} bytes")

@@ -24,7 +24,7 @@ from vgpu.api.libraries.nccl.reductions import DTYPES, OPERATORS, DataType, is_f
 from vgpu.api.libraries.operands import Array, Computation, host_scalar, vector
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Size
-from vgpu.device.status import require
+from vgpu.device.status import LibraryError, require
 from vgpu.device.streams import Stream
 
 FIRST_WITH_FP8 = 9  # the major compute capability
@@ -38,7 +38,8 @@ class _Operators(Choice[int]):
 
 
 Operator = Annotated[int, _Operators("operator", numbers(range(len(OPERATORS))))]
-ScaleType = Annotated[Dtype, Choice("data type", DTYPES, status=INTERNAL_ERROR)]
+_NO_TYPE = np.dtype("V0")
+ScaleType = Annotated[Dtype, Choice("data type", {**DTYPES, -1: _NO_TYPE}, otherwise=-1)]
 IsOnHost = Annotated[bool, Choice("residence", {0: False, 1: True}, otherwise=0)]
 
 
@@ -216,6 +217,8 @@ def ncclRedOpCreatePreMulSum(
     on_host: IsOnHost,
     communicator: CommunicatorHandle,
 ) -> None:
+    if on_host and dtype == _NO_TYPE:  # one on the device is refused when it is used
+        raise LibraryError(INTERNAL_ERROR, "there is no such data type")
     number = next(each for each in MADE_OPERATORS if each not in communicator.scales)
     communicator.scales[number] = host_scalar(thread, scale, dtype) if on_host else Array(scale, dtype)
     made.set(number)
