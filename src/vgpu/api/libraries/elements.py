@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Any
 
 import ml_dtypes
 import numpy as np
-
-from vgpu.api.types import Passed
-from vgpu.errors import Unsupported
 
 Dtype = np.dtype[Any]
 Values = np.ndarray[Any, Any]
@@ -17,22 +14,15 @@ PRECISIONS: dict[str, Dtype] = {
     letter: np.dtype(name) for letter, name in {"H": "f2", "S": "f4", "D": "f8", "C": "c8", "Z": "c16"}.items()
 }
 COMPLEX_BYTES = np.dtype([("real", "i1"), ("imaginary", "i1")])
-_CUDA = {
-    0: "f4", 1: "f8", 2: "f2", 3: "i1", 4: "c8", 5: "c16", 8: "u1", 10: "i4", 12: "u4", 14: ml_dtypes.bfloat16,
-    20: "i2", 22: "u2", 24: "i8", 26: "u8", 28: ml_dtypes.float8_e4m3fn, 29: ml_dtypes.float8_e5m2,
+_BY_NUMBER: dict[int, Any] = {
+    0: "f4", 1: "f8", 2: "f2", 3: "i1", 4: "c8", 5: "c16", 7: COMPLEX_BYTES, 10: "i4", 14: ml_dtypes.bfloat16,
+    28: ml_dtypes.float8_e4m3fn, 29: ml_dtypes.float8_e5m2,
 }  # fmt: skip
-_OLDER_HIPBLAS = {150: "f2", 151: "f4", 152: "f8", 154: "c8", 155: "c16", 160: "i1", 162: "i4", 168: ml_dtypes.bfloat16}
-_BY_NUMBER: dict[int, Any] = {**_CUDA, **_OLDER_HIPBLAS}
+DATA_TYPES = {number: np.dtype(name) for number, name in _BY_NUMBER.items()}  # by cudaDataType, or hipDataType
 
 
 def dtype_of(number: int) -> Dtype:
-    """From a cudaDataType, or a hipDataType, which has the same numbers."""
-    if number not in _BY_NUMBER:
-        raise Unsupported(f"data type {number} is not supported")
-    return np.dtype(_BY_NUMBER[number])
-
-
-DataType = Annotated[Dtype, Passed("i", "int32_t", lambda _, number: dtype_of(number))]
+    return DATA_TYPES[number]
 
 
 def real_of(dtype: Dtype) -> Dtype:

@@ -1,8 +1,7 @@
 """What each subcommand of amd-smi shows for a GPU, as nested sections."""
 
 from collections.abc import Callable
-from typing import Any
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vgpu.machine.readings import PCIE_TRANSFERS_PER_MICROSECOND, Gpu
 from vgpu.shell.rocm import readings

@@ -5,22 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Annotated, NamedTuple
 
-import ml_dtypes
-import numpy as np
-
 from vgpu.api.accepted import Choice
 from vgpu.api.libraries.blas.library import Result, in_hipblas, refusal
 from vgpu.api.libraries.blas.routines import EXTRA, BlasCall
-from vgpu.api.libraries.elements import COMPLEX_BYTES, Dtype
+from vgpu.api.libraries.elements import DATA_TYPES, Dtype
 from vgpu.errors import Unsupported
 
 KINDS = dict(enumerate("32F 64F 16F 8I C32F C64F C16F C8I 8U C8U 32I C32I 32U C32U 16BF C16BF".split()))  # noqa: SIM905
 _OLDER_HIPBLAS = {150: "16F", 151: "32F", 152: "64F", 154: "C32F", 155: "C64F", 160: "8I", 162: "32I", 168: "16BF"}
-_TYPES = {
-    "32F": "f4", "64F": "f8", "16F": "f2", "16BF": ml_dtypes.bfloat16, "8I": "i1", "32I": "i4", "C32F": "c8",
-    "C64F": "c16", "C8I": COMPLEX_BYTES, "E4M3": ml_dtypes.float8_e4m3fn, "E5M2": ml_dtypes.float8_e5m2,
-}  # fmt: skip
-DTYPES: dict[str, Dtype] = {kind: np.dtype(name) for kind, name in _TYPES.items()}
+FP8 = {28: "E4M3", 29: "E5M2"}
+DTYPES = {(KINDS | FP8)[number]: dtype for number, dtype in DATA_TYPES.items()}
 KIND_OF = {dtype: kind for kind, dtype in DTYPES.items()}
 
 _IN_HIPBLAS = in_hipblas("data type", KINDS | _OLDER_HIPBLAS)

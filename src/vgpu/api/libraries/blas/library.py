@@ -67,5 +67,3 @@ def refusal(result: Result, thread: Thread, reason: str) -> LibraryError:
 
 
 Operation = Annotated[str, Choice("operation", dict(enumerate("NTC")))]
-Side = Annotated[str, Choice("side", dict(enumerate("LR")))]
-Fill = Annotated[str, Choice("fill mode", dict(enumerate("LU")))]

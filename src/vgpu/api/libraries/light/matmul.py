@@ -63,7 +63,7 @@ def _check_pointers(problem: Problem, addresses: list[int], alpha: Any, beta: An
     (a, b, c, d), product, epilogue = addresses, problem.product, problem.epilogue
     has_factors = (a and b) or not problem.a.shape[2] or _is_zero(alpha)
     require(d and has_factors and (c or _is_zero(beta)), "a matrix's pointer is null")
-    require(c != d or problem.c == problem.d, "in place, C and D must have the same layout")
+    require(c != d or problem.c == problem.d or _is_zero(beta), "in place, C and D must have the same layout")
     require(bool(product["bias"]) == bool(epilogue.bias), "the bias's pointer must be set if, and only if, it is used")
     problem.check_kernel()
     if epilogue.has_aux and not product["aux"]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from vgpu.api.accepted import Choice
-from vgpu.api.libraries.blas.kinds import COMPUTE_TYPES, DTYPES, KINDS, PEDANTIC, PRODUCTS
+from vgpu.api.libraries.blas.kinds import COMPUTE_TYPES, DTYPES, FP8, KINDS, PEDANTIC, PRODUCTS
 from vgpu.api.libraries.blas.library import Result
 from vgpu.api.libraries.light.descriptors import UNSET, Attributes
 from vgpu.api.libraries.operands import Array
@@ -37,8 +37,7 @@ _EPILOGUES = {
     164: Epilogue("gelu", ADDED, True), 192: Epilogue("gelu", "", True, True), 208: Epilogue("gelu", "D", True, True),
 }  # fmt: skip
 _POINTER_MODES = ["host host", "device device", "vector vector", "vector zero", "vector host"]
-_FP8, _OTHER = {28: "E4M3", 29: "E5M2"}, "unknown"
-_KIND = Choice("data type", {**KINDS, **_FP8, -2: _OTHER}, otherwise=-2)
+_KIND = Choice("data type", {**KINDS, **FP8, -2: "unknown"}, otherwise=-2)
 _COMPUTE = Choice("compute type", COMPUTE_TYPES, status=Result.NOT_SUPPORTED)
 _OPERATION = Choice(
     "operation", dict(enumerate("NTCJ")), status=Result.NOT_SUPPORTED
@@ -53,7 +52,7 @@ _IS_POINTED = Choice("batch mode", {0: False, 1: True}, otherwise=0)
 _EPILOGUE = Choice("epilogue", _EPILOGUES)
 _FACTORS = Choice("pointer mode", {number: Factors(*both.split()) for number, both in enumerate(_POINTER_MODES)})
 _SCALE_MODE = Choice("scale mode", dict(enumerate(["scalar", "VEC16", "VEC32", "outer", "VEC128", "BLK128x128"])))
-_FULL = 2
+_FULL, _FP4 = 2, 33
 _FIRST_WITH_FP8, _HOPPER, _FIRST_WITH_BLOCKS = (8, 9), 9, 10
 _ANY_FP8_LAYOUT = (10, 11)  # the major capabilities on which the factors need not be stored along k
 _FP8_ONLY = ("a_scale", "b_scale", "c_scale", "fast_accumulation", "a_scale_mode", "b_scale_mode", "aux_scale_mode")
@@ -77,7 +76,7 @@ class Problem:
         self.compute = _COMPUTE(thread, product["compute"])
         self.kinds = [_KIND(thread, layout["type"]) for layout in layouts]
         self.scale_kind = _KIND(thread, product["scale_type"])
-        self.is_fp8 = self.kinds[0] in _FP8.values()
+        self.is_fp8 = self.kinds[0] in FP8.values()
         self._check_types()
         self.epilogue = _EPILOGUE(thread, product["epilogue"])
         self.factors = _FACTORS(thread, product["pointer_mode"])
@@ -101,12 +100,12 @@ class Problem:
     def _check_types(self) -> None:
         (a, b, c, d), compute = self.kinds, self.compute.kind
         reason = f"no product takes {a} and {b}, with {c}, to {d} in {compute}"
-        if self._capability[0] >= _FIRST_WITH_BLOCKS and any(layout["type"] == 33 for layout in self.layouts):
+        if self._capability[0] >= _FIRST_WITH_BLOCKS and any(layout["type"] == _FP4 for layout in self.layouts):
             raise Unsupported("products of 4-bit floats are not supported")
         if self.is_fp8:
             supported(self._capability >= _FIRST_WITH_FP8, "8-bit floats need compute capability 8.9")
             supported(compute == "32F" and self.compute.style != PEDANTIC, reason)
-            supported(b in _FP8.values() and "E4M3" in (a, b) and c in ("32F", "16F", "16BF"), reason)
+            supported(b in FP8.values() and "E4M3" in (a, b) and c in ("32F", "16F", "16BF"), reason)
             supported(d == c or (d in (a, b, "E4M3") and c != "32F"), reason)
         else:
             supported((a, d) in PRODUCTS[compute] or (compute, a, d) == ("32I", "8I", "8I"), reason)
@@ -123,7 +122,7 @@ class Problem:
         supported(self.product["tc"] == 0 and self.product["fill"] == _FULL, "C must be full, and not transposed")
 
     def _check_scales(self) -> bool:
-        product, has_fp8_result = self.product, self.kinds[3] in _FP8.values()
+        product, has_fp8_result = self.product, self.kinds[3] in FP8.values()
         require(self.is_fp8 or not any(product[name] for name in _FP8_ONLY), "only 8-bit floats take scales")
         modes = {_SCALE_MODE(self._thread, product[f"{name}_scale_mode"]) for name in "ab"}
         blocks = {"VEC16", "VEC32"} if self._capability[0] >= _FIRST_WITH_BLOCKS else {"VEC128", "BLK128x128"}
