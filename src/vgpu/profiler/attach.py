@@ -21,13 +21,13 @@ from vgpu.device.streams import Stream, Work
 from vgpu.findings.journal import Writer
 from vgpu.messages import say, say_once
 from vgpu.profiler.collecting import time_ns
+from vgpu.profiler.kernel_queue import KernelQueue
 from vgpu.profiler.plan import NOTE
 from vgpu.profiler.profiler import Profiler, Run
 from vgpu.profiler.results import KernelProfile, Totals
 from vgpu.profiler.selection import Request, Selection, kernel_name
 from vgpu.profiler.setup import Setup, Window
 from vgpu.profiler.timeline import Timeline
-from vgpu.profiler.turnstile import Turnstile
 
 if TYPE_CHECKING:
     from vgpu.device.system import System
@@ -39,12 +39,12 @@ _LEGACY_STREAM = 7  # as Nsight numbers it
 _LIBRARY_CALL = re.compile(r"(cu|hip|roc)(blas|fft|rand|solver|sparse|dnn)|nccl")
 
 
-class _Ticket(NamedTuple):
+class _Submission(NamedTuple):
     """What was so when a launch was submitted."""
 
     work: KernelWork
-    turn: int
-    wanted: bool
+    number: int  # in the `KernelQueue`
+    wanted: bool  # by `vgpu ncu`
     persisting_bytes: int
     persisting_resets: int
 
@@ -82,9 +82,9 @@ class ProgramProfiler(Profiler, Observer):
         self._journal = Writer(request.journal if request else "")
         self._selection = Selection(request) if request else None
         self._totals = Totals() if settings.counters else None
-        self._turnstile = Turnstile()
-        self._queued: WeakKeyDictionary[Stream, deque[_Ticket]] = WeakKeyDictionary()
-        self._running: dict[Stream, list[_Ticket]] = {}  # a kernel, then one that it launched
+        self._queue = KernelQueue()
+        self._unstarted: WeakKeyDictionary[Stream, deque[_Submission]] = WeakKeyDictionary()
+        self._running: dict[Stream, list[_Submission]] = {}  # a kernel, then one that it launched
         self._resets: dict[int, int] = {}
         self._names: set[str] = set()
         self._launches = 0
@@ -95,7 +95,7 @@ class ProgramProfiler(Profiler, Observer):
 
     # As an observer
 
-    def _ticket(self, stream: Stream, work: KernelWork) -> _Ticket:
+    def _submission(self, stream: Stream, work: KernelWork) -> _Submission:
         context, symbol = stream.context, work.function.name
         with self._lock:
             wanted = bool(self._selection and self._selection.wants(symbol, context.gpu.ordinal, context.profiling))
@@ -103,28 +103,28 @@ class ProgramProfiler(Profiler, Observer):
                 self._names.add(symbol)
                 self._journal.append({"available": symbol})
             persisting = context.limits.get(Limit.PERSISTING_L2, 0)
-            return _Ticket(work, self._turnstile.join(), wanted, persisting, context.persisting_resets)
+            return _Submission(work, self._queue.add(), wanted, persisting, context.persisting_resets)
 
     def submitted(self, stream: Stream, work: Work) -> None:
         if isinstance(work, KernelWork):
-            self._queued.setdefault(stream, deque()).append(self._ticket(stream, work))
+            self._unstarted.setdefault(stream, deque()).append(self._submission(stream, work))
         elif _LIBRARY_CALL.match(work.site.call) and not self._system.settings.quiet:
             say_once("library calls such as cuBLAS's run no kernels here, so they have no counters and take no time.")
 
     def started(self, stream: Stream, work: Work) -> None:
         if isinstance(work, KernelWork):
-            queued = self._queued.get(stream)
-            nested = not queued or queued[0].work is not work  # in a graph's loop, say
-            ticket = queued.popleft() if queued and not nested else self._ticket(stream, work)
+            unstarted = self._unstarted.get(stream)
+            nested = not unstarted or unstarted[0].work is not work  # in a graph's loop, say
+            submission = unstarted.popleft() if unstarted and not nested else self._submission(stream, work)
             running = self._running.setdefault(stream, [])
             for parent in running:
-                self._turnstile.leave(parent.turn)
-            self._turnstile.enter(ticket.turn, in_order=not nested)
-            running.append(ticket)
+                self._queue.remove(parent.number)
+            self._queue.wait_to_start(submission.number, in_order=not nested)
+            running.append(submission)
 
     def finished(self, stream: Stream, work: Work) -> None:
         if isinstance(work, KernelWork):
-            self._turnstile.leave(self._running[stream].pop().turn)
+            self._queue.remove(self._running[stream].pop().number)
             if not self._running[stream]:
                 del self._running[stream]
         elif isinstance(work, Copy | Fill) and not self.flush:
@@ -149,18 +149,18 @@ class ProgramProfiler(Profiler, Observer):
 
     def setup_of(self, launch: Launch) -> Setup | None:
         work, stream = _origin(launch).work, _origin(launch).stream
-        ticket, function, gpu = self._running[stream][-1], work.function, self.gpu_of(launch)
-        if self.flush and not (ticket.wanted or self._totals or self.timeline):
+        submission, function, gpu = self._running[stream][-1], work.function, self.gpu_of(launch)
+        if self.flush and not (submission.wanted or self._totals or self.timeline):
             return None
-        if self._resets.get(gpu, 0) != ticket.persisting_resets:
-            self._resets[gpu] = ticket.persisting_resets
+        if self._resets.get(gpu, 0) != submission.persisting_resets:
+            self._resets[gpu] = submission.persisting_resets
             self.cards(gpu).stop_persisting()
         window = (work.shape.attributes or {}).get(_WINDOW_ATTRIBUTE)
         return Setup(
             registers=function.resources.registers,
             registers_known=function.resources.known,
             carve_out_percent=function.shared_carveout,
-            persisting_bytes=ticket.persisting_bytes,
+            persisting_bytes=submission.persisting_bytes,
             window=Window(*_WINDOW.unpack_from(window)) if window else None,
             start_ns=self.timeline.kernel_start_ns(stream) if self.timeline else 0,
         )
@@ -168,7 +168,7 @@ class ProgramProfiler(Profiler, Observer):
     def begin(self, launch: Launch, notes: dict[str, Any]) -> int:
         self._launches += 1
         if notes[NOTE].polls:
-            self._turnstile.may_wait(self._running[_origin(launch).stream][-1].turn)
+            self._queue.let_others_start(self._running[_origin(launch).stream][-1].number)
         return super().begin(launch, notes)
 
     def ended(self, run: Run) -> None:

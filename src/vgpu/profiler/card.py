@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import mmap
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from vgpu.compiler.jit import shared_jit
 from vgpu.engine.workers import reserve
@@ -29,6 +30,8 @@ from vgpu.profiler.runtime.state import (
 )
 from vgpu.profiler.setup import Placement, Setup
 
+_Row = TypeVar("_Row", Site, Segment)
+
 TRACE_BYTES = 256 << 20
 _PER_LAUNCH = Model.field("sites").offset
 _CONSTANT_WAYS = 4
@@ -43,16 +46,21 @@ class Tables(NamedTuple):
     segments: ctypes.Array[ctypes.c_char]
 
 
-def _native(function: Callable[..., Any]) -> Callable[..., int]:
+def _native(function: Callable[..., object]) -> Callable[..., int]:
     return shared_jit().callable(NativeFunction.of(function), function.__code__.co_argcount)
+
+
+def _line_after(address: int) -> int:
+    """The first cache line that lies wholly at or past an address."""
+    return (address + LINE_BYTES - 1) >> LINE_SHIFT
 
 
 class Card:
     def __init__(self, rates: Rates, trace_bytes: int = TRACE_BYTES) -> None:
         self.rates = rates
         self.model = model = Model.new()
-        self._memory: list[Any] = []
-        self._blank: dict[int, tuple[KernelPlan, bytes, bytes]] = {}
+        self._memory: list[mmap.mmap] = []
+        self._packed: dict[int, tuple[KernelPlan, bytes, bytes]] = {}
         profile, cache = rates.profile, rates.cache
         ctypes.memmove(model.costs.address, rates.costs, len(rates.costs))
         partitions = int(cache.l2_partitions)
@@ -91,18 +99,18 @@ class Card:
 
     def pass_through(self, address: int, size: int, writes: bool) -> None:
         """A copy's or fill's effect on L2. Only its end can stay there."""
-        end, site, model = address + size + LINE_BYTES - 1 >> LINE_SHIFT, Site.new(), self.model
+        end, site, model = _line_after(address + size), Site.new(), self.model
         first = max(address >> LINE_SHIFT, end - self.rates.l2_bytes // LINE_BYTES)
         _native(l2.pass_through)(model.address, site.address, first, end, writes)
 
     def _tables(self, plan: KernelPlan) -> Tables:
-        if id(plan) not in self._blank:
+        if id(plan) not in self._packed:
             sites = b"".join(
                 Site.pack(action=site.action, size=site.size, policy=site.policy, registers=site.registers)
                 for site in plan.sites
             )
-            self._blank[id(plan)] = plan, sites, b"".join(map(self.rates.segment, plan.segments))
-        _, sites, segments = self._blank[id(plan)]
+            self._packed[id(plan)] = plan, sites, b"".join(map(self.rates.segment, plan.segments))
+        _, sites, segments = self._packed[id(plan)]
         return Tables(
             ctypes.create_string_buffer(sites, len(sites)), ctypes.create_string_buffer(segments, len(segments))
         )
@@ -120,7 +128,7 @@ class Card:
         model.persisting_ways = round(setup.persisting_bytes / rates.l2_bytes * rates.cache.l2_ways)
         if window := setup.window:
             model.window_start = window.address >> LINE_SHIFT
-            model.window_end = window.address + window.size + LINE_BYTES - 1 >> LINE_SHIFT
+            model.window_end = _line_after(window.address + window.size)
             model.window_share = window.hit_ratio
             model.window_hit, model.window_miss = _PROPERTIES[window.hit_property], _PROPERTIES[window.miss_property]
         model.clock_ns, model.ns_per_cycle = setup.start_ns, rates.ns_per_cycle
@@ -132,6 +140,7 @@ class Card:
         self._finish(self.model.address)
 
 
-def rows_of(table: ctypes.Array[ctypes.c_char], struct: type[Site] | type[Segment]) -> list[dict[str, Any]]:
-    names = list(struct.__annotations__)
-    return [dict(zip(names, row, strict=True)) for row in struct.packer().iter_unpack(table)]
+def rows_of(table: ctypes.Array[ctypes.c_char], struct: type[_Row]) -> list[_Row]:
+    """Each is a view, which is good while the table lives."""
+    start = ctypes.addressof(table)
+    return [struct(address) for address in range(start, start + len(table), struct.sizeof())]

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from vgpu.engine.launch import Launch
 from vgpu.findings.demangle import demangle
@@ -14,7 +12,7 @@ from vgpu.profiler.card import Card, Tables, rows_of
 from vgpu.profiler.costs import Rates
 from vgpu.profiler.instructions import cost_of, float_operation, is_ptx, is_texture, matrix_flops
 from vgpu.profiler.plan import KernelPlan, SegmentPlan, SitePlan
-from vgpu.profiler.results import Figures, KernelProfile, LineProfile
+from vgpu.profiler.results import Figures, GpuFacts, KernelProfile, LineProfile
 from vgpu.profiler.runtime.state import Segment, Site, Tally
 from vgpu.profiler.setup import Placement, Setup
 
@@ -25,7 +23,7 @@ def time_ns(card: Card) -> float:
     return card.rates.timing.launch_ns + (card.model.ended - card.model.started) * card.rates.ns_per_cycle
 
 
-def gpu_facts(rates: Rates) -> dict[str, Any]:
+def gpu_facts(rates: Rates) -> GpuFacts:
     profile = rates.profile
     return {
         "id": profile.id,
@@ -51,11 +49,11 @@ def collect(
 ) -> KernelProfile:
     lines = _Lines(card.rates.ns_per_cycle)
     for segment, counts in zip(plan.segments, rows_of(tables.segments, Segment), strict=True):
-        if counts["runs"]:
+        if counts.runs:
             lines.add_segment(segment, counts)
-    for site, counts in zip(plan.sites, rows_of(tables.sites, Site), strict=True):
-        if counts["requests"]:
-            lines.add_site(site, counts)
+    for site, accesses in zip(plan.sites, rows_of(tables.sites, Site), strict=True):
+        if accesses.requests:
+            lines.add_site(site, accesses)
     names = {source.instruction for segment in plan.segments for source in segment.instructions}
     result = KernelProfile(
         name=demangle(launch.kernel.name),
@@ -153,26 +151,25 @@ class _Lines:
             elif "barrier" in cost.pipes:
                 counted["barriers"] += runs
 
-    def add_segment(self, segment: SegmentPlan, counts: dict[str, Any]) -> None:
-        runs, lanes, taken, divergent = counts["runs"], counts["lanes"], counts["taken_runs"], counts["divergent"]
+    def add_segment(self, segment: SegmentPlan, counts: Segment) -> None:
+        runs, lanes, taken, divergent = counts.runs, counts.lanes, counts.taken_runs, counts.divergent
         self._add_instructions(segment.instructions, runs, lanes)
         edges = [(runs, lanes)]
         if len(segment.exits) == 2:
-            edges = [(taken, counts["taken_lanes"]), (runs - taken + divergent, lanes - counts["taken_lanes"])]
+            edges = [(taken, counts.taken_lanes), (runs - taken + divergent, lanes - counts.taken_lanes)]
         for instructions, edge in zip(segment.exits, edges, strict=False):
             self._add_instructions(instructions, *edge)
         if segment.branch:
             self._of(segment.branch).counted.update(branches=runs, divergent_branches=divergent)
 
-    def add_site(self, site: SitePlan, counts: dict[str, Any]) -> None:
+    def add_site(self, site: SitePlan, counts: Site) -> None:
         unit, prefix = _UNIT_OF_WORK.get(site.space, "sectors"), f"{site.space}_{site.operation}_"
-        counted = {name: counts[name] for name in ("requests", "lanes", "bytes")}
-        counted |= {unit: counts["sectors"], f"ideal_{unit}": counts["ideal"]}
+        counted = {"requests": counts.requests, "lanes": counts.lanes, "bytes": counts.bytes}
+        counted |= {unit: counts.sectors, f"ideal_{unit}": counts.ideal}
         if site.space == "shared":
-            counted["bank_conflicts"] = counts["sectors"] - counts["ideal"]
+            counted["bank_conflicts"] = counts.sectors - counts.ideal
         line = self._of(site.source)
         line.counted.update({prefix + name: count for name, count in counted.items()})
-        line.estimated.update({prefix + name: counts[name] for name in ("l1_hits", "l2_sectors", "l2_hits")})
-        whole: Counter[str] = Counter(dram_bytes=counts["dram_bytes"])
-        whole["memory_stall_ns"] = counts["stall"] * self._ns_per_cycle
-        line.estimated.update(whole)
+        in_caches = {"l1_hits": counts.l1_hits, "l2_sectors": counts.l2_sectors, "l2_hits": counts.l2_hits}
+        line.estimated.update({prefix + name: count for name, count in in_caches.items()})
+        line.estimated.update({"dram_bytes": counts.dram_bytes, "memory_stall_ns": counts.stall * self._ns_per_cycle})

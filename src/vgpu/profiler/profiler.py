@@ -39,21 +39,21 @@ class Run(NamedTuple):
         return collect(self.card, self.launch, self.plan, self.setup, self.placement, self.tables)
 
 
-class Cards:
-    """The model of one GPU. Whoever finds it in use, because kernels overlap, gets a spare one with cold caches."""
+class CardPool:
+    """The models of one GPU. Whoever finds it in use, because kernels overlap, gets a spare one with cold caches."""
 
     def __init__(self, rates: Rates, trace_bytes: int) -> None:
         self._rates, self._trace_bytes = rates, trace_bytes
         self._idle: list[Card] = []
-        self._order: list[Card] = []
+        self._all: list[Card] = []
         self._lock = threading.Lock()
 
     def take(self) -> Card:
         with self._lock:
             if not self._idle:
-                self._order.append(Card(self._rates, self._trace_bytes))
-                return self._order[-1]
-            self._idle.sort(key=self._order.index)
+                self._all.append(Card(self._rates, self._trace_bytes))
+                return self._all[-1]
+            self._idle.sort(key=self._all.index)
             return self._idle.pop(0)
 
     def give_back(self, card: Card) -> None:
@@ -88,7 +88,7 @@ class Profiler:
         self.results: list[KernelProfile] = []
         self.runs: dict[int, Run] = {}
         self._trace_bytes = trace_bytes
-        self._cards: dict[int, Cards] = {}
+        self._cards: dict[int, CardPool] = {}
 
     @property
     def key(self) -> str:
@@ -99,8 +99,8 @@ class Profiler:
 
         instrument(kernel, self.modelled_clocks)
 
-    def cards(self, gpu: int) -> Cards:
-        return self._cards.setdefault(gpu, Cards(self.rates, self._trace_bytes))
+    def cards(self, gpu: int) -> CardPool:
+        return self._cards.setdefault(gpu, CardPool(self.rates, self._trace_bytes))
 
     def gpu_of(self, launch: Launch) -> int:
         return 0

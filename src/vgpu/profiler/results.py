@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from vgpu.errors import VgpuError
 
@@ -23,6 +23,32 @@ UNITS = {
 }
 BOUNDS = UNITS | {"latency": "latency", "launch": "launch overhead"}
 _SATURATED = 0.7  # a unit that is busy for this much of the time bounds it
+
+
+class GpuFacts(TypedDict, total=False):
+    id: str  # of its profile
+    name: str
+    capability: str
+    calibrated: bool
+    multiprocessors: int
+    schedulers: int  # on each
+    warp_size: int
+    warps_per_multiprocessor: int
+    clock_hz: int
+    memory_clock_hz: int
+    l2_bytes: int
+    dram_channels: int
+    l2_slices: int
+    l2_idle_sectors: int  # that Nsight counts in each launch, whatever the kernel does
+    peaks: dict[str, float]  # bytes a second by level of memory, and flops a second by precision
+
+
+class LaunchOrigin(TypedDict, total=False):
+    process: int
+    program: str
+    device: int
+    stream: int
+    host_seconds: float  # of processor time, that profiling it took
 
 
 def ratio(part: float, whole: float) -> float:
@@ -75,8 +101,8 @@ class KernelProfile(Figures):
     grid: tuple[int, ...] = ()
     block: tuple[int, ...] = ()
     launch: dict[str, int] = field(default_factory=dict)  # registers, shared memory and the limits on occupancy
-    gpu: dict[str, Any] = field(default_factory=dict)  # its name, sizes and peak rates
-    origin: dict[str, Any] = field(default_factory=dict)  # process, program, device, stream and host_seconds
+    gpu: GpuFacts = field(default_factory=lambda: GpuFacts())
+    origin: LaunchOrigin = field(default_factory=lambda: LaunchOrigin())
     notes: list[str] = field(default_factory=list)  # what the figures of this kernel miss
     lines: list[LineProfile] = field(default_factory=list)
 
@@ -106,17 +132,18 @@ class KernelProfile(Figures):
         warps = ratio(self.estimated["warp_ns"], self.estimated["multiprocessor_ns"])
         return min(ratio(warps, self.gpu["warps_per_multiprocessor"]), self.occupancy)
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         return {**vars(self), "lines": [vars(line) for line in self.lines]}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> KernelProfile:
-        def with_counters(plain: dict[str, Any]) -> dict[str, Any]:
-            return {**plain, "counted": Counter(plain["counted"]), "estimated": Counter(plain["estimated"])}
-
-        lines = [LineProfile(**with_counters(line)) for line in fields["lines"]]
-        shape = {"grid": tuple(fields["grid"]), "block": tuple(fields["block"])}
-        return cls(**{**with_counters(fields), **shape, "lines": lines})
+        """The reverse of `as_dict`, after a trip through JSON."""
+        kernel = cls(**fields)
+        kernel.grid, kernel.block = tuple(fields["grid"]), tuple(fields["block"])
+        kernel.lines = [LineProfile(**line) for line in fields["lines"]]
+        for figures, saved in zip([kernel, *kernel.lines], [fields, *fields["lines"]], strict=True):
+            figures.counted, figures.estimated = Counter(saved["counted"]), Counter(saved["estimated"])
+        return kernel
 
 
 class Totals:
@@ -128,10 +155,10 @@ class Totals:
             self.add(profile)
 
     def add(self, profile: KernelProfile) -> None:
-        blank: dict[str, Any] = {"counted": Counter(), "estimated": Counter()}
         key = (profile.symbol, profile.block, profile.launch["dynamic_shared_bytes"], profile.gpu["id"])
         if key not in self._kernels:
-            self._kernels[key] = dataclasses.replace(profile, launches=0, notes=[], lines=[], **blank), {}
+            empty = dataclasses.replace(profile, launches=0, notes=[], lines=[], counted=Counter(), estimated=Counter())
+            self._kernels[key] = empty, {}
         total, lines = self._kernels[key]
         total.add(profile)
         total.launches += profile.launches

@@ -10,7 +10,7 @@ from vgpu.engine.launch import Launch
 from vgpu.profiler.costs import Rates
 from vgpu.profiles import occupancy
 
-_CARVE_OUTS_KIB = (0, 8, 16, 32, 64, 100, 132, 164, 196, 228)
+_CARVE_OUTS = [kib << 10 for kib in (0, 8, 16, 32, 64, 100, 132, 164, 196, 228)]
 
 
 class Window(NamedTuple):
@@ -47,15 +47,27 @@ def place(launch: Launch, setup: Setup, rates: Rates) -> Placement:
     static = launch.kernel.module.signature(launch.kernel.name).shared_bytes
     limits = occupancy.block_limits(profile, threads, setup.registers, static + launch.dynamic_shared)
     # The launch was accepted, so a limit of 0 means only that the registers were guessed too high.
-    resident, most = max(min(limits), 1), profile.shared_per_multiprocessor
-    each = static + launch.dynamic_shared + profile.shared_reserved_per_block
-    wanted = resident * each if setup.carve_out_percent < 0 else max(most * setup.carve_out_percent // 100, each)
-    shared = min([kib << 10 for kib in _CARVE_OUTS_KIB if kib << 10 >= wanted] + [most])
-    if not rates.cache.l1_holds_shared:
-        shared = most
-    if each:
-        resident = max(min(resident, shared // each), 1)
-    l1_bytes = max(int(rates.cache.l1_bytes - shared * rates.cache.l1_holds_shared), 0)
+    resident = max(min(limits), 1)
+    for_a_block = static + launch.dynamic_shared + profile.shared_reserved_per_block
+    shared = _carve_out(rates, setup.carve_out_percent, for_a_block, resident)
+    if for_a_block:
+        resident = max(min(resident, shared // for_a_block), 1)
+    taken_from_l1 = shared if rates.cache.l1_holds_shared else 0
     return Placement(
-        math.prod(launch.grid), -(-threads // profile.warp_size), static, limits, resident, shared, l1_bytes
+        blocks=math.prod(launch.grid),
+        block_warps=-(-threads // profile.warp_size),
+        static_shared=static,
+        limits=limits,
+        resident_blocks=resident,
+        shared_bytes=shared,
+        l1_bytes=max(int(rates.cache.l1_bytes - taken_from_l1), 0),
     )
+
+
+def _carve_out(rates: Rates, percent: int, for_a_block: int, resident: int) -> int:
+    """The shared memory that a multiprocessor sets aside: the smallest of a few sizes that is enough."""
+    most = rates.profile.shared_per_multiprocessor
+    if not rates.cache.l1_holds_shared:
+        return most
+    wanted = resident * for_a_block if percent < 0 else max(most * percent // 100, for_a_block)
+    return min([size for size in _CARVE_OUTS if size >= wanted] + [most])

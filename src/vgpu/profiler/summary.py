@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from vgpu.profiler.advice import advise
 from vgpu.profiler.instructions import KINDS
-from vgpu.profiler.results import BOUNDS, OPERATIONS, UNITS, Figures, KernelProfile, ratio
+from vgpu.profiler.results import BOUNDS, OPERATIONS, UNITS, Figures, GpuFacts, KernelProfile, ratio
 
 Row = tuple[str, str]
 _LIMITS = {"warps": "threads", "blocks": "the number of blocks", "registers": "registers", "shared": "shared memory"}
@@ -38,7 +37,7 @@ def shape(kernel: KernelProfile) -> str:
     return f"{launches}, {f'grid {grid}' if grid else 'various grids'}, block {block}"
 
 
-def calibration(gpu: dict[str, Any]) -> str:
+def calibration(gpu: GpuFacts) -> str:
     if gpu["calibrated"]:
         return f"Estimates come from a model calibrated on an {gpu['name']}."
     return f"The profile {gpu['id']} is uncalibrated: its estimates use published sizes with another card's rates."

@@ -20,9 +20,7 @@ _PCIE_BYTES_PER_NS = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}  
 _NVLINK_BYTES_PER_NS = 25.0  # for one link, in one direction
 
 
-class _Lane:
-    """One stream."""
-
+class _StreamTimes:
     def __init__(self) -> None:
         self.end = 0.0  # of the latest item to start
         self.seen = 0.0  # by the host
@@ -33,53 +31,53 @@ class _Lane:
 class Timeline(Observer):
     def __init__(self, rates: Rates) -> None:
         self._rates = rates
-        self._lanes: WeakKeyDictionary[Stream, _Lane] = WeakKeyDictionary()
+        self._streams: WeakKeyDictionary[Stream, _StreamTimes] = WeakKeyDictionary()
         self._free: dict[tuple[int, str], float] = {}  # when a GPU's multiprocessors or one of its copy engines are
         # Times are floats from here, which keeps them exact. The program's clock is behind the real one by now.
         self._origin = host.now or time.monotonic_ns()
         self._real_origin = time.time_ns() - time.monotonic_ns() + self._origin
 
-    def _lane(self, stream: Stream) -> _Lane:
-        return self._lanes.get(stream) or self._lanes.setdefault(stream, _Lane())
+    def _times_of(self, stream: Stream) -> _StreamTimes:
+        return self._streams.get(stream) or self._streams.setdefault(stream, _StreamTimes())
 
     def now(self, stream: Stream) -> int:
         """What an event in the stream reads."""
-        return self._origin + round(self._lane(stream).end)
+        return self._origin + round(self._times_of(stream).end)
 
     def submitted(self, stream: Stream, work: Work) -> None:
         if not host.charged:  # a graph's launch pays once
             host.charged = True
             host.now += round(self._rates.timing.host_launch_ns)
-        self._lane(stream).submissions.append((work, host.now - self._origin))
+        self._times_of(stream).submissions.append((work, host.now - self._origin))
 
     def started(self, stream: Stream, work: Work) -> None:
-        lane, context, timing = self._lane(stream), stream.context, self._rates.timing
-        if lane.submissions and lane.submissions[0][0] is work:
-            lane.end = max(lane.end, lane.submissions.popleft()[1])
+        times, context, timing = self._times_of(stream), stream.context, self._rates.timing
+        if times.submissions and times.submissions[0][0] is work:
+            times.end = max(times.end, times.submissions.popleft()[1])
         if stream.blocking:
             others = context.streams if stream is context.legacy_stream else (context.legacy_stream,)
-            lane.end = max(lane.end, *(self._lane(other).end for other in others if other.blocking))
+            times.end = max(times.end, *(self._times_of(other).end for other in others if other.blocking))
         if isinstance(work, Record):
-            lane.end += timing.event_ns if work.event.timed and "GraphLaunch" not in work.site.call else 0
+            times.end += timing.event_ns if work.event.timed and "GraphLaunch" not in work.site.call else 0
         elif isinstance(work, HostFunction):
-            lane.end += timing.host_wait_ns
+            times.end += timing.host_wait_ns
         elif isinstance(work, Copy):
             engine, rate = self._route(work, context.system.memory)
             self.occupy(stream, engine, timing.copy_ns + work.extent.size / rate)
         elif isinstance(work, Fill):
             self.occupy(stream, "kernels", timing.copy_ns + work.extent.size / self._dram(timing.dram_write_share))
         elif isinstance(work, KernelWork):
-            lane.end = max(lane.end, self._free.get((context.gpu.ordinal, "kernels"), 0.0))
+            times.end = max(times.end, self._free.get((context.gpu.ordinal, "kernels"), 0.0))
 
     def kernel_start_ns(self, stream: Stream) -> int:
         """On the real-time clock, which a device's global timer follows."""
-        return self._real_origin + round(self._lane(stream).end)
+        return self._real_origin + round(self._times_of(stream).end)
 
     def occupy(self, stream: Stream, engine: str, duration: float, share: float = 1.0) -> None:
         """Work that takes only a `share` of the engine lets other streams' work overlap with it."""
-        lane, key = self._lane(stream), (stream.context.gpu.ordinal, engine)
-        start = max(lane.end, self._free.get(key, 0.0))
-        self._free[key], lane.end = start + duration * share, start + duration
+        times, key = self._times_of(stream), (stream.context.gpu.ordinal, engine)
+        start = max(times.end, self._free.get(key, 0.0))
+        self._free[key], times.end = start + duration * share, start + duration
 
     def _dram(self, share: float) -> float:
         return self._rates.dram_bytes_per_cycle / self._rates.ns_per_cycle * share
@@ -99,16 +97,16 @@ class Timeline(Observer):
         return "kernels", self._dram(timing.dram_copy_share) / 2
 
     def finished(self, stream: Stream, work: Work) -> None:
-        lane, position = self._lane(stream), stream.completed + 1
+        times, position = self._times_of(stream), stream.completed + 1
         if isinstance(work, Wait):
-            lane.end = max(lane.end, work.record.nanoseconds - self._origin)
-        lane.ends[position] = lane.end
-        lane.ends.pop(position - 2 * LONGEST_BACKLOG, None)
+            times.end = max(times.end, work.record.nanoseconds - self._origin)
+        times.ends[position] = times.end
+        times.ends.pop(position - 2 * LONGEST_BACKLOG, None)
 
     def host_waited(self, site: CallSite, stream: Stream, position: int) -> None:
-        lane = self._lane(stream)
-        end = lane.end if position >= stream.submitted else lane.ends.get(position, 0.0)
-        if end > lane.seen:
-            lane.seen = end
+        times = self._times_of(stream)
+        end = times.end if position >= stream.submitted else times.ends.get(position, 0.0)
+        if end > times.seen:
+            times.seen = end
             end += self._rates.timing.host_wait_ns
         host.now = max(host.now, self._origin + round(end))

@@ -22,10 +22,18 @@ class Metric(NamedTuple):
     description: str
 
 
+class Family(NamedTuple):
+    """The metrics that share a base name."""
+
+    type: str  # Counter, Ratio, Throughput or Other
+    whole: Metric
+    usual: list[str]  # the full names that the base name alone stands for
+
+
 METRICS: dict[str, Metric] = {}  # by full name
-FAMILIES: dict[str, tuple[str, Metric, list[str]]] = {}  # by base name: its type, and what that name alone stands for
+FAMILIES: dict[str, Family] = {}  # by base name
 _OPERATIONS = {"ld": "load", "st": "store", "atom": "atomic", "red": "reduction"}
-_PEAK = ("pct_of_peak_sustained_elapsed", "pct_of_peak_sustained_active")
+_OF_ELAPSED, _OF_ACTIVE = "pct_of_peak_sustained_elapsed", "pct_of_peak_sustained_active"
 
 
 def _instances(name: str, kernel: KernelProfile) -> int:
@@ -36,7 +44,7 @@ def _instances(name: str, kernel: KernelProfile) -> int:
 
 def _family(name: str, kind: str, metric: Metric, members: dict[str, Metric], usual: Iterable[str]) -> None:
     METRICS.update({name + suffix: member for suffix, member in members.items()})
-    FAMILIES[name] = kind, metric, [name + suffix for suffix in usual]
+    FAMILIES[name] = Family(kind, metric, [name + suffix for suffix in usual])
 
 
 def _counter(name: str, unit: str, basis: str, value: Value, description: str, peak: Value | None = None) -> None:
@@ -53,7 +61,7 @@ def _counter(name: str, unit: str, basis: str, value: Value, description: str, p
         members[f"{rollup}.per_cycle_elapsed"] = _rate(member, per_cycle, _cycles)
         members[f"{rollup}.per_cycle_active"] = _rate(member, per_cycle, _active_cycles)
         if peak:
-            members[f"{rollup}.{_PEAK[0]}"] = _rate(total, "%", lambda k: peak(k) * k.time_ns / 1e11)
+            members[f"{rollup}.{_OF_ELAPSED}"] = _rate(total, "%", lambda k: peak(k) * k.time_ns / 1e11)
     _family(name, "Counter", total, members, usual)
 
 
@@ -70,7 +78,7 @@ def _ratio(name: str, basis: str, value: Value, description: str, unit: str = ""
 def _throughput(name: str, description: str, *units: str) -> None:
     busy = Metric("%", ESTIMATED, lambda k: 100 * max(map(k.busy, units)), description)
     active = busy._replace(value=lambda k: min(busy.value(k) * ratio(_cycles(k), _active_cycles(k)), 100))
-    members = {f".avg.{_PEAK[0]}": busy, f".avg.{_PEAK[1]}": active}
+    members = {f".avg.{_OF_ELAPSED}": busy, f".avg.{_OF_ACTIVE}": active}
     _family(name, "Throughput", busy, members, members)
 
 
@@ -313,7 +321,7 @@ def _time() -> None:
         lambda k: k.estimated["warp_ns"] * k.gpu["clock_hz"] / 1e9,
         "resident warps, summed over cycles",
     )
-    METRICS[f"sm__warps_active.avg.{_PEAK[1]}"] = Metric(
+    METRICS[f"sm__warps_active.avg.{_OF_ACTIVE}"] = Metric(
         "%", ESTIMATED, lambda k: 100 * k.achieved_occupancy, "achieved occupancy"
     )
     _throughput("sm__throughput", "how busy the busiest arithmetic unit is", "arithmetic")
@@ -322,7 +330,12 @@ def _time() -> None:
     _throughput("gpu__compute_memory_throughput", "how busy the busiest level of memory is", "l1", "l2", "dram")
     for name in ("dram__throughput", "gpu__dram_throughput"):
         _throughput(name, "DRAM's traffic against its peak", "dram")
-        METRICS[f"{name}.avg.{_PEAK[0]}"] = METRICS[f"dram__bytes.sum.{_PEAK[0]}"]
+        METRICS[f"{name}.avg.{_OF_ELAPSED}"] = METRICS[f"dram__bytes.sum.{_OF_ELAPSED}"]
+
+
+def _sides(axis: int, letter: str) -> None:
+    _plain(f"launch__block_dim_{letter}", "block", lambda k: k.block[axis], "a side of the block")
+    _plain(f"launch__grid_dim_{letter}", "", lambda k: k.grid[axis], "a side of the grid")
 
 
 def _launch() -> None:
@@ -335,8 +348,7 @@ def _launch() -> None:
         "threads",
     )
     for axis, letter in enumerate("xyz"):
-        _plain(f"launch__block_dim_{letter}", "block", lambda k, axis=axis: k.block[axis], "a side of the block")  # type: ignore[misc]
-        _plain(f"launch__grid_dim_{letter}", "", lambda k, axis=axis: k.grid[axis], "a side of the grid")  # type: ignore[misc]
+        _sides(axis, letter)
     _plain(
         "launch__registers_per_thread",
         "register/thread",
@@ -385,7 +397,7 @@ for _declare in (_l1, _shared, _l2, _dram, _instructions, _time, _launch):
 
 
 def usual_names() -> list[str]:
-    return sorted(name for _, _, names in FAMILIES.values() for name in names)
+    return sorted(name for family in FAMILIES.values() for name in family.usual)
 
 
 def expand(listed: str) -> list[str]:
@@ -400,5 +412,5 @@ def expand(listed: str) -> list[str]:
             usual = [name for name in usual_names() if pattern.search(name)]
             names += usual or [name for name in METRICS if pattern.search(name)] or [word]
         else:
-            names += FAMILIES[word][2] if word in FAMILIES else [word]
+            names += FAMILIES[word].usual if word in FAMILIES else [word]
     return sorted(set(names))

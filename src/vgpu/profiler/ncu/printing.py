@@ -25,7 +25,7 @@ _IDENTITY = (
     "ID", "Process ID", "Process Name", "Host Name", "Kernel Name", "Context", "Stream", "Block Size", "Grid Size",
     "Device", "CC",
 )  # fmt: skip
-_LADDERS = {
+_UNITS_BY_THOUSANDS = {
     "ns": ("ns", "us", "ms", "s"),
     "hz": ("hz", "Khz", "Mhz", "Ghz"),
     "byte": ("byte", "Kbyte", "Mbyte", "Gbyte", "Tbyte"),
@@ -52,6 +52,14 @@ class Style(NamedTuple):
         return sorted({name for section in self.sections for name in section.rows.values()})
 
 
+def _is_whole(name: str) -> bool:
+    """Whether Nsight shows a metric as a whole number. Shares, rates and means have fractions."""
+    unit = METRICS[name].unit
+    is_share = unit == "%" or name.endswith(("ratio", "pct")) or name.startswith("launch__waves")
+    is_mean = ".avg" in name and unit != "ns"
+    return not (is_share or is_mean or "/" in unit)
+
+
 def _values(name: str, kernels: Sequence[KernelProfile], style: Style, summarised: bool = False) -> list[str]:
     """The unit, then a figure for each kernel; or the least, the most and the mean."""
     if name not in METRICS:
@@ -60,9 +68,10 @@ def _values(name: str, kernels: Sequence[KernelProfile], style: Style, summarise
     if summarised:
         values = [min(values), max(values), statistics.fmean(values)]
     head, slash, rest = METRICS[name].unit.partition("/")
-    if not name.endswith(("ratio", "pct")) and not slash and (".avg" not in name or head == "ns"):
-        values = values if name.startswith("launch__waves") or head == "%" else [round(value) for value in values]
-    for unit in () if style.base_units else _LADDERS.get(head, ())[1:]:
+    if _is_whole(name):
+        values = [round(value) for value in values]
+    larger_units = () if style.base_units else _UNITS_BY_THOUSANDS.get(head, ())[1:]
+    for unit in larger_units:
         if max(values) >= 1000:
             head, values = unit, [value / 1000 for value in values]
     fraction = style.always_fraction or summarised
@@ -255,14 +264,10 @@ def listing(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[
 def metric_listing(listed: str, full_names: bool) -> Iterator[str]:
     """Of the metrics whose names start as one in a --metrics list does, or of all."""
     starts = tuple(name.partition(".")[0] for name in expand(listed)) or ("",)
-    rows = [
-        (name, kind, metric.unit, f"{metric.description} ({metric.basis})")
-        for family, (kind, whole, _) in sorted(FAMILIES.items())
-        if family.startswith(starts)
-        for name, metric in (
-            [each for each in METRICS.items() if each[0].partition(".")[0] == family]
-            if full_names
-            else [(family, whole)]
-        )
-    ]
+    rows = []
+    for base, family in sorted(FAMILIES.items()):
+        if base.startswith(starts):
+            members = {name: metric for name, metric in METRICS.items() if name.partition(".")[0] == base}
+            for name, metric in (members if full_names else {base: family.whole}).items():
+                rows.append((name, family.type, metric.unit, f"{metric.description} ({metric.basis})"))
     return listing(("Metric Name", "Metric Type", "Metric Unit", "Metric Description"), rows)

@@ -21,7 +21,7 @@ from vgpu.profiler.runtime.coalescing import (
     sectors_of,
     span,
 )
-from vgpu.profiler.runtime.replay import IS_LOCAL, admit, end_stretch
+from vgpu.profiler.runtime.replay import IS_LOCAL, admit, end_interval
 from vgpu.profiler.runtime.state import (
     LINE_BYTES,
     SECTOR_BYTES,
@@ -40,10 +40,10 @@ from vgpu.runtime.clock import read_clock
 from vgpu.runtime.scheduler import ask_to_make_way
 from vgpu.runtime.state import Action, Strand
 
-_LONGEST_STRETCH = 256.0  # cycles of one queue; a longer one would hold other warps up as hardware does not
+_LONGEST_INTERVAL = 256.0  # cycles of one queue; a longer one would hold other warps up as hardware does not
 _SECTORS_A_CYCLE = 4  # that L1 looks up
 _CONSTANT_CYCLES = 2.0  # for each distinct address
-_PATIENT_READS = 64  # of a clock, after which the warp is taken to be waiting for a time to pass
+_READS_BEFORE_WAITING = 64  # of a clock, after which the warp is taken to be waiting for a time to pass
 _LOWEST_WINDOW = min(WINDOWS.values())
 _BULK_PIECE = LINE_BYTES * (MOST_TOUCHES - 1)
 
@@ -82,13 +82,13 @@ def _limit_traces(model: Model, strand: Strand, warp: WarpTrace) -> None:
     if model.chunks > 2 * model.trace_limit:  # its block has no place on the card, and the others wait for it
         while warp.head != warp.tail:
             take(model, warp)
-        warp.stretches = 0
+        warp.intervals = 0
 
 
 @native
 def _end(model: Model, strand: Strand, step: int) -> None:
     warp = WarpTrace(strand.warp.trace)
-    end_stretch(model, warp, step)
+    end_interval(model, warp, step)
     if step == Step.WAIT:
         warp.loaded = 0
     if rarely(warp.chunks > warp.checked_chunks and model.chunks * 4 > model.trace_limit):
@@ -104,7 +104,7 @@ def enter(strand: Strand, mask: int, number: int) -> None:
     if rarely(not strand.warp.trace):
         _start_block(model, strand)
     segment, warp = model.segments[number], WarpTrace(strand.warp.trace)
-    if max(max(warp.issue, warp.math), warp.lsu) > _LONGEST_STRETCH:
+    if max(max(warp.issue, warp.math), warp.lsu) > _LONGEST_INTERVAL:
         _end(model, strand, Step.CONTINUE)
     segment.runs += 1
     segment.lanes += popcount(mask)
@@ -275,10 +275,10 @@ def before_clock(strand: Strand, mask: int) -> None:
         return
     warp = WarpTrace(strand.warp.trace)
     warp.clock_reads += 1
-    if warp.clock_reads <= _PATIENT_READS:
+    if warp.clock_reads <= _READS_BEFORE_WAITING:
         warp.waiting_since = warp.clock
     else:
-        warp.chain += (warp.clock - warp.waiting_since) / _PATIENT_READS
+        warp.chain += (warp.clock - warp.waiting_since) / _READS_BEFORE_WAITING
     warp.clock += max(warp.chain, 1.0)
     _end(model, strand, Step.CONTINUE)
     ask_to_make_way(strand)

@@ -1,6 +1,6 @@
 """Replays traces in the order of their estimated times, so that the caches see blocks interleaved as on a card.
 
-An event is one stretch of a warp's work: its arithmetic, its accesses, and a wait. Everything in the stretch joins
+An event is one interval of a warp's work: its arithmetic, its accesses, and a wait. Everything in the interval joins
 its queue at the event's time, which keeps each queue in order; the delays are then added up.
 """
 
@@ -18,11 +18,11 @@ from vgpu.profiler.runtime.state import (
     RECORD_BYTES,
     STEP_BITS,
     BlockTrace,
+    Interval,
     Model,
     Multiprocessor,
     Policy,
     Step,
-    Stretch,
     Touch,
     WarpTrace,
 )
@@ -69,12 +69,12 @@ def _wake_ended(model: Model) -> None:
 
 
 @native
-def end_stretch(model: Model, warp: WarpTrace, step: int) -> None:
-    stretch = Stretch(append(model, warp))
-    stretch.tag = int(min(warp.chain, _LONGEST_CHAIN)) << STEP_BITS | step
-    stretch.issue, stretch.math, stretch.lsu = warp.issue, warp.math, warp.lsu
+def end_interval(model: Model, warp: WarpTrace, step: int) -> None:
+    interval = Interval(append(model, warp))
+    interval.tag = int(min(warp.chain, _LONGEST_CHAIN)) << STEP_BITS | step
+    interval.issue, interval.math, interval.lsu = warp.issue, warp.math, warp.lsu
     warp.issue = warp.math = warp.lsu = warp.chain = 0.0
-    warp.stretches += 1
+    warp.intervals += 1
     if warp.parked:
         _wake(model, warp)
 
@@ -188,7 +188,7 @@ def _access(model: Model, warp: WarpTrace, unit: Multiprocessor, touch: Touch) -
 
 @native
 def _prefetch_sets(model: Model, unit: Multiprocessor, first: Touch) -> None:
-    """For the stretch's accesses in this chunk, so that the host's misses on them overlap."""
+    """For the interval's accesses in this chunk, so that the host's misses on them overlap."""
     for address in range(first.address, (first.address & -CHUNK_BYTES) + CHUNK_BYTES - RECORD_BYTES, RECORD_BYTES):
         touch = Touch(address)
         if touch.tag & _KIND != Step.ACCESS:
@@ -214,16 +214,16 @@ def _advance(model: Model, warp: WarpTrace) -> None:
         touch = Touch(take(model, warp))
         if not touch.address & CHUNK_BYTES - 1:
             _prefetch_sets(model, unit, touch)
-    stretch, step = Stretch(touch.address), touch.tag & _KIND
-    warp.stretches -= 1
+    interval, step = Interval(touch.address), touch.tag & _KIND
+    warp.intervals -= 1
 
     scheduler = (block.place // model.costs[0].multiprocessors * model.block_warps + warp.index) % model.costs[
         0
     ].schedulers
-    working = max(serve(unit.issue[scheduler], now, stretch.issue), serve(unit.math[scheduler], now, stretch.math))
-    working = max(working, float(stretch.tag >> STEP_BITS))
-    if stretch.lsu:
-        working = max(working, serve(unit.lsu[0], now, stretch.lsu))
+    working = max(serve(unit.issue[scheduler], now, interval.issue), serve(unit.math[scheduler], now, interval.math))
+    working = max(working, float(interval.tag >> STEP_BITS))
+    if interval.lsu:
+        working = max(working, serve(unit.lsu[0], now, interval.lsu))
     if warp.loads_done > earlier_loads:
         warp.loads_done += working  # loads leave as the work that leads to them gets done
     warp.time = now + max(working, held)
@@ -276,7 +276,7 @@ def replay(model: Model, forced: int, until: WarpTrace) -> None:
     """
     if forced and not until:
         _wake_ended(model)
-    while model.event_count and not (until and not until.stretches):
+    while model.event_count and not (until and not until.intervals):
         event = model.events[0]
         subject = event & IS_PLACE - 1
         if event & IS_PLACE:
@@ -292,13 +292,13 @@ def replay(model: Model, forced: int, until: WarpTrace) -> None:
                 model.idle_count += 1
             continue
         warp = WarpTrace(model.warps[subject])
-        if not warp.stretches and _has_ended(model, warp):
-            end_stretch(model, warp, Step.END)
-        if not warp.stretches and not forced:
+        if not warp.intervals and _has_ended(model, warp):
+            end_interval(model, warp, Step.END)
+        if not warp.intervals and not forced:
             return
         drop_first(model)
         _prefetch_next(model)
-        if warp.stretches:
+        if warp.intervals:
             model.now = warp.time
             _advance(model, warp)
         else:

@@ -30,7 +30,7 @@ class Policy(enum.IntFlag):
 
 
 class Step(enum.IntEnum):
-    """The low bits of a trace's record. All but `ACCESS` end a stretch of the warp's work."""
+    """The low bits of a trace's record. All but `ACCESS` end an interval of the warp's work."""
 
     ACCESS = 0
     CONTINUE = 1
@@ -85,7 +85,7 @@ class Touch(Struct):
     line: I64
 
 
-class Stretch(Struct):
+class Interval(Struct):
     """The other kind of record, as large as a `Touch`: the work since the last one."""
 
     tag: U32  # the `Step`, and above it the cycles that the work takes one warp
@@ -153,7 +153,7 @@ class WarpTrace(Struct):
     clock_reads: I64  # with no access between them
     # The model's side.
     head: I64
-    stretches: I64  # recorded and not yet replayed
+    intervals: I64  # recorded and not yet replayed
     parked: I64  # it has nothing to replay, and others have gone on without it
     at_barrier: I64
     time: F64
