@@ -280,13 +280,18 @@ def test_mfma_multiplies_sixteen_blocks():
         (RDNA2, "image_load v4, v1, s[8:15] dmask:1 dim:SQ_RSRC_IMG_1D", "image family"),
         (RDNA3, "s_sendmsg 5", "s_sendmsg: message 5"),
         (RDNA2, "v_readfirstlane_b32 s4, v1; s_setreg_b32 hwreg(HW_REG_MODE, 0, 2), s4", "computed at run time"),
-        (CDNA2, "s_swappc_b64 s[30:31], s[2:3]", "not the address of a function"),
     ],
 )
 def test_what_is_not_supported_stops_the_kernel_by_name(target, text, named):
     with pytest.raises(KernelFault, match=named) as caught:
         run_lines(target, text, [[1]], tier=1)
     assert caught.value.kind is FaultKind.UNSUPPORTED
+
+
+def test_a_call_through_a_pointer_to_data_is_illegal():
+    with pytest.raises(KernelFault, match="not the address of a function") as caught:
+        run_lines(CDNA2, "s_swappc_b64 s[30:31], s[2:3]", [[1]], tier=1)
+    assert caught.value.kind is FaultKind.ILLEGAL
 
 
 def test_what_is_not_supported_does_no_harm_where_no_wave_goes():

@@ -69,7 +69,8 @@ class Undecodable(Exception):
 
 
 def signed(value: int, bits: int) -> int:
-    return value - (value >> bits - 1 << bits)
+    is_negative = value >> (bits - 1)
+    return value - (is_negative << bits)
 
 
 def _extract(fields: Fields, bits: int) -> dict[str, int]:
@@ -138,14 +139,10 @@ class Decoder:
 
     def _finish_dual(self, i: Instruction, bits: int) -> None:
         second = i.second = self._named("vopd", encodings.VOPD_SECOND, bits)
-        second.dst = second.dst << 1 | ~i.dst & 1
+        second.dst = (second.dst << 1) | (~i.dst & 1)  # one destination is even and the other odd
         for half in (i, second):
-            half.dst, half.src0, half.src1, half.src2 = (
-                half.dst + VECTOR,
-                self._scalar(half.src0),
-                half.src1 + VECTOR,
-                VCC,
-            )
+            half.dst += VECTOR
+            half.src0, half.src1, half.src2 = self._scalar(half.src0), half.src1 + VECTOR, VCC
             _add_implied_sources(half)
         if LITERAL in i.sources + second.sources:
             i.literal = second.literal = self._take_word(i)
@@ -188,11 +185,17 @@ class Decoder:
         word = _extract(encodings.DPP16, bits)
         if i.src0 == _DPP16:
             fetches = word["fetch_inactive"] if self._isa.is_rdna else 0
-            i.dpp = Dpp(word["control"], False, fetches, word["bound_control"], word["rows"], word["banks"])
+            i.dpp = Dpp(
+                control=word["control"],
+                fetch_inactive=fetches,
+                bound_control=word["bound_control"],
+                rows=word["rows"],
+                banks=word["banks"],
+            )
             if is_short:
                 _take_modifiers(i, word)
         else:
-            i.dpp = Dpp(bits >> 8, True, i.src0 == _DPP8_FETCHING_INACTIVE)
+            i.dpp = Dpp(control=bits >> 8, of_eight=True, fetch_inactive=i.src0 == _DPP8_FETCHING_INACTIVE)
         i.src0 = word["src0"] + VECTOR
 
     def _finish_memory(self, i: Instruction) -> None:
@@ -207,12 +210,9 @@ class Decoder:
             self._finish_flat(i)
 
     def _finish_scalar_memory(self, i: Instruction) -> None:
-        i.base, i.dst, i.soffset, i.offset = (
-            2 * i.base,
-            self._scalar(i.dst),
-            self._scalar(i.soffset),
-            signed(i.offset, 21),
-        )
+        i.base *= 2
+        i.dst, i.soffset = self._scalar(i.dst), self._scalar(i.soffset)
+        i.offset = signed(i.offset, 21)
         if not self._isa.is_rdna:
             if not i.soffset_enable:
                 i.soffset = NULL if i.offset_enable else i.offset & 0x7F

@@ -75,11 +75,8 @@ def types_in(name: str) -> list[Type]:
     return [type_named(word) for word in name.split("_") if _TYPE.fullmatch(word)]
 
 
-@functools.cache
-def definition_of(name: str) -> Definition | None:
-    from vgpu.amdgpu import instructions
-
-    instructions.load_all()
+def declared_as(name: str) -> Definition | None:
+    """Among the families that have been imported. `instructions.definition_of` imports them all."""
     name = _NEWER_SPELLINGS.sub(lambda match: _RENAMED[match[0]], name)
     # A family whose names differ only in the data that they move is declared by its first two words and a star.
     declared = _declared.get(name) or _declared.get("_".join(name.split("_")[:2]) + "_*")

@@ -15,7 +15,12 @@ from vgpu.ir.nodes import WINDOWS, Space
 ARGUMENTS = WINDOWS[Space.PARAMETER]
 SHARED_APERTURE, PRIVATE_APERTURE = WINDOWS[Space.SHARED] >> 32, WINDOWS[Space.LOCAL] >> 32
 _PACKET_BYTES, _QUEUE_BYTES = 64, 128
-_KERNEL_DISPATCH = 2
+_KERNEL_DISPATCH = 2  # the packet's type
+# Offsets in HSA's dispatch packet
+_TYPE, _DIMENSIONS, _BLOCK_SIZES, _RESERVED, _GRID_SIZES = 0, 2, 4, 10, 12
+_PRIVATE_SIZE, _SHARED_SIZE, _ARGUMENTS_ADDRESS = 24, 28, 40
+# Offsets in AMD's queue
+_SHARED_BASE, _PRIVATE_BASE = 64, 68
 
 Field = tuple[int, int, int]  # offset, size, value
 
@@ -23,8 +28,8 @@ Field = tuple[int, int, int]  # offset, size, value
 class Dispatch:
     def __init__(self, kernel: KernelInfo) -> None:
         self._kernel = kernel
-        self._hidden = {each.kind[7:]: each for each in kernel.arguments if each.kind.startswith("hidden_")}
-        self.packet = kernel.argument_bytes + 127 & -64  # the compiler may read past the last argument
+        self._arguments = {each.kind: each for each in kernel.arguments}
+        self.packet = -(-kernel.argument_bytes // 64) * 64 + 64  # the compiler may read past the last argument
         self.queue = self.packet + _PACKET_BYTES
         self.size = self.queue + _QUEUE_BYTES
 
@@ -39,33 +44,33 @@ class Dispatch:
             data[offset : offset + size] = (value % (1 << 8 * size)).to_bytes(size, "little")
         return bytes(data)
 
-    def _named(self, **values: int) -> Iterator[Field]:
+    def _hidden(self, **values: int) -> Iterator[Field]:
         for kind, value in values.items():
-            if argument := self._hidden.get(kind):
+            if argument := self._arguments.get(f"hidden_{kind}"):
                 yield argument.offset, argument.size, value
 
     def _fixed_fields(self, block: Dim3 | None) -> Iterator[Field]:
-        yield self.packet, 2, _KERNEL_DISPATCH
-        yield self.packet + 10, 2, 0
-        yield self.packet + 24, 4, self._kernel.private_bytes
-        yield self.packet + 40, 8, ARGUMENTS
-        yield self.queue + 64, 4, SHARED_APERTURE
-        yield self.queue + 68, 4, PRIVATE_APERTURE
-        yield from self._named(
+        yield self.packet + _TYPE, 2, _KERNEL_DISPATCH
+        yield self.packet + _RESERVED, 2, 0
+        yield self.packet + _PRIVATE_SIZE, 4, self._kernel.private_bytes
+        yield self.packet + _ARGUMENTS_ADDRESS, 8, ARGUMENTS
+        yield self.queue + _SHARED_BASE, 4, SHARED_APERTURE
+        yield self.queue + _PRIVATE_BASE, 4, PRIVATE_APERTURE
+        yield from self._hidden(
             shared_base=SHARED_APERTURE, private_base=PRIVATE_APERTURE, queue_ptr=ARGUMENTS + self.queue
         )
         for index, axis in enumerate("xyz"):
-            yield from self._named(**{f"remainder_{axis}": 0, f"global_offset_{axis}": 0})
+            yield from self._hidden(**{f"remainder_{axis}": 0, f"global_offset_{axis}": 0})
             if block:
-                yield self.packet + 4 + 2 * index, 2, block[index]
-                yield from self._named(**{f"group_size_{axis}": block[index]})
+                yield self.packet + _BLOCK_SIZES + 2 * index, 2, block[index]
+                yield from self._hidden(**{f"group_size_{axis}": block[index]})
 
     def _launch_fields(self, launch: LaunchFacts) -> Iterator[Field]:
         grid, block, shared, symbols, workspace = launch
-        yield self.packet + 2, 2, 3
-        yield self.packet + 28, 4, self._kernel.shared_bytes + shared
+        yield self.packet + _DIMENSIONS, 2, 3
+        yield self.packet + _SHARED_SIZE, 4, self._kernel.shared_bytes + shared
         for index, axis in enumerate("xyz"):
-            yield self.packet + 12 + 4 * index, 4, grid[index] * block[index]
-            yield from self._named(**{f"block_count_{axis}": grid[index]})
-        yield from self._named(grid_dims=3, dynamic_lds_size=shared, hostcall_buffer=symbols.get(hostcall.BUFFER, 0))
-        yield from self._named(multigrid_sync_arg=workspace, heap_v1=symbols.get(hostcall.HEAP.name, 0))
+            yield self.packet + _GRID_SIZES + 4 * index, 4, grid[index] * block[index]
+            yield from self._hidden(**{f"block_count_{axis}": grid[index]})
+        yield from self._hidden(grid_dims=3, dynamic_lds_size=shared, hostcall_buffer=symbols.get(hostcall.BUFFER, 0))
+        yield from self._hidden(multigrid_sync_arg=workspace, heap_v1=symbols.get(hostcall.HEAP.name, 0))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from vgpu.amdgpu.code_object import KernelInfo
 from vgpu.amdgpu.dispatch import ARGUMENTS, Dispatch
+from vgpu.amdgpu.frame import Mode
 from vgpu.amdgpu.isa import RDNA2, VECTOR
 from vgpu.amdgpu.tracing import STACK_DESCRIPTOR
-from vgpu.amdgpu.wave import Mode, Wave
+from vgpu.amdgpu.wave import Wave
 from vgpu.ir.module import Target
 from vgpu.ir.values import U32, U64, Value
 

@@ -58,7 +58,7 @@ class PrintfValues:
 
     def string(self) -> bytes:
         text = self._data[self._offset :].partition(b"\0")[0]
-        self._offset += len(text) + 8 & -8
+        self._offset += len(text) // 8 * 8 + 8  # with at least one zero
         return text
 
 

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from vgpu.amdgpu import entry, passes
 from vgpu.amdgpu.code_object import KernelInfo
 from vgpu.amdgpu.decoder import Decoder, Instruction
-from vgpu.amdgpu.definitions import Definition, definition_of
+from vgpu.amdgpu.definitions import Definition
 from vgpu.amdgpu.dispatch import Dispatch
+from vgpu.amdgpu.executable import Executable, Lines
+from vgpu.amdgpu.frame import Frame, Mode
 from vgpu.amdgpu.image import CODE_BASE
+from vgpu.amdgpu.instructions import definition_of
 from vgpu.amdgpu.isa import EXEC, VECTOR
 from vgpu.amdgpu.operands import Operation
 from vgpu.amdgpu.routine import ADDRESS, Routine, Undecoded
 from vgpu.amdgpu.tracing import RETURN_ADDRESS, STACK_DESCRIPTOR, trace
-from vgpu.amdgpu.wave import Mode, Wave
+from vgpu.amdgpu.wave import Wave
 from vgpu.errors import Unsupported
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.module import Source, Target
-from vgpu.ir.nodes import Block, Function, Kernel
+from vgpu.ir.nodes import Function, Kernel
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.values import U64, Value, select
 
-if TYPE_CHECKING:
-    from vgpu.amdgpu.module import AmdModule
-
-Lines = tuple[tuple[str, int], ...]
 DYNAMIC_STACK_BYTES = 16384  # for each thread of a kernel whose need the compiler could not bound
 # The calling convention. A function leaves all other registers as they were, as far as its caller can tell.
 _RESULTS = tuple(range(VECTOR, VECTOR + 32))
@@ -47,11 +44,10 @@ class Callee:
 
 
 class KernelLowering:
-    def __init__(self, module: AmdModule, info: KernelInfo, target: Target) -> None:
+    def __init__(self, module: Executable, info: KernelInfo, target: Target) -> None:
         self.module = module
         self.info = info
         self.dispatch = Dispatch(info)
-        self.frame: Frame  # the routine being lowered
         self._target = target
         self._kernel = Kernel(info.name, info.wave_size)
         self._decoder = Decoder(module.isa, module.code.text.data, module.code.text.address)
@@ -67,25 +63,21 @@ class KernelLowering:
         kernel.lockstep, kernel.shared_end = True, info.shared_bytes
         kernel.functions.append(function)
         function.local_bytes = info.private_bytes + (DYNAMIC_STACK_BYTES if info.dynamic_stack else 0)
-        wave = Wave(self, FunctionBuilder(function, info.wave_size), entry.initial_mode(info))
+        frame = self._frame(entry.start_address(info), (), is_kernel=True)
+        wave = Wave(self.module, self, frame, FunctionBuilder(function, info.wave_size), entry.initial_mode(info))
         entry.set_up(wave, info, self.dispatch, self._target)
-        self._lower(wave, entry.start_address(info), (), is_kernel=True)
+        _lower_routine(wave)
         wave.builder.exit()
         self._finish(wave)
         return kernel
 
-    def indirect_targets(self) -> list[int]:
-        code = self.module.code
-        named = {*code.functions, *(t for t in code.pointers.values() if 0 <= t - code.text.address < code.text.size)}
-        return sorted(named - {kernel.entry for kernel in code.kernels.values()})
-
     def call(self, wave: Wave, address: int, *, is_direct: bool) -> None:
-        builder, frame, source = wave.builder, self.frame, wave.builder.source
+        builder, source = wave.builder, wave.builder.source
         # A function gets a copy for each place that calls it, so that a fault in a header names the user's line.
         callers = source.lines if source and is_direct and self._budget > 0 and self.module.lines_at(address) else ()
         key = address, wave.mode, callers
         callee = self._open.get(address) or self._callees.get(key) or self._lower_function(*key)
-        self.frame, callee.is_called = frame, True
+        callee.is_called = True
         args = [wave.exec if register == EXEC else self._argument(wave, register) for register in callee.arguments]
         results = builder.call(callee.function, args, [32] * len(callee.results))
         for register, value in zip(callee.results, results, strict=True):
@@ -103,12 +95,12 @@ class KernelLowering:
         function, size = callee.function, self.info.wave_size
         self._kernel.functions.append(function)
         builder = FunctionBuilder(function, size, [size if register == EXEC else 32 for register in _ARGUMENTS])
-        wave = Wave(self, builder, mode)
+        wave = Wave(self.module, self, self._frame(address, callers, is_kernel=False), builder, mode)
         for register, value in zip(_ARGUMENTS, builder.parameters, strict=True):
             builder.write(register, value if register >= VECTOR else builder.first(value))
         wave.write(_RETURN_REGISTER, builder.constant(CODE_BASE + RETURN_ADDRESS, U64))
         builder.write(callee, wave.exec)
-        self._lower(wave, address, callers, is_kernel=False)
+        _lower_routine(wave)
         if not callee.is_called:
             callee.results = tuple(register for register in _RESULTS if register in wave.written)
         wave.exec = builder.read(callee, builder.mask_type)
@@ -121,71 +113,47 @@ class KernelLowering:
         del self._open[address]
         return callee
 
-    def _lower(self, wave: Wave, address: int, callers: Lines, *, is_kernel: bool) -> None:
+    def _frame(self, address: int, callers: Lines, *, is_kernel: bool) -> Frame:
         routine = Routine(self._decoder, address, drops_skips=not self._target.instrumented)
         known = {3: STACK_DESCRIPTOR} if entry.has_stack_descriptor(self.info) else {}
         if not is_kernel:
             known[_RETURN_REGISTER] = RETURN_ADDRESS
-        traced = trace(routine, known, self.module.code.pointers, wave.size)
+        traced = trace(routine, known, self.module.code.pointers, self.info.wave_size)
         self._budget -= len(routine.instructions)
-        self.frame = Frame(wave, routine, traced, callers, is_kernel)
-        self.frame.lower()
+        return Frame(routine, traced, callers, is_kernel)
 
     def _finish(self, wave: Wave) -> None:
         passes.run(wave.builder.finish(), wave.size, self._fixed, self.dispatch.size)
 
 
-class Frame:
-    """Lowers one routine's blocks, and leaves the builder where the routine returns."""
-
-    def __init__(self, wave: Wave, routine: Routine, traced: dict[int, int], callers: Lines, is_kernel: bool) -> None:
-        self.routine = routine
-        self.traced = traced
-        self.is_kernel = is_kernel
-        self.returns = Block()
-        self._wave = wave
-        self._callers = callers
-        self._code = routine.blocks()
-        self._blocks = {address: Block() for address in self._code}
-        self._modes: dict[int, Mode] = {}
-
-    def block_at(self, address: int) -> Block:
-        """The target of a jump that is about to be made."""
-        if self._modes.setdefault(address, self._wave.mode) != self._wave.mode:
-            raise Unsupported("a floating-point mode that depends on the path taken")
-        return self._blocks[address]
-
-    def lower(self) -> None:
-        wave, builder, first_mode = self._wave, self._wave.builder, self._wave.mode
-        builder.jump(self.block_at(self.routine.entry))
-        for address, instructions in self._code.items():
-            wave.mode = self._modes.setdefault(address, first_mode)
-            wave.quotients.clear()
-            builder.enter(self._blocks[address])
-            try:
-                for i in instructions:
-                    self._lower_instruction(i)
-                if self.routine.successors(i) == [i.end] and i.address not in self.routine.jumps:
-                    builder.jump(self.block_at(i.end))
-            except Unsupported as error:
-                # Only a kernel that gets here stops.
-                what = str(error) if isinstance(i, Undecoded) else f"{i.name}: {error}".removesuffix(": ")
-                builder.unsupported(f"vgpu does not support {what}")
-                builder.exit()
-        builder.enter(self.returns)
-
-    def _lower_instruction(self, i: Instruction) -> None:
-        wave = self._wave
-        lines = wave.lowering.module.lines_at(i.address) + self._callers
-        for name in _ADDRESS_PARTS if i.name == ADDRESS else (i.name,):
-            wave.builder.instruction(Source(name, i.address, lines))
-        if isinstance(i, Undecoded):
-            raise Unsupported(i.reason)
-        lower_instruction(wave, i)
+def _lower_routine(wave: Wave) -> None:
+    """Leaves the builder where the routine returns."""
+    frame, builder, first_mode = wave.frame, wave.builder, wave.mode
+    builder.jump(wave.block_at(frame.routine.entry))
+    for address, instructions in frame.code.items():
+        wave.mode = frame.modes.setdefault(address, first_mode)
+        wave.quotients.clear()
+        builder.enter(frame.blocks[address])
+        try:
+            for i in instructions:
+                _lower_instruction(wave, i)
+            if frame.routine.successors(i) == [i.end] and i.address not in frame.routine.jumps:
+                builder.jump(wave.block_at(i.end))
+        except Unsupported as error:
+            # Only a kernel that gets here stops.
+            what = str(error) if isinstance(i, Undecoded) else f"{i.name}: {error}".removesuffix(": ")
+            builder.unsupported(f"vgpu does not support {what}")
+            builder.exit()
+    builder.enter(frame.returns)
 
 
-def lower_instruction(wave: Wave, i: Instruction) -> None:
-    """Both halves of a dual-issue pair read before either writes."""
+def _lower_instruction(wave: Wave, i: Instruction) -> None:
+    lines = wave.module.lines_at(i.address) + wave.frame.callers
+    for name in _ADDRESS_PARTS if i.name == ADDRESS else (i.name,):
+        wave.builder.instruction(Source(name, i.address, lines))
+    if isinstance(i, Undecoded):
+        raise Unsupported(i.reason)
+    # Both halves of a dual-issue pair read before either writes.
     results = [_evaluate(wave, half) for half in ((i, i.second) if i.second else (i,))]
     for op, definition, value in results:
         if definition.result is not None:

@@ -2,34 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from vgpu.amdgpu import hostcall
-from vgpu.amdgpu.code_object import CodeObject, KernelInfo
+from vgpu.amdgpu.code_object import KernelInfo
 from vgpu.amdgpu.dispatch import Dispatch
-from vgpu.amdgpu.image import CODE, CODE_BASE, Image
-from vgpu.amdgpu.isa import ALL, isa_of
+from vgpu.amdgpu.executable import Executable
+from vgpu.amdgpu.image import CODE, CODE_BASE
 from vgpu.errors import InvalidCode
-from vgpu.ir.module import Parameter, Signature, Target, Variable
+from vgpu.ir.module import Parameter, Signature, Target
 
 if TYPE_CHECKING:
-    from vgpu.binaries.source_lines import SourceLines
     from vgpu.ir.nodes import Kernel
-
 
 _AFTER_A_TRAP = {"s_sethalt"}  # RDNA3's code waits to be killed, but no wave gets past the trap here
 
 
-class AmdModule:
-    """Implements `CodeModule`. Raises `InvalidCode` for a malformed file, and `Unsupported` for another processor."""
-
-    def __init__(self, data: bytes) -> None:
-        self.code = CodeObject(data)
-        processor = self.code.target.partition(":")[0]
-        self.isa = next((isa for isa in ALL if isa.generic_target == processor), None) or isa_of(processor)
-        self.image = Image(self.code)
+class AmdModule(Executable):
+    """Implements `CodeModule`."""
 
     @cached_property
     def digest(self) -> str:
@@ -41,24 +32,9 @@ class AmdModule:
     def kernel_names(self) -> Collection[str]:
         return self.code.kernels.keys()
 
-    @cached_property
-    def variables(self) -> Sequence[Variable]:
-        kinds = {argument.kind for kernel in self.code.kernels.values() for argument in kernel.arguments}
-        extras = {"hidden_hostcall_buffer": hostcall.buffer(), "hidden_heap_v1": hostcall.HEAP}
-        return self.image.variables() + [variable for kind, variable in extras.items() if kind in kinds]
-
     @property
     def function_addresses(self) -> Mapping[str, int]:
         return {CODE: CODE_BASE}
-
-    @cached_property
-    def _source_lines(self) -> SourceLines:
-        from vgpu.binaries.source_lines import SourceLines
-
-        return SourceLines.of_bytes(self.code.data)
-
-    def lines_at(self, address: int) -> tuple[tuple[str, int], ...]:
-        return self._source_lines.lines_at(address) if self.code.has_lines else ()
 
     def find_symbol(self, name: str) -> tuple[str, int, int] | None:
         """Which of `variables` holds one of the program's own, at what offset, and its size."""
@@ -68,7 +44,7 @@ class AmdModule:
     def unsupported(self) -> set[str]:
         """The instructions in it that have no meaning here."""
         from vgpu.amdgpu.decoder import Decoder
-        from vgpu.amdgpu.definitions import definition_of
+        from vgpu.amdgpu.instructions import definition_of
         from vgpu.amdgpu.routine import Routine, Undecoded
 
         decoder = Decoder(self.isa, self.code.text.data, self.code.text.address)
@@ -88,13 +64,13 @@ class AmdModule:
             Parameter(each.offset, each.size) for each in kernel.arguments if not each.kind.startswith("hidden_")
         ]
         return Signature(
-            name,
-            tuple(explicit),
-            max((offset + size for offset, size in explicit), default=0),
-            kernel.shared_bytes,
-            kernel.private_bytes,
-            kernel.wave_size,
-            kernel.max_threads,
+            name=name,
+            parameters=tuple(explicit),
+            parameter_bytes=max((offset + size for offset, size in explicit), default=0),
+            shared_bytes=kernel.shared_bytes,
+            local_bytes=kernel.private_bytes,
+            warp_size=kernel.wave_size,
+            max_threads=kernel.max_threads,
             complete_parameters=Dispatch(kernel).complete,
         )
 

@@ -6,9 +6,11 @@ the old value in the lanes that are off, and `passes/blends.py` drops that work 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Protocol
 
 from vgpu.amdgpu.dispatch import PRIVATE_APERTURE, SHARED_APERTURE
+from vgpu.amdgpu.executable import Executable
+from vgpu.amdgpu.frame import Frame, Mode
 from vgpu.amdgpu.isa import EXEC, NULL, VCC, VECTOR
 from vgpu.amdgpu.passes.markers import RUNNING, mark
 from vgpu.errors import Unsupported
@@ -16,9 +18,6 @@ from vgpu.ir.folding import produced_by
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.nodes import Block, Node
 from vgpu.ir.values import PRED, U32, U64, Type, Value, join, select
-
-if TYPE_CHECKING:
-    from vgpu.amdgpu.lowering import KernelLowering
 
 _SCC = "scc"
 _VCC_IS_ZERO, _EXEC_IS_ZERO, _SCC_OPERAND = 251, 252, 253
@@ -30,24 +29,18 @@ _APERTURES = {
 }
 
 
-class Mode(NamedTuple):
-    """State that changes what instructions mean, and so must be known while they are lowered."""
-
-    register: int  # MODE
-    indexed: int = 0  # a bit for each source, then the destination, that M0 moves to a later register
-
-    def rounding(self, type: Type) -> str:
-        return ("rn", "rp", "rm", "rz")[self.register >> (0 if type.bits == 32 else 2) & 3]
-
-    def keeps_subnormal(self, type: Type, *, result: bool) -> bool:
-        return bool(self.register >> (4 if type.bits == 32 else 6) + result & 1)
+class Calls(Protocol):
+    def call(self, wave: Wave, address: int, *, is_direct: bool) -> None:
+        """Emits a call of the function at an address, with the wave's registers as its arguments and results."""
 
 
 class Wave:
-    def __init__(self, lowering: KernelLowering, builder: FunctionBuilder, mode: Mode) -> None:
-        self.lowering = lowering
+    def __init__(self, module: Executable, calls: Calls, frame: Frame, builder: FunctionBuilder, mode: Mode) -> None:
+        self.module = module
+        self.calls = calls
+        self.frame = frame
         self.builder = builder
-        self.isa = lowering.module.isa
+        self.isa = module.isa
         self.size = builder.warp_size
         self.mode = mode
         self.written: set[int] = set()
@@ -79,6 +72,12 @@ class Wave:
         if self._running is None or self._running[:2] != (self.builder.block, mask.node):
             self._running = self.builder.block, mask.node, mark(RUNNING, PRED, mask)
         return self._running[2]
+
+    def block_at(self, address: int) -> Block:
+        """The target of a jump that is about to be made."""
+        if self.frame.modes.setdefault(address, self.mode) != self.mode:
+            raise Unsupported("a floating-point mode that depends on the path taken")
+        return self.frame.blocks[address]
 
     def word(self, register: int) -> Value:
         if register in (EXEC, EXEC + 1):

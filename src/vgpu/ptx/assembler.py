@@ -17,7 +17,9 @@ from vgpu.toolkit import find_tool
 
 TIME_LIMIT_SECONDS = 120
 # Those of a build's options that bear on registers. No others are passed on, since a file may name any.
-_BEARING = re.compile(r"(?<!\S)(?:--?(?:maxrregcount|regUsageLevel|register-usage-level|O|opt-level)[= ]?\d+|-g)(?!\S)")
+_KEPT_OPTION = re.compile(
+    r"(?<!\S)(?:--?(?:maxrregcount|regUsageLevel|register-usage-level|O|opt-level)[= ]?\d+|-g)(?!\S)"
+)
 
 
 def _target(text: str, capability: int) -> str:
@@ -51,7 +53,7 @@ def complaint_about(text: str, capability: int, whole: bool = False) -> str:
 def shared_memory_complaint(fatbins: Iterable[bytes]) -> str:
     """For code that vgpu built for sm_90a unasked. That target lifts the limit which a usual build is held to."""
     entries = (entry for each in fatbins for entry in fatbin.entries(each) if entry.kind == fatbin.PTX)
-    texts = (entry.unpacked().partition(b"\0")[0].decode(errors="replace") for entry in entries)
+    texts = (entry.text() for entry in entries)
     for text in texts:
         if ".target sm_90a" in text and re.search(r"(?m)^\s*\.shared", text):
             complaint = complaint_about(text.replace("sm_90a", "sm_90"), 90, whole=True)
@@ -66,7 +68,7 @@ def assembled_usage(texts: Sequence[str], kernel: str, capability: int, built_wi
     text = next((text for text in texts if f".entry {kernel}" in text), None)
     if not ptxas or not text:
         return None
-    options = " ".join(_BEARING.findall(built_with)).split()
+    options = " ".join(_KEPT_OPTION.findall(built_with)).split()
     inputs = f"{ptxas} {os.path.getmtime(ptxas)} {kernel} {capability} {options} {text}"
     key = hashlib.sha256(inputs.encode()).hexdigest()
     remembered = Path(cache_folder("registers"), key[:32])

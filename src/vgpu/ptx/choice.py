@@ -85,7 +85,7 @@ def cubin_for(available: Sequence[Entry], capability: int) -> Entry | None:
 def _ptx_in(available: Sequence[Entry], architecture: int) -> dict[Target, str]:
     """Unpacking is slow, so it is done for one architecture at a time."""
     entries = (entry for entry in available if entry.kind == PTX and entry.architecture == architecture)
-    texts = (entry.unpacked().partition(b"\0")[0].decode(errors="replace") for entry in entries)
+    texts = (entry.text() for entry in entries)
     return {target_of(text): text for text in texts if text}
 
 

@@ -101,7 +101,7 @@ def _declarator(tokens: Tokens, model: Declaration) -> tuple[Declaration, list[i
 def parse_variables(text: str) -> list[tuple[Declaration, Initialiser | None]]:
     """One statement, without its semicolon."""
     head, _, values = text.partition("=")
-    plain_bytes = ("8 " in head and _BYTE_LIST.fullmatch(values)) or None  # tables run to megabytes
+    plain_bytes = "8 " in head and _BYTE_LIST.fullmatch(values)  # such tables run to megabytes: too slow as tokens
     tokens = Tokens(head if plain_bytes else text)
     model = _qualifiers(tokens)
     found: list[tuple[Declaration, Initialiser | None]] = []
@@ -190,7 +190,7 @@ class _InitialiserReader:
         symbol = tokens.identifier()
         if wrapped:
             tokens.expect(")")
-        return Relocation(len(self._data), symbol, tokens.integer() if tokens.peek() in ("+", "-") else 0)
+        return Relocation(len(self._data), symbol, tokens.added_offset())
 
 
 def _parameter_list(tokens: Tokens) -> tuple[Declaration, ...]:

@@ -45,6 +45,10 @@ class Entry(NamedTuple):
             raise InvalidCode(f"a compressed fatbin entry does not unpack. {_DAMAGED}")
         return data[slice(*self.part)]
 
+    def text(self) -> str:
+        """Of a PTX entry, which is padded with zeros."""
+        return self.unpacked().partition(b"\0")[0].decode(errors="replace")
+
 
 def _from_zstd(payload: memoryview, size: int) -> bytes | None:
     import zstandard
@@ -89,9 +93,8 @@ def entries(fatbin: bytes) -> Iterator[Entry]:
         start = offset + header_size
         if header_size < _ENTRY.size or start + payload_size > end or packed_size > payload_size:
             raise InvalidCode(f"a fatbin's entry at byte {offset} does not fit in it. {_DAMAGED}")
-        entry = Entry(
-            kind, architecture, flags, memoryview(fatbin)[start : start + (packed_size or payload_size)], size
-        )
+        payload = memoryview(fatbin)[start : start + (packed_size or payload_size)]
+        entry = Entry(kind=kind, architecture=architecture, flags=flags, payload=payload, size=size)
         if kind == PTX:
             entry = entry._replace(options=_options(fatbin[offset:start]))
         yield from _members(entry, fatbin[offset + _ENTRY.size : start]) if kind == _GROUP else [entry]
@@ -111,25 +114,26 @@ def _members(group: Entry, table: bytes) -> list[Entry]:
         count, table_size = _GROUP_TABLE.unpack_from(table)
         for _ in range(count):
             kind, start, size, options, architecture, name, name_size, flags = _MEMBER.unpack_from(table, offset)
-            flags |= group.flags & (_LZ4 | _ZSTD)
-            members.append(
-                Entry(
-                    kind,
-                    architecture,
-                    flags,
-                    group.payload,
-                    group.size,
-                    (start, start + size),
-                    _options(table[offset:]),
-                )
+            member = group._replace(
+                kind=kind,
+                architecture=architecture,
+                flags=flags | (group.flags & (_LZ4 | _ZSTD)),
+                part=(start, start + size),
+                options=_options(table[offset:]),
             )
-            strings = [(name, name_size), _PLACE.unpack_from(table, offset + options) if options else (0, 0)]
-            offset += max(_MEMBER.size, *(at + length // 8 * 8 + 8 for at, length in strings))
+            members.append(member)
+            options_place = _PLACE.unpack_from(table, offset + options) if options else (0, 0)
+            offset += max(_MEMBER.size, _end_of_string(name, name_size), _end_of_string(*options_place))
     except struct.error:
         raise InvalidCode(f"a fatbin ends inside a list of concatenated entries. {_DAMAGED}") from None
     if offset != table_size or any((member.part[1] or 0) > group.size for member in members):
         raise InvalidCode(f"a fatbin's concatenated entries do not fit in it. {_DAMAGED}")
     return members
+
+
+def _end_of_string(start: int, length: int) -> int:
+    """It has at least one zero after it, and is padded to 8 bytes."""
+    return start + length // 8 * 8 + 8
 
 
 def is_device_runtime(available: Sequence[Entry]) -> bool:

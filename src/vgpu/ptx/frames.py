@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from vgpu.ir.function_builder import FunctionBuilder
-from vgpu.ir.nodes import Access, Array, Block, Node, Space
+from vgpu.ir.module import Target
+from vgpu.ir.nodes import Access, Array, Block, Kernel, Node, Space
 from vgpu.ir.values import U32, U64, Type, Value, join
+from vgpu.ptx.code import Code
 from vgpu.ptx.index import Global, Routine
-from vgpu.ptx.linker import parameter_offsets
+from vgpu.ptx.linker import Program, SharedLayout, parameter_offsets
 from vgpu.ptx.syntax import TYPE_BITS, Declaration, Scope, align_up
 from vgpu.ptx.tokens import Malformed
-
-if TYPE_CHECKING:
-    from vgpu.ptx.lowering import KernelLowering
 
 STACK_ALIGNMENT = 16
 _ARENA_BYTES, _RECURSIVE_ARENA_BYTES = 16384, 256  # for alloca
@@ -66,11 +65,32 @@ def to_words(value: Value) -> list[Value]:
     return value.split(U32) if value.bits > 32 else [value.unsigned.to(U32)]
 
 
+class Lowering(Protocol):
+    """What a function's instructions may ask of the lowering of their kernel."""
+
+    program: Program
+    entry: Routine
+    target: Target
+    kernel: Kernel
+    shared: SharedLayout
+    reserved_shared: int  # the bytes below the first shared variable
+
+    def code_of(self, routine: Routine) -> Code: ...
+
+    def shared_symbol(self, owner: Routine | Global, declaration: Declaration) -> Symbol: ...
+
+    def is_tiny(self, routine: Routine) -> bool:
+        """Whether a call costs about as much as the function does."""
+
+    def call(self, caller: Frame, callee: Routine, words: list[Value], *, may_inline: bool) -> list[Value]:
+        """The arguments and results are 32-bit words."""
+
+
 class Frame:
     """One function, lowered either as an IR function of its own or inline in its `caller`."""
 
     def __init__(
-        self, lowering: KernelLowering, routine: Routine, builder: FunctionBuilder, caller: Frame | None = None
+        self, lowering: Lowering, routine: Routine, builder: FunctionBuilder, caller: Frame | None = None
     ) -> None:
         self.lowering = lowering
         self.routine = routine

@@ -12,6 +12,7 @@ from vgpu.ptx.tokens import COMMENT, IDENTIFIER, STRING, UNREADABLE, Malformed
 
 _SPACE = re.compile(rf"(?:\s+|{COMMENT}|#[^\n]*)*+")
 _PLAIN = rf"(?:[^;{{/\"]++|{COMMENT}|{STRING}|/)*+"  # up to a semicolon or a brace
+# One item outside any function. The group that matches says which kind it is.
 _ITEM = re.compile(
     rf"""\.version\s+(?P<version>\d+\.\d+)
     | \.target\s+(?P<target>\w+(?:\s*,\s*\w+)*)
@@ -29,9 +30,9 @@ _ITEM = re.compile(
 )
 _REGISTERS = re.compile(r"\.reg\s+\.[a-z]+(\d{1,3})\w*\s+[%\w$]+<(\d{1,9})>")
 _BRACES = re.compile(rf"[{{}}]|{COMMENT}|{STRING}")
-_HIDDEN_BRACE = re.compile(r"/(?:/[^\n{}]*+[{}]|\*)")
+_HIDDEN_BRACE = re.compile(r"/(?:/[^\n{}]*+[{}]|\*)")  # a comment that has a brace, or may have one
 _MEMORY_DECLARATION = re.compile(r"\.(?:shared|local)\s+\.[^;]*(?=;)")
-_WORD = re.compile(r"[\s,\[({]([A-Za-z_$][\w$]*+)(?!\.)")
+_WORD = re.compile(r"[\s,\[({]([A-Za-z_$][\w$]*+)(?!\.)")  # a name that is no register, and no opcode with modifiers
 _MOVED_NAME = re.compile(r"mov\.[bus]64\s[^,;]*,\s*([A-Za-z_$][\w$]*)")
 _COMMENT = re.compile(COMMENT)
 

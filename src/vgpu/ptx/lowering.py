@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import cache
 from typing import Any
 
@@ -13,15 +12,15 @@ from vgpu.ir.nodes import Array, Block, Function, Kernel, Space
 from vgpu.ir.numerics.floats import any_nan
 from vgpu.ir.values import PRED, Value
 from vgpu.ptx import instructions
+from vgpu.ptx.code import Code
 from vgpu.ptx.frames import Frame, Symbol, word_count
-from vgpu.ptx.fusion import Fusion, find_fusions
+from vgpu.ptx.fusion import Fusion
 from vgpu.ptx.index import Global, Routine
 from vgpu.ptx.linker import Program
 from vgpu.ptx.operands import Instruction
-from vgpu.ptx.parser import parse_body
 from vgpu.ptx.patterns import Form, Guarding, matching_forms, mismatch
 from vgpu.ptx.spaces import name_spaces
-from vgpu.ptx.syntax import Declaration, Group, Label, Name, Operand, Statement
+from vgpu.ptx.syntax import Declaration, Group, Label, Statement
 from vgpu.ptx.tokens import Malformed
 
 WARP_SIZE = 32
@@ -40,40 +39,6 @@ def form_of(opcode: str, operand_count: int) -> Form:
         if forms := matching_forms(opcode, operand_count):
             return forms[0]
     raise mismatch(opcode, operand_count)
-
-
-class Code:
-    """A parsed function, and what lowering must know of it beforehand."""
-
-    def __init__(self, routine: Routine) -> None:
-        self.body = parse_body(routine)
-        self.writes: Counter[str] = Counter()  # an upper bound: only a first operand is ever written
-        self.addressed: set[str] = set()
-        # Debug builds label every few instructions, and only a label that is jumped to needs a block.
-        self.branch_targets = {
-            name for scope in self.body.scopes for names in scope.target_lists.values() for name in names
-        }
-        self.size = 0
-        self.allocates = False
-        for item in self.body.items:
-            if isinstance(item, Statement) and item.operands:
-                self.size += 1
-                self._count_writes(item.operands[0])
-                source = item.operands[-1]
-                if isinstance(source, Name) and item.opcode.startswith("bra"):
-                    self.branch_targets.add(source.text)
-                elif isinstance(source, Name) and item.opcode.startswith(("mov", "cvta")):
-                    self.addressed.add(source.text)
-                self.allocates |= item.opcode.startswith("alloca")
-        self.fusions = {} if routine.unit.debug else find_fusions(self.body, self.branch_targets)
-        self.fused_multiplies = {fusion.multiply for fusion in self.fusions.values()}
-
-    def _count_writes(self, operand: Operand) -> None:
-        if isinstance(operand, Name):
-            self.writes[operand.text] += 1
-        elif isinstance(operand, Group):
-            for item in operand.items:
-                self._count_writes(item)
 
 
 class _Located(Exception):

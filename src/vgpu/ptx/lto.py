@@ -16,13 +16,14 @@ _WAY_OUT = "build it with PTX too: give nvcc `-arch=sm_{0} -dlto`, or `code=[com
 
 def with_ptx(parts: Sequence[bytes], capability: int) -> list[bytes]:
     """The fatbins that were linked into one program, with PTX text in place of those that only have LTO code."""
-    contents = {part: list(fatbin.entries(part)) for part in parts}
-    fitting = {
-        part: max(found)
-        for part, entries in contents.items()
-        if (found := [e.architecture for e in entries if e.kind == fatbin.LTO and e.architecture <= capability])
-    }
-    if all((fatbin.PTX, fitting[part]) in {(e.kind, e.architecture) for e in contents[part]} for part in fitting):
+    fitting: dict[bytes, int] = {}  # the newest LTO code that the GPU can run, for each part that has some
+    lacks_ptx = False
+    for part in parts:
+        offered = {(entry.kind, entry.architecture) for entry in fatbin.entries(part)}
+        if usable := [number for kind, number in offered if kind == fatbin.LTO and number <= capability]:
+            fitting[part] = max(usable)
+            lacks_ptx |= (fatbin.PTX, max(usable)) not in offered
+    if not lacks_ptx:
         return list(parts)
     return [_linked_ptx(list(fitting), max(fitting.values())), *(part for part in parts if part not in fitting)]
 

@@ -98,11 +98,11 @@ class PtxModule:
         directives = kernel.header.directives
         largest = _dimensions(directives.get("maxntid"))
         return Signature(
-            kernel.name,
-            tuple(map(Parameter, offsets, sizes)),
-            end,
-            self._program.shared_layout(kernel).static_bytes,
-            self._program.local_bytes(kernel),
+            name=kernel.name,
+            parameters=tuple(map(Parameter, offsets, sizes)),
+            parameter_bytes=end,
+            shared_bytes=self._program.shared_layout(kernel).static_bytes,
+            local_bytes=self._program.local_bytes(kernel),
             max_threads=largest[0] * largest[1] * largest[2] if largest else None,
             required_block=_dimensions(directives.get("reqntid")),
             required_cluster=_dimensions(directives.get("reqnctapercluster")),

@@ -11,6 +11,7 @@ from vgpu.ptx.syntax import Address, Body, Group, Label, Name, Operand, Scope, S
 from vgpu.ptx.tokens import COMMENT, IDENTIFIER, UNREADABLE, Malformed, Tokens, is_identifier
 
 _REST = rf"(?:[^;/]++|{COMMENT}|/)*+"
+# One item of a body. The group that matches says which kind it is.
 _ITEM = re.compile(
     rf"""(?:\s+|{COMMENT})*+(?P<item>
       \.loc\s(?P<place>[^\n/]*)
@@ -24,7 +25,7 @@ _ITEM = re.compile(
     re.VERBOSE,
 )
 _PLACE = re.compile(r"\s*(\d+)\s+(\d+)\s+(\d+)(?:.*\binlined_at\s+(\d+)\s+(\d+)\s+(\d+))?")
-_NESTED = re.compile(r"[{(/]|\[[^\]]*,")
+_NESTED = re.compile(r"[{(/]|\[[^\]]*,")  # operands that cannot just be split at their commas
 # What compilers write nearly all the time, and the tokenizer need not see.
 _PLAIN = re.compile(r"\s*(?:(%[\w$]+)|(-?[1-9]\d*)|\[(%[\w$]+)(?:\+(-?[1-9]\d*))?\])\s*")
 
@@ -81,16 +82,7 @@ class _BodyParser:
     def _simple_operand(self, text: str) -> Operand:
         operand = self._operands.get(text)
         if operand is None:
-            if plain := _PLAIN.fullmatch(text):
-                register, number, base, offset = plain.groups()
-                operand = (
-                    Name(register) if register else int(number) if number else Address(Name(base), int(offset or 0))
-                )
-            else:
-                tokens = Tokens(text)
-                operand = _operand(tokens)
-                tokens.expect("")
-            self._operands[text] = operand
+            operand = self._operands[text] = _lone_operand(text)
         return operand
 
     def _move_to(self, text: str) -> None:
@@ -134,6 +126,18 @@ class _BodyParser:
             raise Malformed(f"cannot read {match['stray'][:60]!r}")
 
 
+def _lone_operand(text: str) -> Operand:
+    if plain := _PLAIN.fullmatch(text):
+        register, number, base, offset = plain.groups()
+        if base:
+            return Address(Name(base), int(offset or 0))
+        return Name(register) if register else int(number)
+    tokens = Tokens(text)
+    operand = _operand(tokens)
+    tokens.expect("")
+    return operand
+
+
 def _operand_list(tokens: Tokens, closing: str) -> tuple[Operand, ...]:
     items = []
     while tokens.peek() != closing:
@@ -173,7 +177,7 @@ def _name(tokens: Tokens) -> Name:
     if tokens.accept("["):
         element = tokens.integer()
         tokens.expect("]")
-    return Name(text, selector, sign, tokens.integer() if tokens.peek() in ("+", "-") else 0, element)
+    return Name(text, selector=selector, sign=sign, offset=tokens.added_offset(), element=element)
 
 
 def _address(tokens: Tokens) -> Address:

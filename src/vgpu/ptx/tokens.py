@@ -129,6 +129,10 @@ class Tokens:
     def integer(self) -> int:
         return _whole(self.constant())
 
+    def added_offset(self) -> int:
+        """The `+8` of `table+8`, or 0."""
+        return self.integer() if self.peek() in ("+", "-") else 0
+
     def constant(self) -> int | Real:
         value = self._binary(0)
         if not self.accept("?"):
@@ -161,7 +165,10 @@ class Tokens:
             return self._unary()
         if token == "-":
             value = self._unary()
-            return Real(value.encoding ^ 1 << value.bits - 1, value.bits) if isinstance(value, Real) else -value
+            if isinstance(value, Real):
+                sign_bit = 1 << (value.bits - 1)
+                return Real(value.encoding ^ sign_bit, value.bits)
+            return -value
         if token in ("~", "!"):
             whole = _whole(self._unary())
             return ~whole if token == "~" else int(not whole)

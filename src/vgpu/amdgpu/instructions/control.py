@@ -33,7 +33,7 @@ def no_effect(op: Operation) -> None:
 @instruction("s_waitcnt")
 def wait(op: Operation) -> None:
     """CDNA2 has no instruction for a release: it waits for its stores, and then does the atomic."""
-    following = op.wave.lowering.frame.routine.instructions.get(op.i.end)
+    following = op.wave.frame.routine.instructions.get(op.i.end)
     if op.wave.isa is CDNA2 and not op.i.immediate & 0xC00F and following and "_atomic_" in following.name:
         op.builder.fence("release", "gpu")
 
@@ -89,14 +89,14 @@ def trap(op: Operation) -> None:
 
 @instruction("s_branch")
 def jump(op: Operation) -> None:
-    op.builder.jump(op.wave.lowering.frame.block_at(branch_target(op.i)))
+    op.builder.jump(op.wave.block_at(branch_target(op.i)))
 
 
 @instruction("s_cbranch_{scc0,scc1,vccz,vccnz,execz,execnz}")
 def branch(op: Operation) -> None:
-    test, frame = op.words[2], op.wave.lowering.frame
+    test = op.words[2]
     is_set = op.wave.scc if test.startswith("scc") else op.wave.mask(VCC if test.startswith("vcc") else EXEC).ne(0)
-    taken, following = frame.block_at(branch_target(op.i)), frame.block_at(op.i.end)
+    taken, following = op.wave.block_at(branch_target(op.i)), op.wave.block_at(op.i.end)
     op.builder.branch(is_set, *((taken, following) if test.endswith(("1", "nz")) else (following, taken)))
 
 
@@ -107,7 +107,7 @@ def program_counter(op: Operation) -> Value:
 
 @formula(ADDRESS, "u64 =")
 def address(op: Operation) -> Value:
-    name, offset = op.wave.lowering.module.image.locate(op.i.literal)
+    name, offset = op.wave.module.image.locate(op.i.literal)
     return op.builder.constant(CODE_BASE + offset, U64) if name == CODE else op.builder.symbol(name) + offset
 
 
@@ -117,10 +117,10 @@ def _expect(op: Operation, target: Value, address: int) -> None:
 
 
 def _call_any(op: Operation, target: Value) -> None:
-    builder, lowering, done = op.builder, op.wave.lowering, Block()
-    for candidate in lowering.indirect_targets():
+    builder, done = op.builder, Block()
+    for candidate in op.wave.module.indirect_targets():
         with builder.when(target.eq(CODE_BASE + candidate)):
-            lowering.call(op.wave, candidate, is_direct=False)
+            op.wave.calls.call(op.wave, candidate, is_direct=False)
             builder.jump(done)
     builder.trap("a call through a pointer that is not the address of a function", illegal=True)
     builder.exit()
@@ -129,20 +129,20 @@ def _call_any(op: Operation, target: Value) -> None:
 
 @formula("s_swappc_b64", "u64")
 def call(op: Operation, target: Value) -> None:
-    traced = op.wave.lowering.frame.traced.get(op.i.address)
+    traced = op.wave.frame.traced.get(op.i.address)
     if traced is None:
         _call_any(op, target)
     else:
         _expect(op, target, traced)
-        op.wave.lowering.call(op.wave, traced, is_direct=True)
+        op.wave.calls.call(op.wave, traced, is_direct=True)
 
 
 @formula("s_setpc_b64", "u64")
 def jump_through_register(op: Operation, target: Value) -> None:
-    frame, builder = op.wave.lowering.frame, op.builder
+    frame, builder = op.wave.frame, op.builder
     if (destination := frame.routine.jumps.get(op.i.address)) is not None:
         _expect(op, target, destination)
-        builder.jump(frame.block_at(destination))
+        builder.jump(op.wave.block_at(destination))
         return
     if op.i.address in frame.traced or op.i.src0 == 30 or frame.is_kernel:
         _expect(op, target, RETURN_ADDRESS)
@@ -155,7 +155,7 @@ def jump_through_register(op: Operation, target: Value) -> None:
 @instruction("s_sendmsg")
 def send_message(op: Operation) -> None:
     builder, wave = op.builder, op.wave
-    if op.i.immediate == _INTERRUPT and any(each.name == hostcall.BUFFER for each in wave.lowering.module.variables):
+    if op.i.immediate == _INTERRUPT and any(each.name == hostcall.BUFFER for each in wave.module.variables):
         with builder.when(builder.lane().eq(0)):
             builder.host_call(hostcall.SERVICE, [builder.symbol(hostcall.BUFFER)])
     elif op.i.immediate != _DEALLOCATE_REGISTERS or wave.isa.generation < 11:

@@ -44,7 +44,7 @@ def _order(op: Operation) -> str:
     if op.wave.isa is CDNA3:
         return "relaxed" if i.glc or i.sc1 else "weak"
     # Elsewhere an atomic store looks like any other, so in code that polls, each store may be the one that it awaits.
-    may_signal = "store" in op.words and op.wave.lowering.frame.routine.polls
+    may_signal = "store" in op.words and op.wave.frame.routine.polls
     return "relaxed" if may_signal or ((i.glc or i.dlc) and not i.slc) else "weak"
 
 
@@ -64,7 +64,7 @@ def _in_buffer(op: Operation) -> Place:
     low, high, records, flags = wave.words(i.base, 4)
     offset = (wave.word(i.vaddr + i.idxen) if i.offen else low.like(0)) + i.offset
     scalar_offset = op.plain(i.soffset)
-    if wave.lowering.frame.traced.get(i.address) == STACK_DESCRIPTOR:
+    if wave.frame.traced.get(i.address) == STACK_DESCRIPTOR:
         _refuse(op, flags.ne(STACK_DESCRIPTOR), "a buffer that vgpu took for the stack")
         # The lanes' stacks are interleaved, so the scalar parts count the bytes of a whole wave.
         return Place(Space.LOCAL, (low + scalar_offset) / wave.size + offset, wave.running)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.amdgpu.definitions import definition_of, formula, instruction, types_in
+from vgpu.amdgpu.definitions import declared_as, formula, instruction, types_in
 from vgpu.amdgpu.operands import Operation, half, with_half
 from vgpu.ir.numerics.floats import sum_rounded_to_odd
 from vgpu.ir.numerics.formats import BFLOAT, HALF, narrow, widen
@@ -30,7 +30,7 @@ def _element(op: Operation, index: int, type: Type, upper: int) -> Value:
     "v_pk_{add,mul,fma}_{f16,f32} v_pk_{min,max,fmac}_f16"
 )
 def packed(op: Operation) -> None:
-    single = definition_of(op.name.replace("pk_", ""))
+    single = declared_as(op.name.replace("pk_", ""))
     assert single and single.result
     results = []
     for upper in (0, 1):

@@ -1,0 +1,36 @@
+"""What is known of a kernel or function while its instructions are lowered."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from vgpu.amdgpu.executable import Lines
+from vgpu.amdgpu.routine import Routine
+from vgpu.ir.nodes import Block
+from vgpu.ir.values import Type
+
+
+class Mode(NamedTuple):
+    """State that changes what instructions mean, and so must be known while they are lowered."""
+
+    register: int  # MODE
+    indexed: int = 0  # a bit for each source, then the destination, that M0 moves to a later register
+
+    def rounding(self, type: Type) -> str:
+        return ("rn", "rp", "rm", "rz")[self.register >> (0 if type.bits == 32 else 2) & 3]
+
+    def keeps_subnormal(self, type: Type, *, result: bool) -> bool:
+        input_bit = 4 if type.bits == 32 else 6  # the next one is for results
+        return bool(self.register >> (input_bit + result) & 1)
+
+
+class Frame:
+    def __init__(self, routine: Routine, traced: dict[int, int], callers: Lines, is_kernel: bool) -> None:
+        self.routine = routine
+        self.traced = traced  # see `tracing.trace`
+        self.callers = callers  # the source lines of the calls that lead here
+        self.is_kernel = is_kernel
+        self.code = routine.blocks()
+        self.blocks = {address: Block() for address in self.code}
+        self.modes: dict[int, Mode] = {}  # in which each block is entered
+        self.returns = Block()
