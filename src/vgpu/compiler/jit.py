@@ -17,6 +17,7 @@ import llvmlite.binding as llvm
 from vgpu.compiler.activity import compiling
 from vgpu.compiler.cache import Cache, digest, fingerprint
 from vgpu.errors import Unsupported
+from vgpu.native import bounds
 from vgpu.native.functions import NativeFunction
 
 _OWN_FOLDERS = ("engine", "compiler", "runtime", "ir", "native")  # all compiled code depends on their source
@@ -47,7 +48,10 @@ class Jit:
         self._libraries: list[Any] = []  # code stays loaded while these live
         self._machines: dict[int, Any] = {}
         self.addresses: dict[str, int] = {}
-        self._build = digest(llvmlite.__version__, self._cpu, self._features, fingerprint(*_OWN_FOLDERS))
+        self._checks_bounds = bounds.is_wanted()
+        self._build = digest(
+            llvmlite.__version__, self._cpu, self._features, self._checks_bounds, fingerprint(*_OWN_FOLDERS)
+        )
 
     def _new_machine(self, level: int) -> Any:
         target = llvm.Target.from_default_triple()
@@ -83,6 +87,8 @@ class Jit:
             if not missing:
                 return
             builder = llvm.JITLibraryBuilder().add_object_img(unit.code).add_current_process()
+            if self._checks_bounds:
+                builder.import_symbol(bounds.STOP, bounds.stop_address())
             for function in unit.natives:
                 builder.import_symbol(function.symbol, self.native_address(function))
             for name in missing:
@@ -107,9 +113,8 @@ class Jit:
     def _compile_native(self, function: NativeFunction) -> Unit:
         from vgpu.native.compiler import compile_module
 
-        python, (text, linked) = function.python(), compile_module(function)
-        optimize = "vector" if hasattr(python, "is_vectorized") else "" if hasattr(python, "writes_llvm") else "scalar"
-        return Unit(self.compile(text, optimize), (function.symbol,), linked)
+        module = compile_module(function, self._checks_bounds)
+        return Unit(self.compile(module.text, module.optimize), (function.symbol,), module.linked)
 
     def callable(self, function: NativeFunction, parameters: int, hold_gil: bool = False) -> Callable[..., int]:
         """Every argument, pointers too, is passed as a whole number."""

@@ -5,38 +5,63 @@ from __future__ import annotations
 import ast
 import linecache
 from collections.abc import Callable
+from typing import NamedTuple
 
-from vgpu.native import intrinsics
-from vgpu.native.expressions import TRUTH, UNKNOWN, Expressions, Typed, llvm_type
-from vgpu.native.functions import NativeFunction, signature
-from vgpu.native.types import WORD
+from vgpu.native import bounds, intrinsics
+from vgpu.native.calls import WITH_EXTENTS, Calls
+from vgpu.native.functions import Mark, NativeFunction, llvm_writers, marks_of, signature
+from vgpu.native.types import WORD, Pointer
+from vgpu.native.values import TRUTH, UNKNOWN
+from vgpu.native.writing import Typed, llvm_type
+
+_ATTRIBUTES = {Mark.COLD: "cold noinline", Mark.INLINED: "alwaysinline"}
 
 
-def compile_module(root: NativeFunction) -> tuple[str, tuple[NativeFunction, ...]]:
-    """Also gives the functions that the module must be linked to."""
-    if hasattr(root.python(), "writes_llvm"):
-        return root.python()(root.symbol, **dict(root.constants))
+class Module(NamedTuple):
+    text: str
+    linked: tuple[NativeFunction, ...]  # the functions that it calls and does not define
+    optimize: str  # as `Jit.compile` takes it
+
+
+def compile_module(root: NativeFunction, check_bounds: bool = False) -> Module:
+    if write := llvm_writers.get(root.python()):
+        return Module(*write(root.symbol, **dict(root.constants)), optimize="")
     wanted, linked = [root], []
 
     def require(function: NativeFunction) -> None:
         if all(function.symbol != each.symbol for each in wanted):
             wanted.append(function)
 
-    texts = [intrinsics.DECLARATIONS]
+    texts = [intrinsics.DECLARATIONS + (bounds.DEFINITIONS if check_bounds else "")]
     for function in wanted:
-        if function is not root and hasattr(function.python(), "is_apart"):
-            parameters, result = signature(function.python())
-            listed = ", ".join(map(llvm_type, parameters.values()))
-            texts.append(f'declare {llvm_type(result)} @"{function.symbol}"({listed}) nounwind')
+        if function is not root and Mark.APART in marks_of(function.python()):
+            texts.append(f"declare {_head(function)} nounwind")
             linked.append(function)
         else:
-            texts.append(_Function(function, require).define(function.symbol, exported=function is root))
-    return "\n".join(texts), tuple(linked)
+            texts.append(_Function(function, require, check_bounds).define(exported=function is root))
+    return Module("\n".join(texts), tuple(linked), "vector" if Mark.VECTORIZED in marks_of(root.python()) else "scalar")
 
 
-class _Function(Expressions):
-    def __init__(self, function: NativeFunction, require: Callable[[NativeFunction], None]) -> None:
-        super().__init__(function, require)
+def _takes_extents(function: NativeFunction) -> bool:
+    return WITH_EXTENTS in dict(function.constants)
+
+
+def _head(function: NativeFunction) -> str:
+    """Its result, name and parameters."""
+    parameters, result = signature(function.python())
+    listed = [f"{llvm_type(kind)} %{name}.in" for name, kind in parameters.items()]
+    if _takes_extents(function):
+        pointers = [name for name, kind in parameters.items() if isinstance(kind, Pointer)]
+        listed += [f"{bounds.EXTENT} %{name}.in.extent" for name in pointers]
+        if isinstance(result, Pointer):
+            listed.append("ptr %return.extent")
+    return f'{llvm_type(result)} @"{function.symbol}"({", ".join(listed)})'
+
+
+class _Function(Calls):
+    def __init__(self, function: NativeFunction, require: Callable[[NativeFunction], None], checked: bool) -> None:
+        super().__init__(function, require, checked)
+        self._function = function
         self._parameters, self._result = signature(self.python)
         self._loops: list[tuple[str, str]] = []  # where continue and break go
 
@@ -49,17 +74,16 @@ class _Function(Expressions):
         assert isinstance(definition, ast.FunctionDef)
         return definition
 
-    def define(self, symbol: str, exported: bool) -> str:
-        definition = self._definition()
+    def define(self, exported: bool) -> str:
         for name, kind in self._parameters.items():
-            self._assign_to(ast.Name(name), Typed(f"%{name}.in", kind))
-        self._statements(definition.body)
+            extent = f"%{name}.in.extent" if _takes_extents(self._function) and isinstance(kind, Pointer) else ""
+            self._assign_to(ast.Name(name), Typed(f"%{name}.in", kind, extent))
+        self._statements(self._definition().body)
         self.lines.append("ret void" if self._result is None else "unreachable")
-        parameters = ", ".join(f"{llvm_type(kind)} %{name}.in" for name, kind in self._parameters.items())
         linkage = "" if exported else "internal "
-        attributes = getattr(self.python, "llvm_attributes", "")
-        head = f'define {linkage}{llvm_type(self._result)} @"{symbol}"({parameters}) nounwind {attributes} {{\nstart:'
-        return "\n".join([head, *self.allocations, *self.lines, "}"])
+        attributes = " ".join(text for mark, text in _ATTRIBUTES.items() if mark in marks_of(self.python))
+        head = f"define {linkage}{_head(self._function)} nounwind {attributes} {{\nstart:"
+        return "\n".join([*self.globals, head, *self.allocations, *self.lines, "}"])
 
     def _statements(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -74,10 +98,10 @@ class _Function(Expressions):
 
     def _assign_to(self, target: ast.expr, value: Typed) -> None:
         if isinstance(target, ast.Name) and target.id not in self.variables:
-            kind = WORD if value.kind == TRUTH else value.kind
-            self.variables[target.id] = Typed(f"%{target.id}.var", kind)
-            self.allocations.append(f"%{target.id}.var = alloca {llvm_type(kind)}")
+            self.declare(target.id, WORD if value.kind == TRUTH else value.kind)
         self.store(self.place(target), value, target)
+        if self.bounds and isinstance(target, ast.Name) and isinstance(value.kind, Pointer):
+            self.bounds.save(self.bounds.slot(target.id), value)
 
     def _assign(self, node: ast.Assign) -> None:
         first = node.targets[0]
@@ -98,8 +122,15 @@ class _Function(Expressions):
             self.value(node.value)
 
     def _return(self, node: ast.Return) -> None:
-        value = self.typed(node.value, self._result) if node.value else ""
-        self.lines.append(f"ret {llvm_type(self._result)} {value}")
+        if (node.value is None) != (self._result is None):
+            raise self.error(node, "this does not match the function's result")
+        text = ""
+        if node.value and self._result:
+            value = self.convert(self.value(node.value), self._result, node)
+            if self.bounds and _takes_extents(self._function) and isinstance(value.kind, Pointer):
+                self.bounds.save("%return.extent", value)
+            text = value.text
+        self.lines.append(f"ret {llvm_type(self._result)} {text}")
         self.start(self.fresh("b"))
 
     def _if(self, node: ast.If) -> None:
@@ -139,11 +170,11 @@ class _Function(Expressions):
         if not isinstance(call, ast.Call) or name not in ("range", "lanes"):
             raise self.error(call, "native code loops over range() or lanes()")
         step = self.constant(call.args[2]) if len(call.args) == 3 else 1
-        bounds = [self.typed(arg, WORD) for arg in call.args]
-        if name == "range" and len(bounds) == 1:
-            bounds.insert(0, "0")
+        limits = [self.typed(arg, WORD) for arg in call.args]
+        if name == "range" and len(limits) == 1:
+            limits.insert(0, "0")
         cursor = ast.Name(self.fresh("cursor."))
-        self._assign_to(cursor, Typed(bounds[0], WORD))
+        self._assign_to(cursor, Typed(limits[0], WORD))
 
         def begin(done: str) -> None:
             now = self.load(self.place(cursor))
@@ -152,9 +183,9 @@ class _Function(Expressions):
                 following = f"and i64 {now.text}, {self.emit(f'sub i64 {now.text}, 1', WORD).text}"
                 now = self.emit(f"call i64 @llvm.cttz.i64(i64 {now.text}, i1 true)", WORD)
             else:
-                relation = "sgt" if step is not UNKNOWN and step < 0 else "slt"
-                self._unless(self.emit(f"icmp {relation} i64 {now.text}, {bounds[1]}", TRUTH).text, done)
-                following = f"add nsw i64 {now.text}, {bounds[2] if len(bounds) == 3 else 1}"
+                relation = "sgt" if isinstance(step, int) and step < 0 else "slt"
+                self._unless(self.emit(f"icmp {relation} i64 {now.text}, {limits[1]}", TRUTH).text, done)
+                following = f"add nsw i64 {now.text}, {limits[2] if len(limits) == 3 else 1}"
             self._assign_to(cursor, self.emit(following, WORD))
             self._assign_to(node.target, now)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import NamedTuple
 
-from vgpu.native.functions import F
-from vgpu.native.types import Ptr
+from vgpu.native.functions import F, Function
+from vgpu.native.types import Ptr, T
 
 DECLARATIONS = "declare i32 @sched_yield()\ndeclare i32 @clock_gettime(i32, ptr)\n"
 
@@ -15,14 +15,29 @@ class OnlyNative(TypeError):
     """An intrinsic was called from ordinary Python."""
 
 
-def intrinsic(*lines: str) -> Callable[[F], F]:
-    """In the lines, {r} is the result, {r}.x a temporary, and other fields are the parameters."""
+class Intrinsic(NamedTuple):
+    llvm: str
+    ranges: tuple[str, ...]
+
+
+_intrinsics: dict[Function, Intrinsic] = {}
+
+
+def intrinsic(*lines: str, ranges: tuple[str, ...] = ()) -> Callable[[F], F]:
+    """In the lines, {r} is the result, {r}.x a temporary, and other fields are the parameters.
+
+    `ranges` names the parameters that are addresses of `size` bytes, for the bounds-checked mode.
+    """
 
     def mark(function: F) -> F:
-        function.llvm = "\n".join(lines)  # type: ignore[attr-defined]
+        _intrinsics[function] = Intrinsic("\n".join(lines), ranges)
         return function
 
     return mark
+
+
+def intrinsic_of(named: object) -> Intrinsic | None:
+    return _intrinsics.get(named) if callable(named) else None
 
 
 def lanes(mask: int) -> Iterator[int]:
@@ -30,7 +45,7 @@ def lanes(mask: int) -> Iterator[int]:
     return (lane for lane in range(64) if mask >> lane & 1)
 
 
-def stack_array(element: Any, length: int) -> Ptr[Any]:
+def stack_array(element: type[T], length: int) -> Ptr[T]:
     """Uninitialised memory that lasts until the function returns. The length is a constant."""
     raise OnlyNative
 
@@ -187,6 +202,7 @@ def fence(*, order: str) -> None:
     "{r}.d = inttoptr i64 {target} to ptr",
     "{r}.s = inttoptr i64 {source} to ptr",
     "call void @llvm.memmove.p0.p0.i64(ptr {r}.d, ptr {r}.s, i64 {size}, i1 false)",
+    ranges=("target", "source"),
 )
 def copy_bytes(target: int, source: int, size: int) -> None:
     raise OnlyNative
@@ -196,6 +212,7 @@ def copy_bytes(target: int, source: int, size: int) -> None:
     "{r}.d = inttoptr i64 {target} to ptr",
     "{r}.v = trunc i64 {value} to i8",
     "call void @llvm.memset.p0.i64(ptr {r}.d, i8 {r}.v, i64 {size}, i1 false)",
+    ranges=("target",),
 )
 def fill_bytes(target: int, value: int, size: int) -> None:
     raise OnlyNative

@@ -6,7 +6,7 @@ import ctypes
 import functools
 import struct
 import sys
-from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast, get_args, get_origin, overload
 
 T = TypeVar("T")
 
@@ -14,28 +14,43 @@ T = TypeVar("T")
 class Scalar(NamedTuple):
     kind: str  # u, s or f
     bits: int
-    ctype: Any
+    code: str  # as the `struct` module names it
 
 
-U8 = Annotated[int, Scalar("u", 8, ctypes.c_uint8)]
-U16 = Annotated[int, Scalar("u", 16, ctypes.c_uint16)]
-U32 = Annotated[int, Scalar("u", 32, ctypes.c_uint32)]
-U64 = Annotated[int, Scalar("u", 64, ctypes.c_uint64)]
-I8 = Annotated[int, Scalar("s", 8, ctypes.c_int8)]
-I16 = Annotated[int, Scalar("s", 16, ctypes.c_int16)]
-I32 = Annotated[int, Scalar("s", 32, ctypes.c_int32)]
-I64 = Annotated[int, Scalar("s", 64, ctypes.c_int64)]
-F32 = Annotated[float, Scalar("f", 32, ctypes.c_float)]
-F64 = Annotated[float, Scalar("f", 64, ctypes.c_double)]
+U8 = Annotated[int, Scalar("u", 8, "B")]
+U16 = Annotated[int, Scalar("u", 16, "H")]
+U32 = Annotated[int, Scalar("u", 32, "I")]
+U64 = Annotated[int, Scalar("u", 64, "Q")]
+I8 = Annotated[int, Scalar("s", 8, "b")]
+I16 = Annotated[int, Scalar("s", 16, "h")]
+I32 = Annotated[int, Scalar("s", 32, "i")]
+I64 = Annotated[int, Scalar("s", 64, "q")]
+F32 = Annotated[float, Scalar("f", 32, "f")]
+F64 = Annotated[float, Scalar("f", 64, "d")]
 WORD: Scalar = get_args(I64)[1]
 DOUBLE: Scalar = get_args(F64)[1]
+_CTYPES: dict[str, type[ctypes._SimpleCData[Any]]] = {
+    "B": ctypes.c_uint8, "H": ctypes.c_uint16, "I": ctypes.c_uint32, "Q": ctypes.c_uint64,
+    "b": ctypes.c_int8, "h": ctypes.c_int16, "i": ctypes.c_int32, "q": ctypes.c_int64,
+    "f": ctypes.c_float, "d": ctypes.c_double,
+}  # fmt: skip
+
+
+class PointsAt(NamedTuple):
+    """In `Annotated[Ptr[T], PointsAt("capacity")]`: how many elements a struct's pointer points at.
+
+    It is an expression of the struct's fields and of its module's constants. Only the bounds-checked mode reads it.
+    """
+
+    elements: str
 
 
 class Pointer(NamedTuple):
     """The type of a `Ptr[T]`. An inline one, `Annotated[Ptr[T], length]`, is an array inside a struct."""
 
-    element: Any
+    element: Kind
     length: int = 0
+    points_at: str = ""
 
 
 class Vector(NamedTuple):
@@ -45,17 +60,22 @@ class Vector(NamedTuple):
     width: int
 
 
-def parse(annotation: Any) -> Any:
-    """A Scalar, a Vector, a Pointer or a Struct class."""
-    if isinstance(getattr(annotation, "vector", None), Vector):
-        return annotation.vector
+Kind: TypeAlias = "Scalar | Vector | Pointer | type[Struct]"
+
+
+def parse(annotation: object) -> Kind:
+    if isinstance(vector := getattr(annotation, "vector", None), Vector):
+        return vector
     if annotation in (int, bool):
         return WORD
     if annotation is float:
         return DOUBLE
     if get_origin(annotation) is Annotated:
         base, detail = get_args(annotation)
-        return detail if isinstance(detail, Scalar) else Pointer(parse(base).element, detail)
+        if isinstance(detail, Scalar):
+            return detail
+        element = parse(get_args(base)[0])
+        return Pointer(element, points_at=detail.elements) if isinstance(detail, PointsAt) else Pointer(element, detail)
     if get_origin(annotation) is Ptr:
         return Pointer(parse(get_args(annotation)[0]))
     if isinstance(annotation, type) and issubclass(annotation, Struct):
@@ -63,12 +83,12 @@ def parse(annotation: Any) -> Any:
     raise TypeError(f"native code has no type {annotation!r}")
 
 
-def element_bytes(kind: Any) -> int:
+def element_bytes(kind: Kind) -> int:
     """The stride of an array. Structs lie side by side in one; a field of a struct's type is a pointer to it."""
-    return kind.sizeof() if isinstance(kind, type) else field_bytes(kind)  # type: ignore[attr-defined]
+    return kind.sizeof() if isinstance(kind, type) else field_bytes(kind)
 
 
-def field_bytes(kind: Any) -> int:
+def field_bytes(kind: Kind) -> int:
     if isinstance(kind, Vector):
         return kind.width * kind.lane.bits // 8
     if isinstance(kind, Scalar):
@@ -76,39 +96,51 @@ def field_bytes(kind: Any) -> int:
     return kind.length * element_bytes(kind.element) if isinstance(kind, Pointer) and kind.length else 8
 
 
-def _read(kind: Any, address: int) -> Any:
+def _read(kind: Kind, address: int) -> object:
     if isinstance(kind, Scalar):
-        return kind.ctype.from_address(address).value
+        return _CTYPES[kind.code].from_address(address).value
+    if isinstance(kind, Vector):
+        raise TypeError("only native code can load a vector")
     if isinstance(kind, Pointer) and kind.length:
         return Ptr(address, kind.element)
     target = ctypes.c_uint64.from_address(address).value
     return Ptr(target, kind.element) if isinstance(kind, Pointer) else kind(target)
 
 
-def _write(kind: Any, address: int, value: Any) -> None:
+def _write(kind: Kind, address: int, value: object) -> None:
     if isinstance(kind, Scalar):
-        kind.ctype.from_address(address).value = value
-    else:
+        _CTYPES[kind.code].from_address(address).value = value
+    elif isinstance(value, (Ptr, Struct)):
         ctypes.c_uint64.from_address(address).value = value.address
+    else:
+        raise TypeError(f"expected a pointer, found {value!r}")
 
 
 class Ptr(Generic[T]):
-    """`Ptr[U32](address)` points at an array. A null pointer is false."""
+    """`Ptr[U32](address)` points at an array, and `array[start:]` or `array[start:end]` at a part. Null is false."""
 
-    def __init__(self, address: int, element: Any = None) -> None:
+    __orig_class__: object  # `typing` sets it to `Ptr[U32]`
+
+    def __init__(self, address: int, element: Kind | None = None) -> None:
         self.address = address
         self._element = element
 
-    def _kind(self) -> Any:
-        return self._element or parse(self.__orig_class__).element  # type: ignore[attr-defined]
+    def _kind(self) -> Kind:
+        return self._element or parse(get_args(self.__orig_class__)[0])
 
     def __bool__(self) -> bool:
         return self.address != 0
 
-    def __getitem__(self, index: int) -> T:
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> Ptr[T]: ...
+    def __getitem__(self, index: int | slice) -> T | Ptr[T]:
         kind = self._kind()
+        if isinstance(index, slice):
+            return Ptr(self.address + (index.start or 0) * element_bytes(kind), kind)
         address = self.address + index * element_bytes(kind)
-        return kind(address) if isinstance(kind, type) else _read(kind, address)
+        return cast(T, kind(address) if isinstance(kind, type) else _read(kind, address))
 
     def __setitem__(self, index: int, value: T) -> None:
         kind = self._kind()
@@ -117,14 +149,13 @@ class Ptr(Generic[T]):
 
 class Field(NamedTuple):
     offset: int
-    kind: Any
+    kind: Kind
 
 
 class Struct:
     """Fields are annotations, laid out as C would. `Strand(address)` points at one; a null pointer is false."""
 
     address: int
-    _memory: ClassVar[Any]
 
     def __init__(self, address: int) -> None:
         self.__dict__["address"] = address
@@ -142,6 +173,10 @@ class Struct:
         return _layout(cls)[1]
 
     @classmethod
+    def field_names(cls) -> list[str]:
+        return list(_layout(cls)[0])
+
+    @classmethod
     def field(cls, name: str) -> Field:
         try:
             return _layout(cls)[0][name]
@@ -154,10 +189,12 @@ class Struct:
         """Packs the fields in their order, a pointer as its address and an inline array as bytes."""
         formats = []
         for _, kind in _layout(cls)[0].values():
-            is_array = isinstance(kind, Pointer) and kind.length
-            formats.append(
-                kind.ctype._type_ if isinstance(kind, Scalar) else f"0Q{field_bytes(kind)}s" if is_array else "Q"
-            )
+            if isinstance(kind, Scalar):
+                formats.append(kind.code)
+            elif isinstance(kind, Pointer) and kind.length:
+                formats.append(f"0Q{field_bytes(kind)}s")  # "0Q" aligns what follows to 8 bytes
+            else:
+                formats.append("Q")
         return struct.Struct("".join(formats) + "0Q")
 
     @classmethod
@@ -171,11 +208,11 @@ class Struct:
     def __bool__(self) -> bool:
         return self.address != 0
 
-    def _get(self, name: str) -> Any:
+    def _get(self, name: str) -> object:
         offset, kind = self.field(name)
         return _read(kind, self.address + offset)
 
-    def _set(self, name: str, value: Any) -> None:
+    def _set(self, name: str, value: object) -> None:
         offset, kind = self.field(name)
         _write(kind, self.address + offset, value)
 

@@ -6,11 +6,11 @@ converts, as C does. A `Ptr` to one needs only the alignment of a lane. The clas
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, get_args
 
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import OnlyNative, intrinsic
-from vgpu.native.types import F32, F64, I32, Vector, parse
+from vgpu.native.types import F32, F64, I32, Vector
 
 WIDTH = 16
 
@@ -34,6 +34,7 @@ class _Lanes:
         def __rshift__(self, other: Self | int) -> Self: ...
         def __lt__(self, other: Self | float) -> Ints: ...
         def __gt__(self, other: Self | float) -> Ints: ...
+        # These give `Ints` too, which `object` does not allow an override to say.
         def __eq__(self, other: object) -> Any: ...
         def __ne__(self, other: object) -> Any: ...
 
@@ -41,15 +42,15 @@ class _Lanes:
 class Ints(_Lanes):
     """Signed, of 32 bits. A shift must be by less than 32, and a float that is converted must fit."""
 
-    vector = Vector(parse(I32), WIDTH)
+    vector = Vector(get_args(I32)[1], WIDTH)
 
 
 class Floats(_Lanes):
-    vector = Vector(parse(F32), WIDTH)
+    vector = Vector(get_args(F32)[1], WIDTH)
 
 
 class Doubles(_Lanes):
-    vector = Vector(parse(F64), WIDTH)
+    vector = Vector(get_args(F64)[1], WIDTH)
 
 
 V = TypeVar("V", bound=_Lanes)

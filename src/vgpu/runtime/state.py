@@ -6,7 +6,7 @@ import enum
 from typing import Annotated
 
 from vgpu.ir.ops import SPECIALS
-from vgpu.native.types import I64, U8, U32, U64, Ptr, Struct
+from vgpu.native.types import I64, U8, U32, U64, PointsAt, Ptr, Struct
 
 FRAME_HEADER = 64
 ROW_BYTES = 512  # 64 lanes of 8 bytes: one argument of a host call or of a warp's exchange
@@ -101,7 +101,7 @@ class Code(Struct):
     """A compiled kernel."""
 
     points: Ptr[Point]
-    sites: Ptr[Site]
+    sites: Annotated[Ptr[Site], PointsAt("site_count")]
     patterns: Ptr[I64]
     live: Ptr[LiveSlot]
     site_count: U64

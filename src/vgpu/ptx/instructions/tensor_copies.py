@@ -7,7 +7,7 @@ from vgpu.ir.asynchrony import BULK, Touched
 from vgpu.ir.nodes import Access, Space
 from vgpu.ir.values import U16, U32, Type, Value
 from vgpu.native.functions import NativeFunction
-from vgpu.native.types import Pointer
+from vgpu.native.types import Pointer, field_bytes
 from vgpu.ptx.instructions.async_copies import REDUCTIONS, SIGNALLED, issue, multicast_ranks
 from vgpu.ptx.instructions.convergence import converge
 from vgpu.ptx.instructions.memory import SCOPES
@@ -104,12 +104,12 @@ def replace_field(op: Instruction, map: Operand, first: Value, second: Value | N
                 return  # the language allows a stride for a sixth dimension
             raise Malformed("a tensor has at most five dimensions")
         kind = kind.element
-        offset += op.constant(first) * kind.bits // 8
+        offset += op.constant(first) * field_bytes(kind)
     if op["field"] == "elemtype" and op.constant(value) > max(Element):
         raise Unsupported("vgpu does not implement tensors of packed 4-bit and 6-bit elements")
-    access = Access(SPACES[op["space"]], kind.bits)
+    access = Access(SPACES[op["space"]], 8 * field_bytes(kind))
     stored = value - 1 if op["field"] == "global_dim" else value
-    op.builder.store(access, op.address(map, access.space) + offset, [stored.to(Type("u", kind.bits))])
+    op.builder.store(access, op.address(map, access.space) + offset, [stored.to(Type("u", access.bits))])
 
 
 @instruction(
