@@ -21,7 +21,7 @@ from vgpu.amdgpu.bundle import Bundle, reader_of
 from vgpu.amdgpu.module import AmdModule
 from vgpu.engine.engine import Engine
 from vgpu.engine.launch import EngineOptions, Hardware, Launch, LoadedKernel
-from vgpu.ir.module import CodeModule
+from vgpu.ir.code_module import CodeModule
 from vgpu.ptx.module import PtxModule
 from vgpu.toolkit import nvcc_command
 

@@ -6,7 +6,7 @@ from support.ir_kernels import WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
 from vgpu.engine.launch import KernelFault
-from vgpu.ir.nodes import Access, Space
+from vgpu.ir.attributes import Access, Space, Special
 from vgpu.ir.values import S32, S64, U32, U64, Type
 from vgpu.runtime.codes import FaultKind
 
@@ -67,7 +67,7 @@ def test_the_first_element_past_the_end_faults_even_after_good_accesses(tier, na
     length = int(indices.max()) + 2
 
     def body(t):
-        index = INDICES[name](t.id()) + t.b.special("block_id_x")
+        index = INDICES[name](t.id()) + t.b.special(Special.BLOCK_ID_X)
         t.b.store(Access(space, 32), t.word(0, index) if space == Space.GLOBAL else index * 4, [t.id()])
 
     memory = np.zeros(length + 1, np.uint32)
@@ -81,7 +81,7 @@ def test_the_first_element_past_the_end_faults_even_after_good_accesses(tier, na
 @pytest.mark.parametrize("opaque", [False, True])
 def test_a_misaligned_address_faults(tier, opaque):
     def body(t):
-        address = t.word(0, t.id()) + t.b.special("block_id_x").to(U64) * 2
+        address = t.word(0, t.id()) + t.b.special(Special.BLOCK_ID_X).to(U64) * 2
         t.b.store(WORD, t.word(0, 0), t.b.load(WORD, hidden(t, address) if opaque else address))
 
     found = fault(body, np.zeros(100, np.uint32), tier=tier, grid=2)
@@ -102,7 +102,7 @@ def test_an_index_that_wraps_within_a_warp_is_widened_exactly(tier):
 def local_array(t, escapes, index):
     b = t.b
     t.kernel.functions[0].local_bytes = 64
-    base = b.special("local_base")
+    base = b.special(Special.LOCAL_BASE)
     for quad in range(4):
         b.store(Access(Space.LOCAL, 32, 4), base + 16 * quad, [t.id() * 100 + 4 * quad + each for each in range(4)])
     b.store(Access(Space.LOCAL, 8), base + 7, [b.constant(1, Type("u", 8))])

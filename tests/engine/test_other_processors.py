@@ -9,6 +9,7 @@ from support.ir_kernels import WORD, IrModule
 from vgpu.compiler.llvm.tiers import write_handler, write_routine
 from vgpu.compiler.llvm.writer import Writer
 from vgpu.compiler.pipeline import build_program
+from vgpu.ir.attributes import Atomic
 from vgpu.ir.module import Target
 from vgpu.ir.values import F16, F32, F64, S64, U16, U32
 from vgpu.native.compiler import compile_module
@@ -25,7 +26,7 @@ def body(t):
     with b.when((t.id() < word / half) & (t.id() < 7)):
         b.store(WORD, t.word(0, t.id()), [b.permute(b.exchange(0x7F, half)[1], word)])
     b.barrier()
-    b.store(WORD, t.word(0, word), [b.atomic(WORD._replace(operation="fadd"), t.word(0, 0), [half])])
+    b.store(WORD, t.word(0, word), [b.atomic(WORD._replace(operation=Atomic.FADD), t.word(0, 0), [half])])
 
 
 @pytest.mark.parametrize(("machine", "cpu"), [("aarch64", "neoverse-n1"), ("x86_64", "sapphirerapids")])

@@ -8,7 +8,9 @@ import pytest
 from support.ir_kernels import WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
+from vgpu.ir.attributes import Special
 from vgpu.ir.nodes import Block
+from vgpu.ir.ops import POPCOUNT
 from vgpu.ir.values import S32, S64, U32, U64
 
 MASK = 2**32 - 1
@@ -88,8 +90,8 @@ def reference(program, start, table):
 
 def build(program, threads, thread):
     b = thread.b
-    flat = b.special("block_id_x") * threads + thread.flat_id()
-    start = [thread.id(0), thread.id(1), flat, b.special("block_id_x"), b.constant(3, U32), thread.id(2)]
+    flat = b.special(Special.BLOCK_ID_X) * threads + thread.flat_id()
+    start = [thread.id(0), thread.id(1), flat, b.special(Special.BLOCK_ID_X), b.constant(3, U32), thread.id(2)]
     for variable, value in enumerate(start):
         b.write(variable, value)
     b.write("fuel", b.constant(FUEL, S32))
@@ -112,10 +114,10 @@ def build(program, threads, thread):
             taken &= b.read("fuel", S32) > 0
         b.branch(taken, blocks[then], blocks[otherwise])
     b.enter(blocks[-1])
-    flat = b.special("block_id_x") * threads + thread.flat_id()
+    flat = b.special(Special.BLOCK_ID_X) * threads + thread.flat_id()
     for variable in range(VARIABLES):
         b.store(WORD, thread.word(0, flat + variable * 2 * threads), [read(variable)])
-    b.store(WORD, thread.word(0, flat + VARIABLES * 2 * threads), [b.active().apply("popcount").to(U32)])
+    b.store(WORD, thread.word(0, flat + VARIABLES * 2 * threads), [b.active().apply(POPCOUNT).to(U32)])
 
 
 def check(seed, tier):

@@ -10,8 +10,10 @@ from support.kernels import TIERS, run_kernel
 from vgpu.compiler.passes import serial_loops
 from vgpu.compiler.pipeline import build_program
 from vgpu.engine.launch import KernelFault
+from vgpu.ir.attributes import Access, Atomic, Space
 from vgpu.ir.module import Target
-from vgpu.ir.nodes import Access, Block, Space
+from vgpu.ir.nodes import Block
+from vgpu.ir.ops import SERIAL
 from vgpu.ir.values import S64, U32, U64
 from vgpu.runtime.codes import FaultKind
 
@@ -89,12 +91,12 @@ def rows(step, warp_size=32, takes_ticket=False):
         b.branch(b.read("k", U32) < b.read("end", U32), loop, after)
         b.enter(after)
         if takes_ticket:
-            b.write("total", b.atomic(WORD._replace(operation="add"), t.word(OUT, THREADS), [b.constant(1, U32)]))
+            b.write("total", b.atomic(WORD._replace(operation=Atomic.ADD), t.word(OUT, THREADS), [b.constant(1, U32)]))
         b.store(WORD, t.word(OUT, t.id()), [b.read("total", U32)])
 
     module = IrModule(body, 4, warp_size, 4 * THREADS)
     program = build_program(module.lower("kernel", Target(90, (THREADS, 1, 1), True)))
-    assert "serial" in {op.code for routine in pickle.loads(program.routines) for op in routine.instructions}
+    assert SERIAL in {op.code for routine in pickle.loads(program.routines) for op in routine.instructions}
     return module
 
 

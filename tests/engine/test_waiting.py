@@ -8,7 +8,9 @@ from support.ir_kernels import VOLATILE, WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
 from vgpu.engine.launch import KernelFault
-from vgpu.ir.nodes import CLUSTER_SHIFT, Access, Block, Space
+from vgpu.ir.attributes import CLUSTER_SHIFT, Access, Atomic, BarrierKind, Space, Special
+from vgpu.ir.nodes import Block
+from vgpu.ir.ops import POPCOUNT
 from vgpu.ir.values import U32
 from vgpu.runtime.codes import FaultKind
 
@@ -40,7 +42,7 @@ def run(body, words, tier, warp_size=32, shared_bytes=0, **shape):
 
 
 def atomic(b, operation, address, *operands):
-    return b.atomic(WORD._replace(operation=operation), address, [b.constant(each, U32) for each in operands])
+    return b.atomic(WORD._replace(operation=Atomic(operation)), address, [b.constant(each, U32) for each in operands])
 
 
 @pytest.mark.parametrize("warp_size", [32, 64])
@@ -53,7 +55,7 @@ def test_a_lock_contended_within_a_warp_is_passed_on_and_the_warp_merges_again(t
         b.store(VOLATILE, t.word(0, 1), [b.load(VOLATILE, t.word(0, 1))[0] + 1])
         atomic(b, "exch", t.word(0, 0), 0)
         b.barrier()
-        b.store(WORD, t.word(0, t.id() + 2), [b.read("mine", U32) + b.active().apply("popcount").to(U32)])
+        b.store(WORD, t.word(0, t.id() + 2), [b.read("mine", U32) + b.active().apply(POPCOUNT).to(U32)])
 
     out = run(body, 130, tier, warp_size, grid=5, block=128)
     assert out[1] == 5 * 128
@@ -104,7 +106,7 @@ def test_threads_that_exit_are_not_waited_for(tier):
         with b.when(t.id() >= 40):
             b.store(WORD, t.word(0, t.id()), [b.constant(7, U32)])
             b.exit()
-        b.store(WORD, t.word(0, t.id()), [b.barrier()[1] + b.sync(0xFFFFFFFF).apply("popcount") * 100])
+        b.store(WORD, t.word(0, t.id()), [b.barrier()[1] + b.sync(0xFFFFFFFF).apply(POPCOUNT) * 100])
 
     assert list(run(body, 96, tier, block=96)) == [3240] * 32 + [840] * 8 + [7] * 56
 
@@ -127,11 +129,11 @@ def test_named_barriers_pair_a_producer_with_a_consumer(tier):
     def body(t):
         b = t.b
         with b.when(t.id() < 32):
-            b.barrier("sync", 3, 64)
+            b.barrier(BarrierKind.SYNC, 3, 64)
             b.store(WORD, t.word(0, t.id()), b.load(SHARED, t.id() * 4))
         with b.when(t.id() >= 64):
             b.store(SHARED, b.lane() * 4, [t.id()])
-            b.barrier("arrive", 3, 64)
+            b.barrier(BarrierKind.ARRIVE, 3, 64)
 
     assert list(run(body, 32, tier, shared_bytes=128, block=96)) == list(range(64, 96))
 
@@ -139,11 +141,11 @@ def test_named_barriers_pair_a_producer_with_a_consumer(tier):
 def test_blocks_of_a_cluster_share_memory_across_its_barrier(tier):
     def body(t):
         b = t.b
-        b.store(SHARED, t.id() * 4, [b.special("block_id_x") * 100 + t.id()])
-        b.barrier("cluster_arrive")
-        b.barrier("cluster_wait")
-        peer = ((b.special("cluster_rank") + 1) % 4 + 1) << CLUSTER_SHIFT
-        b.store(WORD, t.word(0, b.special("block_id_x") * 64 + t.id()), b.load(SHARED, peer + t.id() * 4))
+        b.store(SHARED, t.id() * 4, [b.special(Special.BLOCK_ID_X) * 100 + t.id()])
+        b.barrier(BarrierKind.CLUSTER_ARRIVE)
+        b.barrier(BarrierKind.CLUSTER_WAIT)
+        peer = ((b.special(Special.CLUSTER_RANK) + 1) % 4 + 1) << CLUSTER_SHIFT
+        b.store(WORD, t.word(0, b.special(Special.BLOCK_ID_X) * 64 + t.id()), b.load(SHARED, peer + t.id() * 4))
 
     out = run(body, 512, tier, shared_bytes=256, grid=8, block=64, launch={"cluster": (4, 1, 1)})
     assert list(out) == [(block // 4 * 4 + (block + 1) % 4) * 100 + lane for block in range(8) for lane in range(64)]
@@ -151,7 +153,7 @@ def test_blocks_of_a_cluster_share_memory_across_its_barrier(tier):
 
 def test_barriers_that_wait_for_each_other_end_as_a_deadlock(tier):
     def body(t):
-        t.b.barrier("sync", t.id() / 32 + 1, 64)
+        t.b.barrier(BarrierKind.SYNC, t.id() / 32 + 1, 64)
 
     with pytest.raises(KernelFault) as caught:
         run(body, 1, tier, block=64)
@@ -205,7 +207,7 @@ def test_lanes_meet_at_a_barrier_inside_calls_from_different_places(tier):
 def test_a_wait_through_plain_loads_ends_too(tier, block):
     def body(t):
         b = t.b
-        number = b.special("block_id_x") * block + t.id()
+        number = b.special(Special.BLOCK_ID_X) * block + t.id()
         with b.when(number < 32), loop(b) as leave_if:
             leave_if(b.load(WORD, t.word(0, 0))[0].ne(0))
         b.store(WORD, t.word(0, 0), [b.load(WORD, t.word(0, 0))[0] + 1])

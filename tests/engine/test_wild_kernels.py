@@ -9,7 +9,7 @@ from support.ir_kernels import IrModule
 from support.kernels import run_kernel
 
 from vgpu.engine.launch import KernelFault
-from vgpu.ir.nodes import WINDOWS, Access, Space
+from vgpu.ir.attributes import WINDOWS, Access, Atomic, Space, Special
 from vgpu.ir.values import S32, U32, U64, Type
 from vgpu.runtime.codes import FaultKind
 
@@ -25,7 +25,7 @@ def wild_access(t, rng, secret_address):
     start = b.constant(0, U64) if space in WINDOWS else t.pointer(0)
     targets = [secret_address, 0, -16, 1024, 1 << 24, 1 << 32, *WINDOWS.values(), rng.getrandbits(64) & -16]
     jump = b.constant(rng.choice(targets), U64) - (start if rng.random() < 0.5 else 0)
-    later = b.special("block_id_x").min(1)
+    later = b.special(Special.BLOCK_ID_X).min(1)
     index = rng.choice([t.id(), t.id() * t.id(), t.id().signed / (t.id().signed - 7), t.id() - 40 * later])
     address = start + (jump + index.to(U64) * rng.choice(STRIDES)) * later.to(U64)
     if rng.random() < 0.5:
@@ -36,7 +36,7 @@ def wild_access(t, rng, secret_address):
         if kind == "store":
             b.store(access, address, [value] * access.count)
         elif kind == "atomic":
-            b.atomic(Access(space, 32, operation="exch"), address, [t.id()])
+            b.atomic(Access(space, 32, operation=Atomic.EXCH), address, [t.id()])
         else:
             b.store(Access(Space.GLOBAL, 32), t.word(0, t.id()), [b.load(access, address)[0].to(U32)])
 

@@ -10,7 +10,7 @@ from differential.programs import Program
 from support.ptx import kernel_text, lower
 
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
-from vgpu.ir.nodes import Space
+from vgpu.ir.attributes import Space
 from vgpu.ptx import instructions
 from vgpu.ptx.patterns import PATTERNS, matching_forms
 
@@ -110,12 +110,12 @@ def test_source_lines_follow_inlining_and_calls():
     ],
 )
 def test_common_forms_fold(body, codes):
-    assert [op.code for op in operations(body)] == codes
+    assert [op.code.name for op in operations(body)] == codes
 
 
 def test_a_debug_build_does_not_fuse():
     text = kernel_text("mul.f32 %r0, %a, %a; add.f32 %d, %r0, %t;").replace("sm_90", "sm_90, debug")
-    assert {"fmul", "fadd"} < {op.code for op in lower(text).functions[0].operations()}
+    assert {"fmul", "fadd"} < {op.code.name for op in lower(text).functions[0].operations()}
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,14 @@
 
 import uuid
 
+from vgpu.ir.attributes import Access, MemoryOrder, Space
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.module import Parameter, Signature
-from vgpu.ir.nodes import Access, Function, Kernel, Space
+from vgpu.ir.nodes import Function, Kernel
 from vgpu.ir.values import U64
 
 WORD = Access(Space.GLOBAL, 32)
-VOLATILE = WORD._replace(order="volatile")
+VOLATILE = WORD._replace(order=MemoryOrder.VOLATILE)
 
 
 class Thread:

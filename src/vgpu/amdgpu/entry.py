@@ -8,6 +8,7 @@ from vgpu.amdgpu.frame import Mode
 from vgpu.amdgpu.isa import RDNA2, VECTOR
 from vgpu.amdgpu.tracing import STACK_DESCRIPTOR
 from vgpu.amdgpu.wave import Wave
+from vgpu.ir.attributes import Special
 from vgpu.ir.module import Target
 from vgpu.ir.values import U32, U64, Value
 
@@ -31,8 +32,8 @@ def set_up(wave: Wave, kernel: KernelInfo, dispatch: Dispatch, target: Target) -
     builder = wave.builder
     wave.write_words(0, _user_registers(wave, kernel, dispatch))
     waves = (_threads(wave, target) + (wave.size - 1)) / wave.size
-    index = builder.special("warp_index")
-    system = [builder.special(f"block_id_{axis}") for axis in "xyz"]
+    index = builder.special(Special.WARP_INDEX)
+    system = [builder.special(Special.BLOCK_ID_X.along(axis)) for axis in range(3)]
     system.append(waves | index << 20 | index.eq(0).to(U32) << 31)
     enabled = [value for bit, value in enumerate(system, 7) if kernel.resources2 >> bit & 1]
     wave.write_words(kernel.resources2 >> 1 & 31, enabled)  # the wave's offset into the stack follows, and is 0
@@ -65,7 +66,7 @@ def _user_registers(wave: Wave, kernel: KernelInfo, dispatch: Dispatch) -> list[
         pair(ARGUMENTS + dispatch.packet),
         pair(ARGUMENTS + dispatch.queue),
         pair(ARGUMENTS),
-        builder.special("launch_number").split(U32),
+        builder.special(Special.LAUNCH_NUMBER).split(U32),
         pair(0),  # FLAT_SCRATCH
         [builder.constant(kernel.private_bytes, U32)],
     )

@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from vgpu.amdgpu.executable import Lines
 from vgpu.amdgpu.routine import Routine
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.nodes import Block
 from vgpu.ir.values import Type
+
+_ROUNDINGS = (Rounding.NEAREST, Rounding.UP, Rounding.DOWN, Rounding.TO_ZERO)  # by their number in the mode
 
 
 class Mode(NamedTuple):
@@ -16,8 +19,8 @@ class Mode(NamedTuple):
     register: int  # MODE
     indexed: int = 0  # a bit for each source, then the destination, that M0 moves to a later register
 
-    def rounding(self, type: Type) -> str:
-        return ("rn", "rp", "rm", "rz")[self.register >> (0 if type.bits == 32 else 2) & 3]
+    def rounding(self, type: Type) -> Rounding:
+        return _ROUNDINGS[self.register >> (0 if type.bits == 32 else 2) & 3]
 
     def keeps_subnormal(self, type: Type, *, result: bool) -> bool:
         input_bit = 4 if type.bits == 32 else 6  # the next one is for results

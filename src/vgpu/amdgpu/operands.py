@@ -9,6 +9,7 @@ from vgpu.amdgpu.decoder import Dpp, Instruction, signed
 from vgpu.amdgpu.isa import LITERAL, M0, NULL, VECTOR
 from vgpu.amdgpu.wave import Wave
 from vgpu.errors import Unsupported
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics.floats import clamp_to_unit, flush_subnormal
 from vgpu.ir.numerics.formats import HALF
 from vgpu.ir.values import F16, F32, PRED, U16, U32, Type, Value, join, select
@@ -109,7 +110,7 @@ class Operation:
             raise Unsupported("its clamp modifier")
         return value.unsigned
 
-    def rounding(self, type: Type) -> str:
+    def rounding(self, type: Type) -> Rounding:
         return self.wave.mode.rounding(type)
 
     def write(self, value: Value, type: Type) -> None:

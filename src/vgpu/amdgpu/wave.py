@@ -17,6 +17,7 @@ from vgpu.errors import Unsupported
 from vgpu.ir.folding import produced_by
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.nodes import Block, Node
+from vgpu.ir.ops import SELECT
 from vgpu.ir.values import PRED, U32, U64, Type, Value, join, select
 
 _SCC = "scc"
@@ -139,7 +140,7 @@ class Wave:
         self.quotients.discard(register)
         if lanes.known != 1:
             old = self.word(register)
-            earlier = produced_by(old.node, "select")
+            earlier = produced_by(old.node, SELECT)
             value = select(
                 lanes, value, self.builder.value(earlier[2]) if earlier and earlier[0] is lanes.node else old
             )

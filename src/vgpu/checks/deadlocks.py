@@ -16,7 +16,7 @@ from vgpu.device.events import Record, Wait
 from vgpu.device.memory import HOST_VISIBLE_KINDS, Kind
 from vgpu.engine.engine import variant_of
 from vgpu.findings.finding import Finding, Location
-from vgpu.ir.nodes import WINDOW_BYTES, WINDOWS, Space
+from vgpu.ir.attributes import WINDOW_BYTES, WINDOWS, Space
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.state import State, Strand, ThreadBlock, Worker
 

@@ -17,7 +17,7 @@ from vgpu.device.pools import Release
 from vgpu.engine.workers import thread_position
 from vgpu.findings.demangle import demangle
 from vgpu.findings.finding import Finding, Location
-from vgpu.ir.nodes import CLUSTER_SHIFT, Array, Space
+from vgpu.ir.attributes import CLUSTER_SHIFT, Array, Space
 
 if TYPE_CHECKING:
     from vgpu.checks.passes.probes import Probes, Spot

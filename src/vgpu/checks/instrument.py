@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from vgpu.checks.deadlocks import Watchdog
-from vgpu.checks.passes.probes import NOTE, Probes
+from vgpu.checks.passes.probes import NOTES_KEY, Probes
 from vgpu.checks.runtime import access, quick
 from vgpu.checks.runtime.state import SLOT
 from vgpu.compiler.jit import shared_jit
@@ -60,7 +60,7 @@ class KernelChecks:
         instrument(kernel, self._kinds, self._pauses)
 
     def begin(self, launch: Launch, notes: dict[str, Any]) -> int:
-        probes: Probes = notes[NOTE]
+        probes: Probes = notes[NOTES_KEY]
         with self._work.shadow.turn:
             table, first_origin = self._work.explainer.register(probes, launch.kernel.name)
             run, author = self._work.begin_run(probes.places, launch)

@@ -23,7 +23,7 @@ from vgpu.device.observer import Observer
 from vgpu.device.pools import Release
 from vgpu.device.streams import HostFunction, Stream, Work
 from vgpu.findings.records import Cause
-from vgpu.ir.nodes import Space
+from vgpu.ir.attributes import Space
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context

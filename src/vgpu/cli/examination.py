@@ -17,7 +17,7 @@ from vgpu.ptx import choice, cubin, fatbin, lto, objects
 from vgpu.settings import Settings, profile_of
 
 if TYPE_CHECKING:
-    from vgpu.ir.module import CodeModule
+    from vgpu.ir.code_module import CodeModule
     from vgpu.profiles import Profile
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"

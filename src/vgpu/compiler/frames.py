@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from vgpu.compiler.linear import JUMPS, LEAVES, Instruction, Operand, Routine
 from vgpu.compiler.linearize import Linearizer, Step, vector_bytes
+from vgpu.ir.linear import JUMPS, LABEL, LEAVES, MOVE, Instruction, Operand, Routine
 from vgpu.ir.nodes import Node
 from vgpu.runtime.state import FRAME_HEADER, ROW_BYTES
 
@@ -22,16 +22,16 @@ class Layout(NamedTuple):
 
 def lay_out(code: Linearizer, lanes: int) -> tuple[Routine, Layout]:
     spans = _spans(code.steps, code.loops)
-    homed = _homed(code.steps, set(code.entries.values()))
+    kept = _kept_in_frame(code.steps, set(code.entries.values()))
     masks = list(code.pending.values())
     fixed = {node for node in spans if node.slot >= 0} | code.outgoing.keys() | set(masks)
 
     masks_offset = FRAME_HEADER + code.incoming_bytes
     end = masks_end = _pack(masks, spans, masks_offset, lanes)
     # What the second tier touches comes first, to fill few cache lines.
-    for is_homed in (True, False):
+    for is_kept_in_frame in (True, False):
         for uniform in (True, False):
-            chosen = (n for n in spans if n not in fixed and (n in homed) == is_homed and n.uniform == uniform)
+            chosen = (n for n in spans if n not in fixed and (n in kept) == is_kept_in_frame and n.uniform == uniform)
             end = _pack(chosen, spans, end, lanes)
     frame_bytes = end + -end % 64
     for node, offset in code.outgoing.items():
@@ -40,7 +40,7 @@ def lay_out(code: Linearizer, lanes: int) -> tuple[Routine, Layout]:
     outgoing = max([FRAME_HEADER + ROW_BYTES, *code.outgoing.values()]) + ROW_BYTES if code.outgoing else 0
 
     operands = {
-        node: Operand(node.bits, node.uniform, None, node.slot, number, node in homed or node in fixed)
+        node: Operand(node.bits, node.uniform, None, node.slot, number, node in kept or node in fixed)
         for number, node in enumerate(spans)
     }
 
@@ -51,7 +51,7 @@ def lay_out(code: Linearizer, lanes: int) -> tuple[Routine, Layout]:
         Instruction(c, attr, convert(args), convert(results), to) for c, attr, args, results, to in code.steps
     ]
     instructions[1:1] = [
-        Instruction("move", None, (Operand(64, True, 0),), (Operand(64, True, None, slot, -slot, True),))
+        Instruction(MOVE, None, (Operand(64, True, 0),), (Operand(64, True, None, slot, -slot, True),))
         for slot in range(masks_offset, masks_end, 8)
     ]
     layout = Layout(frame_bytes, frame_bytes + outgoing, masks_offset, (masks_end - masks_offset) // 8)
@@ -78,7 +78,7 @@ def _spans(steps: list[Step], loops: list[tuple[int, int]]) -> dict[Node, list[i
     return spans
 
 
-def _homed(steps: list[Step], entries: set[int]) -> set[Node]:
+def _kept_in_frame(steps: list[Step], entries: set[int]) -> set[Node]:
     """The nodes that some path can reach a use of without passing their one definition since the last stop."""
     dominators = [0]  # of each straight run of steps; run 0 stands for the scheduler
     reached_from: dict[int, int] = {}
@@ -88,29 +88,29 @@ def _homed(steps: list[Step], entries: set[int]) -> set[Node]:
             a, b = (dominators[a], b) if a > b else (a, dominators[b])
         return a
 
-    homed: set[Node] = set()
+    kept: set[Node] = set()
     defined: dict[Node, int] = {}
     run, falls_through = 0, False
     for code, _, args, results, target in steps:
-        if code == "label":
+        if code is LABEL:
             above = reached_from.get(target, run if falls_through else 0)
             dominators.append(0 if target in entries else common(above, run) if falls_through else above)
             run = len(dominators) - 1
         for node in args:
-            if node.constant is None and node not in homed:
+            if node.constant is None and node not in kept:
                 origin = defined.get(node)
                 if origin is None or (origin != run and common(origin, run) != origin):
-                    homed.add(node)
+                    kept.add(node)
         for node in results:
             if node in defined:
-                homed.add(node)
+                kept.add(node)
             defined[node] = run
         if code in JUMPS:
             reached_from[target] = common(reached_from.get(target, run), run)
             dominators.append(run)
             run = len(dominators) - 1
         falls_through = code not in LEAVES
-    return homed
+    return kept
 
 
 def _pack(nodes: Iterable[Node], spans: dict[Node, list[int]], end: int, lanes: int) -> int:

@@ -3,28 +3,72 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
 
 from vgpu.compiler.liveness import live_after_waits
 from vgpu.compiler.tables import Tables
 from vgpu.errors import InvalidCode
+from vgpu.ir.attributes import BarrierKind, Meeting, Relation, Special, Trap
 from vgpu.ir.divergence import ends_thread, lowest
 from vgpu.ir.folding import produced_by
+from vgpu.ir.linear import (
+    ALIVE,
+    GOTO,
+    GOTO_IF,
+    GOTO_UNLESS,
+    LABEL,
+    MOVE,
+    READ_PARAMETER,
+    READ_SPECIAL,
+    READ_SYMBOL,
+    RETIRE,
+    SUSPEND,
+    TICK,
+    Countdown,
+    Handover,
+)
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Function, Node, Op
-from vgpu.ir.ops import ELEMENTWISE, MEMORY
+from vgpu.ir.opcodes import Attributed, Opcode, Plain
+from vgpu.ir.ops import (
+    ACTIVE,
+    AND,
+    BARRIER,
+    CALL,
+    FIRST,
+    HOST,
+    ICMP,
+    MEET,
+    MEMORY,
+    NATIVE,
+    OR,
+    PACK,
+    PARAMETER,
+    PAUSE,
+    RETURN,
+    SELECT,
+    SERIAL,
+    SPECIAL,
+    SYMBOL,
+    SYNC,
+    TRAP,
+    TRUNC,
+    UNPACK,
+    XOR,
+    ZEXT,
+)
 from vgpu.ir.simplify import used_nodes
-from vgpu.runtime.codes import FaultKind
-from vgpu.runtime.state import FRAME_HEADER, MAX_PARAMETER_BYTES, ROW_BYTES, SPECIAL, Frame, Reason
+from vgpu.runtime.state import FRAME_HEADER, MAX_PARAMETER_BYTES, ROW_BYTES, Frame, Reason
 
 _BARRIERS = {
-    "sync": Reason.BARRIER,
-    "arrive": Reason.ARRIVE,
-    "cluster_arrive": Reason.CLUSTER_ARRIVE,
-    "cluster_wait": Reason.CLUSTER_WAIT,
+    BarrierKind.SYNC: Reason.BARRIER,
+    BarrierKind.ARRIVE: Reason.ARRIVE,
+    BarrierKind.CLUSTER_ARRIVE: Reason.CLUSTER_ARRIVE,
+    BarrierKind.CLUSTER_WAIT: Reason.CLUSTER_WAIT,
 }
-Step = tuple[str, Any, Sequence[Node], Sequence[Node], int]  # an `Instruction`, before its operands have slots
+_MEETINGS = {Meeting.ALWAYS: Countdown.MEETINGS, Meeting.IF_UNCROWDED: Countdown.UNCROWDED_MEETINGS}
+# An `Instruction` before its operands have slots: opcode, attribute, operands, results and target.
+Step = tuple[Opcode, Hashable, Sequence[Node], Sequence[Node], int]
 
 
 def vector_bytes(bits: int, lanes: int) -> int:
@@ -58,10 +102,10 @@ class Linearizer:
         self._live_after = live_after_waits(function) if split_from < len(self._blocks) else {}
         self._used = used_nodes(function)
         self._block = self._blocks[0]
-        self._tracks_exits = any(op.code in ("sync", "barrier", "call") for op in function.operations())
+        self._tracks_exits = any(op.code in (SYNC, BARRIER, CALL) for op in function.operations())
         self._tracks_exits |= first_points[function] > 0
         self._has_barriers = first_points[function] > 0 or any(
-            op.code in ("barrier", "call") for op in function.operations()
+            op.code in (BARRIER, CALL) for op in function.operations()
         )
 
     def run(self) -> None:
@@ -89,23 +133,26 @@ class Linearizer:
 
     # Steps
 
-    def _step(self, code: str, args: Sequence[Node] = (), attr: Any = None, target: int = -1) -> None:
+    def _step(self, code: Opcode, args: Sequence[Node] = (), attr: Hashable = None, target: int = -1) -> None:
         self.steps.append((code, attr, args, (), target))
 
-    def _compute(self, code: str, bits: int, *args: Node, attr: Any = None, into: Node | None = None) -> Node:
+    def _jump(self, code: Attributed[bool], operand: Node, target: int, likely: bool = False) -> None:
+        self._step(code, (operand,), likely, target)
+
+    def _compute(self, code: Opcode, bits: int, *args: Node, attr: Hashable = None, into: Node | None = None) -> Node:
         if into is None:
             into = Node(bits)
-            into.uniform = code == "pack" or (code != "unpack" and all(arg.uniform for arg in args))
+            into.uniform = code is PACK or (code is not UNPACK and all(arg.uniform for arg in args))
         self.steps.append((code, attr, args, (into,), -1))
         return into
 
     def _move(self, target: Node, source: Node) -> None:
-        self._compute("move", target.bits, source, into=target)
+        self._compute(MOVE, target.bits, source, into=target)
 
     def _label(self, label: int) -> None:
-        if self.steps and self.steps[-1][0] == "goto" and self.steps[-1][4] == label:
+        if self.steps and self.steps[-1] == (GOTO, None, (), (), label):
             self.steps.pop()
-        self._step("label", target=label)
+        self._step(LABEL, target=label)
 
     @staticmethod
     def _in_frame(bits: int, offset: int, uniform: bool = True) -> Node:
@@ -134,10 +181,10 @@ class Linearizer:
         return self._past_frame(64, FRAME_HEADER + index * ROW_BYTES)
 
     def _packed(self, predicate: Node) -> Node:
-        return next(iter(produced_by(predicate, "unpack")), None) or self._compute("pack", self._lanes, predicate)
+        return next(iter(produced_by(predicate, UNPACK)), None) or self._compute(PACK, self._lanes, predicate)
 
     def _resized(self, node: Node, bits: int) -> Node:
-        return node if node.bits == bits else self._compute("zext" if node.bits < bits else "trunc", bits, node)
+        return node if node.bits == bits else self._compute(ZEXT if node.bits < bits else TRUNC, bits, node)
 
     # Control flow
 
@@ -153,16 +200,16 @@ class Linearizer:
     def _pick_up(self, block: Block) -> None:
         pending = self._pending(block)
         self._label(2 * block.index)
-        self._step("goto_unless", (pending,), target=self._next_of(block.waiting))
+        self._jump(GOTO_UNLESS, pending, self._next_of(block.waiting))
         self._move(self._active, pending)
         self._move(pending, Node(self._lanes, None, 0))
 
     def _leave(self, block: Block) -> None:
         if block is self.function.returns:
-            self._step("goto", target=self._finish)
+            self._step(GOTO, target=self._finish)
         elif not block.targets:
             self._retire(self._active)
-            self._step("goto", target=self._next_of(block.waiting))
+            self._step(GOTO, target=self._next_of(block.waiting))
         elif block.targets[0].index <= block.index:
             self._loop_back(block, block.targets[0])
         elif block.condition is None:
@@ -174,22 +221,22 @@ class Linearizer:
         near, far = sorted(block.targets, key=lambda target: (ends_thread(target), target.index))
         far_if_true, stay, waiting = far is block.targets[0], next(self._labels), block.waiting
         if condition.uniform:
-            self._step("goto_unless" if far_if_true else "goto_if", (condition,), target=stay)
+            self._jump(GOTO_UNLESS if far_if_true else GOTO_IF, condition, stay)
             self._go(far, waiting)
         else:
             lanes, chosen = self._lanes, self._packed(condition)
             if not far_if_true:
-                chosen = self._compute("xor", lanes, chosen, Node(lanes, None, (1 << lanes) - 1))
-            leaving = self._compute("and", lanes, chosen, self._active)
-            self._step("goto_unless", (leaving,), target=stay)
+                chosen = self._compute(XOR, lanes, chosen, Node(lanes, None, (1 << lanes) - 1))
+            leaving = self._compute(AND, lanes, chosen, self._active)
+            self._jump(GOTO_UNLESS, leaving, stay)
             if ends_thread(far):
                 self._retire(leaving)
             else:
                 self._copy_phis(far, leaving)
                 self._wait_at(far, leaving)
                 waiting |= 1 << far.index
-            self._compute("xor", lanes, self._active, leaving, into=self._active)
-            self._step("goto_unless", (self._active,), target=self._next_of(waiting))
+            self._compute(XOR, lanes, self._active, leaving, into=self._active)
+            self._jump(GOTO_UNLESS, self._active, self._next_of(waiting))
         self._label(stay)
         self._go(near, waiting)
 
@@ -197,40 +244,40 @@ class Linearizer:
         """Sends all the running lanes to a later block."""
         if ends_thread(target):
             self._retire(self._active)
-            self._step("goto", target=self._next_of(waiting))
+            self._step(GOTO, target=self._next_of(waiting))
             return
         self._copy_phis(target, self._active)
         if waiting and lowest(waiting) <= target.index:
             self._wait_at(target, self._active)
-            self._step("goto", target=self._next_of(waiting))
+            self._step(GOTO, target=self._next_of(waiting))
         else:
-            self._step("goto", target=2 * target.index + 1)
+            self._step(GOTO, target=2 * target.index + 1)
 
     def _wait_at(self, target: Block, mask: Node) -> None:
         pending = self._pending(target)
-        self._compute("or", self._lanes, pending, mask, into=pending)
+        self._compute(OR, self._lanes, pending, mask, into=pending)
 
     def _retire(self, mask: Node) -> None:
         if self._tracks_exits:
-            self._step("retire", (mask,))
+            self._step(RETIRE, (mask,))
 
     def _copy_phis(self, target: Block, mask: Node) -> None:
         copies = [(phi.result, phi.inputs[self._block]) for phi in target.phis]
         copies = [(result, value) for result, value in copies if result is not value]
         if copies and self._block.waiting >> target.index & 1:
-            chosen = self._compute("unpack", 1, mask)
+            chosen = self._compute(UNPACK, 1, mask)
             for result, value in copies:
-                self._compute("select", result.bits, chosen, value, result, into=result)
+                self._compute(SELECT, result.bits, chosen, value, result, into=result)
             return
         assigned = {result for result, _ in copies}
-        values = [self._compute("move", value.bits, value) if value in assigned else value for _, value in copies]
+        values = [self._compute(MOVE, value.bits, value) if value in assigned else value for _, value in copies]
         for (result, _), value in zip(copies, values, strict=True):
             self._move(result, value)
 
     def _loop_back(self, latch: Block, header: Block) -> None:
         self._copy_phis(header, self._active)
         polling, start = latch.index in self._polling, 2 * header.index + 1
-        self._step("tick", attr="polls" if polling else "budget", target=start)
+        self._step(TICK, attr=Countdown.POLLS if polling else Countdown.ITERATIONS, target=start)
         self.entries[self._suspend(Reason.SPIN if polling else Reason.YIELD, latch.source, splits=polling)] = start
 
     def _suspend(
@@ -242,16 +289,17 @@ class Linearizer:
             self.entries[rest] = self._next_of(self._block.waiting)
         source_number = tables.source(source, note)
         point = tables.point(routine=self.function, reason=reason, source=source_number, rest=rest, detail=detail)
-        self._step("suspend", (Node(32, None, point),), self._handover(reason))
+        self._step(SUSPEND, (Node(32, None, point),), self._handover(reason))
         return point
 
-    def _handover(self, reason: Reason) -> str | None:
-        """How a block in lockstep goes on to its next warp: see `runtime/lockstep.py`."""
+    def _handover(self, reason: Reason) -> Handover:
         if reason == Reason.MEET and not self._has_barriers:  # a turn of the ring cannot stand for both
-            return "barrier"
+            return Handover.AT_BARRIER
         if self._first_points[self.function] or reason not in (Reason.END, Reason.PLAIN_BARRIER):
-            return None
-        return "end" if reason == Reason.END else "barrier if together" if self._block.waiting else "barrier"
+            return Handover.NEVER
+        if reason == Reason.END:
+            return Handover.AT_END
+        return Handover.AT_BARRIER_IF_TOGETHER if self._block.waiting else Handover.AT_BARRIER
 
     def _resume_here(self, point: int) -> None:
         self.entries[point] = next(self._labels)
@@ -265,62 +313,76 @@ class Linearizer:
     # Operations
 
     def _operation(self, op: Op) -> None:
-        code, args, attr = op.code, op.args, op.attr
-        if code in ELEMENTWISE:
-            self.steps.append((code, attr, args, op.results, -1))
-            return
-        if method := getattr(self, f"_lower_{code}", None):
-            method(op)
-            return
-        if code in MEMORY:
-            args = (self._mask(args[0]), *args[1:])
-        elif code == "native":
-            args = (self._mask(args[0]), Node(64, None, self._tables.source(op.source)), *args[1:])
-        elif code == "parameter" and not 0 <= attr < MAX_PARAMETER_BYTES:
-            raise InvalidCode(f"{self.function.name} reads a kernel parameter at offset {attr}, which none can have")
-        elif code in ("parameter", "symbol"):
-            args, attr = (Node(64, None, attr if code == "parameter" else self._tables.symbol(attr)),), None
-        elif code in ("first", "serial"):
-            args = (*args, self._active)
-        self.steps.append((code, attr, args, op.results, -1))
+        if lower := _LOWERINGS.get(op.code):
+            lower(self, op)
+        else:
+            self.steps.append((op.code, op.attr, op.args, op.results, -1))
+
+    def _keep_with(self, op: Op, *args: Node) -> None:
+        self.steps.append((op.code, op.attr, args, op.results, -1))
 
     def _mask(self, guard: Node) -> Node:
         if guard.constant == 1:
             return self._active
-        return self._compute("and", self._lanes, self._packed(guard), self._active)
+        return self._compute(AND, self._lanes, self._packed(guard), self._active)
+
+    def _lower_access(self, op: Op) -> None:
+        self._keep_with(op, self._mask(op.args[0]), *op.args[1:])
+
+    def _lower_native(self, op: Op) -> None:
+        self._keep_with(op, self._mask(op.args[0]), Node(64, None, self._tables.source(op.source)), *op.args[1:])
+
+    def _lower_with_running_lanes(self, op: Op) -> None:
+        self._keep_with(op, *op.args, self._active)
+
+    def _read_input(self, code: Plain, op: Op, index: int) -> None:
+        self.steps.append((code, None, (Node(64, None, index),), op.results, -1))
+
+    def _lower_parameter(self, op: Op) -> None:
+        offset = op.attribute(int)
+        if not 0 <= offset < MAX_PARAMETER_BYTES:
+            raise InvalidCode(f"{self.function.name} reads a kernel parameter at offset {offset}, which none can have")
+        self._read_input(READ_PARAMETER, op, offset)
+
+    def _lower_symbol(self, op: Op) -> None:
+        self._read_input(READ_SYMBOL, op, self._tables.symbol(op.attribute(str)))
 
     def _lower_special(self, op: Op) -> None:
-        if op.attr == "local_base":
+        if op.attr is Special.LOCAL_BASE:
             self._move(op.results[0], self._in_frame(32, Frame.field("local_base").offset))
         else:
-            self.steps.append(("special", None, (Node(64, None, SPECIAL[op.attr]),), op.results, -1))
+            self._read_input(READ_SPECIAL, op, int(op.attribute(Special)))
 
     def _lower_active(self, op: Op) -> None:
         self._move(op.results[0], self._active)
 
     def _lower_trap(self, op: Op) -> None:
-        kind, message = op.attr
+        kind, message = op.attribute(Trap)
         source = Node(64, None, self._tables.source(op.source, message))
-        self._step("trap", (self._mask(op.args[0]), source), int(FaultKind[kind.name]))
+        self._step(TRAP, (self._mask(op.args[0]), source), Trap(kind))
 
     def _lower_pause(self, op: Op) -> None:
         self._stop(op, Reason.SPIN)
 
     def _lower_meet(self, op: Op) -> None:
         stop, onward = next(self._labels), next(self._labels)
-        self._step("tick", attr=op.attr.value, target=stop)
-        self._step("goto", target=onward)
+        self._step(TICK, attr=_MEETINGS[op.attribute(Meeting)], target=stop)
+        self._step(GOTO, target=onward)
         self._label(stop)
         self.entries[self._suspend(Reason.MEET, op.source)] = onward
         self._label(onward)
 
     def _lower_barrier(self, op: Op) -> None:
-        if op.attr == "sync" and all(arg.constant == 0 for arg in op.args) and self._used.isdisjoint(op.results):
+        if (
+            op.attr is BarrierKind.SYNC
+            and all(arg.constant == 0 for arg in op.args)
+            and self._used.isdisjoint(op.results)
+        ):
             self._stop(op, Reason.PLAIN_BARRIER)
             return
         for index, arg in enumerate(op.args):
             self._move(self._request(index, 32), arg)
-        self._stop(op, _BARRIERS[op.attr])
+        self._stop(op, _BARRIERS[op.attribute(BarrierKind)])
         for index, result in enumerate(op.results):
             self._move(result, self._request(index, 32))
 
@@ -329,8 +391,8 @@ class Linearizer:
             if op.results[0] in self._used:
                 self._move(op.results[0], present)
             for result, value in zip(op.results[1:], values, strict=True):
-                chosen = self._compute("unpack", 1, present)
-                self._compute("select", value.bits, chosen, value, Node(value.bits, None, 0), into=result)
+                chosen = self._compute(UNPACK, 1, present)
+                self._compute(SELECT, value.bits, chosen, value, Node(value.bits, None, 0), into=result)
 
         members, values, lanes = op.args[0], op.args[1:], self._lanes
         if self._block.index < self._split_from:
@@ -338,16 +400,16 @@ class Linearizer:
             return
         together, done = next(self._labels), next(self._labels)
         absent = self._compute(
-            "and", lanes, members, self._compute("xor", lanes, self._compute("alive", lanes), self._active)
+            AND, lanes, members, self._compute(XOR, lanes, self._compute(ALIVE, lanes), self._active)
         )
         if not absent.uniform:
-            absent = self._mask(self._compute("icmp", 1, absent, Node(lanes, None, 0), attr="ne"))
-        self._step("goto_unless", (absent,), attr=True, target=together)
+            absent = self._mask(self._compute(ICMP, 1, absent, Node(lanes, None, 0), attr=Relation.NE))
+        self._jump(GOTO_UNLESS, absent, together, likely=True)
         for index, node in enumerate(op.args):
             self._move(self._row(index), self._resized(node, 64))
         self._stop(op, Reason.SYNC, detail=len(values))
         deliver(self._request(0, lanes), [self._resized(self._row(1), value.bits) for value in values])
-        self._step("goto", target=done)
+        self._step(GOTO, target=done)
         self._label(together)
         deliver(self._active, values)
         self._label(done)
@@ -355,16 +417,37 @@ class Linearizer:
     def _lower_host(self, op: Op) -> None:
         for index, arg in enumerate(op.args):
             self._move(self._row(index), arg)
-        self._stop(op, Reason.HOST, splits=False, detail=len(op.args), note=op.attr)
+        self._stop(op, Reason.HOST, splits=False, detail=len(op.args), note=op.attribute(str))
         self._move(op.results[0], self._row(0))
 
     def _lower_call(self, op: Op) -> None:
         for arg, offset in zip(op.args, self._argument_offsets(op.args), strict=False):
             self._move(self._past_frame(arg.bits, offset), arg)
-        self._stop(op, Reason.CALL, detail=self._first_points[op.attr])
+        self._stop(op, Reason.CALL, detail=self._first_points[op.attribute(Function)])
         for result, offset in zip(op.results, self._argument_offsets(op.results), strict=False):
             self._move(result, self._past_frame(result.bits, offset))
 
     def _lower_return(self, op: Op) -> None:
         for slot, arg in zip(self._incoming(op.args), op.args, strict=True):
             self._move(slot, arg)
+
+
+# Any other operation is an instruction as it stands.
+_LOWERINGS: dict[Opcode, Callable[[Linearizer, Op], None]] = {
+    **dict.fromkeys(MEMORY, Linearizer._lower_access),
+    NATIVE: Linearizer._lower_native,
+    FIRST: Linearizer._lower_with_running_lanes,
+    SERIAL: Linearizer._lower_with_running_lanes,
+    PARAMETER: Linearizer._lower_parameter,
+    SYMBOL: Linearizer._lower_symbol,
+    SPECIAL: Linearizer._lower_special,
+    ACTIVE: Linearizer._lower_active,
+    TRAP: Linearizer._lower_trap,
+    PAUSE: Linearizer._lower_pause,
+    MEET: Linearizer._lower_meet,
+    BARRIER: Linearizer._lower_barrier,
+    SYNC: Linearizer._lower_sync,
+    HOST: Linearizer._lower_host,
+    CALL: Linearizer._lower_call,
+    RETURN: Linearizer._lower_return,
+}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from vgpu.ir.nodes import Block, Function, Node, Op
+from vgpu.ir.ops import BARRIER, CALL, SYNC, Opcodes
 
-_MERGING = ("sync", "barrier", "call")
+_MERGING = Opcodes({SYNC, BARRIER, CALL})
 
 
 def live_after_waits(function: Function) -> dict[Op, set[Node]]:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-from vgpu.compiler.passes.scalarize import Addressing
-from vgpu.ir.nodes import Space
+from vgpu.ir.addressing import Addressing
+from vgpu.ir.attributes import Space
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import ATOMIC, LOAD
 from vgpu.ir.shapes import SMALLEST_GROUP
 
 _SPARSEST_LOAD = 4  # elements read for each one wanted
@@ -28,10 +30,10 @@ class Plan(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def plan_access(code: str, addressing: Addressing, lanes: int, scalar: bool) -> Plan | None:
+def plan_access(code: Opcode, addressing: Addressing, lanes: int, scalar: bool) -> Plan | None:
     """`scalar` says that the values moved are the same in every lane."""
     access, groups = addressing.access, addressing.groups
-    if code == "atomic" or not groups or access.space == Space.LOCAL:
+    if code is ATOMIC or not groups or access.space == Space.LOCAL:
         return None
     if scalar and groups == 1 and not addressing.offsets:
         return Plan((Piece(0, 0, access.count, (0,)),), (0,), access.size)
@@ -56,8 +58,8 @@ def plan_access(code: str, addressing: Addressing, lanes: int, scalar: bool) -> 
     return Plan(best, lowest, span) if span < 1 << 31 else None
 
 
-def _is_dense(code: str, piece: Piece, count: int) -> bool:
+def _is_dense(code: Opcode, piece: Piece, count: int) -> bool:
     wanted = len(piece.positions) * count
-    if code == "load":
+    if code is LOAD:
         return piece.length <= _SPARSEST_LOAD * wanted
     return sorted(piece.positions) == list(range(0, wanted, count))

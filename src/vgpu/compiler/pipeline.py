@@ -18,6 +18,7 @@ from vgpu.compiler.threaded import encode
 from vgpu.errors import InvalidCode
 from vgpu.ir.effects import depends_on_block_order, polling_loops
 from vgpu.ir.nodes import Function, Kernel
+from vgpu.ir.ops import BARRIER, CALL, PAUSE, SYNC
 from vgpu.runtime.state import LiveSlot, Point
 
 _MOST_LOCAL_BYTES = 512 << 10
@@ -85,8 +86,8 @@ def _first_split(function: Function, polling: set[int]) -> int:
     """Until lanes stop while others of their warp are elsewhere, a warp operation has nobody to wait for."""
     for block in function.blocks:
         codes = {op.code for op in block.ops}
-        stops = block.index in polling or codes & {"sync", "barrier", "pause"}
-        if "call" in codes or (stops and block.waiting):
+        stops = block.index in polling or codes & {SYNC, BARRIER, PAUSE}
+        if CALL in codes or (stops and block.waiting):
             loop = block.loop
             while loop is not None:
                 block, loop = loop.header, loop.parent
@@ -95,7 +96,10 @@ def _first_split(function: Function, polling: set[int]) -> int:
 
 
 def _stack_needs(kernel: Kernel, layouts: dict[Function, Layout]) -> dict[str, int]:
-    callees = {f: list(dict.fromkeys(op.attr for op in f.operations() if op.code == "call")) for f in kernel.functions}
+    callees = {
+        f: list(dict.fromkeys(op.attribute(Function) for op in f.operations() if op.code is CALL))
+        for f in kernel.functions
+    }
     frames: dict[Function, int] = {}  # of the deepest chain of calls from each, short of recursion
     local: dict[Function, int] = {}
     entry, recursive = kernel.functions[0], False

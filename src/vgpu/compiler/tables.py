@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from vgpu.compiler.passes.scalarize import Addressing
+from vgpu.ir.addressing import Addressing
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Op
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import ATOMIC, LOAD, STORE
 from vgpu.runtime.state import Action, Site
 
-_ACTIONS = {"load": Action.READ, "store": Action.WRITE, "atomic": Action.ATOMIC}
+ACTIONS: dict[Opcode, Action] = {LOAD: Action.READ, STORE: Action.WRITE, ATOMIC: Action.ATOMIC}
 
 
 class Tables:
@@ -35,7 +37,7 @@ class Tables:
         return len(self.points) - 1
 
     def site(self, op: Op, cache: int, offset: int = 0, span: int = 0) -> int:
-        addressing: Addressing = op.attr
+        addressing = op.attribute(Addressing)
         access, wrap = addressing.access, addressing.wrap
         pattern = (addressing.offsets or (0,) * self.warp_size) + (wrap.offsets if wrap else ())
         if pattern not in self._pattern_starts:
@@ -44,7 +46,7 @@ class Tables:
         site = Site.pack(
             source=self.source(op.source),
             space=access.space,
-            action=_ACTIONS[op.code],
+            action=ACTIONS[op.code],
             size=access.size,
             alignment=access.alignment or access.size,
             group_shift=(self.warp_size // max(addressing.groups, 1)).bit_length() - 1,

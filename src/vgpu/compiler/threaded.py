@@ -6,10 +6,12 @@ An even operand is an offset in the frame. An odd one is one more than the offse
 from __future__ import annotations
 
 from array import array
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from vgpu.compiler.cache import digest
-from vgpu.compiler.linear import JUMPS, Instruction, Operand, Routine
+from vgpu.ir.linear import JUMPS, LABEL, MOVE, Instruction, Operand, Routine
+from vgpu.ir.ops import SERIAL
 
 
 class Threaded(NamedTuple):
@@ -36,17 +38,17 @@ def constant_bytes(operand: Operand) -> bytes:
 
 def encode(routines: list[Routine], points: int, lanes: int) -> Threaded:
     words, entries, handler_words = array("i"), [-1] * points, []
-    numbers: dict[tuple[object, ...], int] = {}
+    numbers: dict[tuple[Hashable, ...], int] = {}
     recipes: dict[str, Instruction] = {}
     constants: dict[Operand, list[tuple[int, int]]] = {}
     for routine in routines:
         labels, jumps = {}, []
         for instruction in routine.instructions:
-            if instruction.code == "serial":  # only the second tier takes that shortcut
-                instruction = Instruction("move", None, (Operand(1, True, 0),), instruction.results[:1])
+            if instruction.code is SERIAL:  # only the second tier takes that shortcut
+                instruction = Instruction(MOVE, None, (Operand(1, True, 0),), instruction.results[:1])
             code, attr, args, results, target = instruction
             start = len(words)
-            if code == "label":
+            if code is LABEL:
                 labels[target] = start
                 continue
             operands = args + results

@@ -16,7 +16,8 @@ from vgpu.errors import InvalidCode
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context
-    from vgpu.ir.module import CodeModule, Dim3, Variable
+    from vgpu.ir.code_module import CodeModule
+    from vgpu.ir.module import Dim3, Variable
 
 ASSUMED_REGISTERS = 32
 

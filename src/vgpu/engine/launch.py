@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
-from vgpu.ir.module import CodeModule, Dim3, Source
+from vgpu.ir.code_module import CodeModule
+from vgpu.ir.module import Dim3, Source
 from vgpu.runtime.codes import FaultKind, Order
 
 

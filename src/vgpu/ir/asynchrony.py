@@ -3,45 +3,56 @@
 A copy is carried out when it is issued. A program may rely on it only once it is complete, which these notes mark.
 Each is the attribute of a `note` operation and holds for the running lanes. A barrier is a 32-bit shared address.
 
-A small copy (cp.async) is a load and a store whose `Access.proxy` is "async". It belongs to the thread's `COPIES`.
+A small copy (cp.async) is a load and a store whose `Access.proxy` is ASYNC. It belongs to the thread's `COPIES`.
 """
 
 from __future__ import annotations
 
+import enum
 from typing import NamedTuple
 
+from vgpu.ir.attributes import MemoryOrder, MemoryScope, Proxy
 from vgpu.native.types import U32, U64, Struct
 
-# Each thread has three queues of groups.
-COPIES, BULK, MATRIX = "copies", "bulk", "matrix"
+
+class CopyQueue(enum.Enum):
+    """Each thread has three queues of groups."""
+
+    COPIES = enum.auto()
+    BULK = enum.auto()
+    MATRIX = enum.auto()
 
 
 class Commit(NamedTuple):
     """Closes a group, which may be empty, of what the thread has issued to a queue since its last commit."""
 
-    queue: str
+    queue: CopyQueue
 
 
 class Wait(NamedTuple):
     """All but the thread's newest `pending` groups are complete. With `reads_only`, only their reads are."""
 
-    queue: str
+    queue: CopyQueue
     pending: int
     reads_only: bool = False
 
 
+class BarrierStep(enum.Enum):
+    """The first operand of each is the barrier."""
+
+    INIT = enum.auto()
+    INVALIDATE = enum.auto()
+    ARRIVE = enum.auto()  # then the parity of the phase that the arrival counts towards
+    COPIES = enum.auto()  # the same; the thread's `COPIES` so far, committed or not, are complete when that phase is
+    PASSED = enum.auto()  # then the parity of the phase waited for, and whether it was complete
+
+
 class BarrierEvent(NamedTuple):
-    """Something happens to an mbarrier. Passes see no load or store of its eight bytes.
+    """Something happens to an mbarrier. Passes see no load or store of its eight bytes."""
 
-    init, invalidate    operands: the barrier
-    arrive              operands: the barrier, and the parity of the phase that the arrival counts towards
-    copies              the same; the thread's `COPIES` so far, committed or not, are complete when that phase is
-    passed              operands: the barrier, the parity of the phase waited for, and whether it was complete
-    """
-
-    kind: str
-    order: str = "relaxed"  # release for an arrival, acquire for a wait
-    scope: str = "block"
+    kind: BarrierStep
+    order: MemoryOrder = MemoryOrder.RELAXED  # release for an arrival, acquire for a wait
+    scope: MemoryScope = MemoryScope.BLOCK
 
 
 class Range(Struct):
@@ -62,5 +73,5 @@ class Touched(NamedTuple):
     One lane runs, but for `MATRIX`, which the whole warp issues. Reads come first; filled elements have no read.
     """
 
-    queue: str  # "" when barriers complete it
-    proxy: str = "async"  # generic for st.async and red.async, which need no proxy fence
+    queue: CopyQueue | None  # None when barriers complete it
+    proxy: Proxy = Proxy.ASYNC  # generic for st.async and red.async, which need no proxy fence

@@ -7,15 +7,19 @@ is uniform, and a phi is a plain vector if lanes can reach it at different times
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
-from vgpu.ir.nodes import Block, Function, Node, Op, Space
-from vgpu.ir.ops import ELEMENTWISE, INPUTS
+from vgpu.ir.attributes import NativeCall, Space
+from vgpu.ir.linear import SerialLoop
+from vgpu.ir.nodes import Block, Function, Node, Op
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import ACTIVE, BARRIER, CLOCK, ELEMENTWISE, FIRST, INPUTS, LOAD, NATIVE, PACK, PERMUTE, SERIAL, SYNC
 from vgpu.ir.shapes import Shape, Shapes, meet, scalar_shape
 
+ShapeOf = dict[Node, Shape | None]
+
 _ANY = {bits: Node(bits) for bits in (1, 8, 16, 32, 64)}
-_ALWAYS_UNIFORM = INPUTS | {"pack", "active", "first", "clock", "barrier"}
+_ALWAYS_UNIFORM = INPUTS | {PACK, ACTIVE, FIRST, CLOCK, BARRIER}
 
 
 def lowest(blocks: int) -> int:
@@ -27,24 +31,24 @@ def ends_thread(block: Block) -> bool:
     return not block.targets and not block.ops
 
 
-def analyse(function: Function, warp_size: int) -> None:
-    """Sets `Node.shape`, whose bases are stand-ins, and `Block.waiting`."""
-    _Analysis(function, warp_size).run()
+def analyse(function: Function, warp_size: int) -> ShapeOf:
+    """Sets `Block.waiting`. Gives the shapes, whose bases are stand-ins, of the results of operations and phis."""
+    return _Analysis(function, warp_size).run()
 
 
 def is_uniform_result(op: Op, index: int, shapes: Sequence[Shape | None]) -> bool:
     """For operations that are not elementwise."""
-    if op.code == "load":
+    if op.code is LOAD:
         address = shapes[1]
-        return address is not None and address.uniform and op.attr.space not in (Space.LOCAL, Space.GENERIC)
-    if op.code == "permute":
+        return address is not None and address.uniform and op.access.space not in (Space.LOCAL, Space.GENERIC)
+    if op.code is PERMUTE:
         return any(shape is not None and shape.uniform for shape in shapes)
-    if op.code == "sync":
+    if op.code is SYNC:
         return index == 0
-    if op.code == "serial":
-        return bool(op.attr.uniform[index])
-    if op.code == "native":
-        return index == sum(-rows for rows in op.attr.rows if rows < 0)
+    if op.code is SERIAL:
+        return op.attribute(SerialLoop).uniform[index]
+    if op.code is NATIVE:
+        return index == op.attribute(NativeCall).result_rows
     return op.code in _ALWAYS_UNIFORM
 
 
@@ -53,14 +57,14 @@ class _Analysis:
         self._blocks = function.blocks
         self._rules = Shapes(warp_size, self._stand_in, lambda bits, _: _ANY[bits])
         self._constants: dict[Node, Shape] = {}
-        self._seen: set[Node] = set()  # phis that have a shape
+        self._shapes: ShapeOf = {}
         self._changed = True
 
     @staticmethod
-    def _stand_in(code: str, bits: int, args: Sequence[Node], attr: Any) -> Node:
+    def _stand_in(code: Opcode, bits: int, args: Sequence[Node], attr: Hashable) -> Node:
         return _ANY[bits]
 
-    def run(self) -> None:
+    def run(self) -> ShapeOf:
         for block in self._blocks:
             block.waiting = 0
         while self._changed:
@@ -69,24 +73,24 @@ class _Analysis:
                 for op in block.ops:
                     self._visit(op)
                 self._leave(block)
+        return self._shapes
 
     def _shape(self, node: Node) -> Shape | None:
         if node.constant is None:
-            return node.shape
+            return self._shapes.get(node)
         if node not in self._constants:
             self._constants[node] = self._rules.of_constant(node.bits, node.constant)
         return self._constants[node]
 
     def _visit(self, op: Op) -> None:
-        shapes: list[Any] = [self._shape(arg) for arg in op.args]
+        shapes = [self._shape(arg) for arg in op.args]
         if op.code in ELEMENTWISE:
             result = op.results[0]
-            result.shape = None if None in shapes else self._rules.apply(op.code, result.bits, shapes, op.attr)
+            self._shapes[result] = self._rules.apply(op.code, result.bits, shapes, op.attr)
             return
         for index, result in enumerate(op.results):
-            result.shape = (
-                scalar_shape(_ANY[result.bits], op.code, op.attr) if is_uniform_result(op, index, shapes) else None
-            )
+            is_uniform = is_uniform_result(op, index, shapes)
+            self._shapes[result] = scalar_shape(_ANY[result.bits], op.attr) if is_uniform else None
 
     def _leave(self, block: Block) -> None:
         waiting = block.waiting
@@ -120,11 +124,11 @@ class _Analysis:
         for phi in target.phis:
             result = phi.result
             shape = None if staggered else self._shape(phi.inputs[source])
-            if result in self._seen:
-                shape = meet(result.shape, shape)
-                if (shape and shape.outline) != (result.shape and result.shape.outline):
+            if result in self._shapes:
+                before = self._shapes[result]
+                shape = meet(before, shape)
+                if (shape and shape.outline) != (before and before.outline):
                     self._changed |= target.index <= source.index
             elif shape is not None:
                 shape = meet(shape, shape)
-            self._seen.add(result)
-            result.shape = shape
+            self._shapes[result] = shape

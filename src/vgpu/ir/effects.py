@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from vgpu.ir.nodes import Access, Function, Kernel, Node, Op, Space
-from vgpu.ir.ops import MEMORY
+from vgpu.ir.addressing import Addressing
+from vgpu.ir.attributes import Access, Atomic, MemoryOrder, NativeCall, Space
+from vgpu.ir.nodes import Function, Kernel, Node, Op
+from vgpu.ir.ops import ATOMIC, CALL, CLOCK, FENCE, HOST, LOAD, MEMORY, NATIVE, PARAMETER, PAUSE, Opcodes
 from vgpu.ir.simplify import used_nodes
 
-_COMMUTING = frozenset({"add", "and", "or", "xor", "umin", "umax", "smin", "smax"})
+_ALWAYS_POLL = Opcodes({PAUSE, CLOCK, CALL, FENCE})
 
 
 def _access(op: Op) -> Access:
-    return op.attr if isinstance(op.attr, Access) else op.attr.access
+    return op.attr if isinstance(op.attr, Access) else op.attribute(Addressing).access
 
 
 def polls(op: Op, used: set[Node]) -> bool:
     """Whether a loop around the operation may be waiting for another thread."""
-    if op.code == "load":
-        return _access(op).order != "weak" or _access(op).hint in ("cg", "cv")
-    if op.code == "atomic":
+    if op.code is LOAD:
+        access = _access(op)
+        return access.order is not MemoryOrder.WEAK or access.hint.sees_other_blocks
+    if op.code is ATOMIC:
         return op.results[0] in used
-    return op.attr.function.polls if op.code == "native" else op.code in ("pause", "clock", "call", "fence")
+    if op.code is NATIVE:
+        return op.attribute(NativeCall).function.polls
+    return op.code in _ALWAYS_POLL
 
 
 def polling_loops(function: Function) -> set[int]:
@@ -34,13 +39,13 @@ def polling_loops(function: Function) -> set[int]:
     return latches
 
 
-def _commuting_kind(op: Op) -> object:
+def _commuting_kind(op: Op) -> tuple[Atomic, Node | int] | None:
     """Atomics of one kind commute with each other. None for one that does not even do that."""
     access, operand = _access(op), op.args[2]
-    if access.operation in ("inc", "dec"):  # only where they wrap at one limit
-        is_fixed = type(operand.constant) is int or (operand.op and operand.op.code == "parameter")
+    if access.operation in (Atomic.INC, Atomic.DEC):  # only where they wrap at one limit
+        is_fixed = type(operand.constant) is int or (operand.op and operand.op.code is PARAMETER)
         return (access.operation, operand) if is_fixed else None
-    return (access.operation, access.bits) if access.operation in _COMMUTING else None
+    return (access.operation, access.bits) if access.operation.commutes else None
 
 
 def depends_on_block_order(kernel: Kernel) -> bool:
@@ -49,12 +54,12 @@ def depends_on_block_order(kernel: Kernel) -> bool:
     for function in kernel.functions:
         used = used_nodes(function)
         for op in function.operations():
-            if op.code == "host" or (op.code == "native" and op.attr.function.orders):
+            if op.code is HOST or (op.code is NATIVE and op.attribute(NativeCall).function.orders):
                 return True
             if op.code not in MEMORY or _access(op).space not in (Space.GLOBAL, Space.GENERIC):
                 continue
-            if op.code == "atomic":
+            if op.code is ATOMIC:
                 kinds.add(None if op.results[0] in used else _commuting_kind(op))
-            elif _access(op).order != "weak":
+            elif _access(op).order is not MemoryOrder.WEAK:
                 return True
     return None in kinds or len(kinds) > 1

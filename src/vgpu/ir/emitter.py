@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 from vgpu.ir.folding import BLIND_TO_NAN, COMMUTATIVE, evaluate, identity, produced_by
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Node, Op, resolved
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import CANONICAL
 
 
 class Emitter:
@@ -18,7 +19,7 @@ class Emitter:
         self.block = Block()
         self.source: Source | None = None
         self._constants: dict[tuple[int, int | tuple[int, ...]], Node] = {}
-        self._known: dict[tuple[Any, ...], Node] = {}
+        self._known: dict[tuple[Hashable, ...], Node] = {}
 
     def enter(self, block: Block) -> None:
         self.block = block
@@ -46,8 +47,8 @@ class Emitter:
             node = self._constants[bits, value] = Node(bits, None, value)
         return node
 
-    def pure(self, code: str, bits: int, args: Sequence[Node], attr: Any = None) -> Node:
-        """Emits one of `ops.PURE`."""
+    def pure(self, code: Opcode, bits: int, args: Sequence[Node], attr: Hashable = None) -> Node:
+        """Emits one of `ops.PURE`, or gives a node that equals it."""
         if args:
             if code in BLIND_TO_NAN:
                 args = [self._under_canonical(arg) for arg in args]
@@ -68,7 +69,9 @@ class Emitter:
             node = self._known[key] = self.effect(code, (bits,), args, attr)[0]
         return node
 
-    def effect(self, code: str, result_bits: Sequence[int], args: Sequence[Node], attr: Any = None) -> Sequence[Node]:
+    def effect(
+        self, code: Opcode, result_bits: Sequence[int], args: Sequence[Node], attr: Hashable = None
+    ) -> Sequence[Node]:
         """Emits any operation as it is."""
         op = Op(code, args, attr, self.source)
         op.results = [Node(bits, op) for bits in result_bits]
@@ -78,5 +81,5 @@ class Emitter:
         return op.results
 
     def _under_canonical(self, node: Node) -> Node:
-        inner = produced_by(node, "canonical")
+        inner = produced_by(node, CANONICAL)
         return resolved(inner[0]) if inner else node

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from vgpu.ir.builder import Builder
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Function, Node
+from vgpu.ir.ops import RETURN
 from vgpu.ir.ordering import arrange
 from vgpu.ir.simplify import simplify
 from vgpu.ir.ssa import Variables
@@ -90,7 +91,7 @@ class FunctionBuilder(Builder):
         function, returns = self.function, self._returns
         self.enter(returns)
         results = [self.read((returns, index), Type("u", bits)) for index, bits in enumerate(self._result_bits)]
-        self.effect("return", (), [result.node for result in results])
+        self.effect(RETURN, (), [result.node for result in results])
         function.returns = returns
         arrange(function, self._choose, self._chosen)
         self._variables.connect(function, self)

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
-
-if TYPE_CHECKING:
-    from vgpu.ir.nodes import Kernel
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 Dim3 = tuple[int, int, int]
 
@@ -79,26 +76,3 @@ class Target(NamedTuple):
     flat: bool  # the block is one-dimensional
     instrumented: bool = False  # tools will watch it, so it must run just the instructions that a card would
     marks_arrays: bool = False  # addresses of shared and local variables are to go through `array` operations
-
-
-class CodeModule(Protocol):
-    """A PTX module, several linked ones, or an AMD code object."""
-
-    @property
-    def digest(self) -> str:
-        """Identifies the code, for the disk cache."""
-
-    @property
-    def kernel_names(self) -> Collection[str]: ...
-
-    @property
-    def variables(self) -> Sequence[Variable]: ...
-
-    @property
-    def function_addresses(self) -> Mapping[str, int]:
-        """The value of a pointer to each device function, for relocations that name one."""
-
-    def signature(self, name: str) -> Signature: ...
-
-    def lower(self, name: str, target: Target) -> Kernel:
-        """Raises `Unsupported` or `InvalidCode`, naming the instruction, kernel and line."""

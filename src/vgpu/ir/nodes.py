@@ -2,68 +2,17 @@
 
 from __future__ import annotations
 
-import enum
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
 
+from vgpu.ir.attributes import Access, Array
 from vgpu.ir.module import Source
-
-
-class Stop(enum.Enum):
-    """Why a `trap` operation ends its kernel."""
-
-    TRAP = enum.auto()
-    ILLEGAL = enum.auto()
-    UNSUPPORTED = enum.auto()
-
-
-class Meeting(enum.Enum):
-    """When a `meet` operation takes effect. Each value names the worker's count of those still to be held."""
-
-    ALWAYS = "meetings"
-    WHEN_LIGHT = "light_meetings"  # the launch leaves a card's multiprocessors room to keep its warps in step
-
-
-class Space(enum.IntEnum):
-    GENERIC = 0
-    GLOBAL = 1
-    CONSTANT = 2  # addressed like global memory
-    SHARED = 3
-    LOCAL = 4
-    PARAMETER = 5
-    INTERLEAVED = 6  # the engine's own: the local memory of a whole warp, with its lanes side by side
-
-
-# A generic address is a global address, or one of these plus an offset. Each window is 4 GiB.
-# AMD's code can name a window by its top 16 bits alone.
-WINDOWS = {Space.SHARED: 1 << 48, Space.LOCAL: 2 << 48, Space.PARAMETER: 3 << 48}
-WINDOW_BYTES = 1 << 32
-# Bits of a shared address from here up hold 0 for the block's own memory, or 1 + a rank in its cluster.
-CLUSTER_SHIFT = 24
-
-
-class Access(NamedTuple):
-    """The attribute of a load, store or atomic."""
-
-    space: Space
-    bits: int  # of one element
-    count: int = 1  # type: ignore[assignment]  # elements, side by side
-    order: str = "weak"  # weak, volatile, relaxed, acquire, release, acq_rel or seq_cst
-    scope: str = "gpu"  # warp, block, cluster, gpu or system
-    proxy: str = "generic"  # generic, async, tensormap or alias
-    hint: str = ""  # a cache operator: ca, cg, cs, lu, cv, nc, wb, wt, evict_first ...
-    operation: str = ""  # of an atomic: see `ops.ATOMICS`
-    alignment: int = 0  # 0 is the natural one, the size of the whole access
-
-    @property
-    def size(self) -> int:
-        return self.bits // 8 * self.count
+from vgpu.ir.opcodes import A, Opcode, wrong_attribute
 
 
 class Node:
     """A value in every lane of a warp: bits with no sign or format. Operations say how to read them."""
 
-    __slots__ = ("bits", "block", "constant", "op", "replacement", "shape", "slot", "uniform")
+    __slots__ = ("bits", "block", "constant", "op", "replacement", "slot", "uniform")
 
     def __init__(self, bits: int, op: Op | None = None, constant: int | tuple[int, ...] | None = None) -> None:
         self.bits = bits  # 1, 8, 16, 32 or 64
@@ -71,9 +20,8 @@ class Node:
         self.constant = constant  # unsigned; a tuple holds one value a lane
         self.block: Block | None = None  # where it is defined; None for a constant
         self.replacement: Node | None = None  # set by a pass that found it equal to another node
-        self.shape: Any = None  # see `shapes.py`
         self.uniform = type(constant) is int  # one scalar serves all lanes; set by `scalarize.py`
-        self.slot = -1  # its offset in the frame; set by the engine
+        self.slot = -1  # its offset in the frame; set by `compiler/frames.py`
 
 
 def resolved(node: Node) -> Node:
@@ -83,14 +31,28 @@ def resolved(node: Node) -> Node:
 
 
 class Op:
+    """The opcode says what type the attribute has. Read it through `attribute`, or `access` on memory."""
+
     __slots__ = ("args", "attr", "code", "results", "source")
 
-    def __init__(self, code: str, args: Sequence[Node], attr: Any = None, source: Source | None = None) -> None:
+    def __init__(self, code: Opcode, args: Sequence[Node], attr: Hashable = None, source: Source | None = None) -> None:
         self.code = code
         self.args = args
         self.attr = attr
         self.source = source
         self.results: Sequence[Node] = ()
+
+    def attribute(self, kind: type[A]) -> A:
+        if not isinstance(self.attr, kind):
+            raise wrong_attribute(self.code, self.attr, kind)
+        return self.attr
+
+    @property
+    def access(self) -> Access:
+        """Of a load, store or atomic, until the pass `scalarize` replaces it."""
+        if not isinstance(self.attr, Access):
+            raise wrong_attribute(self.code, self.attr, Access)
+        return self.attr
 
 
 class Phi:
@@ -152,17 +114,14 @@ class Function:
         self.returns: Block | None = None  # the last block; its last operation is `return`
         self.local_bytes = 0
 
+    @property
+    def is_finished(self) -> bool:
+        """A function can be called before it is lowered."""
+        return bool(self.blocks) and self.blocks[0].index == 0
+
     def operations(self) -> Iterator[Op]:
         for block in self.blocks:
             yield from block.ops
-
-
-class Array(NamedTuple):
-    """A variable in shared or local memory, for diagnostics. Dynamic shared memory has the size 0."""
-
-    name: str
-    offset: int
-    size: int
 
 
 class Kernel:
@@ -178,4 +137,4 @@ class Kernel:
         self.shared_start = 0  # the lowest valid shared address
         self.shared_end = 0  # where dynamic shared memory begins
         self.shared_arrays: list[Array] = []
-        self.notes: dict[str, Any] = {}  # a pass leaves what it will need at run time here; it is pickled
+        self.notes: dict[str, object] = {}  # a pass leaves what it will need at run time here; it is pickled

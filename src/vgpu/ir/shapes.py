@@ -8,24 +8,40 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
+from vgpu.ir.addressing import Wrap
+from vgpu.ir.attributes import Offsets, Relation, Special
 from vgpu.ir.folding import evaluate, signed
 from vgpu.ir.nodes import Node
-from vgpu.ir.ops import INTEGER
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import (
+    ADD,
+    AND,
+    ASHR,
+    ICMP,
+    INTEGER,
+    LSHR,
+    MUL,
+    OR,
+    RESIZES,
+    SEXT,
+    SHIFTS,
+    SHL,
+    SUB,
+    TRUNC,
+    UDIV,
+    UMIN,
+    UREM,
+    XOR,
+    ZEXT,
+)
 
 SMALLEST_GROUP = 8  # lanes; with fewer, the scalar copies cost more than a vector
 UNBOUNDED = 1 << 64
-Offsets = tuple[int, ...]
-_BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
-
-
-class Wrap(NamedTuple):
-    """A 32-bit value was widened. Where a lane's offset passes the room that was left, it is `scale << 32` lower."""
-
-    offsets: Offsets
-    scale: int
+_WARP_INDEX = Special.WARP_INDEX
+BITWISE: dict[Opcode, Callable[[int, int], int]] = {AND: operator.and_, OR: operator.or_, XOR: operator.xor}
 
 
 class Shape(NamedTuple):
@@ -44,7 +60,7 @@ class Shape(NamedTuple):
         return len(self.bases) == 1 and not self.offsets
 
     @property
-    def outline(self) -> tuple[Any, ...]:
+    def outline(self) -> tuple[Hashable, ...]:
         return len(self.bases), self.offsets, self.zeros, self.wrap, self.constant
 
     def in_groups(self, groups: int) -> Shape:
@@ -91,7 +107,10 @@ class Shapes:
     """The rules. They emit the scalar arithmetic through `scalar`, which an analysis can make a no-op."""
 
     def __init__(
-        self, lanes: int, scalar: Callable[[str, int, Sequence[Node], Any], Node], literal: Callable[[int, int], Node]
+        self,
+        lanes: int,
+        scalar: Callable[[Opcode, int, Sequence[Node], Hashable], Node],
+        literal: Callable[[int, int], Node],
     ) -> None:
         self._lanes = lanes
         self._scalar = scalar
@@ -107,20 +126,25 @@ class Shapes:
         ceiling = low if low >= 0 else UNBOUNDED
         return Shape((self._literal(bits, low),), offsets, _trailing_zeros(low, bits), constant=value, ceiling=ceiling)
 
-    def apply(self, code: str, bits: int, args: Sequence[Shape], attr: Any) -> Shape | None:
+    def apply(self, code: Opcode, bits: int, operands: Sequence[Shape | None], attr: Hashable) -> Shape | None:
         """The shape of an elementwise operation's result."""
+        args = []
+        for operand in operands:
+            if operand is None:
+                return None
+            args.append(operand)
         if all(arg.constant is not None for arg in args):
             constants = [Node(arg.bases[0].bits, None, arg.constant) for arg in args]
             if (value := evaluate(code, bits, constants, attr, self._lanes)) is not None:
                 return self.of_constant(bits, value)
         a, b = args[0], args[-1]
-        if code in ("lshr", "ashr") and isinstance(b.constant, int) and _highest(a) < 1 << min(b.constant, bits - 1):
+        if code in (LSHR, ASHR) and isinstance(b.constant, int) and _highest(a) < 1 << min(b.constant, bits - 1):
             return self.of_constant(bits, 0)
         if all(arg.uniform for arg in args):
             return self._by_group(code, bits, args, attr)
-        if code == "icmp":
+        if code is ICMP and isinstance(attr, Relation):
             return self._compare(args[0], args[1], attr)
-        if bits == 1 or args[-1].bases[0].bits == 1 or not (code in INTEGER or code in ("zext", "sext", "trunc")):
+        if bits == 1 or args[-1].bases[0].bits == 1 or not (code in INTEGER or code in RESIZES):
             return None
         if any(arg.offsets for arg in args) and (shape := self._linear(code, bits, args)):
             return shape
@@ -128,7 +152,7 @@ class Shapes:
         known = [arg for arg in flat if arg is not None]
         return self._by_group(code, bits, known, attr) if len(known) == len(args) else None
 
-    def _by_group(self, code: str, bits: int, args: Sequence[Shape], attr: Any = None) -> Shape:
+    def _by_group(self, code: Opcode, bits: int, args: Sequence[Shape], attr: Hashable = None) -> Shape:
         """Applies an operation to the bases alone."""
         groups, ceiling = max(len(arg.bases) for arg in args), _ceiling(code, bits, args)
         rows = zip(*(arg.in_groups(groups).bases for arg in args), strict=True)
@@ -145,37 +169,37 @@ class Shapes:
             if all(offset == steps[lane // size] for lane, offset in enumerate(shape.offsets)):
                 zeros = min(_trailing_zeros(step, bits) for step in steps)
                 added = Shape(tuple(self._literal(bits, step) for step in steps), (), zeros)
-                return self._by_group("add", bits, (shape, added))
+                return self._by_group(ADD, bits, (shape, added))
             groups *= 2
         return None
 
-    def _linear(self, code: str, bits: int, args: Sequence[Shape]) -> Shape | None:
+    def _linear(self, code: Opcode, bits: int, args: Sequence[Shape]) -> Shape | None:
         a, b = args[0], args[-1]
-        if code in ("add", "sub"):
+        if code in (ADD, SUB):
             return self._sum(code, bits, a, b)
-        if code in _BITWISE:
+        if code in BITWISE:
             return self._bitwise(code, bits, a, b)
-        if code == "trunc":
+        if code is TRUNC:
             return self._by_group(code, bits, args)._replace(offsets=_tidy(a.offsets, bits))
-        if code in ("zext", "sext"):
+        if code in (ZEXT, SEXT):
             return self._widen(code, bits, a)
-        if code == "mul" and isinstance(a.constant, int):
+        if code is MUL and isinstance(a.constant, int):
             a, b = b, a
         amount = b.constant
         if not isinstance(amount, int):
             return None
-        if code == "mul" or (code == "shl" and amount < bits):
-            factor = amount if code == "mul" else 1 << amount
+        if code is MUL or (code is SHL and amount < bits):
+            factor = amount if code is MUL else 1 << amount
             offsets = _scaled(a.offsets, factor, bits)
             wrap = a.wrap and a.wrap._replace(scale=signed(a.wrap.scale * factor & (1 << 64) - 1, 64))
             product = self._by_group(code, bits, (a, b))
             return product._replace(offsets=offsets, wrap=wrap, rooms=a.rooms) if offsets or not wrap else None
         return self._divide(code, bits, a, b, amount)
 
-    def _sum(self, code: str, bits: int, a: Shape, b: Shape) -> Shape | None:
-        if b.wrap and (a.wrap or code == "sub"):
+    def _sum(self, code: Opcode, bits: int, a: Shape, b: Shape) -> Shape | None:
+        if b.wrap and (a.wrap or code is SUB):
             return None
-        added = _scaled(b.offsets, -1, bits) if code == "sub" else b.offsets
+        added = _scaled(b.offsets, -1, bits) if code is SUB else b.offsets
         offsets = _tidy(list(map(operator.add, a.offsets, added)), bits) if a.offsets and added else a.offsets or added
         total = self._by_group(code, bits, (a, b))
         wrapped = (b if b.wrap else a).in_groups(len(total.bases))
@@ -185,7 +209,7 @@ class Shapes:
             else None
         )
 
-    def _bitwise(self, code: str, bits: int, a: Shape, b: Shape) -> Shape | None:
+    def _bitwise(self, code: Opcode, bits: int, a: Shape, b: Shape) -> Shape | None:
         """The bits below the bases' alignment and those above it do not meet."""
         used = [low_bits(arg) for arg in (a, b) if arg.constant is None]
         if None in used:
@@ -204,30 +228,30 @@ class Shapes:
                 return None
             highs.append(self.of_constant(bits, lanes[0] >> split << split))
             lows.append(tuple(lane & (1 << split) - 1 for lane in lanes))
-        low = tuple(map(_BITWISE[code], *lows))
-        if code == "and" and 0 in (highs[0].constant, highs[1].constant):
+        low = tuple(map(BITWISE[code], *lows))
+        if code is AND and 0 in (highs[0].constant, highs[1].constant):
             return self.of_constant(bits, low)
         high = self._by_group(code, bits, highs)
         if len(set(low)) == 1:
-            return self._by_group("or", bits, (high, self.of_constant(bits, low[0])))
+            return self._by_group(OR, bits, (high, self.of_constant(bits, low[0])))
         return high._replace(offsets=_tidy(low, bits))
 
-    def _divide(self, code: str, bits: int, a: Shape, b: Shape, amount: int) -> Shape | None:
+    def _divide(self, code: Opcode, bits: int, a: Shape, b: Shape, amount: int) -> Shape | None:
         used = low_bits(a)
         if used is None:
             return None
-        if code in ("lshr", "ashr"):
+        if code in (LSHR, ASHR):
             return self._by_group(code, bits, (a, b))._replace(offsets=_tidy([o >> amount for o in a.offsets], bits))
-        if code in ("udiv", "urem") and amount.bit_count() == 1:
-            if code == "urem":
-                return self._bitwise("and", bits, a, self.of_constant(bits, amount - 1))
+        if code in (UDIV, UREM) and amount.bit_count() == 1:
+            if code is UREM:
+                return self._bitwise(AND, bits, a, self.of_constant(bits, amount - 1))
             shift = amount.bit_length() - 1
-            return self._divide("lshr", bits, a, self.of_constant(bits, shift), shift)
-        if code in ("udiv", "urem") and amount and amount % (1 << used) == 0:
-            return self._by_group(code, bits, (a, b))._replace(offsets=a.offsets if code == "urem" else ())
+            return self._divide(LSHR, bits, a, self.of_constant(bits, shift), shift)
+        if code in (UDIV, UREM) and amount and amount % (1 << used) == 0:
+            return self._by_group(code, bits, (a, b))._replace(offsets=a.offsets if code is UREM else ())
         return None
 
-    def _widen(self, code: str, bits: int, a: Shape) -> Shape | None:
+    def _widen(self, code: Opcode, bits: int, a: Shape) -> Shape | None:
         narrow = a.bases[0].bits
         if ((used := low_bits(a)) is not None and used < narrow) or _highest(a) < 1 << narrow - 1:
             return self._by_group(code, bits, (a,))._replace(offsets=a.offsets)
@@ -237,35 +261,35 @@ class Shapes:
         offsets = tuple(offset - low for offset in a.offsets)
         if narrow != 32 or max(offsets) >= 1 << 31:
             return None
-        start = self._by_group("add", 32, (a, self.of_constant(32, low & 0xFFFFFFFF)))
-        top = self.of_constant(32, 0x7FFFFFFF if code == "sext" else 0xFFFFFFFF)
+        start = self._by_group(ADD, 32, (a, self.of_constant(32, low & 0xFFFFFFFF)))
+        top = self.of_constant(32, 0x7FFFFFFF if code is SEXT else 0xFFFFFFFF)
         wide = self._by_group(code, bits, (start,))
-        return Shape(wide.bases, offsets, wide.zeros, Wrap(offsets, 1), self._by_group("sub", 32, (top, start)).bases)
+        return Shape(wide.bases, offsets, wide.zeros, Wrap(offsets, 1), self._by_group(SUB, 32, (top, start)).bases)
 
-    def _compare(self, a: Shape, b: Shape, relation: str) -> Shape | None:
+    def _compare(self, a: Shape, b: Shape, relation: Relation) -> Shape | None:
         """A whole warp is on one side of a limit that is aligned as its lanes are, as in `threadIdx.x < 32`."""
         used, bits = low_bits(a), a.bases[0].bits
-        if used is None or used >= bits or len(a.bases) > 1 or not b.uniform or relation in ("eq", "ne"):
+        if used is None or used >= bits or len(a.bases) > 1 or not b.uniform or relation.is_equality:
             return None
-        if relation[1:] in ("lt", "ge"):
+        if relation.test in ("lt", "ge"):
             aligned = b.zeros >= used
         else:
             aligned = isinstance(b.constant, int) and _trailing_zeros(b.constant + 1, bits) >= used
-        return self._by_group("icmp", 1, (a, b), relation) if aligned else None
+        return self._by_group(ICMP, 1, (a, b), relation) if aligned else None
 
 
-def _zeros(code: str, bits: int, args: Sequence[Shape]) -> int:
+def _zeros(code: Opcode, bits: int, args: Sequence[Shape]) -> int:
     a, b = args[0], args[-1]
-    if code in ("add", "sub", "or", "xor", "urem"):
-        return min(a.zeros, b.zeros) if code != "urem" or b.constant else 0
-    if code == "and":
+    if code in (ADD, SUB, OR, XOR, UREM):
+        return min(a.zeros, b.zeros) if code is not UREM or b.constant else 0
+    if code is AND:
         return max(a.zeros, b.zeros)
-    if code == "mul":
+    if code is MUL:
         return min(a.zeros + b.zeros, bits)
-    if code in ("zext", "sext", "trunc"):
+    if code in RESIZES:
         return min(a.zeros, bits)
-    if code in ("shl", "lshr", "ashr") and isinstance(b.constant, int):
-        return min(a.zeros + b.constant, bits) if code == "shl" else max(a.zeros - b.constant, 0)
+    if code in SHIFTS and isinstance(b.constant, int):
+        return min(a.zeros + b.constant, bits) if code is SHL else max(a.zeros - b.constant, 0)
     return 0
 
 
@@ -275,23 +299,23 @@ def _highest(shape: Shape) -> int:
     return UNBOUNDED if shape.wrap or min(offsets) < 0 else shape.ceiling + max(offsets)
 
 
-def _ceiling(code: str, bits: int, args: Sequence[Shape]) -> int:
+def _ceiling(code: Opcode, bits: int, args: Sequence[Shape]) -> int:
     a, b = args[0].ceiling, args[-1].ceiling
-    if code in ("add", "or", "xor"):
+    if code in (ADD, OR, XOR):
         ceiling = a + b
-    elif code == "mul":
+    elif code is MUL:
         ceiling = a * b
-    elif code == "shl" and b < bits:
+    elif code is SHL and b < bits:
         ceiling = a << b
-    elif code in ("and", "umin"):
+    elif code in (AND, UMIN):
         ceiling = min(a, b)
-    elif code in ("lshr", "urem", "zext", "trunc") or (code == "udiv" and args[-1].constant):
+    elif code in (LSHR, UREM, ZEXT, TRUNC) or (code is UDIV and args[-1].constant):
         ceiling = a
     else:
         return UNBOUNDED
     return ceiling if ceiling < 1 << bits else UNBOUNDED
 
 
-def scalar_shape(node: Node, code: str, attr: Any) -> Shape:
+def scalar_shape(node: Node, attr: Hashable) -> Shape:
     """Of a uniform result that is not elementwise."""
-    return Shape((node,), ceiling=31 if code == "special" and attr == "warp_index" else UNBOUNDED)
+    return Shape((node,), ceiling=31 if attr is _WARP_INDEX else UNBOUNDED)

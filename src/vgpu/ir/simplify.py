@@ -5,7 +5,7 @@ from __future__ import annotations
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.folding import BLIND_TO_NAN, produced_by
 from vgpu.ir.nodes import Block, Function, Node, resolved
-from vgpu.ir.ops import PURE, REMOVABLE
+from vgpu.ir.ops import CANONICAL, FIRST, PURE, REMOVABLE
 from vgpu.ir.ordering import renumber
 from vgpu.ir.ssa import remove_trivial_phis
 
@@ -23,7 +23,7 @@ def simplify(function: Function, emitter: Emitter) -> None:
 def _carry_raw_nans(function: Function) -> bool:
     """A phi that only float operations read, such as a sum in a loop, needs no canonical NaN."""
     phis = {phi.result: phi for block in function.blocks for phi in block.phis}
-    if not any(produced_by(value, "canonical") for phi in phis.values() for value in phi.inputs.values()):
+    if not any(produced_by(value, CANONICAL) for phi in phis.values() for value in phi.inputs.values()):
         return False
     pending = [arg for op in function.operations() if op.code not in BLIND_TO_NAN for arg in op.args if arg in phis]
     while pending:
@@ -31,7 +31,7 @@ def _carry_raw_nans(function: Function) -> bool:
             pending += phi.inputs.values()
     for phi in phis.values():
         for source, value in phi.inputs.items():
-            inner = produced_by(value, "canonical")
+            inner = produced_by(value, CANONICAL)
             if inner and inner[0].block and inner[0].block.loop is source.loop:
                 phi.inputs[source] = inner[0]
     return True
@@ -69,7 +69,7 @@ def _refold(block: Block, emitter: Emitter) -> None:
         if changed and op.code in PURE:
             emitter.source = op.source
             op.results[0].replacement = emitter.pure(op.code, op.results[0].bits, op.args, op.attr)
-        elif op.code == "first" and op.args[0].uniform:
+        elif op.code is FIRST and op.args[0].uniform:
             op.results[0].replacement = op.args[0]
         else:
             block.ops.append(op)

@@ -3,12 +3,51 @@
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple, overload
 
+from vgpu.ir.attributes import FloatRelation, Relation, Rounding
+from vgpu.ir.emitter import Emitter
 from vgpu.ir.nodes import Node
-
-if TYPE_CHECKING:
-    from vgpu.ir.builder import Builder
+from vgpu.ir.opcodes import A, Attributed, Opcode, Plain
+from vgpu.ir.ops import (
+    ADD,
+    AND,
+    ASHR,
+    CANONICAL,
+    FADD,
+    FCMP,
+    FCONVERT,
+    FDIV,
+    FMA,
+    FMAX,
+    FMIN,
+    FMUL,
+    FSUB,
+    FTOI,
+    ICMP,
+    ITOF,
+    LSHR,
+    MUL,
+    OR,
+    SDIV,
+    SELECT,
+    SEXT,
+    SHL,
+    SMAX,
+    SMIN,
+    SMULHI,
+    SREM,
+    SUB,
+    TRUNC,
+    UDIV,
+    UMAX,
+    UMIN,
+    UMULHI,
+    UREM,
+    XOR,
+    ZEXT,
+)
 
 
 class Type(NamedTuple):
@@ -37,6 +76,15 @@ U8, U16, U32, U64 = Type("u", 8), Type("u", 16), Type("u", 32), Type("u", 64)
 S8, S16, S32, S64 = Type("s", 8), Type("s", 16), Type("s", 32), Type("s", 64)
 F16, F32, F64 = Type("f", 16), Type("f", 32), Type("f", 64)  # F16 only converts, to and from F32
 
+_NEAREST = Rounding.NEAREST
+_LOWER: dict[str, Plain] = {"u": UMIN, "s": SMIN, "f": FMIN}
+_HIGHER: dict[str, Plain] = {"u": UMAX, "s": SMAX, "f": FMAX}
+_RELATIONS = {
+    signed: {each.test: each for each in Relation if each.is_equality or each.is_signed == signed}
+    for signed in (False, True)
+}
+_FLOAT_RELATIONS = {test: FloatRelation("une" if test == "ne" else "o" + test) for test in _RELATIONS[False]}
+
 
 class Value:
     """A node and the way to read it. The left operand's type picks the operation; Python numbers take that type.
@@ -45,10 +93,10 @@ class Value:
     `==` is Python's own: compare with `eq` and `ne`.
     """
 
-    __slots__ = ("builder", "node", "type")
+    __slots__ = ("emitter", "node", "type")
 
-    def __init__(self, builder: Builder, node: Node, type: Type) -> None:
-        self.builder = builder
+    def __init__(self, emitter: Emitter, node: Node, type: Type) -> None:
+        self.emitter = emitter
         self.node = node
         self.type = type
 
@@ -65,25 +113,35 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("a Value has no truth at compile time: use select() or Builder.when()")
 
+    def constant(self, number: float, type: Type) -> Value:
+        """A constant of any type, where there is no builder at hand."""
+        return Value(self.emitter, self.emitter.literal(type.bits, type.encode(number)), type)
+
     def like(self, other: Operand) -> Value:
         """A Python number as a constant of this type, or a value that must have this width."""
         if not isinstance(other, Value):
-            return self.builder.constant(other, self.type)
+            return self.constant(other, self.type)
         if other.type.bits != self.type.bits:
             raise TypeError(f"operands of {self.bits} and {other.bits} bits")
         return other
 
-    def apply(self, code: str, *others: Operand, attr: Any = None, result: Type | None = None) -> Value:
-        """Any elementwise operation of `ops.py`, such as `a.apply("fma", b, c, attr="rz")`."""
+    @overload
+    def apply(self, code: Plain, *others: Operand, result: Type | None = None) -> Value: ...
+
+    @overload
+    def apply(self, code: Attributed[A], *others: Operand, attr: A, result: Type | None = None) -> Value: ...
+
+    def apply(self, code: Opcode, *others: Operand, attr: Hashable = None, result: Type | None = None) -> Value:
+        """Any elementwise operation of `ops.py`, such as `a.apply(FMA, b, c, attr=Rounding.TO_ZERO)`."""
         result = result or self.type
         args = [self.node, *(self.like(other).node for other in others)]
-        return Value(self.builder, self.builder.pure(code, result.bits, args, attr), result)
+        return Value(self.emitter, self.emitter.pure(code, result.bits, args, attr), result)
 
     def view(self, type: Type) -> Value:
         """The same bits, read as another type."""
         if type.bits != self.type.bits:
             raise TypeError(f"cannot view {self.bits} bits as {type.bits}")
-        return Value(self.builder, self.node, type)
+        return Value(self.emitter, self.node, type)
 
     @property
     def unsigned(self) -> Value:
@@ -93,56 +151,56 @@ class Value:
     def signed(self) -> Value:
         return self.view(Type("s", self.bits))
 
-    def to(self, type: Type, rounding: str = "rn") -> Value:
+    def to(self, type: Type, rounding: Rounding = _NEAREST) -> Value:
         """Converts as C does. Float to integer saturates at 32 or 64 bits; `rounding` is for float to float."""
         if self.type.floating and type.floating:
-            return self if type == self.type else self.apply("fconvert", attr=rounding, result=type)
+            return self if type == self.type else self.apply(FCONVERT, attr=rounding, result=type)
         if self.type.floating:
-            return self.apply("ftoi", attr=type.signed, result=Type(type.kind, max(type.bits, 32))).to(type)
+            return self.apply(FTOI, attr=type.signed, result=Type(type.kind, max(type.bits, 32))).to(type)
         if type.floating:
             wide = self.to(Type(self.type.kind, max(self.bits, 32)))
-            return wide.apply("itof", attr=self.type.signed, result=type)
+            return wide.apply(ITOF, attr=self.type.signed, result=type)
         if type.bits == self.bits:
             return self.view(type)
-        return self.apply("trunc" if type.bits < self.bits else "sext" if self.type.signed else "zext", result=type)
+        return self.apply(TRUNC if type.bits < self.bits else SEXT if self.type.signed else ZEXT, result=type)
 
-    def _arithmetic(self, name: str, other: Operand, by_sign: bool = False) -> Value:
+    def _arithmetic(self, other: Operand, unsigned: Plain, signed: Plain, floating: Attributed[Rounding]) -> Value:
         if self.type.floating:
-            return self.apply("f" + name, other, attr="rn")
-        return self.apply(self.type.kind + name if by_sign else name, other)
+            return self.apply(floating, other, attr=_NEAREST)
+        return self.apply(signed if self.type.signed else unsigned, other)
 
     def __add__(self, other: Operand) -> Value:
-        return self._arithmetic("add", other)
+        return self._arithmetic(other, ADD, ADD, FADD)
 
     def __sub__(self, other: Operand) -> Value:
-        return self._arithmetic("sub", other)
+        return self._arithmetic(other, SUB, SUB, FSUB)
 
     def __rsub__(self, other: float) -> Value:
         return self.like(other) - self
 
     def __mul__(self, other: Operand) -> Value:
-        return self._arithmetic("mul", other)
+        return self._arithmetic(other, MUL, MUL, FMUL)
 
     def __truediv__(self, other: Operand) -> Value:
-        return self._arithmetic("div", other, by_sign=True)
+        return self._arithmetic(other, UDIV, SDIV, FDIV)
 
     def __rtruediv__(self, other: float) -> Value:
         return self.like(other) / self
 
     def __mod__(self, other: Operand) -> Value:
-        return self.apply(self.type.kind + "rem", other)
+        return self.apply(SREM if self.type.signed else UREM, other)
 
-    def _bitwise(self, code: str, other: Operand) -> Value:
+    def _bitwise(self, code: Plain, other: Operand) -> Value:
         return self.unsigned.apply(code, other, result=self.type)
 
     def __and__(self, other: Operand) -> Value:
-        return self._bitwise("and", other)
+        return self._bitwise(AND, other)
 
     def __or__(self, other: Operand) -> Value:
-        return self._bitwise("or", other)
+        return self._bitwise(OR, other)
 
     def __xor__(self, other: Operand) -> Value:
-        return self._bitwise("xor", other)
+        return self._bitwise(XOR, other)
 
     __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
 
@@ -155,7 +213,7 @@ class Value:
     def __abs__(self) -> Value:
         return self & ~(1 << self.bits - 1) if self.type.floating else self.max(-self)
 
-    def _shift(self, code: str, amount: Value | int) -> Value:
+    def _shift(self, code: Plain, amount: Value | int) -> Value:
         """The amount is unsigned and of any width."""
         if isinstance(amount, int):
             return self._bitwise(code, min(amount, self.bits))
@@ -163,52 +221,52 @@ class Value:
         return self._bitwise(code, amount.to(Type("u", self.bits)))
 
     def __lshift__(self, amount: Value | int) -> Value:
-        return self._shift("shl", amount)
+        return self._shift(SHL, amount)
 
     def __rshift__(self, amount: Value | int) -> Value:
-        return self._shift("ashr" if self.type.signed else "lshr", amount)
+        return self._shift(ASHR if self.type.signed else LSHR, amount)
 
-    def _compare(self, relation: str, other: Operand) -> Value:
+    def compare(self, test: str, other: Operand) -> Value:
+        """The test is eq, ne, lt, le, gt or ge. As in C, only ne holds of a NaN."""
         if self.type.floating:
-            return self.apply("fcmp", other, attr="une" if relation == "ne" else "o" + relation, result=PRED)
-        prefix = "" if relation in ("eq", "ne") else self.type.kind
-        return self.apply("icmp", other, attr=prefix + relation, result=PRED)
+            return self.apply(FCMP, other, attr=_FLOAT_RELATIONS[test], result=PRED)
+        return self.apply(ICMP, other, attr=_RELATIONS[self.type.signed][test], result=PRED)
 
     def eq(self, other: Operand) -> Value:
-        return self._compare("eq", other)
+        return self.compare("eq", other)
 
     def ne(self, other: Operand) -> Value:
-        return self._compare("ne", other)
+        return self.compare("ne", other)
 
     def __lt__(self, other: Operand) -> Value:
-        return self._compare("lt", other)
+        return self.compare("lt", other)
 
     def __le__(self, other: Operand) -> Value:
-        return self._compare("le", other)
+        return self.compare("le", other)
 
     def __gt__(self, other: Operand) -> Value:
-        return self._compare("gt", other)
+        return self.compare("gt", other)
 
     def __ge__(self, other: Operand) -> Value:
-        return self._compare("ge", other)
+        return self.compare("ge", other)
 
     def min(self, other: Operand) -> Value:
-        return self.apply(self.type.kind + "min", other)
+        return self.apply(_LOWER[self.type.kind], other)
 
     def max(self, other: Operand) -> Value:
-        return self.apply(self.type.kind + "max", other)
+        return self.apply(_HIGHER[self.type.kind], other)
 
     def multiply_high(self, other: Operand) -> Value:
-        return self.apply(self.type.kind + "mulhi", other)
+        return self.apply(SMULHI if self.type.signed else UMULHI, other)
 
-    def fma(self, factor: Operand, addend: Operand, rounding: str = "rn") -> Value:
-        return self.apply("fma", factor, addend, attr=rounding)
+    def fma(self, factor: Operand, addend: Operand, rounding: Rounding = _NEAREST) -> Value:
+        return self.apply(FMA, factor, addend, attr=rounding)
 
     def is_nan(self) -> Value:
-        return self.apply("fcmp", self, attr="uno", result=PRED)
+        return self.apply(FCMP, self, attr=FloatRelation.UNO, result=PRED)
 
     def canonical(self, nan: int) -> Value:
-        return self.apply("canonical", attr=nan)
+        return self.apply(CANONICAL, attr=nan)
 
     def split(self, part: Type) -> list[Value]:
         """The value in narrower parts, lowest first."""
@@ -225,7 +283,7 @@ def select(condition: Value, then: Operand, otherwise: Operand) -> Value:
     if not isinstance(model, Value) or condition.bits != 1:
         raise TypeError("select takes a predicate and at least one typed value")
     args = (condition.node, model.like(then).node, model.like(otherwise).node)
-    return Value(model.builder, model.builder.pure("select", model.bits, args), model.type)
+    return Value(model.emitter, model.emitter.pure(SELECT, model.bits, args), model.type)
 
 
 def join(*parts: Value) -> Value:

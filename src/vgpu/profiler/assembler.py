@@ -10,12 +10,29 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from vgpu.ir.nodes import Access, Function, Node, Op, Space
-from vgpu.ir.ops import EFFECTS, MEMORY, SUSPENDING
+from vgpu.ir.attributes import Access, CacheHint, MemoryOrder, Space
+from vgpu.ir.nodes import Function, Node, Op
+from vgpu.ir.ops import (
+    ADD,
+    AND,
+    ATOMIC,
+    EFFECTS,
+    FENCE,
+    LOAD,
+    MEMORY,
+    MUL,
+    OR,
+    RESIZES,
+    SELECT,
+    SHL,
+    SUB,
+    SUSPENDING,
+    TRUNC,
+    XOR,
+)
 from vgpu.ir.simplify import used_nodes
 
 _WIDEST, _WIDEST_ZEROS = 16, 4
-_KEEPS_LOW_BITS = ("zext", "sext", "trunc")
 
 
 class Piece(NamedTuple):
@@ -31,7 +48,7 @@ _JOINABLE = ((Piece(4),), (Piece(8),))
 
 def _is_plain(op: Op) -> bool:
     from_ptx = op.source is not None and op.source.instruction.startswith(("ld.", "st."))
-    return from_ptx and op.code != "atomic" and op.attr.order == "weak"
+    return from_ptx and op.code is not ATOMIC and op.access.order is MemoryOrder.WEAK
 
 
 def _zeros_of(number: int) -> int:
@@ -42,9 +59,9 @@ def split_offset(address: Node) -> tuple[Node | None, int]:
     """An address as a value that is not known, if there is one, plus a constant."""
     offset = 0
     while (op := address.op) is not None:
-        if op.code == "add" and isinstance(op.args[1].constant, int):
+        if op.code is ADD and isinstance(op.args[1].constant, int):
             offset += op.args[1].constant
-        elif op.code != "trunc":
+        elif op.code is not TRUNC:
             break
         address = op.args[0]
     return (None, offset + address.constant) if isinstance(address.constant, int) else (address, offset)
@@ -79,29 +96,29 @@ class Assembler:
 
     def _result_zeros(self, op: Op) -> int:
         zeros = [self._known(arg) for arg in op.args]
-        if op.code in ("add", "sub", "or", "xor", *_KEEPS_LOW_BITS):
+        if op.code in (ADD, SUB, OR, XOR, *RESIZES):
             return min(zeros)
-        if op.code == "shl":
+        if op.code is SHL:
             return zeros[0] + (op.args[1].constant if isinstance(op.args[1].constant, int) else 0)
-        if op.code == "select":
+        if op.code is SELECT:
             return min(zeros[1:])
-        return sum(zeros) if op.code == "mul" else max(zeros) if op.code == "and" else 0
+        return sum(zeros) if op.code is MUL else max(zeros) if op.code is AND else 0
 
     def accesses(self, ops: Sequence[Op]) -> Accesses:
         """The accesses that remain of straight-line code, each with what it becomes."""
         remaining = {
             op: self._pieces(op)
             for op in ops
-            if op.code in MEMORY and not (op.code == "load" and _is_plain(op) and not self.is_used(op))
+            if op.code in MEMORY and not (op.code is LOAD and _is_plain(op) and not self.is_used(op))
         }
         self._drop_repeats(ops, remaining)
         run: list[Op] = []  # loads with no store between them, or the reverse
         for op in ops:
-            in_shared = op in remaining and op.attr.space in (Space.SHARED, Space.GENERIC)
-            if op.code in SUSPENDING or op.code == "fence" or (in_shared and run and op.code != run[0].code):
+            in_shared = op in remaining and op.access.space in (Space.SHARED, Space.GENERIC)
+            if op.code in SUSPENDING or op.code is FENCE or (in_shared and run and op.code is not run[0].code):
                 self._join(run, remaining)
                 run = []
-            if in_shared and op.attr.space is Space.SHARED and _is_plain(op) and remaining[op] in _JOINABLE:
+            if in_shared and op.access.space is Space.SHARED and _is_plain(op) and remaining[op] in _JOINABLE:
                 run.append(op)
         self._join(run, remaining)
         return remaining
@@ -109,9 +126,9 @@ class Assembler:
     def _pieces(self, op: Op) -> tuple[Piece, ...]:
         """A vector load of which only one or two elements are used shrinks to them."""
         used = [index for index, result in enumerate(op.results) if result in self._used]
-        size = op.attr.bits // 8
-        if op.code != "load" or not _is_plain(op) or size < 4 or len(used) > 2 or len(used) == op.attr.count:
-            return (Piece(op.attr.size),)
+        size = op.access.bits // 8
+        if op.code is not LOAD or not _is_plain(op) or size < 4 or len(used) > 2 or len(used) == op.access.count:
+            return (Piece(op.access.size),)
         if len(used) == 2 and used[0] ^ used[1] == 1:
             return (Piece(2 * size, used[0] * size),)
         return tuple(Piece(size, index * size) for index in used)
@@ -119,13 +136,18 @@ class Assembler:
     def _drop_repeats(self, ops: Sequence[Op], remaining: Accesses) -> None:
         loaded: set[tuple[Access, Node, tuple[Node | None, int]]] = set()
         for op in ops:
-            if op.code == "load" and op in remaining and _is_plain(op) and op.attr.hint in ("", "nc"):
-                key = (op.attr, op.args[0], split_offset(op.args[1]))
+            if (
+                op.code is LOAD
+                and op in remaining
+                and _is_plain(op)
+                and op.access.hint in (CacheHint.NONE, CacheHint.NC)
+            ):
+                key = (op.access, op.args[0], split_offset(op.args[1]))
                 if key in loaded:
                     del remaining[op]
                 loaded.add(key)
-            elif op.code in EFFECTS and op.code != "load":
-                loaded = {key for key in loaded if key[0].hint == "nc"}
+            elif op.code in EFFECTS and op.code is not LOAD:
+                loaded = {key for key in loaded if key[0].hint is CacheHint.NC}
 
     def _join(self, run: Iterable[Op], remaining: Accesses) -> None:
         places = {op: split_offset(op.args[1]) for op in run}
@@ -136,7 +158,7 @@ class Assembler:
                     groups[op.args[0], base, offset // width].append(op)
             for first, *others in groups.values():
                 covered = sum({places[op][1]: remaining[op][0].size for op in (first, *others)}.values())
-                if others and (covered >= width or (first.code == "load" and 2 * covered > width)):
+                if others and (covered >= width or (first.code is LOAD and 2 * covered > width)):
                     remaining[first] = (Piece(width, -(places.pop(first)[1] % width)),)
                     for op in others:
                         del remaining[op], places[op]

@@ -22,7 +22,7 @@ from vgpu.findings.journal import Writer
 from vgpu.messages import say, say_once
 from vgpu.profiler.collecting import time_ns
 from vgpu.profiler.kernel_queue import KernelQueue
-from vgpu.profiler.plan import NOTE
+from vgpu.profiler.plan import NOTES_KEY
 from vgpu.profiler.profiler import Profiler, Run
 from vgpu.profiler.results import KernelProfile, Totals
 from vgpu.profiler.selection import Request, Selection, kernel_name
@@ -167,7 +167,7 @@ class ProgramProfiler(Profiler, Observer):
 
     def begin(self, launch: Launch, notes: dict[str, Any]) -> int:
         self._launches += 1
-        if notes[NOTE].polls:
+        if notes[NOTES_KEY].polls:
             self._queue.let_others_start(self._running[_origin(launch).stream][-1].number)
         return super().begin(launch, notes)
 

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from vgpu.ir.nodes import Block, Node, Op, Space
+from vgpu.ir.attributes import CacheHint, Proxy, Space
+from vgpu.ir.nodes import Block, Node, Op
+from vgpu.ir.ops import LOAD, STORE
 from vgpu.profiler.instructions import cost_of
 
 CACHED_SPACES = (Space.GLOBAL, Space.GENERIC, Space.LOCAL)
@@ -24,7 +26,7 @@ class LoadsInFlight:
     def enter(self, block: Block) -> None:
         for phi in block.phis:
             for source, value in phi.inputs.items():
-                prefetched = source.index >= block.index and value.op is not None and value.op.code == "load"
+                prefetched = source.index >= block.index and value.op is not None and value.op.code is LOAD
                 if prefetched or value in self._pending:
                     self._pending.add(phi.result)
 
@@ -41,17 +43,19 @@ class LoadsInFlight:
         stored = latest_use = 0
         for op in ops:
             earliest = max((after.get(arg, arg in self._pending) for arg in op.args), default=0)
-            is_cached = op in accesses and op.attr.space in CACHED_SPACES
+            is_cached = op in accesses and op.access.space in CACHED_SPACES
             latest_use = max(latest_use, earliest)
             if is_cached:
-                if op.code != "load" or op.attr.hint != "nc":  # it may not pass a store that could be to its address
+                if (
+                    op.code is not LOAD or op.access.hint is not CacheHint.NC
+                ):  # it may not pass a store that could be to its address
                     earliest = max(earliest, stored)
-                if op.code != "load":
+                if op.code is not LOAD:
                     stored = earliest
                 rounds += [[] for _ in range(earliest + 1 - len(rounds))]
                 rounds[earliest].append(op)
             for result in op.results:
-                after[result] = earliest + (is_cached and op.attr.proxy != "async")
+                after[result] = earliest + (is_cached and op.access.proxy is not Proxy.ASYNC)
         if len(rounds) > 1:
             self.wait()
         self._pending.update(node for node, first in after.items() if first >= len(rounds))
@@ -69,9 +73,9 @@ def critical_path(ops: Sequence[Op]) -> float:
             done[arg] - (latency if arg.op and arg.op.source is op.source else 0) for arg in op.args if arg in done
         )
         start = max(inputs, default=0.0)
-        if op.code == "store" and op.attr.space is Space.SHARED:
+        if op.code is STORE and op.access.space is Space.SHARED:
             stored, latency = max(stored, start), 0.0
-        elif op.code == "load" and op.attr.space is Space.SHARED:
+        elif op.code is LOAD and op.access.space is Space.SHARED:
             start = max(start, stored)
         done.update(dict.fromkeys(op.results, start + latency))
         longest = max(longest, start + latency)

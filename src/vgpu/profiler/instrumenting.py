@@ -5,53 +5,53 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from vgpu.ir import asynchrony
+from vgpu.compiler.tables import ACTIONS
+from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
+from vgpu.ir.attributes import BarrierKind, CacheHint, ClockUnit, MemoryOrder, Proxy, Space
 from vgpu.ir.builder import Builder
 from vgpu.ir.divergence import ends_thread
 from vgpu.ir.module import Source
-from vgpu.ir.nodes import Block, Function, Kernel, Node, Op, Space
-from vgpu.ir.ops import ELEMENTWISE, INPUTS, MEMORY
+from vgpu.ir.nodes import Block, Function, Kernel, Node, Op
+from vgpu.ir.ops import ATOMIC, BARRIER, CALL, CLOCK, ELEMENTWISE, INPUTS, MEMORY, NOTE, PAUSE, RETURN, STORE, SYMBOL
 from vgpu.ir.simplify import remove_unused
 from vgpu.ir.values import U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.profiler.assembler import Assembler, Piece, split_offset
 from vgpu.profiler.dependences import CACHED_SPACES, LoadsInFlight, critical_path
 from vgpu.profiler.instructions import cost_of, is_branch
-from vgpu.profiler.plan import NOTE, KernelPlan, SegmentPlan, SitePlan
+from vgpu.profiler.plan import NOTES_KEY, KernelPlan, SegmentPlan, SitePlan
 from vgpu.profiler.runtime import recording
 from vgpu.profiler.runtime.state import COPY_GROUPS, Policy, Step
 from vgpu.runtime.state import Action
 
-_ACTIONS = {"load": Action.READ, "store": Action.WRITE, "atomic": Action.ATOMIC}
 _HINTS = {
-    "cg": Policy.SKIP_L1,
-    "cv": Policy.SKIP_L1,
-    "no_allocate": Policy.SKIP_L1,
-    "cs": Policy.EVICT_FIRST,
-    "lu": Policy.EVICT_FIRST,
-    "evict_first": Policy.EVICT_FIRST,
+    CacheHint.CG: Policy.SKIP_L1,
+    CacheHint.CV: Policy.SKIP_L1,
+    CacheHint.NO_ALLOCATE: Policy.SKIP_L1,
+    CacheHint.CS: Policy.EVICT_FIRST,
+    CacheHint.LU: Policy.EVICT_FIRST,
+    CacheHint.EVICT_FIRST: Policy.EVICT_FIRST,
 }
-_COMBINABLE = ("add", "and", "or", "xor", "umin", "umax", "smin", "smax")
-_ENDS_SEGMENT = ("barrier", "call", "clock", "pause", "return")
+_ENDS_SEGMENT = (BARRIER, CALL, CLOCK, PAUSE, RETURN)
 _TAKEN_BRANCH_CYCLES = 14
 
 
 def instrument(kernel: Kernel, modelled_clocks: bool) -> None:
     plan = KernelPlan([], [], polls=False)
     polls = [_Pass(function, kernel.warp_size, plan, modelled_clocks).run() for function in kernel.functions]
-    kernel.notes[NOTE] = plan._replace(polls=any(polls))
+    kernel.notes[NOTES_KEY] = plan._replace(polls=any(polls))
 
 
 def _ends_segment(op: Op) -> bool:
-    return op.code in _ENDS_SEGMENT or (op.code == "note" and _copy_step(op.attr) is not None)
+    return op.code in _ENDS_SEGMENT or (op.code is NOTE and _copy_step(op.attr) is not None)
 
 
 def _copy_step(note: object) -> int | None:
-    if isinstance(note, asynchrony.Commit) and note.queue == asynchrony.COPIES:
+    if isinstance(note, Commit) and note.queue is CopyQueue.COPIES:
         return Step.COMMIT
-    if isinstance(note, asynchrony.Wait) and note.queue == asynchrony.COPIES:
+    if isinstance(note, Wait) and note.queue is CopyQueue.COPIES:
         return Step.WAIT_COPIES + min(note.pending, COPY_GROUPS - 1)
-    if isinstance(note, asynchrony.BarrierEvent) and note.kind == "passed":
+    if isinstance(note, BarrierEvent) and note.kind is BarrierStep.PASSED:
         return Step.WAIT_COPIES
     return None
 
@@ -64,10 +64,10 @@ def _segments(
     first_op = first_instruction = 0
     for index, op in enumerate(ops):
         if _ends_segment(op):
-            end = len(instructions) if op.code == "return" else positions.get(id(op.source), 0)
+            end = len(instructions) if op.code is RETURN else positions.get(id(op.source), 0)
             yield ops[first_op:index], instructions[first_instruction:end], op
             first_op, first_instruction = index + 1, max(end, first_instruction)
-    if not ops or ops[-1].code != "return":
+    if not ops or ops[-1].code is not RETURN:
         yield ops[first_op:], instructions[first_instruction:], None
 
 
@@ -111,7 +111,7 @@ class _Pass(Builder):
         self._plan.segments.append(self._costs(ops, instructions, accesses))
         for op in ops:
             self._keep(op)
-            if op in accesses and op.attr.space not in CACHED_SPACES:
+            if op in accesses and op.access.space not in CACHED_SPACES:
                 self._access(op, accesses[op])
         # These go last, in the order in which the machine code would issue them.
         for number, together in enumerate(self._loads.rounds(ops, accesses)):
@@ -123,10 +123,10 @@ class _Pass(Builder):
             self._end_segment(ending)
 
     def _is_operand(self, op: Op) -> bool:
-        if op.attr.space is not Space.CONSTANT:
-            return op.attr.space is Space.PARAMETER
+        if op.access.space is not Space.CONSTANT:
+            return op.access.space is Space.PARAMETER
         base, _ = split_offset(op.args[1])
-        return base is None or (base.op is not None and base.op.code == "symbol")
+        return base is None or (base.op is not None and base.op.code is SYMBOL)
 
     def _costs(self, ops: Sequence[Op], instructions: Sequence[Source], accesses: Collection[Op]) -> SegmentPlan:
         gone = {id(op.source) for op in ops if op.code in MEMORY} - {id(op.source) for op in accesses}
@@ -142,9 +142,9 @@ class _Pass(Builder):
         same = all(isinstance(arg.constant, int) or arg in self._same_in_all_lanes for arg in op.args)
         if same and (op.code in ELEMENTWISE or op.code in INPUTS):
             self._same_in_all_lanes.update(op.results)
-        if op.code in MEMORY and self.block.loop and op.attr.space in CACHED_SPACES:
-            self._polls |= op.attr.order != "weak" and self._assembler.is_used(op)
-        if op.code == "note" and isinstance(op.attr, asynchrony.Touched):
+        if op.code in MEMORY and self.block.loop and op.access.space in CACHED_SPACES:
+            self._polls |= op.access.order is not MemoryOrder.WEAK and self._assembler.is_used(op)
+        if op.code is NOTE and isinstance(op.attr, Touched):
             first = len(self._plan.sites)
             for name, action in zip(("load", "store", "reduction"), Action, strict=True):
                 policy = Policy.SKIP_L1 | Policy.ASYNC
@@ -155,14 +155,16 @@ class _Pass(Builder):
         self.source = op.source
         if self._loads.needed:
             self._wait()
-        if op.code == "barrier" and op.attr == "sync" and op.args[1].constant == 0:
+        if op.attr is BarrierKind.SYNC and op.args[1].constant == 0:
             self._record(recording.step, Step.BARRIER)
-        elif op.code == "note":
+        elif op.code is NOTE:
             self._record(recording.step, _copy_step(op.attr) or 0)
-        if op.code == "clock" and self._modelled_clocks:
+        if op.code is CLOCK and self._modelled_clocks:
             self._record(recording.before_clock)
             self.pause()
-            (reading,) = self.native(NativeFunction.of(recording.modelled_clock, polls=True, unit=op.attr))
+            (reading,) = self.native(
+                NativeFunction.of(recording.modelled_clock, polls=True, unit=op.attribute(ClockUnit).value)
+            )
             op.results[0].replacement = reading.node
         else:
             self.append(op)
@@ -184,45 +186,43 @@ class _Pass(Builder):
         self.source = op.source
         for size, shift in pieces:
             guard, address = self.value(op.args[0]), self.value(op.args[1]) + shift
-            if op.attr.space is not Space.GENERIC:
-                self._access_in(op.attr.space, op, size, address, guard)
+            if op.access.space is not Space.GENERIC:
+                self._access_in(op.access.space, op, size, address, guard)
                 continue
             for space in (Space.GLOBAL, Space.SHARED, Space.LOCAL):
                 inside = guard & self.is_in(space, address)
                 self._access_in(space, op, size, self.from_generic(space, address), inside)
 
     def _access_in(self, space: Space, op: Op, size: int, address: Value, guard: Value) -> None:
-        returns = op.code != "store" and self._assembler.is_used(op)
-        operation = "reduction" if op.code == "atomic" and not returns and space is Space.GLOBAL else op.code
+        returns = op.code is not STORE and self._assembler.is_used(op)
+        operation = "reduction" if op.code is ATOMIC and not returns and space is Space.GLOBAL else op.code.name
         policy = self._policy(space, op, returns)
         if policy & Policy.ASYNC and space is Space.SHARED:
             operation = "async_store"
         held = -(-size // 4) if returns and space is not Space.SHARED and not policy & Policy.ASYNC else 0
         function = {
-            Space.GLOBAL: recording.global_atomic if op.code == "atomic" else recording.global_access,
+            Space.GLOBAL: recording.global_atomic if op.code is ATOMIC else recording.global_access,
             Space.LOCAL: recording.local_access,
             Space.SHARED: recording.shared_access,
             Space.CONSTANT: recording.constant_access,
         }[space]
         self._record(function, len(self._plan.sites), address.to(U64), guard=guard)
         self._plan.sites.append(
-            SitePlan(op.source, space.name.lower(), operation, _ACTIONS[op.code], size, policy, held)
+            SitePlan(op.source, space.name.lower(), operation, ACTIONS[op.code], size, policy, held)
         )
 
     def _policy(self, space: Space, op: Op, returns: bool) -> Policy:
-        access = op.attr
+        access = op.access
         policy = Policy.CONSTANT if space is Space.CONSTANT else _HINTS.get(access.hint, Policy(0))
-        if access.order != "weak" and access.scope not in ("warp", "block") and space is Space.GLOBAL:
+        if access.order is not MemoryOrder.WEAK and not access.scope.is_within_block and space is Space.GLOBAL:
             policy |= Policy.SKIP_L1
-        if access.proxy == "async":
+        if access.proxy is Proxy.ASYNC:
             policy |= Policy.ASYNC
-        if op.code == "atomic" and returns:
+        if op.code is ATOMIC and returns:
             policy |= Policy.RETURNS
-        if access.operation.startswith("f"):
+        if access.operation.is_floating:
             policy |= Policy.FLOAT
         address = op.args[1]
-        if access.operation in _COMBINABLE and (
-            isinstance(address.constant, int) or address in self._same_in_all_lanes
-        ):
+        if access.operation.commutes and (isinstance(address.constant, int) or address in self._same_in_all_lanes):
             policy |= Policy.COMBINED
         return policy

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vgpu.ir.module import Source
 
-NOTE = "profiler"  # the plan's key in `Kernel.notes`
+NOTES_KEY = "profiler"  # the plan's key in `Kernel.notes`
 
 
 class SitePlan(NamedTuple):

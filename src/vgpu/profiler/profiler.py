@@ -17,7 +17,7 @@ from vgpu.ir.nodes import Kernel
 from vgpu.profiler.card import TRACE_BYTES, Card, Tables
 from vgpu.profiler.collecting import collect
 from vgpu.profiler.costs import Rates
-from vgpu.profiler.plan import NOTE, KernelPlan
+from vgpu.profiler.plan import NOTES_KEY, KernelPlan
 from vgpu.profiler.results import KernelProfile
 from vgpu.profiler.runtime.state import TOOL_SLOT
 from vgpu.profiler.setup import Placement, Setup, place
@@ -118,8 +118,8 @@ class Profiler:
             return 0
         began = time.thread_time()
         card, placement = self.cards(self.gpu_of(launch)).take(), place(launch, setup, self.rates)
-        tables = card.begin(notes[NOTE], setup, placement, self.flush)
-        self.runs[card.model.address] = Run(card, launch, notes[NOTE], setup, placement, tables, began)
+        tables = card.begin(notes[NOTES_KEY], setup, placement, self.flush)
+        self.runs[card.model.address] = Run(card, launch, notes[NOTES_KEY], setup, placement, tables, began)
         return card.model.address
 
     def end(self, launch: Launch, state: int) -> None:

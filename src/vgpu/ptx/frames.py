@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
+from vgpu.ir.attributes import Access, Array, ArrayInSpace, Space, Special
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.module import Target
-from vgpu.ir.nodes import Access, Array, Block, Kernel, Node, Space
+from vgpu.ir.nodes import Block, Kernel, Node
+from vgpu.ir.ops import ARRAY
 from vgpu.ir.values import U32, U64, Type, Value, join
 from vgpu.ptx.code import Code
 from vgpu.ptx.index import Global, Routine
@@ -186,10 +188,10 @@ class Frame:
             return builder.symbol(symbol.linked_name) + offset
         if symbol.array and self.lowering.target.marks_arrays:
             start = self.address_of(symbol._replace(array=None))
-            return start.apply("array", attr=(symbol.space, symbol.array)) + offset
+            return start.apply(ARRAY, attr=ArrayInSpace(symbol.space, symbol.array)) + offset
         if symbol.space is not Space.LOCAL:
             return builder.constant(symbol.offset + offset, U64)
-        base = builder.special("local_base")
+        base = builder.special(Special.LOCAL_BASE)
         if symbol.alignment > STACK_ALIGNMENT:
             return (base + (symbol.offset + symbol.alignment - 1) & -symbol.alignment) + offset
         return base + (symbol.offset + offset)

@@ -6,9 +6,10 @@ from functools import cache
 from typing import Any
 
 from vgpu.errors import InvalidCode, Unsupported
+from vgpu.ir.attributes import Array, Space
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.module import Source, Target
-from vgpu.ir.nodes import Array, Block, Function, Kernel, Space
+from vgpu.ir.nodes import Block, Function, Kernel
 from vgpu.ir.numerics.floats import any_nan
 from vgpu.ir.values import PRED, Value
 from vgpu.ptx import instructions

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vgpu.errors import Unsupported
+from vgpu.ir.attributes import Rounding, Space
 from vgpu.ir.builder import address_type
 from vgpu.ir.module import Target
-from vgpu.ir.nodes import Space
 from vgpu.ir.values import U64, Type, Value, select
 from vgpu.ptx.frames import Binding, Frame, Register, Symbol
 from vgpu.ptx.patterns import TYPES, Form
@@ -24,6 +24,7 @@ SPACES = {
     **dict.fromkeys(("param", "param::entry", "param::func"), Space.PARAMETER),
 }
 _VECTOR_FIELDS = {**{field: index for index, field in enumerate("xyzw")}, "r": 0, "g": 1, "b": 2, "a": 3}
+_ROUNDINGS = {"": Rounding.NEAREST, **{each.value: each for each in Rounding}}
 SINK = Name("_")
 
 
@@ -45,6 +46,11 @@ class Instruction:
 
     def type(self, slot: str = "type") -> Type:
         return TYPES[self.modifiers[slot]]
+
+    @property
+    def rounding(self) -> Rounding:
+        """What the slot `rounding` holds, with or without the i that asks for a whole number."""
+        return _ROUNDINGS[self["rounding"].removesuffix("i")]
 
     @property
     def target(self) -> Target:

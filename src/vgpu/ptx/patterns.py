@@ -18,6 +18,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from vgpu.errors import Unsupported
+from vgpu.ir.ops import AND, OR, XOR
 from vgpu.ir.values import Type
 from vgpu.ptx.syntax import TYPE_BITS
 
@@ -26,6 +27,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 UNSIGNED, SIGNED, BITS = "u16 u32 u64", "s16 s32 s64", "b16 b32 b64"
 INTEGERS = f"{UNSIGNED} {SIGNED}"
 ROUNDINGS = "rn rz rm rp"
+LOGIC = {"and": AND, "or": OR, "xor": XOR}
 
 # Formats that the IR has no arithmetic for are plain bits.
 TYPES = {name: Type(name[0] if re.fullmatch(r"[sf]\d+", name) else "u", bits) for name, bits in TYPE_BITS.items()}

@@ -6,14 +6,15 @@ otherwise have to classify lane by lane.
 
 from __future__ import annotations
 
+from vgpu.ir.attributes import WINDOW_BYTES, WINDOWS, Space
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.folding import produced_by
-from vgpu.ir.nodes import WINDOW_BYTES, WINDOWS, Function, Node, Space
-from vgpu.ir.ops import MEMORY
+from vgpu.ir.nodes import Function, Node
+from vgpu.ir.ops import ADD, MEMORY, MUL, SEXT, SHL, TRUNC, ZEXT
 from vgpu.ir.simplify import remove_unused
 
 _SPACE_OF_WINDOW = {WINDOWS[space] // WINDOW_BYTES: space for space in (Space.SHARED, Space.LOCAL)}
-_OFFSETS = ("zext", "sext", "mul", "shl")  # what any other operation gives may be a pointer
+_OFFSETS = (ZEXT, SEXT, MUL, SHL)  # what any other operation gives may be a pointer
 _MOST_TERMS = 12
 
 
@@ -21,10 +22,10 @@ def name_spaces(function: Function, warp_size: int) -> None:
     emitter, changed = Emitter(warp_size), False
     for block in function.blocks:
         for op in emitter.rewrite(block):
-            if op.code in MEMORY and op.attr.space is Space.GENERIC:
+            if op.code in MEMORY and op.access.space is Space.GENERIC:
                 emitter.source = op.source
                 if found := _within_window(emitter, op.args[1]):
-                    op.attr, op.args = op.attr._replace(space=found[0]), [op.args[0], found[1], *op.args[2:]]
+                    op.attr, op.args = op.access._replace(space=found[0]), [op.args[0], found[1], *op.args[2:]]
                     changed = True
             emitter.append(op)
     if changed:
@@ -37,7 +38,7 @@ def _within_window(emitter: Emitter, address: Node) -> tuple[Space, Node] | None
     for term in terms:
         if isinstance(term.constant, int):
             constant += term.constant
-        elif (parts := produced_by(term, "add")) and len(terms) < _MOST_TERMS:
+        elif (parts := produced_by(term, ADD)) and len(terms) < _MOST_TERMS:
             terms += parts
         elif term.op is not None and term.op.code in _OFFSETS:
             offsets.append(term)
@@ -48,5 +49,5 @@ def _within_window(emitter: Emitter, address: Node) -> tuple[Space, Node] | None
         return None
     total = emitter.literal(32, 0)
     for term in (*offsets, emitter.literal(64, constant)):
-        total = emitter.pure("add", 32, (total, emitter.pure("trunc", 32, (term,))))
+        total = emitter.pure(ADD, 32, (total, emitter.pure(TRUNC, 32, (term,))))
     return space, total

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from vgpu.errors import Unsupported
+from vgpu.ir.attributes import ClockUnit, Special
 from vgpu.ir.builder import Builder
 from vgpu.ir.values import U32, U64, Value
 from vgpu.ptx.frames import Frame
@@ -14,12 +15,12 @@ from vgpu.ptx.tokens import Malformed
 _AXES = ("x", "y", "z")
 
 
-def _along(name: str) -> Callable[[Frame, int], Value]:
-    return lambda frame, axis: frame.builder.special(f"{name}_{_AXES[axis]}")
+def _along(first: Special) -> Callable[[Frame, int], Value]:
+    return lambda frame, axis: frame.builder.special(first.along(axis))
 
 
-def _plain(name: str) -> Callable[[Frame], Value]:
-    return lambda frame: frame.builder.special(name)
+def _plain(which: Special) -> Callable[[Frame], Value]:
+    return lambda frame: frame.builder.special(which)
 
 
 def _fixed(number: int) -> Callable[[Frame], Value]:
@@ -35,7 +36,11 @@ def _lane_mask(includes: Callable[[int, int], bool]) -> Callable[[Frame], Value]
 
 
 def _cluster_blocks(builder: Builder) -> Value:
-    return builder.special("cluster_size_x") * builder.special("cluster_size_y") * builder.special("cluster_size_z")
+    return (
+        builder.special(Special.CLUSTER_SIZE_X)
+        * builder.special(Special.CLUSTER_SIZE_Y)
+        * builder.special(Special.CLUSTER_SIZE_Z)
+    )
 
 
 def _most_warps(frame: Frame) -> Value:
@@ -47,7 +52,7 @@ def _total_shared(frame: Frame) -> Value:
     """Without the reserved part, in the units that shared memory is handed out in."""
     lowering = frame.lowering
     unit = 128 if lowering.target.capability >= 80 else 256
-    return frame.builder.special("dynamic_shared_bytes") + (lowering.shared.static_bytes + unit - 1) & -unit
+    return frame.builder.special(Special.DYNAMIC_SHARED_BYTES) + (lowering.shared.static_bytes + unit - 1) & -unit
 
 
 def _reserved_shared(offset: int) -> Callable[[Frame], Value]:
@@ -58,7 +63,11 @@ def _reserved_shared(offset: int) -> Callable[[Frame], Value]:
     return read
 
 
-_block_id, _grid_size, _cluster_size = _along("block_id"), _along("grid_size"), _along("cluster_size")
+_block_id, _grid_size, _cluster_size = (
+    _along(Special.BLOCK_ID_X),
+    _along(Special.GRID_SIZE_X),
+    _along(Special.CLUSTER_SIZE_X),
+)
 
 VECTORS: dict[str, Callable[[Frame, int], Value]] = {
     "%tid": lambda frame, axis: frame.builder.thread_id(axis, frame.lowering.target),
@@ -73,31 +82,31 @@ VECTORS: dict[str, Callable[[Frame, int], Value]] = {
 
 SCALARS: dict[str, Callable[[Frame], Value]] = {
     "%laneid": lambda frame: frame.builder.lane(),
-    "%warpid": _plain("warp_index"),
+    "%warpid": _plain(Special.WARP_INDEX),
     "%nwarpid": _most_warps,
-    "%smid": _plain("multiprocessor"),
-    "%nsmid": _plain("multiprocessors"),
-    "%gridid": _plain("launch_number"),
-    "%is_explicit_cluster": _plain("explicit_cluster"),
-    "%cluster_ctarank": _plain("cluster_rank"),
+    "%smid": _plain(Special.MULTIPROCESSOR),
+    "%nsmid": _plain(Special.MULTIPROCESSORS),
+    "%gridid": _plain(Special.LAUNCH_NUMBER),
+    "%is_explicit_cluster": _plain(Special.EXPLICIT_CLUSTER),
+    "%cluster_ctarank": _plain(Special.CLUSTER_RANK),
     "%cluster_nctarank": lambda frame: _cluster_blocks(frame.builder),
     "%lanemask_eq": _lane_mask(int.__eq__),
     "%lanemask_lt": _lane_mask(int.__lt__),
     "%lanemask_le": _lane_mask(int.__le__),
     "%lanemask_gt": _lane_mask(int.__gt__),
     "%lanemask_ge": _lane_mask(int.__ge__),
-    "%clock": lambda frame: frame.builder.clock("cycles").to(U32),
-    "%clock_hi": lambda frame: frame.builder.clock("cycles") >> 32,
-    "%clock64": lambda frame: frame.builder.clock("cycles"),
-    "%globaltimer": lambda frame: frame.builder.clock("nanoseconds"),
-    "%globaltimer_lo": lambda frame: frame.builder.clock("nanoseconds").to(U32),
-    "%globaltimer_hi": lambda frame: frame.builder.clock("nanoseconds") >> 32,
-    "%dynamic_smem_size": _plain("dynamic_shared_bytes"),
+    "%clock": lambda frame: frame.builder.clock(ClockUnit.CYCLES).to(U32),
+    "%clock_hi": lambda frame: frame.builder.clock(ClockUnit.CYCLES) >> 32,
+    "%clock64": lambda frame: frame.builder.clock(ClockUnit.CYCLES),
+    "%globaltimer": lambda frame: frame.builder.clock(ClockUnit.NANOSECONDS),
+    "%globaltimer_lo": lambda frame: frame.builder.clock(ClockUnit.NANOSECONDS).to(U32),
+    "%globaltimer_hi": lambda frame: frame.builder.clock(ClockUnit.NANOSECONDS) >> 32,
+    "%dynamic_smem_size": _plain(Special.DYNAMIC_SHARED_BYTES),
     "%total_smem_size": _total_shared,
     "%aggr_smem_size": lambda frame: _total_shared(frame) + frame.lowering.reserved_shared,
     # Cooperative groups find the workspace of a grid-wide barrier through these.
-    "%envreg1": lambda frame: frame.builder.special("grid_workspace") >> 32,
-    "%envreg2": lambda frame: frame.builder.special("grid_workspace").to(U32),
+    "%envreg1": lambda frame: frame.builder.special(Special.GRID_WORKSPACE) >> 32,
+    "%envreg2": lambda frame: frame.builder.special(Special.GRID_WORKSPACE).to(U32),
     **{
         f"%envreg{number}": _fixed(0) for number in (0, *range(3, 32))
     },  # the driver's own; no manual gives them a meaning

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from vgpu.ir.attributes import Special
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import atomic_update, fill_bytes, shift_right
 from vgpu.native.types import Ptr
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import forget_ranges
-from vgpu.runtime.state import SPECIAL, Cluster, Grid, ThreadBlock, Warp, Worker
+from vgpu.runtime.state import Cluster, Grid, ThreadBlock, Warp, Worker
 from vgpu.runtime.strands import allocate
 
 FREE_CLUSTERS = Worker.field("free_clusters").offset
@@ -79,7 +80,7 @@ def assign(worker: Worker, block: ThreadBlock, number: int) -> None:
     others = worker.warp_count - 1
     warps = worker.clusters * worker.cluster_blocks * worker.warp_count
     is_light = warps <= _WARPS_IN_STEP * worker.grid.multiprocessors
-    worker.meetings, worker.light_meetings = others << 40, others * _MEETINGS_IN_STEP if is_light else 0
+    worker.meetings, worker.uncrowded_meetings = others << 40, others * _MEETINGS_IN_STEP if is_light else 0
     # So that even a kernel that reads it unwritten gives the same bits at any thread count.
     if worker.shared_limit > worker.code.shared_start:
         fill_bytes(block.shared + worker.code.shared_start, 0, worker.shared_limit - worker.code.shared_start)
@@ -92,8 +93,8 @@ def enter_block(worker: Worker, block: ThreadBlock) -> None:
         forget_ranges(worker)
     worker.block = block
     specials = worker.specials
-    specials[SPECIAL["block_id_x"]] = block.x
-    specials[SPECIAL["block_id_y"]] = block.y
-    specials[SPECIAL["block_id_z"]] = block.z
-    specials[SPECIAL["cluster_rank"]] = block.rank
-    specials[SPECIAL["multiprocessor"]] = (block.number & 0x7FFFFFFF) % worker.grid.multiprocessors
+    specials[Special.BLOCK_ID_X] = block.x
+    specials[Special.BLOCK_ID_Y] = block.y
+    specials[Special.BLOCK_ID_Z] = block.z
+    specials[Special.CLUSTER_RANK] = block.rank
+    specials[Special.MULTIPROCESSOR] = (block.number & 0x7FFFFFFF) % worker.grid.multiprocessors

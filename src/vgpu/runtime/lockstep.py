@@ -7,10 +7,11 @@ instead. At any other stop, the block goes to the full scheduler.
 
 from __future__ import annotations
 
+from vgpu.ir.attributes import Special
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import call_code, peek, popcount
 from vgpu.runtime.blocks import assign, claim, enter_block, lanes_of_warp, new_cluster
-from vgpu.runtime.state import SPECIAL, STACK, Cluster, Frame, Reason, State, ThreadBlock, Worker
+from vgpu.runtime.state import STACK, Cluster, Frame, Reason, State, ThreadBlock, Worker
 from vgpu.runtime.strands import LONG_RUN, LOOP_BUDGET, POLL_BUDGET, point_of
 from vgpu.runtime.warps import end_strand, start_warp
 
@@ -61,7 +62,7 @@ def _begin_block(worker: Worker, number: int) -> None:
         frame.active = strand.lanes = warps[index].alive = alive
         following, alive = frame, whole
     worker.strand, worker.previous = warps[0].strands, warps[count - 1].strands.frame
-    worker.specials[SPECIAL["warp_index"]] = 0
+    worker.specials[Special.WARP_INDEX] = 0
     worker.polls = POLL_BUDGET
 
 

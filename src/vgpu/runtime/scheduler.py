@@ -6,6 +6,7 @@ it make way, and more become resident. Every choice depends on counts, so one wo
 
 from __future__ import annotations
 
+from vgpu.ir.attributes import Special
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import rarely, trailing_zeros, yield_core
 from vgpu.native.types import Ptr
@@ -14,7 +15,7 @@ from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import raise_fault
 from vgpu.runtime.lockstep import run_in_lockstep
 from vgpu.runtime.shuffling import run_shuffled_round, shuffled_cluster
-from vgpu.runtime.state import SPECIAL, Cluster, Grid, Status, Strand, ThreadBlock, Worker
+from vgpu.runtime.state import Cluster, Grid, Status, Strand, ThreadBlock, Worker
 from vgpu.runtime.strands import LONG_RUN, point_of, release
 from vgpu.runtime.waiting import first_waiting, unblock
 from vgpu.runtime.warps import run_warp
@@ -49,14 +50,14 @@ def _begin(worker: Worker, grid: Grid) -> None:
     worker.at_host, worker.block, worker.ring_steps = Strand(0), ThreadBlock(0), 0
     worker.fault[0].kind = worker.fault[0].source = 0
     for axis in range(3):
-        specials[SPECIAL["grid_size_x"] + axis] = Ptr[int](grid.address + Grid.field("size_x").offset)[axis]
-        specials[SPECIAL["block_size_x"] + axis] = Ptr[int](grid.address + Grid.field("block_x").offset)[axis]
-        specials[SPECIAL["cluster_size_x"] + axis] = Ptr[int](grid.address + Grid.field("cluster_x").offset)[axis]
-    specials[SPECIAL["explicit_cluster"]] = grid.explicit_cluster
-    specials[SPECIAL["multiprocessors"]] = grid.multiprocessors
-    specials[SPECIAL["dynamic_shared_bytes"]] = grid.dynamic_shared
-    specials[SPECIAL["launch_number"]] = grid.number
-    specials[SPECIAL["grid_workspace"]] = grid.workspace
+        specials[Special.GRID_SIZE_X + axis] = Ptr[int](grid.address + Grid.field("size_x").offset)[axis]
+        specials[Special.BLOCK_SIZE_X + axis] = Ptr[int](grid.address + Grid.field("block_x").offset)[axis]
+        specials[Special.CLUSTER_SIZE_X + axis] = Ptr[int](grid.address + Grid.field("cluster_x").offset)[axis]
+    specials[Special.EXPLICIT_CLUSTER] = grid.explicit_cluster
+    specials[Special.MULTIPROCESSORS] = grid.multiprocessors
+    specials[Special.DYNAMIC_SHARED_BYTES] = grid.dynamic_shared
+    specials[Special.LAUNCH_NUMBER] = grid.number
+    specials[Special.GRID_WORKSPACE] = grid.workspace
 
 
 @native

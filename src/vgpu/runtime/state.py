@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Annotated
 
-from vgpu.ir.ops import SPECIALS
+from vgpu.ir.attributes import Special
 from vgpu.native.types import I64, U8, U32, U64, PointsAt, Ptr, Struct
 
 FRAME_HEADER = 64
@@ -13,7 +13,6 @@ ROW_BYTES = 512  # 64 lanes of 8 bytes: one argument of a host call or of a warp
 SCRATCH_BYTES = 1 << 19
 MAX_PARAMETER_BYTES = 1 << 15
 BARRIER_COUNT = 32  # programs name the first 16; warpgroups meet at the others
-SPECIAL = {name: index for index, name in enumerate(SPECIALS)}
 
 
 class Reason(enum.IntEnum):
@@ -261,11 +260,11 @@ class Fault(Struct):
 class Worker(Struct):
     """One core's share of a launch. The site caches follow it."""
 
-    specials: Annotated[Ptr[U64], len(SPECIALS)]
+    specials: Annotated[Ptr[U64], len(Special)]
     budget: I64  # loop iterations left before the strand yields
     polls: I64  # the same for loops that poll
     meetings: I64  # left for the block; see `Meeting`
-    light_meetings: I64
+    uncrowded_meetings: I64
     strand: Strand
     block: ThreadBlock
     grid: Grid

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from vgpu.ir.attributes import Special
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import call_code, peek, rarely, trailing_zeros
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import raise_fault
-from vgpu.runtime.state import SPECIAL, STACK, Frame, Point, Reason, State, Strand, Warp, Worker
+from vgpu.runtime.state import STACK, Frame, Point, Reason, State, Strand, Warp, Worker
 from vgpu.runtime.strands import (
     LOOP_BUDGET,
     POLL_BUDGET,
@@ -162,7 +163,7 @@ def run_warp(worker: Worker, warp: Warp) -> bool:
     """Says whether anything ran."""
     if not warp.strands and not start_warp(worker, warp):
         return False
-    worker.specials[SPECIAL["warp_index"]] = warp.index
+    worker.specials[Special.WARP_INDEX] = warp.index
     ran, strand = False, warp.strands
     while strand and not worker.fault[0].kind:
         if strand.state == State.READY and strand.round != worker.round:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from vgpu.amdgpu.definitions import Transfer, transfer_of
 from vgpu.amdgpu.operands import Operation, half, with_half
 from vgpu.errors import Unsupported
-from vgpu.ir.nodes import Access, Block, Space
+from vgpu.ir.attributes import Access, Atomic, MemoryOrder, MemoryScope, Space
+from vgpu.ir.nodes import Block
 from vgpu.ir.numerics.formats import BFLOAT, HALF, narrow, widen
 from vgpu.ir.values import PRED, U16, U32, Type, Value, join, select
 
@@ -17,14 +18,13 @@ class Place(NamedTuple):
     space: Space
     address: Value
     guard: Value
-    order: str = "weak"
+    order: MemoryOrder = MemoryOrder.WEAK
     room: Value | None = None  # the bytes left in a buffer: what lies beyond reads as 0 and is not written
 
     def access(self, bits: int, count: int = 1) -> Access:
         """The hardware takes loads and stores at any alignment, and the compiler counts on it."""
-        return Access(
-            self.space, bits, count, self.order, "block" if self.space is Space.SHARED else "system", alignment=1
-        )
+        scope = MemoryScope.BLOCK if self.space is Space.SHARED else MemoryScope.SYSTEM
+        return Access(self.space, bits, count, self.order, scope, alignment=1)
 
     def fits(self, end: int) -> Value:
         return self.guard if self.room is None else self.guard & (self.room >= end)
@@ -67,9 +67,9 @@ def store(op: Operation, place: Place, register: int) -> None:
         op.builder.store(place.access(type.bits), place.address + offset, [value], place.fits(offset + type.bits // 8))
 
 
-def atomic(op: Operation, place: Place, operation: str, *operands: Value) -> Value:
+def atomic(op: Operation, place: Place, operation: Atomic, *operands: Value) -> Value:
     """One of the IR's own. Gives the old value."""
-    access = place.access(operands[0].bits)._replace(order="relaxed", operation=operation, alignment=0)
+    access = place.access(operands[0].bits)._replace(order=MemoryOrder.RELAXED, operation=operation, alignment=0)
     guard = place.fits(access.size)
     old = op.builder.atomic(access, place.address, operands, guard)
     return old if place.room is None else select(guard, old, 0)
@@ -84,7 +84,7 @@ def update_in_loop(op: Operation, place: Place, type: Type, compute: Callable[[V
     builder.jump(retry)
     builder.enter(retry)
     expected, waiting = builder.read(seen, type), builder.read(pending, PRED)
-    found = atomic(op, place._replace(guard=waiting, room=None), "cas", expected, compute(expected))
+    found = atomic(op, place._replace(guard=waiting, room=None), Atomic.CAS, expected, compute(expected))
     builder.write(seen, select(waiting, found, expected))
     builder.write(pending, waiting := waiting & found.ne(expected))
     builder.branch(builder.pack(waiting).ne(0), retry, done)
@@ -107,13 +107,13 @@ def update(op: Operation, place: Place, operation: str, type: Type, value: Value
     if operation == "csub":
         return update_in_loop(op, place, value.type, lambda old: old - old.min(value))
     if operation == "sub":
-        return atomic(op, place, "add", -value)
+        return atomic(op, place, Atomic.ADD, -value)
     if operation in ("min", "max") or (operation == "add" and type.floating):
         operation = type.kind + operation
-    return atomic(op, place, "exch" if operation in ("swap", "wrxchg") else operation, value)
+    return atomic(op, place, Atomic.EXCH if operation in ("swap", "wrxchg") else Atomic(operation), value)
 
 
 def compare_and_swap(op: Operation, place: Place, type: Type, expected: Value, new: Value) -> Value:
     if not type.floating:
-        return atomic(op, place, "cas", expected, new)
+        return atomic(op, place, Atomic.CAS, expected, new)
     return update_in_loop(op, place, new.type, lambda old: select(old.view(type).eq(expected), new, old))

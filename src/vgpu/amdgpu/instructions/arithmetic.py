@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.amdgpu.passes.markers import ADD_WITH_CARRY, SUBTRACT_WITH_BORROW, mark
+from vgpu.ir.ops import CLZ
 from vgpu.ir.values import S32, U32, Value, select
 
 RELATIONS = {
@@ -61,9 +62,9 @@ def leading_zeros(value: Value) -> Value:
     """-1 when no bit is set. A signed value counts the bits that equal its sign."""
     if value.type.signed:
         value ^= value >> value.bits - 1
-    return select(value.eq(0), -1, value.apply("clz").unsigned.to(S32))
+    return select(value.eq(0), -1, value.apply(CLZ).unsigned.to(S32))
 
 
 def trailing_zeros(value: Value) -> Value:
     """-1 when no bit is set."""
-    return (value.bits - 1 - (value & -value).apply("clz").signed).to(S32)
+    return (value.bits - 1 - (value & -value).apply(CLZ).signed).to(S32)

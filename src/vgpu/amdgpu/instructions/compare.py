@@ -5,6 +5,8 @@ from __future__ import annotations
 from vgpu.amdgpu.definitions import formula, instruction, types_in
 from vgpu.amdgpu.instructions.arithmetic import RELATIONS
 from vgpu.amdgpu.operands import Operation
+from vgpu.ir.attributes import FloatRelation
+from vgpu.ir.ops import FCMP
 from vgpu.ir.values import PRED, U16, U32, Type, Value, select
 
 _FLOAT_PREDICATES = {
@@ -29,7 +31,7 @@ def compare_integers(op: Operation, a: Value, b: Value) -> None:
 
 @formula(f"v_{{cmp,cmpx}}_{{{','.join(_FLOAT_PREDICATES)}}}_f{{16,32,64}}", "T T")
 def compare_floats(op: Operation, a: Value, b: Value) -> None:
-    _deliver(op, a.apply("fcmp", b, attr=_FLOAT_PREDICATES[op.words[2]], result=PRED))
+    _deliver(op, a.apply(FCMP, b, attr=FloatRelation(_FLOAT_PREDICATES[op.words[2]]), result=PRED))
 
 
 @instruction("v_{cmp,cmpx}_{f,t,tru}_{i,u,f}{16,32,64}")

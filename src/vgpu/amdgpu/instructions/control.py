@@ -12,7 +12,8 @@ from vgpu.amdgpu.operands import Operation
 from vgpu.amdgpu.routine import ADDRESS, branch_target
 from vgpu.amdgpu.tracing import RETURN_ADDRESS
 from vgpu.errors import Unsupported
-from vgpu.ir.nodes import Access, Block, Space
+from vgpu.ir.attributes import Access, Atomic, ClockUnit, MemoryOrder, MemoryScope, Space, Special
+from vgpu.ir.nodes import Block
 from vgpu.ir.values import U32, U64, Value
 
 _MODE, _HW_ID, _MEMORY_BASES, _XCC_ID, _FLAT_SCRATCH, _HW_ID1, _SHADER_CYCLES = 1, 4, 15, 20, (20, 21), 23, 29
@@ -35,19 +36,22 @@ def wait(op: Operation) -> None:
     """CDNA2 has no instruction for a release: it waits for its stores, and then does the atomic."""
     following = op.wave.frame.routine.instructions.get(op.i.end)
     if op.wave.isa is CDNA2 and not op.i.immediate & 0xC00F and following and "_atomic_" in following.name:
-        op.builder.fence("release", "gpu")
+        op.builder.fence(MemoryOrder.RELEASE, MemoryScope.GPU)
 
 
 @instruction("s_waitcnt_vscnt buffer_wbl2")
 def release(op: Operation) -> None:
-    op.builder.fence("release", "system")
+    op.builder.fence(MemoryOrder.RELEASE, MemoryScope.SYSTEM)
 
 
 @instruction("buffer_{inv,invl2,wbinvl1,wbinvl1_vol,gl0_inv,gl1_inv}")
 def invalidate(op: Operation) -> None:
     """Where the waits before it are all the release that a fence needs, it stands for both halves."""
     within_block = op.name == "buffer_gl0_inv" or (op.name == "buffer_inv" and not op.i.sc1)
-    op.builder.fence("acquire" if op.wave.isa is CDNA3 else "acq_rel", "block" if within_block else "system")
+    op.builder.fence(
+        MemoryOrder.ACQUIRE if op.wave.isa is CDNA3 else MemoryOrder.ACQ_REL,
+        MemoryScope.BLOCK if within_block else MemoryScope.SYSTEM,
+    )
 
 
 @instruction("s_barrier")
@@ -59,14 +63,17 @@ def barrier(op: Operation) -> None:
 def grid_barrier(op: Operation) -> None:
     """One wave of each block counts itself in the launch's workspace, and waits for the count to come round."""
     builder, wave = op.builder, op.wave
-    counter, access = builder.special("grid_workspace"), Access(Space.GLOBAL, 32, order="acq_rel", operation="add")
+    counter, access = (
+        builder.special(Special.GRID_WORKSPACE),
+        Access(Space.GLOBAL, 32, order=MemoryOrder.ACQ_REL, operation=Atomic.ADD),
+    )
     builder.trap("a barrier across the grid needs a cooperative launch", counter.eq(0), illegal=True)
     waves = builder.permute(wave.word(op.i.vaddr), trailing_zeros(wave.exec).max(0)) + 1
     arrived = builder.permute(builder.atomic(access, counter, [waves.like(1)], builder.lane().eq(0)), waves.like(0))
     goal, waiting, done = (arrived / waves + 1) * waves, Block(), Block()
     builder.jump(waiting)
     builder.enter(waiting)
-    (count,) = builder.load(access._replace(order="acquire", operation=""), counter)
+    (count,) = builder.load(access._replace(order=MemoryOrder.ACQUIRE, operation=Atomic.NONE), counter)
     builder.branch(count >= goal, done, waiting)
     builder.enter(done)
 
@@ -165,9 +172,9 @@ def send_message(op: Operation) -> None:
 @formula("s_memtime s_memrealtime", "u64 =")
 def read_clock(op: Operation) -> Value:
     return (
-        op.builder.clock("cycles")
+        op.builder.clock(ClockUnit.CYCLES)
         if op.name == "s_memtime"
-        else op.builder.clock("nanoseconds") / _NANOSECONDS_PER_TICK
+        else op.builder.clock(ClockUnit.NANOSECONDS) / _NANOSECONDS_PER_TICK
     )
 
 
@@ -191,8 +198,8 @@ def _hardware_register(op: Operation, number: int) -> Value:
     if number == _MEMORY_BASES:
         return builder.constant(SHARED_APERTURE | PRIVATE_APERTURE >> 16, U32)
     if number == _SHADER_CYCLES and isa.is_rdna:
-        return builder.clock("cycles").to(U32) & 0xFFFFF
-    unit = builder.special("multiprocessor")
+        return builder.clock(ClockUnit.CYCLES).to(U32) & 0xFFFFF
+    unit = builder.special(Special.MULTIPROCESSOR)
     if number == _HW_ID1 and isa.is_rdna:
         return (unit & 7) << 10 | (unit >> 3 & 1) << 16 | unit >> 4 << 18
     if number == _HW_ID and not isa.is_rdna:

@@ -6,8 +6,10 @@ import math
 
 from vgpu.amdgpu.definitions import formula, types_in
 from vgpu.amdgpu.operands import Operation, half, with_half
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics.formats import HALF, Format, narrow
 from vgpu.ir.numerics.integers import saturate, to_float
+from vgpu.ir.ops import FADD, FROUND
 from vgpu.ir.values import F32, F64, S32, U8, U32, Type, Value, join, select
 
 # CDNA3's 8-bit formats have a bias one above the usual, no infinity, and NaN in place of -0.
@@ -30,7 +32,9 @@ def to_integer(op: Operation, a: Value) -> Value:
 
 @formula("v_cvt_{rpi,flr}_i32_f32", "i32 = f32")
 def to_integer_rounding(op: Operation, a: Value) -> Value:
-    return (a.apply("fadd", 0.5, attr="rm") if "rpi" in op.words else a).apply("fround", attr="rm").to(S32)
+    return (
+        (a.apply(FADD, 0.5, attr=Rounding.DOWN) if "rpi" in op.words else a).apply(FROUND, attr=Rounding.DOWN).to(S32)
+    )
 
 
 @formula("v_cvt_f32_{f16,f64} v_cvt_{f16,f64}_f32", "D = T")
@@ -50,7 +54,7 @@ def from_nibble(op: Operation, a: Value) -> Value:
 
 @formula("v_cvt_pkrtz_f16_f32", "u32 = f32 f32")
 def pack_halves_toward_zero(op: Operation, a: Value, b: Value) -> Value:
-    return join(narrow(a, HALF, "rz"), narrow(b, HALF, "rz"))
+    return join(narrow(a, HALF, Rounding.TO_ZERO), narrow(b, HALF, Rounding.TO_ZERO))
 
 
 @formula("v_pack_b32_f16", "u32 = u16 u16")
@@ -68,14 +72,14 @@ def pack_integers(op: Operation, a: Value, b: Value) -> Value:
 def normalise(op: Operation, *values: Value) -> Value:
     type = types_in(op.name)[0]
     low, high = (-32767, 32767) if type.signed else (0, 65535)
-    wholes = ((each.to(F64) * high).apply("fround", attr="rn").to(S32) for each in values)
+    wholes = ((each.to(F64) * high).apply(FROUND, attr=Rounding.NEAREST).to(S32) for each in values)
     return join(*(whole.max(low).min(high).to(type) for whole in wholes))
 
 
 @formula("v_cvt_pk_u8_f32", "u32 = f32 u32 u32")
 def insert_byte(op: Operation, a: Value, position: Value, old: Value) -> Value:
     shift = (position & 3) * 8
-    return old & ~(old.like(255) << shift) | a.apply("fround", attr="rn").to(U32).min(255) << shift
+    return old & ~(old.like(255) << shift) | a.apply(FROUND, attr=Rounding.NEAREST).to(U32).min(255) << shift
 
 
 def from_byte_float(code: Value, name: str) -> Value:

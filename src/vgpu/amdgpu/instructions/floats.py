@@ -7,38 +7,41 @@ from collections.abc import Callable
 
 from vgpu.amdgpu.definitions import formula, types_in
 from vgpu.amdgpu.operands import Operation
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics import approximate
 from vgpu.ir.numerics.floats import MANTISSA_BITS, flush_subnormal, smallest_normal, sum_rounded_to_odd
+from vgpu.ir.opcodes import Attributed
+from vgpu.ir.ops import FADD, FMA, FMUL, FROUND, FSQRT, FSUB
 from vgpu.ir.values import F16, F32, F64, S16, S32, Type, Value, select
 
-_ROUNDINGS = {"trunc": "rz", "ceil": "rp", "floor": "rm", "rndne": "rn"}
+_ROUNDINGS = {"trunc": Rounding.TO_ZERO, "ceil": Rounding.UP, "floor": Rounding.DOWN, "rndne": Rounding.NEAREST}
 
 
-def _apply(op: Operation, code: str, a: Value, *others: Value) -> Value:
+def _apply(op: Operation, code: Attributed[Rounding], a: Value, *others: Value) -> Value:
     return a.apply(code, *others, attr=op.rounding(types_in(op.name)[-1]))
 
 
 @formula("v_add_{f16,f32,f64}", "T = T T")
 def add(op: Operation, a: Value, b: Value) -> Value:
-    return _apply(op, "fadd", a, b)
+    return _apply(op, FADD, a, b)
 
 
 @formula("v_{sub,subrev}_{f16,f32}", "T = T T")
 def subtract(op: Operation, a: Value, b: Value) -> Value:
-    return _apply(op, "fsub", *((b, a) if "subrev" in op.words else (a, b)))
+    return _apply(op, FSUB, *((b, a) if "subrev" in op.words else (a, b)))
 
 
 @formula("v_mul_{f16,f32,f64,legacy_f32}", "T = T T")
 def multiply(op: Operation, a: Value, b: Value) -> Value:
-    product = _apply(op, "fmul", a, b)
+    product = _apply(op, FMUL, a, b)
     return select(a.eq(0) | b.eq(0), 0.0, product) if "legacy" in op.words else product
 
 
 @formula("v_{fma,fmac}_{f16,f32,f64,legacy_f32} v_{fmamk,fmaak}_{f16,f32} v_fma_legacy_f16", "T = T T T")
 def fused(op: Operation, a: Value, b: Value, c: Value) -> Value:
-    if op.name.endswith("f16") and op.rounding(F16) == "rn":
+    if op.name.endswith("f16") and op.rounding(F16) is Rounding.NEAREST:
         return sum_rounded_to_odd(a * b, c)
-    result = _apply(op, "fma", a, b, c)
+    result = _apply(op, FMA, a, b, c)
     return select(a.eq(0) | b.eq(0), c + 0.0, result) if op.name.endswith("legacy_f32") else result
 
 
@@ -61,23 +64,23 @@ def unfused(op: Operation, a: Value, b: Value, c: Value) -> Value:
 
 @formula("v_{trunc,ceil,floor,rndne}_{f16,f32,f64}", "T = T")
 def to_whole(op: Operation, a: Value) -> Value:
-    return a.apply("fround", attr=_ROUNDINGS[op.words[1]])
+    return a.apply(FROUND, attr=_ROUNDINGS[op.words[1]])
 
 
 @formula("v_fract_{f16,f32,f64}", "T = T")
 def fraction(op: Operation, a: Value) -> Value:
     below_one = 1 - 2.0 ** -{16: 11, 32: 24, 64: 53}[types_in(op.name)[0].bits]
-    rest = a - a.apply("fround", attr="rm")
+    rest = a - a.apply(FROUND, attr=Rounding.DOWN)
     return select(rest > below_one, below_one, rest)
 
 
 def _inverse_root(a: Value) -> Value:
-    return (1 / a.to(F64).apply("fsqrt", attr="rn")).to(a.type)
+    return (1 / a.to(F64).apply(FSQRT, attr=Rounding.NEAREST)).to(a.type)
 
 
 _SPECIAL_FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     "rcp": lambda a: 1 / a,
-    "sqrt": lambda a: a.apply("fsqrt", attr="rn"),
+    "sqrt": lambda a: a.apply(FSQRT, attr=Rounding.NEAREST),
     "rsq": _inverse_root,
     "exp": approximate.exp2_normal,
     "log": approximate.log2,

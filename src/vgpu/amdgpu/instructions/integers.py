@@ -8,6 +8,7 @@ from vgpu.amdgpu.instructions.arithmetic import LOGIC
 from vgpu.amdgpu.isa import M0
 from vgpu.amdgpu.operands import Operation
 from vgpu.ir.numerics.integers import saturate
+from vgpu.ir.ops import BITREVERSE, POPCOUNT
 from vgpu.ir.values import S32, S64, U8, U16, U32, U64, Type, Value, join, select
 
 
@@ -170,7 +171,7 @@ def field_mask(op: Operation, width: Value, offset: Value) -> Value:
 
 @formula("v_bfrev_b32", "u32 = u32")
 def reverse(op: Operation, a: Value) -> Value:
-    return a.apply("bitreverse")
+    return a.apply(BITREVERSE)
 
 
 @formula("v_ffbl_b32", "i32 = u32")
@@ -180,7 +181,7 @@ def find_lowest(op: Operation, a: Value) -> Value:
 
 @formula("v_bcnt_u32_b32", "u32 = u32 u32")
 def count_bits(op: Operation, a: Value, b: Value) -> Value:
-    return a.apply("popcount") + b
+    return a.apply(POPCOUNT) + b
 
 
 @formula("v_perm_b32", "u32 = u32 u32 u32")

@@ -6,6 +6,7 @@ from vgpu.amdgpu import dpp
 from vgpu.amdgpu.definitions import formula, instruction
 from vgpu.amdgpu.instructions.arithmetic import trailing_zeros
 from vgpu.amdgpu.operands import Operation
+from vgpu.ir.ops import POPCOUNT
 from vgpu.ir.values import PRED, U32, Value, join, select
 
 
@@ -28,7 +29,7 @@ def write_lane(op: Operation, value: Value, lane: Value) -> None:
 def count_lanes_below(op: Operation, mask: Value, start: Value) -> Value:
     shift = 32 if "hi" in op.words else 0
     below = op.builder.by_lane([(1 << lane) - 1 >> shift for lane in range(op.wave.size)], U32)
-    return (mask & below).apply("popcount") + start
+    return (mask & below).apply(POPCOUNT) + start
 
 
 def _from_running_lanes(op: Operation, value: Value, lanes: Value) -> Value:

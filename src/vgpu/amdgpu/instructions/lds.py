@@ -8,7 +8,8 @@ from vgpu.amdgpu.instructions.accesses import Place
 from vgpu.amdgpu.isa import M0
 from vgpu.amdgpu.operands import Operation
 from vgpu.errors import Unsupported
-from vgpu.ir.nodes import Space
+from vgpu.ir.attributes import Atomic, Space
+from vgpu.ir.ops import POPCOUNT
 from vgpu.ir.values import U32, Type
 
 
@@ -51,7 +52,9 @@ def write_two(op: Operation) -> None:
 @instruction("ds_wrxchg2{,st64}_rtn_{b32,b64}")
 def exchange_two(op: Operation) -> None:
     values = [op.wave.read(register, types_in(op.name)[0]) for register in (op.i.data, op.i.data1)]
-    olds = [accesses.atomic(op, place, "exch", value) for place, value in zip(_two_places(op), values, strict=True)]
+    olds = [
+        accesses.atomic(op, place, Atomic.EXCH, value) for place, value in zip(_two_places(op), values, strict=True)
+    ]
     op.wave.write_words(op.i.dst, [word for old in olds for word in old.split(U32)])
 
 
@@ -78,7 +81,7 @@ def atomic(op: Operation) -> None:
 @instruction("ds_{append,consume}")
 def count(op: Operation) -> None:
     wave, builder = op.wave, op.builder
-    lanes = wave.exec.apply("popcount").to(U32)
+    lanes = wave.exec.apply(POPCOUNT).to(U32)
     place = Place(Space.SHARED, (wave.word(M0) & 0xFFFF) + op.i.offset, builder.lane().eq(0))
-    old = accesses.atomic(op, place, "add", lanes if op.name == "ds_append" else -lanes)
+    old = accesses.atomic(op, place, Atomic.ADD, lanes if op.name == "ds_append" else -lanes)
     wave.write(op.i.dst, builder.permute(old, lanes.like(0)))

@@ -9,7 +9,7 @@ from vgpu.amdgpu.isa import CDNA2, CDNA3, M0, NULL
 from vgpu.amdgpu.operands import Operation
 from vgpu.amdgpu.tracing import STACK_DESCRIPTOR
 from vgpu.errors import Unsupported
-from vgpu.ir.nodes import Space
+from vgpu.ir.attributes import Atomic, MemoryOrder, Space
 from vgpu.ir.values import PRED, S64, U32, U64, Type, Value, join, select
 
 _ADD_LANE_TO_INDEX = 1 << 23
@@ -34,18 +34,18 @@ def scalar_buffer_load(op: Operation) -> None:
 
 
 def _load_scalars(op: Operation, place: Place) -> None:
-    place = place._replace(order="relaxed" if op.i.glc else "weak")
+    place = place._replace(order=MemoryOrder.RELAXED if op.i.glc else MemoryOrder.WEAK)
     op.wave.write_words(op.i.dst, accesses.read_elements(op, place, U32, accesses.moved_by(op).count))
 
 
-def _order(op: Operation) -> str:
+def _order(op: Operation) -> MemoryOrder:
     """Volatile and atomic accesses differ from others only in the caches that they pass by."""
     i = op.i
     if op.wave.isa is CDNA3:
-        return "relaxed" if i.glc or i.sc1 else "weak"
+        return MemoryOrder.RELAXED if i.glc or i.sc1 else MemoryOrder.WEAK
     # Elsewhere an atomic store looks like any other, so in code that polls, each store may be the one that it awaits.
     may_signal = "store" in op.words and op.wave.frame.routine.polls
-    return "relaxed" if may_signal or ((i.glc or i.dlc) and not i.slc) else "weak"
+    return MemoryOrder.RELAXED if may_signal or ((i.glc or i.dlc) and not i.slc) else MemoryOrder.WEAK
 
 
 def _place(op: Operation) -> Place:
@@ -122,7 +122,7 @@ def atomic(op: Operation) -> None:
     if operation == "cmpswap":
         old = accesses.compare_and_swap(op, place, type, wave.read(op.i.data + type.bits // 32, value.type), value)
     elif op.name.endswith("add_f32") and wave.isa is CDNA2:
-        old = accesses.atomic(op, place, "fadd_ftz", value)
+        old = accesses.atomic(op, place, Atomic.FADD_FTZ, value)
     else:
         old = accesses.update(op, place, operation, type, value)
     if op.i.glc:

@@ -8,6 +8,7 @@ from vgpu.amdgpu.instructions import arithmetic
 from vgpu.amdgpu.instructions.arithmetic import LOGIC, RELATIONS
 from vgpu.amdgpu.isa import EXEC, M0
 from vgpu.amdgpu.operands import Operation, half
+from vgpu.ir.ops import BITREVERSE, POPCOUNT
 from vgpu.ir.values import S32, U32, U64, Value, join, select
 
 _LOGIC = "{and,or,xor,andn2,orn2,nand,nor,xnor}"
@@ -115,12 +116,12 @@ def pack(op: Operation, a: Value, b: Value) -> Value:
 
 @formula("s_brev_{b32,b64}", "T = T")
 def reverse(op: Operation, a: Value) -> Value:
-    return a.apply("bitreverse")
+    return a.apply(BITREVERSE)
 
 
 @formula("s_bcnt{0,1}_i32_{b32,b64}", "u32 = T")
 def count_bits(op: Operation, a: Value) -> Value:
-    return _flagged(op, (a if op.words[1] == "bcnt1" else ~a).apply("popcount").to(U32))
+    return _flagged(op, (a if op.words[1] == "bcnt1" else ~a).apply(POPCOUNT).to(U32))
 
 
 @formula("s_ff{0,1}_i32_{b32,b64}", "i32 = T")

@@ -6,19 +6,18 @@ known to cover every lane in which it matters. Both kinds of set are the bits of
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator, Sequence
 
 from vgpu.amdgpu.passes.markers import ADD_WITH_CARRY, RUNNING, SUBTRACT_WITH_BORROW, rewrite
 from vgpu.ir.builder import Builder
 from vgpu.ir.folding import produced_by
 from vgpu.ir.nodes import Block, Function, Node, Op, resolved
-from vgpu.ir.ops import ELEMENTWISE, MEMORY
+from vgpu.ir.ops import AND, ELEMENTWISE, MEMORY, OR, PACK, SELECT, UNPACK
+from vgpu.ir.shapes import BITWISE
 from vgpu.ir.simplify import remove_unused
 
 _EVERY_LANE, _NO_LANE = 0, -1  # no mask covers the first, and all cover the second
 _LANEWISE = ELEMENTWISE | {ADD_WITH_CARRY, SUBTRACT_WITH_BORROW}
-_LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 _DEEPEST_LOGIC, _ROWS = 6, 256
 _COLUMNS = [sum((row >> index & 1) << row for row in range(_ROWS)) for index in range(8)]
 
@@ -54,17 +53,17 @@ class _Masks:
         """The masks that cover the lanes in which it holds."""
         if mask := produced_by(node, RUNNING):
             return self.covering(mask[0])
-        parts = produced_by(node, "and")
+        parts = produced_by(node, AND)
         return self.of_predicate(parts[0]) | self.of_predicate(parts[1]) if parts else _EVERY_LANE
 
     def restored(self, op: Op) -> list[Node] | None:
         """The mask from before an `if`, where an operation puts that mask together again."""
-        if op.code not in ("and", "or") or op.results[0] not in self.bit:
+        if op.code not in (AND, OR) or op.results[0] not in self.bit:
             return None
         for inner, outer in (op.args, op.args[::-1]):
             if self.covering(inner) & self.bit.get(outer, 0):
-                return [outer if op.code == "or" else inner]
-        if op.code == "and":
+                return [outer if op.code is OR else inner]
+        if op.code is AND:
             return None
         covers = self.covering(op.results[0]) & self.bit[op.results[0]] - 1
         nearest = resolved(self._by_number[covers.bit_length() - 1]) if covers else self._everything
@@ -86,10 +85,10 @@ class _Masks:
         for op in block.ops:
             if not op.results or op.results[0] not in self.bit:
                 continue
-            if op.code == "and":
+            if op.code is AND:
                 yield op.results[0], self.covering(op.args[0]) | self.covering(op.args[1])
             else:
-                yield op.results[0], self._common(op.args[-2:]) if op.code in (*_LOGIC, "select") else _EVERY_LANE
+                yield op.results[0], self._common(op.args[-2:]) if op.code in (*BITWISE, SELECT) else _EVERY_LANE
 
     def _common(self, nodes: Sequence[Node]) -> int:
         covers = _NO_LANE
@@ -106,8 +105,8 @@ def _is_same_logic(node: Node, other: Node) -> bool:
         each = resolved(each)
         if each.constant in (0, (1 << each.bits) - 1):
             return -bool(each.constant)
-        if depth and each is not other and each.op is not None and each.op.code in _LOGIC:
-            return _LOGIC[each.op.code](*(table(arg, depth - 1) for arg in each.op.args))
+        if depth and each is not other and each.op is not None and each.op.code in BITWISE:
+            return BITWISE[each.op.code](*(table(arg, depth - 1) for arg in each.op.args))
         return _COLUMNS[inputs.setdefault(each, len(inputs))]
 
     try:
@@ -118,7 +117,7 @@ def _is_same_logic(node: Node, other: Node) -> bool:
 
 def _find_masks(function: Function) -> set[Node]:
     phis = {phi.result: phi for block in function.blocks for phi in block.phis}
-    pending = [op.args[0] for op in function.operations() if op.code in (RUNNING, "unpack")]
+    pending = [op.args[0] for op in function.operations() if op.code in (RUNNING, UNPACK)]
     found: set[Node] = set()
     while pending:
         node = pending.pop()
@@ -126,7 +125,7 @@ def _find_masks(function: Function) -> set[Node]:
             found.add(node)
             if node in phis:
                 pending += phis[node].inputs.values()
-            elif node.op is not None and node.op.code in (*_LOGIC, "select"):
+            elif node.op is not None and node.op.code in (*BITWISE, SELECT):
                 pending += node.op.args[-2:]
     return found
 
@@ -153,7 +152,7 @@ class _Demand:
             for target in block.targets:
                 self._feed_phis(block, target)
             for op in reversed(block.ops):
-                args = [*op.args[:2], self._uncovered(op)] if op.code == "select" else list(op.args)
+                args = [*op.args[:2], self._uncovered(op)] if op.code is SELECT else list(op.args)
                 args = [self._use(arg, demand, op) for arg, demand in zip(args, self._demands(op), strict=True)]
                 if self._rewriting:
                     op.args = args
@@ -162,7 +161,7 @@ class _Demand:
         """The old value of a blend, less the earlier blends that this one overwrites."""
         mask, old = produced_by(blend.args[0], RUNNING), blend.args[2]
         bit = self._masks.bit.get(mask[0], 0) if mask else 0
-        while (earlier := produced_by(old, "select")) and self._masks.of_predicate(earlier[0]) & bit:
+        while (earlier := produced_by(old, SELECT)) and self._masks.of_predicate(earlier[0]) & bit:
             old = earlier[2]
         return old
 
@@ -186,10 +185,10 @@ class _Demand:
     def _demands(self, op: Op) -> list[int]:
         if op.code in MEMORY:
             return [_EVERY_LANE] + [self._masks.of_predicate(op.args[0])] * (len(op.args) - 1)
-        if op.code not in _LANEWISE and op.code != "pack":
+        if op.code not in _LANEWISE and op.code is not PACK:
             return [_EVERY_LANE] * len(op.args)
         demand = self._demand.get(op.results[0], _NO_LANE)
-        if op.code == "select":
+        if op.code is SELECT:
             return [demand, demand | self._masks.of_predicate(op.args[0]), demand]
         return [demand] * len(op.args)
 
@@ -199,9 +198,9 @@ class _Demand:
             node = simpler
         if node.constant is not None:
             return node
-        if produced_by(node, "pack"):
+        if produced_by(node, PACK):
             # Here the lanes are bits, and a mask is all that can hide them.
-            other = user.args[user.args[0] is node] if user is not None and user.code == "and" else node
+            other = user.args[user.args[0] is node] if user is not None and user.code is AND else node
             demand = _EVERY_LANE if other is node else self._masks.covering(other)
         old = self._demand.get(node)
         new = demand if old is None else old & demand
@@ -215,11 +214,11 @@ class _Demand:
         op, bit = node.op, self._masks.bit
         if op is None:
             return None
-        if op.code == "select":
+        if op.code is SELECT:
             mask = produced_by(op.args[0], RUNNING)
             return op.args[1] if mask and demand & bit.get(mask[0], 0) else None
-        if op.code in ("unpack", RUNNING) and (parts := produced_by(op.args[0], "and")):
+        if op.code in (UNPACK, RUNNING) and (parts := produced_by(op.args[0], AND)):
             for packed, other in (parts, parts[::-1]):
-                if (predicate := produced_by(packed, "pack")) and demand & bit.get(other, 0):
+                if (predicate := produced_by(packed, PACK)) and demand & bit.get(other, 0):
                     return predicate[0]
         return None

@@ -6,19 +6,22 @@ from collections.abc import Callable, Sequence
 
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Function, Node, Op, resolved
+from vgpu.ir.opcodes import OpSignature, Plain, Width
 from vgpu.ir.ops import PURE
 from vgpu.ir.simplify import remove_unused
 from vgpu.ir.ssa import remove_trivial_phis
 from vgpu.ir.values import U32, Type, Value
 
-RUNNING = "running"  # an `unpack` of EXEC
-ADD_WITH_CARRY, SUBTRACT_WITH_BORROW = "add_with_carry", "subtract_with_borrow"  # a, b, predicate
+RUNNING = Plain("running", OpSignature((Width.MASK,), (1,)))  # an `unpack` of EXEC
+ADD_WITH_CARRY = Plain("add_with_carry", OpSignature((32, 32, 1), (32,)))
+SUBTRACT_WITH_BORROW = Plain("subtract_with_borrow", OpSignature((32, 32, 1), (32,)))
 MARKERS = (RUNNING, ADD_WITH_CARRY, SUBTRACT_WITH_BORROW)
 
 
-def mark(code: str, type: Type, *args: Value) -> Value:
-    builder = args[0].builder
-    return builder.value(builder.effect(code, (type.bits,), [arg.node for arg in args])[0], type)
+def mark(code: Plain, type: Type, *args: Value) -> Value:
+    emitter = args[0].emitter
+    (result,) = emitter.effect(code, (type.bits,), [arg.node for arg in args])
+    return Value(emitter, result, type)
 
 
 def rewrite(function: Function, builder: Builder, replace: Callable[[Op], Sequence[Node] | None]) -> None:
@@ -49,7 +52,7 @@ def expand_markers(function: Function, builder: Builder) -> None:
 
 def _expanded(builder: Builder, op: Op) -> list[Node]:
     args = [builder.value(arg) for arg in op.args]
-    if op.code == RUNNING:
+    if op.code is RUNNING:
         return [builder.unpack(args[0]).node]
     a, b, carry = args
-    return [(a + b + carry.to(U32) if op.code == ADD_WITH_CARRY else a - b - carry.to(U32)).node]
+    return [(a + b + carry.to(U32) if op.code is ADD_WITH_CARRY else a - b - carry.to(U32)).node]

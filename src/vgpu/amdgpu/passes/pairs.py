@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 from vgpu.amdgpu.passes.markers import ADD_WITH_CARRY, RUNNING, SUBTRACT_WITH_BORROW, rewrite
+from vgpu.ir.attributes import Relation
 from vgpu.ir.builder import Builder
 from vgpu.ir.folding import halves, produced_by
 from vgpu.ir.nodes import Block, Function, Node, Op, Phi, resolved
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import ADD, ASHR, ICMP, LSHR, MUL, OR, PARAMETER, SELECT, SEXT, SUB, TRUNC, ZEXT
 from vgpu.ir.ssa import dominates, stays_in_loop
 from vgpu.ir.values import S32, S64, U32, U64, Value, join, select
 
 _DEEPEST = 24
+# By what made a high word, where that is not the same.
+_LOW_WORD_MADE_BY: dict[Opcode, tuple[Opcode, ...]] = {
+    TRUNC: (TRUNC, ADD, MUL),
+    ADD_WITH_CARRY: (ADD,),
+    SUBTRACT_WITH_BORROW: (SUB,),
+}
 
 
 def join_pairs(function: Function, builder: Builder, *, through_blends: bool) -> None:
     _Pairs(function, builder, through_blends).run()
 
 
-def _operands(node: Node, code: str) -> list[Node]:
+def _operands(node: Node, code: Opcode) -> list[Node]:
     return [resolved(arg) for arg in produced_by(node, code)]
 
 
@@ -27,23 +36,23 @@ def _same(a: Node, b: Node) -> bool:
 def _is_low_word(low: Node, whole: Node, depth: int = 4) -> bool:
     if isinstance(whole.constant, int):
         return low.constant == whole.constant & 0xFFFFFFFF
-    extended = _operands(whole, "zext") or _operands(whole, "sext") or halves(whole)
-    if _operands(low, "trunc") == [whole] or (extended and resolved(extended[0]) is low):
+    extended = _operands(whole, ZEXT) or _operands(whole, SEXT) or halves(whole)
+    if _operands(low, TRUNC) == [whole] or (extended and resolved(extended[0]) is low):
         return True
-    if depth and low.op and whole.op and low.op.code == whole.op.code and low.op.code in ("add", "mul"):
+    if depth and low.op and whole.op and low.op.code is whole.op.code and low.op.code in (ADD, MUL):
         (a, b), (c, d) = _operands(low, low.op.code), _operands(whole, low.op.code)
         return any(_is_low_word(a, x, depth - 1) and _is_low_word(b, y, depth - 1) for x, y in ((c, d), (d, c)))
-    return bool(low.op and whole.op and low.op.code == whole.op.code == "parameter" and low.op.attr == whole.op.attr)
+    return bool(low.op and whole.op and low.op.code is whole.op.code is PARAMETER and low.op.attr == whole.op.attr)
 
 
 def _whole_of(low: Node, high: Node) -> Node | None:
     """The value that the two words were split from."""
-    shift = next((_operands(each, "lshr") for each in _operands(high, "trunc")), None)
+    shift = next((_operands(each, LSHR) for each in _operands(high, TRUNC)), None)
     return shift[0] if shift and shift[1].constant == 32 and _is_low_word(low, shift[0]) else None
 
 
 def _terms(node: Node, depth: int = 2) -> list[Node]:
-    parts = _operands(node, "add") if depth else []
+    parts = _operands(node, ADD) if depth else []
     return [term for part in parts for term in _terms(part, depth - 1)] or [node]
 
 
@@ -71,7 +80,7 @@ class _Pairs:
         rewrite(self._function, builder, lambda op: None)
 
     def _visit(self, op: Op) -> None:
-        if op.code == "or" and op.results[0].bits == 64 and (words := halves(op.results[0])):
+        if op.code is OR and op.results[0].bits == 64 and (words := halves(op.results[0])):
             op.results[0].replacement = self._whole(*words, 0).node
         else:
             self._builder.append(op)
@@ -105,29 +114,31 @@ class _Pairs:
         builder = self._builder
         if low in self._phis and high in self._phis:
             return self._join_phis(low, high)
-        code = high.op.code if high.op else ""
+        if high.op is None:
+            return None
+        code = high.op.code
         args = _operands(high, code)
-        if code == "ashr" and args[0] is low and args[1].constant == 31:
+        if code is ASHR and args[0] is low and args[1].constant == 31:
             return builder.value(low, S32).to(S64)
         if whole := _whole_of(low, high):
             return builder.value(whole)
-        if code == "add":
+        if code is ADD:
             return self._join_product(low, _terms(high), depth)
-        if code == "parameter" and low.op and high.op and (low.op.code, low.op.attr) == (code, high.op.attr - 4):
-            return builder.parameter(low.op.attr, U64)
+        if code is PARAMETER and low.op and low.op.code is PARAMETER and high.op.attr == low.op.attribute(int) + 4:
+            return builder.parameter(low.op.attribute(int), U64)
         if code in (ADD_WITH_CARRY, SUBTRACT_WITH_BORROW):
             return self._join_chain(low, code, args, depth)
-        lows = _operands(low, "select") if code == "select" else None
+        lows = _operands(low, SELECT) if code is SELECT else None
         if lows and lows[0] is args[0] and (self._through_blends or not produced_by(args[0], RUNNING)):
             then, otherwise = self._whole(lows[1], args[1], depth), self._whole(lows[2], args[2], depth)
             return select(builder.value(args[0]), then, otherwise)
         return None
 
-    def _join_chain(self, low: Node, code: str, highs: list[Node], depth: int) -> Value | None:
+    def _join_chain(self, low: Node, code: Opcode, highs: list[Node], depth: int) -> Value | None:
         """A carry is `low < a`, and a borrow `a < b`."""
-        carry, adds = highs[2], code == ADD_WITH_CARRY
-        compared, terms = _operands(carry, "icmp"), _operands(low, "add" if adds else "sub")
-        if not compared or not terms or not carry.op or carry.op.attr != "ult":
+        carry, adds = highs[2], code is ADD_WITH_CARRY
+        compared, terms = _operands(carry, ICMP), _operands(low, ADD if adds else SUB)
+        if not compared or not terms or not carry.op or carry.op.attr is not Relation.ULT:
             return None
         if adds and _same(terms[1], compared[1]):
             terms.reverse()
@@ -145,14 +156,14 @@ class _Pairs:
         wide = next(filter(None, (_whole_of(low, term) for term in terms)), None)
         if wide is None:
             return None
-        product, *addend = _operands(wide, "add") or [wide]
-        factors = [self._narrowed(factor) for factor in _operands(product, "mul")]
+        product, *addend = _operands(wide, ADD) or [wide]
+        factors = [self._narrowed(factor) for factor in _operands(product, MUL)]
         lows = [factor for factor in factors if factor is not None]
         if len(lows) != 2:
             return None
         highs: dict[int, Node] = {}
         for term in terms:
-            parts = _operands(term, "mul")
+            parts = _operands(term, MUL)
             for side, turn in ((0, 0), (0, 1), (1, 0), (1, 1)):
                 if parts and side not in highs and _same(parts[turn], lows[1 - side]):
                     highs[side] = parts[1 - turn]
@@ -165,15 +176,14 @@ class _Pairs:
     def _narrowed(self, node: Node) -> Node | None:
         if isinstance(node.constant, int):
             return None if node.constant >> 32 else self._builder.literal(32, node.constant)
-        return next((each for each in _operands(node, "zext") if each.bits == 32), None)
+        return next((each for each in _operands(node, ZEXT) if each.bits == 32), None)
 
     def _kinship(self, lows: list[Node], highs: list[Node]) -> int:
         """How many of two pairs of words look like the halves of one value."""
-        origins = {"trunc": ("trunc", "add", "mul"), ADD_WITH_CARRY: ("add",), SUBTRACT_WITH_BORROW: ("sub",)}
         count = 0
         for low, high in zip(lows, highs, strict=False):
             if high.op and low.op:
-                count += low.op.code in origins.get(high.op.code, (high.op.code,)) or low in high.op.args
+                count += low.op.code in _LOW_WORD_MADE_BY.get(high.op.code, (high.op.code,)) or low in high.op.args
             else:
                 count += (low.constant is None) == (high.constant is None) and not high.op and not low.op
         return count

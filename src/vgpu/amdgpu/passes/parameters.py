@@ -8,6 +8,7 @@ from vgpu.amdgpu.dispatch import ARGUMENTS
 from vgpu.amdgpu.passes.markers import rewrite
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Function, Node, Op
+from vgpu.ir.ops import LOAD
 from vgpu.ir.values import Type
 
 
@@ -21,10 +22,10 @@ def read_parameters(function: Function, builder: Builder, fixed: Mapping[int, in
         return builder.parameter(offset, Type("u", bits)).node
 
     def replace(op: Op) -> list[Node] | None:
-        address = op.args[1].constant if op.code == "load" else None
-        if not isinstance(address, int) or not 0 <= address - ARGUMENTS <= size - op.attr.size:
+        address = op.args[1].constant if op.code is LOAD else None
+        if not isinstance(address, int) or not 0 <= address - ARGUMENTS <= size - op.access.size:
             return None
-        bits = op.attr.bits
-        return [element(address - ARGUMENTS + index * bits // 8, bits) for index in range(op.attr.count)]
+        bits = op.access.bits
+        return [element(address - ARGUMENTS + index * bits // 8, bits) for index in range(op.access.count)]
 
     rewrite(function, builder, replace)

@@ -7,9 +7,10 @@ from collections.abc import Collection
 from vgpu.checks.passes.probes import Probes, Spot, call_seldom, where
 from vgpu.checks.runtime import barriers
 from vgpu.checks.runtime.state import Problem
+from vgpu.ir.attributes import BarrierKind, Remark, Space
 from vgpu.ir.builder import Builder
-from vgpu.ir.nodes import Block, Function, Op, Space
-from vgpu.ir.ops import MEMORY, UNALIGNED_BARRIER
+from vgpu.ir.nodes import Block, Function, Op
+from vgpu.ir.ops import MEMORY
 from vgpu.ir.ssa import dominates
 from vgpu.ir.values import U64
 from vgpu.native.functions import NativeFunction
@@ -18,7 +19,7 @@ _WATCHED = 63  # barriers of one kernel, for threads that go past them
 
 
 def _is_whole(op: Op) -> bool:
-    return op.code == "barrier" and op.attr == "sync" and op.args[1].constant == 0
+    return op.attr is BarrierKind.SYNC and op.args[1].constant == 0
 
 
 def _reachable(function: Function) -> dict[Block, int]:
@@ -47,7 +48,7 @@ def _find_rejoins(function: Function) -> tuple[dict[Op, int], dict[Op, int]]:
     marked: dict[Block | None, int] = {None: 0}
     for block in function.blocks if found else ():
         marked[block] = marked.get(block.dominator, 0)
-        access = next((op for op in block.ops if op.code in MEMORY and op.attr.space != Space.LOCAL), None)
+        access = next((op for op in block.ops if op.code in MEMORY and op.access.space != Space.LOCAL), None)
         passed = sum(
             1 << number
             for number, (_, home) in enumerate(found)
@@ -75,7 +76,7 @@ class BarrierPass:
         self._unaligned = False
 
     def at_note(self, op: Op) -> None:
-        self._unaligned |= op.attr == UNALIGNED_BARRIER
+        self._unaligned |= op.attr is Remark.UNALIGNED_BARRIER
 
     def before_access(self, op: Op) -> None:
         if op in self._rejoins:
@@ -90,8 +91,8 @@ class BarrierPass:
 
     def around_barrier(self, op: Op) -> None:
         builder, unaligned, self._unaligned = self._builder, self._unaligned, False
-        if op.attr.startswith("cluster_"):
-            waits, function = op.attr == "cluster_wait", NativeFunction.of(barriers.at_cluster_barrier)
+        if op.attr in (BarrierKind.CLUSTER_ARRIVE, BarrierKind.CLUSTER_WAIT):
+            waits, function = op.attr is BarrierKind.CLUSTER_WAIT, NativeFunction.of(barriers.at_cluster_barrier)
             if self._orders and not waits:
                 builder.native(function, 0)
             builder.append(op)
@@ -108,7 +109,7 @@ class BarrierPass:
         place = probe if whole and self._divergence and not unaligned else -1
         (phase,) = builder.native(NativeFunction.of(barriers.arrive), place, number, int(whole))
         builder.append(op)
-        if op.attr == "sync":
+        if op.attr is BarrierKind.SYNC:
             builder.native(NativeFunction.of(barriers.depart), probe, self._bits.get(op, 0), number, int(whole), phase)
 
     def around_sync(self, op: Op) -> None:

@@ -13,14 +13,45 @@ from typing import NamedTuple
 from vgpu.checks.passes.probes import BRANCHED, SHUFFLED, Probes, Spot, add_phi, call_seldom
 from vgpu.checks.runtime import definedness
 from vgpu.checks.runtime.state import COMPUTED
+from vgpu.ir.attributes import Relation
 from vgpu.ir.builder import Builder
 from vgpu.ir.folding import produced_by
 from vgpu.ir.nodes import Block, Function, Node, Op, Phi
-from vgpu.ir.ops import PURE
-from vgpu.ir.values import PRED, U32, Type, Value, select
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import (
+    ADD,
+    AND,
+    ATOMIC,
+    BARRIER,
+    BITREVERSE,
+    CALL,
+    CANONICAL,
+    CLZ,
+    FIRST,
+    HOST,
+    ICMP,
+    LOAD,
+    MUL,
+    OR,
+    PACK,
+    PERMUTE,
+    PICK_NAN,
+    PURE,
+    RESIZES,
+    RETURN,
+    SELECT,
+    SHIFTS,
+    SUB,
+    SYNC,
+    TRAP,
+    TRUNC,
+    UNPACK,
+    XOR,
+)
+from vgpu.ir.values import U32, Type, Value, select
 from vgpu.native.functions import NativeFunction
 
-_USES = {"barrier": "used at a barrier", "trap": "tested", "host": "passed to a function"}
+_USES: dict[Opcode, str] = {BARRIER: "used at a barrier", TRAP: "tested", HOST: "passed to a function"}
 
 
 class Undefined(NamedTuple):
@@ -65,9 +96,9 @@ class Definedness:
                 for value in phi.inputs.values():
                     users.setdefault(value, []).append(phi.result)
             for op in block.ops:
-                if op.code == "call" or self._reads_absent(op) or (self._memory and op.code in ("load", "atomic")):
+                if op.code is CALL or self._reads_absent(op) or (self._memory and op.code in (LOAD, ATOMIC)):
                     pending += op.results
-                elif op.code in PURE or op.code in ("first", "sync"):
+                elif op.code in PURE or op.code in (FIRST, SYNC):
                     for arg in op.args:
                         users.setdefault(arg, []).extend(op.results[-1:])
         found: set[Node] = set()
@@ -78,7 +109,7 @@ class Definedness:
         return found
 
     def _reads_absent(self, op: Op) -> bool:
-        return self._shuffles and op.code == "permute" and bool(produced_by(op.args[0], "sync"))
+        return self._shuffles and op.code is PERMUTE and bool(produced_by(op.args[0], SYNC))
 
     def _receive(self, node: Node, bits: Node, origin: Node) -> None:
         self._known[node] = Undefined(self._builder.value(bits), self._builder.value(origin))
@@ -133,26 +164,30 @@ class Definedness:
         if op.code in _USES:
             for arg in op.args:
                 self.use(arg, _USES[op.code])
-        elif op.code == "sync":
+        elif op.code is SYNC:
             self.use(op.args[0], "used as a mask of lanes")
-        elif op.code in ("call", "return"):
+        elif op.code in (CALL, RETURN):
             shadows = [self.of(arg) for arg in op.args]
             op.args = [*op.args, *(value.node for each in shadows for value in (each.bits, each.flagged_origin))]
             op.results = self._with_shadows(op.results, op, self._builder.block)
 
     def after(self, op: Op) -> None:
-        if op.code == "sync":
+        if op.code is SYNC:
             self._exchange(op)
         elif self._reads_absent(op):
             self._known[op.results[0]] = self._shuffle(op)
-        elif (op.code in PURE or op.code == "first") and any(arg in self._known for arg in op.args):
-            rule: Callable[..., Undefined] = getattr(self, _RULES.get(op.code, "_arithmetic"))
-            self._known[op.results[0]] = rule(op, *map(self.of, op.args))
+        elif (op.code in PURE or op.code is FIRST) and any(arg in self._known for arg in op.args):
+            rule = _RULES.get(op.code, Definedness._arithmetic)
+            self._known[op.results[0]] = rule(self, op, *map(self.of, op.args))
 
     # The rules. Each takes the operation and what is undefined in its operands.
 
     def _values(self, op: Op) -> list[Value]:
         return [self._builder.value(arg) for arg in op.args]
+
+    def _alike(self, op: Op, *args: Node) -> Value:
+        """The same operation on other operands."""
+        return self._builder.value(self._builder.pure(op.code, op.results[0].bits, args, op.attr))
 
     @staticmethod
     def _where_left(bits: Value, origin: Value, computed: bool = False) -> Undefined:
@@ -199,23 +234,24 @@ class Definedness:
         return a if op.args[1].constant is not None else self._arithmetic(op, a, b)._replace(bits=a.bits | b.bits)
 
     def _shift(self, op: Op, a: Undefined, amount: Undefined) -> Undefined:
-        moved = a.bits.apply(op.code, self._values(op)[1])
+        moved = self._alike(op, a.bits.node, op.args[1])
         return self._merged(moved | self._wholly(amount.origin, moved.bits), a, amount._replace(computed=True))
 
     def _move_bits(self, op: Op, a: Undefined) -> Undefined:
-        bits = a.bits.apply(op.code, result=Type("u", op.results[0].bits))
-        return self._merged(bits, a) if op.code == "trunc" else a._replace(bits=bits)
+        bits = self._alike(op, a.bits.node)
+        return self._merged(bits, a) if op.code is TRUNC else a._replace(bits=bits)
 
     def _compare(self, op: Op, a: Undefined, b: Undefined) -> Undefined:
         x, y = self._values(op)
         result = self._arithmetic(op, a, b)
-        if op.attr in ("eq", "ne"):
+        relation = op.attribute(Relation)
+        if relation.is_equality:
             decided = ((x ^ y) & ~(a.bits | b.bits)).ne(0)
         else:  # the lowest and the highest values that the operands might have give one answer
-            sign = 1 << x.bits - 1 if op.attr[0] == "s" else 0
-            x, y, relation = x ^ sign, y ^ sign, "u" + op.attr[1:]
-            first = (x & ~a.bits).apply("icmp", y | b.bits, attr=relation, result=PRED)
-            decided = ~(first ^ (x | a.bits).apply("icmp", y & ~b.bits, attr=relation, result=PRED))
+            sign = 1 << x.bits - 1 if relation.is_signed else 0
+            x, y = x ^ sign, y ^ sign
+            first = (x & ~a.bits).compare(relation.test, y | b.bits)
+            decided = ~(first ^ (x | a.bits).compare(relation.test, y & ~b.bits))
         return Undefined(result.bits & ~decided, select(decided, 0, result.origin), True)
 
     def _select(self, op: Op, condition: Undefined, a: Undefined, b: Undefined) -> Undefined:
@@ -234,7 +270,7 @@ class Definedness:
     def _pack(self, op: Op, a: Undefined) -> Undefined:
         builder = self._builder
         bits = builder.pack(a.bits) & builder.active()
-        return self._where_left(bits, builder.permute(a.origin, bits.apply("bitreverse").apply("clz").to(U32)), True)
+        return self._where_left(bits, builder.permute(a.origin, bits.apply(BITREVERSE).apply(CLZ).to(U32)), True)
 
     def _unpack(self, op: Op, a: Undefined) -> Undefined:
         return self._merged(self._builder.unpack(a.bits), a)
@@ -264,12 +300,19 @@ class Definedness:
         return Undefined(select(absent, -1, moved.bits), select(absent, origin, moved.origin), moved.computed)
 
 
-_RULES = {
-    **dict.fromkeys(("canonical", "pick_nan"), "_unchanged"),
-    "mul": "_multiply",
-    "icmp": "_compare",
-    **dict.fromkeys(("add", "sub"), "_carrying"),
-    **dict.fromkeys(("shl", "lshr", "ashr"), "_shift"),
-    **dict.fromkeys(("zext", "sext", "trunc", "bitreverse"), "_move_bits"),
-    **{code: f"_{code}" for code in ("and", "or", "xor", "select", "first", "pack", "unpack", "permute")},
+_RULES: dict[Opcode, Callable[..., Undefined]] = {
+    **dict.fromkeys((CANONICAL, PICK_NAN), Definedness._unchanged),
+    **dict.fromkeys((ADD, SUB), Definedness._carrying),
+    **dict.fromkeys(SHIFTS, Definedness._shift),
+    **dict.fromkeys((*RESIZES, BITREVERSE), Definedness._move_bits),
+    MUL: Definedness._multiply,
+    ICMP: Definedness._compare,
+    AND: Definedness._and,
+    OR: Definedness._or,
+    XOR: Definedness._xor,
+    SELECT: Definedness._select,
+    FIRST: Definedness._first,
+    PACK: Definedness._pack,
+    UNPACK: Definedness._unpack,
+    PERMUTE: Definedness._permute,
 }

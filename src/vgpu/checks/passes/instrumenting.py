@@ -7,27 +7,27 @@ from collections.abc import Collection
 from vgpu.checks.passes.barriers import BarrierPass
 from vgpu.checks.passes.definedness import Definedness
 from vgpu.checks.passes.memory import RACES, MemoryPass, imply_orders, traits_for
-from vgpu.checks.passes.probes import NOTE, Probes, Spot, call_seldom
+from vgpu.checks.passes.probes import NOTES_KEY, Probes, Spot, call_seldom
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.passes.waits import WaitPass
 from vgpu.checks.runtime import barriers
 from vgpu.checks.runtime.definedness import mark_frame
 from vgpu.checks.runtime.state import Problem, Trait
+from vgpu.ir.attributes import Fence, Space
 from vgpu.ir.builder import Builder
-from vgpu.ir.nodes import Function, Kernel, Node, Op, Space
-from vgpu.ir.ops import MEMORY
+from vgpu.ir.nodes import Function, Kernel, Node, Op
+from vgpu.ir.ops import ARRAY, BARRIER, DIVISIONS, FENCE, HOST, MEMORY, NOTE, SELECT, SYNC
 from vgpu.ir.simplify import remove_unused, simplify
 from vgpu.ir.values import U64
 from vgpu.native.functions import NativeFunction
 
-_DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 _WRITE_NOTHING = ("vprintf", "__assertfail", "malloc", "free")  # any other service may answer through a pointer
 
 
 def instrument(kernel: Kernel, kinds: Collection[str], pauses: bool) -> None:
     """With `pauses`, a warp may give way before each access that another could see."""
     builder, probes = Builder(kernel.warp_size), Probes(kernel.shared_arrays)
-    kernel.notes[NOTE] = probes
+    kernel.notes[NOTES_KEY] = probes
     barrier_pass = BarrierPass(builder, probes, kernel.functions[0], kinds, bool(traits_for(kinds) & RACES))
     wait_pass, waits_at_barriers = WaitPass(builder, probes), False
     for function in kernel.functions:
@@ -74,10 +74,10 @@ class _Walk:
             if block is self._function.blocks[0]:
                 self._begin()
             # A predicated instruction is computed in every lane, and a select then keeps what is wanted.
-            guards = {op.args[1]: op for op in ops if op.code == "select" and op.args[1].op}
+            guards = {op.args[1]: op for op in ops if op.code is SELECT and op.args[1].op}
             for op in ops:
                 builder.source = op.source
-                if pauses and op.code in MEMORY and op.attr.space in (Space.GENERIC, Space.GLOBAL, Space.SHARED):
+                if pauses and op.code in MEMORY and op.access.space in (Space.GENERIC, Space.GLOBAL, Space.SHARED):
                     builder.pause()
                 self._visit(op, guards)
             builder.source = block.source
@@ -85,7 +85,7 @@ class _Walk:
                 for follower in self._followers:
                     follower.leave(block)
         for op in self._function.operations():
-            if op.code == "array":
+            if op.code is ARRAY:
                 op.results[0].replacement = op.args[0]
 
     def _begin(self) -> None:
@@ -100,7 +100,7 @@ class _Walk:
 
     def _visit(self, op: Op, guards: dict[Node, Op]) -> None:
         builder = self._builder
-        if self._kernel.lockstep and (op.code in MEMORY or op.code == "fence"):
+        if self._kernel.lockstep and (op.code in MEMORY or op.code is FENCE):
             self._barriers.meet_whole_warp()
         if op.code in MEMORY:
             self._barriers.before_access(op)
@@ -108,21 +108,21 @@ class _Walk:
         elif self._definedness:
             self._definedness.before(op)
 
-        if op.code == "barrier":
+        if op.code is BARRIER:
             self._barriers.around_barrier(op)
-        elif op.code == "sync":
+        elif op.code is SYNC:
             self._barriers.around_sync(op)
         else:
             builder.append(op)
 
-        if op.code == "fence":
-            self._memory.at_fence(op.attr)
-        elif op.code == "note":
+        if op.code is FENCE:
+            self._memory.at_fence(op.attribute(Fence))
+        elif op.code is NOTE:
             self._memory.at_note(op)
             self._barriers.at_note(op)
-        elif op.code == "host" and self._frames and op.attr not in _WRITE_NOTHING:
+        elif op.code is HOST and self._frames and op.attr not in _WRITE_NOTHING:
             builder.native(NativeFunction.of(mark_frame), 0, 0)
-        elif op.code in _DIVISIONS and self._divisions:
+        elif op.code in DIVISIONS and self._divisions:
             self._check_divisor(op, guards.get(op.results[0]))
         for follower in self._followers:
             follower.after(op)

@@ -11,22 +11,23 @@ from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.runtime import access as accesses
 from vgpu.checks.runtime import flags, quick
 from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Queue, Strength, Trait
-from vgpu.ir import asynchrony
+from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
+from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy, Space
 from vgpu.ir.builder import Builder, Results
 from vgpu.ir.folding import produced_by
-from vgpu.ir.nodes import Access, Function, Node, Op, Space
+from vgpu.ir.nodes import Function, Node, Op
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import ADD, ARRAY, ATOMIC, FENCE, LOAD, PACK, PARAMETER, STORE, SUB, SYMBOL, TRUNC, ZEXT
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.values import U32, U64, Type, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.state import Action
 
 RACES = Trait.SHARED_RACES | Trait.GLOBAL_RACES
-_ACQUIRING, _RELEASING = ("acquire", "acq_rel", "seq_cst"), ("release", "acq_rel", "seq_cst")
-_NEAR_SCOPES = ("warp", "block")
-_QUEUES = {asynchrony.COPIES: Queue.COPIES, asynchrony.BULK: Queue.BULK}
-_ROLES = {"load": "read", "store": "written", "atomic": "updated atomically"}
-_REPLACING = ("exch", "cas", "and")  # atomics that are also used to give memory its first value
-_CONDITIONAL = ("cas", "umin", "umax", "smin", "smax", "fmin", "fmax", "or", "and", "exch")
+_QUEUES: dict[CopyQueue | None, Queue] = {CopyQueue.COPIES: Queue.COPIES, CopyQueue.BULK: Queue.BULK}
+_ROLES: dict[Opcode, str] = {LOAD: "read", STORE: "written", ATOMIC: "updated atomically"}
+_REPLACING = (Atomic.EXCH, Atomic.CAS, Atomic.AND)  # atomics that are also used to give memory its first value
+_CONDITIONAL = (*_REPLACING, Atomic.OR, Atomic.UMIN, Atomic.UMAX, Atomic.SMIN, Atomic.SMAX, Atomic.FMIN, Atomic.FMAX)
 _RELEVANT = {
     Space.SHARED: Trait.SHARED_RACES | Trait.DEFINEDNESS,
     Space.LOCAL: Trait.DEFINEDNESS,
@@ -44,14 +45,14 @@ def traits_for(kinds: Collection[str]) -> Trait:
 def _expression(node: Node, depth: int = 4) -> object:
     """Equal for addresses that are computed alike in different blocks."""
     op = node.op
-    if depth and op is not None and op.code in ("add", "sub", "trunc", "zext", "array", "parameter", "symbol"):
+    if depth and op is not None and op.code in (ADD, SUB, TRUNC, ZEXT, ARRAY, PARAMETER, SYMBOL):
         return op.code, op.attr, *(_expression(arg, depth - 1) for arg in op.args)
     return node if node.constant is None else node.constant
 
 
 def _address(op: Op) -> tuple[object, int]:
     node, offset = op.args[1], 0
-    while (parts := produced_by(node, "add")) and isinstance(parts[1].constant, int):
+    while (parts := produced_by(node, ADD)) and isinstance(parts[1].constant, int):
         node, offset = parts[0], (offset + parts[1].constant) % (1 << node.bits)
     return _expression(node), offset
 
@@ -61,9 +62,9 @@ def _guesses(function: Function, used: set[Node]) -> set[Op]:
     ahead: set[object] = set()
     found = set()
     for op in reversed(list(function.operations())):
-        if op.code == "atomic" and (op.attr.operation in _CONDITIONAL or op.results[0] in used):
+        if op.code is ATOMIC and (op.access.operation in _CONDITIONAL or op.results[0] in used):
             ahead.add(_address(op))
-        elif op.code == "load" and ahead and _address(op) in ahead:
+        elif op.code is LOAD and ahead and _address(op) in ahead:
             found.add(op)
     return found
 
@@ -76,9 +77,13 @@ def _looks_back(function: Function) -> bool:
     polling, voting = set(), set()
     for block in filter(lambda block: block.loop, function.blocks):
         for op in block.ops:
-            if op.code == "load" and op.attr.order != "weak" and op.attr.space in (Space.GLOBAL, Space.GENERIC):
+            if (
+                op.code is LOAD
+                and op.access.order is not MemoryOrder.WEAK
+                and op.access.space in (Space.GLOBAL, Space.GENERIC)
+            ):
                 polling.add(block.loop)
-            elif op.code == "pack":
+            elif op.code is PACK:
                 voting.add(block.loop)
     return bool(polling & voting)
 
@@ -87,13 +92,13 @@ def imply_orders(function: Function) -> None:
     """For machine code, in which a store to a flag looks like any other and a fence within a block is only a wait."""
     fenced = False
     for op in function.operations():
-        if op.code == "fence":
+        if op.code is FENCE:
             fenced = True
-        elif op.code == "atomic" and op.attr.space == Space.SHARED and op.attr.operation in ("cas", "exch"):
-            op.attr = op.attr._replace(order="acq_rel")
-        elif op.code in ("store", "atomic") and op.attr.space in (Space.GLOBAL, Space.GENERIC):
-            if fenced and op.attr.order == "weak":
-                op.attr = op.attr._replace(order="relaxed")
+        elif op.code is ATOMIC and op.access.space == Space.SHARED and op.access.operation in (Atomic.CAS, Atomic.EXCH):
+            op.attr = op.access._replace(order=MemoryOrder.ACQ_REL)
+        elif op.code in (STORE, ATOMIC) and op.access.space in (Space.GLOBAL, Space.GENERIC):
+            if fenced and op.access.order is MemoryOrder.WEAK:
+                op.attr = op.access._replace(order=MemoryOrder.RELAXED)
             fenced = False
 
 
@@ -122,10 +127,10 @@ class MemoryPass:
         if definedness:
             definedness.use(op.args[0], BRANCHED)
             definedness.use(op.args[1], "used as an address", guard)
-            for operand in op.args[2:] if op.code == "atomic" else ():
+            for operand in op.args[2:] if op.code is ATOMIC else ():
                 definedness.use(operand, "used in an atomic operation", guard)
-        traits = self._traits & _RELEVANT.get(op.attr.space, ~Trait(0))
-        shadowed = op.code == "store" and definedness and any(map(definedness.may_be_undefined, op.args[2:]))
+        traits = self._traits & _RELEVANT.get(op.access.space, ~Trait(0))
+        shadowed = op.code is STORE and definedness and any(map(definedness.may_be_undefined, op.args[2:]))
         if shadowed:
             traits |= Trait.DEFINEDNESS | Trait.SHADOWED
         base = self._provenance.base(op.args[1]) if self._provenance else address.like(0)
@@ -135,7 +140,7 @@ class MemoryPass:
         if self._provenance and not self._provenance.is_fixed(op.args[1]):
             builder.native(NativeFunction.of(accesses.check_bases), probe, address, base, guard=guard)
             base = base.like(0)
-        if op.code == "store":
+        if op.code is STORE:
             rows = [builder.value(node) for node in op.args[2:]]
             if definedness and shadowed:
                 shadows = [definedness.of(node) for node in op.args[2:]]
@@ -146,30 +151,32 @@ class MemoryPass:
             )
             return
         function = NativeFunction.of(quick.before_load, width=builder.warp_size)
-        if op.code == "atomic":
+        if op.code is ATOMIC:
             function = NativeFunction.of(accesses.check_read, action=Action.ATOMIC)
-        results = Results(Type("u", op.attr.bits), op.attr.count), Results(U32)
+        results = Results(Type("u", op.access.bits), op.access.count), Results(U32)
         *bits, origin = builder.native(function, probe, base, address, *results, guard=guard)
         if definedness and traits & Trait.DEFINEDNESS:
             definedness.loaded(op.results, bits, origin)
 
     def _probe(self, op: Op, traits: Trait) -> int:
-        access: Access = op.attr
-        strength = Strength.BLOCK if access.scope in _NEAR_SCOPES else Strength.DEVICE
-        if access.order == "weak":
+        access = op.access
+        strength = Strength.BLOCK if access.scope.is_within_block else Strength.DEVICE
+        if access.order is MemoryOrder.WEAK:
             strength = (
-                Strength.DEVICE if op in self._guesses or (op.code, access.hint) == ("load", "cv") else Strength.WEAK
+                Strength.DEVICE
+                if op in self._guesses or (op.code, access.hint) == (LOAD, CacheHint.CV)
+                else Strength.WEAK
             )
         conditions = {
             Trait.OBSERVES: strength and any(result in self._used for result in op.results),
-            Trait.ACQUIRES | Trait.OBSERVES: access.order in _ACQUIRING and op.code != "store",
-            Trait.RELEASES: access.order in _RELEASING and op.code != "load",
-            Trait.IGNORES_REWRITES: op.code == "store" and self._looks_back,
-            Trait.VOLATILE: access.order == "volatile",
-            Trait.UPDATES: op.code == "atomic" and access.operation not in _REPLACING,
+            Trait.ACQUIRES | Trait.OBSERVES: access.order.acquires and op.code is not STORE,
+            Trait.RELEASES: access.order.releases and op.code is not LOAD,
+            Trait.IGNORES_REWRITES: op.code is STORE and self._looks_back,
+            Trait.VOLATILE: access.order is MemoryOrder.VOLATILE,
+            Trait.UPDATES: op.code is ATOMIC and access.operation not in _REPLACING,
         }
         traits = functools.reduce(Trait.__or__, (trait for trait, holds in conditions.items() if holds), traits)
-        queue = Queue.COPIES if op.code == "store" and access.proxy == "async" else Queue.NONE
+        queue = Queue.COPIES if op.code is STORE and access.proxy is Proxy.ASYNC else Queue.NONE
         role = "written by an asynchronous copy" if queue else _ROLES[op.code]
         if strength == Strength.BLOCK:
             role += ", in the scope of one block,"
@@ -179,34 +186,37 @@ class MemoryPass:
         sizes = {"element": access.bits // 8, "size": access.size, "alignment": alignment}
         if not (strength or queue or traits & Trait.IGNORES_REWRITES) and alignment == access.size:
             traits |= Trait.PLAIN
-        stamp |= 0 if op.code == "load" else WRITES
+        stamp |= 0 if op.code is LOAD else WRITES
         return self._probes.add(spot, stamp=stamp, traits=traits, space=access.space, **sizes)
 
-    def at_fence(self, access: Access) -> None:
+    def at_fence(self, fence: Fence) -> None:
         if not self._traits & RACES:
             return
-        if access.proxy == "async":
+        if fence.proxy is Proxy.ASYNC:
             self._builder.native(NativeFunction.of(flags.proxy_fence))
-        elif access.proxy == "generic":
-            kinds = access.order in _ACQUIRING, access.order in _RELEASING, access.scope not in _NEAR_SCOPES
+        elif fence.proxy is Proxy.GENERIC:
+            kinds = fence.order.acquires, fence.order.releases, not fence.scope.is_within_block
             self._builder.native(NativeFunction.of(flags.fence), *map(int, kinds))
 
     def at_note(self, op: Op) -> None:
         builder, note = self._builder, op.attr
         values = [builder.value(arg) for arg in op.args]
-        if isinstance(note, asynchrony.Touched) and self._traits:
+        if isinstance(note, Touched) and self._traits:
             builder.native(NativeFunction.of(accesses.after_ranges), self._range_probe(op), *values)
         elif not self._traits & RACES:
             return
-        elif isinstance(note, asynchrony.Commit) and note.queue in _QUEUES:
+        elif isinstance(note, Commit) and note.queue in _QUEUES:
             builder.native(NativeFunction.of(flags.commit), _QUEUES[note.queue])
-        elif isinstance(note, asynchrony.Wait) and note.queue in _QUEUES:
+        elif isinstance(note, Wait) and note.queue in _QUEUES:
             builder.native(NativeFunction.of(flags.wait), _QUEUES[note.queue], note.pending)
-        elif isinstance(note, asynchrony.BarrierEvent) and note.kind == "init":
+        elif isinstance(note, BarrierEvent) and note.kind is BarrierStep.INIT:
             self._touch_mbarrier(op, "the mbarrier was initialised", WRITES, Trait(0))
-        elif isinstance(note, asynchrony.BarrierEvent) and note.kind in ("arrive", "copies", "passed"):
+        elif isinstance(note, BarrierEvent) and note.kind is not BarrierStep.INVALIDATE:
             self._touch_mbarrier(op, "the mbarrier was used", Strength.DEVICE << STRENGTH_SHIFT, Trait.UNRECORDED)
-            passes, queue = note.kind == "passed", Queue.COPIES if note.kind == "copies" else Queue.NONE
+            passes, queue = (
+                note.kind is BarrierStep.PASSED,
+                Queue.COPIES if note.kind is BarrierStep.COPIES else Queue.NONE,
+            )
             function = NativeFunction.of(flags.at_mbarrier)
             builder.native(function, *values[:2], int(passes), queue, guard=values[2] if passes else None)
 
@@ -223,12 +233,12 @@ class MemoryPass:
             builder.native(function, probe, 0, address, Results(U64), Results(U32))
 
     def _range_probe(self, op: Op) -> int:
-        note: asynchrony.Touched = op.attr
+        note = op.attribute(Touched)
         traits, queue = self._traits, _QUEUES.get(note.queue, Queue.BARRIER)
-        if note.queue == asynchrony.MATRIX:
+        if note.queue is CopyQueue.MATRIX:
             # One warp's wait stands for its whole warpgroup's on a card, which we cannot tell from a missing wait.
             traits |= Trait.UNRECORDED
-        if note.proxy == "async":
+        if note.proxy is Proxy.ASYNC:
             traits |= Trait.NEEDS_PROXY_FENCE
         spot = Spot(op.source, "accessed asynchronously")
         return self._probes.add(spot, stamp=self._probes.place(spot) | queue << QUEUE_SHIFT, traits=traits)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vgpu.checks.runtime.state import PLACES, Probe
+from vgpu.ir.attributes import Array
 from vgpu.ir.builder import Builder
 from vgpu.ir.module import Source
-from vgpu.ir.nodes import Array, Block, Node, Phi
+from vgpu.ir.nodes import Block, Node, Phi
 from vgpu.ir.values import Value
 from vgpu.native.functions import NativeFunction
 
-NOTE = "checks"
+NOTES_KEY = "checks"
 BRANCHED = "used in a branch"
 SHUFFLED = "shuffled"  # the role of a probe whose undefined value comes from a lane, not from memory
 
@@ -54,7 +55,7 @@ def where(source: Source | None) -> object:
     return source and (source.lines or source.code_line)
 
 
-def call_seldom(builder: Builder, condition: Value, function: Callable[..., Any], *args: Any) -> None:
+def call_seldom(builder: Builder, condition: Value, function: Callable[..., None], *args: Value | int) -> None:
     """Calls a native function for the lanes where a condition holds, and not at all if there are none."""
     if condition.known != 0:
         builder.native(NativeFunction.of(function)._replace(seldom=True), *args, guard=condition)

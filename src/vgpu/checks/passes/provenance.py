@@ -7,29 +7,31 @@ from __future__ import annotations
 
 from vgpu.checks.passes.probes import Probes, Spot, add_phi
 from vgpu.checks.runtime.state import ARRAY_BASE
+from vgpu.ir.attributes import ArrayInSpace
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Block, Function, Node, Op, Phi
+from vgpu.ir.ops import ADD, AND, ARRAY, LOAD, OR, PARAMETER, SELECT, SHL, SUB, SYMBOL, TRUNC, ZEXT
 from vgpu.ir.values import U64, Value, select
 
-_FIXED = ("parameter", "symbol", "array")  # the same wherever in the function they are asked for
+_FIXED = (PARAMETER, SYMBOL, ARRAY)  # the same wherever in the function they are asked for
 _LOWEST_POINTER, _POINTERS_END = 1 << 32, 1 << 48
 _MIXED = Node(64)
 
 
 def _carried(op: Op) -> list[Node]:
     """The operands whose base the result may have."""
-    if op.code in ("add", "sub", "or", "zext", "trunc"):
+    if op.code in (ADD, SUB, OR, ZEXT, TRUNC):
         return list(op.args)
-    if op.code == "select":
+    if op.code is SELECT:
         return list(op.args[1:])
-    mask = op.args[1].constant if op.code == "and" else None
+    mask = op.args[1].constant if op.code is AND else None
     return [op.args[0]] if isinstance(mask, int) and mask >> 16 & 0xFF == 0xFF else []  # rounding down, say
 
 
 def _is_root(op: Op, node: Node) -> bool:
-    if op.code == "or":  # the two words in which a pointer crosses a call
-        return node.bits == 64 and {arg.op and arg.op.code for arg in op.args} == {"zext", "shl"}
-    return op.code == "array" or (node.bits == 64 and op.code in ("parameter", "symbol", "load"))
+    if op.code is OR:  # the two words in which a pointer crosses a call
+        return node.bits == 64 and {arg.op and arg.op.code for arg in op.args} == {ZEXT, SHL}
+    return op.code is ARRAY or (node.bits == 64 and op.code in (PARAMETER, SYMBOL, LOAD))
 
 
 class Provenance:
@@ -70,12 +72,12 @@ class Provenance:
             return frozenset([self._same.setdefault((op.code, op.attr), node) if op.code in _FIXED else node])
         sides = [self._roots.get(arg, frozenset()) for arg in _carried(op)]
         found = frozenset[Node]().union(*sides)
-        if op.code == "trunc" and not any(root.op and root.op.code == "array" for root in found):
+        if op.code is TRUNC and not any(root.op and root.op.code is ARRAY for root in found):
             return frozenset()
-        if op.code == "select":
+        if op.code is SELECT:
             mixed = not all(sides)
         else:
-            mixed = len(sides) == 2 and bool(sides[1]) and (bool(sides[0]) or op.code == "sub")
+            mixed = len(sides) == 2 and bool(sides[1]) and (bool(sides[0]) or op.code is SUB)
         return found | {_MIXED} if found and mixed else found
 
     def _fixed_root(self, node: Node) -> Node | None:
@@ -92,10 +94,10 @@ class Provenance:
     def _base_of_root(self, root: Node) -> Value:
         builder, op = self._builder, root.op
         assert op is not None
-        if op.code != "array":
+        if op.code is not ARRAY:
             pointer = builder.value(self._copy(root) if op.code in _FIXED else root)
             return select(pointer - _LOWEST_POINTER < _POINTERS_END - _LOWEST_POINTER, pointer, 0)
-        space, array = op.attr
+        space, array = op.attribute(ArrayInSpace)
         if op.attr not in self._arrays:
             spot = Spot(None, "", array=array)
             self._arrays[op.attr] = self._probes.add(spot, space=space, size=array.size)
@@ -117,10 +119,10 @@ class Provenance:
                 self._bases[node] = self._base_of_root(node)
                 continue
             first, *others = map(self.base, _carried(op))
-            if op.code == "select":
+            if op.code is SELECT:
                 first = select(self._builder.value(op.args[0]), first, others[0])
             elif others:
-                mixed = first.like(-1) if op.code == "sub" else select(first.eq(0), others[0], -1)
+                mixed = first.like(-1) if op.code is SUB else select(first.eq(0), others[0], -1)
                 first = select(others[0].eq(0), first, mixed)
             self._bases[node] = first
 

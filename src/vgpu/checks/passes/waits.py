@@ -7,24 +7,27 @@ from collections.abc import Iterator
 
 from vgpu.checks.passes.probes import Probes, Spot, call_seldom
 from vgpu.checks.runtime import waits
-from vgpu.ir.asynchrony import BarrierEvent
+from vgpu.ir.asynchrony import BarrierEvent, BarrierStep
+from vgpu.ir.attributes import Atomic, MemoryOrder, NativeCall, Proxy, Space
 from vgpu.ir.builder import Builder
 from vgpu.ir.effects import polls
 from vgpu.ir.folding import produced_by
-from vgpu.ir.nodes import Block, Function, Loop, Node, Op, Phi, Space
+from vgpu.ir.nodes import Block, Function, Loop, Node, Op, Phi
+from vgpu.ir.ops import ACTIVE, ADD, ATOMIC, BARRIER, CALL, CLOCK, FIRST, HOST, LOAD, NATIVE, PACK, PERMUTE, STORE, SYNC
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.ssa import dominates
 from vgpu.ir.values import PRED, U64, Value
 from vgpu.native.functions import NativeFunction
 
-_UNPREDICTABLE = ("clock", "host")
-_ACROSS_LANES = ("sync", "pack", "permute", "first", "active", "barrier")
+_UNPREDICTABLE = (CLOCK, HOST)
+_ACROSS_LANES = (SYNC, PACK, PERMUTE, FIRST, ACTIVE, BARRIER)
 
 
 def _may_hide_progress(op: Op) -> bool:
-    if op.code == "native":
-        return not op.attr.function.polls and not op.attr.function.module.startswith("vgpu.checks.")
-    return op.code == "call"
+    if op.code is NATIVE:
+        function = op.attribute(NativeCall).function
+        return not function.polls and not function.module.startswith("vgpu.checks.")
+    return op.code is CALL
 
 
 class _Wait:
@@ -51,7 +54,7 @@ class _Wait:
     def trace(self) -> None:
         pending = [block.condition for block in self.exits if block.condition is not None]
         for block in self.blocks:
-            writes = [op for op in block.ops if op.code in ("store", "atomic")]
+            writes = [op for op in block.ops if op.code in (STORE, ATOMIC)]
             pending += [arg for op in writes for arg in op.args]
             if (writes or block in self.exits) and not (block.loop is self.loop and dominates(block, self.loop.latch)):
                 pending += self._conditions_before(block)
@@ -77,10 +80,10 @@ class _Wait:
         if any(op.code in _UNPREDICTABLE for op in self.deciding):
             return False
         for phi in self.state:
-            step = produced_by(phi.inputs[self.loop.latch], "add")
+            step = produced_by(phi.inputs[self.loop.latch], ADD)
             if step and step[0] is phi.result and step[1].constant:
                 return False
-        is_blind = not self.state and not any(op.code == "barrier" for op in self.ops)
+        is_blind = not self.state and not any(op.code is BARRIER for op in self.ops)
         return is_blind or any(polls(op, used) for op in self.deciding)
 
 
@@ -106,28 +109,28 @@ class WaitPass:
             self._builder.source = block.source
             for wait in around:
                 self._leave(wait, block)
-        return any(op.code == "barrier" for wait in found for op in wait.ops)
+        return any(op.code is BARRIER for wait in found for op in wait.ops)
 
     def note_barriers(self, function: Function) -> None:
         """Stalled warps then keep barriers turning, so a warp that is seen waiting at one may still be getting on."""
         for block in function.blocks:
             for op in self._builder.rewrite(block):
                 self._builder.append(op)
-                if op.code == "barrier":
+                if op.code is BARRIER:
                     self._builder.source = op.source
                     self._builder.native(NativeFunction.of(waits.passed_barrier))
 
     def _watch(self, op: Op, decides: bool) -> None:
         builder = self._builder
-        if op.code == "note" and isinstance(op.attr, BarrierEvent) and op.attr.kind == "passed":
+        if isinstance(op.attr, BarrierEvent) and op.attr.kind is BarrierStep.PASSED:
             self._note_poll(op, Space.SHARED, op.args[0], None, "waited for an mbarrier")
-        elif decides and op.code in ("load", "atomic") and op.attr.space not in (Space.LOCAL, Space.PARAMETER):
-            self._note_poll(op, op.attr.space, op.args[1], builder.value(op.args[0]), "polled")
-        if op.code not in ("store", "atomic"):
+        elif decides and op.code in (LOAD, ATOMIC) and op.access.space not in (Space.LOCAL, Space.PARAMETER):
+            self._note_poll(op, op.access.space, op.args[1], builder.value(op.args[0]), "polled")
+        if op.code not in (STORE, ATOMIC):
             return builder.append(op)
         guard, address = builder.value(op.args[0]), builder.value(op.args[1])
-        reading = op.attr._replace(order="weak", operation="", proxy="generic")
-        if op.code == "store":
+        reading = op.access._replace(order=MemoryOrder.WEAK, operation=Atomic.NONE, proxy=Proxy.GENERIC)
+        if op.code is STORE:
             before, after = builder.load(reading, address, guard), [builder.value(arg) for arg in op.args[2:]]
             builder.append(op)
         else:

@@ -25,7 +25,7 @@ from vgpu.checks.runtime.state import (
 )
 from vgpu.checks.runtime.tables import put, report
 from vgpu.ir.asynchrony import Range
-from vgpu.ir.nodes import CLUSTER_SHIFT, WINDOW_BYTES, Space
+from vgpu.ir.attributes import CLUSTER_SHIFT, WINDOW_BYTES, Space
 from vgpu.native.functions import apart, cold, native
 from vgpu.native.intrinsics import below, fill_bytes, lanes, rarely, stack_array, trailing_zeros
 from vgpu.native.types import U32, U64, Ptr

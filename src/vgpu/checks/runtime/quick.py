@@ -18,7 +18,7 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.checks.runtime.stretches import settle_stretches
-from vgpu.ir.nodes import WINDOW_BYTES, Space
+from vgpu.ir.attributes import WINDOW_BYTES, Space
 from vgpu.native.functions import inlined, native, vectorized
 from vgpu.native.intrinsics import (
     fill_bytes,

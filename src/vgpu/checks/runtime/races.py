@@ -31,7 +31,7 @@ from vgpu.checks.runtime.state import (
     is_full,
 )
 from vgpu.checks.runtime.tables import get, report
-from vgpu.ir.nodes import Space
+from vgpu.ir.attributes import Space
 from vgpu.native.functions import apart, cold, native
 from vgpu.native.intrinsics import below, lanes, rarely, trailing_zeros
 from vgpu.native.types import I64, Ptr

@@ -5,13 +5,33 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 
-from vgpu.compiler.linear import Instruction
 from vgpu.compiler.llvm.writer import FLOATS, UNLIKELY, Value, Writer, emitter
+from vgpu.ir.attributes import Rounding
+from vgpu.ir.linear import Instruction
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import (
+    CANONICAL,
+    FADD,
+    FCMP,
+    FCONVERT,
+    FDIV,
+    FMA,
+    FMAX,
+    FMIN,
+    FMUL,
+    FROUND,
+    FSQRT,
+    FSUB,
+    FTOI,
+    ITOF,
+    PICK_NAN,
+)
 
-_MODES = {"rz": 0, "rp": 2, "rm": 3}  # for llvm.set.rounding, where 1 is to nearest
-_TO_WHOLE = {"rn": "roundeven", "rz": "trunc", "rm": "floor", "rp": "ceil"}
+# For llvm.set.rounding, where 1 is to nearest.
+_MODES = {Rounding.TO_ZERO: 0, Rounding.UP: 2, Rounding.DOWN: 3}
+_TO_WHOLE = {Rounding.NEAREST: "roundeven", Rounding.TO_ZERO: "trunc", Rounding.DOWN: "floor", Rounding.UP: "ceil"}
 _QUIET_BIT = {32: 1 << 22, 64: 1 << 51}
-_CALLED = {"fsqrt": "sqrt", "fma": "fma", "fmin": "minimumnum", "fmax": "maximumnum"}
+_CALLED: dict[Opcode, str] = {FSQRT: "sqrt", FMA: "fma", FMIN: "minimumnum", FMAX: "maximumnum"}
 
 
 def _floats(w: Writer, op: Instruction, args: Sequence[Value]) -> tuple[str, list[str]]:
@@ -33,7 +53,7 @@ def _directed(w: Writer, op: Instruction, name: str, kind: str, texts: Sequence[
     result = _float_type(w, op)
     listed = ", ".join(f"{kind} %a{index}" for index in range(len(texts)))
     body = (
-        f"call void @llvm.set.rounding(i32 {_MODES[op.attr]}) strictfp\n"
+        f"call void @llvm.set.rounding(i32 {_MODES[op.attribute(Rounding)]}) strictfp\n"
         f"%r = call {result} @llvm.experimental.constrained.{name}"
         f'({listed}, metadata !"round.dynamic", metadata !"fpexcept.strict") strictfp\n'
         f"call void @llvm.set.rounding(i32 1) strictfp\nret {result} %r"
@@ -41,11 +61,11 @@ def _directed(w: Writer, op: Instruction, name: str, kind: str, texts: Sequence[
     return _as_bits(w, op, w.call_outlined(f"{name}.{op.attr}", result, [(kind, t) for t in texts], body, "strictfp"))
 
 
-@emitter("fadd", "fsub", "fmul", "fdiv", "fsqrt", "fma", "fmin", "fmax")
+@emitter(FADD, FSUB, FMUL, FDIV, FSQRT, FMA, FMIN, FMAX)
 def arithmetic(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, texts = _floats(w, op, args)
     if op.attr in _MODES:
-        return _directed(w, op, _CALLED.get(op.code, op.code), kind, texts)
+        return _directed(w, op, _CALLED.get(op.code, op.code.name), kind, texts)
     if op.code in _CALLED:
         return _as_bits(
             w, op, w.emit(f"call {kind} @llvm.{_CALLED[op.code]}({', '.join(f'{kind} {t}' for t in texts)})")
@@ -53,28 +73,28 @@ def arithmetic(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[st
     return _as_bits(w, op, w.emit(f"{op.code} {kind} {texts[0]}, {texts[1]}"))
 
 
-@emitter("fround")
+@emitter(FROUND)
 def to_whole(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (value,) = _floats(w, op, args)
-    return _as_bits(w, op, w.emit(f"call {kind} @llvm.{_TO_WHOLE[op.attr]}({kind} {value})"))
+    return _as_bits(w, op, w.emit(f"call {kind} @llvm.{_TO_WHOLE[op.attribute(Rounding)]}({kind} {value})"))
 
 
-@emitter("fcmp")
+@emitter(FCMP)
 def compare(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (a, b) = _floats(w, op, args)
     return [w.emit(f"fcmp {op.attr} {kind} {a}, {b}")]
 
 
-@emitter("canonical")
+@emitter(CANONICAL)
 def canonical(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (value,) = _floats(w, op, args)
     bits, uniform = args[0].bits, op.results[0].uniform
-    nan = w.emit(f"bitcast {w.type(bits, uniform)} {w.number(op.attr, bits, uniform)} to {kind}")
+    nan = w.emit(f"bitcast {w.type(bits, uniform)} {w.number(op.attribute(int), bits, uniform)} to {kind}")
     is_nan = w.emit(f"fcmp uno {kind} {value}, {value}")
     return _as_bits(w, op, w.emit(f"select {w.type(1, uniform)} {is_nan}, {kind} {nan}, {kind} {value}"))
 
 
-@emitter("pick_nan")
+@emitter(PICK_NAN)
 def pick_nan(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     """A NaN is rare, so the usual path only looks for one."""
     bits, uniform = args[0].bits, op.results[0].uniform
@@ -83,7 +103,7 @@ def pick_nan(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]
     usual, before, rare, done = w.as_type(args[0], uniform), w.label, w.fresh("nan"), w.fresh("done")
     w.do(f"br i1 {_any_nan(w, kind, texts[0], bits, uniform)}, label %{rare}, label %{done}{UNLIKELY}")
     w.start(rare)
-    lines, picked = [], w.number(op.attr, bits, uniform)
+    lines, picked = [], w.number(op.attribute(int), bits, uniform)
     for index in range(len(texts) - 1, -1, -1):
         lines += [
             f"%nan{index} = fcmp uno {kind} %a{index}, %a{index}",
@@ -111,7 +131,7 @@ def _any_nan(w: Writer, kind: str, value: str, bits: int, uniform: bool) -> str:
     return w.emit(f"icmp ne i{half} {w.emit(f'bitcast <{half} x i1> {found} to i{half}')}, 0")
 
 
-@emitter("fconvert")
+@emitter(FCONVERT)
 def convert(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (value,) = _floats(w, op, args)
     narrows = op.results[0].bits < args[0].bits
@@ -120,7 +140,7 @@ def convert(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     return _as_bits(w, op, w.emit(f"{'fptrunc' if narrows else 'fpext'} {kind} {value} to {_float_type(w, op)}"))
 
 
-@emitter("itof")
+@emitter(ITOF)
 def from_integer(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     uniform, result = op.results[0].uniform, _float_type(w, op)
     kind, value, code = w.type(args[0].bits, uniform), w.as_type(args[0], uniform), "sitofp" if op.attr else "uitofp"
@@ -130,7 +150,7 @@ def from_integer(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[
     return _as_bits(w, op, w.emit(f"{code} {kind} {value} to {result}"))
 
 
-@emitter("ftoi")
+@emitter(FTOI)
 def to_integer(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     """LLVM's saturating conversions become one branchy copy for each lane, so we clamp by hand."""
     kind, (value,) = _floats(w, op, args)

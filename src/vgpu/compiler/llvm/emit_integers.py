@@ -5,11 +5,47 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 
-from vgpu.compiler.linear import Instruction
 from vgpu.compiler.llvm.writer import Value, Writer, emitter
+from vgpu.ir.attributes import LaneComparison
+from vgpu.ir.linear import MOVE, Instruction
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import (
+    ADD,
+    AND,
+    ASHR,
+    BITREVERSE,
+    CLZ,
+    COMPARE_LANES,
+    FIRST,
+    ICMP,
+    LSHR,
+    MUL,
+    OR,
+    PACK,
+    PERMUTE,
+    POPCOUNT,
+    SDIV,
+    SELECT,
+    SEXT,
+    SHL,
+    SMAX,
+    SMIN,
+    SMULHI,
+    SREM,
+    SUB,
+    TRUNC,
+    UDIV,
+    UMAX,
+    UMIN,
+    UMULHI,
+    UNPACK,
+    UREM,
+    XOR,
+    ZEXT,
+)
 from vgpu.runtime.state import SCRATCH
 
-_INTRINSICS = {"popcount": "ctpop", "clz": "ctlz"}
+_INTRINSICS: dict[Opcode, str] = {POPCOUNT: "ctpop", CLZ: "ctlz"}
 
 
 def operands(w: Writer, op: Instruction, args: Sequence[Value]) -> tuple[str, list[str]]:
@@ -18,48 +54,48 @@ def operands(w: Writer, op: Instruction, args: Sequence[Value]) -> tuple[str, li
     return w.type(args[-1].bits, uniform), [w.as_type(arg, uniform) for arg in args]
 
 
-@emitter("move")
+@emitter(MOVE)
 def move(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     return operands(w, op, args)[1]
 
 
-@emitter("add", "sub", "mul", "and", "or", "xor")
+@emitter(ADD, SUB, MUL, AND, OR, XOR)
 def binary(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (a, b) = operands(w, op, args)
     return [w.emit(f"{op.code} {kind} {a}, {b}")]
 
 
-@emitter("umin", "umax", "smin", "smax", "popcount", "clz", "bitreverse")
+@emitter(UMIN, UMAX, SMIN, SMAX, POPCOUNT, CLZ, BITREVERSE)
 def intrinsic(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, texts = operands(w, op, args)
-    listed = ", ".join(f"{kind} {text}" for text in texts) + (", i1 false" if op.code == "clz" else "")
-    return [w.emit(f"call {kind} @llvm.{_INTRINSICS.get(op.code, op.code)}({listed})")]
+    listed = ", ".join(f"{kind} {text}" for text in texts) + (", i1 false" if op.code is CLZ else "")
+    return [w.emit(f"call {kind} @llvm.{_INTRINSICS.get(op.code, op.code.name)}({listed})")]
 
 
-@emitter("shl", "lshr", "ashr")
+@emitter(SHL, LSHR, ASHR)
 def shift(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (value, amount) = operands(w, op, args)
     bits, uniform = args[0].bits, op.results[0].uniform
     if isinstance(args[1].constant, int) and args[1].constant < bits:
         return [w.emit(f"{op.code} {kind} {value}, {amount}")]
     top = w.number(bits - 1, bits, uniform)
-    if op.code == "ashr":
+    if op.code is ASHR:
         return [w.emit(f"ashr {kind} {value}, {w.emit(f'call {kind} @llvm.umin({kind} {amount}, {kind} {top})')}")]
     fits, shifted = w.emit(f"icmp ule {kind} {amount}, {top}"), w.emit(f"{op.code} {kind} {value}, {amount}")
     return [w.emit(f"select {w.type(1, uniform)} {fits}, {kind} {shifted}, {kind} zeroinitializer")]
 
 
-@emitter("umulhi", "smulhi")
+@emitter(UMULHI, SMULHI)
 def multiply_high(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (a, b) = operands(w, op, args)
     bits, uniform = args[0].bits, op.results[0].uniform
-    wide, extend = w.type(2 * bits, uniform), "sext" if op.code == "smulhi" else "zext"
+    wide, extend = w.type(2 * bits, uniform), "sext" if op.code is SMULHI else "zext"
     body = (
         f"%a = {extend} {kind} %a0 to {wide}\n%b = {extend} {kind} %a1 to {wide}\n%p = mul {wide} %a, %b\n"
         f"%h = lshr {wide} %p, {w.number(bits, 2 * bits, uniform)}\n%r = trunc {wide} %h to {kind}\nret {kind} %r"
     )
     if bits == 64 and not uniform:  # no vector instruction does this, and 32 scalar copies are long
-        return [w.call_outlined(op.code, kind, [(kind, a), (kind, b)], body)]
+        return [w.call_outlined(op.code.name, kind, [(kind, a), (kind, b)], body)]
     product = w.emit(
         f"mul {wide} {w.emit(f'{extend} {kind} {a} to {wide}')}, {w.emit(f'{extend} {kind} {b} to {wide}')}"
     )
@@ -67,10 +103,10 @@ def multiply_high(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence
     return [w.emit(f"trunc {wide} {high} to {kind}")]
 
 
-@emitter("udiv", "sdiv", "urem", "srem")
+@emitter(UDIV, SDIV, UREM, SREM)
 def divide(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (a, b) = operands(w, op, args)
-    bits, uniform, signed = args[0].bits, op.results[0].uniform, op.code[0] == "s"
+    bits, uniform, signed = args[0].bits, op.results[0].uniform, op.code in (SDIV, SREM)
     known = args[1].constant
     if isinstance(known, int) and 0 < known < (1 << bits) - 1 and (uniform or bits < 64 or known.bit_count() == 1):
         return [w.emit(f"{op.code} {kind} {a}, {b}")]
@@ -88,7 +124,7 @@ def divide(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     quotient = _quotient(w, "s" if signed else "u", bits, uniform, a, divisor)
     if signed:
         quotient = choose(negates, w.emit(f"sub {kind} zeroinitializer, {a}"), quotient)
-    if op.code.endswith("div"):
+    if op.code in (UDIV, SDIV):
         return [choose(is_zero, ones, quotient)]
     return [w.emit(f"sub {kind} {a}, {w.emit(f'mul {kind} {quotient}, {b}')}")]
 
@@ -109,46 +145,46 @@ def _quotient(w: Writer, sign: str, bits: int, uniform: bool, a: str, b: str) ->
     return w.emit(f"fpto{sign}i {real} {ratio} to {kind}")
 
 
-@emitter("icmp")
+@emitter(ICMP)
 def compare(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (a, b) = operands(w, op, args)
     return [w.emit(f"icmp {op.attr} {kind} {a}, {b}")]
 
 
-@emitter("select")
+@emitter(SELECT)
 def select(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (a, b) = operands(w, op, args[1:])
     return [w.emit(f"select {w.type(1, args[0].uniform)} {args[0].text}, {kind} {a}, {kind} {b}")]
 
 
-@emitter("zext", "sext", "trunc")
+@emitter(ZEXT, SEXT, TRUNC)
 def resize(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     result = op.results[0]
-    resized = Value(w.resize(args[0], result.bits, op.code == "sext"), result.bits, args[0].uniform)
+    resized = Value(w.resize(args[0], result.bits, op.code is SEXT), result.bits, args[0].uniform)
     return [w.as_type(resized, result.uniform)]
 
 
-@emitter("pack")
+@emitter(PACK)
 def pack(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     if args[0].uniform:
         return [w.resize(args[0], w.lanes, signed=True)]
     return [w.emit(f"bitcast {w.type(1)} {args[0].text} to i{w.lanes}")]
 
 
-@emitter("compare_lanes")
+@emitter(COMPARE_LANES)
 def compare_lanes(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     """The answer depends only on how far the limit is from the base, so it comes from a table."""
-    relation, offsets = op.attr
-    base, limit = (w.resize(arg, 64, signed=relation[0] == "s") for arg in args)
+    relation, offsets = op.attribute(LaneComparison)
+    base, limit = (w.resize(arg, 64, signed=relation.is_signed) for arg in args)
     distance, top = w.emit(f"sub i64 {limit}, {base}"), max(offsets) + 1
     clamped = w.emit(f"call i64 @llvm.smin(i64 {w.emit(f'call i64 @llvm.smax(i64 {distance}, i64 -1)')}, i64 {top})")
-    holds = getattr(operator, relation[-2:])
+    holds = getattr(operator, relation.test)
     masks = [sum(holds(offset, each) << lane for lane, offset in enumerate(offsets)) for each in range(-1, top + 1)]
     table = w.at(w.table(w.lanes, masks), w.lanes // 8)
     return [w.load(w.emit(f"getelementptr i{w.lanes}, ptr {table}, i64 {clamped}"), w.lanes, True)]
 
 
-@emitter("unpack")
+@emitter(UNPACK)
 def unpack(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     return [w.reuse(f"bitcast i{w.lanes} {args[0].text} to {w.type(1)}")]
 
@@ -159,13 +195,13 @@ def _one_lane(w: Writer, value: Value, lane: str) -> str:
     return w.emit(f"extractelement {w.type(value.bits)} {value.text}, i32 {w.emit(f'and i32 {lane}, {w.lanes - 1}')}")
 
 
-@emitter("first")
+@emitter(FIRST)
 def first(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     lane = w.emit(f"call i{w.lanes} @llvm.cttz(i{w.lanes} {args[1].text}, i1 false)")
     return [_one_lane(w, args[0], w.resize(Value(lane, w.lanes, True), 32))]
 
 
-@emitter("permute")
+@emitter(PERMUTE)
 def permute(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     value, lane = args
     if lane.uniform or value.uniform:

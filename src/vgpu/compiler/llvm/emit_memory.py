@@ -3,47 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from vgpu.compiler.cache import digest
-from vgpu.compiler.linear import Instruction
 from vgpu.compiler.llvm.gathers import PREFETCH_DISTANCE, cached_range, indexed, local_memory
 from vgpu.compiler.llvm.writer import LIKELY, Value, Writer, emitter
-from vgpu.compiler.passes.accesses import Placement, Range
 from vgpu.compiler.patterns import Piece, Plan, plan_access
-from vgpu.ir.nodes import Space
+from vgpu.ir.addressing import AddressForm, BoundsCheck, Placement
+from vgpu.ir.attributes import Fence, MemoryOrder, MemoryScope, Space
+from vgpu.ir.linear import Instruction
+from vgpu.ir.ops import ATOMIC, FENCE, LOAD, RANGE, STORE
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.atomics import atomic
 from vgpu.runtime.memory import expand_pattern, transfer
 from vgpu.runtime.state import SCRATCH, Worker
 
 _PRIVATE = (Space.SHARED, Space.LOCAL, Space.INTERLEAVED)  # no other core can reach these
-_FENCED_BEFORE = ("release", "acq_rel", "seq_cst")
-_FENCED_AFTER = ("acquire", "acq_rel", "seq_cst")
 
 
-@emitter("fence")
+@emitter(FENCE)
 def fence(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     # A block or a cluster never leaves its core.
-    if op.attr.scope in ("gpu", "system"):
-        w.do("fence seq_cst" if op.attr.order == "seq_cst" else "fence acq_rel")
+    order, scope, _ = op.attribute(Fence)
+    if scope in (MemoryScope.GPU, MemoryScope.SYSTEM):
+        w.do("fence seq_cst" if order is MemoryOrder.SEQ_CST else "fence acq_rel")
     return []
 
 
-@emitter("load", "store", "atomic")
+@emitter(LOAD, STORE, ATOMIC)
 def memory(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
-    order = op.attr.addressing.access.order
-    if order in _FENCED_BEFORE:
+    order = op.attribute(Placement).access.order
+    if order.releases:
         w.do("fence release")
     results = _Memory(w, op, args).emit()
-    if order in _FENCED_AFTER:
+    if order.acquires:
         w.do("fence acquire")
     return results
 
 
-@emitter("range")
+@emitter(RANGE)
 def check_range(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
-    check: Range = op.attr
+    check = op.attribute(BoundsCheck)
     cache, offset, groups = args[0], args[1], len(op.results)
     start, room, delta = ("0", cache.text, local_memory(w)) if check.local else cached_range(w, cache.text, "room")
     tests, pointers = [f"icmp uge i32 {each.text}, {check.room}" for each in args[2 + groups :]], []
@@ -59,33 +58,43 @@ def check_range(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[s
     for test in tests[1:]:
         passed = w.emit(f"and i1 {passed}, {w.emit(test)}")
     checked = w.emit(f"select i1 {passed}, i64 {pointers[0]}, i64 0")
-    w.known[checked] = passed, pointers[0]
+    # An access that follows need not test the pointer again, nor wait for the select.
+    w.known[_is_checked(checked)], w.known[_unchecked(checked)] = passed, pointers[0]
     return [checked, *pointers[1:]]
+
+
+def _is_checked(pointer: str) -> str:
+    return f"icmp ne i64 {pointer}, 0"
+
+
+def _unchecked(pointer: str) -> str:
+    return f"{pointer} before its check"
 
 
 class _Memory:
     def __init__(self, w: Writer, op: Instruction, args: Sequence[Value]) -> None:
         self.w = w
         self.code = op.code
-        self.placement: Placement = op.attr
+        self.placement = op.attribute(Placement)
         self.addressing, self.access = self.placement.addressing, self.placement.addressing.access
         self.mask, self.site = args[0], args[1]
         self.address = args[2 : 2 + self.placement.address_operands]
         self.values = args[2 + self.placement.address_operands :]
         self.scalar = all(each.uniform for each in (op.results or op.args[len(args) - len(self.values) :]))
         self.element = f"i{self.access.bits}"
-        self.volatile = "" if self.access.order == "weak" and not self.access.hint else "volatile "
+        self.volatile = "" if self.access.order is MemoryOrder.WEAK and not self.access.hint else "volatile "
 
     def emit(self) -> Sequence[str]:
-        if self.placement.form != "planned":
+        if self.placement.form is not AddressForm.PLANNED:
             return self._by_lane()
         w, plan = self.w, plan_access(self.code, self.addressing, self.w.lanes, self.scalar)
         assert plan is not None
         *bases, offset = (each.text for each in self.address[self.addressing.address_operands :])
-        passed, bases[0] = w.known.get(bases[0]) or (w.emit(f"icmp ne i64 {bases[0]}, 0"), bases[0])
+        passed = w.known.get(_is_checked(bases[0])) or w.emit(_is_checked(bases[0]))
+        bases[0] = w.known.get(_unchecked(bases[0]), bases[0])
         is_one = bool(plan.pieces) and len(plan.pieces[0].positions) == 1
         masked = self.placement.partial and bool(plan.pieces) and not is_one and self._can_mask()
-        if self.code == "store" and not masked:
+        if self.code is STORE and not masked:
             test = w.emit(f"icmp {'ne' if is_one else 'eq'} i{w.lanes} {self.mask.text}, {0 if is_one else -1}")
             passed = w.emit(f"and i1 {passed}, {test}")
         inline, slow, done = w.fresh("inline"), w.fresh("slow"), w.fresh("done")
@@ -97,7 +106,7 @@ class _Memory:
         if not plan.pieces:
             fast = self._strided(plan, pointers)
         else:
-            fast = self._load(plan, pointers) if self.code == "load" else self._store(plan, pointers, masked)
+            fast = self._load(plan, pointers) if self.code is LOAD else self._store(plan, pointers, masked)
         inline = w.label
         w.do(f"br label %{done}")
         w.start(slow)
@@ -208,7 +217,7 @@ class _Memory:
     def _by_lane(self) -> list[str]:
         w, access, groups = self.w, self.access, self.addressing.groups
         passed = []
-        if self.placement.form == "indexed":
+        if self.placement.form is AddressForm.INDEXED:
             passed, indices = [f"i64 {self.address[0].text}"], w.as_type(self.address[1], False)
             if self.address[1].bits == 32:
                 passed.append(f"{w.type(32)} {indices}")
@@ -226,13 +235,13 @@ class _Memory:
         for index, value in enumerate(self.values):
             w.store(w.at("%worker", SCRATCH + index * row_bytes), w.as_type(value, False), access.bits, False)
         mask = w.resize(self.mask, 64)
-        if self.scalar and self.code != "atomic" and self._is_one_place():
+        if self.scalar and self.code is not ATOMIC and self._is_one_place():
             mask = w.emit(f"and i64 {mask}, {w.emit(f'sub i64 0, {mask}')}")
         common = ["ptr %worker", f"i64 {self.site.text}", f"i64 {mask}"]
         if groups:
             w.call_native(NativeFunction.of(expand_pattern), common)
         w.call_native(self._helper(), [*common, *passed])
-        if self.code == "store":
+        if self.code is STORE:
             return []
         scratch = w.at("%worker", SCRATCH)
         if self.scalar:
@@ -245,14 +254,22 @@ class _Memory:
         return same and self.access.space not in (Space.LOCAL, Space.GENERIC)
 
     def _helper(self) -> NativeFunction:
-        access, placement, store = self.access, self.placement, self.code == "store"
-        shape: dict[str, Any] = {"bits": access.bits, "width": self.w.lanes}
-        if placement.form == "indexed":
-            space = access.space if access.space in (Space.LOCAL, Space.INTERLEAVED) else Space.GLOBAL
-            shape.update(wide=self.address[1].bits == 64)
-            shape.update(scale=placement.scale, signed=placement.signed, alignment=access.alignment or access.size)
-            return NativeFunction.of(indexed, count=access.count, store=store, space=space, **shape)
-        if self.code == "atomic":
-            private = access.space in _PRIVATE
-            return NativeFunction.of(atomic, operation=access.operation, private=private, **shape)
-        return NativeFunction.of(transfer, count=access.count, store=store, **shape)
+        access, placement, store = self.access, self.placement, self.code is STORE
+        bits, width = access.bits, self.w.lanes
+        if placement.form is AddressForm.INDEXED:
+            return NativeFunction.of(
+                indexed,
+                bits=bits,
+                width=width,
+                count=access.count,
+                store=store,
+                space=access.space if access.space in (Space.LOCAL, Space.INTERLEAVED) else Space.GLOBAL,
+                wide=self.address[1].bits == 64,
+                scale=placement.scale,
+                signed=placement.signed,
+                alignment=access.alignment or access.size,
+            )
+        if self.code is ATOMIC:
+            operation, private = access.operation.value, access.space in _PRIVATE
+            return NativeFunction.of(atomic, bits=bits, width=width, operation=operation, private=private)
+        return NativeFunction.of(transfer, bits=bits, width=width, count=access.count, store=store)

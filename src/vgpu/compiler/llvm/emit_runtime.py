@@ -4,12 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from vgpu.compiler.linear import Instruction
 from vgpu.compiler.llvm.writer import LIKELY, UNLIKELY, Value, Writer, emitter
+from vgpu.ir.attributes import ClockUnit, NativeCall, Special, Trap
+from vgpu.ir.linear import (
+    ALIVE,
+    GOTO_IF,
+    READ_PARAMETER,
+    READ_SPECIAL,
+    READ_SYMBOL,
+    RETIRE,
+    TICK,
+    Countdown,
+    Handover,
+    Instruction,
+)
+from vgpu.ir.ops import CLOCK, NATIVE, TRAP
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.clock import read_clock
+from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import trap
-from vgpu.runtime.state import SCRATCH, SCRATCH_BYTES, SPECIAL, STACK, Code, Frame, Point, Strand, Warp
+from vgpu.runtime.state import SCRATCH, SCRATCH_BYTES, STACK, Code, Frame, Point, Strand, Warp
 
 
 def _follow(w: Writer, pointer: str, offset: int | str = 0) -> str:
@@ -20,36 +34,38 @@ def _alive(w: Writer) -> str:
     return _follow(w, _follow(w, w.worker_field("strand"), Strand.field("warp").offset), Warp.field("alive").offset)
 
 
-@emitter("special")
+@emitter(READ_SPECIAL)
 def special(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     pointer = w.emit(f"getelementptr i64, ptr {w.worker_field('specials')}, i64 {args[0].text}")
     return [w.load(pointer, op.results[0].bits, True)]
 
 
-@emitter("parameter")
+@emitter(READ_PARAMETER)
 def parameter(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     parameters = w.reuse(f"load ptr, ptr {w.worker_field('parameters')}")
     return [w.load(w.at(parameters, args[0].text), op.results[0].bits, True)]
 
 
-@emitter("symbol")
+@emitter(READ_SYMBOL)
 def symbol(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     return [
         w.load(w.emit(f"getelementptr i64, ptr {_follow(w, w.worker_field('symbols'))}, i64 {args[0].text}"), 64, True)
     ]
 
 
-@emitter("clock")
+@emitter(CLOCK)
 def clock(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
-    return [w.call_native(NativeFunction.of(read_clock, unit=op.attr), ["ptr %worker"], returns=True)]
+    return [
+        w.call_native(NativeFunction.of(read_clock, unit=op.attribute(ClockUnit).value), ["ptr %worker"], returns=True)
+    ]
 
 
-@emitter("alive")
+@emitter(ALIVE)
 def alive(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     return [w.load(_alive(w), w.lanes, True)]
 
 
-@emitter("retire")
+@emitter(RETIRE)
 def retire(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     others = w.emit(f"xor i64 {w.resize(args[0], 64)}, -1")
     for pointer in (_alive(w), _follow(w, w.worker_field("strand"), Strand.field("lanes").offset)):
@@ -60,15 +76,15 @@ def retire(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
 def suspend(w: Writer, op: Instruction, args: Sequence[Value]) -> str | None:
     """Returns to the scheduler. In lockstep it may go on with another warp instead, whose frame it gives."""
     w.store(w.at("%frame", Frame.field("point").offset), args[0].text, 32, True)
-    if op.attr is None:
+    if op.attr is Handover.NEVER:
         w.do("ret void")
         return None
     link = Frame.field("next").offset
     following = _follow(w, w.at("%frame", link))
     goes_on = w.emit(f"icmp ne ptr {following}, null")
-    if op.attr == "end":
+    if op.attr is Handover.AT_END:
         goes_on = w.emit(f"and i1 {goes_on}, {w.emit(f'icmp ne ptr {following}, %frame')}")
-    elif op.attr == "barrier if together":
+    elif op.attr is Handover.AT_BARRIER_IF_TOGETHER:
         active = w.load(w.at("%frame", Frame.field("active").offset), 64, True)
         goes_on = w.emit(f"and i1 {goes_on}, {w.emit(f'icmp eq i64 {active}, {w.load(_alive(w), 64, True)}')}")
     onward, back = w.fresh("handover"), w.fresh("back")
@@ -76,13 +92,13 @@ def suspend(w: Writer, op: Instruction, args: Sequence[Value]) -> str | None:
     w.start(back)
     w.do("ret void")
     w.start(onward)
-    if op.attr == "end":
+    if op.attr is Handover.AT_END:
         w.do(f"store ptr {following}, ptr {_follow(w, w.worker_field('previous'), link)}")
     else:
         w.do(f"store ptr %frame, ptr {w.worker_field('previous')}")
     w.do(f"store ptr {w.at(following, -STACK)}, ptr {w.worker_field('strand')}")
     index = w.load(w.at(following, Frame.field("warp_index").offset), 32, True)
-    w.store(w.at(w.worker_field("specials"), 8 * SPECIAL["warp_index"]), index, 32, True)
+    w.store(w.at(w.worker_field("specials"), 8 * Special.WARP_INDEX), index, 32, True)
     return following
 
 
@@ -95,15 +111,13 @@ def target_of(w: Writer, frame: str) -> str:
 
 def jump_condition(w: Writer, op: Instruction, args: Sequence[Value]) -> tuple[str, str]:
     """Whether a conditional jump is taken, and the weights for its branch."""
-    if op.code == "tick":
-        counter = w.worker_field(op.attr)
+    if op.code is TICK:
+        counter = w.worker_field(op.attribute(Countdown))
         left = w.emit(f"sub i64 {w.load(counter, 64, True)}, 1")
         w.store(counter, left, 64, True)
         return w.emit(f"icmp sgt i64 {left}, 0"), LIKELY
-    relation = "ne" if op.code == "goto_if" else "eq"
-    return w.emit(f"icmp {relation} i{args[0].bits} {args[0].text}, 0"), {None: "", True: LIKELY, False: UNLIKELY}[
-        op.attr
-    ]
+    relation = "ne" if op.code is GOTO_IF else "eq"
+    return w.emit(f"icmp {relation} i{args[0].bits} {args[0].text}, 0"), LIKELY if op.attr else ""
 
 
 def _strand_and_mask(w: Writer, mask: Value, source: Value) -> list[str]:
@@ -111,20 +125,21 @@ def _strand_and_mask(w: Writer, mask: Value, source: Value) -> list[str]:
     return [f"ptr {_follow(w, w.worker_field('strand'))}", f"i64 {w.resize(mask, 64)}"]
 
 
-@emitter("trap")
+@emitter(TRAP)
 def trap_lanes(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     hit, done = w.fresh("trap"), w.fresh("done")
     w.do(f"br i1 {w.emit(f'icmp ne i{w.lanes} {args[0].text}, 0')}, label %{hit}, label %{done}{UNLIKELY}")
     w.start(hit)
-    w.call_native(NativeFunction.of(trap), [*_strand_and_mask(w, args[0], args[1]), f"i64 {op.attr}"])
+    kind = FaultKind[op.attribute(Trap).kind.name]
+    w.call_native(NativeFunction.of(trap), [*_strand_and_mask(w, args[0], args[1]), f"i64 {kind}"])
     w.do(f"br label %{done}")
     w.start(done)
     return []
 
 
-@emitter("native")
+@emitter(NATIVE)
 def native(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
-    if not op.attr.function.seldom:
+    if not op.attribute(NativeCall).function.seldom:
         return _call_native(w, op, args)
     needed, done, known = w.fresh("needed"), w.fresh("done"), dict(w.known)
     w.do(f"br i1 {w.emit(f'icmp ne i{w.lanes} {args[0].text}, 0')}, label %{needed}, label %{done}{UNLIKELY}")
@@ -138,10 +153,10 @@ def native(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
 
 def _call_native(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     """Rows travel through the scratch area. A predicate takes a byte in each lane."""
-    passed = _strand_and_mask(w, args[0], args[1])
+    call, passed = op.attribute(NativeCall), _strand_and_mask(w, args[0], args[1])
     inputs, outputs = iter(args[2:]), iter(op.results)
     offset, result_rows = SCRATCH, []
-    for rows in op.attr.rows:
+    for rows in call.rows:
         if rows == 0:
             passed.append(f"i64 {next(inputs).text}")
             continue
@@ -159,9 +174,9 @@ def _call_native(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[
                 result_rows.append((offset, bits, result.bits))
             offset += bits // 8 * w.lanes
     if offset > SCRATCH + SCRATCH_BYTES:
-        raise ValueError(f"{op.attr.function.name} takes more rows than the scratch area holds")
+        raise ValueError(f"{call.function.name} takes more rows than the scratch area holds")
     returns = len(op.results) > len(result_rows)
-    returned = w.call_native(op.attr.function, passed, returns)
+    returned = w.call_native(call.function, passed, returns)
     results = [
         w.resize(Value(w.load(w.at("%worker", row), stored, False), stored, False), bits)
         for row, stored, bits in result_rows

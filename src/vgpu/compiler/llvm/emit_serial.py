@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from vgpu.compiler.linear import Instruction, Operand
 from vgpu.compiler.llvm.gathers import cached_range
-from vgpu.compiler.llvm.writer import EMITTERS, LIKELY, Value, Writer, emitter
-from vgpu.compiler.passes.serial_loops import EXIT, Check, Edge, SerialLoop
+from vgpu.compiler.llvm.writer import EMITTERS, LIKELY, Emit, Value, Writer, emitter
+from vgpu.ir.linear import EXIT, SERIAL_LOAD, SERIAL_RANGE, Edge, Instruction, Operand, SerialCheck, SerialLoop
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import SERIAL
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.memory import aim_serial
 from vgpu.runtime.state import ROW_BYTES, SCRATCH
@@ -15,7 +16,7 @@ from vgpu.runtime.state import ROW_BYTES, SCRATCH
 _PREFETCH_DISTANCE = 4096
 
 
-@emitter("serial")
+@emitter(SERIAL)
 def serial(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     known = dict(w.known)
     results = _Serial(w, op, args).write()
@@ -60,7 +61,7 @@ class _Serial:
 
     def __init__(self, w: Writer, op: Instruction, args: Sequence[Value]) -> None:
         self.w = w
-        self.loop: SerialLoop = op.attr
+        self.loop = op.attribute(SerialLoop)
         *self.args, self.mask = args
         self.results = op.results[1:]
         self.values: dict[int, str] = {}
@@ -81,14 +82,15 @@ class _Serial:
             if not arg.uniform:
                 w.store(self._cell(row), w.resize(arg, max(arg.bits, 8)), max(arg.bits, 8), False)
         budget = w.load(w.worker_field("budget"), 64, True)
-        ranges = [op for block in loop.blocks for op in block.instructions if op.code == "range"]
+        ranges = [op for block in loop.blocks for op in block.instructions if op.code is SERIAL_RANGE]
+        checks = [(op, op.attribute(SerialCheck)) for op in ranges]
         self.values = {each.number: arg.text for each, arg in zip(loop.inputs, self.args, strict=True) if arg.uniform}
         attempt, next_lane = _Join(w, ["i64"]), _Join(w, ["i64"] * 2)
         w.do(f"br {attempt.reach(str(len(ranges) + 1))}")
         (tries,) = attempt.start()
-        self.tables = {op.attr.site: self._table(op) for op in ranges if op.attr.indexed}
+        self.tables = {check.site: self._table(op) for op, check in checks if check.indexed}
         allowed = budget
-        for op in (op for op in ranges if op.attr.step):
+        for op in (op for op, check in checks if check.step):
             allowed = w.emit(f"call i64 @llvm.smin(i64 {allowed}, i64 {self._iterations_in_range(op)})")
         w.do(f"br {next_lane.reach(w.resize(self.mask, 64), allowed)}")
         lanes, least = next_lane.start()
@@ -141,12 +143,13 @@ class _Serial:
 
     def _iterate(self) -> None:
         w, left = self.w, ""
+        own: dict[Opcode, Emit] = {SERIAL_RANGE: self._range, SERIAL_LOAD: self._load}
         for join, block in zip(self.blocks, self.loop.blocks, strict=True):
             phis = join.start()
             left = left or phis[-1]
             self._define(block.phis, phis[: len(block.phis)])
             for op in block.instructions:
-                emit = {"range": self._range, "load": self._load}.get(op.code) or EMITTERS[op.code]
+                emit = own.get(op.code) or EMITTERS[op.code]
                 self._define(op.results, emit(w, op, [self._value(arg) for arg in op.args]))
             if block.edges[0].target == 0:
                 left = w.emit(f"sub i64 {left}, 1")
@@ -162,7 +165,7 @@ class _Serial:
 
     def _table(self, op: Instruction) -> tuple[str, str, str]:
         """How far the base is into the site's range, the room there, and our address for the base."""
-        w, check, base = self.w, op.attr, self._value(op.args[1]).text
+        w, check, base = self.w, op.attribute(SerialCheck), self._value(op.args[1]).text
         start, room, first = cached_range(w, str(check.site), "room")
         within = w.emit(f"sub i64 {base}, {start}")
         aligned = w.emit(f"icmp eq i64 {w.emit(f'and i64 {within}, {check.alignment - 1}')}, 0")
@@ -171,7 +174,7 @@ class _Serial:
 
     def _iterations_in_range(self, op: Instruction) -> str:
         """How many the lane that starts highest can take before its pointer leaves the site's range."""
-        w, check, (_, phi, offset) = self.w, op.attr, op.args
+        w, check, (_, phi, offset) = self.w, op.attribute(SerialCheck), op.args
         initial = self.loop.entry.values[self.loop.blocks[0].phis.index(phi)]
         pointers = w.literal(initial) if initial.constant is not None else self.args[self.loop.inputs.index(initial)]
         start, room, first = cached_range(w, str(check.site), "room")
@@ -207,7 +210,7 @@ class _Serial:
         w.start(inside)
 
     def _range(self, w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
-        check: Check = op.attr
+        check = op.attribute(SerialCheck)
         if check.step:
             host = w.at(w.emit(f"inttoptr i64 {self.deltas[check.site]} to ptr"), args[1].text)
         else:
@@ -216,7 +219,7 @@ class _Serial:
             w.prefetch(host, _PREFETCH_DISTANCE)
         return [host]
 
-    def _checked(self, check: Check, args: Sequence[Value]) -> str:
+    def _checked(self, check: SerialCheck, args: Sequence[Value]) -> str:
         w = self.w
         (guard, base, offset), shift = args, check.alignment.bit_length() - 1
         distance = w.emit(f"shl i64 {offset.text}, {shift}") if check.indexed else offset.text
@@ -240,5 +243,5 @@ class _Serial:
     @staticmethod
     def _load(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
         bits = op.results[0].bits
-        pointers = (w.at(args[0].text, op.attr + index * bits // 8) for index in range(len(op.results)))
+        pointers = (w.at(args[0].text, op.attribute(int) + index * bits // 8) for index in range(len(op.results)))
         return [w.emit(f"load i{bits}, ptr {pointer}, align 1") for pointer in pointers]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vgpu.compiler.llvm.writer import ATTRIBUTES, LIKELY, Value, Writer
-from vgpu.ir.nodes import Space
+from vgpu.ir.attributes import Space
 from vgpu.native.functions import NativeFunction, written_in_llvm
 from vgpu.runtime.memory import transfer
 from vgpu.runtime.state import SCRATCH, SITE_CACHES, SiteCache, Strand, Warp
@@ -88,8 +88,8 @@ class _Helper:
         scaled = w.emit(f"mul {wide} {given}, splat (i64 {self.scale})")
         w.known = {}
         w.store(self.indices, w.emit(f"add {wide} {scaled}, {w.as_type(Value('%addend', 64, True), False)}"), 64, False)
-        shape = {"bits": self.bits, "count": self.count, "store": self.store, "width": w.lanes}
-        w.call_native(NativeFunction.of(transfer, **shape), ["ptr %worker", "i64 %site", "i64 %mask"])  # type: ignore[arg-type]
+        by_lane = NativeFunction.of(transfer, bits=self.bits, count=self.count, store=self.store, width=w.lanes)
+        w.call_native(by_lane, ["ptr %worker", "i64 %site", "i64 %mask"])
         w.do("br label %done")
         w.start("done")
         w.do("ret void")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from vgpu.compiler.linear import JUMPS, LEAVES, Instruction, Operand, Routine
 from vgpu.compiler.llvm import (
     emit_floats,  # noqa: F401 (emitters)
     emit_integers,  # noqa: F401 (emitters)
@@ -12,6 +11,7 @@ from vgpu.compiler.llvm import (
 from vgpu.compiler.llvm.emit_runtime import jump_condition, suspend, target_of
 from vgpu.compiler.llvm.writer import ATTRIBUTES, EMITTERS, Value, Writer
 from vgpu.compiler.threaded import instruction_bytes
+from vgpu.ir.linear import GOTO, JUMPS, LABEL, LEAVES, SUSPEND, Instruction, Operand, Routine
 from vgpu.runtime.state import Frame
 
 
@@ -40,9 +40,9 @@ def write_handler(w: Writer, name: str, op: Instruction) -> None:
 
     _begin(w, name, "%frame")
     args = [argument(index, operand) for index, operand in enumerate(op.args)]
-    if op.code == "goto":
+    if op.code is GOTO:
         go(w.at("%pc", word(0)))
-    elif op.code == "suspend":
+    elif op.code is SUSPEND:
         if frame := suspend(w, op, args):
             go(target_of(w, frame), frame)
     elif op.code in JUMPS:
@@ -76,14 +76,14 @@ def write_routine(w: Writer, name: str, routine: Routine) -> None:
     def argument(operand: Operand) -> Value:
         if operand.constant is not None:
             return w.literal(operand)
-        if not operand.homed:
+        if not operand.in_frame:
             return Value(values[operand.number], operand.bits, operand.uniform)
         if at_home.get(operand.slot, (None,))[0] != operand:
             at_home[operand.slot] = operand, w.load(w.at("%frame", operand.slot), operand.bits, operand.uniform)
         return Value(at_home[operand.slot][1], operand.bits, operand.uniform)
 
     for op in routine.instructions:
-        if op.code == "label":
+        if op.code is LABEL:
             if op.target in wanted or not is_open:
                 if is_open:
                     w.do(f"br label %L{op.target}")
@@ -91,9 +91,9 @@ def write_routine(w: Writer, name: str, routine: Routine) -> None:
                 w.known, at_home, is_open = {}, {}, True
             continue
         args = [argument(operand) for operand in op.args]
-        if op.code == "goto":
+        if op.code is GOTO:
             w.do(f"br label %L{op.target}")
-        elif op.code == "suspend":
+        elif op.code is SUSPEND:
             if frame := suspend(w, op, args):
                 frames.append(f"[{frame}, %{w.label}]")
                 w.do("br label %dispatch")
@@ -104,7 +104,7 @@ def write_routine(w: Writer, name: str, routine: Routine) -> None:
             w.start(onward)
         else:
             for result, text in zip(op.results, EMITTERS[op.code](w, op, args), strict=True):
-                if result.homed:
+                if result.in_frame:
                     w.store(w.at("%frame", result.slot), text, result.bits, result.uniform)
                     at_home[result.slot] = result, text
                 else:

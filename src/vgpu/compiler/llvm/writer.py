@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from vgpu.compiler.linear import Instruction, Operand
+from vgpu.ir.linear import Instruction, Operand
+from vgpu.ir.opcodes import Opcode
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.state import Worker
 
@@ -24,10 +25,10 @@ class Value(NamedTuple):
 
 # Gives the text of each result, which has the type that the instruction's result operand says.
 Emit = Callable[["Writer", Instruction, Sequence[Value]], Sequence[str]]
-EMITTERS: dict[str, Emit] = {}
+EMITTERS: dict[Opcode, Emit] = {}
 
 
-def emitter(*codes: str) -> Callable[[Emit], Emit]:
+def emitter(*codes: Opcode) -> Callable[[Emit], Emit]:
     def register(function: Emit) -> Emit:
         EMITTERS.update(dict.fromkeys(codes, function))
         return function
@@ -43,7 +44,7 @@ class Writer:
         self.lines: list[str] = []
         self.natives: dict[str, NativeFunction] = {}
         self.label = "start"
-        self.known: dict[str, Any] = {}  # values that the code written next can reuse
+        self.known: dict[str, str] = {}  # values that the code written next can reuse, by their instructions
         self._outside: dict[str, str] = {}
         self._count = 0
 

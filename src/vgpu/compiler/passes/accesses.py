@@ -2,50 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from vgpu.compiler.passes.scalarize import Addressing
 from vgpu.compiler.patterns import Plan, plan_access
 from vgpu.compiler.tables import Tables
+from vgpu.ir.addressing import AddressForm, Addressing, BoundsCheck, Placement
+from vgpu.ir.attributes import CacheHint, MemoryScope, Proxy, Space
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.folding import produced_by, signed
-from vgpu.ir.nodes import Block, Function, Node, Op, Space
-from vgpu.ir.ops import MEMORY, SUSPENDING
+from vgpu.ir.nodes import Block, Function, Node, Op
+from vgpu.ir.ops import ADD, ATOMIC, LOAD, MEMORY, MUL, RANGE, SEXT, SHL, STORE, SUSPENDING, ZEXT
 from vgpu.ir.simplify import remove_unused
 
 _WIDEST_CHECK = 1 << 16  # bytes between the accesses that share one
 _LARGEST_SCALE = 1 << 24
-
-
-class Placement(NamedTuple):
-    """The attribute of a memory instruction. After its mask and site come its address operands, then its values.
-
-    planned     the bases and rooms, each group's pointer from a `range` instruction, and the offset from those
-    patterned   the bases and rooms
-    indexed     a base, and a vector of indices
-    vector      the addresses
-    """
-
-    addressing: Addressing
-    form: str
-    partial: bool = False  # some lanes are likely to be switched off
-    scale: int = 1
-    signed: bool = False
-
-    @property
-    def address_operands(self) -> int:
-        extra = {"planned": self.addressing.groups + 1, "indexed": 1}.get(self.form, 0)
-        return self.addressing.address_operands + extra
-
-
-class Range(NamedTuple):
-    """The attribute of `range`: cache, offset, bases, rooms. Its first pointer is 0 unless every lane is in bounds."""
-
-    lowest: tuple[int, ...]
-    alignment: int
-    room: int  # that each base must have left
-    local: bool  # it is the warp's own memory, and the first operand is how many addresses it can start at
 
 
 class _Member(NamedTuple):
@@ -63,7 +34,7 @@ def place_accesses(function: Function, tables: Tables) -> None:
 
 
 def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
-    open_checks: dict[tuple[object, ...], list[_Member]] = {}
+    open_checks: dict[tuple[Hashable, ...], list[_Member]] = {}
     checks: dict[Op, tuple[Sequence[Node], list[_Member]]] = {}  # by their first member
     planned: set[Op] = set()
     for op in block.ops:
@@ -71,8 +42,8 @@ def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
             open_checks.clear()
         if op.code not in MEMORY:
             continue
-        addressing: Addressing = op.attr
-        values = op.results if op.code == "load" else op.args[1 + addressing.address_operands :]
+        addressing = op.attribute(Addressing)
+        values = op.results if op.code is LOAD else op.args[1 + addressing.address_operands :]
         plan = plan_access(op.code, addressing, tables.warp_size, all(value.uniform for value in values))
         if plan is None:
             continue
@@ -109,63 +80,73 @@ def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
 
 def without_constant(node: Node) -> tuple[Node, int]:
     total = 0
-    while (terms := produced_by(node, "add")) and isinstance(terms[1].constant, int):
+    while (terms := produced_by(node, ADD)) and isinstance(terms[1].constant, int):
         node, total = terms[0], total + terms[1].constant
     return node, signed(total % (1 << node.bits), node.bits)
 
 
 def _placed(op: Op, placement: Placement, site: int, address: Sequence[Node]) -> None:
     """Drops what the code does not depend on, so that fewer handlers serve."""
-    access = op.attr.access
-    plain = access._replace(scope="", proxy="", hint=access.hint if access.hint in ("cg", "cv") else "")
-    op.args = (op.args[0], Node(64, None, site), *address, *op.args[1 + op.attr.address_operands :])
+    addressing = op.attribute(Addressing)
+    access = addressing.access
+    hint = access.hint if access.hint.sees_other_blocks else CacheHint.NONE
+    plain = access._replace(scope=MemoryScope.GPU, proxy=Proxy.GENERIC, hint=hint)
+    op.args = (op.args[0], Node(64, None, site), *address, *op.args[1 + addressing.address_operands :])
     op.attr = placement._replace(addressing=placement.addressing._replace(access=plain, aligned=False))
 
 
 def _share_check(operands: Sequence[Node], members: list[_Member], tables: Tables, emitter: Emitter) -> None:
-    first: Addressing = members[0].op.attr
+    first = members[0].op.attribute(Addressing)
     low = min(member.offset for member in members)
     span = max(member.offset + member.plan.span for member in members) - low
     alignment = 1 if first.aligned else first.access.alignment or first.access.size
     local = first.access.space == Space.INTERLEAVED
-    attr = Range(members[0].plan.lowest, alignment, max(first.wrap.offsets) if first.wrap else 0, local)
+    attr = BoundsCheck(members[0].plan.lowest, alignment, max(first.wrap.offsets) if first.wrap else 0, local)
     cache = len(tables.sites)
     args = (
         emitter.literal(64, max(tables.local_bytes - span + 1, 0) if local else cache),
         emitter.literal(operands[0].bits, low),
         *operands,
     )
-    pointers = emitter.effect("range", (64,) * first.groups, args, attr)
+    pointers = emitter.effect(RANGE, (64,) * first.groups, args, attr)
     for pointer in pointers:
         pointer.uniform = True
     for op, offset, _ in members:
-        partial = op.code == "store" and (emitter.block.waiting != 0 or op.args[0].constant != 1)
+        partial = op.code is STORE and (emitter.block.waiting != 0 or op.args[0].constant != 1)
         address = (*operands, *pointers, emitter.literal(64, offset - low))
-        _placed(op, Placement(op.attr, "planned", partial), tables.site(op, cache, offset, span), address)
+        _placed(
+            op,
+            Placement(op.attribute(Addressing), AddressForm.PLANNED, partial),
+            tables.site(op, cache, offset, span),
+            address,
+        )
 
 
 def _place_alone(op: Op, tables: Tables, emitter: Emitter) -> None:
-    addressing: Addressing = op.attr
+    addressing = op.attribute(Addressing)
     address = op.args[1 : 1 + addressing.address_operands]
-    placement = Placement(addressing, "patterned" if addressing.groups else "vector")
-    if op.code != "atomic" and address[0].bits == 32 and addressing.groups <= 1:
+    placement = Placement(addressing, AddressForm.PATTERNED if addressing.groups else AddressForm.VECTOR)
+    if op.code is not ATOMIC and address[0].bits == 32 and addressing.groups <= 1:
         index = address[0]
         if addressing.offsets:
-            index = emitter.pure("add", 32, (index, emitter.literal(32, addressing.offsets)))
+            index = emitter.pure(ADD, 32, (index, emitter.literal(32, addressing.offsets)))
         if addressing.access.space == Space.LOCAL or not addressing.groups:
-            placement, address = Placement(Addressing(addressing.access), "indexed"), (emitter.literal(64, 0), index)
-    elif op.code != "atomic" and not addressing.groups:
+            placement, address = (
+                Placement(Addressing(addressing.access), AddressForm.INDEXED),
+                (emitter.literal(64, 0), index),
+            )
+    elif op.code is not ATOMIC and not addressing.groups:
         base, vector = _without_scalars(address[0], emitter)
         index, scale, is_signed = _as_scaled(vector, emitter) or (vector, 1, False)
-        placement, address = Placement(addressing, "indexed", False, scale, is_signed), (base, index)
+        placement, address = Placement(addressing, AddressForm.INDEXED, False, scale, is_signed), (base, index)
     _placed(op, placement, tables.site(op, len(tables.sites)), address)
 
 
 def _without_scalars(address: Node, emitter: Emitter) -> tuple[Node, Node]:
     base = emitter.literal(64, 0)
-    while (terms := produced_by(address, "add")) and terms[0].uniform != terms[1].uniform:
+    while (terms := produced_by(address, ADD)) and terms[0].uniform != terms[1].uniform:
         addend, address = terms if terms[0].uniform else terms[::-1]
-        base = emitter.pure("add", 64, (base, addend))
+        base = emitter.pure(ADD, 64, (base, addend))
         base.uniform = True
     return base, address
 
@@ -173,10 +154,10 @@ def _without_scalars(address: Node, emitter: Emitter) -> tuple[Node, Node]:
 def _as_scaled(vector: Node, emitter: Emitter) -> tuple[Node, int, bool] | None:
     """Sees a 32-bit index, widened with or without sign, times a constant."""
     scale = 1
-    for code in ("mul", "shl"):
+    for code in (MUL, SHL):
         if (terms := produced_by(vector, code)) and isinstance(terms[1].constant, int):
-            vector, scale = terms[0], scale * (terms[1].constant if code == "mul" else 1 << min(terms[1].constant, 64))
-    widening = "sext" if produced_by(vector, "sext") else "zext"
+            vector, scale = terms[0], scale * (terms[1].constant if code is MUL else 1 << min(terms[1].constant, 64))
+    widening = SEXT if produced_by(vector, SEXT) else ZEXT
     narrow = produced_by(vector, widening)
     if not narrow or not 0 < scale <= _LARGEST_SCALE:
         return None
@@ -184,4 +165,4 @@ def _as_scaled(vector: Node, emitter: Emitter) -> tuple[Node, int, bool] | None:
     if index.bits < 32:
         index = emitter.pure(widening, 32, (index,))
         index.uniform = narrow[0].uniform
-    return index, scale, widening == "sext"
+    return index, scale, widening is SEXT

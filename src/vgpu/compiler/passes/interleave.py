@@ -5,10 +5,11 @@ Everything else expects a thread's local memory in one piece, so this is only fo
 
 from __future__ import annotations
 
+from vgpu.ir.attributes import WINDOWS, Space, Special
 from vgpu.ir.builder import Builder
 from vgpu.ir.folding import produced_by
-from vgpu.ir.nodes import WINDOWS, Kernel, Node, Op, Space
-from vgpu.ir.ops import MEMORY
+from vgpu.ir.nodes import Kernel, Node, Op
+from vgpu.ir.ops import ADD, ATOMIC, LOAD, MEMORY, NATIVE, STORE, TRUNC, ZEXT
 from vgpu.ir.simplify import simplify
 from vgpu.ir.values import S32, U32, join
 
@@ -18,27 +19,27 @@ _FARTHEST = 1 << 21  # wild addresses are held to this, so that scaling them can
 def interleave_locals(kernel: Kernel) -> int:
     """Gives how many bytes of a lane stay together, or 0 where the layout stays as it is."""
     function = kernel.functions[0]
-    accesses = {op for op in function.operations() if op.code in MEMORY and op.attr.space == Space.LOCAL}
+    accesses = {op for op in function.operations() if op.code in MEMORY and op.access.space == Space.LOCAL}
     if not accesses or len(kernel.functions) > 1 or any(map(_may_leak, function.operations())):
         return 0
     if any(_is_window(node) for block in function.blocks for phi in block.phis for node in phi.inputs.values()):
         return 0
-    unit = max(4 if _splits(op) else op.attr.size for op in accesses)
-    if unit & unit - 1 or function.local_bytes % unit or any(op.attr.alignment for op in accesses):
+    unit = max(4 if _splits(op) else op.access.size for op in accesses)
+    if unit & unit - 1 or function.local_bytes % unit or any(op.access.alignment for op in accesses):
         return 0
     b = Builder(kernel.warp_size)
     for block in function.blocks:
         for op in b.rewrite(block):
             b.source = op.source
-            if op.code == "special" and op.attr == "local_base":
+            if op.attr is Special.LOCAL_BASE:
                 op.results[0].replacement = b.literal(32, 0)  # the kernel's own frame is the only one
             elif op not in accesses:
                 b.append(op)
-            elif op.attr.size > unit:
+            elif op.access.size > unit:
                 _in_words(b, op, unit)
             else:
                 op.args = (op.args[0], _spread(b, op.args[1], unit), *op.args[2:])
-                op.attr = op.attr._replace(space=Space.INTERLEAVED)
+                op.attr = op.access._replace(space=Space.INTERLEAVED)
                 b.append(op)
     simplify(function, b)
     return unit
@@ -49,21 +50,22 @@ def _is_window(node: Node) -> bool:
 
 
 def _may_leak(op: Op) -> bool:
-    return op.code == "native" or any(map(_is_window, op.args))
+    return op.code is NATIVE or any(map(_is_window, op.args))
 
 
 def _splits(op: Op) -> bool:
     """Only an access that is known to be aligned can go in words, or we would miss that it is not."""
     node, offset = op.args[1], 0
-    while terms := produced_by(node, "trunc") or produced_by(node, "zext") or produced_by(node, "add"):
-        if len(terms) == 2 and not isinstance(terms[1].constant, int):
+    while terms := produced_by(node, TRUNC) or produced_by(node, ZEXT) or produced_by(node, ADD):
+        added = terms[1].constant if len(terms) == 2 else 0
+        if not isinstance(added, int):
             return False
-        node, offset = terms[0], offset + (terms[1].constant if len(terms) == 2 else 0)  # type: ignore[operator]
+        node, offset = terms[0], offset + added
     if isinstance(node.constant, int):
         offset += node.constant
-    elif node.op is None or node.op.attr != "local_base":
+    elif node.op is None or node.op.attr is not Special.LOCAL_BASE:
         return False
-    return op.code != "atomic" and op.attr.bits >= 32 and offset % op.attr.size == 0
+    return op.code is not ATOMIC and op.access.bits >= 32 and offset % op.access.size == 0
 
 
 def _spread(b: Builder, address: Node, unit: int) -> Node:
@@ -72,14 +74,14 @@ def _spread(b: Builder, address: Node, unit: int) -> Node:
 
 
 def _in_words(b: Builder, op: Op, unit: int) -> None:
-    access, guard = op.attr._replace(space=Space.INTERLEAVED, bits=32, count=1), op.args[0]
-    places = [_spread(b, (b.value(op.args[1]) + offset).node, unit) for offset in range(0, op.attr.size, 4)]
-    if op.code == "store":
+    access, guard = op.access._replace(space=Space.INTERLEAVED, bits=32, count=1), op.args[0]
+    places = [_spread(b, (b.value(op.args[1]) + offset).node, unit) for offset in range(0, op.access.size, 4)]
+    if op.code is STORE:
         words = [word for value in op.args[2:] for word in b.value(value).split(U32)]
         for place, word in zip(places, words, strict=True):
-            b.effect("store", (), (guard, place, word.node), access)
+            b.effect(STORE, (), (guard, place, word.node), access)
         return
-    words = [b.value(b.effect("load", (32,), (guard, place), access)[0]) for place in places]
-    each = op.attr.bits // 32
+    words = [b.value(b.effect(LOAD, (32,), (guard, place), access)[0]) for place in places]
+    each = op.access.bits // 32
     for index, result in enumerate(op.results):
         result.replacement = join(*words[index * each : (index + 1) * each]).node

@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from vgpu.ir.nodes import Block, Function, Meeting, Node, Op, Space
-from vgpu.ir.ops import MEMORY
+from vgpu.ir.attributes import CacheHint, Meeting, Space, Special
+from vgpu.ir.nodes import Block, Function, Node, Op
+from vgpu.ir.ops import ADD, BARRIER, CALL, LOAD, MEET, MEMORY, PARAMETER, STORE, SYNC
 
 _FEW_LOADS = 8  # after more, the warps of a busy multiprocessor have drifted apart
 _MOST_IN_A_FUNCTION = 32  # each costs compile time
+_WARP_INDEX = Special.WARP_INDEX
 _SHARED = (Space.SHARED, Space.GENERIC)
 
 _Address = tuple[Node | None, int]  # a base and a constant
@@ -41,7 +43,7 @@ _UNKNOWN = _Reads(shared=1)  # around a call
 
 def _address(op: Op) -> _Address:
     base, offset = op.args[1], 0
-    while base.op and base.op.code == "add" and type(step := base.op.args[1].constant) is int:
+    while base.op and base.op.code is ADD and type(step := base.op.args[1].constant) is int:
         base, offset = base.op.args[0], offset + step
     return (None, offset + base.constant) if type(base.constant) is int else (base, offset)
 
@@ -56,14 +58,14 @@ class _Analysis:
             for op in block.ops:
                 for result in op.results:
                     self._define(op, result)
-        self._has_barriers = any(op.code == "barrier" for op in function.operations())  # they make meetings dear
-        stores = (_address(op) for op in function.operations() if op.code == "store")
+        self._has_barriers = any(op.code is BARRIER for op in function.operations())  # they make meetings dear
+        stores = (_address(op) for op in function.operations() if op.code is STORE)
         self._own = {address for address in stores if address[0] in self._by_thread}
 
     def _define(self, op: Op, result: Node) -> None:
-        if op.code == "parameter" and result.bits == 64:
-            self._parameter[result] = op.attr
-        elif op.code in MEMORY or (op.code == "special" and op.attr == "warp_index"):
+        if op.code is PARAMETER and result.bits == 64:
+            self._parameter[result] = op.attribute(int)
+        elif op.code in MEMORY or op.attr is _WARP_INDEX:
             self._by_thread.add(result)
         else:
             self._derive(result, list(op.args))
@@ -77,34 +79,34 @@ class _Analysis:
 
     def step(self, reads: _Reads, op: Op) -> tuple[_Reads, Meeting | None]:
         """What holds after the operation, and the meeting that it needs first."""
-        if op.code == "load":
+        if op.code is LOAD:
             return self._load(reads, op)
-        if op.code == "store":
+        if op.code is STORE:
             return self._store(reads, op)
-        if op.code == "barrier" or (op.code == "sync" and len(op.args) == 1):  # __syncwarp guards a warp's own memory
+        if op.code is BARRIER or (op.code is SYNC and len(op.args) == 1):  # __syncwarp guards a warp's own memory
             return _Reads(), None
-        if op.code == "sync":
+        if op.code is SYNC:
             return reads._replace(long_ago=reads.shared > 0), None
-        return reads.joined(_UNKNOWN) if op.code == "call" else reads, None
+        return reads.joined(_UNKNOWN) if op.code is CALL else reads, None
 
     def _load(self, reads: _Reads, op: Op) -> tuple[_Reads, Meeting | None]:
         is_others = _address(op) not in self._own
-        if op.attr.space in _SHARED and is_others:
+        if op.access.space in _SHARED and is_others:
             if reads.stored_in_step:
-                return _Reads(shared=1), Meeting.WHEN_LIGHT
+                return _Reads(shared=1), Meeting.IF_UNCROWDED
             return reads._replace(shared=min(reads.shared + 1, _FEW_LOADS + 1)), None
-        if op.attr.space is Space.GLOBAL:
-            pointer = self._parameter.get(op.args[1]) if is_others and op.attr.hint != "nc" else None
+        if op.access.space is Space.GLOBAL:
+            pointer = self._parameter.get(op.args[1]) if is_others and op.access.hint is not CacheHint.NC else None
             pointers = reads.pointers if pointer is None else reads.pointers | {pointer}
             return reads._replace(long_ago=reads.shared > 0, pointers=pointers), None
         return reads, None
 
     def _store(self, reads: _Reads, op: Op) -> tuple[_Reads, Meeting | None]:
-        if op.attr.space in _SHARED and reads.shared:
-            is_certain = reads.long_ago and reads.shared <= _FEW_LOADS and op.attr.space is Space.SHARED
-            return _Reads(stored_in_step=True), Meeting.ALWAYS if is_certain else Meeting.WHEN_LIGHT
-        if op.attr.space is Space.GLOBAL and self._parameter.get(op.args[1]) in reads.pointers:
-            return reads._replace(pointers=frozenset()), Meeting.WHEN_LIGHT if self._has_barriers else Meeting.ALWAYS
+        if op.access.space in _SHARED and reads.shared:
+            is_certain = reads.long_ago and reads.shared <= _FEW_LOADS and op.access.space is Space.SHARED
+            return _Reads(stored_in_step=True), Meeting.ALWAYS if is_certain else Meeting.IF_UNCROWDED
+        if op.access.space is Space.GLOBAL and self._parameter.get(op.args[1]) in reads.pointers:
+            return reads._replace(pointers=frozenset()), Meeting.IF_UNCROWDED if self._has_barriers else Meeting.ALWAYS
         return reads, None
 
 
@@ -135,5 +137,5 @@ def add_meetings(function: Function, is_entry: bool) -> None:
                 # A tool's calls for this access stay beside it.
                 while place and block.ops[place - 1].source is op.source and block.ops[place - 1].code not in MEMORY:
                     place -= 1
-                block.ops.insert(place, Op("meet", (), kept[op], op.source))
+                block.ops.insert(place, Op(MEET, (), kept[op], op.source))
             block.ops.append(op)

@@ -2,46 +2,50 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
 
-from vgpu.ir.divergence import analyse, ends_thread, is_uniform_result
+from vgpu.ir.addressing import Addressing
+from vgpu.ir.attributes import LaneComparison, Relation, Space
+from vgpu.ir.divergence import ShapeOf, analyse, ends_thread, is_uniform_result
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.folding import produced_by
-from vgpu.ir.nodes import Access, Block, Function, Node, Op, Phi, Space
-from vgpu.ir.ops import ELEMENTWISE, MEMORY, PURE
-from vgpu.ir.shapes import Offsets, Shape, Shapes, Wrap, low_bits, scalar_shape
+from vgpu.ir.nodes import Block, Function, Node, Op, Phi
+from vgpu.ir.opcodes import Opcode
+from vgpu.ir.ops import (
+    ADD,
+    AND,
+    COMPARE_LANES,
+    ELEMENTWISE,
+    FIRST,
+    ICMP,
+    MEMORY,
+    NOTE,
+    OR,
+    PACK,
+    PERMUTE,
+    PURE,
+    SELECT,
+    STORE,
+    SUB,
+    UNPACK,
+    XOR,
+)
+from vgpu.ir.shapes import Shape, Shapes, low_bits, scalar_shape
 from vgpu.ir.simplify import remove_unused
 
 _ONE_PLACE = (Space.GLOBAL, Space.SHARED)  # where one address is one place for every lane
 
 
-class Addressing(NamedTuple):
-    """Replaces the `Access` of a memory operation, whose address becomes its bases and then its rooms.
-
-    With no groups, the address stays one vector.
-    """
-
-    access: Access
-    groups: int = 0
-    offsets: Offsets = ()
-    wrap: Wrap | None = None
-    aligned: bool = False  # the bases are known to be
-
-    @property
-    def address_operands(self) -> int:
-        return max(self.groups, 1) * (2 if self.wrap else 1)
-
-
 def scalarize(function: Function, warp_size: int) -> None:
-    analyse(function, warp_size)
-    _Rewriter(function, warp_size).run()
+    _Rewriter(function, warp_size, analyse(function, warp_size)).run()
     remove_unused(function)
 
 
 class _Rewriter(Emitter):
-    def __init__(self, function: Function, warp_size: int) -> None:
+    def __init__(self, function: Function, warp_size: int, outlines: ShapeOf) -> None:
         super().__init__(warp_size)
         self._function = function
+        self._outlines = outlines
         self._rules = Shapes(warp_size, self._emit, self.literal)
         self._new: dict[Node, Shape | Node] = {node: node for node in function.parameters}
         self._phis: dict[Block, list[tuple[Phi, list[Phi]]]] = {}
@@ -60,14 +64,14 @@ class _Rewriter(Emitter):
                 if not ends_thread(target):
                     self._feed_phis(target)
 
-    def _emit(self, code: str, bits: int, args: Any, attr: Any = None) -> Node:
+    def _emit(self, code: Opcode, bits: int, args: Sequence[Node], attr: Hashable = None) -> Node:
         node = self.pure(code, bits, args, attr)
         if node.op is not None and node.op.code in ELEMENTWISE:
             node.uniform = all(arg.uniform for arg in node.op.args)
         return node
 
     def _split_phi(self, phi: Phi, block: Block) -> list[Phi]:
-        old: Shape | None = phi.result.shape
+        old = self._outlines.get(phi.result)
         if old is not None and old.constant is not None:
             self._new[phi.result] = self._rules.of_constant(phi.result.bits, old.constant)
             return []
@@ -82,7 +86,7 @@ class _Rewriter(Emitter):
 
     def _feed_phis(self, target: Block) -> None:
         for phi, parts in self._phis[target]:
-            value, outline = phi.inputs[self.block], phi.result.shape
+            value, outline = phi.inputs[self.block], self._outlines.get(phi.result)
             if outline is None:
                 parts[0].inputs[self.block] = self._whole(value)
             elif parts:
@@ -110,33 +114,39 @@ class _Rewriter(Emitter):
             return self.literal(bits, shape.constant)
         whole = self._spread(shape.bases)
         if shape.offsets:
-            whole = self._emit("add", bits, (whole, self.literal(bits, shape.offsets)))
+            whole = self._emit(ADD, bits, (whole, self.literal(bits, shape.offsets)))
         if shape.wrap:
-            wrapped = self._emit("icmp", 1, (self.literal(32, shape.wrap.offsets), self._spread(shape.rooms)), "ugt")
-            drop = self._emit("select", 64, (wrapped, self.literal(64, shape.wrap.scale << 32), self.literal(64, 0)))
-            whole = self._emit("sub", 64, (whole, drop))
+            wrapped = self._emit(
+                ICMP, 1, (self.literal(32, shape.wrap.offsets), self._spread(shape.rooms)), Relation.UGT
+            )
+            drop = self._emit(SELECT, 64, (wrapped, self.literal(64, shape.wrap.scale << 32), self.literal(64, 0)))
+            whole = self._emit(SUB, 64, (whole, drop))
         return whole
 
     def _spread(self, scalars: tuple[Node, ...]) -> Node:
         whole, size = scalars[0], self.warp_size // len(scalars)
         for group, scalar in enumerate(scalars[1:], 1):
             later = self.literal(1, tuple(int(lane >= group * size) for lane in range(self.warp_size)))
-            whole = self._emit("select", scalar.bits, (later, scalar, whole))
+            whole = self._emit(SELECT, scalar.bits, (later, scalar, whole))
         return whole
 
     def _rewrite(self, op: Op) -> None:
-        shapes: list[Any] = [self._shape(arg) for arg in op.args]
+        shapes = [self._shape(arg) for arg in op.args]
         if op.code in ELEMENTWISE:
             result = op.results[0]
-            shape = None if None in shapes else self._rules.apply(op.code, result.bits, shapes, op.attr)
+            shape = self._rules.apply(op.code, result.bits, shapes, op.attr)
             self._new[result] = shape or self._as_mask(op, shapes) or self._as_vector(op)
             return
-        if op.code == "note":
+        if op.code is NOTE:
             return
-        args, attr = self._memory_operands(op) if op.code in MEMORY else ([self._whole(a) for a in op.args], op.attr)
-        if op.code == "unpack":
+        attr = op.attr
+        if op.code in MEMORY:
+            args, attr = self._memory_operands(op)
+        else:
+            args = [self._whole(arg) for arg in op.args]
+        if op.code is UNPACK:
             args = [self._first(args[0])]
-        if op.code in ("permute", "first") and args[0].uniform:
+        if op.code in (PERMUTE, FIRST) and args[0].uniform:
             nodes = args[:1]
         elif op.code in PURE:
             nodes = [self.pure(op.code, op.results[0].bits, args, attr)]
@@ -145,7 +155,7 @@ class _Rewriter(Emitter):
         for index, (old, node) in enumerate(zip(op.results, nodes, strict=True)):
             uniform = is_uniform_result(op, index, shapes)
             node.uniform |= uniform
-            self._new[old] = scalar_shape(node, op.code, op.attr) if uniform else node
+            self._new[old] = scalar_shape(node, op.attr) if uniform else node
 
     def _as_vector(self, op: Op) -> Node:
         return self._emit(op.code, op.results[0].bits, [self._whole(arg) for arg in op.args], op.attr)
@@ -154,25 +164,27 @@ class _Rewriter(Emitter):
         """Works out a predicate such as `i < n` as the bits of one scalar."""
         if op.results[0].bits != 1:
             return None
-        if op.code in ("and", "or", "xor"):
+        if op.code in (AND, OR, XOR):
             nodes = [self._whole(arg) for arg in op.args]
-            if not all(node.uniform or node.constant or produced_by(node, "unpack") for node in nodes):
+            if not all(node.uniform or node.constant or produced_by(node, UNPACK) for node in nodes):
                 return None
-            return self.pure("unpack", 1, (self._emit(op.code, self.warp_size, [self._packed(n) for n in nodes]),))
-        lanes, limit, relation = shapes[0], shapes[-1], op.attr
-        if op.code != "icmp" or lanes is None or limit is None or op.args[0].bits > 32:
+            return self.pure(UNPACK, 1, (self._emit(op.code, self.warp_size, [self._packed(n) for n in nodes]),))
+        lanes, limit = shapes[0], shapes[-1]
+        if op.code is not ICMP or lanes is None or limit is None or op.args[0].bits > 32:
             return None
+        relation = op.attribute(Relation)
         if lanes.uniform:
-            lanes, limit, relation = limit, lanes, relation.translate(str.maketrans("lg", "gl"))
+            lanes, limit, relation = limit, lanes, relation.swapped
         used = low_bits(lanes)
         if not limit.uniform or len(lanes.bases) > 1 or used is None or used > 6:
             return None
-        mask = self.pure("compare_lanes", self.warp_size, (lanes.bases[0], limit.bases[0]), (relation, lanes.offsets))
+        comparison = LaneComparison(relation, lanes.offsets)
+        mask = self.pure(COMPARE_LANES, self.warp_size, (lanes.bases[0], limit.bases[0]), comparison)
         mask.uniform = True
-        return self.pure("unpack", 1, (mask,))
+        return self.pure(UNPACK, 1, (mask,))
 
     def _packed(self, predicate: Node) -> Node:
-        mask = self.pure("pack", self.warp_size, (predicate,))
+        mask = self.pure(PACK, self.warp_size, (predicate,))
         mask.uniform = True
         return mask
 
@@ -180,15 +192,15 @@ class _Rewriter(Emitter):
         guard, shape = self._whole(op.args[0]), self._shape(op.args[1])
         values = [self._whole(arg) for arg in op.args[2:]]
         if shape is None:
-            return [guard, self._whole(op.args[1]), *values], Addressing(op.attr)
-        if op.code == "store" and shape.uniform and guard.constant == 1 and op.attr.space in _ONE_PLACE:
+            return [guard, self._whole(op.args[1]), *values], Addressing(op.access)
+        if op.code is STORE and shape.uniform and guard.constant == 1 and op.access.space in _ONE_PLACE:
             values = [self._first(value) for value in values]
-        aligned = 1 << shape.zeros >= (op.attr.alignment or op.attr.size)
-        addressing = Addressing(op.attr, len(shape.bases), shape.offsets, shape.wrap, aligned)
+        aligned = 1 << shape.zeros >= (op.access.alignment or op.access.size)
+        addressing = Addressing(op.access, len(shape.bases), shape.offsets, shape.wrap, aligned)
         return [guard, *shape.bases, *shape.rooms, *values], addressing
 
     def _first(self, value: Node) -> Node:
         if not value.uniform:
-            (value,) = self.effect("first", (value.bits,), (value,))
+            (value,) = self.effect(FIRST, (value.bits,), (value,))
             value.uniform = True
         return value

@@ -1,4 +1,4 @@
-"""Finds the loops in which each lane walks its own stretch of memory, and gives them a shortcut.
+"""Finds the loops in which each lane walks its own part of memory, and gives them a shortcut.
 
 Side by side, the lanes of such a loop make nothing but gathers. One after another, they read memory in order. The
 shortcut is only for loops that write nothing, so it can give up at any point and leave the work to the loop itself.
@@ -6,24 +6,33 @@ shortcut is only for loops that write nothing, so it can give up at any point an
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable
 
-from vgpu.compiler.linear import Instruction, Operand
 from vgpu.compiler.passes.accesses import without_constant
-from vgpu.compiler.passes.scalarize import Addressing
 from vgpu.compiler.patterns import plan_access
 from vgpu.compiler.tables import Tables
-from vgpu.ir.divergence import analyse
+from vgpu.ir.addressing import Addressing
+from vgpu.ir.attributes import Space
+from vgpu.ir.divergence import ShapeOf, analyse
 from vgpu.ir.effects import polls
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.folding import produced_by, signed
-from vgpu.ir.nodes import Block, Function, Loop, Node, Op, Space
-from vgpu.ir.ops import ELEMENTWISE, INPUTS
+from vgpu.ir.linear import (
+    EXIT,
+    SERIAL_LOAD,
+    SERIAL_RANGE,
+    Edge,
+    Instruction,
+    Operand,
+    SerialBlock,
+    SerialCheck,
+    SerialLoop,
+)
+from vgpu.ir.nodes import Block, Function, Loop, Node, Op
+from vgpu.ir.ops import ADD, ELEMENTWISE, INPUTS, LOAD, MUL, SERIAL, SEXT, SHL, SUB, TRUNC, ZEXT
 from vgpu.ir.ordering import renumber
 from vgpu.ir.simplify import remove_unused
 
-EXIT = -1
 _LONGEST_STEP = 256  # bytes from one iteration to the next
 _WIDEST_CHECK = 1 << 12
 _MOST_OPERATIONS = 400
@@ -31,47 +40,14 @@ _MOST_OPERATIONS = 400
 _GATHER_COST, _LOAD_COST = 10, 3
 
 
-class Edge(NamedTuple):
-    target: int  # among the loop's blocks, or EXIT
-    values: tuple[Operand, ...]  # for the target's phis; at the exit, the results
-
-
-class Check(NamedTuple):
-    """The attribute of `range`. Its operands are a guard, a base, and an offset in bytes or an index."""
-
-    site: int
-    alignment: int
-    walks: bool  # up through memory, where prefetching helps
-    indexed: bool  # the base is the same throughout the warp's loop, and the index counts units of the alignment
-    step: int  # if not 0, the base is a phi of the header that rises by this much, and one check serves the whole loop
-
-
-class SerialBlock(NamedTuple):
-    """Beside elementwise operations it has `range`, which gives a pointer, and `load` from an offset to that."""
-
-    phis: tuple[Operand, ...]
-    instructions: tuple[Instruction, ...]
-    condition: Operand | None
-    edges: tuple[Edge, ...]
-
-
-class SerialLoop(NamedTuple):
-    """The attribute of `serial`. Values are known by number."""
-
-    inputs: tuple[Operand, ...]
-    entry: Edge
-    blocks: tuple[SerialBlock, ...]
-    uniform: tuple[bool, ...]  # for each result. The first says whether the shortcut was taken
-
-
 def add_serial_loops(function: Function, tables: Tables) -> None:
     loops = [block.loop for block in function.blocks if block.loop and block.loop.header is block]
     candidates = [each for loop in loops if (each := _Candidate(function, loop)).only_walks()]
     if not candidates:
         return
-    analyse(function, tables.warp_size)
-    for candidate in [each for each in candidates if each.pays(tables.warp_size)]:
-        _Shortcut(candidate, tables).insert(function)
+    shapes = analyse(function, tables.warp_size)
+    for candidate in [each for each in candidates if each.pays(shapes, tables.warp_size)]:
+        _Shortcut(candidate, shapes, tables).insert(function)
     remove_unused(function)
 
 
@@ -80,7 +56,7 @@ class _Candidate:
         self.loop = loop
         self.blocks = function.blocks[loop.header.index : loop.latch.index + 1]
         self.ops = [op for block in self.blocks for op in block.ops]
-        self.loads = [op for op in self.ops if op.code == "load"]
+        self.loads = [op for op in self.ops if op.code is LOAD]
         self.exits = [(block, target) for block in self.blocks for target in block.targets if target not in loop]
         (self.before,) = (block for block in loop.header.predecessors if block is not loop.latch)
         self.inside = {phi.result for block in self.blocks for phi in block.phis}
@@ -110,54 +86,54 @@ class _Candidate:
         return self.steps.get(node) if node in self.inside else 0
 
     def _follow(self, op: Op) -> None:
-        if op.code != "load" and self.inside.isdisjoint(op.args):
+        if op.code is not LOAD and self.inside.isdisjoint(op.args):
             return
         self.inside.update(op.results)
-        if op.code == "load" or not self._loaded.isdisjoint(op.args):
+        if op.code is LOAD or not self._loaded.isdisjoint(op.args):
             self._loaded.update(op.results)
             return
         first, last, factor = self._step(op.args[0]), self._step(op.args[-1]), op.args[-1].constant
         if first is None or last is None:
             return
-        if op.code in ("add", "sub"):
-            self.steps[op.results[0]] = first + last if op.code == "add" else first - last
-        elif op.code in ("sext", "zext", "trunc"):
+        if op.code in (ADD, SUB):
+            self.steps[op.results[0]] = first + last if op.code is ADD else first - last
+        elif op.code in (SEXT, ZEXT, TRUNC):
             self.steps[op.results[0]] = first
-        elif op.code in ("mul", "shl") and isinstance(factor, int):
-            scale = signed(factor, op.args[-1].bits) if op.code == "mul" else 1 << min(factor, 64)
+        elif op.code in (MUL, SHL) and isinstance(factor, int):
+            scale = signed(factor, op.args[-1].bits) if op.code is MUL else 1 << min(factor, 64)
             self.steps[op.results[0]] = first * scale
 
-    def pays(self, lanes: int) -> bool:
-        """Needs the shapes."""
-        gathers = [op for op in self.loads if _is_gather(op, lanes)]
+    def pays(self, shapes: ShapeOf, lanes: int) -> bool:
+        gathers = [op for op in self.loads if _is_gather(op, shapes, lanes)]
         work = sum(op.results[0] in self.inside for op in self.ops) + (_LOAD_COST - 1) * len(self.loads)
-        shapes = [phi.result.shape for phi in self.exits[0][1].phis]
-        keeps_shapes = all(shape is None or shape.uniform for shape in shapes)
+        leaving = [shapes.get(phi.result) for phi in self.exits[0][1].phis]
+        keeps_shapes = all(shape is None or shape.uniform for shape in leaving)
         return keeps_shapes and any(self._step(op.args[1]) for op in gathers) and work < _GATHER_COST * len(gathers)
 
 
 def _only_reads(op: Op) -> bool:
-    return op.code == "load" and not polls(op, set()) and op.attr.space not in (Space.LOCAL, Space.INTERLEAVED)
+    return op.code is LOAD and not polls(op, set()) and op.access.space not in (Space.LOCAL, Space.INTERLEAVED)
 
 
-def _is_gather(load: Op, lanes: int) -> bool:
-    shape = load.args[1].shape
+def _is_gather(load: Op, shapes: ShapeOf, lanes: int) -> bool:
+    shape = shapes.get(load.args[1])
     if shape is None:
         return load.args[1].constant is None
-    plan = plan_access("load", Addressing(load.attr, len(shape.bases), shape.offsets), lanes, shape.uniform)
+    plan = plan_access(LOAD, Addressing(load.access, len(shape.bases), shape.offsets), lanes, shape.uniform)
     return plan is None or not plan.pieces
 
 
 class _Shortcut:
-    def __init__(self, candidate: _Candidate, tables: Tables) -> None:
+    def __init__(self, candidate: _Candidate, shapes: ShapeOf, tables: Tables) -> None:
         self._candidate = candidate
+        self._shapes = shapes
         self._tables = tables
         self._emitter = Emitter(tables.warp_size)
         self._hoisted: dict[Node, Node] = {}
         self._operands: dict[Node, Operand] = {}
         self._inputs: list[Node] = []
         self._inside = set(candidate.inside)
-        self._sites: dict[tuple[object, ...], int] = {}
+        self._sites: dict[tuple[Hashable, ...], int] = {}
 
     def insert(self, function: Function) -> None:
         candidate, block = self._candidate, self._emitter.block
@@ -167,10 +143,10 @@ class _Shortcut:
                 args = [self._hoisted.get(arg, arg) for arg in op.args]
                 self._hoisted[op.results[0]] = self._emitter.pure(op.code, op.results[0].bits, args, op.attr)
         entry, blocks = self._edge(before, header), tuple(map(self._block, candidate.blocks))
-        uniform = (True, *(phi.result.shape is not None for phi in after.phis))
+        uniform = (True, *(self._shapes.get(phi.result) is not None for phi in after.phis))
         attr = SerialLoop(self._many(self._inputs), entry, blocks, uniform)
         self._emitter.source = header.source
-        taken, *results = self._emitter.effect("serial", (1, *(p.result.bits for p in after.phis)), self._inputs, attr)
+        taken, *results = self._emitter.effect(SERIAL, (1, *(p.result.bits for p in after.phis)), self._inputs, attr)
         for phi, result in zip(after.phis, results, strict=True):
             phi.inputs[block] = result
         for phi in header.phis:
@@ -200,15 +176,15 @@ class _Shortcut:
 
     def _block(self, block: Block) -> SerialBlock:
         ops = [op for op in block.ops if op.results[0] not in self._hoisted]
-        ranges: dict[tuple[object, ...], list[tuple[Op, int]]] = {}
+        ranges: dict[tuple[Hashable, ...], list[tuple[Op, int]]] = {}
         for op in ops:
-            if op.code == "load":
+            if op.code is LOAD:
                 root, offset = without_constant(op.args[1])
                 key = (
                     op.args[0],
                     root,
-                    op.attr,
-                    offset % (op.attr.alignment or op.attr.size),
+                    op.access,
+                    offset % (op.access.alignment or op.access.size),
                     (offset + _WIDEST_CHECK // 2) // _WIDEST_CHECK,
                 )
                 ranges.setdefault(key, []).append((op, offset))
@@ -217,7 +193,7 @@ class _Shortcut:
         for op in ops:
             if op in firsts:
                 instructions += self._loads(firsts[op])
-            elif op.code != "load":
+            elif op.code is not LOAD:
                 instructions.append(Instruction(op.code, op.attr, self._many(op.args), self._many(op.results)))
         return SerialBlock(
             self._many(phi.result for phi in block.phis),
@@ -229,31 +205,35 @@ class _Shortcut:
     def _loads(self, members: list[tuple[Op, int]]) -> list[Instruction]:
         """Those at constant offsets from one address, after the bounds check that they share."""
         first, tables = members[0][0], self._tables
-        access, (guard, address) = first.attr, first.args
+        access, (guard, address) = first.access, first.args
         low, high = min(offset for _, offset in members), max(offset for _, offset in members)
         alignment, span, root = access.alignment or access.size, high - low + access.size, without_constant(address)[0]
         table = None if low else self._as_table(root, alignment)
         key = (table[0], access, span) if table else (first,)
         if key not in self._sites:
-            described = Op("load", (), Addressing(access), first.source)
+            described = Op(LOAD, (), Addressing(access), first.source)
             self._sites[key] = tables.site(described, len(tables.sites), span=span)
         walks = self._candidate.steps.get(address, 0) > 0 and access.space != Space.SHARED
         is_pointer = root.bits == 64 and root.op is None and guard.constant == 1
         step = max(self._candidate.steps.get(root, 0), 0) if is_pointer else 0
         self._inside.add(pointer := Node(64))
         args = self._many((guard, *(table or (root, self._emitter.literal(address.bits, low)))))
-        attr = Check(self._sites[key], alignment, walks, bool(table), 0 if step % alignment else step)
-        check = Instruction("range", attr, args, self._many([pointer]))
-        return [check, *(Instruction("load", at - low, check.results, self._many(op.results)) for op, at in members)]
+        attr = SerialCheck(self._sites[key], alignment, walks, bool(table), 0 if step % alignment else step)
+        check = Instruction(SERIAL_RANGE, attr, args, self._many([pointer]))
+        return [
+            check,
+            *(Instruction(SERIAL_LOAD, at - low, check.results, self._many(op.results)) for op, at in members),
+        ]
 
     def _as_table(self, address: Node, scale: int) -> tuple[Node, Node] | None:
         """Sees a uniform base from outside the loop, plus a widened index times the scale."""
-        terms = produced_by(address, "add") if address.bits == 64 else ()
+        terms = produced_by(address, ADD) if address.bits == 64 else ()
         for base, scaled in (terms, terms[::-1]) if terms else ():
-            factors = produced_by(scaled, "mul") or produced_by(scaled, "shl")
-            wanted = scale if produced_by(scaled, "mul") else scale.bit_length() - 1
+            factors = produced_by(scaled, MUL) or produced_by(scaled, SHL)
+            wanted = scale if produced_by(scaled, MUL) else scale.bit_length() - 1
             index = scaled if scale == 1 else factors[0] if factors and factors[1].constant == wanted else None
-            is_narrow = index and (produced_by(index, "sext") or produced_by(index, "zext"))
-            if index and is_narrow and base not in self._inside and base.shape and base.shape.uniform:
+            is_narrow = index and (produced_by(index, SEXT) or produced_by(index, ZEXT))
+            shape = self._shapes.get(base)
+            if index and is_narrow and base not in self._inside and shape and shape.uniform:
                 return base, index
         return None

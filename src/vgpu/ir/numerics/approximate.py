@@ -8,7 +8,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics.floats import copy_sign, smallest_normal
+from vgpu.ir.ops import FROUND
 from vgpu.ir.values import F32, U32, Value, select
 
 TURNS_PER_RADIAN = 1 / math.tau
@@ -51,7 +53,7 @@ def exp2_normal(x: Value, nan: int = 0x7FC00000) -> Value:
     shifted = limited + _ROUNDER
     fraction = limited - (shifted - _ROUNDER)
     scaled = _polynomial(fraction, (1, *_EXP2)).unsigned + (shifted.unsigned << 23)
-    return select(x >= -126, scaled, select(x.is_nan(), x.builder.constant(nan, U32), 0)).view(F32)
+    return select(x >= -126, scaled, select(x.is_nan(), x.constant(nan, U32), 0)).view(F32)
 
 
 def exp2(x: Value) -> Value:
@@ -77,13 +79,13 @@ def _sine_near_zero(turns: Value) -> Value:
 
 def sine_of_turns(turns: Value) -> Value:
     size = abs(turns)
-    offset = size - size.apply("fround", attr="rn")
+    offset = size - size.apply(FROUND, attr=Rounding.NEAREST)
     folded = select(abs(offset) > 0.25, copy_sign(offset.like(0.5), offset) - offset, offset)
     return _sine_near_zero(folded) ^ turns & 1 << 31
 
 
 def cosine_of_turns(turns: Value) -> Value:
-    return _sine_near_zero(0.25 - abs(turns - turns.apply("fround", attr="rn")))
+    return _sine_near_zero(0.25 - abs(turns - turns.apply(FROUND, attr=Rounding.NEAREST)))
 
 
 def tanh(x: Value) -> Value:

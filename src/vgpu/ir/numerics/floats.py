@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.ir.folding import produced_by
+from vgpu.ir.ops import CANONICAL
 from vgpu.ir.values import Type, Value, select
 
 MANTISSA_BITS = {32: 23, 64: 52}
@@ -14,8 +15,8 @@ def smallest_normal(type: Type) -> float:
 
 def any_nan(value: Value) -> Value:
     """Without the `canonical` that made it, for a use that does not care which NaN it gets."""
-    inner = produced_by(value.node, "canonical")
-    return value.builder.value(inner[0], value.type) if inner else value
+    inner = produced_by(value.node, CANONICAL)
+    return Value(value.emitter, inner[0], value.type) if inner else value
 
 
 def sign_bit(value: Value) -> Value:

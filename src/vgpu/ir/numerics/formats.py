@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics.floats import MANTISSA_BITS
 from vgpu.ir.values import F16, F32, U8, U16, U32, Type, Value, select
 
@@ -61,14 +62,14 @@ def widen(code: Value, format: Format) -> Value:
     return value | (word & format.sign) << 31 - format.exponent_bits - format.mantissa_bits
 
 
-def _shift_rounding(size: Value, shift: Value, rounding: str, away: Value) -> Value:
+def _shift_rounding(size: Value, shift: Value, rounding: Rounding, away: Value) -> Value:
     below = (size.like(1) << shift) - 1
-    if rounding == "rn":
+    if rounding is Rounding.NEAREST:
         return size + (below >> 1) + (size >> shift & 1) >> shift
     return size + select(away, below, 0) >> shift
 
 
-def _rounded_size(value: Value, format: Format, rounding: str, away: Value) -> Value:
+def _rounded_size(value: Value, format: Format, rounding: Rounding, away: Value) -> Value:
     """The code of the magnitude, as if the format's exponent had no upper limit."""
     size, mantissa_bits = abs(value).unsigned, MANTISSA_BITS[value.bits]
     shift = size.like(mantissa_bits - format.mantissa_bits)
@@ -81,15 +82,17 @@ def _rounded_size(value: Value, format: Format, rounding: str, away: Value) -> V
     return _shift_rounding(size, shift, rounding, away)
 
 
-def narrow(value: Value, format: Format, rounding: str = "rn", *, finite: bool = False) -> Value:
-    """Rounds a float or a double once: rn, rz, rm or rp. Any NaN becomes the format's highest code.
+def narrow(value: Value, format: Format, rounding: Rounding = Rounding.NEAREST, *, finite: bool = False) -> Value:
+    """Rounds a float or a double once. Any NaN becomes the format's highest code.
 
     With `finite`, and in a format with no infinity, what is too large becomes the largest finite number.
     """
-    if format is HALF and value.bits == 32 and rounding == "rn" and not finite:
+    if format is HALF and value.bits == 32 and rounding is Rounding.NEAREST and not finite:
         return select(value.is_nan(), format.highest, value.to(F16).unsigned)
     negative = value.signed < 0
-    away = {"rm": negative, "rp": ~negative}.get(rounding, negative.like(rounding != "rz"))
+    away = {Rounding.DOWN: negative, Rounding.UP: ~negative}.get(
+        rounding, negative.like(rounding is not Rounding.TO_ZERO)
+    )
     size = _rounded_size(value, format, rounding, away)
     limit = size.like(format.largest_finite)
     if format.specials == "ieee" and not finite:
@@ -105,11 +108,11 @@ def narrow_nan(nan: Value, format: Format) -> Value:
     return (payload | quiet | select(nan.signed < 0, payload.like(format.sign), 0)).to(format.storage)
 
 
-def to_scale(value: Value, rounding: str, *, finite: bool) -> Value:
-    """A float's magnitude as an 8-bit power of two, 255 being NaN. The rounding is rz or rp."""
+def to_scale(value: Value, rounding: Rounding, *, finite: bool) -> Value:
+    """A float's magnitude as an 8-bit power of two, 255 being NaN. The rounding is toward zero or up."""
     size = abs(value).unsigned
     exponent = size >> 23
-    if rounding == "rp":
+    if rounding is Rounding.UP:
         exponent = select(size > 1 << 22, size + (1 << 23) - 1 >> 23, 0)  # code 0 is 2^-127, a subnormal float
     return select(value.is_nan(), 255, exponent.min(254 if finite else 255)).to(U8)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics.floats import MANTISSA_BITS
+from vgpu.ir.ops import CLZ
 from vgpu.ir.values import Type, Value, select
 
 
@@ -21,18 +23,18 @@ def saturate(value: Value, type: Type) -> Value:
     return value.to(type)
 
 
-def to_float(value: Value, type: Type, rounding: str) -> Value:
-    """The rounding is rn, rz, rm or rp; or `odd`, whose result can be rounded again to a narrower format."""
+def to_float(value: Value, type: Type, rounding: Rounding | None) -> Value:
+    """With no rounding, an inexact result gets an odd last bit, and can be rounded again to a narrower format."""
     precision = MANTISSA_BITS[type.bits] + 1
-    if rounding == "rn" or value.bits <= precision:
+    if rounding is Rounding.NEAREST or value.bits <= precision:
         return value.to(type)
     negative = value < 0
     size = (abs(value) if value.type.signed else value).unsigned
-    dropped = (value.bits - precision - size.apply("clz").signed).max(0)
+    dropped = (value.bits - precision - size.apply(CLZ).signed).max(0)
     kept = size >> dropped << dropped
     inexact, bits = kept.ne(size), kept.to(type).unsigned
-    if rounding == "odd":
+    if rounding is None:
         bits |= inexact.to(bits.type)
-    elif rounding != "rz":
-        bits += (inexact & (negative if rounding == "rm" else ~negative)).to(bits.type)
+    elif rounding is not Rounding.TO_ZERO:
+        bits += (inexact & (negative if rounding is Rounding.DOWN else ~negative)).to(bits.type)
     return select(negative, -bits.view(type), bits.view(type))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from vgpu.ir.asynchrony import BULK, COPIES, Commit, Touched, Wait
+from vgpu.ir.asynchrony import Commit, CopyQueue, Touched, Wait
+from vgpu.ir.attributes import Access, CacheHint, Proxy, Space
 from vgpu.ir.builder import Results
-from vgpu.ir.nodes import Access, Space
 from vgpu.ir.values import PRED, U16, U32, U64, Value, join, select
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.frames import Register, to_words
@@ -67,9 +67,8 @@ def small_copy(op: Instruction, to: Operand, origin: Operand, size: Value, *more
     if op.constant(size) not in (4, 8, 16):
         raise Malformed("cp.async copies 4, 8 or 16 bytes")
     # The hint is not "cg", which marks a load that may be polling.
-    read = Access(
-        Space.GLOBAL, 32, op.constant(size) // 4, proxy="async", hint="" if op["cache"] == "ca" else "no_allocate"
-    )
+    hint = CacheHint.NONE if op["cache"] == "ca" else CacheHint.NO_ALLOCATE
+    read = Access(Space.GLOBAL, 32, op.constant(size) // 4, proxy=Proxy.ASYNC, hint=hint)
     source, target = op.address(origin, Space.GLOBAL), op.address(to, Space.SHARED)
     limit = None if op["L2::cache_hint"] and more[1] is None else more[0]
     if limit is None:
@@ -88,19 +87,19 @@ def small_copy(op: Instruction, to: Operand, origin: Operand, size: Value, *more
 
 @instruction("cp.async{.bulk}.commit_group")
 def commit(op: Instruction) -> None:
-    op.builder.note(Commit(BULK if op["bulk"] else COPIES))
+    op.builder.note(Commit(CopyQueue.BULK if op["bulk"] else CopyQueue.COPIES))
 
 
 @instruction("cp.async.wait_group", "u32")
 @instruction("cp.async.bulk.wait_group{.read}", "u32")
 def wait(op: Instruction, pending: Value) -> None:
-    op.builder.note(Wait(BULK if op["bulk"] else COPIES, op.constant(pending), bool(op["read"])))
+    op.builder.note(Wait(CopyQueue.BULK if op["bulk"] else CopyQueue.COPIES, op.constant(pending), bool(op["read"])))
 
 
 @instruction("cp.async.wait_all")
 def wait_all(op: Instruction) -> None:
-    op.builder.note(Commit(COPIES))
-    op.builder.note(Wait(COPIES, 0))
+    op.builder.note(Commit(CopyQueue.COPIES))
+    op.builder.note(Wait(CopyQueue.COPIES, 0))
 
 
 def note_touched(op: Instruction, touched: Touched) -> None:
@@ -147,7 +146,7 @@ def bulk_load(
 ) -> None:
     addresses = op.address(to, Space.SHARED), op.address(origin, Space.GLOBAL)
     args = (*addresses, size, op.address(barrier, Space.SHARED), multicast_ranks(op, ranks))
-    issue(op, NativeFunction.of(bulk.load), args, Touched(""))
+    issue(op, NativeFunction.of(bulk.load), args, Touched(None))
 
 
 @instruction("cp.async.bulk.global.shared::cta.bulk_group{.L2::cache_hint}", "raw, raw, u32, b64?")
@@ -160,7 +159,7 @@ def bulk_load(
 def bulk_store(op: Instruction, to: Operand, origin: Operand, size: Value, cache_policy: Value | None) -> None:
     function = NativeFunction.of(bulk.store, orders=bool(op["operation"]), operation=op["operation"] or "copy")
     args = op.address(to, Space.GLOBAL), op.address(origin, Space.SHARED), size, _element(op)
-    issue(op, function, args, Touched(BULK))
+    issue(op, function, args, Touched(CopyQueue.BULK))
 
 
 @instruction("cp.async.bulk.shared::cluster.shared::cta.signal", "raw, raw, u32, raw", signal=SIGNALLED)
@@ -174,7 +173,7 @@ def bulk_store(op: Instruction, to: Operand, origin: Operand, size: Value, cache
 def bulk_send(op: Instruction, to: Operand, origin: Operand, size: Value, barrier: Operand) -> None:
     target, source, counter = (op.address(each, Space.SHARED) for each in (to, origin, barrier))
     function = NativeFunction.of(bulk.send, operation=op["operation"] or "copy")
-    issue(op, function, (target, source, size, counter, _element(op)), Touched(""))
+    issue(op, function, (target, source, size, counter, _element(op)), Touched(None))
 
 
 @instruction(
@@ -201,7 +200,7 @@ def send_value(op: Instruction, to: Operand, value: Operand, barrier: Operand) -
     function = NativeFunction.of(bulk.send_value, operation=op["operation"] or "copy")
     halves = join(*padded[:2]), join(*padded[2:4])
     args = (shared_address(op, to), *halves, 4 * len(words), shared_address(op, barrier), _element(op))
-    issue(op, function, args, Touched("", "generic"))
+    issue(op, function, args, Touched(None, Proxy.GENERIC))
 
 
 @formula("cp.async.bulk.prefetch.L2.global{.L2::cache_hint}", "raw, u32, b64?")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
-from vgpu.ir.nodes import Access, Block, Space
+from vgpu.ir.attributes import Access, Atomic, MemoryOrder, Space
+from vgpu.ir.nodes import Block
 from vgpu.ir.numerics.formats import narrow, widen
 from vgpu.ir.values import U16, U64, Value, join, select
 from vgpu.ptx.instructions.convert import format_of
@@ -19,12 +19,14 @@ _PREFIX = "{.order}{.scope}{.space}.operation{.L2::cache_hint}"
 _HALVES = "f16 bf16 f16x2 bf16x2"
 
 
-def _access(op: Instruction, operation: str) -> Access:
-    order, scope = op["order"] or "relaxed", SCOPES[op["scope"] or "gpu"]
+def _access(op: Instruction, operation: Atomic) -> Access:
+    order, scope = MemoryOrder(op["order"] or "relaxed"), SCOPES[op["scope"] or "gpu"]
     return Access(SPACES[op["space"]], element_type(op).bits, 1, order, scope, operation=operation)
 
 
-def _atom_and_red(declare: Callable[..., Any], suffix: str, **choices: str) -> Callable[[Handler], Handler]:
+def _atom_and_red(
+    declare: Callable[..., Callable[[Callable[..., object]], object]], suffix: str, **choices: str
+) -> Callable[[Handler], Handler]:
     """Declares both; red is atom with nowhere to put the old value."""
 
     def register(handler: Handler) -> Handler:
@@ -43,20 +45,20 @@ def _atom_and_red(declare: Callable[..., Any], suffix: str, **choices: str) -> C
 @guarded(f"atom{_PREFIX}.type", "raw, raw, raw, b64?", operation="exch", type="b32 b64", **_COMMON)
 def integer_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, cache_policy: Value | None) -> None:
     operation = op["operation"]
-    access = _access(op, op.type().kind + operation if operation in ("min", "max") else operation)
+    access = _access(op, Atomic(op.type().kind + operation if operation in ("min", "max") else operation))
     op.write(d, op.builder.atomic(access, op.address(target, access.space), [op.read(b, op.type())], op.guard))
 
 
 @guarded(f"atom{_PREFIX}.type", "type = raw, type, type", operation="cas", type="b16 b32 b64", **_COMMON)
 def compare_and_swap(op: Instruction, target: Operand, expected: Value, new: Value) -> Value:
-    access = _access(op, "cas")
+    access = _access(op, Atomic.CAS)
     return op.builder.atomic(access, op.address(target, access.space), [expected, new], op.guard)
 
 
 def add_float(op: Instruction, access: Access, address: Value, value: Value) -> Value:
     """The card's adder for global memory flushes subnormal floats; in shared memory they are kept."""
     builder, guard = op.builder, op.guard
-    exact, flushing = access._replace(operation="fadd"), access._replace(operation="fadd_ftz")
+    exact, flushing = access._replace(operation=Atomic.FADD), access._replace(operation=Atomic.FADD_FTZ)
     if value.bits == 64 or access.space is not Space.GENERIC:
         chosen = flushing if value.bits == 32 and access.space is Space.GLOBAL else exact
         return builder.atomic(chosen, address, [value], guard)
@@ -68,7 +70,7 @@ def add_float(op: Instruction, access: Access, address: Value, value: Value) -> 
 
 def _each_element(op: Instruction, d: Operand, target: Operand, b: Operand, update: Callable[..., Value]) -> None:
     """A vector is atomic element by element."""
-    access = _access(op, "")
+    access = _access(op, Atomic.NONE)
     address = op.address(target, access.space)
     values = op.read_vector(b, op.type(), element_count(op))
     whole = access._replace(alignment=access.size * len(values) if len(values) > 1 else 0)
@@ -88,13 +90,13 @@ def float_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, cache
 def update_in_loop(op: Instruction, access: Access, address: Value, compute: Callable[[Value], Value]) -> Value:
     """Any atomic update, by compare-and-swap. It cannot honour `op.guard`. Gives the old value."""
     builder, seen = op.builder, object()
-    (first,) = builder.load(access._replace(order="relaxed", operation=""), address)
+    (first,) = builder.load(access._replace(order=MemoryOrder.RELAXED, operation=Atomic.NONE), address)
     builder.write(seen, first)
     retry, done = Block(), Block()
     builder.jump(retry)
     builder.enter(retry)
     expected = builder.read(seen, first.type)
-    found = builder.atomic(access._replace(operation="cas"), address, [expected, compute(expected)])
+    found = builder.atomic(access._replace(operation=Atomic.CAS), address, [expected, compute(expected)])
     builder.write(seen, found)
     builder.branch(found.eq(expected), done, retry)
     builder.enter(done)
@@ -122,7 +124,7 @@ def half_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, cache_
 @instruction(f"atom{_PREFIX}.type", "raw, raw, raw, raw", operation="cas", type="b128", **_COMMON)
 def wide_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, c: Operand | None) -> None:
     """Two 64-bit atomics with no suspension between them, in one lane at a time."""
-    builder, access = op.builder, _access(op, "or")
+    builder, access = op.builder, _access(op, Atomic.OR)
     address = op.address(target, access.space)
     operands = (b, c) if c and op["operation"] == "cas" else (b,)  # the last operand of an exchange is a cache policy
     *expected, new = (op.read_vector(operand, U64, 2) for operand in operands)
@@ -134,7 +136,7 @@ def wide_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, c: Ope
     old = [builder.atomic(each, place, [new[0].like(0)], mine) for each, place in halves]
     replaces = mine & old[0].eq(expected[0][0]) & old[1].eq(expected[0][1]) if expected else mine
     for (each, place), value in zip(halves, new, strict=True):
-        builder.atomic(each._replace(operation="exch"), place, [value], replaces)
+        builder.atomic(each._replace(operation=Atomic.EXCH), place, [value], replaces)
     op.write_vector(d, old)
     builder.branch(mine, done, turn)
     builder.enter(done)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.ops import UNALIGNED_BARRIER
+from vgpu.ir.attributes import BarrierKind, MemoryOrder, MemoryScope, Proxy, Remark
 from vgpu.ir.values import PRED, U32, Value
 from vgpu.ptx.instructions.memory import SCOPES
 from vgpu.ptx.operands import Instruction
@@ -14,14 +14,14 @@ _SCOPES = " ".join(SCOPES)
 
 def _note_alignment(op: Instruction) -> None:
     if op.mnemonic == "barrier" and not op["aligned"]:
-        op.builder.note(UNALIGNED_BARRIER)
+        op.builder.note(Remark.UNALIGNED_BARRIER)
 
 
 @instruction("bar{.cta}.kind", "u32, u32?", kind="sync arrive")
 @instruction("barrier{.cta}.kind{.aligned}", "u32, u32?", kind="sync arrive")
 def barrier(op: Instruction, number: Value, threads: Value | None) -> None:
     _note_alignment(op)
-    op.builder.barrier(op["kind"], number, 0 if threads is None else threads)
+    op.builder.barrier(BarrierKind(op["kind"]), number, 0 if threads is None else threads)
 
 
 @instruction("bar{.cta}.red.operation.u32", "u32 = u32, raw, raw?", operation="popc")
@@ -31,7 +31,7 @@ def barrier(op: Instruction, number: Value, threads: Value | None) -> None:
 def barrier_with_vote(op: Instruction, number: Value, second: Operand, third: Operand | None) -> Value:
     threads, vote = (0, second) if third is None else (second, third)
     _note_alignment(op)
-    ayes, arrived = op.builder.barrier("sync", number, op.read(threads, U32), op.read(vote, PRED))
+    ayes, arrived = op.builder.barrier(BarrierKind.SYNC, number, op.read(threads, U32), op.read(vote, PRED))
     if op["operation"] == "popc":
         return ayes
     return ayes.eq(arrived) if op["operation"] == "and" else ayes.ne(0)
@@ -39,14 +39,15 @@ def barrier_with_vote(op: Instruction, number: Value, second: Operand, third: Op
 
 @instruction("membar.level", level="cta gl sys")
 def memory_barrier(op: Instruction) -> None:
-    op.builder.fence("seq_cst", SCOPES.get(op["level"], "gpu"))
+    op.builder.fence(MemoryOrder.SEQ_CST, SCOPES.get(op["level"], MemoryScope.GPU))
 
 
 @instruction("fence{.order}.scope", order="sc acq_rel acquire release", scope=_SCOPES)
 def fence(op: Instruction) -> None:
-    op.builder.fence({"": "acq_rel", "sc": "seq_cst"}.get(op["order"], op["order"]), SCOPES[op["scope"]])
+    order = MemoryOrder.SEQ_CST if op["order"] == "sc" else MemoryOrder(op["order"] or "acq_rel")
+    op.builder.fence(order, SCOPES[op["scope"]])
 
 
 @instruction("fence|membar.proxy.alias")
 def alias_fence(op: Instruction) -> None:
-    op.builder.fence("acq_rel", "system", "alias")
+    op.builder.fence(MemoryOrder.ACQ_REL, MemoryScope.SYSTEM, Proxy.ALIAS)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from vgpu.ir.ops import BITREVERSE, CLZ, POPCOUNT
 from vgpu.ir.values import S32, U32, Type, Value, join, select
 from vgpu.ptx.operands import Instruction
-from vgpu.ptx.patterns import BITS, INTEGERS, formula
+from vgpu.ptx.patterns import BITS, INTEGERS, LOGIC, formula
 
 _LOGICAL = f"pred {BITS}"
 # For each mode of prmt, the selector that each value of the operand's low two bits stands for.
@@ -22,12 +23,12 @@ _PERMUTE_MODES = {
 
 def low_bits(count: Value, type: Type) -> Value:
     """A mask of `count` ones, or of all when the count is the width or more."""
-    return ~(count.builder.constant(-1, Type("u", type.bits)) << count)
+    return ~(count.constant(-1, Type("u", type.bits)) << count)
 
 
 @formula("and|or|xor.type", "type = type, type", type=_LOGICAL)
 def logic(op: Instruction, a: Value, b: Value) -> Value:
-    return a.apply(op.mnemonic, b)
+    return a.apply(LOGIC[op.mnemonic], b)
 
 
 @formula("not.type", "type = type", type=_LOGICAL)
@@ -61,7 +62,7 @@ def any_logic(op: Instruction, a: Value, b: Value, c: Value, table: Value) -> Va
 @formula("lop3.combine.b32", "b32|pred = b32, b32, b32, u32, pred", combine="and or")
 def any_logic_tested(op: Instruction, a: Value, b: Value, c: Value, table: Value, q: Value) -> tuple[Value, Value]:
     result = any_logic(op, a, b, c, table)
-    return result, result.ne(0).apply(op["combine"], q)
+    return result, result.ne(0).apply(LOGIC[op["combine"]], q)
 
 
 @formula("shl.type", "type = type, u32", type=BITS)
@@ -88,38 +89,38 @@ def funnel_shift(op: Instruction, low: Value, high: Value, amount: Value) -> Val
 
 @formula("popc.type", "u32 = type", type="b32 b64")
 def count_ones(op: Instruction, a: Value) -> Value:
-    return a.apply("popcount").to(U32)
+    return a.apply(POPCOUNT).to(U32)
 
 
 @formula("clz.type", "u32 = type", type="b32 b64")
 def count_leading_zeros(op: Instruction, a: Value) -> Value:
-    return a.apply("clz").to(U32)
+    return a.apply(CLZ).to(U32)
 
 
 @formula("brev.type", "type = type", type="b32 b64")
 def reverse(op: Instruction, a: Value) -> Value:
-    return a.apply("bitreverse")
+    return a.apply(BITREVERSE)
 
 
 @formula("bfind{.shiftamt}.type", "u32 = type", type="u32 s32 u64 s64")
 def find_highest(op: Instruction, a: Value) -> Value:
     if a.type.signed:
         a ^= a >> a.bits - 1
-    zeros = a.apply("clz").to(U32)
+    zeros = a.apply(CLZ).to(U32)
     return select(a.eq(0), -1, zeros) if op["shiftamt"] else a.bits - 1 - zeros
 
 
 @formula("fns.b32", "b32 = b32, u32, s32")
 def find_nth_set(op: Instruction, mask: Value, base: Value, offset: Value) -> Value:
     downward = offset < 0
-    candidates = select(downward, mask.apply("bitreverse") >> 31 - base, mask >> base)
+    candidates = select(downward, mask.apply(BITREVERSE) >> 31 - base, mask >> base)
     candidates = select(offset.eq(0), candidates & 1, candidates)
     wanted = abs(offset).unsigned.max(1)
     distance = mask.like(0)
     for step in (16, 8, 4, 2, 1):
-        too_few = (candidates & low_bits(distance + step, U32)).apply("popcount") < wanted
+        too_few = (candidates & low_bits(distance + step, U32)).apply(POPCOUNT) < wanted
         distance = select(too_few, distance + step, distance)
-    return select(candidates.apply("popcount") < wanted, -1, select(downward, base - distance, base + distance))
+    return select(candidates.apply(POPCOUNT) < wanted, -1, select(downward, base - distance, base + distance))
 
 
 def _field_bounds(op: Instruction, start: Value, length: Value) -> tuple[Value, Value]:

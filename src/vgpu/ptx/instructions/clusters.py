@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.nodes import CLUSTER_SHIFT, Space
+from vgpu.ir.attributes import CLUSTER_SHIFT, BarrierKind, MemoryOrder, MemoryScope, Proxy, Space, Special
 from vgpu.ir.values import U32, Value, select
 from vgpu.ptx.instructions.memory import SCOPES
 from vgpu.ptx.operands import Instruction
@@ -15,12 +15,12 @@ _OWNER = 0xFF << CLUSTER_SHIFT
 
 @instruction("barrier.cluster.arrive{.order}{.aligned}", order="release relaxed")
 def cluster_arrive(op: Instruction) -> None:
-    op.builder.barrier("cluster_arrive")
+    op.builder.barrier(BarrierKind.CLUSTER_ARRIVE)
 
 
 @instruction("barrier.cluster.wait{.acquire}{.aligned}")
 def cluster_wait(op: Instruction) -> None:
-    op.builder.barrier("cluster_wait")
+    op.builder.barrier(BarrierKind.CLUSTER_WAIT)
 
 
 @formula("mapa{.shared::cluster}.type", "type = type, u32", type="u32 u64")
@@ -32,12 +32,12 @@ def map_address(op: Instruction, address: Value, rank: Value) -> Value:
 @formula("getctarank{.shared::cluster}.type", "u32 = type", type="u32 u64")
 def rank_of(op: Instruction, address: Value) -> Value:
     owner = address.to(U32) >> CLUSTER_SHIFT
-    return select(owner.eq(0), op.builder.special("cluster_rank"), owner - 1)
+    return select(owner.eq(0), op.builder.special(Special.CLUSTER_RANK), owner - 1)
 
 
 @instruction("fence|membar.proxy.async{.space}", space="global shared::cta shared::cluster")
 def async_proxy_fence(op: Instruction) -> None:
-    op.builder.fence("acq_rel", "system", "async")
+    op.builder.fence(MemoryOrder.ACQ_REL, MemoryScope.SYSTEM, Proxy.ASYNC)
 
 
 @instruction(
@@ -46,7 +46,7 @@ def async_proxy_fence(op: Instruction) -> None:
     space="sync_restrict::shared::cta sync_restrict::shared::cluster",
 )
 def restricted_proxy_fence(op: Instruction) -> None:
-    op.builder.fence(op["order"], "cluster", "async")
+    op.builder.fence(MemoryOrder(op["order"]), MemoryScope.CLUSTER, Proxy.ASYNC)
 
 
 @instruction("fence.proxy.tensormap::generic.release.scope", scope=_SCOPES)
@@ -54,7 +54,7 @@ def restricted_proxy_fence(op: Instruction) -> None:
 def tensor_map_fence(op: Instruction, map: Operand | None = None, size: Value | None = None) -> None:
     if map is not None:
         op.address(map, Space.GENERIC)
-    op.builder.fence(op["release"] or op["acquire"], SCOPES[op["scope"]], "tensormap")
+    op.builder.fence(MemoryOrder(op["release"] or op["acquire"]), SCOPES[op["scope"]], Proxy.TENSORMAP)
 
 
 @instruction("fence.mbarrier_init.order.cluster", order="release")
@@ -64,4 +64,4 @@ def tensor_map_fence(op: Instruction, map: Operand | None = None, size: Value | 
     space="sync_restrict::shared::cta sync_restrict::shared::cluster",
 )
 def restricted_fence(op: Instruction) -> None:
-    op.builder.fence(op["order"], "cluster")
+    op.builder.fence(MemoryOrder(op["order"]), MemoryScope.CLUSTER)

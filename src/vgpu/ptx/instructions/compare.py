@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from vgpu.ir.attributes import FloatRelation
 from vgpu.ir.numerics.floats import flush_subnormal
 from vgpu.ir.numerics.formats import BFLOAT, HALF, widen
+from vgpu.ir.ops import FCMP
 from vgpu.ir.values import PRED, U16, U32, Value, join, select
 from vgpu.ptx.operands import Instruction
-from vgpu.ptx.patterns import BITS, INTEGERS, SIGNED, UNSIGNED, Handler, formula
+from vgpu.ptx.patterns import BITS, INTEGERS, LOGIC, SIGNED, UNSIGNED, Handler, formula
 
 ORDERINGS = "eq ne lt le gt ge"
 _UNSIGNED_SPELLINGS = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}
 _FLOAT_TESTS = {
-    **{test: f"o{test}" for test in ORDERINGS.split()},
-    **{f"{test}u": f"u{test}" for test in ORDERINGS.split()},
-    "num": "ord",
-    "nan": "uno",
+    **{test: FloatRelation(f"o{test}") for test in ORDERINGS.split()},
+    **{f"{test}u": FloatRelation(f"u{test}") for test in ORDERINGS.split()},
+    "num": FloatRelation.ORD,
+    "nan": FloatRelation.UNO,
 }
 _ALL_FLOAT_TESTS = " ".join(_FLOAT_TESTS)
 _COMBINATIONS = "and or xor"
@@ -33,9 +35,8 @@ _ONE = {"f32": 0x3F800000, "f16": 0x3C00, "bf16": 0x3F80}
 
 def holds(test: str, a: Value, b: Value) -> Value:
     if a.type.floating:
-        return a.apply("fcmp", b, attr=_FLOAT_TESTS[test], result=PRED)
-    test = _UNSIGNED_SPELLINGS.get(test, test)
-    return a.apply("icmp", b, attr=test if test in ("eq", "ne") else a.type.kind + test, result=PRED)
+        return a.apply(FCMP, b, attr=_FLOAT_TESTS[test], result=PRED)
+    return a.compare(_UNSIGNED_SPELLINGS.get(test, test), b)
 
 
 def _comparable(op: Instruction, operand: Value) -> list[Value]:
@@ -51,7 +52,7 @@ def _outcomes(op: Instruction, a: Value, b: Value) -> list[Value]:
 
 
 def _combined(op: Instruction, outcome: Value, other: Value | None) -> Value:
-    return outcome if other is None else outcome.apply(op["combine"], other)
+    return outcome if other is None else outcome.apply(LOGIC[op["combine"]], other)
 
 
 def _declare(handler: Handler, syntax: str, result: str, /, **choices: str) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from vgpu.ir.attributes import Trap
 from vgpu.ir.nodes import Block
-from vgpu.ir.ops import SUSPENDING
+from vgpu.ir.ops import ATOMIC, STORE, SUSPENDING, TRAP
 from vgpu.ptx.operands import Instruction
 
 _WHOLE_WARP = 0xFFFFFFFF
@@ -15,9 +16,9 @@ _APART = "needs all 32 threads of its warp, but some have exited, do not exist o
 
 def _just_converged(block: Block) -> bool:
     for earlier in reversed(block.ops):
-        if earlier.code == "trap" and earlier.attr[1].endswith(_APART):
+        if earlier.code is TRAP and earlier.attribute(Trap).message.endswith(_APART):
             return True
-        if earlier.code in SUSPENDING or earlier.code in ("store", "atomic"):
+        if earlier.code in SUSPENDING or earlier.code in (STORE, ATOMIC):
             break
     return False
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics import formats
 from vgpu.ir.numerics.floats import clamp_to_unit, flush_tiny
 from vgpu.ir.numerics.formats import Format, narrow, widen
 from vgpu.ir.numerics.integers import saturate, to_float
+from vgpu.ir.ops import FROUND
 from vgpu.ir.values import F32, U8, U16, Type, Value, join, select
 from vgpu.ptx.instructions.floats import FLOAT_NAN, INFINITY, finished, flushed
 from vgpu.ptx.operands import Instruction
@@ -34,7 +36,7 @@ def _source(op: Instruction, operand: Operand) -> Value:
     return value if op["to"] == "f16" else flushed(op, value)
 
 
-def _stored(op: Instruction, value: Value, rounding: str) -> Value:
+def _stored(op: Instruction, value: Value, rounding: Rounding) -> Value:
     """A float or a double in the destination's format."""
     if op["to"] not in FORMATS:
         return finished(op, value.to(op.type("to"), rounding))
@@ -50,7 +52,7 @@ def integer_to_integer(op: Instruction, d: Operand, a: Operand) -> None:
 @formula("cvt.rounding{.ftz}{.sat}.to.source", "raw, raw", rounding=_TO_WHOLE, to=_WHOLE, source=_FLOATS)
 def float_to_integer(op: Instruction, d: Operand, a: Operand) -> None:
     value, to = _source(op, a), op.type("to")
-    whole = value if op["rounding"] == "rzi" else value.apply("fround", attr=op["rounding"][:2])
+    whole = value if op["rounding"] == "rzi" else value.apply(FROUND, attr=op.rounding)
     result = saturate(whole.to(Type(to.kind, max(to.bits, 32))), to)
     if 64 in (to.bits, value.bits):
         result = select(value.is_nan(), 1 << to.bits - 1, result)
@@ -59,9 +61,9 @@ def float_to_integer(op: Instruction, d: Operand, a: Operand) -> None:
 
 @formula("cvt.rounding{.ftz}{.sat}.to.source", "raw, raw", rounding=ROUNDINGS, to=_FLOATS, source=_WHOLE)
 def integer_to_float(op: Instruction, d: Operand, a: Operand) -> None:
-    value, rounding = op.read(a, op.type("source"), wider=True), op["rounding"]
+    value, rounding = op.read(a, op.type("source"), wider=True), op.rounding
     if op["to"] in FORMATS:
-        result = _stored(op, to_float(value, F32, "odd"), rounding)
+        result = _stored(op, to_float(value, F32, None), rounding)
     else:
         result = to_float(value, op.type("to"), rounding)
         result = clamp_to_unit(result) if op["sat"] else result
@@ -72,13 +74,13 @@ def integer_to_float(op: Instruction, d: Operand, a: Operand) -> None:
     "cvt{.rounding}{.ftz}{.sat}.to.source", "raw, raw", rounding=f"{ROUNDINGS} {_TO_WHOLE}", to=_FLOATS, source=_FLOATS
 )
 def float_to_float(op: Instruction, d: Operand, a: Operand) -> None:
-    value, rounding = _source(op, a), op["rounding"] or "rn"
-    if rounding.endswith("i"):
-        value, rounding = value.apply("fround", attr=rounding[:2]), "rn"
+    value, rounding = _source(op, a), op.rounding
+    if op["rounding"].endswith("i"):
+        value, rounding = value.apply(FROUND, attr=rounding), Rounding.NEAREST
     op.write(d, _between_floats(op, value, rounding), wider=True)
 
 
-def _between_floats(op: Instruction, value: Value, rounding: str) -> Value:
+def _between_floats(op: Instruction, value: Value, rounding: Rounding) -> Value:
     """What becomes of a NaN depends on which of the card's units converts."""
     to, source = op["to"], op["source"]
     if op["sat"]:
@@ -100,7 +102,7 @@ def _rectified(op: Instruction, value: Value) -> Value:
 @formula("cvt.rounding.relu{.satfinite}.to.f32", "to = f32", rounding="rn rz", to="f16 bf16")
 @formula("cvt.rounding.satfinite.to.f32", "to = f32", rounding="rn rz", to="f16 bf16")
 def narrowed(op: Instruction, a: Value) -> Value:
-    return narrow(_rectified(op, a), format_of(op["to"]), op["rounding"], finite=bool(op["satfinite"]))
+    return narrow(_rectified(op, a), format_of(op["to"]), op.rounding, finite=bool(op["satfinite"]))
 
 
 @formula("cvt.rna{.satfinite}.tf32.f32", "b32 = f32")
@@ -145,7 +147,7 @@ def pair_to_halves(op: Instruction, a: Operand) -> Value:
 
 @formula("cvt.rounding{.satfinite}.ue8m0x2.f32", "b16 = f32, f32", rounding="rz rp")
 def floats_to_scales(op: Instruction, high: Value, low: Value) -> Value:
-    return join(*(formats.to_scale(each, op["rounding"], finite=bool(op["satfinite"])) for each in (low, high)))
+    return join(*(formats.to_scale(each, op.rounding, finite=bool(op["satfinite"])) for each in (low, high)))
 
 
 @formula("cvt.rounding{.satfinite}.ue8m0x2.bf16x2", "b16 = b32", rounding="rz rp")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics import approximate
 from vgpu.ir.numerics.floats import (
     any_nan,
@@ -15,6 +16,8 @@ from vgpu.ir.numerics.floats import (
     quieted,
     smallest_normal,
 )
+from vgpu.ir.opcodes import Attributed
+from vgpu.ir.ops import FADD, FDIV, FMA, FMUL, FSQRT, FSUB, PARAMETER, PICK_NAN
 from vgpu.ir.values import F32, F64, Value, join, select
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import ROUNDINGS, formula
@@ -23,7 +26,7 @@ FLOAT_NAN = 0x7FFFFFFF  # the one NaN that the card's float arithmetic gives
 DOUBLE_NAN = 0xFFF8 << 48  # from an invalid operation; otherwise an operand's NaN comes out
 INFINITY = float("inf")
 _DOUBLE_SIGN, _DOUBLE_INFINITY = 1 << 63, 0x7FF << 52
-_OPERATIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "sqrt": "fsqrt", "fma": "fma", "mad": "fma"}
+_OPERATIONS = {"add": FADD, "sub": FSUB, "mul": FMUL, "div": FDIV, "sqrt": FSQRT, "fma": FMA, "mad": FMA}
 
 
 def flushed(op: Instruction, value: Value) -> Value:
@@ -50,7 +53,7 @@ def finished(op: Instruction, result: Value, doubled: Value | None = None) -> Va
 def _recency(value: Value) -> float:
     """Constants and parameters count as the latest."""
     made_by = value.node.op
-    if value.known is not None or (made_by and made_by.code == "parameter"):
+    if value.known is not None or (made_by and made_by.code is PARAMETER):
         return INFINITY
     return made_by.source.code_line if made_by and made_by.source else 0
 
@@ -62,16 +65,16 @@ def _with_cards_nan(op: Instruction, result: Value, operands: Sequence[Value]) -
         earlier, later = sorted(ranked[:2], key=_recency)
         ranked = [later, *ranked[2:], earlier]
     may_be_nan = [each for each in ranked if each.known is None or each.known & ~_DOUBLE_SIGN > _DOUBLE_INFINITY]
-    return result.apply("pick_nan", *may_be_nan, attr=DOUBLE_NAN)
+    return result.apply(PICK_NAN, *may_be_nan, attr=DOUBLE_NAN)
 
 
-def _rounded(op: Instruction, code: str, *operands: Value) -> Value:
-    rounding = op["rounding"] or "rn"
+def _rounded(op: Instruction, code: Attributed[Rounding], *operands: Value) -> Value:
+    rounding = op.rounding
     first, *rest = (flushed(op, each) for each in operands)
     result = first.apply(code, *rest, attr=rounding)
     if result.bits == 64:
         return finished(op, _with_cards_nan(op, result, operands))
-    if not op["ftz"] or code not in ("fmul", "fdiv", "fma"):
+    if not op["ftz"] or code not in (FMUL, FDIV, FMA):
         return finished(op, result)
     return finished(op, result, (first * 2).apply(code, *rest[:1], *(each * 2 for each in rest[1:]), attr=rounding))
 
@@ -97,7 +100,7 @@ def arithmetic_on_pairs(op: Instruction, *operands: Value) -> Value:
 @formula("rcp.rounding{.ftz}.f32", "f32 = f32", rounding=ROUNDINGS)
 @formula("rcp.rounding{.ftz}.f64", "f64 = f64", rounding=ROUNDINGS)
 def reciprocal(op: Instruction, a: Value) -> Value:
-    return _rounded(op, "fdiv", a.like(1), a)
+    return _rounded(op, FDIV, a.like(1), a)
 
 
 @formula("abs|neg{.ftz}.f32", "f32 = f32")
@@ -154,8 +157,8 @@ def test_property(op: Instruction, a: Value) -> Value:
 
 APPROXIMATIONS: dict[str, Callable[[Value], Value]] = {
     "rcp": lambda a: 1 / a,
-    "sqrt": lambda a: a.apply("fsqrt", attr="rn"),
-    "rsqrt": lambda a: 1 / a.apply("fsqrt", attr="rn"),
+    "sqrt": lambda a: a.apply(FSQRT, attr=Rounding.NEAREST),
+    "rsqrt": lambda a: 1 / a.apply(FSQRT, attr=Rounding.NEAREST),
     "ex2": approximate.exp2,
     "lg2": approximate.log2,
     "sin": lambda a: approximate.sine_of_turns(a * approximate.TURNS_PER_RADIAN),

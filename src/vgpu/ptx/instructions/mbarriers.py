@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from vgpu.ir.asynchrony import BarrierEvent
+from vgpu.ir.asynchrony import BarrierEvent, BarrierStep
+from vgpu.ir.attributes import MemoryOrder, Space
 from vgpu.ir.builder import Results
-from vgpu.ir.nodes import Space
 from vgpu.ir.values import U32, U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions.memory import SCOPES, SHARED_SPACES
@@ -33,8 +33,8 @@ def shared_address(op: Instruction, operand: Operand, slot: str = "space") -> Va
     return address.to(U32)
 
 
-def _event(op: Instruction, kind: str, order: str) -> BarrierEvent:
-    return BarrierEvent(kind, op["order"] or order, SCOPES[op["scope"] or "cta"])
+def _event(op: Instruction, kind: BarrierStep, order: MemoryOrder) -> BarrierEvent:
+    return BarrierEvent(kind, MemoryOrder(op["order"] or order), SCOPES[op["scope"] or "cta"])
 
 
 def _check_count(op: Instruction, count: Value) -> None:
@@ -63,7 +63,7 @@ def initialise(op: Instruction, barrier: Operand, count: Value | None = None) ->
     if count is not None:
         _check_count(op, count)
     op.builder.native(NativeFunction.of(mbarriers.initialise), address, address.like(0 if count is None else count))
-    op.builder.note(BarrierEvent("invalidate" if count is None else "init"), address)
+    op.builder.note(BarrierEvent(BarrierStep.INVALIDATE if count is None else BarrierStep.INIT), address)
 
 
 @instruction("mbarrier.kind{.noComplete}{.order}{.scope}{.space}.b64", "b64 = raw, u32?", **_ARRIVAL)
@@ -74,7 +74,7 @@ def arrive(op: Instruction, barrier: Operand, number: Value | None) -> Value:
         state = _update(op, address, 1, 0 if number is None else number)
     else:
         state = _update(op, address, number, 0)
-    op.builder.note(_event(op, "arrive", "release"), address, _parity(state))
+    op.builder.note(_event(op, BarrierStep.ARRIVE, MemoryOrder.RELEASE), address, _parity(state))
     return state
 
 
@@ -94,24 +94,24 @@ def arrive_after_copies(op: Instruction, barrier: Operand) -> None:
     """The copies are done already. Without `.noinc` the arrival cancels one that the instruction itself adds."""
     address = shared_address(op, barrier)
     state = _update(op, address, 1 if op["noinc"] else 0, 0)
-    op.builder.note(BarrierEvent("copies"), address, _parity(state))
+    op.builder.note(BarrierEvent(BarrierStep.COPIES), address, _parity(state))
 
 
 def _has_passed(op: Instruction, barrier: Operand, parity: Value) -> Value:
     address = shared_address(op, barrier)
     (current,) = op.builder.native(NativeFunction.of(mbarriers.read_parity, polls=True), address, Results(U32))
     passed = current.ne(parity)
-    op.builder.note(_event(op, "passed", "acquire"), address, parity, passed)
+    op.builder.note(_event(op, BarrierStep.PASSED, MemoryOrder.ACQUIRE), address, parity, passed)
     return passed
 
 
 @instruction("mbarrier.kind{.order}{.scope}{.space}.b64", "pred = raw, b64, u32?", **_WAIT)
-def wait_for_state(op: Instruction, barrier: Operand, state: Value, patience: Value | None) -> Value:
+def wait_for_state(op: Instruction, barrier: Operand, state: Value, time_limit: Value | None) -> Value:
     return _has_passed(op, barrier, _parity(state))
 
 
 @instruction("mbarrier.kind.parity{.order}{.scope}{.space}.b64", "pred = raw, u32, u32?", **_WAIT)
-def wait_for_parity(op: Instruction, barrier: Operand, parity: Value, patience: Value | None) -> Value:
+def wait_for_parity(op: Instruction, barrier: Operand, parity: Value, time_limit: Value | None) -> Value:
     return _has_passed(op, barrier, parity & 1)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from vgpu.ir.nodes import Access, Block, Space
+from vgpu.ir.attributes import Access, CacheHint, MemoryOrder, MemoryScope, Space
+from vgpu.ir.nodes import Block
 from vgpu.ir.values import U32, U64, Type, Value, join, select
 from vgpu.ptx.frames import Argument, Register, Symbol, to_words
 from vgpu.ptx.linker import parameter_offsets
@@ -11,7 +12,7 @@ from vgpu.ptx.patterns import BITS, INTEGERS, formula, guarded, instruction
 from vgpu.ptx.syntax import Address, Operand
 from vgpu.ptx.tokens import Malformed
 
-SCOPES = {"cta": "block", "cluster": "cluster", "gpu": "gpu", "sys": "system"}
+SCOPES = {"cta": MemoryScope.BLOCK, "cluster": MemoryScope.CLUSTER, "gpu": MemoryScope.GPU, "sys": MemoryScope.SYSTEM}
 SHARED_SPACES = "shared shared::cta shared::cluster"
 _MODIFIERS = {
     "scope": " ".join(SCOPES),
@@ -41,10 +42,10 @@ def _access(op: Instruction, address: Operand) -> Access:
         base = op.binding(address.base)
         if base.space is Space.LOCAL if isinstance(base, Symbol) else op.frame.spills_parameters:
             space = Space.LOCAL
-    order = op["order"] or "weak"
-    scope = SCOPES.get(op["scope"], "system" if order == "volatile" else "gpu")
+    order = MemoryOrder(op["order"] or "weak")
+    scope = SCOPES.get(op["scope"], MemoryScope.SYSTEM if order is MemoryOrder.VOLATILE else MemoryScope.GPU)
     hint = op["nc"] or op["cache"] or (op["l1"] or op["l2"])[4:] or ("nc" if op.mnemonic == "ldu" else "")
-    return Access(space, element_type(op).bits, element_count(op), order, scope, hint=hint)
+    return Access(space, element_type(op).bits, element_count(op), order, scope, hint=CacheHint(hint))
 
 
 def _argument_offsets(op: Instruction, argument: Argument, address: Address) -> range:

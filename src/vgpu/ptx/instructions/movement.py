@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.nodes import CLUSTER_SHIFT, WINDOWS, Space
+from vgpu.ir.attributes import CLUSTER_SHIFT, WINDOWS, Space, Special
 from vgpu.ir.values import PRED, U64, Type, Value, join
 from vgpu.ptx.frames import Symbol
 from vgpu.ptx.operands import SPACES, Instruction
@@ -73,5 +73,5 @@ def is_in_space(op: Instruction, address: Value) -> Value:
     inside = builder.is_in(space, address)
     if op["space"] in ("shared", "shared::cta") and op.target.capability >= 90:
         owner = (address - WINDOWS[space]) >> CLUSTER_SHIFT
-        inside &= owner.eq(0) | owner.eq(builder.special("cluster_rank").to(U64) + 1)
+        inside &= owner.eq(0) | owner.eq(builder.special(Special.CLUSTER_RANK).to(U64) + 1)
     return inside

@@ -109,5 +109,5 @@ def multiply_doubles(op: Instruction, a: Value, b: Value, sums: Sequence[Value])
         left = builder.permute(a, builder.by_lane([lane & ~3 | place for lane in range(32)], U32))
         for odd in range(2):
             right = builder.permute(b, builder.by_lane([(lane % 4 * 2 + odd) * 4 + place for lane in range(32)], U32))
-            totals[odd] = left.fma(right, totals[odd], op["rounding"] or "rn")
+            totals[odd] = left.fma(right, totals[odd], op.rounding)
     return totals

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from vgpu.ir.attributes import Access, Atomic, CacheHint, MemoryOrder, Space
 from vgpu.ir.builder import Results
-from vgpu.ir.nodes import Access, Space
 from vgpu.ir.values import U32, U64, Type, Value, select
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions.memory import element_count
@@ -41,7 +41,7 @@ def _find(op: Instruction, operand: Operand, size: int) -> _Element:
 
 
 def _access(op: Instruction) -> Access:
-    return Access(Space.GLOBAL, op.type().bits, element_count(op), hint=op["cache"])
+    return Access(Space.GLOBAL, op.type().bits, element_count(op), hint=CacheHint(op["cache"]))
 
 
 @instruction("suld.b.geometry{.cache}{.vector}.type{.bounds}", "raw, raw", cache="ca cg cs cv", **_ELEMENTS, **_COMMON)
@@ -85,5 +85,8 @@ def reduce(op: Instruction, target: Operand, value: Value) -> None:
         choices = [("s" + operation, element.inside & signed), ("u" + operation, element.inside & ~signed)]
     for name, guard in choices:
         op.builder.atomic(
-            Access(Space.GLOBAL, value.bits, order="relaxed", operation=name), element.address, [value], guard
+            Access(Space.GLOBAL, value.bits, order=MemoryOrder.RELAXED, operation=Atomic(name)),
+            element.address,
+            [value],
+            guard,
         )

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from vgpu.errors import Unsupported
-from vgpu.ir.asynchrony import BULK, Touched
-from vgpu.ir.nodes import Access, Space
+from vgpu.ir.asynchrony import CopyQueue, Touched
+from vgpu.ir.attributes import Access, MemoryOrder, Proxy, Space
 from vgpu.ir.values import U16, U32, Type, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.native.types import Pointer, field_bytes
@@ -53,7 +53,7 @@ def tensor_load(op: Instruction, to: Operand, tensor: Operand, barrier: Operand,
     offsets, ranks = more[:2] if op["mode"] == "im2col" else (None, more[0])
     target, counter = op.address(to, Space.SHARED), op.address(barrier, Space.SHARED)
     args = (target, *_box(op, tensor, offsets), counter, multicast_ranks(op, ranks))
-    issue(op, NativeFunction.of(tensor_copies.load), args, Touched(""), _REFUSALS)
+    issue(op, NativeFunction.of(tensor_copies.load), args, Touched(None), _REFUSALS)
 
 
 @instruction(
@@ -72,7 +72,7 @@ def tensor_load(op: Instruction, to: Operand, tensor: Operand, barrier: Operand,
 def tensor_store(op: Instruction, tensor: Operand, origin: Operand, cache_policy: Value | None) -> None:
     operation = op["operation"] or "copy"
     function = NativeFunction.of(tensor_copies.store, orders=operation != "copy", operation=operation)
-    issue(op, function, (op.address(origin, Space.SHARED), *_box(op, tensor)), Touched(BULK), _REFUSALS)
+    issue(op, function, (op.address(origin, Space.SHARED), *_box(op, tensor)), Touched(CopyQueue.BULK), _REFUSALS)
 
 
 @formula(
@@ -126,4 +126,4 @@ def publish(op: Instruction, to: Operand, origin: Operand, size: Value) -> None:
     word = builder.load(Access(Space.SHARED, 32), op.address(origin, Space.SHARED) + offset)
     target = op.address(to, Space.GLOBAL)
     builder.store(Access(Space.GLOBAL, 32), target + offset.to(target.type), word)
-    builder.fence("release", SCOPES[op["scope"]], "tensormap")
+    builder.fence(MemoryOrder.RELEASE, SCOPES[op["scope"]], Proxy.TENSORMAP)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from vgpu.ir.ops import BITREVERSE, CLZ
 from vgpu.ir.values import U32, Value, select
 from vgpu.ptx.instructions.floats import FLOAT_NAN
 from vgpu.ptx.operands import Instruction
@@ -70,7 +71,7 @@ def synchronise(op: Instruction, members: Value) -> None:
 
 
 def _lowest(mask: Value) -> Value:
-    return mask.apply("bitreverse").apply("clz")
+    return mask.apply(BITREVERSE).apply(CLZ)
 
 
 @instruction("elect.sync", "u32|pred = b32")
@@ -111,18 +112,23 @@ def _reduce(
     return total
 
 
+_COMBINATIONS: dict[str, Callable[[Value, Value], Value]] = {
+    "add": Value.__add__, "min": Value.min, "max": Value.max,
+    "and": Value.__and__, "or": Value.__or__, "xor": Value.__xor__,
+}  # fmt: skip
+
+
 @instruction("redux.sync.operation.type", "type = type, b32", operation="add min max", type="u32 s32")
 @instruction("redux.sync.operation.type", "type = type, b32", operation="and or xor", type="b32")
 def reduce_integers(op: Instruction, a: Value, members: Value) -> Value:
     operation, lowest = op["operation"], a.type.signed << 31
-    code = a.type.kind + operation if operation in ("min", "max") else operation
     neutral = {"and": -1, "min": lowest - 1, "max": lowest}.get(operation, 0)
-    return _reduce(op, a, members, lambda x, y: x.apply(code, y), neutral)
+    return _reduce(op, a, members, _COMBINATIONS[operation], neutral)
 
 
 @instruction("redux.sync.operation{.abs}{.NaN}.f32", "f32 = f32, b32", operation="min max")
 def reduce_floats(op: Instruction, a: Value, members: Value) -> Value:
-    combine = Value.min if op["operation"] == "min" else Value.max
+    combine = _COMBINATIONS[op["operation"]]
     total = _reduce(op, abs(a) if op["abs"] else a, members, combine, float("nan"))
     if op["NaN"]:
         total = select(_poll(op, a.is_nan(), members)[1].ne(0), float("nan"), total)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from vgpu.ir.asynchrony import MATRIX, Commit, Touched, Wait
+from vgpu.ir.asynchrony import Commit, CopyQueue, Touched, Wait
+from vgpu.ir.attributes import BarrierKind, Special
 from vgpu.ir.builder import Results
 from vgpu.ir.values import PRED, S32, U32, U64, Value
 from vgpu.native.functions import NativeFunction
@@ -70,7 +71,7 @@ def multiply(op: Instruction, d: Operand, a: Operand, b: Value, *more: Operand |
     function = NativeFunction.of(warpgroups.multiply_from_memory, **constants)
     rows = left, metadata, paired(sums), Results(U32, len(sums))
     sums = op.builder.native(function, *rows, descriptor, b, n // 8, _flags(op, in_memory, rest[0], rest[1:]))
-    note_touched(op, Touched(MATRIX))
+    note_touched(op, Touched(CopyQueue.MATRIX))
     op.write_vector(d, pack_sums(paired(sums), op["d"]))
 
 
@@ -81,12 +82,12 @@ def fence(op: Instruction) -> None:
 
 @instruction("wgmma.commit_group.sync.aligned")
 def commit(op: Instruction) -> None:
-    op.builder.note(Commit(MATRIX))
+    op.builder.note(Commit(CopyQueue.MATRIX))
 
 
 @instruction("wgmma.wait_group.sync.aligned", "u32")
 def wait(op: Instruction, pending: Value) -> None:
     """A product is the whole group's: programs let one thread hand its operands back, once that thread has waited."""
     builder = op.builder
-    builder.note(Wait(MATRIX, op.constant(pending)))
-    builder.barrier("sync", builder.special("warp_index") / 4 + _FIRST_BARRIER, _GROUP_THREADS)
+    builder.note(Wait(CopyQueue.MATRIX, op.constant(pending)))
+    builder.barrier(BarrierKind.SYNC, builder.special(Special.WARP_INDEX) / 4 + _FIRST_BARRIER, _GROUP_THREADS)

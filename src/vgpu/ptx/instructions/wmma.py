@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from vgpu.ir.nodes import Access
+from vgpu.ir.attributes import Access
 from vgpu.ir.values import F64, S32, U32, U64, Type, Value, join
 from vgpu.ptx.instructions import products
 from vgpu.ptx.instructions.convergence import converge
