@@ -18,11 +18,12 @@ def lapack(name: str, like: Values) -> Any:
 def factor_lu(a: Values, pivots: Values | None, by_modulus: bool = False) -> int:
     """Gives the position of the first zero pivot, or 0. With no `pivots`, rows stay where they are.
 
-    cuBLAS picks a complex pivot `by_modulus`, where LAPACK and cuSOLVER add the sizes of its parts.
+    cuBLAS picks a complex pivot `by_modulus`, where LAPACK and cuSOLVER add the sizes of its parts. It also divides
+    by a pivot that is NaN, which LAPACK does not.
     """
     if not a.size:
         return 0
-    if pivots is not None and (a.dtype.kind == "f" or not by_modulus):
+    if pivots is not None and (not by_modulus or (a.dtype.kind == "f" and not np.isnan(a).any())):
         a[...], swaps, info = lapack("getrf", a)(a)
         pivots[...] = swaps + 1
         return int(info)

@@ -33,7 +33,8 @@ def combine(target: Values, alpha: Any, values: Values | None, beta: Any) -> Non
         target[...] = added + target.astype("i8") * int(beta)
         return
     total = 0 if values is None else times(alpha, values)
-    assign(target, total + times(beta, target) if np.any(beta) else total)
+    is_read = abs(beta) > 0 if np.result_type(beta) == np.float16 else beta != 0  # a card takes a half NaN for 0
+    assign(target, total + times(beta, target) if is_read else total)
 
 
 def update(target: Values, alpha: Any, values: Any, beta: Any) -> None:
