@@ -30,7 +30,8 @@ def factor_lu(a: Values, pivots: Values | None, by_modulus: bool = False) -> int
     info = 0
     for step in range(min(a.shape)):
         if pivots is not None:
-            row = step + int(np.abs(a[step:, step]).argmax())
+            sizes = np.abs(a[step:, step])  # a NaN is the pivot only if it is on the diagonal already
+            row = step if np.isnan(sizes[0]) else step + int(np.nanargmax(sizes))
             a[[step, row]], pivots[step] = a[[row, step]], row + 1
         if a[step, step] == 0:
             info = info or step + 1
