@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from vgpu.checks.deadlocks import Watchdog
 from vgpu.checks.passes.probes import NOTES_KEY, Probes
-from vgpu.checks.runtime import access, quick
+from vgpu.checks.runtime import access
+from vgpu.checks.runtime.fast_paths import dispatch
 from vgpu.checks.runtime.state import SLOT
 from vgpu.compiler.jit import shared_jit
 from vgpu.native.functions import NativeFunction
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def _compile_ahead(width: int) -> None:
     """With an empty cache this takes seconds, which a program that times a kernel out would count against it."""
     jit = shared_jit()
-    for function in (quick.before_load, quick.before_store):
+    for function in (dispatch.before_load, dispatch.before_store):
         jit.native_address(NativeFunction.of(function, width=width))
     jit.native_address(NativeFunction.of(access.check_read, action=Action.ATOMIC))
 
@@ -64,7 +64,7 @@ class KernelChecks:
         with self._work.shadow.turn:
             table, first_origin = self._work.explainer.register(probes, launch.kernel.name)
             run, author = self._work.begin_run(probes.places, launch)
-        run.use_probes(ctypes.addressof(table))
+        run.use_probes(table)
         run.state.first_origin, run.state.tracks_definedness = first_origin, "uninitialized" in self._kinds
         self._launches.__dict__.setdefault("stack", []).append(_Checked(run, author, probes))
         return run.address

@@ -180,10 +180,12 @@ class WorkChecks(Observer):
         check = self.shadow.compiled(check_for_host)
         with self.shadow.turn:
             run, author = self.begin_run(_PLACES)
-            run.use_probes(ctypes.addressof(self._probes))
-            self._block.run, self._block.now, run.state.space = run.state, 0, Space.GLOBAL
+            run.use_probes(self._probes)
+            self._block.run, self._block.now = run.state, 0
+            access = run.state.access[0]
+            access.space = Space.GLOBAL
             for place, ranges in ((_READ, reads), (how, writes)):
-                run.state.probe = run.state.probes[place]
+                access.probe = run.state.probes[place]
                 for each in ranges:
                     check(self._warp.address, *each)
         for event in run.new_events():

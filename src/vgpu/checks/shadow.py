@@ -8,13 +8,13 @@ import functools
 import mmap
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.checks.runtime import state
-from vgpu.checks.runtime.state import Arena, Event, Lease, Run, Shadow, WorkPlace
+from vgpu.checks.runtime.state import Arena, Event, Lease, Probe, Run, Shadow, WorkPlace
 from vgpu.compiler.jit import shared_jit
 from vgpu.engine.workers import reserve
-from vgpu.native.functions import NativeFunction
+from vgpu.native.functions import Function, NativeFunction
 from vgpu.native.types import Ptr
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 _SLACK = 64 << 20
 _KEPT = 16 << 20  # of a run's memory, for the next
-_HEADER = Run.field("polled").offset
+_FIRST_SEARCH_STEPS = 1 << 24
+_CLEARED = Run.field("polled").offset
 
 
 class Turn:
@@ -50,11 +51,6 @@ class Author(NamedTuple):
     launch: Launch | None
 
 
-def _point(struct: Any, **addresses: int) -> None:
-    for name, address in addresses.items():
-        setattr(struct, name, Ptr(address))
-
-
 class RunMemory:
     def __init__(self) -> None:
         self._memory, self.address = reserve(4 << 30, 2 * _SLACK)
@@ -69,15 +65,15 @@ class RunMemory:
         self._arena.next, self._arena.end = self.address + Run.sizeof(), self.address + len(self._memory) - _SLACK
         self.seen = (ctypes.c_uint64 * (slots + 64))(*(clock.get(slot, 0) for slot in range(slots)))
         self._drained = 0
-        ctypes.memset(self.address, 0, _HEADER)
+        ctypes.memset(self.address, 0, _CLEARED)
         run = self.state
         run.shadow, run.arena, run.work, run.streams = shadow, self._arena, number, len(self.seen)
-        run.horizon = run.floor = horizon
-        run.patience = 1 << 24
-        _point(run, seen=ctypes.addressof(self.seen))
+        run.horizon = run.access[0].floor = horizon
+        run.search[0].steps_left = _FIRST_SEARCH_STEPS
+        run.seen = Ptr(ctypes.addressof(self.seen))
 
-    def use_probes(self, address: int) -> None:
-        _point(self.state, probes=address)
+    def use_probes(self, table: ctypes.Array[ctypes.c_char]) -> None:
+        self.state.probes, self.state.probe_count = Ptr(ctypes.addressof(table)), len(table) // Probe.sizeof()
 
     @property
     def overflowed(self) -> bool:
@@ -102,7 +98,7 @@ class ShadowMemory:
         with contextlib.suppress(OSError):  # small programs stay below this, in small pages
             self._memory.madvise(mmap.MADV_HUGEPAGE, 4 * _SLACK)
         self.state.arena, self.state.now = self._arena, 1 << state.LEASE_SHIFT
-        _point(self.state, leaves=address, leases=leases, works=works)
+        self.state.leaves, self.state.leases, self.state.works = Ptr(address), Ptr(leases), Ptr(works)
         self._authors: dict[int, Author] = {}
         self._count = 0
         self._idle: list[RunMemory] = []
@@ -113,10 +109,10 @@ class ShadowMemory:
 
     @staticmethod
     @functools.cache
-    def compiled(function: Callable[..., Any]) -> Callable[..., int]:
+    def compiled(function: Function) -> Callable[..., int]:
         return shared_jit().callable(NativeFunction.of(function), function.__code__.co_argcount)
 
-    def call(self, function: Callable[..., Any], *args: int) -> None:
+    def call(self, function: Function, *args: int) -> None:
         """A native function whose first parameter is the `Shadow`."""
         if not self.overflowed:
             self.compiled(function)(self.state.address, *args)

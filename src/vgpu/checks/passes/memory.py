@@ -9,7 +9,8 @@ from vgpu.checks.passes.definedness import Definedness
 from vgpu.checks.passes.probes import BRANCHED, Probes, Spot
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.runtime import access as accesses
-from vgpu.checks.runtime import flags, quick
+from vgpu.checks.runtime import flags
+from vgpu.checks.runtime.fast_paths import dispatch
 from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Queue, Strength, Trait
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy, Space
@@ -147,10 +148,15 @@ class MemoryPass:
                 origin = functools.reduce(Value.max, [shadow.flagged_origin for shadow in shadows])
                 rows += [*(shadow.bits for shadow in shadows), origin]
             builder.native(
-                NativeFunction.of(quick.before_store, width=builder.warp_size), probe, base, address, rows, guard=guard
+                NativeFunction.of(dispatch.before_store, width=builder.warp_size),
+                probe,
+                base,
+                address,
+                rows,
+                guard=guard,
             )
             return
-        function = NativeFunction.of(quick.before_load, width=builder.warp_size)
+        function = NativeFunction.of(dispatch.before_load, width=builder.warp_size)
         if op.code is ATOMIC:
             function = NativeFunction.of(accesses.check_read, action=Action.ATOMIC)
         results = Results(Type("u", op.access.bits), op.access.count), Results(U32)
@@ -227,9 +233,9 @@ class MemoryPass:
         probe = self._probes.add(spot, stamp=stamp, traits=traits, space=Space.SHARED, element=8, size=8, alignment=8)
         address, value = builder.value(op.args[0]).to(U64), builder.constant(0, U64)
         if stamp & WRITES:
-            builder.native(NativeFunction.of(quick.before_store, width=builder.warp_size), probe, 0, address, value)
+            builder.native(NativeFunction.of(dispatch.before_store, width=builder.warp_size), probe, 0, address, value)
         else:
-            function = NativeFunction.of(quick.before_load, width=builder.warp_size)
+            function = NativeFunction.of(dispatch.before_load, width=builder.warp_size)
             builder.native(function, probe, 0, address, Results(U64), Results(U32))
 
     def _range_probe(self, op: Op) -> int:

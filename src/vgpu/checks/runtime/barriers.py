@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import acquired, join, lanes_of, learn, lease, released, tick
 from vgpu.checks.runtime.definedness import mark
+from vgpu.checks.runtime.idioms import acquire_at_barrier
 from vgpu.checks.runtime.pages import drop_cells, page_of
 from vgpu.checks.runtime.state import (
     LANES,
@@ -36,7 +37,7 @@ def _begin_block(run: Run, worker: Worker, block: ThreadBlock) -> BlockState:
     fill_bytes(state.address, 0, BlockState.sizeof())
     state.run, state.number, state.warps = run, block.number, Ptr[WarpState](state.address + BlockState.sizeof())
     lease(state)
-    state.birth = state.settled = state.now
+    state.began = state.last_barrier = state.now
     for index in range(worker.warp_count):
         warp = state.warps[index]
         fill_bytes(warp.address, 0, _CLEARED)
@@ -70,6 +71,7 @@ def enter(strand: Strand, mask: int) -> None:
 
 @native
 def complain(strand: Strand, mask: int, problem: int, probe: int, detail: Ptr[U64]) -> None:
+    """Reports a problem that the kernel's own code has tested for. The lowest lane's detail goes into `Event.other`."""
     lane = trailing_zeros(mask)
     event = report(warp_of(strand), lane, problem, probe, 0)
     if event:
@@ -100,7 +102,8 @@ def check_arrivals(strand: Strand, mask: int, probe: int, missing: Ptr[U64]) -> 
 
 @cold
 def _meet(warp: WarpState, group: int) -> None:
-    time, floor = tick(warp.block), max(warp.synced, warp.block.settled)
+    """Part of a warp synchronises: its lanes know each other up to now, and the others as far as any of them did."""
+    time, floor = tick(warp.block), max(warp.synced, warp.block.last_barrier)
     if not warp.partly_synced:
         fill_bytes(warp.met.address, 0, warp.width * LANES * 8)
     for other in range(warp.width):
@@ -129,9 +132,9 @@ def synchronise(strand: Strand, mask: int, group: int) -> None:
     warp = warp_of(strand)
     if strand.warp.alive & ~group:
         _meet(warp, group)
-    elif warp.busy:
-        warp.synced, warp.busy = tick(warp.block), 0
-    if warp.informed and not is_full(warp.block.run):
+    elif warp.accessed_since_sync:
+        warp.synced, warp.accessed_since_sync = tick(warp.block), 0
+    if warp.has_lane_states and not is_full(warp.block.run):
         _pool_knowledge(warp, group)
 
 
@@ -140,18 +143,7 @@ def synchronise_groups(strand: Strand, mask: int, groups: Ptr[U64]) -> None:
     while mask:
         lane = trailing_zeros(mask)
         synchronise(strand, mask, groups[lane] | 1 << lane)
-        mask &= ~groups[lane] & mask - 1
-
-
-@native
-def _redeem_tickets(warp: WarpState, mask: int) -> None:
-    """CUDA's own last-block example has no fence between its atomic and its barrier, so a barrier stands for one."""
-    run = warp.block.run
-    for lane in lanes(warp.ticketed & mask):
-        state = warp.lanes[lane]
-        state.known = join(run, state.known, join(run, state.near, state.far))
-        state.near = state.far = Clock(0)
-    warp.ticketed &= ~mask
+        mask &= ~(groups[lane] | 1 << lane)
 
 
 @native
@@ -176,7 +168,7 @@ def arrive(strand: Strand, mask: int, probe: int, number: int, whole: int) -> in
     if probe >= 0:
         _compare_places(warp, trailing_zeros(mask), barrier, probe)
     if not is_full(run):
-        _redeem_tickets(warp, mask)
+        acquire_at_barrier(warp, mask)
         clock = acquired(warp, mask) if whole else released(warp, mask, strand.warp.alive)
         barrier.gathered = join(run, barrier.gathered, clock)
     return phase
@@ -187,7 +179,7 @@ def depart(strand: Strand, mask: int, probe: int, bit: int, number: int, whole: 
     warp = warp_of(strand)
     block, barrier = warp.block, warp.block.barriers[number & BARRIER_COUNT - 1]
     if whole and barrier.completed < phase:
-        barrier.completed, block.settled = phase, tick(block)
+        barrier.completed, block.last_barrier = phase, tick(block)
         if block.skipped & bit:
             event = report(warp, trailing_zeros(mask), Problem.SKIPPED_BARRIER, probe, 0)
             if event:

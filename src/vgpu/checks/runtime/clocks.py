@@ -6,11 +6,11 @@ a graph of `Clock`s, at a constant cost, and the graph is searched only when two
 
 from __future__ import annotations
 
+from vgpu.checks.runtime.records import queue_of, thread_of, time_of
 from vgpu.checks.runtime.state import (
     LANES,
     LEASE_SHIFT,
     LEASES_KEPT,
-    QUEUE_SHIFT,
     THREAD_SHIFT,
     THREADS,
     TIMES,
@@ -19,6 +19,7 @@ from vgpu.checks.runtime.state import (
     LaneState,
     Queue,
     Run,
+    Search,
     WarpState,
 )
 from vgpu.checks.runtime.tables import clear, get, put, take
@@ -33,6 +34,7 @@ _STEPS_EACH_QUESTION = 64
 
 @native
 def lease(block: BlockState) -> None:
+    """Gives a block the next stretch of the clock. When the clock runs out, checking stops as if memory had."""
     run, shadow = block.run, block.run.shadow
     block.now = shadow.now
     if rarely(shadow.now >= TIMES - (2 << LEASE_SHIFT)):
@@ -54,6 +56,7 @@ def tick(block: BlockState) -> int:
 
 @native
 def _key(block: int, queue: int, who: int) -> int:
+    """Names a thread, a warp or a block, as the maker of a queue's accesses. It is never 0."""
     return (block * 4 + queue) * 2 * THREADS + who + 1
 
 
@@ -72,6 +75,7 @@ def _holds(clock: Clock, part: Clock) -> bool:
 
 @native
 def join(run: Run, a: Clock, b: Clock) -> Clock:
+    """A clock that knows what both do. A null one knows nothing."""
     if not a or not b:
         return a if a else b
     if _holds(a, b):
@@ -85,7 +89,7 @@ def join(run: Run, a: Clock, b: Clock) -> Clock:
 
 @native
 def with_lanes(clock: Clock, warp: WarpState, mask: int, queue: int, time: int) -> Clock:
-    """A mask of 0 stands for the whole warp."""
+    """The clock, and these lanes' accesses before a time. A mask of 0 stands for the whole warp."""
     who = warp.first_thread if mask else _WARPS + warp.first_thread // warp.width
     return _new(warp.block.run, clock, Clock(0), _key(warp.block.number, queue, who), mask, time)
 
@@ -98,9 +102,9 @@ def with_copy(run: Run, clock: Clock, time: int) -> Clock:
 
 @native
 def lanes_of(warp: WarpState) -> Ptr[LaneState]:
-    if rarely(not warp.informed):
+    if rarely(not warp.has_lane_states):
         fill_bytes(warp.lanes.address, 0, warp.width * LaneState.sizeof())
-        warp.informed = 1
+        warp.has_lane_states = 1
     return warp.lanes
 
 
@@ -116,7 +120,7 @@ def learn(warp: WarpState, mask: int, clock: Clock) -> None:
 def acquired(warp: WarpState, mask: int) -> Clock:
     """What any of these lanes has learnt through flags."""
     clock, last = Clock(0), 0
-    if warp.informed:
+    if warp.has_lane_states:
         for lane in lanes(mask):
             if warp.lanes[lane].known.address != last:
                 last = warp.lanes[lane].known.address
@@ -129,10 +133,10 @@ def knowledge(warp: WarpState, mask: int) -> Clock:
     """All that any of these lanes knows of other threads."""
     block = warp.block
     clock = acquired(warp, mask)
-    if block.settled > block.birth:
-        clock = _new(block.run, clock, Clock(0), _key(block.number, 0, _BLOCK), 0, block.settled)
-    floor = max(warp.synced, block.settled)
-    if floor > block.settled:
+    if block.last_barrier > block.began:
+        clock = _new(block.run, clock, Clock(0), _key(block.number, 0, _BLOCK), 0, block.last_barrier)
+    floor = max(warp.synced, block.last_barrier)
+    if floor > block.last_barrier:
         clock = with_lanes(clock, warp, 0, 0, floor)
     if warp.partly_synced > floor:
         for other in range(warp.width):
@@ -151,32 +155,34 @@ def released(warp: WarpState, mask: int, alive: int) -> Clock:
 
 
 @native
-def _push(run: Run, clock: Clock) -> None:
-    """The frontier is a heap, with the newest clock on top."""
-    if not clock or get(run.learnt[0], clock.address | _VISITED):
+def _push(run: Run, search: Search, clock: Clock) -> None:
+    """Adds a clock to the frontier, unless it has been there before."""
+    if not clock or get(search.found[0], clock.address | _VISITED):
         return
-    put(run.arena, run.learnt[0], clock.address | _VISITED, 1)
-    if run.frontier_size == run.frontier_capacity:
-        run.frontier_capacity = max(run.frontier_size * 2, 64)
-        larger = take(run.arena, run.frontier_capacity * 8)
-        copy_bytes(larger, run.frontier.address, run.frontier_size * 8)
-        run.frontier = Ptr[U64](larger)
-    index = run.frontier_size
-    run.frontier_size += 1
-    while index and Clock(run.frontier[index - 1 >> 1]).newest < clock.newest:
-        run.frontier[index] = run.frontier[index - 1 >> 1]
-        index = index - 1 >> 1
-    run.frontier[index] = clock.address
+    put(run.arena, search.found[0], clock.address | _VISITED, 1)
+    if search.frontier_size == search.frontier_capacity:
+        search.frontier_capacity = max(search.frontier_size * 2, 64)
+        larger = take(run.arena, search.frontier_capacity * 8)
+        copy_bytes(larger, search.frontier.address, search.frontier_size * 8)
+        search.frontier = Ptr[U64](larger)
+    heap, index = search.frontier, search.frontier_size
+    search.frontier_size += 1
+    while index:
+        parent = (index - 1) >> 1
+        if Clock(heap[parent]).newest >= clock.newest:
+            break
+        heap[index], index = heap[parent], parent
+    heap[index] = clock.address
 
 
 @native
-def _pop(run: Run) -> Clock:
-    heap, top = run.frontier, run.frontier[0]
-    run.frontier_size -= 1
-    last, index = Clock(heap[run.frontier_size]), 0
-    while 2 * index + 1 < run.frontier_size:
+def _pop(search: Search) -> Clock:
+    heap, top = search.frontier, search.frontier[0]
+    search.frontier_size -= 1
+    last, index = Clock(heap[search.frontier_size]), 0
+    while 2 * index + 1 < search.frontier_size:
         child = 2 * index + 1
-        if child + 1 < run.frontier_size and Clock(heap[child + 1]).newest > Clock(heap[child]).newest:
+        if child + 1 < search.frontier_size and Clock(heap[child + 1]).newest > Clock(heap[child]).newest:
             child += 1
         if Clock(heap[child]).newest <= last.newest:
             break
@@ -186,35 +192,37 @@ def _pop(run: Run) -> Clock:
 
 
 @native
-def _visit(run: Run, clock: Clock) -> None:
+def _visit(run: Run, search: Search, clock: Clock) -> None:
     if clock.group:
         for lane in lanes(clock.lanes if clock.lanes else 1):
-            if get(run.learnt[0], clock.group + lane) < clock.time:
-                put(run.arena, run.learnt[0], clock.group + lane, clock.time)
-    _push(run, clock.left)
-    _push(run, clock.right)
+            if get(search.found[0], clock.group + lane) < clock.time:
+                put(run.arena, search.found[0], clock.group + lane, clock.time)
+    _push(run, search, clock.left)
+    _push(run, search, clock.right)
 
 
 @cold
-def knows(warp: WarpState, root: Clock, record: int, block: int, time: int) -> bool:
-    """Whether a clock covers an access. So that the cost stays linear, a search that runs too long says yes."""
-    run, table = warp.block.run, warp.block.run.learnt[0]
-    if run.root.address != root.address:
-        clear(table)
-        run.root, run.frontier_size, run.answered = root, 0, 0
-        _push(run, root)
-    if run.answered == record >> THREAD_SHIFT:
+def knows(warp: WarpState, root: Clock, record: int, block: int) -> bool:
+    """Whether a clock covers an access of a block. To keep the cost linear, a search that runs too long says yes."""
+    run = warp.block.run
+    search, found = run.search[0], run.search[0].found[0]
+    if search.root.address != root.address:
+        clear(found)
+        search.root, search.frontier_size, search.answered = root, 0, 0
+        _push(run, search, root)
+    if search.answered == record >> THREAD_SHIFT:
         return True
-    run.patience += _STEPS_EACH_QUESTION
-    queue, thread = record >> QUEUE_SHIFT, record >> THREAD_SHIFT & THREADS - 1
+    search.steps_left += _STEPS_EACH_QUESTION
+    queue, thread, time = queue_of(record), thread_of(record), time_of(record)
     own = -time if queue == Queue.BARRIER else _key(block, queue, thread)
     of_warp, of_block = _key(block, queue, _WARPS + thread // warp.width), _key(block, queue, _BLOCK)
-    while get(table, own) <= time and get(table, of_warp) <= time and get(table, of_block) <= time:
-        if not run.frontier_size or Clock(run.frontier[0]).newest <= time:
-            return run.arena.next > run.arena.end
-        if run.patience <= 0 or run.arena.next > run.arena.end:
+    while get(found, own) <= time and get(found, of_warp) <= time and get(found, of_block) <= time:
+        out_of_memory = run.arena.next > run.arena.end
+        if not search.frontier_size or Clock(search.frontier[0]).newest <= time:
+            return out_of_memory
+        if search.steps_left <= 0 or out_of_memory:
             return True
-        run.patience -= 1
-        _visit(run, _pop(run))
-    run.answered = record >> THREAD_SHIFT
+        search.steps_left -= 1
+        _visit(run, search, _pop(search))
+    search.answered = record >> THREAD_SHIFT
     return True

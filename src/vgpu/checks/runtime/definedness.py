@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.pages import ALL_UNDEFINED, bits_of, drop_cells, in_page, origins_of, page_of, set_whole
-from vgpu.checks.runtime.state import COMPUTED, PAGE, Page, Probe, Problem, Run, Shadow, WarpState, warp_of
-from vgpu.checks.runtime.tables import report
+from vgpu.checks.runtime.state import COMPUTED, PAGE, Page, Problem, Shadow, WarpState, access_of, warp_of
+from vgpu.checks.runtime.tables import probe_number, report
 from vgpu.ir.attributes import Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import copy_bytes, fill_bytes, lanes, peek, poke, rarely
@@ -78,31 +78,27 @@ def copy(shadow: Shadow, target: int, source: int, size: int) -> None:
 
 
 @native
-def probe_number(run: Run, probe: Probe) -> int:
-    return (probe.address - run.probes.address) // Probe.sizeof()
-
-
-@native
 def first_origin(strand: Strand, mask: int) -> int:
     """An origin is this plus the number of a probe, so that it still names the probe in a later kernel."""
     return warp_of(strand).block.run.first_origin
 
 
 @cold
-def _origin(run: Run, page: Page, offset: int, lane: int) -> int:
+def _origin(warp: WarpState, page: Page, offset: int, lane: int) -> int:
     """Of undefined bits: the load that they were copied by, or else the one in hand."""
     if page.origins and page.origins[offset >> 2]:
         return page.origins[offset >> 2]
-    run.probe.undefined_address, run.probe.undefined_space = run.addresses[lane], run.space
-    return run.first_origin + probe_number(run, run.probe)
+    run, access = warp.block.run, access_of(warp)
+    access.probe.undefined_address, access.probe.undefined_space = access.addresses[lane], access.space
+    return run.first_origin + probe_number(run, access.probe)
 
 
 @native
 def load(warp: WarpState, mask: int, stride: int, rows: int, origins: Ptr[U32]) -> None:
     """Fills in the lanes that read undefined bits. `stride` lies between the lanes' own memories."""
-    run = warp.block.run
-    shadow, addresses, delta = run.shadow, run.addresses, run.delta
-    element, size = run.probe.element, run.probe.size
+    run, access = warp.block.run, access_of(warp)
+    shadow, addresses, delta = run.shadow, access.addresses, access.delta
+    element, size = access.probe.element, access.probe.size
     for lane in lanes(mask):
         host = addresses[lane] + delta + lane * stride
         page = page_of(shadow, host)
@@ -112,7 +108,7 @@ def load(warp: WarpState, mask: int, stride: int, rows: int, origins: Ptr[U32]) 
                 bits = -1 if page.undefined == ALL_UNDEFINED else read_element(page.undefined + offset, element)
                 if rarely(bits):
                     _write_element(rows + start * warp.width + lane * element, element, bits)
-                    origins[lane] = max(origins[lane], _origin(run, page, offset, lane))
+                    origins[lane] = max(origins[lane], _origin(warp, page, offset, lane))
 
 
 @cold
@@ -131,13 +127,13 @@ def used(strand: Strand, mask: int, probe: int, origins: Ptr[U32]) -> None:
 @cold
 def _store_undefined(warp: WarpState, lane: int, host: int, rows: int, origin: int) -> bool:
     """Says whether the value stays undefined. Once reported it does not, so that one bug is one finding."""
-    run = warp.block.run
-    if origin & COMPUTED and run.space == Space.GLOBAL:
-        report_use(warp, lane, probe_number(run, run.probe), origin)
+    run, access = warp.block.run, access_of(warp)
+    if origin & COMPUTED and access.space == Space.GLOBAL:
+        report_use(warp, lane, probe_number(run, access.probe), origin)
         return False
-    page, element = page_of(run.shadow, host), run.probe.element
+    page, element = page_of(run.shadow, host), access.probe.element
     if page.tracked:
-        for start in range(0, run.probe.size, element):
+        for start in range(0, access.probe.size, element):
             offset, bits = host + start & PAGE - 1, read_element(rows + start * warp.width + lane * element, element)
             _write_element(bits_of(run.shadow, page) + offset, element, bits)
             if bits:
@@ -149,9 +145,9 @@ def _store_undefined(warp: WarpState, lane: int, host: int, rows: int, origin: i
 @native
 def store(warp: WarpState, mask: int, stride: int, rows: int, origins: Ptr[U32]) -> None:
     """`origins` is null where the values cannot be undefined."""
-    run = warp.block.run
-    shadow, addresses, delta = run.shadow, run.addresses, run.delta
-    element, size = run.probe.element, run.probe.size
+    run, access = warp.block.run, access_of(warp)
+    shadow, addresses, delta = run.shadow, access.addresses, access.delta
+    element, size = access.probe.element, access.probe.size
     for lane in lanes(mask):
         host = addresses[lane] + delta + lane * stride
         if origins and rarely(origins[lane]) and _store_undefined(warp, lane, host, rows, origins[lane]):
@@ -166,12 +162,12 @@ def store(warp: WarpState, mask: int, stride: int, rows: int, origins: Ptr[U32])
 @native
 def update(warp: WarpState, mask: int, stride: int, rows: int, origins: Ptr[U32]) -> None:
     """For an atomic that computes with the old value, after `load` has described that."""
-    run = warp.block.run
+    run, access = warp.block.run, access_of(warp)
     for lane in lanes(mask):
-        host = run.addresses[lane] + run.delta + lane * stride
+        host = access.addresses[lane] + access.delta + lane * stride
         if rarely(origins[lane]) and not _store_undefined(warp, lane, host, rows, origins[lane] | COMPUTED):
-            mark(run.shadow, host, run.probe.size, 0)
-            _write_element(rows + lane * run.probe.element, run.probe.element, 0)
+            mark(run.shadow, host, access.probe.size, 0)
+            _write_element(rows + lane * access.probe.element, access.probe.element, 0)
             origins[lane] = 0
 
 

@@ -15,6 +15,8 @@ from vgpu.checks.runtime.state import (
     Strength,
     Trait,
     WarpState,
+    access_of,
+    cluster_began,
     is_full,
     warp_of,
 )
@@ -39,19 +41,20 @@ def carry(run: Run, key: int, clock: Clock) -> None:
 @native
 def _far_key(warp: WarpState, host: int) -> int:
     """Shared memory is used again by later clusters, whose flags are not this one's."""
-    run = warp.block.run
-    return host + (run.floor * _MIXER if run.space == Space.SHARED else 0)
+    access = access_of(warp)
+    return host + (access.floor * _MIXER if access.space == Space.SHARED else 0)
 
 
 @native
 def _near_key(warp: WarpState, host: int) -> int:
-    return ~host + warp.block.birth * _MIXER
+    """A flag carries one clock for the threads of its writer's block, which is near, and one for all, which is far."""
+    return ~host + warp.block.began * _MIXER
 
 
 @native
 def _peers(warp: WarpState, lane: int, mask: int) -> int:
     """The lanes that know just what this one does."""
-    if warp.partly_synced > max(warp.synced, warp.block.settled):
+    if warp.partly_synced > max(warp.synced, warp.block.last_barrier):
         return 1 << lane
     found = 0
     for other in lanes(mask):
@@ -84,8 +87,9 @@ def fence(strand: Strand, mask: int, acquires: int, releases: int, far: int) -> 
 
 @native
 def _publish(warp: WarpState, lane: int, host: int, far: int) -> None:
-    run, state = warp.block.run, lanes_of(warp)[lane]
-    if run.probe.traits & Trait.RELEASES:
+    """Leaves at a flag what the lane's last fence released, or what a releasing write does itself."""
+    run, access, state = warp.block.run, access_of(warp), lanes_of(warp)[lane]
+    if access.probe.traits & Trait.RELEASES:
         near = wide = released(warp, 1 << lane, -1)
     else:
         same = state.near_time == state.far_time and state.near_release.address == state.far_release.address
@@ -105,27 +109,28 @@ def _publish(warp: WarpState, lane: int, host: int, far: int) -> None:
 
 @native
 def _observe(warp: WarpState, lane: int, host: int, far: int) -> None:
-    run = warp.block.run
+    """Takes what a flag carries: at once for an acquiring read, else for the lane's next fence."""
+    run, access = warp.block.run, access_of(warp)
     near = Clock(get(run.flags[0], _near_key(warp, host)))
     wide = Clock(get(run.flags[0], _far_key(warp, host)) if far else 0)
-    if run.probe.traits & Trait.ACQUIRES:
+    if access.probe.traits & Trait.ACQUIRES:
         learn(warp, 1 << lane, join(run, near, wide))
     elif near or wide:
         state = lanes_of(warp)[lane]
         state.near, state.far = join(run, state.near, near), join(run, state.far, wide)
-        if run.probe.traits & Trait.UPDATES:
-            warp.ticketed |= 1 << lane
+        if access.probe.traits & Trait.UPDATES:
+            warp.updated_flags |= 1 << lane
 
 
 @cold
-def exchange(warp: WarpState, lane: int) -> None:
+def at_flag(warp: WarpState, lane: int) -> None:
     """What a lane's strong access takes from its address, and leaves there."""
-    run = warp.block.run
-    probe, host = run.probe, run.addresses[lane] + run.delta
+    access = access_of(warp)
+    probe, host = access.probe, access.addresses[lane] + access.delta
     far = probe.stamp & STRENGTH == _DEVICE_SCOPE
     if probe.traits & Trait.OBSERVES:
         _observe(warp, lane, host, far)
-    if probe.stamp & WRITES and (warp.informed or probe.traits & Trait.RELEASES):
+    if probe.stamp & WRITES and (warp.has_lane_states or probe.traits & Trait.RELEASES):
         _publish(warp, lane, host, far)
 
 
@@ -175,9 +180,9 @@ def barrier_key(strand: Strand, address: int, parity: int) -> int:
     block, owner = strand.warp.block, address >> CLUSTER_SHIFT
     if 0 < owner <= strand.worker.cluster_blocks:
         block = block.cluster.blocks[owner - 1]
-    state = warp_of(strand).block
-    birth = state.leader.birth if state.leader else state.birth
-    return (block.shared + (address & (1 << CLUSTER_SHIFT) - 1) + (parity & 1) + 2) + birth * _MIXER
+    host = block.shared + (address & (1 << CLUSTER_SHIFT) - 1)
+    unused_byte = host + 2 + (parity & 1)  # inside the mbarrier, so that no flag has this key
+    return unused_byte + cluster_began(warp_of(strand).block) * _MIXER
 
 
 @native

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.state import LEAF_SHIFT, PAGE, PAGE_SHIFT, Page, Shadow
+from vgpu.checks.runtime.state import CELL_RECORDS, LEAF_SHIFT, PAGE, PAGE_SHIFT, WRITES, Page, Shadow
 from vgpu.checks.runtime.tables import take
 from vgpu.native.functions import cold, inlined, native
 from vgpu.native.intrinsics import OnlyNative, fill_bytes, intrinsic, peek, poke, rarely
@@ -11,7 +11,7 @@ from vgpu.native.types import I64, U8, U32, Ptr
 ALL_UNDEFINED = 1
 _LEAF_PAGES = 1 << LEAF_SHIFT - PAGE_SHIFT
 _FREE_PAGES = Shadow.field("free_pages").offset
-_CELL_BYTES = 24
+_CELL_BYTES = 8 * CELL_RECORDS
 
 
 @native
@@ -29,7 +29,7 @@ def in_page(host: int, end: int) -> int:
 
 
 @native
-def _obtain(shadow: Shadow, free_list: int, size: int) -> int:
+def _take_reusing(shadow: Shadow, free_list: int, size: int) -> int:
     piece = peek(free_list, bits=64)
     if not piece:
         return take(shadow.arena, size)
@@ -46,27 +46,39 @@ def _give_back(free_list: int, piece: int) -> None:
 @native
 def drop_cells(shadow: Shadow, page: Page) -> None:
     if page.cells:
-        _give_back(shadow.free_cells.address + 8 * page.finer, page.cells.address)
+        _give_back(shadow.free_cells[page.cell_bits :].address, page.cells.address)
     page.cells = Ptr[I64](0)
-    page.finer = page.latest_read = page.latest_write = 0
+    page.cell_bits = page.latest_read = page.latest_write = 0
 
 
 @cold
-def refine(shadow: Shadow, page: Page, finer: int) -> None:
+def _split_cells(shadow: Shadow, page: Page, cell_bits: int) -> None:
     """A page's cells are as large as the smallest access that it has seen."""
-    cells = Ptr[I64](_obtain(shadow, shadow.free_cells.address + 8 * finer, _CELL_BYTES << finer))
-    old, latest_read, latest_write, split = page.cells, page.latest_read, page.latest_write, finer - page.finer
+    cells = Ptr[I64](_take_reusing(shadow, shadow.free_cells[cell_bits:].address, _CELL_BYTES << cell_bits))
+    old, latest_read, latest_write, split = page.cells, page.latest_read, page.latest_write, cell_bits - page.cell_bits
     if old:
-        for index in range(3 << finer):
+        for index in range(CELL_RECORDS << cell_bits):
             cells[index] = old[index >> split]
     else:
-        fill_bytes(cells.address, 0, _CELL_BYTES << finer)
+        fill_bytes(cells.address, 0, _CELL_BYTES << cell_bits)
     drop_cells(shadow, page)
-    page.cells, page.finer, page.latest_read, page.latest_write = cells, finer, latest_read, latest_write
+    page.cells, page.cell_bits, page.latest_read, page.latest_write = cells, cell_bits, latest_read, latest_write
+
+
+@native
+def prepare_cells(shadow: Shadow, page: Page, cell_bits: int, record: int) -> None:
+    """Readies a page for records that differ from this one only in their thread."""
+    if rarely(not page.cells or page.cell_bits < cell_bits):
+        _split_cells(shadow, page, cell_bits)
+    if record & WRITES:
+        page.latest_write = max(page.latest_write, record)
+    else:
+        page.latest_read = max(page.latest_read, record)
 
 
 @native
 def set_whole(shadow: Shadow, page: Page, undefined: int) -> None:
+    """Makes all of a page defined, or with `undefined` as 1, undefined."""
     if page.undefined > ALL_UNDEFINED:
         _give_back(shadow.address + _FREE_PAGES, page.undefined)
     if page.origins:
@@ -75,23 +87,24 @@ def set_whole(shadow: Shadow, page: Page, undefined: int) -> None:
 
 
 @cold
-def _spell_out(shadow: Shadow, page: Page) -> None:
-    bits = _obtain(shadow, shadow.address + _FREE_PAGES, PAGE)
+def _expand_bits(shadow: Shadow, page: Page) -> None:
+    bits = _take_reusing(shadow, shadow.address + _FREE_PAGES, PAGE)
     fill_bytes(bits, -page.undefined, PAGE)
     page.undefined = bits
 
 
 @native
 def bits_of(shadow: Shadow, page: Page) -> int:
+    """The address of a page's undefined bits."""
     if rarely(page.undefined <= ALL_UNDEFINED):
-        _spell_out(shadow, page)
+        _expand_bits(shadow, page)
     return page.undefined
 
 
 @cold
 def origins_of(shadow: Shadow, page: Page) -> Ptr[U32]:
     if not page.origins:
-        page.origins = Ptr[U32](_obtain(shadow, shadow.address + _FREE_PAGES, PAGE))
+        page.origins = Ptr[U32](_take_reusing(shadow, shadow.address + _FREE_PAGES, PAGE))
         fill_bytes(page.origins.address, 0, PAGE)
     return page.origins
 

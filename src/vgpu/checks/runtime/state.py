@@ -6,7 +6,7 @@ import enum
 from typing import Annotated
 
 from vgpu.native.functions import native
-from vgpu.native.types import I64, U8, U32, U64, Ptr, Struct
+from vgpu.native.types import I64, U8, U32, U64, PointsAt, Ptr, Struct
 from vgpu.runtime.state import BARRIER_COUNT, Strand
 
 SLOT = 0
@@ -15,11 +15,15 @@ PAGE_SHIFT, LEAF_SHIFT, ADDRESS_BITS = 12, 30, 48
 PAGE = 1 << PAGE_SHIFT
 
 # A record of an access is one word: from the top, its queue, time, thread, whether it writes, strength and place.
-# So a plain access came before a time if its record is less than that time's.
+# So a synchronous access came before a time if its record is less than `time << TIME_SHIFT`. 0 is no record.
 PLACES = 1 << 13
 STRENGTH_SHIFT, THREAD_SHIFT, TIME_SHIFT, QUEUE_SHIFT = 13, 16, 26, 61
 STRENGTH, WRITES = 3 << STRENGTH_SHIFT, 1 << 15
 THREADS, TIMES = 1 << TIME_SHIFT - THREAD_SHIFT, 1 << QUEUE_SHIFT - TIME_SHIFT
+
+# A cell is three records for a few bytes of memory: their last write, and the first and the last access since.
+WRITE, FIRST, LAST = range(3)
+CELL_RECORDS = 3
 
 LEASE_SHIFT = 4  # a block takes this much of the one clock at a time, so a time says whose it is
 LEASES_KEPT, WORKS_KEPT = 1 << 23, 1 << 16
@@ -31,6 +35,8 @@ ARRAY_BASE = 1 << 62  # a pointer's base is an address in global memory, or this
 
 
 class Strength(enum.IntEnum):
+    """Among which threads an access is atomic. Any but a weak one is called strong."""
+
     WEAK = 0
     VOLATILE_SHARED = 1
     BLOCK = 2
@@ -60,8 +66,8 @@ class Trait(enum.IntFlag):
     UPDATES = 256  # an atomic that computes with the old value
     UNRECORDED = 512  # checked against earlier accesses, but later ones are not checked against it
     NEEDS_PROXY_FENCE = 1024
-    PLAIN = 4096  # weak, synchronous and aligned to its size
     IGNORES_REWRITES = 2048  # a store to global memory does not count in lanes where it changes nothing
+    PLAIN = 4096  # weak, synchronous and aligned to its size
 
 
 class Problem(enum.IntEnum):
@@ -82,16 +88,19 @@ class Page(Struct):
     """The shadow of 4 KiB of our own addresses."""
 
     tracked: U32  # its definedness is followed
-    finer: U32  # it has 1 << finer cells
+    cell_bits: U32  # it has 1 << cell_bits cells
     undefined: U64  # 0 for no bit, 1 for all, or the address of a page of bits
-    origins: Ptr[U32]  # for every four bytes that were stored undefined
-    cells: Ptr[I64]  # each cell's last write, then the first and the last of the accesses since
-    latest_write: I64  # no record among the writes is greater
-    latest_read: I64  # nor among the other two
+    origins: Annotated[Ptr[U32], PointsAt("PAGE // 4")]  # for every four bytes that were stored undefined
+    # Every cell's `WRITE`, then every `FIRST`, then every `LAST`. So a cell's records lie 1 << cell_bits apart.
+    cells: Annotated[Ptr[I64], PointsAt("CELL_RECORDS << cell_bits")]
+    latest_write: I64  # no `WRITE` has a later time than this record
+    latest_read: I64  # likewise for `FIRST` and `LAST`
     work: U64  # the launch whose shared memory it last was
 
 
 class Lease(Struct):
+    """Whose a stretch of the clock is."""
+
     work: U32
     block: U32
 
@@ -117,10 +126,10 @@ class Shadow(Struct):
     """All that outlasts a launch."""
 
     arena: Arena
-    leaves: Ptr[U64]
-    leases: Ptr[Lease]
-    works: Ptr[WorkPlace]
-    now: U64
+    leaves: Annotated[Ptr[U64], PointsAt("1 << ADDRESS_BITS - LEAF_SHIFT")]  # each the address of an array of pages
+    leases: Annotated[Ptr[Lease], PointsAt("LEASES_KEPT")]
+    works: Annotated[Ptr[WorkPlace], PointsAt("WORKS_KEPT")]
+    now: U64  # the start of the next lease
     free_cells: Annotated[Ptr[U64], PAGE_SHIFT + 1]
     free_pages: U64
 
@@ -132,7 +141,7 @@ class Entry(Struct):
 
 
 class Table(Struct):
-    entries: Ptr[Entry]
+    entries: Annotated[Ptr[Entry], PointsAt("capacity")]
     capacity: U64
     used: U64
     generation: U64  # entries of any other are free
@@ -183,6 +192,30 @@ class Event(Struct):
     repeats: U64
 
 
+class Access(Struct):
+    """The access that is being checked. Nothing in it outlasts the call that checks it."""
+
+    probe: Probe
+    space: U64
+    floor: U64  # records of earlier times are ordered before it, or are of shared memory that another block had
+    delta: U64  # from the program's addresses to ours
+    addresses: Ptr[U64]  # of each lane
+    values: U64  # the address of the rows that a store writes, else 0
+    mask: U64  # the lanes of that store
+
+
+class Search(Struct):
+    """A search through a clock, which is kept for the next question about the same one."""
+
+    root: Clock
+    frontier: Annotated[Ptr[U64], PointsAt("frontier_capacity")]  # a heap of the clocks to visit, the newest on top
+    frontier_size: U64
+    frontier_capacity: U64
+    steps_left: I64
+    answered: U64  # the last record that the root was found to know, less its place
+    found: Annotated[Ptr[Table], 1]  # the clocks seen so far, and the times that they know of
+
+
 class Run(Struct):
     """A launch, or a copy or fill."""
 
@@ -190,34 +223,20 @@ class Run(Struct):
     arena: Arena
     work: U64
     horizon: U64  # whatever has an earlier time is ordered before the run by its stream
-    seen: Ptr[U64]  # for each stream, the position up to which it is
+    seen: Annotated[Ptr[U64], PointsAt("streams")]  # for each stream, the position up to which its work is so ordered
     streams: U64
-    probes: Ptr[Probe]
+    probes: Annotated[Ptr[Probe], PointsAt("probe_count")]
+    probe_count: U64
     first_origin: U64
     tracks_definedness: U64
-    # The access being checked.
-    probe: Probe
-    space: U64
-    floor: U64  # earlier records are ordered before it, or stale
-    delta: U64
-    addresses: Ptr[U64]
-    values: U64
-    mask: U64
-    # The search through a clock, which is kept for the next question about the same one.
-    root: Clock
-    frontier: Ptr[U64]
-    frontier_size: U64
-    frontier_capacity: U64
-    patience: I64
-    answered: U64  # the last record that the root was found to know, less its place
+    access: Annotated[Ptr[Access], 1]
+    search: Annotated[Ptr[Search], 1]
     joined: Clock  # the latest join
-    # Waiting in loops.
-    epoch: U64  # counts whatever could end a wait
+    epoch: U64  # counts whatever could end a loop's wait
     poll_count: U64
     event_count: U64
-    learnt: Annotated[Ptr[Table], 1]  # the times that the search has found
     flags: Annotated[Ptr[Table], 1]  # the clock that each address and mbarrier carries
-    signals: Annotated[Ptr[Table], 1]  # for each block, the last barrier after which it wrote a flag
+    flags_written_after: Annotated[Ptr[Table], 1]  # each block's `flag_written_after`, which outlasts the block
     reported: Annotated[Ptr[Table], 1]
     blocks: Annotated[Ptr[Table], 1]  # states, by the address of the engine's block
     polled: Annotated[Ptr[U64], POLLS_KEPT]  # the starts of the allocations that waiting loops read
@@ -235,15 +254,15 @@ class BarrierState(Struct):
 
 class BlockState(Struct):
     run: Run
-    leader: BlockState  # the first of its cluster
+    leader: BlockState  # the first of its cluster; null unless that has several blocks
     warps: Ptr[WarpState]
     number: U64
-    birth: U64
+    began: U64  # this and the next four are times
     now: U64
-    settled: U64  # the time of its last barrier
+    last_barrier: U64  # of the whole block; `began` until there is one
     proxy_fenced: U64
-    signalled: U64  # its entry in `Run.signals`
-    listened: U64  # it has read a flag that another block wrote
+    flag_written_after: U64  # the last barrier after which it wrote a flag
+    read_foreign_flag: U64  # it has read a flag that another block wrote
     skipped: U64  # a bit for each barrier that some thread has gone past without arriving
     skipper: U64
     skipper_probe: U64
@@ -252,7 +271,7 @@ class BlockState(Struct):
 
 
 class LaneState(Struct):
-    known: Clock
+    known: Clock  # what it has acquired
     near: Clock  # read from flags, for a fence of any scope to acquire
     far: Clock  # and for one that reaches past the block
     near_release: Clock  # what its last fence released, with its own accesses before `near_time`
@@ -268,10 +287,10 @@ class WarpState(Struct):
     first_thread: U64
     width: U64
     synced: U64  # when all its lanes last met
-    partly_synced: U64
-    busy: U64  # it has touched memory since `synced`
-    informed: U64  # `lanes` is in use
-    ticketed: U64  # lanes whose `far` holds what an atomic update read
+    partly_synced: U64  # when some of them last did
+    accessed_since_sync: U64
+    has_lane_states: U64  # `lanes` is in use
+    updated_flags: U64  # the lanes whose `near` and `far` hold what an atomic update read
     barrier_epoch: U64  # in which it last passed a barrier
     stall_epoch: U64
     stalled_once: U64
@@ -290,6 +309,17 @@ Row = Ptr[U8]  # of elements whose size the probe gives
 @native
 def warp_of(strand: Strand) -> WarpState:
     return WarpState(strand.warp.tool)
+
+
+@native
+def access_of(warp: WarpState) -> Access:
+    return warp.block.run.access[0]
+
+
+@native
+def cluster_began(block: BlockState) -> int:
+    """What shared memory remembers from before this time was another cluster's."""
+    return block.leader.began if block.leader else block.began
 
 
 @native

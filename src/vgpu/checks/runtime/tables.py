@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.state import EVENTS_KEPT, Arena, Entry, Event, Table, WarpState
+from vgpu.checks.runtime.state import EVENTS_KEPT, Arena, Entry, Event, Probe, Run, Table, WarpState
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import fill_bytes, shift_right
 from vgpu.native.types import Ptr
@@ -13,7 +13,7 @@ _MIXER = 0x9E3779B97F4A7C15
 @native
 def take(arena: Arena, size: int) -> int:
     piece = arena.next
-    arena.next = piece + size + 63 & -64
+    arena.next = (piece + size + 63) & -64
     return piece
 
 
@@ -71,9 +71,17 @@ def clear(table: Table) -> None:
     table.used = 0
 
 
+@native
+def probe_number(run: Run, probe: Probe) -> int:
+    return (probe.address - run.probes.address) // Probe.sizeof()
+
+
 @cold
 def report(warp: WarpState, lane: int, problem: int, probe: int, distinction: int) -> Event:
-    """Gives the event for the caller to complete, or null if it is a repeat."""
+    """Gives the event for the caller to complete, or null if it is a repeat.
+
+    It is one if the problem, the probe and the distinction, which is any number, are all the same.
+    """
     run = warp.block.run
     key = (distinction * _MIXER + probe) * 16 + problem
     known = get(run.reported[0], key)

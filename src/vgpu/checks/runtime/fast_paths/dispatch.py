@@ -1,0 +1,100 @@
+"""The calls that precede loads and stores. They offer plain accesses to the fast paths, and the rest to `access.py`."""
+
+from __future__ import annotations
+
+from vgpu.checks.runtime.access import check_read, check_store
+from vgpu.checks.runtime.fast_paths.full_rows import try_full_row
+from vgpu.checks.runtime.fast_paths.lane_groups import take_lane_groups
+from vgpu.checks.runtime.records import for_lane, record_of_probe, shared_horizon
+from vgpu.checks.runtime.state import ARRAY_BASE, TIME_SHIFT, Probe, Row, Trait, is_full, warp_of
+from vgpu.ir.attributes import WINDOW_BYTES, Space
+from vgpu.native.functions import inlined, native, vectorized
+from vgpu.native.intrinsics import fill_bytes, rarely, shift_right, trailing_zeros
+from vgpu.native.types import U32, U64, Ptr
+from vgpu.runtime.state import Action, Strand
+
+_SHORT_ROW = 16  # lanes, as in a row of a 16x16 block
+_SHORT_MASK = (1 << _SHORT_ROW) - 1
+
+
+@inlined
+def take_plain_lanes(
+    strand: Strand, mask: int, probe: Probe, base: int, addresses: Ptr[U64], *, writes: int, width: int
+) -> int:
+    """Tries the fast paths, the fastest first. Gives the lanes that are left."""
+    warp, worker = warp_of(strand), strand.worker
+    run, size, traits = warp.block.run, probe.size, probe.traits
+    if rarely(not traits & Trait.PLAIN or is_full(run)):
+        return mask
+
+    # The range that the addresses must lie in. In global memory it is the one that the general path last found here.
+    start, length, delta, lane_stride = probe.start, probe.length, probe.delta, 0
+    races, horizon = int(traits & Trait.GLOBAL_RACES), run.horizon << TIME_SHIFT
+    if probe.space == Space.SHARED:
+        start, delta = worker.code.shared_start, strand.warp.block.shared
+        length = worker.shared_limit - start
+        races, horizon = traits & Trait.SHARED_RACES, shared_horizon(warp.block) << TIME_SHIFT
+    elif probe.space == Space.LOCAL:
+        start, length, delta = 0, strand.local_limit, strand.warp.local
+        lane_stride, races = worker.local_stride, 0
+    elif rarely(probe.version != worker.table.version or (base and base != probe.base)):
+        return mask
+    if base > 0 and base & ARRAY_BASE:
+        array, end = run.probes[(base ^ ARRAY_BASE) >> 32], start + length
+        start = max(start, base & (WINDOW_BYTES - 1))
+        if array.size:
+            end = min(end, start + array.size)
+        length = max(end - start, 0)
+
+    warp.accessed_since_sync = 1
+    if races:
+        shadow, shift, record = run.shadow, trailing_zeros(size), record_of_probe(warp, probe)
+        may_be_one_row = (
+            mask == shift_right(-1, 64 - width) and addresses[width - 1] - addresses[0] == (width - 1) * size
+        )
+        if may_be_one_row and try_full_row(
+            shadow, addresses, start, length, delta, shift, record, horizon, writes=writes, count=width
+        ):
+            return 0
+        for lane in range(0, width, _SHORT_ROW):
+            row, own = addresses[lane:], for_lane(record, lane)
+            if (mask >> lane) & _SHORT_MASK == _SHORT_MASK and try_full_row(
+                shadow, row, start, length, delta, shift, own, horizon, writes=writes, count=_SHORT_ROW
+            ):
+                mask &= ~(_SHORT_MASK << lane)
+    if not mask:
+        return 0
+    return take_lane_groups(
+        warp, mask, probe, addresses, start, length, delta, lane_stride, races, horizon, writes=writes, width=width
+    )
+
+
+@native
+def before_load(
+    strand: Strand, mask: int, probe: int, base: int, addresses: Ptr[U64], bits: Row, origins: Ptr[U32], *, width: int
+) -> None:
+    """Gives the undefined bits of each element, and each lane's origin."""
+    found = warp_of(strand).block.run.probes[probe]
+    fill_bytes(origins.address, 0, 4 * width)
+    for start in range(0, found.size, 4):  # a short row spills into the origins, which come next
+        fill_bytes(bits.address + start * width, 0, 4 * width)
+    left = take_plain_lanes(strand, mask, found, base, addresses[:width], writes=0, width=width)
+    if rarely(left):
+        check_read(strand, left, probe, base, addresses, bits, origins, action=Action.READ)
+
+
+@vectorized
+def before_store(
+    strand: Strand, mask: int, probe: int, base: int, addresses: Ptr[U64], rows: Row, *, width: int
+) -> None:
+    """The rows are the values and, if they may be undefined, those bits of each and then the origins."""
+    found, undefined = warp_of(strand).block.run.probes[probe], 0
+    if found.traits & Trait.SHADOWED:
+        origins = Ptr[U32](rows.address + 2 * found.size * width)
+        for lane in range(width):
+            undefined |= origins[lane]
+    left = mask
+    if not undefined:
+        left = take_plain_lanes(strand, mask, found, base, addresses[:width], writes=1, width=width)
+    if rarely(left):
+        check_store(strand, left, mask, probe, base, addresses, rows)

@@ -1,0 +1,140 @@
+"""Races by the memory model that are let through, because NVIDIA's own examples and libraries rely on them.
+
+These are the ones that are recognised while a kernel runs. `docs/checks-design.md` says where the others are.
+"""
+
+from __future__ import annotations
+
+import enum
+
+from vgpu.checks.runtime.clocks import join
+from vgpu.checks.runtime.definedness import read_element
+from vgpu.checks.runtime.records import is_from_block, is_strong, is_write, owner_of, thread_of, time_of
+from vgpu.checks.runtime.state import FIRST, LAST, WORKS_KEPT, WRITE, BlockState, Clock, Run, WarpState, access_of
+from vgpu.checks.runtime.tables import get, put
+from vgpu.ir.attributes import Space
+from vgpu.native.functions import cold, native
+from vgpu.native.intrinsics import below, lanes
+from vgpu.native.types import I64, Ptr
+
+
+class Idiom(enum.IntEnum):
+    NONE = 0
+    FLAG_ALREADY_READ = 1
+    SAME_VALUE = 2
+    HOST_SETS_FLAG = 3
+    READ_BEFORE_FLAG = 4
+
+
+@native
+def excusing_idiom(warp: WarpState, lane: int, earlier: int, cell: Ptr[I64], stride: int) -> int:
+    """The `Idiom` that a lane's access and an earlier one in a cell follow, for two that would otherwise race."""
+    if is_write(earlier):
+        if _flag_already_read(warp, cell, stride):
+            return Idiom.FLAG_ALREADY_READ
+        if _stores_same_value(warp, lane, earlier):
+            return Idiom.SAME_VALUE
+    else:
+        if _host_sets_flag(warp.block.run, earlier):
+            return Idiom.HOST_SETS_FLAG
+        if _read_before_flag(warp, earlier):
+            return Idiom.READ_BEFORE_FLAG
+    return Idiom.NONE
+
+
+@native
+def _flag_already_read(warp: WarpState, cell: Ptr[I64], stride: int) -> bool:
+    """An atomic write that the block has read comes before what it does there next, fence or no fence."""
+    if not is_strong(cell[WRITE * stride]):
+        return False
+    return _is_own_strong_read(warp, cell[FIRST * stride]) or _is_own_strong_read(warp, cell[LAST * stride])
+
+
+@native
+def _is_own_strong_read(warp: WarpState, record: int) -> bool:
+    return is_strong(record) and not is_write(record) and is_from_block(warp, record)
+
+
+@native
+def _stores_same_value(warp: WarpState, lane: int, earlier: int) -> bool:
+    """A store writes what an earlier one did, so that their order cannot matter."""
+    access = access_of(warp)
+    if not access.values:
+        return False
+    element, other = access.probe.element, thread_of(earlier) - warp.first_thread
+    # If the earlier one is another lane of the same instruction, its value is not in memory yet.
+    together = (
+        below(other, warp.width)
+        and other != lane
+        and access.mask >> other & 1
+        and access.addresses[other] == access.addresses[lane]
+    )
+    for start in range(0, access.probe.size, element):
+        row = access.values + start * warp.width
+        theirs = row + other * element if together else access.addresses[lane] + access.delta + start
+        if read_element(theirs, element) != read_element(row + lane * element, element):
+            return False
+    return True
+
+
+@native
+def _host_sets_flag(run: Run, read: int) -> bool:
+    """A copy or a fill writes a flag that a kernel polls."""
+    return is_strong(read) and run.shadow.works[run.work & (WORKS_KEPT - 1)].by_host != 0
+
+
+@native
+def _read_before_flag(warp: WarpState, read: int) -> bool:
+    """A read has its value by the next barrier. So a block that hears of a flag set after that may overwrite it.
+
+    No fence is involved, and the memory model makes no such promise, but Thrust's in-place algorithms rely on it.
+    """
+    run = warp.block.run
+    owner = owner_of(run, read)
+    if not warp.block.read_foreign_flag or access_of(warp).space != Space.GLOBAL:
+        return False
+    if owner.work != run.work or is_from_block(warp, read):
+        return False
+    return time_of(read) < get(run.flags_written_after[0], owner.block + 1)
+
+
+@native
+def note_flag_write(block: BlockState) -> None:
+    """For `_read_before_flag`: a strong write to global memory."""
+    if block.flag_written_after < block.last_barrier:
+        block.flag_written_after = block.last_barrier
+        put(block.run.arena, block.run.flags_written_after[0], block.number + 1, block.last_barrier)
+
+
+@native
+def note_flag_read(warp: WarpState, write: int) -> None:
+    """For `_read_before_flag`: a strong read has taken its value from this write."""
+    if is_strong(write) and not is_from_block(warp, write):
+        warp.block.read_foreign_flag = 1
+
+
+# The next two act before the rule is asked, so that it never sees a race.
+
+
+@cold
+def changing_lanes(warp: WarpState, mask: int) -> int:
+    """Those of a store that may change memory. With `Trait.IGNORES_REWRITES` the others do not count as accesses."""
+    access = access_of(warp)
+    element, changing = access.probe.element, 0
+    for lane in lanes(mask):
+        for start in range(0, access.probe.size, element):
+            value = read_element(access.values + start * warp.width + lane * element, element)
+            if value != read_element(access.addresses[lane] + access.delta + start, element):
+                changing |= 1 << lane
+    return changing
+
+
+@native
+def acquire_at_barrier(warp: WarpState, mask: int) -> None:
+    """CUDA's own last-block example has no fence between its atomic and its barrier, so a barrier stands for one."""
+    run = warp.block.run
+    for lane in lanes(warp.updated_flags & mask):
+        state = warp.lanes[lane]
+        state.known = join(run, state.known, join(run, state.near, state.far))
+        state.near = state.far = Clock(0)
+    warp.updated_flags &= ~mask

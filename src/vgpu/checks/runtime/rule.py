@@ -1,0 +1,216 @@
+"""The race rule. It is stated here and nowhere else: `fast_paths/` only skips it where its answer is plain.
+
+Two accesses to the same byte race unless
+
+- the earlier one happened before the later one,
+- both only read,
+- both are atomic, each in a scope that holds the other's thread, or
+- they are one of the idioms that `idioms.py` lets through.
+"""
+
+from __future__ import annotations
+
+import enum
+
+from vgpu.checks.runtime.clocks import knows
+from vgpu.checks.runtime.idioms import excusing_idiom, note_flag_read
+from vgpu.checks.runtime.pages import page_of
+from vgpu.checks.runtime.records import (
+    horizon_of,
+    is_from_block,
+    is_strong,
+    is_write,
+    owner_of,
+    queue_of,
+    strength_of,
+    thread_of,
+    time_of,
+)
+from vgpu.checks.runtime.state import (
+    CELL_RECORDS,
+    FIRST,
+    LANES,
+    LAST,
+    LEASE_SHIFT,
+    LEASES_KEPT,
+    PLACES,
+    WORKS_KEPT,
+    WRITE,
+    Problem,
+    Run,
+    Strength,
+    Trait,
+    WarpState,
+    access_of,
+)
+from vgpu.checks.runtime.tables import probe_number, report
+from vgpu.ir.attributes import Space
+from vgpu.native.functions import apart, cold, native
+from vgpu.native.intrinsics import below, stack_array
+from vgpu.native.types import I64, Ptr
+
+
+class Verdict(enum.IntEnum):
+    ORDERED = 0
+    COMPATIBLE = 1  # both read, or both are atomic
+    LET_THROUGH = 2
+    RACE = 3
+
+
+@apart
+def check_cell(warp: WarpState, lane: int, host: int, record: int, cell: Ptr[I64], stride: int) -> None:
+    """Compares a lane's access with the three that a cell remembers, which lie `stride` apart, and remembers it."""
+    traits, write = access_of(warp).probe.traits, cell[WRITE * stride]
+    if traits & Trait.OBSERVES and write:
+        _follow_flag_of_other_work(warp.block.run, record, write)
+        note_flag_read(warp, write)
+    if traits & Trait.NEEDS_PROXY_FENCE and _lacks_proxy_fence(warp, lane, record, write):
+        _report(warp, lane, Problem.PROXY_RACE, host, write)
+
+    needed = stack_array(I64, CELL_RECORDS)
+    for slot in range(CELL_RECORDS):
+        earlier, needed[slot] = cell[slot * stride], 0
+        if earlier:
+            verdict = _verdict(warp, lane, record, earlier, cell, stride)
+            if verdict == Verdict.RACE:
+                _report(warp, lane, Problem.RACE, host, earlier)
+            if _is_still_needed(warp, record, earlier, slot, verdict):
+                needed[slot] = earlier
+    if not traits & Trait.UNRECORDED:
+        _remember(warp, host, record, cell, stride, needed)
+
+
+@native
+def _verdict(warp: WarpState, lane: int, record: int, earlier: int, cell: Ptr[I64], stride: int) -> int:
+    if _happened_before(warp, lane, earlier):
+        return Verdict.ORDERED
+    if not is_write(record) and not is_write(earlier):
+        return Verdict.COMPATIBLE
+    if _both_atomic(warp, record, earlier):
+        return Verdict.COMPATIBLE
+    if excusing_idiom(warp, lane, earlier, cell, stride):
+        return Verdict.LET_THROUGH
+    return Verdict.RACE
+
+
+# What orders two accesses
+
+
+@native
+def _happened_before(warp: WarpState, lane: int, earlier: int) -> bool:
+    """Whether an access happened before what a lane does now. Those too old to trace count as if they did."""
+    run, time = warp.block.run, time_of(earlier)
+    if time < access_of(warp).floor or run.shadow.now - time >= LEASES_KEPT << LEASE_SHIFT:
+        return True
+    owner = owner_of(run, earlier)
+    if owner.work != run.work:
+        return _ordered_by_streams(run, owner.work)
+    if is_from_block(warp, earlier) and not queue_of(earlier) and _ordered_in_block(warp, lane, earlier):
+        return True
+    if not warp.has_lane_states or not warp.lanes[lane].known:
+        return False
+    return knows(warp, warp.lanes[lane].known, earlier, owner.block)
+
+
+@native
+def _ordered_by_streams(run: Run, work: int) -> bool:
+    place = run.shadow.works[work & (WORKS_KEPT - 1)]
+    if place.work != work:
+        return True  # too old to trace
+    return place.stream < run.streams and run.seen[place.stream] >= place.position
+
+
+@native
+def _ordered_in_block(warp: WarpState, lane: int, earlier: int) -> bool:
+    """By the lane's own program, a barrier of the whole block, or an operation of the warp."""
+    time, other = time_of(earlier), thread_of(earlier) - warp.first_thread
+    if other == lane or time < warp.block.last_barrier:
+        return True
+    if not below(other, warp.width):
+        return False
+    return time < warp.synced or (time < warp.partly_synced and time < warp.met[lane * LANES + other])
+
+
+@native
+def _follow_flag_of_other_work(run: Run, record: int, write: int) -> None:
+    """A launch that reads a flag which other work has set counts from then on as coming after all of that work."""
+    work = owner_of(run, write).work
+    place = run.shadow.works[work & (WORKS_KEPT - 1)]
+    if work == run.work or place.work != work or place.stream >= run.streams:
+        return
+    polls_copy = place.by_host and not is_write(record)
+    reads_release = not place.by_host and place.released and is_strong(write)
+    if polls_copy or reads_release:
+        run.seen[place.stream] = max(run.seen[place.stream], place.position)
+
+
+@native
+def _both_atomic(warp: WarpState, record: int, earlier: int) -> bool:
+    """Whether two accesses are strong, each in a scope that holds the other's thread."""
+    ours, theirs = strength_of(record), strength_of(earlier)
+    if ours == Strength.WEAK or theirs == Strength.WEAK:
+        return False
+    if ours == Strength.VOLATILE_SHARED and theirs == Strength.VOLATILE_SHARED:
+        # Within a warp, that is the old mistake of taking its lanes to run in step.
+        return not (below(thread_of(earlier) - warp.first_thread, warp.width) and is_from_block(warp, earlier))
+    if ours == Strength.BLOCK or theirs == Strength.BLOCK:
+        return is_from_block(warp, earlier)
+    return True
+
+
+@native
+def _lacks_proxy_fence(warp: WarpState, lane: int, record: int, write: int) -> bool:
+    """For an asynchronous operation: whether it reads shared memory that a thread wrote since the last such fence."""
+    access = access_of(warp)
+    if access.space != Space.SHARED or is_write(record) or queue_of(write):
+        return False
+    unfenced = time_of(write) >= max(warp.block.proxy_fenced, access.floor)
+    return unfenced and is_from_block(warp, write) and _happened_before(warp, lane, write)
+
+
+# What a cell remembers
+
+
+@native
+def _is_still_needed(warp: WarpState, record: int, earlier: int, slot: int, verdict: int) -> bool:
+    """Whether a later access could race with the earlier one, and not with the one that is being checked."""
+    observes = access_of(warp).probe.traits & Trait.OBSERVES
+    if slot != WRITE and is_write(earlier) and not is_write(record) and not observes:
+        return True  # a read cannot stand in for a write
+    if verdict == Verdict.ORDERED:
+        # Nor can a strong access for a weak write, which other strong ones would race with.
+        return is_strong(record) and is_write(earlier) and not is_strong(earlier) and earlier >= horizon_of(warp)
+    if verdict == Verdict.COMPATIBLE:
+        return not (observes and is_write(earlier))  # an atomic that uses a write's value comes after it
+    return False  # one bug is one finding
+
+
+@native
+def _remember(warp: WarpState, host: int, record: int, cell: Ptr[I64], stride: int, needed: Ptr[I64]) -> None:
+    """A read joins the accesses since the last write. A write takes that one's place, which joins them if it is needed.
+
+    There is room for two of them: the first stays, and the last is replaced.
+    """
+    first, last, joining = needed[FIRST], needed[LAST], record
+    if is_write(record):
+        cell[WRITE * stride], joining = record, needed[WRITE]
+    if not first:
+        first = joining
+    elif joining:
+        last = joining
+    cell[FIRST * stride], cell[LAST * stride] = first, last
+    if is_write(joining):
+        page = page_of(warp.block.run.shadow, host)
+        page.latest_read = max(page.latest_read, joining)
+
+
+@cold
+def _report(warp: WarpState, lane: int, problem: int, host: int, earlier: int) -> None:
+    run, access = warp.block.run, access_of(warp)
+    owner = owner_of(run, earlier)
+    earlier_place = owner.work * PLACES + (earlier & (PLACES - 1))
+    event = report(warp, lane, problem, probe_number(run, access.probe), earlier_place)
+    if event:
+        event.space, event.accessed = access.space, host - access.delta
+        event.other, event.other_work, event.other_block = earlier, owner.work, owner.block
+        event.other_thread = thread_of(earlier)
