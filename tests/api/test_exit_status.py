@@ -84,6 +84,12 @@ def test_a_program_that_cannot_load_the_shim_fails_and_is_told_why():
     assert result.returncode and "not-run: " in result.stderr and "Link it without -static" in result.stderr
 
 
+def test_an_assertion_that_the_program_learns_of_is_its_own_affair_in_a_plain_run(app):
+    plain = run(app, "assert_read")
+    assert (plain.returncode, "Assertion `x` failed" in plain.stderr, "vgpu:" in plain.stderr) == (0, True, False)
+    assert run("--check", "default", app, "assert_read").returncode == 66
+
+
 def test_a_refused_query_is_not_work(app):
     result = run(app, "query")
     assert (result.returncode, "is not supported" in result.stderr) == (0, True)

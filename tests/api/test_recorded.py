@@ -11,7 +11,7 @@ RECORDED = ("statuses", "behaviour", "driver", "graphs", "compiled_kernels")
 # These make mistakes on purpose.
 WITH_FINDINGS = {
     *(f"statuses {name}" for name in ("allocation", "registration", "copies", "reset", "pools")),
-    *(f"behaviour {name}" for name in ("failed_assertion", "sticky_error", "misaligned_write", "shared_overrun")),
+    *(f"behaviour {name}" for name in ("sticky_error", "misaligned_write", "shared_overrun")),
 }
 
 # The card's line and ours, where we mean to differ.
@@ -59,7 +59,7 @@ def test_graphs_give_the_same_when_the_checks_run_their_branches_apart():
 
 
 def test_assertion_prints_the_cards_message():
-    message = run("--check=-aborted", built("behaviour"), "failed_assertion").stderr
+    message = run(built("behaviour"), "failed_assertion").stderr
     assert re.sub(r"^.*behaviour\.cu:\d+: ", "", message) == (
         "void insist(int): block: [0,0,0], thread: [0,0,0] Assertion `value < 3` failed.\n"
     )

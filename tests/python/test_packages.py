@@ -45,9 +45,12 @@ def test_cupy_reduces_on_an_older_gpu():
     assert output_of(python_with("stack"), "-c", "import cupy; print(cupy.arange(1000).sum())") == "499500\n"
 
 
-@pytest.mark.parametrize("script", ["warp_kernel.py", "cuda_python.py"])
-def test_packages_with_a_stripped_runtime(script):
-    passes(python_with("stack"), SCRIPTS / script, env={"VGPU_CUDART_STATIC": static_runtimes()})
+@pytest.mark.parametrize(
+    ("script", "gpu"), [("cuda_python.py", "h100"), *(("warp_kernel.py", gpu) for gpu in ("a100", "h100", "rtx5090"))]
+)
+def test_packages_with_a_stripped_runtime(script, gpu):
+    """Warp's prebuilt kernels have PTX for capability 7.5 only. This is what lets them run from that on other GPUs."""
+    passes("--gpu", gpu, python_with("stack"), SCRIPTS / script, env={"VGPU_CUDART_STATIC": static_runtimes()})
 
 
 def test_stripped_package_names_the_runtime_to_fetch(tmp_path):

@@ -1,4 +1,4 @@
-"""The finding `api-misuse`: a launch, copy or fill that the runtime refused, and whose error the program never read."""
+"""Errors that the program never read: a refused launch, copy or fill (`api-misuse`), and an aborted kernel."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from vgpu.device.status import Status
 from vgpu.findings.finding import Finding
+from vgpu.messages import say
 
 if TYPE_CHECKING:
     from vgpu.api.thread import Thread
@@ -31,6 +32,7 @@ class Refusals:
 
     def __init__(self) -> None:
         self._unread: dict[int, dict[CallSite, _Refusal]] = {}  # by thread, the latest last
+        self.aborts: list[tuple[Status, Finding]] = []
 
     def add(self, thread: Thread, status: int, reason: str) -> None:
         site, after_fault = thread.site, thread.current and thread.current.fault
@@ -46,14 +48,30 @@ class Refusals:
 
     def last_error_read(self, thread: Thread) -> None:
         self._unread.pop(thread.number, None)
+        self._excuse_aborts(None)
 
     def status_described(self, thread: Thread, status: int) -> None:
         """A program that asks for a status's name has seen it."""
         if unread := self._unread.get(thread.number):
             self._unread[thread.number] = {site: each for site, each in unread.items() if each.status != status}
+        self._excuse_aborts(status)
+
+    def _excuse_aborts(self, seen: int | None) -> None:
+        for status, finding in self._take_aborts():
+            if seen not in (None, status):
+                self.aborts.append((status, finding))
+            elif status != Status.ASSERT:  # which has printed the card's own message
+                say(finding.describe())
+
+    def _take_aborts(self) -> list[tuple[Status, Finding]]:
+        taken = list(self.aborts)
+        del self.aborts[: len(taken)]
+        return taken
 
     def report(self, system: System) -> None:
         """For when the program can no longer read them."""
+        for _, finding in self._take_aborts():
+            system.findings.add(finding)
         threads, self._unread = self._unread, {}
         if "api-misuse" not in system.findings.kinds:
             return

@@ -66,6 +66,7 @@ class Session:
                 environment = self.client.environment()
                 self._pick_gpu(environment)
                 system = System(self.client, self.settings, self.machine, self.findings, environment)
+                system.unread_aborts = None if self.settings.check else self.refusals.aborts
                 self._attach_tools(system)
                 self.client.uses_gpus = True
                 self.client.traces_all_calls = bool(system.observers)

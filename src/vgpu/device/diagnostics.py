@@ -192,13 +192,16 @@ def _explain_fault(context: Context, kernel: str, fault: KernelFault) -> Status:
     findings = context.system.findings
     finding = fault.finding if isinstance(fault, ExplainedFault) else _kernel_finding(context, kernel, fault)
     is_assertion = isinstance(fault, AssertionFailed)
-    if finding.kind in findings.kinds:
+    status = Status.ASSERT if is_assertion else STATUS_OF_FAULT[fault.kind]
+    if finding.kind == "aborted" and "aborted" in findings.kinds and context.system.unread_aborts is not None:
+        context.system.unread_aborts.append((status, finding))
+    elif finding.kind in findings.kinds:
         findings.add(finding)
     elif fault.kind in CAUSE_OF_FAULT:
         findings.add_not_run(CAUSE_OF_FAULT[fault.kind], finding.message, kernel, locations=finding.locations)
     elif not is_assertion:  # that has printed the card's own message
         say(finding.describe())
-    return Status.ASSERT if is_assertion else STATUS_OF_FAULT[fault.kind]
+    return status
 
 
 def _cannot_run(name: str, work: Work, error: Exception) -> str:

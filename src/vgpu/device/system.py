@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from vgpu.device.virtual_memory import VirtualMemory
     from vgpu.engine.instrumentation import Instrument, Supervisor
     from vgpu.findings.collector import Findings
+    from vgpu.findings.finding import Finding
     from vgpu.machine.machine import Machine
     from vgpu.settings import Settings
 
@@ -42,6 +43,8 @@ class System:
         self.machine = machine
         self.profile = machine.profile
         self.findings = findings
+        # If this is a list, an aborted kernel waits in it, and is a finding only if the program never learns of it.
+        self.unread_aborts: list[tuple[Status, Finding]] | None = None
         self.explained_calls: set[CallSite] = set()  # refused calls that have had a finding
         self.membership = Membership(machine, host.pid)
         self.observers: list[Observer] = []

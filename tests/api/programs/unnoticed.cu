@@ -20,7 +20,8 @@ int main(int, char** arguments) {
   if (is("instruction")) unsupported<<<1, 1>>>(p);
   if (is("call")) cudaGraphicsMapResources(0, nullptr);
   if (is("query")) cudaGraphicsResourceGetMappedPointer(nullptr, nullptr, nullptr);
-  if (is("assert")) asserts<<<1, 1>>>(0);
+  if (is("assert") || is("assert_read")) asserts<<<1, 1>>>(0);
+  if (is("assert_read")) cudaGetErrorString(cudaDeviceSynchronize());
   if (is("trap")) traps<<<1, 1>>>();
   if (is("spin") || is("abandon")) spins<<<1, 1>>>(p);
   if (is("abandon")) _exit(0);
