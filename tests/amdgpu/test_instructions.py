@@ -273,6 +273,18 @@ def test_mfma_multiplies_sixteen_blocks():
         assert result[row].tolist() == (single(s.a)[s.lane & ~3 | row] * single(s.b) + 1).tolist()
 
 
+def test_mfma_of_xf32_is_one_block_with_two_elements_in_a_lane():
+    lane = np.arange(64)
+    matrix = np.arange(16 * 8, dtype=np.float32).reshape(16, 8)  # both A and the transpose of B
+    inputs = np.full((8, 64), 7, np.float32)
+    inputs[1:3] = [matrix[lane % 16, lane // 16 * 2 + element] for element in range(2)]
+    text = "v_mfma_f32_16x16x8_xf32 v[4:7], v[2:3], v[2:3], 0"
+    result = single(run_lines(CDNA3, text, inputs.view(np.uint32), tier=1).copy())
+    for row in range(4):
+        assert result[3 + row].tolist() == (matrix @ matrix.T)[lane // 16 * 4 + row, lane % 16].tolist()
+    assert set(result[7]) == {7}
+
+
 @pytest.mark.parametrize(
     ("target", "text", "named"),
     [

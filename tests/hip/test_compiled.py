@@ -11,7 +11,8 @@ from support.programs import output_of
 
 from vgpu.amdgpu.bundle import bundles_in
 from vgpu.amdgpu.decoder import Decoder
-from vgpu.amdgpu.isa import ACCUMULATOR, NULL, VECTOR
+from vgpu.amdgpu.instructions import matrix
+from vgpu.amdgpu.isa import ACCUMULATOR, NULL, VECTOR, isa_of, opcodes
 from vgpu.amdgpu.module import AmdModule
 from vgpu.api.hip import abi, properties
 from vgpu.binaries.elf import Elf
@@ -72,6 +73,21 @@ def test_decoder_agrees_with_llvm(name, level, tmp_path):
 def test_recorded_encodings_are_llvms():
     hip.llvm_tool("llvm-mc")
     assert {key: amd.llvm_encoding(*key) for key in amd.recorded()} == amd.recorded()
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942"])
+def test_llvm_takes_each_mfma_with_as_many_registers_as_we_use(target):
+    def registers(first, bits):
+        return f"v[{first}:{first + bits // 32 - 1}]"
+
+    hip.llvm_tool("llvm-mc")
+    lines = []
+    for name in {name for name in opcodes(isa_of(target)).values() if name.startswith("v_mfma")}:
+        form = matrix._mfma_form(name)
+        sums = registers(0, form.layout.results * form.result.bits)
+        inputs = registers(64, form.layout.inputs * matrix._ELEMENT_BITS[form.left])
+        lines.append(f"{name} {sums}, {inputs}, {inputs}, {sums}")
+    assert len(amd.llvm_encoding(target, "\n".join(lines))) >= 16 * len(lines) > 0
 
 
 def test_layouts_are_those_of_the_headers():

@@ -2,6 +2,7 @@
 
 import csv
 import html.parser
+import json
 import math
 import re
 from pathlib import Path
@@ -126,6 +127,16 @@ def test_options_reach_the_program_and_its_status_comes_back(program, tmp_path):
     assert [(row["Kernel Name"][:4], row["CC"], row["Metric Value"]) for row in rows_of(log)] == [("copy", "7.5", "0")]
     assert "nvidia/t4 is uncalibrated" in log
     assert "returned an error code (7)" in log
+
+
+def test_a_saved_profile_of_version_1_opens_whole(capsys):
+    path = Path(__file__).with_name("version_1.vgpu-prof")
+    kernels = results.load(str(path))
+    assert json.loads(results.dumps(kernels)) == json.loads(path.read_text())
+    assert kernels[0].counted["absent"] == kernels[0].lines[0].estimated["absent"] == 0
+    assert main(["ncu", "-i", str(path), "--set", "full"]) == 0
+    assert "Executed Instructions" in capsys.readouterr().out
+    assert "Roofline" in render(kernels)
 
 
 def test_selection():

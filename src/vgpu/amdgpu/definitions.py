@@ -7,6 +7,9 @@ Braces list alternatives, and blanks separate names. The signature gives the typ
 a type such as f32, i16 or u64; `mask`, a predicate kept in scalar registers; `T`, the last type in the name; or `D`,
 the first. Sources arrive with their modifiers applied, and an f16 arrives and leaves as a float. An `@instruction`
 reads and writes its own operands. An instruction that a later generation renamed is declared by its oldest name.
+
+The last argument says what the instruction asks of a card, for the profiler: a `Category`, which takes its format from
+the types in the name, or a function from the name to a whole `Demand`.
 """
 
 from __future__ import annotations
@@ -18,9 +21,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from vgpu.amdgpu.decoder import Instruction
+from vgpu.ir.demands import Category, Demand, format_for, widest
 from vgpu.ir.values import PRED, Type
 
 Handler = Callable[..., Any]
+DeclaredDemand = Category | Callable[[str], Demand]
 
 _RENAMED = {
     "_nc_": "_", "add_co_ci": "addc_co", "sub_co_ci": "subb_co", "subrev_co_ci": "subbrev_co", "v_dual_": "v_",
@@ -38,12 +43,12 @@ _KINDS = {"b": "u", "u": "u", "i": "s", "f": "f"}
 class Definition(NamedTuple):
     name: str
     handler: Handler
-    is_formula: bool = False
+    demand: Demand
     result: Type | None = None
     sources: tuple[Type, ...] = ()
 
 
-_declared: dict[str, tuple[Handler, str | None]] = {}
+_declared: dict[str, tuple[Handler, str | None, DeclaredDemand]] = {}
 
 
 def expand(patterns: str) -> Iterable[str]:
@@ -52,19 +57,21 @@ def expand(patterns: str) -> Iterable[str]:
         yield from map("".join, itertools.product(*choices))
 
 
-def formula(patterns: str, signature: str | None) -> Callable[[Handler], Handler]:
+def formula(
+    patterns: str, signature: str | None, demand: DeclaredDemand = Category.SIMPLE
+) -> Callable[[Handler], Handler]:
     def declare(handler: Handler) -> Handler:
         for name in expand(patterns):
             if name in _declared:
                 raise ValueError(f"{name} is declared twice")
-            _declared[name] = handler, signature
+            _declared[name] = handler, signature, demand
         return handler
 
     return declare
 
 
-def instruction(patterns: str) -> Callable[[Handler], Handler]:
-    return formula(patterns, None)
+def instruction(patterns: str, demand: DeclaredDemand) -> Callable[[Handler], Handler]:
+    return formula(patterns, None, demand)
 
 
 def type_named(word: str) -> Type:
@@ -75,6 +82,11 @@ def types_in(name: str) -> list[Type]:
     return [type_named(word) for word in name.split("_") if _TYPE.fullmatch(word)]
 
 
+def demand_of(name: str, category: Category, elements: int = 1) -> Demand:
+    formats = [format_for(type.bits, type.floating) for type in types_in(name)]
+    return Demand(category, widest(formats), elements, is_machine_code=True)
+
+
 def declared_as(name: str) -> Definition | None:
     """Among the families that have been imported. `instructions.definition_of` imports them all."""
     name = _NEWER_SPELLINGS.sub(lambda match: _RENAMED[match[0]], name)
@@ -82,16 +94,17 @@ def declared_as(name: str) -> Definition | None:
     declared = _declared.get(name) or _declared.get("_".join(name.split("_")[:2]) + "_*")
     if declared is None:
         return None
-    handler, signature = declared
+    handler, signature, stated = declared
+    demand = demand_of(name, stated) if isinstance(stated, Category) else stated(name)
     if signature is None:
-        return Definition(name, handler)
+        return Definition(name, handler, demand)
 
     def resolve(word: str) -> Type:
         return types_in(name)[-(word == "T")] if word in ("T", "D") else type_named(word)
 
     result, _, sources = signature.rpartition("=")
     return Definition(
-        name, handler, True, resolve(result.strip()) if result else None, tuple(map(resolve, sources.split()))
+        name, handler, demand, resolve(result.strip()) if result else None, tuple(map(resolve, sources.split()))
     )
 
 

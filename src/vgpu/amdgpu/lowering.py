@@ -17,6 +17,7 @@ from vgpu.amdgpu.routine import ADDRESS, Routine, Undecoded
 from vgpu.amdgpu.tracing import RETURN_ADDRESS, STACK_DESCRIPTOR, trace
 from vgpu.amdgpu.wave import Wave
 from vgpu.errors import Unsupported
+from vgpu.ir.demands import Category, Demand
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.module import Source, Target
 from vgpu.ir.nodes import Function, Kernel
@@ -149,8 +150,9 @@ def _lower_routine(wave: Wave) -> None:
 
 def _lower_instruction(wave: Wave, i: Instruction) -> None:
     lines = wave.module.lines_at(i.address) + wave.frame.callers
+    demand = _demand_of(i)
     for name in _ADDRESS_PARTS if i.name == ADDRESS else (i.name,):
-        wave.builder.instruction(Source(name, i.address, lines))
+        wave.builder.instruction(Source(name, i.address, lines, demand))
     if isinstance(i, Undecoded):
         raise Unsupported(i.reason)
     # Both halves of a dual-issue pair read before either writes.
@@ -158,6 +160,12 @@ def _lower_instruction(wave: Wave, i: Instruction) -> None:
     for op, definition, value in results:
         if definition.result is not None:
             op.write(value, definition.result)
+
+
+def _demand_of(i: Instruction) -> Demand:
+    definition = definition_of(i.name)
+    demand = definition.demand if definition else Demand(Category.CONTROL, is_machine_code=True)  # it stops the kernel
+    return demand._replace(paired=_demand_of(i.second)) if i.second else demand
 
 
 def _evaluate(wave: Wave, i: Instruction) -> tuple[Operation, Definition, Value]:

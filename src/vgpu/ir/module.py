@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from vgpu.ir.demands import Demand
+
 Dim3 = tuple[int, int, int]
 
 
@@ -14,6 +16,7 @@ class Source(NamedTuple):
     instruction: str  # as written, such as "ld.global.f32"
     code_line: int  # the PTX line, or the offset in an AMD code object
     lines: tuple[tuple[str, int], ...] = ()  # (file, line), innermost first, through inlining and calls
+    demand: Demand = Demand()
 
 
 class Relocation(NamedTuple):

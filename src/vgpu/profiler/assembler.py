@@ -11,11 +11,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from vgpu.ir.attributes import Access, CacheHint, MemoryOrder, Space
+from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Function, Node, Op
 from vgpu.ir.ops import (
     ADD,
     AND,
-    ATOMIC,
     EFFECTS,
     FENCE,
     LOAD,
@@ -47,8 +47,8 @@ _JOINABLE = ((Piece(4),), (Piece(8),))
 
 
 def _is_plain(op: Op) -> bool:
-    from_ptx = op.source is not None and op.source.instruction.startswith(("ld.", "st."))
-    return from_ptx and op.code is not ATOMIC and op.access.order is MemoryOrder.WEAK
+    is_load_or_store = op.source is not None and op.source.demand.category is Category.LOAD_STORE
+    return is_load_or_store and op.access.order is MemoryOrder.WEAK
 
 
 def _zeros_of(number: int) -> int:

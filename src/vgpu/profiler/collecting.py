@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from vgpu.engine.launch import Launch
 from vgpu.findings.demangle import demangle
 from vgpu.findings.finding import Frame
+from vgpu.ir.demands import Category
 from vgpu.ir.module import Source
 from vgpu.profiler.card import Card, Tables, rows_of
 from vgpu.profiler.costs import Rates
-from vgpu.profiler.instructions import cost_of, float_operation, is_ptx, is_texture, matrix_flops
+from vgpu.profiler.instructions import counts_of
 from vgpu.profiler.plan import KernelPlan, SegmentPlan, SitePlan
 from vgpu.profiler.results import Figures, GpuFacts, KernelProfile, LineProfile
 from vgpu.profiler.runtime.state import Segment, Site, Tally
@@ -54,11 +55,10 @@ def collect(
     for site, accesses in zip(plan.sites, rows_of(tables.sites, Site), strict=True):
         if accesses.requests:
             lines.add_site(site, accesses)
-    names = {source.instruction for segment in plan.segments for source in segment.instructions}
     result = KernelProfile(
         name=demangle(launch.kernel.name),
         symbol=launch.kernel.name,
-        code="PTX" if all(map(is_ptx, names)) else "machine code",
+        code="machine code" if plan.is_machine_code else "PTX",
         grid=launch.grid,
         block=launch.block,
         launch={
@@ -74,7 +74,7 @@ def collect(
             **{f"limit_{name}": limit for name, limit in placement.limits._asdict().items()},
         },
         gpu=gpu_facts(card.rates),
-        notes=list(_notes(card, plan, setup, names)),
+        notes=list(_notes(card, plan, setup)),
         lines=lines.in_order(),
     )
     for line in result.lines:
@@ -84,12 +84,12 @@ def collect(
     return result
 
 
-def _notes(card: Card, plan: KernelPlan, setup: Setup, names: set[str]) -> Iterator[str]:
+def _notes(card: Card, plan: KernelPlan, setup: Setup) -> Iterator[str]:
     if not setup.registers_known:
         yield f"Occupancy assumes {setup.registers} registers a thread: there is no machine code and no assembler."
-    if not all(map(is_ptx, names)):
+    if plan.is_machine_code:
         yield "Lanes that EXEC switches off count as active, and branches as uniform. Memory counts are exact."
-    if any(map(is_texture, names)):
+    if any(demand.category is Category.TEXTURE for demand in plan.demands()):
         yield "Texture and surface accesses are counted as instructions only: the caches do not see them."
     if plan.polls:
         yield "If this kernel waits for other blocks or streams, the counts include polls that a card would not repeat."
@@ -138,18 +138,11 @@ class _Lines:
 
     def _add_instructions(self, instructions: Sequence[Source], runs: int, lanes: int) -> None:
         for source in instructions:
-            cost, counted = cost_of(source.instruction), self._of(source).counted
-            counted["instructions"] += runs
-            counted["thread_instructions"] += lanes
-            counted[f"{cost.kind}_instructions"] += runs
-            if operation := float_operation(source.instruction):
-                counted[f"{operation}_thread_instructions"] += lanes
-            if cost.flops:
-                counted[f"{'fp32' if cost.kind == 'special' else cost.kind}_flops"] += cost.flops * lanes
-            elif cost.kind == "tensor":
-                counted["tensor_flops"] += matrix_flops(source.instruction) * runs
-            elif "barrier" in cost.pipes:
-                counted["barriers"] += runs
+            counts, counted = counts_of(source.demand), self._of(source).counted
+            for key, count in counts.for_a_warp.items():
+                counted[key] += count * runs
+            for key, count in counts.for_a_lane.items():
+                counted[key] += count * lanes
 
     def add_segment(self, segment: SegmentPlan, counts: Segment) -> None:
         runs, lanes, taken, divergent = counts.runs, counts.lanes, counts.taken_runs, counts.divergent

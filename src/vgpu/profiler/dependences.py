@@ -6,12 +6,11 @@ fall into rounds: a round holds all those that need nothing from a later one, an
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from vgpu.ir.attributes import CacheHint, Proxy, Space
 from vgpu.ir.nodes import Block, Node, Op
 from vgpu.ir.ops import LOAD, STORE
-from vgpu.profiler.instructions import cost_of
 
 CACHED_SPACES = (Space.GLOBAL, Space.GENERIC, Space.LOCAL)
 
@@ -46,9 +45,8 @@ class LoadsInFlight:
             is_cached = op in accesses and op.access.space in CACHED_SPACES
             latest_use = max(latest_use, earliest)
             if is_cached:
-                if (
-                    op.code is not LOAD or op.access.hint is not CacheHint.NC
-                ):  # it may not pass a store that could be to its address
+                # It may not pass a store that could be to its address.
+                if op.code is not LOAD or op.access.hint is not CacheHint.NC:
                     earliest = max(earliest, stored)
                 if op.code is not LOAD:
                     stored = earliest
@@ -63,12 +61,12 @@ class LoadsInFlight:
         return rounds
 
 
-def critical_path(ops: Sequence[Op]) -> float:
+def critical_path(ops: Sequence[Op], latency_of: Callable[[Op], float]) -> float:
     """The operations that one instruction lowers to take its latency once between them."""
     done: dict[Node, float] = {}
     longest = stored = 0.0
     for op in ops:
-        latency = cost_of(op.source.instruction).latency if op.source else 0.0
+        latency = latency_of(op)
         inputs = (
             done[arg] - (latency if arg.op and arg.op.source is op.source else 0) for arg in op.args if arg in done
         )

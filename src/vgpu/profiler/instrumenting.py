@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from vgpu.compiler.tables import ACTIONS
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import BarrierKind, CacheHint, ClockUnit, MemoryOrder, Proxy, Space
 from vgpu.ir.builder import Builder
+from vgpu.ir.demands import Category
 from vgpu.ir.divergence import ends_thread
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Function, Kernel, Node, Op
@@ -18,8 +19,8 @@ from vgpu.ir.values import U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.profiler.assembler import Assembler, Piece, split_offset
 from vgpu.profiler.dependences import CACHED_SPACES, LoadsInFlight, critical_path
-from vgpu.profiler.instructions import cost_of, is_branch
 from vgpu.profiler.plan import NOTES_KEY, KernelPlan, SegmentPlan, SitePlan
+from vgpu.profiler.prices import price_of
 from vgpu.profiler.runtime import recording
 from vgpu.profiler.runtime.state import COPY_GROUPS, Policy, Step
 from vgpu.runtime.state import Action
@@ -108,7 +109,7 @@ class _Pass(Builder):
         # A constant at a known address is an operand of the instruction that uses it.
         accesses = {op: place for op, place in accesses.items() if not self._is_operand(op)}
         self._record(recording.enter, len(self._plan.segments))
-        self._plan.segments.append(self._costs(ops, instructions, accesses))
+        self._plan.segments.append(self._priced(ops, instructions, accesses))
         for op in ops:
             self._keep(op)
             if op in accesses and op.access.space not in CACHED_SPACES:
@@ -128,13 +129,24 @@ class _Pass(Builder):
         base, _ = split_offset(op.args[1])
         return base is None or (base.op is not None and base.op.code is SYMBOL)
 
-    def _costs(self, ops: Sequence[Op], instructions: Sequence[Source], accesses: Collection[Op]) -> SegmentPlan:
-        gone = {id(op.source) for op in ops if op.code in MEMORY} - {id(op.source) for op in accesses}
-        costs = [cost_of(source.instruction) for source in instructions if id(source) not in gone]
+    def _priced(self, ops: Sequence[Op], instructions: Sequence[Source], accesses: Collection[Op]) -> SegmentPlan:
+        # Sources go by identity: two copies of an inlined instruction are equal.
+        sources = {id(source): source for source in (*instructions, *(op.source for op in ops)) if source}
+        ops_of = defaultdict(list)
+        for op in ops:
+            ops_of[id(op.source)].append(op)
+        prices = {key: price_of(source.demand, ops_of[key]) for key, source in sources.items()}
+        dropped = {id(op.source) for op in ops if op.code in MEMORY} - {id(op.source) for op in accesses}
+        paid = [prices[id(source)] for source in instructions if id(source) not in dropped]
         pipes: Counter[str] = Counter()
-        for cost in costs:
-            pipes.update(cost.pipes)
-        return SegmentPlan(tuple(instructions), sum(cost.issue for cost in costs), dict(pipes), critical_path(ops))
+        for price in paid:
+            pipes.update(price.pipes)
+        return SegmentPlan(
+            instructions=tuple(instructions),
+            issue=sum(price.issue for price in paid),
+            pipes=dict(pipes),
+            critical_path=critical_path(ops, lambda op: prices[id(op.source)].latency if op.source else 0.0),
+        )
 
     def _keep(self, op: Op) -> None:
         self.append(op)
@@ -178,7 +190,7 @@ class _Pass(Builder):
         last = segments[-1].instructions[-1] if segments[-1].instructions else None
         segments[-1] = segments[-1]._replace(
             exits=tuple(tuple(target.instructions) if target in exits else () for target in block.targets),
-            branch=last if last and is_branch(last.instruction) else None,
+            branch=last if last and last.demand.category is Category.BRANCH else None,
             critical_path=segments[-1].critical_path + _TAKEN_BRANCH_CYCLES * loops_back,
         )
 

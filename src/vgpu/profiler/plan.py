@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from vgpu.ir.demands import Demand
 from vgpu.ir.module import Source
 
 NOTES_KEY = "profiler"  # the plan's key in `Kernel.notes`
@@ -35,3 +37,10 @@ class KernelPlan(NamedTuple):
     sites: list[SitePlan]
     segments: list[SegmentPlan]
     polls: bool  # it may wait for other work, through memory
+
+    def demands(self) -> Iterator[Demand]:
+        return (source.demand for segment in self.segments for source in segment.instructions)
+
+    @property
+    def is_machine_code(self) -> bool:
+        return any(demand.is_machine_code for demand in self.demands())

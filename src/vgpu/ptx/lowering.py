@@ -145,7 +145,8 @@ class KernelLowering:
 
     def _lower_statement(self, frame: Frame, index: int, statement: Statement) -> None:
         form = form_of(statement.opcode, len(statement.operands))
-        frame.builder.instruction(Source(statement.opcode, statement.line, statement.places + frame.call_places))
+        places = statement.places + frame.call_places
+        frame.builder.instruction(Source(statement.opcode, statement.line, places, form.demand))
         op = Instruction(frame, statement, form)
         if statement.guard is not None:
             guard = op.read(statement.guard, PRED)

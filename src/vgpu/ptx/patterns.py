@@ -7,6 +7,9 @@ optional. Modifiers may come in any order, except that slots which share values 
 The operands read like `"wide = type, type, u32?"`. Each is a slot that holds a type, a type, `wide` for twice the
 `type` slot, or `raw` for the operand as parsed; `?` makes it optional, and the handler then gets None. What stands
 before `=` takes the handler's result, and `type|pred` takes a pair, of which the program may keep only the first.
+
+The third argument says what the instruction asks of a card, for the profiler: a `Category`, which takes its format from
+the types among the modifiers, or a function from the modifiers to a whole `Demand`.
 """
 
 from __future__ import annotations
@@ -18,11 +21,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from vgpu.errors import Unsupported
+from vgpu.ir.demands import Category, Demand, Format, format_for, widest
 from vgpu.ir.ops import AND, OR, XOR
 from vgpu.ir.values import Type
 from vgpu.ptx.syntax import TYPE_BITS
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
+DeclaredDemand = Category | Callable[[dict[str, str]], Demand]
 
 UNSIGNED, SIGNED, BITS = "u16 u32 u64", "s16 s32 s64", "b16 b32 b64"
 INTEGERS = f"{UNSIGNED} {SIGNED}"
@@ -31,6 +36,10 @@ LOGIC = {"and": AND, "or": OR, "xor": XOR}
 
 # Formats that the IR has no arithmetic for are plain bits.
 TYPES = {name: Type(name[0] if re.fullmatch(r"[sf]\d+", name) else "u", bits) for name, bits in TYPE_BITS.items()}
+_FORMATS = {name: format_for(bits, floating=False) for name, bits in TYPE_BITS.items()}
+_FORMATS |= dict.fromkeys(("f16", "bf16", "f16x2", "bf16x2"), Format.HALF)
+_FORMATS |= {"f32": Format.SINGLE, "f32x2": Format.SINGLE, "f64": Format.DOUBLE}
+_PAIRS = frozenset({"f16x2", "bf16x2", "f32x2", "u16x2", "s16x2"})
 
 
 class Guarding(enum.Enum):
@@ -55,6 +64,7 @@ class Pattern(NamedTuple):
     inputs: tuple[str, ...]
     handler: Callable[..., Any]
     guarding: Guarding
+    demand: DeclaredDemand
 
     @property
     def operand_counts(self) -> range:
@@ -78,12 +88,15 @@ class Form(NamedTuple):
     modifiers: dict[str, str]
     results: tuple[Type | None, ...]
     inputs: tuple[Type | None, ...]
+    demand: Demand
 
 
 PATTERNS: defaultdict[str, list[Pattern]] = defaultdict(list)
 
 
-def _declare(syntax: str, operands: str, choices: dict[str, str], guarding: Guarding) -> Callable[[Handler], Handler]:
+def _declare(
+    syntax: str, operands: str, demand: DeclaredDemand, choices: dict[str, str], guarding: Guarding
+) -> Callable[[Handler], Handler]:
     mnemonics, *_ = re.split(r"[.{]", syntax, maxsplit=1)
     slots = tuple(
         Slot(name, tuple(choices.get(name, name).split()), bool(brace))
@@ -97,25 +110,27 @@ def _declare(syntax: str, operands: str, choices: dict[str, str], guarding: Guar
     def register(handler: Handler) -> Handler:
         for mnemonic in mnemonics.split("|"):
             own_syntax = mnemonic + syntax[len(mnemonics) :]
-            PATTERNS[mnemonic].append(Pattern(own_syntax, mnemonic, slots, *kinds, handler, guarding))
+            PATTERNS[mnemonic].append(Pattern(own_syntax, mnemonic, slots, *kinds, handler, guarding, demand))
         return handler
 
     return register
 
 
-def formula(syntax: str, operands: str, /, **choices: str) -> Callable[[Handler], Handler]:
+def formula(
+    syntax: str, operands: str, demand: DeclaredDemand = Category.SIMPLE, /, **choices: str
+) -> Callable[[Handler], Handler]:
     """An instruction with no effect but on registers. `"min|max.type"` declares two at once."""
-    return _declare(syntax, operands, choices, Guarding.SELECT)
+    return _declare(syntax, operands, demand, choices, Guarding.SELECT)
 
 
-def instruction(syntax: str, operands: str = "", /, **choices: str) -> Callable[[Handler], Handler]:
+def instruction(syntax: str, operands: str, demand: DeclaredDemand, /, **choices: str) -> Callable[[Handler], Handler]:
     """Any instruction. The handler may emit control flow, and never sees the guard."""
-    return _declare(syntax, operands, choices, Guarding.BRANCH)
+    return _declare(syntax, operands, demand, choices, Guarding.BRANCH)
 
 
-def guarded(syntax: str, operands: str = "", /, **choices: str) -> Callable[[Handler], Handler]:
+def guarded(syntax: str, operands: str, demand: DeclaredDemand, /, **choices: str) -> Callable[[Handler], Handler]:
     """An instruction whose handler applies `op.guard` to its effects, which is cheaper than a branch."""
-    return _declare(syntax, operands, choices, Guarding.OWN)
+    return _declare(syntax, operands, demand, choices, Guarding.OWN)
 
 
 def _type_of(kind: str, modifiers: dict[str, str]) -> Type | None:
@@ -126,6 +141,13 @@ def _type_of(kind: str, modifiers: dict[str, str]) -> Type | None:
     return None if kind == "raw" else TYPES[modifiers.get(kind) or kind]
 
 
+def _demand_of(declared: DeclaredDemand, modifiers: dict[str, str]) -> Demand:
+    if not isinstance(declared, Category):
+        return declared(modifiers)
+    types = _FORMATS.keys() & modifiers.values()
+    return Demand(declared, widest([_FORMATS[name] for name in types]), elements=2 if types & _PAIRS else 1)
+
+
 def matching_forms(opcode: str, operand_count: int) -> list[Form]:
     mnemonic, *words = opcode.split(".")
     forms = []
@@ -133,7 +155,7 @@ def matching_forms(opcode: str, operand_count: int) -> list[Form]:
         if operand_count in pattern.operand_counts and (modifiers := pattern.match(words)) is not None:
             results = tuple(_type_of(kind, modifiers) for kind in pattern.results)
             inputs = tuple(_type_of(kind, modifiers) for kind in pattern.inputs)
-            forms.append(Form(pattern, modifiers, results, inputs))
+            forms.append(Form(pattern, modifiers, results, inputs, _demand_of(pattern.demand, modifiers)))
     return forms
 
 

@@ -6,6 +6,7 @@ from vgpu.amdgpu.definitions import formula, instruction, types_in
 from vgpu.amdgpu.instructions.arithmetic import RELATIONS
 from vgpu.amdgpu.operands import Operation
 from vgpu.ir.attributes import FloatRelation
+from vgpu.ir.demands import Category
 from vgpu.ir.ops import FCMP
 from vgpu.ir.values import PRED, U16, U32, Type, Value, select
 
@@ -34,12 +35,12 @@ def compare_floats(op: Operation, a: Value, b: Value) -> None:
     _deliver(op, a.apply(FCMP, b, attr=FloatRelation(_FLOAT_PREDICATES[op.words[2]]), result=PRED))
 
 
-@instruction("v_{cmp,cmpx}_{f,t,tru}_{i,u,f}{16,32,64}")
+@instruction("v_{cmp,cmpx}_{f,t,tru}_{i,u,f}{16,32,64}", Category.SIMPLE)
 def constant(op: Operation) -> None:
     _deliver(op, op.builder.constant(op.words[2] != "f", PRED))
 
 
-@instruction("v_{cmp,cmpx}_class_{f16,f32,f64}")
+@instruction("v_{cmp,cmpx}_class_{f16,f32,f64}", Category.SIMPLE)
 def classify(op: Operation) -> None:
     """The mask's bits: signalling NaN, quiet NaN, then from minus infinity up to plus infinity."""
     type = types_in(op.name)[0]

@@ -13,6 +13,7 @@ from vgpu.amdgpu.routine import ADDRESS, branch_target
 from vgpu.amdgpu.tracing import RETURN_ADDRESS
 from vgpu.errors import Unsupported
 from vgpu.ir.attributes import Access, Atomic, ClockUnit, MemoryOrder, MemoryScope, Space, Special
+from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
 from vgpu.ir.values import U32, U64, Value
 
@@ -25,13 +26,14 @@ _NANOSECONDS_PER_TICK = 10
 @instruction(
     "s_{nop,clause,delay_alu,setprio,wakeup,version,inst_prefetch,set_inst_prefetch_distance,icache_inv,wait_idle} "
     "s_waitcnt_{depctr,vmcnt,expcnt,lgkmcnt} s_{inc,dec}perflevel s_ttracedata{,_imm} s_gl1_inv "
-    "s_dcache_{inv,wb}{,_vol} s_atc_probe{,_buffer} v_{nop,pipeflush,clrexcp} ds_nop"
+    "s_dcache_{inv,wb}{,_vol} s_atc_probe{,_buffer} v_{nop,pipeflush,clrexcp} ds_nop",
+    Category.CONTROL,
 )
 def no_effect(op: Operation) -> None:
     """These steer timing, and every operation here is complete before the next begins."""
 
 
-@instruction("s_waitcnt")
+@instruction("s_waitcnt", Category.CONTROL)
 def wait(op: Operation) -> None:
     """CDNA2 has no instruction for a release: it waits for its stores, and then does the atomic."""
     following = op.wave.frame.routine.instructions.get(op.i.end)
@@ -39,12 +41,13 @@ def wait(op: Operation) -> None:
         op.builder.fence(MemoryOrder.RELEASE, MemoryScope.GPU)
 
 
-@instruction("s_waitcnt_vscnt buffer_wbl2")
+@instruction("s_waitcnt_vscnt", Category.CONTROL)
+@instruction("buffer_wbl2", Category.FENCE)
 def release(op: Operation) -> None:
     op.builder.fence(MemoryOrder.RELEASE, MemoryScope.SYSTEM)
 
 
-@instruction("buffer_{inv,invl2,wbinvl1,wbinvl1_vol,gl0_inv,gl1_inv}")
+@instruction("buffer_{inv,invl2,wbinvl1,wbinvl1_vol,gl0_inv,gl1_inv}", Category.FENCE)
 def invalidate(op: Operation) -> None:
     """Where the waits before it are all the release that a fence needs, it stands for both halves."""
     within_block = op.name == "buffer_gl0_inv" or (op.name == "buffer_inv" and not op.i.sc1)
@@ -54,12 +57,12 @@ def invalidate(op: Operation) -> None:
     )
 
 
-@instruction("s_barrier")
+@instruction("s_barrier", Category.BARRIER)
 def barrier(op: Operation) -> None:
     op.builder.barrier()
 
 
-@instruction("ds_gws_barrier")
+@instruction("ds_gws_barrier", Category.MEMORY)
 def grid_barrier(op: Operation) -> None:
     """One wave of each block counts itself in the launch's workspace, and waits for the count to come round."""
     builder, wave = op.builder, op.wave
@@ -78,28 +81,28 @@ def grid_barrier(op: Operation) -> None:
     builder.enter(done)
 
 
-@instruction("s_sleep")
+@instruction("s_sleep", Category.CONTROL)
 def sleep(op: Operation) -> None:
     op.builder.pause()
 
 
-@instruction("s_endpgm")
+@instruction("s_endpgm", Category.CONTROL)
 def end(op: Operation) -> None:
     op.builder.exit()
 
 
-@instruction("s_trap")
+@instruction("s_trap", Category.CONTROL)
 def trap(op: Operation) -> None:
     if op.i.immediate != _DEBUG_TRAP:
         op.builder.trap()
 
 
-@instruction("s_branch")
+@instruction("s_branch", Category.BRANCH)
 def jump(op: Operation) -> None:
     op.builder.jump(op.wave.block_at(branch_target(op.i)))
 
 
-@instruction("s_cbranch_{scc0,scc1,vccz,vccnz,execz,execnz}")
+@instruction("s_cbranch_{scc0,scc1,vccz,vccnz,execz,execnz}", Category.BRANCH)
 def branch(op: Operation) -> None:
     test = op.words[2]
     is_set = op.wave.scc if test.startswith("scc") else op.wave.mask(VCC if test.startswith("vcc") else EXEC).ne(0)
@@ -107,12 +110,12 @@ def branch(op: Operation) -> None:
     op.builder.branch(is_set, *((taken, following) if test.endswith(("1", "nz")) else (following, taken)))
 
 
-@formula("s_getpc_b64", "u64 =")
+@formula("s_getpc_b64", "u64 =", Category.SCALAR)
 def program_counter(op: Operation) -> Value:
     return op.builder.constant(CODE_BASE + op.i.end, U64)
 
 
-@formula(ADDRESS, "u64 =")
+@formula(ADDRESS, "u64 =", Category.SCALAR)
 def address(op: Operation) -> Value:
     name, offset = op.wave.module.image.locate(op.i.literal)
     return op.builder.constant(CODE_BASE + offset, U64) if name == CODE else op.builder.symbol(name) + offset
@@ -134,7 +137,7 @@ def _call_any(op: Operation, target: Value) -> None:
     builder.enter(done)
 
 
-@formula("s_swappc_b64", "u64")
+@formula("s_swappc_b64", "u64", Category.CALL)
 def call(op: Operation, target: Value) -> None:
     traced = op.wave.frame.traced.get(op.i.address)
     if traced is None:
@@ -144,7 +147,7 @@ def call(op: Operation, target: Value) -> None:
         op.wave.calls.call(op.wave, traced, is_direct=True)
 
 
-@formula("s_setpc_b64", "u64")
+@formula("s_setpc_b64", "u64", Category.CONTROL)
 def jump_through_register(op: Operation, target: Value) -> None:
     frame, builder = op.wave.frame, op.builder
     if (destination := frame.routine.jumps.get(op.i.address)) is not None:
@@ -159,7 +162,7 @@ def jump_through_register(op: Operation, target: Value) -> None:
     builder.jump(frame.returns)
 
 
-@instruction("s_sendmsg")
+@instruction("s_sendmsg", Category.CONTROL)
 def send_message(op: Operation) -> None:
     builder, wave = op.builder, op.wave
     if op.i.immediate == _INTERRUPT and any(each.name == hostcall.BUFFER for each in wave.module.variables):
@@ -169,7 +172,7 @@ def send_message(op: Operation) -> None:
         raise Unsupported(f"message {op.i.immediate}")
 
 
-@formula("s_memtime s_memrealtime", "u64 =")
+@formula("s_memtime s_memrealtime", "u64 =", Category.SCALAR)
 def read_clock(op: Operation) -> Value:
     return (
         op.builder.clock(ClockUnit.CYCLES)
@@ -178,7 +181,7 @@ def read_clock(op: Operation) -> Value:
     )
 
 
-@instruction("s_sendmsg_rtn_{b32,b64}")
+@instruction("s_sendmsg_rtn_{b32,b64}", Category.CONTROL)
 def ask(op: Operation) -> None:
     if op.i.src0 != _GET_REAL_TIME:
         raise Unsupported(f"message {op.i.src0}")
@@ -209,7 +212,7 @@ def _hardware_register(op: Operation, number: int) -> Value:
     raise Unsupported(f"hardware register {number}")
 
 
-@formula("s_getreg_b32", "u32 =")
+@formula("s_getreg_b32", "u32 =", Category.SCALAR)
 def get_register(op: Operation) -> Value:
     number, shift, mask = _field(op)
     return _hardware_register(op, number) >> shift & mask
@@ -220,7 +223,7 @@ def _change_mode(op: Operation, shift: int, mask: int, value: int) -> None:
     op.wave.mode = mode._replace(register=mode.register & ~(mask << shift) | (value & mask) << shift)
 
 
-@instruction("s_setreg_b32 s_setreg_imm32_b32")
+@instruction("s_setreg_b32 s_setreg_imm32_b32", Category.SCALAR)
 def set_register(op: Operation) -> None:
     number, shift, mask = _field(op)
     if number in _FLAT_SCRATCH and op.wave.isa.is_rdna:
@@ -235,12 +238,12 @@ def set_register(op: Operation) -> None:
     _change_mode(op, shift, mask, value)
 
 
-@instruction("s_{round,denorm}_mode")
+@instruction("s_{round,denorm}_mode", Category.SCALAR)
 def set_float_mode(op: Operation) -> None:
     _change_mode(op, 0 if op.words[1] == "round" else 4, 15, op.i.immediate)
 
 
-@instruction("s_set_gpr_idx_{on,off,mode,idx}")
+@instruction("s_set_gpr_idx_{on,off,mode,idx}", Category.SCALAR)
 def set_indexing(op: Operation) -> None:
     wave, change = op.wave, op.words[-1]
     if change in ("on", "idx"):

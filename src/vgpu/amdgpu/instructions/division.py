@@ -9,6 +9,7 @@ from vgpu.amdgpu.definitions import formula
 from vgpu.amdgpu.instructions.floats import exponent_field, scaled
 from vgpu.amdgpu.isa import VCC
 from vgpu.amdgpu.operands import Operation
+from vgpu.ir.demands import Category
 from vgpu.ir.numerics.floats import MANTISSA_BITS, sign_bit, smallest_normal, sum_rounded_to_odd
 from vgpu.ir.values import F32, F64, U32, U64, Value, select
 
@@ -43,7 +44,7 @@ def scale_operand(op: Operation, a: Value, denominator: Value, numerator: Value)
     return result
 
 
-@formula("v_div_fmas_{f32,f64}", "T = T T T")
+@formula("v_div_fmas_{f32,f64}", "T = T T T", Category.MULTIPLY_ADD)
 def fuse_and_scale(op: Operation, a: Value, b: Value, c: Value) -> Value:
     power = _SCALES[a.bits][0]
     large = abs(c) >= 1

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from vgpu.amdgpu.definitions import formula, types_in
 from vgpu.amdgpu.operands import Operation
 from vgpu.ir.attributes import Rounding
+from vgpu.ir.demands import Category
 from vgpu.ir.numerics import approximate
 from vgpu.ir.numerics.floats import MANTISSA_BITS, flush_subnormal, smallest_normal, sum_rounded_to_odd
 from vgpu.ir.opcodes import Attributed
@@ -21,23 +22,27 @@ def _apply(op: Operation, code: Attributed[Rounding], a: Value, *others: Value) 
     return a.apply(code, *others, attr=op.rounding(types_in(op.name)[-1]))
 
 
-@formula("v_add_{f16,f32,f64}", "T = T T")
+@formula("v_add_{f16,f32,f64}", "T = T T", Category.ADD)
 def add(op: Operation, a: Value, b: Value) -> Value:
     return _apply(op, FADD, a, b)
 
 
-@formula("v_{sub,subrev}_{f16,f32}", "T = T T")
+@formula("v_{sub,subrev}_{f16,f32}", "T = T T", Category.ADD)
 def subtract(op: Operation, a: Value, b: Value) -> Value:
     return _apply(op, FSUB, *((b, a) if "subrev" in op.words else (a, b)))
 
 
-@formula("v_mul_{f16,f32,f64,legacy_f32}", "T = T T")
+@formula("v_mul_{f16,f32,f64,legacy_f32}", "T = T T", Category.MULTIPLY)
 def multiply(op: Operation, a: Value, b: Value) -> Value:
     product = _apply(op, FMUL, a, b)
     return select(a.eq(0) | b.eq(0), 0.0, product) if "legacy" in op.words else product
 
 
-@formula("v_{fma,fmac}_{f16,f32,f64,legacy_f32} v_{fmamk,fmaak}_{f16,f32} v_fma_legacy_f16", "T = T T T")
+@formula(
+    "v_{fma,fmac}_{f16,f32,f64,legacy_f32} v_{fmamk,fmaak}_{f16,f32} v_fma_legacy_f16",
+    "T = T T T",
+    Category.MULTIPLY_ADD,
+)
 def fused(op: Operation, a: Value, b: Value, c: Value) -> Value:
     if op.name.endswith("f16") and op.rounding(F16) is Rounding.NEAREST:
         return sum_rounded_to_odd(a * b, c)
@@ -45,7 +50,7 @@ def fused(op: Operation, a: Value, b: Value, c: Value) -> Value:
     return select(a.eq(0) | b.eq(0), c + 0.0, result) if op.name.endswith("legacy_f32") else result
 
 
-@formula("v_{mad,mac,madmk,madak,mad_legacy}_{f16,f32}", "T = T T T")
+@formula("v_{mad,mac,madmk,madak,mad_legacy}_{f16,f32}", "T = T T T", Category.MULTIPLY_ADD)
 def unfused(op: Operation, a: Value, b: Value, c: Value) -> Value:
     """The product is rounded, and subnormal numbers are flushed in every mode."""
     is_half = op.name.endswith("f16")
@@ -89,7 +94,7 @@ _SPECIAL_FUNCTIONS: dict[str, Callable[[Value], Value]] = {
 }
 
 
-@formula("v_{rcp,sqrt,rsq}_{f16,f32,f64} v_rcp_iflag_f32 v_{exp,log,sin,cos}_{f16,f32}", "T = T")
+@formula("v_{rcp,sqrt,rsq}_{f16,f32,f64} v_rcp_iflag_f32 v_{exp,log,sin,cos}_{f16,f32}", "T = T", Category.APPROXIMATE)
 def special_function(op: Operation, a: Value) -> Value:
     """Within the manuals' bounds, but not the hardware's bits. For floats, all but sin and cos flush subnormals."""
     function = _SPECIAL_FUNCTIONS[op.words[1]]

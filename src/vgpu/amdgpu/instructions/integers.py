@@ -7,6 +7,7 @@ from vgpu.amdgpu.instructions import arithmetic
 from vgpu.amdgpu.instructions.arithmetic import LOGIC
 from vgpu.amdgpu.isa import M0
 from vgpu.amdgpu.operands import Operation
+from vgpu.ir.demands import Category
 from vgpu.ir.numerics.integers import saturate
 from vgpu.ir.ops import BITREVERSE, POPCOUNT
 from vgpu.ir.values import S32, S64, U8, U16, U32, U64, Type, Value, join, select
@@ -16,7 +17,7 @@ def wide(value: Value) -> Value:
     return value.to(S64)
 
 
-@formula("v_mov_{b16,b32,b64} v_accvgpr_{read,write,mov}_b32", "T = T")
+@formula("v_mov_{b16,b32,b64} v_accvgpr_{read,write,mov}_b32", "T = T", Category.MOVE)
 def move(op: Operation, a: Value) -> Value:
     return a
 
@@ -26,14 +27,14 @@ def choose(op: Operation, a: Value, b: Value, condition: Value) -> Value:
     return select(condition, b, a)
 
 
-@instruction("v_swap_b32")
+@instruction("v_swap_b32", Category.SIMPLE)
 def swap(op: Operation) -> None:
     a, b = op.wave.word(op.i.src0), op.wave.word(op.i.dst)
     op.wave.write(op.i.dst, a)
     op.wave.write(op.i.src0, b)
 
 
-@instruction("v_movrel{s,d,sd}_b32")
+@instruction("v_movrel{s,d,sd}_b32", Category.MOVE)
 def move_indexed(op: Operation) -> None:
     index, sides = op.wave.word(M0), op.words[1].removeprefix("movrel")
     value = op.read_indexed(op.i.src0, index) if "s" in sides else op.source(0, U32)
@@ -210,12 +211,12 @@ def sum_of_differences(op: Operation, a: Value, b: Value, c: Value) -> Value:
     return saturate(total, U32) if op.clamps else total.to(U32)
 
 
-@formula("v_cvt_{u32_u16,i32_i16}", "D = T")
+@formula("v_cvt_{u32_u16,i32_i16}", "D = T", Category.CONVERT)
 def extend(op: Operation, a: Value) -> Value:
     return a.to(S32)
 
 
-@formula("v_cvt_pk_{u16_u32,i16_i32}", "u32 = T T")
+@formula("v_cvt_pk_{u16_u32,i16_i32}", "u32 = T T", Category.CONVERT)
 def pack_saturating(op: Operation, a: Value, b: Value) -> Value:
     return join(*(saturate(each, Type(each.type.kind, 16)) for each in (a, b)))
 

@@ -6,21 +6,22 @@ from vgpu.amdgpu import dpp
 from vgpu.amdgpu.definitions import formula, instruction
 from vgpu.amdgpu.instructions.arithmetic import trailing_zeros
 from vgpu.amdgpu.operands import Operation
+from vgpu.ir.demands import Category
 from vgpu.ir.ops import POPCOUNT
 from vgpu.ir.values import PRED, U32, Value, join, select
 
 
-@formula("v_readlane_b32", "u32 = u32 u32")
+@formula("v_readlane_b32", "u32 = u32 u32", Category.SHUFFLE)
 def read_lane(op: Operation, value: Value, lane: Value) -> Value:
     return op.builder.permute(value, lane)
 
 
-@formula("v_readfirstlane_b32", "u32 = u32")
+@formula("v_readfirstlane_b32", "u32 = u32", Category.SHUFFLE)
 def read_first_lane(op: Operation, value: Value) -> Value:
     return op.builder.permute(value, trailing_zeros(op.wave.exec).max(0))
 
 
-@formula("v_writelane_b32", "u32 u32")
+@formula("v_writelane_b32", "u32 u32", Category.SHUFFLE)
 def write_lane(op: Operation, value: Value, lane: Value) -> None:
     op.wave.write(op.i.dst, value, op.builder.lane().eq(lane & op.wave.size - 1))
 
@@ -37,7 +38,7 @@ def _from_running_lanes(op: Operation, value: Value, lanes: Value) -> Value:
     return op.builder.permute(select(op.wave.running, value, 0), lanes)
 
 
-@formula("v_permlane{,x}16_b32", "u32 u32 u32")
+@formula("v_permlane{,x}16_b32", "u32 u32 u32", Category.SHUFFLE)
 def permute_in_rows(op: Operation, value: Value, low: Value, high: Value) -> None:
     builder, wave, lane = op.builder, op.wave, op.builder.lane()
     row = lane & ~15 ^ (16 if op.words[1] == "permlanex16" else 0)
@@ -48,13 +49,13 @@ def permute_in_rows(op: Operation, value: Value, low: Value, high: Value) -> Non
     wave.write(op.i.dst, moved, valid & wave.running)
 
 
-@formula("v_permlane64_b32", "u32")
+@formula("v_permlane64_b32", "u32", Category.SHUFFLE)
 def swap_halves(op: Operation, value: Value) -> None:
     if op.wave.size == 64:
         op.write(op.builder.permute(value, op.builder.lane() ^ 32), U32)
 
 
-@instruction("ds_swizzle_b32")
+@instruction("ds_swizzle_b32", Category.SHARED_UNIT)
 def swizzle(op: Operation) -> None:
     lanes = op.builder.by_lane([dpp.swizzled_lane(op.i.offset, lane) for lane in range(op.wave.size)], U32)
     op.wave.write(op.i.dst, _from_running_lanes(op, op.wave.word(op.i.vaddr), lanes))
@@ -66,12 +67,12 @@ def _named_lanes(op: Operation) -> Value:
     return lanes & 31 | op.builder.lane() & 32 if op.wave.isa.is_rdna else lanes & 63
 
 
-@instruction("ds_bpermute_b32")
+@instruction("ds_bpermute_b32", Category.SHARED_UNIT)
 def gather(op: Operation) -> None:
     op.wave.write(op.i.dst, _from_running_lanes(op, op.wave.word(op.i.data), _named_lanes(op)))
 
 
-@instruction("ds_permute_b32")
+@instruction("ds_permute_b32", Category.SHARED_UNIT)
 def scatter(op: Operation) -> None:
     """Of several lanes that send to one, the highest wins."""
     builder = op.builder

@@ -9,6 +9,7 @@ from vgpu.amdgpu.isa import M0
 from vgpu.amdgpu.operands import Operation
 from vgpu.errors import Unsupported
 from vgpu.ir.attributes import Atomic, Space
+from vgpu.ir.demands import Category
 from vgpu.ir.ops import POPCOUNT
 from vgpu.ir.values import U32, Type
 
@@ -26,30 +27,30 @@ def _two_places(op: Operation) -> list[Place]:
     return [_place(op, (op.i.offset & 255) * step), _place(op, (op.i.offset >> 8) * step)]
 
 
-@instruction("ds_read_*")
+@instruction("ds_read_*", Category.MEMORY)
 def read(op: Operation) -> None:
     accesses.load(op, _place(op, op.i.offset))
 
 
-@instruction("ds_write_*")
+@instruction("ds_write_*", Category.MEMORY)
 def write(op: Operation) -> None:
     accesses.store(op, _place(op, op.i.offset), op.i.data)
 
 
-@instruction("ds_read2{,st64}_{b32,b64}")
+@instruction("ds_read2{,st64}_{b32,b64}", Category.MEMORY)
 def read_two(op: Operation) -> None:
     count = accesses.moved_by(op).count
     words = [word for place in _two_places(op) for word in accesses.read_elements(op, place, U32, count)]
     op.wave.write_words(op.i.dst, words)
 
 
-@instruction("ds_write2{,st64}_{b32,b64}")
+@instruction("ds_write2{,st64}_{b32,b64}", Category.MEMORY)
 def write_two(op: Operation) -> None:
     for place, register in zip(_two_places(op), (op.i.data, op.i.data1), strict=True):
         accesses.store(op, place, register)
 
 
-@instruction("ds_wrxchg2{,st64}_rtn_{b32,b64}")
+@instruction("ds_wrxchg2{,st64}_rtn_{b32,b64}", Category.MEMORY)
 def exchange_two(op: Operation) -> None:
     values = [op.wave.read(register, types_in(op.name)[0]) for register in (op.i.data, op.i.data1)]
     olds = [
@@ -58,7 +59,7 @@ def exchange_two(op: Operation) -> None:
     op.wave.write_words(op.i.dst, [word for old in olds for word in old.split(U32)])
 
 
-@instruction("ds_{add,sub,rsub,inc,dec,min,max,and,or,xor,mskor,wrxchg,cmpst,cmpstore,pk}_*")
+@instruction("ds_{add,sub,rsub,inc,dec,min,max,and,or,xor,mskor,wrxchg,cmpst,cmpstore,pk}_*", Category.MEMORY)
 def atomic(op: Operation) -> None:
     operation, place = op.words[1], _place(op, op.i.offset)
     type = U32 if operation == "pk" else types_in(op.name)[0]
@@ -78,7 +79,7 @@ def atomic(op: Operation) -> None:
         op.wave.write(op.i.dst, old)
 
 
-@instruction("ds_{append,consume}")
+@instruction("ds_{append,consume}", Category.MEMORY)
 def count(op: Operation) -> None:
     wave, builder = op.wave, op.builder
     lanes = wave.exec.apply(POPCOUNT).to(U32)

@@ -15,6 +15,7 @@ from vgpu.amdgpu.instructions.convert import from_byte_float
 from vgpu.amdgpu.instructions.packed import integer_fields
 from vgpu.amdgpu.isa import CDNA3
 from vgpu.amdgpu.operands import Operation, half, with_half
+from vgpu.ir.demands import Category, Demand, MatrixProduct
 from vgpu.ir.numerics.formats import BFLOAT, HALF, narrow, widen
 from vgpu.ir.numerics.integers import saturate
 from vgpu.ir.values import F32, F64, PRED, S32, S64, U8, U16, U32, Type, Value
@@ -96,8 +97,24 @@ class Layout(NamedTuple):
 def _layout(size: int, depth: int, kind: str, name: str) -> Layout:
     if kind == "f64":
         return Layout(size, depth, 4 if size == 4 else 1, 1)
-    in_a_lane = {"f32": 1, "bf16": 4 if name.endswith(("_1k", "_bf16")) else 2}.get(kind, 4)
+    in_a_lane = {"f32": 1, "xf32": 2, "bf16": 4 if name.endswith(("_1k", "_bf16")) else 2}.get(kind, 4)
     return Layout(size, depth, max(_WAVE * in_a_lane // (size * depth), 1), 4)
+
+
+class _MfmaForm(NamedTuple):
+    """What the name says."""
+
+    result: Type
+    left: str
+    right: str
+    layout: Layout
+
+
+def _mfma_form(name: str) -> _MfmaForm:
+    match = _MFMA.match(name)
+    assert match
+    result, size, depth, left, right = match.groups()
+    return _MfmaForm(type_named(result), left, right or left, _layout(int(size), int(depth), left, name))
 
 
 def _swizzled(pattern: int, lane: int) -> int:
@@ -107,13 +124,25 @@ def _swizzled(pattern: int, lane: int) -> int:
     )
 
 
-@instruction("v_mfma_*")
+def _demand(multiply_adds: int, kind: str) -> Demand:
+    return Demand(Category.MATRIX, product=MatrixProduct(multiply_adds, _ELEMENT_BITS[kind]), is_machine_code=True)
+
+
+def _mfma_demand(name: str) -> Demand:
+    form = _mfma_form(name)
+    size, depth, blocks, _ = form.layout
+    return _demand(blocks * size * size * depth, form.left)
+
+
+def _wmma_demand(name: str) -> Demand:
+    return _demand(16 * 16 * 16, name.split("_")[-1])
+
+
+@instruction("v_mfma_*", _mfma_demand)
 def mfma(op: Operation) -> None:
-    match, i = _MFMA.match(op.name), op.i
-    assert match
-    type, kind = type_named(match[1]), match[4]
-    layout = _layout(int(match[2]), int(match[3]), kind, op.name)
-    a, b = _elements(op, 0, kind, layout.inputs), _elements(op, 1, match[5] or kind, layout.inputs)
+    type, left_kind, right_kind, layout = _mfma_form(op.name)
+    i = op.i
+    a, b = _elements(op, 0, left_kind, layout.inputs), _elements(op, 1, right_kind, layout.inputs)
     c = [each.view(type) for each in _elements(op, 2, "f64" if type == F64 else "f32", layout.results)]
     broadcast, swizzle = (1 << i.cbsz) - 1, i.blgp
     if type == F64:
@@ -130,7 +159,7 @@ def mfma(op: Operation) -> None:
     _write(op, c)
 
 
-@instruction("v_wmma_*")
+@instruction("v_wmma_*", _wmma_demand)
 def wmma(op: Operation) -> None:
     """Each group of 16 lanes holds all of A by rows and all of B by columns, and computes its own rows."""
     i, size, result_kind, kind = op.i, op.wave.size, op.words[2], op.words[4]

@@ -10,6 +10,7 @@ from vgpu.amdgpu.operands import Operation
 from vgpu.amdgpu.tracing import STACK_DESCRIPTOR
 from vgpu.errors import Unsupported
 from vgpu.ir.attributes import Atomic, MemoryOrder, Space
+from vgpu.ir.demands import Category
 from vgpu.ir.values import PRED, S64, U32, U64, Type, Value, join, select
 
 _ADD_LANE_TO_INDEX = 1 << 23
@@ -17,13 +18,13 @@ _ADD_LANE_TO_INDEX = 1 << 23
 _TYPED = {"smin": "s", "smax": "s", "umin": "u", "umax": "u", "fmin": "f", "fmax": "f", "fcmpswap": "f"}
 
 
-@instruction("s_load_*")
+@instruction("s_load_*", Category.MEMORY)
 def scalar_load(op: Operation) -> None:
     address = op.wave.pair(op.i.base) + op.wave.word(op.i.soffset).to(U64) + op.i.offset
     _load_scalars(op, Place(Space.GLOBAL, address & ~3 if address.known else address, op.builder.constant(1, PRED)))
 
 
-@instruction("s_buffer_load_{dword,dwordx2,dwordx4,dwordx8,dwordx16,b32,b64,b128,b256,b512}")
+@instruction("s_buffer_load_{dword,dwordx2,dwordx4,dwordx8,dwordx16,b32,b64,b128,b256,b512}", Category.MEMORY)
 def scalar_buffer_load(op: Operation) -> None:
     low, high, records = op.wave.words(op.i.base, 3)
     offset = (op.wave.word(op.i.soffset) + op.i.offset & ~3).to(S64)
@@ -91,7 +92,7 @@ def _refuse(op: Operation, condition: Value, message: str) -> None:
         op.builder.unsupported(message, condition)
 
 
-@instruction("{flat,global,scratch,buffer}_load_*")
+@instruction("{flat,global,scratch,buffer}_load_*", Category.MEMORY)
 def load(op: Operation) -> None:
     if "addtid" in op.words:
         raise Unsupported("")
@@ -105,14 +106,14 @@ def load(op: Operation) -> None:
     op.builder.store(Place(Space.SHARED, address, place.guard).access(32), address, [word], place.guard)
 
 
-@instruction("{flat,global,scratch,buffer}_store_*")
+@instruction("{flat,global,scratch,buffer}_store_*", Category.MEMORY)
 def store(op: Operation) -> None:
     if "addtid" in op.words or "lds" in op.words:
         raise Unsupported("")
     accesses.store(op, _place(op), op.i.data)
 
 
-@instruction("{flat,global,buffer}_atomic_*")
+@instruction("{flat,global,buffer}_atomic_*", Category.MEMORY)
 def atomic(op: Operation) -> None:
     operation, place, wave = op.words[2], _place(op), op.wave
     type = [Type("u", 64 if "x2" in op.words else 32), *types_in(op.name)][0 if operation == "pk" else -1]

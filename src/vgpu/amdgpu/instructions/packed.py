@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from vgpu.amdgpu.definitions import declared_as, formula, instruction, types_in
+from vgpu.amdgpu.definitions import Definition, declared_as, formula, instruction, types_in
 from vgpu.amdgpu.operands import Operation, half, with_half
+from vgpu.ir.demands import Category, Demand, Format
 from vgpu.ir.numerics.floats import sum_rounded_to_odd
 from vgpu.ir.numerics.formats import BFLOAT, HALF, narrow, widen
 from vgpu.ir.numerics.integers import saturate
@@ -25,13 +26,28 @@ def _element(op: Operation, index: int, type: Type, upper: int) -> Value:
     return bits ^ 1 << type.bits - 1 if (i.neg_hi if upper else i.neg) >> index & 1 else bits
 
 
+def _single_form(name: str) -> Definition:
+    single = declared_as(name.replace("pk_", ""))
+    assert single
+    return single
+
+
+def _twice(name: str) -> Demand:
+    return _single_form(name).demand._replace(elements=2)
+
+
+def _two_products(name: str) -> Demand:
+    return Demand(Category.MULTIPLY_ADD, Format.HALF, elements=2, is_machine_code=True)
+
+
 @instruction(
     "v_pk_{add,sub,min,max,mad}_{i16,u16} v_pk_mul_lo_u16 v_pk_{lshlrev,lshrrev}_b16 v_pk_ashrrev_i16 "
-    "v_pk_{add,mul,fma}_{f16,f32} v_pk_{min,max,fmac}_f16"
+    "v_pk_{add,mul,fma}_{f16,f32} v_pk_{min,max,fmac}_f16",
+    _twice,
 )
 def packed(op: Operation) -> None:
-    single = declared_as(op.name.replace("pk_", ""))
-    assert single and single.result
+    single = _single_form(op.name)
+    assert single.result
     results = []
     for upper in (0, 1):
         sources = [op.as_input(_element(op, index, type, upper), type) for index, type in enumerate(single.sources)]
@@ -39,7 +55,7 @@ def packed(op: Operation) -> None:
     op.wave.write_words(op.i.dst, results if single.result.bits == 32 else [join(*results)], op.lanes)
 
 
-@instruction("v_pk_mov_b32")
+@instruction("v_pk_mov_b32", Category.MOVE)
 def move_pair(op: Operation) -> None:
     op.wave.write_words(op.i.dst, [_element(op, index, U32, 0) for index in (0, 1)])
 
@@ -54,7 +70,7 @@ def _mixed(op: Operation, index: int) -> Value:
     return -value if i.neg >> index & 1 else value
 
 
-@instruction("v_fma_mix_f32 v_fma_mix{lo,hi}_f16")
+@instruction("v_fma_mix_f32 v_fma_mix{lo,hi}_f16", Category.MULTIPLY_ADD)
 def mixed_precision(op: Operation) -> None:
     a, b, c = (_mixed(op, index) for index in range(3))
     if op.name.endswith("f32"):
@@ -70,14 +86,14 @@ def _dot_of_halves(a: list[Value], b: list[Value], c: Value) -> Value:
     return sum_rounded_to_odd(first + second, c.to(F64))
 
 
-@instruction("v_dot2{,c}_f32_f16 v_dot2_f32_bf16")
+@instruction("v_dot2{,c}_f32_f16 v_dot2_f32_bf16", _two_products)
 def dot_of_halves(op: Operation) -> None:
     format = BFLOAT if op.name.endswith("bf16") else HALF
     a, b = ([widen(_element(op, index, F16, upper), format) for upper in (0, 1)] for index in (0, 1))
     op.write(_dot_of_halves(a, b, op.source(2, F32)).to(F32), F32)
 
 
-@formula("v_dot2_{f16_f16,bf16_bf16}", "u16 = u32 u32 u16")
+@formula("v_dot2_{f16_f16,bf16_bf16}", "u16 = u32 u32 u16", _two_products)
 def dot_in_halves(op: Operation, a: Value, b: Value, c: Value) -> Value:
     format = BFLOAT if op.name.endswith("bf16") else HALF
     left, right = ([widen(part, format) for part in each.split(U16)] for each in (a, b))
@@ -92,7 +108,8 @@ def integer_fields(word: Value, width: int, signed: bool) -> list[Value]:
 
 @instruction(
     "v_dot2{,c}_i32_i16 v_dot2_u32_u16 v_dot4{,c}_i32_i8 v_dot4_{u32_u8,i32_iu8} "
-    "v_dot8{,c}_i32_i4 v_dot8_{u32_u4,i32_iu4}"
+    "v_dot8{,c}_i32_i4 v_dot8_{u32_u4,i32_iu4}",
+    Category.SIMPLE,
 )
 def dot_of_integers(op: Operation) -> None:
     type, width = types_in(op.name)[0], 32 // int(op.words[1][3])

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from vgpu.ir.asynchrony import Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import Access, CacheHint, Proxy, Space
 from vgpu.ir.builder import Results
+from vgpu.ir.demands import Category
 from vgpu.ir.values import PRED, U16, U32, U64, Value, join, select
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.frames import Register, to_words
@@ -59,6 +60,7 @@ def _copy_part(op: Instruction, read: Access, source: Value, target: Value, vali
 @instruction(
     "cp.async.cache.space.global{.L2::cache_hint}{.prefetch}",
     "raw, raw, u32, raw?, raw?",
+    Category.MEMORY,
     cache="ca cg",
     space="shared shared::cta",
     prefetch="L2::64B L2::128B L2::256B",
@@ -85,18 +87,18 @@ def small_copy(op: Instruction, to: Operand, origin: Operand, size: Value, *more
                 _copy_part(op, read, source, target, valid)
 
 
-@instruction("cp.async{.bulk}.commit_group")
+@instruction("cp.async{.bulk}.commit_group", "", Category.MEMORY)
 def commit(op: Instruction) -> None:
     op.builder.note(Commit(CopyQueue.BULK if op["bulk"] else CopyQueue.COPIES))
 
 
-@instruction("cp.async.wait_group", "u32")
-@instruction("cp.async.bulk.wait_group{.read}", "u32")
+@instruction("cp.async.wait_group", "u32", Category.MEMORY)
+@instruction("cp.async.bulk.wait_group{.read}", "u32", Category.MEMORY)
 def wait(op: Instruction, pending: Value) -> None:
     op.builder.note(Wait(CopyQueue.BULK if op["bulk"] else CopyQueue.COPIES, op.constant(pending), bool(op["read"])))
 
 
-@instruction("cp.async.wait_all")
+@instruction("cp.async.wait_all", "", Category.MEMORY)
 def wait_all(op: Instruction) -> None:
     op.builder.note(Commit(CopyQueue.COPIES))
     op.builder.note(Wait(CopyQueue.COPIES, 0))
@@ -138,6 +140,7 @@ def _element(op: Instruction) -> int:
 @instruction(
     "cp.async.bulk.space.global.signal{.multicast::cluster}{.L2::cache_hint}",
     "raw, raw, u32, raw, raw?, raw?",
+    Category.MEMORY,
     space="shared::cta shared::cluster",
     signal=SIGNALLED,
 )
@@ -149,10 +152,11 @@ def bulk_load(
     issue(op, NativeFunction.of(bulk.load), args, Touched(None))
 
 
-@instruction("cp.async.bulk.global.shared::cta.bulk_group{.L2::cache_hint}", "raw, raw, u32, b64?")
+@instruction("cp.async.bulk.global.shared::cta.bulk_group{.L2::cache_hint}", "raw, raw, u32, b64?", Category.MEMORY)
 @instruction(
     "cp.reduce.async.bulk.global.shared::cta.bulk_group{.L2::cache_hint}.operation{.noftz}.type",
     "raw, raw, u32, b64?",
+    Category.MEMORY,
     operation=REDUCTIONS,
     type="b32 u32 s32 b64 u64 s64 f16 bf16 f32 f64",
 )
@@ -162,10 +166,13 @@ def bulk_store(op: Instruction, to: Operand, origin: Operand, size: Value, cache
     issue(op, function, args, Touched(CopyQueue.BULK))
 
 
-@instruction("cp.async.bulk.shared::cluster.shared::cta.signal", "raw, raw, u32, raw", signal=SIGNALLED)
+@instruction(
+    "cp.async.bulk.shared::cluster.shared::cta.signal", "raw, raw, u32, raw", Category.MEMORY, signal=SIGNALLED
+)
 @instruction(
     "cp.reduce.async.bulk.shared::cluster.shared::cta.signal.operation.type",
     "raw, raw, u32, raw",
+    Category.MEMORY,
     signal=SIGNALLED,
     operation=REDUCTIONS,
     type="b32 u32 s32 b64 u64 s64",
@@ -179,6 +186,7 @@ def bulk_send(op: Instruction, to: Operand, origin: Operand, size: Value, barrie
 @instruction(
     "st.async{.weak}{.cluster}{.space}.signal{.vector}.type",
     "raw, raw, raw",
+    Category.MEMORY,
     space="shared::cluster",
     signal=SIGNALLED,
     vector="v2 v4",
@@ -187,6 +195,7 @@ def bulk_send(op: Instruction, to: Operand, origin: Operand, size: Value, barrie
 @instruction(
     "red.async{.relaxed}{.cluster}{.space}.signal.operation.type",
     "raw, raw, raw",
+    Category.MEMORY,
     space="shared::cluster",
     signal=SIGNALLED,
     operation=REDUCTIONS,
@@ -203,7 +212,7 @@ def send_value(op: Instruction, to: Operand, value: Operand, barrier: Operand) -
     issue(op, function, args, Touched(None, Proxy.GENERIC))
 
 
-@formula("cp.async.bulk.prefetch.L2.global{.L2::cache_hint}", "raw, u32, b64?")
+@formula("cp.async.bulk.prefetch.L2.global{.L2::cache_hint}", "raw, u32, b64?", Category.MEMORY)
 def bulk_prefetch(op: Instruction, origin: Operand, size: Value, cache_policy: Value | None) -> None:
     """Only advises a cache."""
     op.address(origin, Space.GLOBAL)

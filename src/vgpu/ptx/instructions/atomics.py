@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from vgpu.ir.attributes import Access, Atomic, MemoryOrder, Space
+from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
 from vgpu.ir.numerics.formats import narrow, widen
 from vgpu.ir.values import U16, U64, Value, join, select
@@ -30,8 +31,8 @@ def _atom_and_red(
     """Declares both; red is atom with nowhere to put the old value."""
 
     def register(handler: Handler) -> Handler:
-        declare(f"atom{_PREFIX}{suffix}", "raw, raw, raw, b64?", **_COMMON, **choices)(handler)
-        declare(f"red{_PREFIX}{suffix}", "raw, raw, b64?", **_COMMON, **choices)(
+        declare(f"atom{_PREFIX}{suffix}", "raw, raw, raw, b64?", Category.MEMORY, **_COMMON, **choices)(handler)
+        declare(f"red{_PREFIX}{suffix}", "raw, raw, b64?", Category.MEMORY, **_COMMON, **choices)(
             lambda op, *operands: handler(op, SINK, *operands)
         )
         return handler
@@ -42,14 +43,16 @@ def _atom_and_red(
 @_atom_and_red(guarded, ".type", operation="and or xor", type="b32 b64")
 @_atom_and_red(guarded, ".type", operation="add min max", type="u32 s32 u64 s64")
 @_atom_and_red(guarded, ".type", operation="inc dec", type="u32")
-@guarded(f"atom{_PREFIX}.type", "raw, raw, raw, b64?", operation="exch", type="b32 b64", **_COMMON)
+@guarded(f"atom{_PREFIX}.type", "raw, raw, raw, b64?", Category.MEMORY, operation="exch", type="b32 b64", **_COMMON)
 def integer_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, cache_policy: Value | None) -> None:
     operation = op["operation"]
     access = _access(op, Atomic(op.type().kind + operation if operation in ("min", "max") else operation))
     op.write(d, op.builder.atomic(access, op.address(target, access.space), [op.read(b, op.type())], op.guard))
 
 
-@guarded(f"atom{_PREFIX}.type", "type = raw, type, type", operation="cas", type="b16 b32 b64", **_COMMON)
+@guarded(
+    f"atom{_PREFIX}.type", "type = raw, type, type", Category.MEMORY, operation="cas", type="b16 b32 b64", **_COMMON
+)
 def compare_and_swap(op: Instruction, target: Operand, expected: Value, new: Value) -> Value:
     access = _access(op, Atomic.CAS)
     return op.builder.atomic(access, op.address(target, access.space), [expected, new], op.guard)
@@ -120,8 +123,8 @@ def half_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, cache_
     _each_element(op, d, target, b, _update_halves)
 
 
-@instruction(f"atom{_PREFIX}.type", "raw, raw, raw, raw?", operation="exch", type="b128", **_COMMON)
-@instruction(f"atom{_PREFIX}.type", "raw, raw, raw, raw", operation="cas", type="b128", **_COMMON)
+@instruction(f"atom{_PREFIX}.type", "raw, raw, raw, raw?", Category.MEMORY, operation="exch", type="b128", **_COMMON)
+@instruction(f"atom{_PREFIX}.type", "raw, raw, raw, raw", Category.MEMORY, operation="cas", type="b128", **_COMMON)
 def wide_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, c: Operand | None) -> None:
     """Two 64-bit atomics with no suspension between them, in one lane at a time."""
     builder, access = op.builder, _access(op, Atomic.OR)

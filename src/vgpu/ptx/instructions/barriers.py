@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.ir.attributes import BarrierKind, MemoryOrder, MemoryScope, Proxy, Remark
+from vgpu.ir.demands import Category
 from vgpu.ir.values import PRED, U32, Value
 from vgpu.ptx.instructions.memory import SCOPES
 from vgpu.ptx.operands import Instruction
@@ -17,17 +18,19 @@ def _note_alignment(op: Instruction) -> None:
         op.builder.note(Remark.UNALIGNED_BARRIER)
 
 
-@instruction("bar{.cta}.kind", "u32, u32?", kind="sync arrive")
-@instruction("barrier{.cta}.kind{.aligned}", "u32, u32?", kind="sync arrive")
+@instruction("bar{.cta}.kind", "u32, u32?", Category.BARRIER, kind="sync arrive")
+@instruction("barrier{.cta}.kind{.aligned}", "u32, u32?", Category.BARRIER, kind="sync arrive")
 def barrier(op: Instruction, number: Value, threads: Value | None) -> None:
     _note_alignment(op)
     op.builder.barrier(BarrierKind(op["kind"]), number, 0 if threads is None else threads)
 
 
-@instruction("bar{.cta}.red.operation.u32", "u32 = u32, raw, raw?", operation="popc")
-@instruction("barrier{.cta}.red.operation{.aligned}.u32", "u32 = u32, raw, raw?", operation="popc")
-@instruction("bar{.cta}.red.operation.pred", "pred = u32, raw, raw?", operation="and or")
-@instruction("barrier{.cta}.red.operation{.aligned}.pred", "pred = u32, raw, raw?", operation="and or")
+@instruction("bar{.cta}.red.operation.u32", "u32 = u32, raw, raw?", Category.BARRIER, operation="popc")
+@instruction("barrier{.cta}.red.operation{.aligned}.u32", "u32 = u32, raw, raw?", Category.BARRIER, operation="popc")
+@instruction("bar{.cta}.red.operation.pred", "pred = u32, raw, raw?", Category.BARRIER, operation="and or")
+@instruction(
+    "barrier{.cta}.red.operation{.aligned}.pred", "pred = u32, raw, raw?", Category.BARRIER, operation="and or"
+)
 def barrier_with_vote(op: Instruction, number: Value, second: Operand, third: Operand | None) -> Value:
     threads, vote = (0, second) if third is None else (second, third)
     _note_alignment(op)
@@ -37,17 +40,17 @@ def barrier_with_vote(op: Instruction, number: Value, second: Operand, third: Op
     return ayes.eq(arrived) if op["operation"] == "and" else ayes.ne(0)
 
 
-@instruction("membar.level", level="cta gl sys")
+@instruction("membar.level", "", Category.FENCE, level="cta gl sys")
 def memory_barrier(op: Instruction) -> None:
     op.builder.fence(MemoryOrder.SEQ_CST, SCOPES.get(op["level"], MemoryScope.GPU))
 
 
-@instruction("fence{.order}.scope", order="sc acq_rel acquire release", scope=_SCOPES)
+@instruction("fence{.order}.scope", "", Category.FENCE, order="sc acq_rel acquire release", scope=_SCOPES)
 def fence(op: Instruction) -> None:
     order = MemoryOrder.SEQ_CST if op["order"] == "sc" else MemoryOrder(op["order"] or "acq_rel")
     op.builder.fence(order, SCOPES[op["scope"]])
 
 
-@instruction("fence|membar.proxy.alias")
+@instruction("fence|membar.proxy.alias", "", Category.FENCE)
 def alias_fence(op: Instruction) -> None:
     op.builder.fence(MemoryOrder.ACQ_REL, MemoryScope.SYSTEM, Proxy.ALIAS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from vgpu.ir.demands import Category
 from vgpu.ir.ops import BITREVERSE, CLZ, POPCOUNT
 from vgpu.ir.values import S32, U32, Type, Value, join, select
 from vgpu.ptx.operands import Instruction
@@ -65,7 +66,8 @@ def any_logic_tested(op: Instruction, a: Value, b: Value, c: Value, table: Value
     return result, result.ne(0).apply(LOGIC[op["combine"]], q)
 
 
-@formula("shl.type", "type = type, u32", type=BITS)
+@formula("shl.type", "type = type, u32", Category.ADD, type="b16 b32")  # the adder can shift too
+@formula("shl.type", "type = type, u32", Category.SCALE_INDEX, type="b64")
 def shift_left(op: Instruction, a: Value, amount: Value) -> Value:
     return a << amount
 
@@ -87,22 +89,22 @@ def funnel_shift(op: Instruction, low: Value, high: Value, amount: Value) -> Val
     return high << 32 - amount | low >> amount
 
 
-@formula("popc.type", "u32 = type", type="b32 b64")
+@formula("popc.type", "u32 = type", Category.COUNT_BITS, type="b32 b64")
 def count_ones(op: Instruction, a: Value) -> Value:
     return a.apply(POPCOUNT).to(U32)
 
 
-@formula("clz.type", "u32 = type", type="b32 b64")
+@formula("clz.type", "u32 = type", Category.COUNT_BITS, type="b32 b64")
 def count_leading_zeros(op: Instruction, a: Value) -> Value:
     return a.apply(CLZ).to(U32)
 
 
-@formula("brev.type", "type = type", type="b32 b64")
+@formula("brev.type", "type = type", Category.COUNT_BITS, type="b32 b64")
 def reverse(op: Instruction, a: Value) -> Value:
     return a.apply(BITREVERSE)
 
 
-@formula("bfind{.shiftamt}.type", "u32 = type", type="u32 s32 u64 s64")
+@formula("bfind{.shiftamt}.type", "u32 = type", Category.COUNT_BITS, type="u32 s32 u64 s64")
 def find_highest(op: Instruction, a: Value) -> Value:
     if a.type.signed:
         a ^= a >> a.bits - 1
@@ -110,7 +112,7 @@ def find_highest(op: Instruction, a: Value) -> Value:
     return select(a.eq(0), -1, zeros) if op["shiftamt"] else a.bits - 1 - zeros
 
 
-@formula("fns.b32", "b32 = b32, u32, s32")
+@formula("fns.b32", "b32 = b32, u32, s32", Category.COUNT_BITS)
 def find_nth_set(op: Instruction, mask: Value, base: Value, offset: Value) -> Value:
     downward = offset < 0
     candidates = select(downward, mask.apply(BITREVERSE) >> 31 - base, mask >> base)

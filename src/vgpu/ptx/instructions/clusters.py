@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.ir.attributes import CLUSTER_SHIFT, BarrierKind, MemoryOrder, MemoryScope, Proxy, Space, Special
+from vgpu.ir.demands import Category
 from vgpu.ir.values import U32, Value, select
 from vgpu.ptx.instructions.memory import SCOPES
 from vgpu.ptx.operands import Instruction
@@ -13,12 +14,12 @@ _SCOPES = " ".join(SCOPES)
 _OWNER = 0xFF << CLUSTER_SHIFT
 
 
-@instruction("barrier.cluster.arrive{.order}{.aligned}", order="release relaxed")
+@instruction("barrier.cluster.arrive{.order}{.aligned}", "", Category.BARRIER, order="release relaxed")
 def cluster_arrive(op: Instruction) -> None:
     op.builder.barrier(BarrierKind.CLUSTER_ARRIVE)
 
 
-@instruction("barrier.cluster.wait{.acquire}{.aligned}")
+@instruction("barrier.cluster.wait{.acquire}{.aligned}", "", Category.BARRIER)
 def cluster_wait(op: Instruction) -> None:
     op.builder.barrier(BarrierKind.CLUSTER_WAIT)
 
@@ -35,13 +36,15 @@ def rank_of(op: Instruction, address: Value) -> Value:
     return select(owner.eq(0), op.builder.special(Special.CLUSTER_RANK), owner - 1)
 
 
-@instruction("fence|membar.proxy.async{.space}", space="global shared::cta shared::cluster")
+@instruction("fence|membar.proxy.async{.space}", "", Category.FENCE, space="global shared::cta shared::cluster")
 def async_proxy_fence(op: Instruction) -> None:
     op.builder.fence(MemoryOrder.ACQ_REL, MemoryScope.SYSTEM, Proxy.ASYNC)
 
 
 @instruction(
     "fence.proxy.async::generic.order.space.cluster",
+    "",
+    Category.FENCE,
     order="acquire release",
     space="sync_restrict::shared::cta sync_restrict::shared::cluster",
 )
@@ -49,17 +52,19 @@ def restricted_proxy_fence(op: Instruction) -> None:
     op.builder.fence(MemoryOrder(op["order"]), MemoryScope.CLUSTER, Proxy.ASYNC)
 
 
-@instruction("fence.proxy.tensormap::generic.release.scope", scope=_SCOPES)
-@instruction("fence.proxy.tensormap::generic.acquire.scope", "raw, u32", scope=_SCOPES)
+@instruction("fence.proxy.tensormap::generic.release.scope", "", Category.FENCE, scope=_SCOPES)
+@instruction("fence.proxy.tensormap::generic.acquire.scope", "raw, u32", Category.FENCE, scope=_SCOPES)
 def tensor_map_fence(op: Instruction, map: Operand | None = None, size: Value | None = None) -> None:
     if map is not None:
         op.address(map, Space.GENERIC)
     op.builder.fence(MemoryOrder(op["release"] or op["acquire"]), SCOPES[op["scope"]], Proxy.TENSORMAP)
 
 
-@instruction("fence.mbarrier_init.order.cluster", order="release")
+@instruction("fence.mbarrier_init.order.cluster", "", Category.FENCE, order="release")
 @instruction(
     "fence.order.space.cluster",
+    "",
+    Category.FENCE,
     order="acquire release",
     space="sync_restrict::shared::cta sync_restrict::shared::cluster",
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.ir.attributes import FloatRelation
+from vgpu.ir.demands import Category
 from vgpu.ir.numerics.floats import flush_subnormal
 from vgpu.ir.numerics.formats import BFLOAT, HALF, widen
 from vgpu.ir.ops import FCMP
@@ -86,7 +87,7 @@ for _types, _tests, _ftz in _PAIRS:
     _declare(set_value, f"set.test{_ftz}.result.type", "result", test=_tests, result=_results, type=_types)
 
 
-@formula("selp.type", "type = type, type, pred", type=_SELECTABLE)
+@formula("selp.type", "type = type, type, pred", Category.SELECT, type=_SELECTABLE)
 def select_by_predicate(op: Instruction, a: Value, b: Value, condition: Value) -> Value:
     return select(condition, a, b)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.errors import Unsupported
+from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
 from vgpu.ir.values import PRED, U32, U64, Value, join
 from vgpu.ptx.frames import Argument, Register, Symbol, to_words, word_count
@@ -35,12 +36,12 @@ def _target_list(op: Instruction, name: str) -> tuple[str, ...]:
     raise Malformed(f"{name} is no list of targets")
 
 
-@guarded("bra{.uni}", "raw")
+@guarded("bra{.uni}", "raw", Category.BRANCH)
 def branch(op: Instruction, label: Operand) -> None:
     _go_to(op, op.frame.label(op.statement.scope, _name(label)), op.guard)
 
 
-@instruction("brx.idx{.uni}", "u32, raw")
+@instruction("brx.idx{.uni}", "u32, raw", Category.BRANCH)
 def branch_indexed(op: Instruction, index: Value, targets: Operand) -> None:
     labels = _target_list(op, _name(targets))
     op.builder.trap("brx.idx has an index past its list of targets", index >= len(labels), illegal=True)
@@ -61,34 +62,34 @@ def branch_indexed(op: Instruction, index: Value, targets: Operand) -> None:
     search(0, len(labels))
 
 
-@guarded("ret{.uni}")
+@guarded("ret{.uni}", "", Category.CONTROL)
 def return_to_caller(op: Instruction) -> None:
     _go_to(op, op.frame.returns, op.guard)
 
 
-@instruction("exit")
+@instruction("exit", "", Category.CONTROL)
 def exit_thread(op: Instruction) -> None:
     op.builder.exit()
 
 
-@guarded("trap")
+@guarded("trap", "", Category.CONTROL)
 def trap(op: Instruction) -> None:
     op.builder.trap(condition=op.guard)
 
 
-@guarded("brkpt")
+@guarded("brkpt", "", Category.CONTROL)
 def breakpoint_trap(op: Instruction) -> None:
     op.builder.trap("brkpt, with no debugger attached", op.guard)
 
 
-@guarded("nanosleep.u32", "u32")
+@guarded("nanosleep.u32", "u32", Category.CONTROL)
 def sleep(op: Instruction, nanoseconds: Value) -> None:
     op.builder.pause()
 
 
-@guarded("pmevent{.mask}", "u32")
-@guarded("setmaxnreg.action.sync.aligned.u32", "u32", action="inc dec")
-@guarded("griddepcontrol.action", action="launch_dependents wait")
+@guarded("pmevent{.mask}", "u32", Category.CONTROL)
+@guarded("setmaxnreg.action.sync.aligned.u32", "u32", Category.CONTROL, action="inc dec")
+@guarded("griddepcontrol.action", "", Category.CONTROL, action="launch_dependents wait")
 def scheduling_hint(op: Instruction, *operands: Value) -> None:
     """Registers are unlimited here, and a dependent grid starts only once its predecessor has ended."""
 
@@ -170,7 +171,7 @@ def _possible_callees(op: Instruction, constraint: str) -> list[Routine]:
     return [each for each in found if isinstance(each, Routine)]
 
 
-@instruction("call{.uni}", "raw, raw?, raw?, raw?")
+@instruction("call{.uni}", "raw, raw?, raw?, raw?", Category.CALL)
 def call(op: Instruction, *given: Operand | None) -> None:
     operands = [operand for operand in given if operand is not None]
     results = _listed(operands)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.ir.attributes import Rounding
+from vgpu.ir.demands import Category, Demand
 from vgpu.ir.numerics import formats
 from vgpu.ir.numerics.floats import clamp_to_unit, flush_tiny
 from vgpu.ir.numerics.formats import Format, narrow, widen
@@ -43,13 +44,21 @@ def _stored(op: Instruction, value: Value, rounding: Rounding) -> Value:
     return narrow(clamp_to_unit(value) if op["sat"] else value, FORMATS[op["to"]], rounding)
 
 
-@formula("cvt{.sat}.to.source", "raw, raw", to=_WHOLE, source=_WHOLE)
+def _demand(modifiers: dict[str, str]) -> Demand:
+    """The ordinary units convert halves, and round a 32-bit integer to the nearest float. The rest is slower."""
+    words = set(modifiers.values())
+    of_halves = words & {"f16", "bf16", "f16x2", "bf16x2"}
+    of_a_word = {"rn", "f32"} <= words and words & {"u32", "s32"}
+    return Demand(Category.CONVERT if of_halves or of_a_word else Category.SPECIAL_CONVERT)
+
+
+@formula("cvt{.sat}.to.source", "raw, raw", Category.RESIZE, to=_WHOLE, source=_WHOLE)
 def integer_to_integer(op: Instruction, d: Operand, a: Operand) -> None:
     value = op.read(a, op.type("source"), wider=True)
     op.write(d, saturate(value, op.type("to")) if op["sat"] else value.to(op.type("to")), wider=True)
 
 
-@formula("cvt.rounding{.ftz}{.sat}.to.source", "raw, raw", rounding=_TO_WHOLE, to=_WHOLE, source=_FLOATS)
+@formula("cvt.rounding{.ftz}{.sat}.to.source", "raw, raw", _demand, rounding=_TO_WHOLE, to=_WHOLE, source=_FLOATS)
 def float_to_integer(op: Instruction, d: Operand, a: Operand) -> None:
     value, to = _source(op, a), op.type("to")
     whole = value if op["rounding"] == "rzi" else value.apply(FROUND, attr=op.rounding)
@@ -59,7 +68,7 @@ def float_to_integer(op: Instruction, d: Operand, a: Operand) -> None:
     op.write(d, result, wider=True)
 
 
-@formula("cvt.rounding{.ftz}{.sat}.to.source", "raw, raw", rounding=ROUNDINGS, to=_FLOATS, source=_WHOLE)
+@formula("cvt.rounding{.ftz}{.sat}.to.source", "raw, raw", _demand, rounding=ROUNDINGS, to=_FLOATS, source=_WHOLE)
 def integer_to_float(op: Instruction, d: Operand, a: Operand) -> None:
     value, rounding = op.read(a, op.type("source"), wider=True), op.rounding
     if op["to"] in FORMATS:
@@ -71,7 +80,12 @@ def integer_to_float(op: Instruction, d: Operand, a: Operand) -> None:
 
 
 @formula(
-    "cvt{.rounding}{.ftz}{.sat}.to.source", "raw, raw", rounding=f"{ROUNDINGS} {_TO_WHOLE}", to=_FLOATS, source=_FLOATS
+    "cvt{.rounding}{.ftz}{.sat}.to.source",
+    "raw, raw",
+    _demand,
+    rounding=f"{ROUNDINGS} {_TO_WHOLE}",
+    to=_FLOATS,
+    source=_FLOATS,
 )
 def float_to_float(op: Instruction, d: Operand, a: Operand) -> None:
     value, rounding = _source(op, a), op.rounding
@@ -99,13 +113,13 @@ def _rectified(op: Instruction, value: Value) -> Value:
     return select(value <= 0, 0.0, value) if op["relu"] else value
 
 
-@formula("cvt.rounding.relu{.satfinite}.to.f32", "to = f32", rounding="rn rz", to="f16 bf16")
-@formula("cvt.rounding.satfinite.to.f32", "to = f32", rounding="rn rz", to="f16 bf16")
+@formula("cvt.rounding.relu{.satfinite}.to.f32", "to = f32", _demand, rounding="rn rz", to="f16 bf16")
+@formula("cvt.rounding.satfinite.to.f32", "to = f32", _demand, rounding="rn rz", to="f16 bf16")
 def narrowed(op: Instruction, a: Value) -> Value:
     return narrow(_rectified(op, a), format_of(op["to"]), op.rounding, finite=bool(op["satfinite"]))
 
 
-@formula("cvt.rna{.satfinite}.tf32.f32", "b32 = f32")
+@formula("cvt.rna{.satfinite}.tf32.f32", "b32 = f32", _demand)
 def to_tensor_float_away(op: Instruction, a: Value) -> Value:
     """The card does this on the bits, so a NaN is only cut short."""
     last_place = 1 << 13
@@ -113,7 +127,7 @@ def to_tensor_float_away(op: Instruction, a: Value) -> Value:
     return select(abs(rounded.view(F32)) < INFINITY, rounded, rounded - last_place) if op["satfinite"] else rounded
 
 
-@formula("cvt.rounding{.relu}{.satfinite}.to.f32", "to = f32", rounding="rn rz", to="tf32")
+@formula("cvt.rounding{.relu}{.satfinite}.to.f32", "to = f32", _demand, rounding="rn rz", to="tf32")
 def to_tensor_float(op: Instruction, a: Value) -> Value:
     return narrowed(op, a) << 13
 
@@ -124,45 +138,50 @@ def _paired(op: Instruction, high: Value, low: Value) -> Value:
     return join(low, high)
 
 
-@formula("cvt.rounding{.relu}{.satfinite}.to.f32", "raw, f32, f32", rounding="rn rz", to="f16x2 bf16x2")
-@formula("cvt.rounding.satfinite{.relu}.to.f32", "raw, f32, f32", rounding="rn", to=_SMALL_PAIRS)
+@formula("cvt.rounding{.relu}{.satfinite}.to.f32", "raw, f32, f32", _demand, rounding="rn rz", to="f16x2 bf16x2")
+@formula("cvt.rounding.satfinite{.relu}.to.f32", "raw, f32, f32", _demand, rounding="rn", to=_SMALL_PAIRS)
 def floats_to_pair(op: Instruction, d: Operand, high: Value, low: Value) -> None:
     op.write(d, _paired(op, narrowed(op, high), narrowed(op, low)), wider=True)
 
 
 @formula(
-    "cvt.rounding.satfinite{.relu}.to.source", "raw, source", rounding="rn", to=_SMALL_PAIRS, source="f16x2 bf16x2"
+    "cvt.rounding.satfinite{.relu}.to.source",
+    "raw, source",
+    _demand,
+    rounding="rn",
+    to=_SMALL_PAIRS,
+    source="f16x2 bf16x2",
 )
 def halves_to_pair(op: Instruction, d: Operand, a: Value) -> None:
     low, high = (widen(half, format_of(op["source"])) for half in a.split(U16))
     floats_to_pair(op, d, high, low)
 
 
-@formula("cvt.rn{.relu}.f16x2.source", "b32 = raw", source=_SMALL_PAIRS)
+@formula("cvt.rn{.relu}.f16x2.source", "b32 = raw", _demand, source=_SMALL_PAIRS)
 def pair_to_halves(op: Instruction, a: Operand) -> Value:
     pair = op.read(a, op.type("source"), wider=True)
     codes = [pair & 15, pair >> 4] if pair.bits == 8 else pair.split(U8)
     return join(*(narrow(_rectified(op, widen(code, format_of(op["source"]))), formats.HALF) for code in codes))
 
 
-@formula("cvt.rounding{.satfinite}.ue8m0x2.f32", "b16 = f32, f32", rounding="rz rp")
+@formula("cvt.rounding{.satfinite}.ue8m0x2.f32", "b16 = f32, f32", _demand, rounding="rz rp")
 def floats_to_scales(op: Instruction, high: Value, low: Value) -> Value:
     return join(*(formats.to_scale(each, op.rounding, finite=bool(op["satfinite"])) for each in (low, high)))
 
 
-@formula("cvt.rounding{.satfinite}.ue8m0x2.bf16x2", "b16 = b32", rounding="rz rp")
+@formula("cvt.rounding{.satfinite}.ue8m0x2.bf16x2", "b16 = b32", _demand, rounding="rz rp")
 def bfloats_to_scales(op: Instruction, a: Value) -> Value:
     low, high = (widen(half, formats.BFLOAT) for half in a.split(U16))
     return floats_to_scales(op, high, low)
 
 
-@formula("cvt.rn.bf16x2.ue8m0x2", "b32 = b16")
+@formula("cvt.rn.bf16x2.ue8m0x2", "b32 = b16", _demand)
 def scales_to_bfloats(op: Instruction, a: Value) -> Value:
     return join(*(narrow(formats.from_scale(code), formats.BFLOAT) for code in a.split(U8)))
 
 
-@formula("cvt.pack.sat.to.s32", "u32 = s32, s32", to="u16 s16")
-@formula("cvt.pack.sat.to.s32.b32", "u32 = s32, s32, b32", to="u2 s2 u4 s4 u8 s8")
+@formula("cvt.pack.sat.to.s32", "u32 = s32, s32", _demand, to="u16 s16")
+@formula("cvt.pack.sat.to.s32.b32", "u32 = s32, s32, b32", _demand, to="u2 s2 u4 s4 u8 s8")
 def pack_integers(op: Instruction, high: Value, low: Value, above: Value | None = None) -> Value:
     bits = int(op["to"][1:])
     lowest = -(1 << bits - 1) if op["to"][0] == "s" else 0

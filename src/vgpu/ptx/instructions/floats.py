@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from vgpu.ir.attributes import Rounding
+from vgpu.ir.demands import Category
 from vgpu.ir.numerics import approximate
 from vgpu.ir.numerics.floats import (
     any_nan,
@@ -79,32 +80,35 @@ def _rounded(op: Instruction, code: Attributed[Rounding], *operands: Value) -> V
     return finished(op, result, (first * 2).apply(code, *rest[:1], *(each * 2 for each in rest[1:]), attr=rounding))
 
 
-@formula("add|sub|mul{.rounding}{.ftz}{.sat}.f32", "f32 = f32, f32", rounding=ROUNDINGS)
-@formula("add|sub|mul{.rounding}.f64", "f64 = f64, f64", rounding=ROUNDINGS)
-@formula("fma|mad.rounding{.ftz}{.sat}.f32", "f32 = f32, f32, f32", rounding=ROUNDINGS)
-@formula("fma|mad.rounding.f64", "f64 = f64, f64, f64", rounding=ROUNDINGS)
-@formula("div.rounding{.ftz}.f32", "f32 = f32, f32", rounding=ROUNDINGS)
-@formula("div.rounding.f64", "f64 = f64, f64", rounding=ROUNDINGS)
-@formula("sqrt.rounding{.ftz}.f32", "f32 = f32", rounding=ROUNDINGS)
-@formula("sqrt.rounding.f64", "f64 = f64", rounding=ROUNDINGS)
+@formula("add|sub{.rounding}{.ftz}{.sat}.f32", "f32 = f32, f32", Category.ADD, rounding=ROUNDINGS)
+@formula("mul{.rounding}{.ftz}{.sat}.f32", "f32 = f32, f32", Category.MULTIPLY, rounding=ROUNDINGS)
+@formula("add|sub{.rounding}.f64", "f64 = f64, f64", Category.ADD, rounding=ROUNDINGS)
+@formula("mul{.rounding}.f64", "f64 = f64, f64", Category.MULTIPLY, rounding=ROUNDINGS)
+@formula("fma|mad.rounding{.ftz}{.sat}.f32", "f32 = f32, f32, f32", Category.MULTIPLY_ADD, rounding=ROUNDINGS)
+@formula("fma|mad.rounding.f64", "f64 = f64, f64, f64", Category.MULTIPLY_ADD, rounding=ROUNDINGS)
+@formula("div.rounding{.ftz}.f32", "f32 = f32, f32", Category.DIVIDE, rounding=ROUNDINGS)
+@formula("div.rounding.f64", "f64 = f64, f64", Category.DIVIDE, rounding=ROUNDINGS)
+@formula("sqrt.rounding{.ftz}.f32", "f32 = f32", Category.DIVIDE, rounding=ROUNDINGS)
+@formula("sqrt.rounding.f64", "f64 = f64", Category.DIVIDE, rounding=ROUNDINGS)
 def arithmetic(op: Instruction, *operands: Value) -> Value:
     return _rounded(op, _OPERATIONS[op.mnemonic], *operands)
 
 
-@formula("add|sub|mul{.rounding}{.ftz}.f32x2", "b64 = b64, b64", rounding=ROUNDINGS)
-@formula("fma.rounding{.ftz}.f32x2", "b64 = b64, b64, b64", rounding=ROUNDINGS)
+@formula("add|sub{.rounding}{.ftz}.f32x2", "b64 = b64, b64", Category.ADD, rounding=ROUNDINGS)
+@formula("mul{.rounding}{.ftz}.f32x2", "b64 = b64, b64", Category.MULTIPLY, rounding=ROUNDINGS)
+@formula("fma.rounding{.ftz}.f32x2", "b64 = b64, b64, b64", Category.MULTIPLY_ADD, rounding=ROUNDINGS)
 def arithmetic_on_pairs(op: Instruction, *operands: Value) -> Value:
     return join(*(arithmetic(op, *row) for row in zip(*(each.split(F32) for each in operands), strict=True)))
 
 
-@formula("rcp.rounding{.ftz}.f32", "f32 = f32", rounding=ROUNDINGS)
-@formula("rcp.rounding{.ftz}.f64", "f64 = f64", rounding=ROUNDINGS)
+@formula("rcp.rounding{.ftz}.f32", "f32 = f32", Category.DIVIDE, rounding=ROUNDINGS)
+@formula("rcp.rounding{.ftz}.f64", "f64 = f64", Category.DIVIDE, rounding=ROUNDINGS)
 def reciprocal(op: Instruction, a: Value) -> Value:
     return _rounded(op, FDIV, a.like(1), a)
 
 
-@formula("abs|neg{.ftz}.f32", "f32 = f32")
-@formula("abs|neg.f64", "f64 = f64")
+@formula("abs|neg{.ftz}.f32", "f32 = f32", Category.SIGN)
+@formula("abs|neg.f64", "f64 = f64", Category.SIGN)
 def change_sign(op: Instruction, a: Value) -> Value:
     """The card does these in its adder, so a NaN comes out as from any sum."""
     result = abs(any_nan(a)) if op.mnemonic == "abs" else -any_nan(a)
@@ -167,32 +171,32 @@ APPROXIMATIONS: dict[str, Callable[[Value], Value]] = {
 }
 
 
-@formula("rcp|sqrt|rsqrt|lg2|sin|cos.approx{.ftz}.f32", "f32 = f32")
-@formula("ex2|tanh.approx.f32", "f32 = f32")
-@formula("rsqrt.approx.f64", "f64 = f64")
+@formula("rcp|sqrt|rsqrt|lg2|sin|cos.approx{.ftz}.f32", "f32 = f32", Category.APPROXIMATE)
+@formula("ex2|tanh.approx.f32", "f32 = f32", Category.APPROXIMATE)
+@formula("rsqrt.approx.f64", "f64 = f64", Category.APPROXIMATE)
 def approximation(op: Instruction, a: Value) -> Value:
     return finished(op, APPROXIMATIONS[op.mnemonic](flushed(op, a)))
 
 
-@formula("ex2.approx.ftz.f32", "f32 = f32")
+@formula("ex2.approx.ftz.f32", "f32 = f32", Category.APPROXIMATE)
 def exponential_flushed(op: Instruction, a: Value) -> Value:
     """Apart from the others because expf rests on it, and it needs no flushing."""
     return approximate.exp2_normal(a, FLOAT_NAN)
 
 
-@formula("rcp|rsqrt.approx.ftz.f64", "f64 = f64")
+@formula("rcp|rsqrt.approx.ftz.f64", "f64 = f64", Category.APPROXIMATE)
 def approximation_on_high_word(op: Instruction, a: Value) -> Value:
     high_word = -1 << 32
     result = flush_subnormal(APPROXIMATIONS[op.mnemonic](flush_subnormal(a & high_word)))
     return (result.canonical(FLOAT_NAN << 32) & high_word).view(F64)
 
 
-@formula("div.full{.ftz}.f32", "f32 = f32, f32")
+@formula("div.full{.ftz}.f32", "f32 = f32, f32", Category.APPROXIMATE)
 def divide_full_range(op: Instruction, a: Value, b: Value) -> Value:
     return finished(op, flushed(op, a) / flushed(op, b))
 
 
-@formula("div.approx{.ftz}.f32", "f32 = f32, f32")
+@formula("div.approx{.ftz}.f32", "f32 = f32, f32", Category.APPROXIMATE)
 def divide_approximately(op: Instruction, a: Value, b: Value) -> Value:
     """The card multiplies by a reciprocal, which is zero for a divisor above 2^126."""
     return divide_full_range(op, a, select(abs(b) > 2.0**126, b * INFINITY, b))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import wraps
 
+from vgpu.ir.demands import Category
 from vgpu.ir.numerics.floats import clamp_to_unit, sign_bit, sum_rounded_to_odd
 from vgpu.ir.numerics.formats import HALF, narrow, widen
 from vgpu.ir.values import F64, U16, Value, join, select
@@ -45,8 +46,10 @@ def elementwise(compute: Callable[..., Value]) -> Callable[..., Value]:
     return handler
 
 
-@formula("add|sub|mul{.rn}{.ftz}{.sat}.type", _TWO, type=_HALVES)
-@formula("add|sub|mul{.rn}.type", _TWO, type=_BFLOATS)
+@formula("add|sub{.rn}{.ftz}{.sat}.type", _TWO, Category.ADD, type=_HALVES)
+@formula("mul{.rn}{.ftz}{.sat}.type", _TWO, Category.MULTIPLY, type=_HALVES)
+@formula("add|sub{.rn}.type", _TWO, Category.ADD, type=_BFLOATS)
+@formula("mul{.rn}.type", _TWO, Category.MULTIPLY, type=_BFLOATS)
 @elementwise
 def arithmetic(op: Instruction, a: Value, b: Value) -> Value:
     if op.mnemonic != "mul":
@@ -55,10 +58,10 @@ def arithmetic(op: Instruction, a: Value, b: Value) -> Value:
     return a * b if format_of(op["type"]) is HALF else a.to(F64) * b.to(F64)
 
 
-@formula("fma.rn{.ftz}{.sat}.type", _THREE, type=_HALVES)
-@formula("fma.rn{.ftz}.relu.type", _THREE, type=_HALVES)
-@formula("fma.rn{.relu}.type", _THREE, type=_BFLOATS)
-@formula("fma.rn.oob{.relu}.type", _THREE, type=f"{_HALVES} {_BFLOATS}")
+@formula("fma.rn{.ftz}{.sat}.type", _THREE, Category.MULTIPLY_ADD, type=_HALVES)
+@formula("fma.rn{.ftz}.relu.type", _THREE, Category.MULTIPLY_ADD, type=_HALVES)
+@formula("fma.rn{.relu}.type", _THREE, Category.MULTIPLY_ADD, type=_BFLOATS)
+@formula("fma.rn.oob{.relu}.type", _THREE, Category.MULTIPLY_ADD, type=f"{_HALVES} {_BFLOATS}")
 @elementwise
 def fused_multiply_add(op: Instruction, a: Value, b: Value, c: Value) -> Value:
     if format_of(op["type"]) is not HALF:
@@ -66,8 +69,8 @@ def fused_multiply_add(op: Instruction, a: Value, b: Value, c: Value) -> Value:
     return sum_rounded_to_odd(a * b, c)
 
 
-@formula("abs|neg{.ftz}.type", _ONE, type=_HALVES)
-@formula("abs|neg.type", _ONE, type=_BFLOATS)
+@formula("abs|neg{.ftz}.type", _ONE, Category.SIGN, type=_HALVES)
+@formula("abs|neg.type", _ONE, Category.SIGN, type=_BFLOATS)
 @elementwise
 def change_sign(op: Instruction, a: Value) -> Value:
     return abs(a) if op.mnemonic == "abs" else -a
@@ -82,16 +85,18 @@ def extreme(op: Instruction, a: Value, b: Value) -> Value:
     return floats.extreme_of(op, a, b)
 
 
-@formula("tanh.approx.type", _ONE, type=f"{_HALVES} {_BFLOATS}")
-@formula("ex2.approx.type", _ONE, type=_HALVES)
-@formula("ex2.approx.ftz.type", _ONE, type=_BFLOATS)
+@formula("tanh.approx.type", _ONE, Category.APPROXIMATE, type=f"{_HALVES} {_BFLOATS}")
+@formula("ex2.approx.type", _ONE, Category.APPROXIMATE, type=_HALVES)
+@formula("ex2.approx.ftz.type", _ONE, Category.APPROXIMATE, type=_BFLOATS)
 @elementwise
 def approximation(op: Instruction, a: Value) -> Value:
     return floats.APPROXIMATIONS[op.mnemonic](a)
 
 
-@formula("add|sub{.rounding}{.sat}.f32.type", "f32 = type, f32", rounding=ROUNDINGS, type="f16 bf16")
-@formula("fma.rounding{.sat}.f32.type", "f32 = type, type, f32", rounding=ROUNDINGS, type="f16 bf16")
+@formula("add|sub{.rounding}{.sat}.f32.type", "f32 = type, f32", Category.ADD, rounding=ROUNDINGS, type="f16 bf16")
+@formula(
+    "fma.rounding{.sat}.f32.type", "f32 = type, type, f32", Category.MULTIPLY_ADD, rounding=ROUNDINGS, type="f16 bf16"
+)
 def mixed_precision(op: Instruction, *operands: Value) -> Value:
     *narrow_ones, last = operands
     return floats.arithmetic(op, *(widen(each, format_of(op["type"])) for each in narrow_ones), last)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep
 from vgpu.ir.attributes import MemoryOrder, Space
 from vgpu.ir.builder import Results
+from vgpu.ir.demands import Category
 from vgpu.ir.values import U32, U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions.memory import SCOPES, SHARED_SPACES
@@ -56,8 +57,8 @@ def _parity(state: Value) -> Value:
     return (state >> PARITY_SHIFT).to(U32)
 
 
-@instruction("mbarrier.init{.space}.b64", "raw, u32", space=_OWN)
-@instruction("mbarrier.inval{.space}.b64", "raw", space=_OWN)
+@instruction("mbarrier.init{.space}.b64", "raw, u32", Category.SHARED_UNIT, space=_OWN)
+@instruction("mbarrier.inval{.space}.b64", "raw", Category.SHARED_UNIT, space=_OWN)
 def initialise(op: Instruction, barrier: Operand, count: Value | None = None) -> None:
     address = shared_address(op, barrier)
     if count is not None:
@@ -66,8 +67,10 @@ def initialise(op: Instruction, barrier: Operand, count: Value | None = None) ->
     op.builder.note(BarrierEvent(BarrierStep.INVALIDATE if count is None else BarrierStep.INIT), address)
 
 
-@instruction("mbarrier.kind{.noComplete}{.order}{.scope}{.space}.b64", "b64 = raw, u32?", **_ARRIVAL)
-@instruction("mbarrier.kind.expect_tx{.order}{.scope}{.space}.b64", "b64 = raw, u32", **_ARRIVAL)
+@instruction(
+    "mbarrier.kind{.noComplete}{.order}{.scope}{.space}.b64", "b64 = raw, u32?", Category.SHARED_UNIT, **_ARRIVAL
+)
+@instruction("mbarrier.kind.expect_tx{.order}{.scope}{.space}.b64", "b64 = raw, u32", Category.SHARED_UNIT, **_ARRIVAL)
 def arrive(op: Instruction, barrier: Operand, number: Value | None) -> Value:
     address = shared_address(op, barrier)
     if number is None or op["expect_tx"]:
@@ -81,6 +84,7 @@ def arrive(op: Instruction, barrier: Operand, number: Value | None) -> Value:
 @instruction(
     "mbarrier.kind{.relaxed}{.scope}{.space}.b64",
     "raw, u32",
+    Category.SHARED_UNIT,
     kind="expect_tx complete_tx",
     scope="cta cluster",
     space=SHARED_SPACES,
@@ -89,7 +93,7 @@ def count_bytes(op: Instruction, barrier: Operand, size: Value) -> None:
     _update(op, shared_address(op, barrier), 0, size if op["kind"] == "expect_tx" else -size)
 
 
-@instruction("cp.async.mbarrier.arrive{.noinc}{.space}.b64", "raw", space=_OWN)
+@instruction("cp.async.mbarrier.arrive{.noinc}{.space}.b64", "raw", Category.MEMORY, space=_OWN)
 def arrive_after_copies(op: Instruction, barrier: Operand) -> None:
     """The copies are done already. Without `.noinc` the arrival cancels one that the instruction itself adds."""
     address = shared_address(op, barrier)
@@ -105,12 +109,12 @@ def _has_passed(op: Instruction, barrier: Operand, parity: Value) -> Value:
     return passed
 
 
-@instruction("mbarrier.kind{.order}{.scope}{.space}.b64", "pred = raw, b64, u32?", **_WAIT)
+@instruction("mbarrier.kind{.order}{.scope}{.space}.b64", "pred = raw, b64, u32?", Category.SHARED_UNIT, **_WAIT)
 def wait_for_state(op: Instruction, barrier: Operand, state: Value, time_limit: Value | None) -> Value:
     return _has_passed(op, barrier, _parity(state))
 
 
-@instruction("mbarrier.kind.parity{.order}{.scope}{.space}.b64", "pred = raw, u32, u32?", **_WAIT)
+@instruction("mbarrier.kind.parity{.order}{.scope}{.space}.b64", "pred = raw, u32, u32?", Category.SHARED_UNIT, **_WAIT)
 def wait_for_parity(op: Instruction, barrier: Operand, parity: Value, time_limit: Value | None) -> Value:
     return _has_passed(op, barrier, parity & 1)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.ir.attributes import Access, CacheHint, MemoryOrder, MemoryScope, Space
+from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
 from vgpu.ir.values import U32, U64, Type, Value, join, select
 from vgpu.ptx.frames import Argument, Register, Symbol, to_words
@@ -85,13 +86,16 @@ def _load_memory(op: Instruction, source: Operand) -> list[Value]:
 @guarded(
     "ld{.mmio}{.order}{.scope}{.space}{.cache}{.nc}{.l1}{.l2}{.L2::cache_hint}{.prefetch}{.vector}.type",
     "raw, raw, b64?",
+    Category.LOAD_STORE,
     order="weak volatile relaxed acquire",
     space=f"global const local {SHARED_SPACES} param param::entry param::func",
     cache="ca cg cs lu cv",
     prefetch="L2::64B L2::128B L2::256B",
     **_MODIFIERS,
 )
-@guarded("ldu{.space}{.vector}.type", "raw, raw", space="global", vector="v2 v4", type=_MODIFIERS["type"])
+@guarded(
+    "ldu{.space}{.vector}.type", "raw, raw", Category.MEMORY, space="global", vector="v2 v4", type=_MODIFIERS["type"]
+)
 def load(op: Instruction, d: Operand, source: Operand, cache_policy: Value | None = None) -> None:
     if isinstance(source, Address) and isinstance(argument := op.binding(source.base), Argument):
         values = [_read_argument(op, argument, offset) for offset in _argument_offsets(op, argument, source)]
@@ -103,6 +107,7 @@ def load(op: Instruction, d: Operand, source: Operand, cache_policy: Value | Non
 @guarded(
     "st{.mmio}{.order}{.scope}{.space}{.cache}{.l1}{.l2}{.L2::cache_hint}{.vector}.type",
     "raw, raw, b64?",
+    Category.LOAD_STORE,
     order="weak volatile relaxed release",
     space=f"global local {SHARED_SPACES} param param::func",
     cache="wb cg cs wt",
@@ -120,7 +125,7 @@ def store(op: Instruction, destination: Operand, a: Operand, cache_policy: Value
     op.builder.store(access, op.address(destination, access.space), values, op.guard)
 
 
-@instruction("st.bulk{.weak}{.space}", "raw, raw, u64", space="shared::cta")
+@instruction("st.bulk{.weak}{.space}", "raw, raw, u64", Category.MEMORY, space="shared::cta")
 def fill_with_zeros(op: Instruction, destination: Operand, size: Operand, value: Value) -> None:
     if op.constant(value):
         raise Malformed("st.bulk can only write zeros")
@@ -139,12 +144,12 @@ def fill_with_zeros(op: Instruction, destination: Operand, size: Operand, value:
     builder.enter(done)
 
 
-@formula("prefetch{.space}.level", "raw", space="global local", level="L1 L2")
-@formula("prefetch{.global}.priority", "raw", priority="L2::evict_last L2::evict_normal")
-@formula("prefetch{.space}.tensormap", "raw", space="const param")
-@formula("prefetchu.L1", "raw")
-@formula("applypriority{.global}.L2::evict_normal", "raw, u32")
-@formula("discard{.global}.L2", "raw, u32")
+@formula("prefetch{.space}.level", "raw", Category.MEMORY, space="global local", level="L1 L2")
+@formula("prefetch{.global}.priority", "raw", Category.MEMORY, priority="L2::evict_last L2::evict_normal")
+@formula("prefetch{.space}.tensormap", "raw", Category.MEMORY, space="const param")
+@formula("prefetchu.L1", "raw", Category.MEMORY)
+@formula("applypriority{.global}.L2::evict_normal", "raw, u32", Category.MEMORY)
+@formula("discard{.global}.L2", "raw, u32", Category.MEMORY)
 def cache_advice(op: Instruction, address: Operand, size: Value | None = None) -> None:
     """Never faults, and changes nothing that a program may rely on."""
     op.address(address, SPACES[op["space"]])

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 
 from vgpu.ir.attributes import Access, Space
 from vgpu.ir.builder import Results
+from vgpu.ir.demands import Category, Demand, MatrixProduct
 from vgpu.ir.numerics.formats import widen
 from vgpu.ir.values import F16, F32, F64, U8, U16, U32, Value, join, select
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions import products
 from vgpu.ptx.instructions.convergence import converge
 from vgpu.ptx.instructions.floats import FLOAT_NAN
-from vgpu.ptx.instructions.products import BITS, arithmetic, pack_sums, shape_of, unpack_sums
+from vgpu.ptx.instructions.products import BITS, arithmetic, pack_sums, product_demand, shape_of, unpack_sums
 from vgpu.ptx.operands import SPACES, Instruction
 from vgpu.ptx.patterns import ROUNDINGS, Handler, instruction
 from vgpu.ptx.syntax import Operand
@@ -32,14 +33,23 @@ _FAMILIES = (
 _OPERANDS = "raw, raw, raw, raw"
 
 
+def _four_products(modifiers: dict[str, str]) -> Demand:
+    return Demand(Category.MATRIX, product=MatrixProduct(4 * 8 * 8 * 4, input_bits=16))
+
+
 def _families(handler: Handler) -> Handler:
     for inputs, sums, dense, sparse in _FAMILIES:
         types = {"d": sums, "a": inputs, "b": inputs, "c": sums}
         rest = ".sync.aligned.shape.row.col" + "{.satfinite}" * (sums == "s32") + ".d.a.b.c"
-        instruction(f"mma{rest}", _OPERANDS, shape=dense, **types)(handler)
-        instruction(f"mma.sp{rest}", f"{_OPERANDS}, b32, u32", shape=sparse, sp="sp sp::ordered_metadata", **types)(
-            handler
-        )
+        instruction(f"mma{rest}", _OPERANDS, product_demand, shape=dense, **types)(handler)
+        instruction(
+            f"mma.sp{rest}",
+            f"{_OPERANDS}, b32, u32",
+            product_demand,
+            shape=sparse,
+            sp="sp sp::ordered_metadata",
+            **types,
+        )(handler)
     return handler
 
 
@@ -75,7 +85,7 @@ def _multiply_as_halves(
 @_families
 @instruction(
     "mma.sync.aligned.shape.row.col.d.a.b.c.operation.popc",
-    _OPERANDS,
+    _OPERANDS, product_demand,
     shape="m8n8k128 m16n8k128 m16n8k256",
     d="s32", a="b1", b="b1", c="s32",
     operation="and xor",
@@ -102,6 +112,7 @@ def multiply(op: Instruction, d: Operand, a: Operand, b: Operand, c: Operand, *s
 @instruction(
     "mma.sync.aligned.shape.row.col{.rounding}.d.a.b.c",
     _OPERANDS,
+    product_demand,
     shape="m8n8k4 m16n8k4 m16n8k8 m16n8k16",
     rounding=ROUNDINGS,
     **dict.fromkeys("dabc", "f64"),
@@ -141,7 +152,7 @@ def _from_quad_pair(op: Instruction, values: Sequence[Value], source: Callable[[
 
 @instruction(
     "mma.sync.aligned.m8n8k4.a_layout.b_layout.d.a.b.c",
-    _OPERANDS,
+    _OPERANDS, _four_products,
     a_layout="row col",
     b_layout="row col",
     d=_FLOATS, a="f16", b="f16", c=_FLOATS,
@@ -196,12 +207,12 @@ def _rows(op: Instruction, place: Operand) -> tuple[Access, Value, int]:
     return access._replace(space=Space.SHARED), address.to(U32), count
 
 
-@instruction("ldmatrix.sync.aligned.m8n8.number{.trans}{.space}.b16", "raw, raw", **_MATRICES)
+@instruction("ldmatrix.sync.aligned.m8n8.number{.trans}{.space}.b16", "raw, raw", Category.MEMORY, **_MATRICES)
 def load_matrices(op: Instruction, d: Operand, source: Operand) -> None:
     op.write_vector(d, load_core_matrices(op, *_rows(op, source), bool(op["trans"])))
 
 
-@instruction("stmatrix.sync.aligned.m8n8.number{.trans}{.space}.b16", "raw, raw", **_MATRICES)
+@instruction("stmatrix.sync.aligned.m8n8.number{.trans}{.space}.b16", "raw, raw", Category.MEMORY, **_MATRICES)
 def store_matrices(op: Instruction, target: Operand, a: Operand) -> None:
     access, address, count = _rows(op, target)
     registers = op.read_vector(a, U32, count) * (4 // count)
@@ -209,7 +220,7 @@ def store_matrices(op: Instruction, target: Operand, a: Operand) -> None:
     op.builder.store(access, address, op.builder.native(function, registers, Results(U32, 4)), _row_guard(op, count))
 
 
-@instruction("movmatrix.sync.aligned.m8n8.trans.b16", "b32 = b32")
+@instruction("movmatrix.sync.aligned.m8n8.trans.b16", "b32 = b32", Category.SHUFFLE)
 def move_matrix(op: Instruction, a: Value) -> Value:
     converge(op)
     builder, lane = op.builder, op.builder.lane()

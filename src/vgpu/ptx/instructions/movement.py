@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.ir.attributes import CLUSTER_SHIFT, WINDOWS, Space, Special
+from vgpu.ir.demands import Category
 from vgpu.ir.values import PRED, U64, Type, Value, join
 from vgpu.ptx.frames import Symbol
 from vgpu.ptx.operands import SPACES, Instruction
@@ -13,7 +14,7 @@ from vgpu.ptx.tokens import Malformed
 _ADDRESSABLE = "global const local shared shared::cta shared::cluster param param::entry"
 
 
-@formula("mov.type", "raw, raw", type=f"pred {BITS} b128 {INTEGERS} f32 f64")
+@formula("mov.type", "raw, raw", Category.MOVE, type=f"pred {BITS} b128 {INTEGERS} f32 f64")
 def move(op: Instruction, d: Operand, a: Operand) -> None:
     """Also packs `{a, b}` into one register, and unpacks one."""
     type, sources, destinations = op.type(), op.elements(a), op.elements(d)
@@ -32,7 +33,7 @@ def move(op: Instruction, d: Operand, a: Operand) -> None:
         op.write(destination, value)
 
 
-@formula("mov.vector.type", "raw, raw", vector="v2 v4", type=f"{BITS} {INTEGERS} f32 f64")
+@formula("mov.vector.type", "raw, raw", Category.MOVE, vector="v2 v4", type=f"{BITS} {INTEGERS} f32 f64")
 def move_vector(op: Instruction, d: Operand, a: Operand) -> None:
     count = int(op["vector"][1])
     if isinstance(a, Name) and op.binding(a) is None:  # %tid and its kind, whose fourth element is 0
@@ -42,14 +43,14 @@ def move_vector(op: Instruction, d: Operand, a: Operand) -> None:
         op.write_vector(d, op.read_vector(a, op.type(), count))
 
 
-@formula("cvta.space.u64", "u64 = raw", space=_ADDRESSABLE)
+@formula("cvta.space.u64", "u64 = raw", Category.MOVE, space=_ADDRESSABLE)
 def to_generic(op: Instruction, a: Operand) -> Value:
     found = op.binding(a)
     space = found.space if isinstance(found, Symbol) else SPACES[op["space"]]
     return op.builder.to_generic(space, op.read(a, U64))
 
 
-@formula("cvta.to.space.u64", "u64 = u64", space=_ADDRESSABLE)
+@formula("cvta.to.space.u64", "u64 = u64", Category.MOVE, space=_ADDRESSABLE)
 def from_generic(op: Instruction, a: Value) -> Value:
     return op.builder.from_generic(SPACES[op["space"]], a)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from vgpu.ir.builder import Results
+from vgpu.ir.demands import Category, Demand, MatrixProduct
 from vgpu.ir.numerics.formats import HALF, narrow, widen
 from vgpu.ir.values import F32, U16, U32, Value, join
 from vgpu.native.functions import NativeFunction
@@ -24,8 +25,19 @@ class Shape(NamedTuple):
     k: int
 
 
+def _shape_named(name: str) -> Shape:
+    return Shape(*map(int, re.findall(r"\d+", name)))
+
+
 def shape_of(op: Instruction) -> Shape:
-    return Shape(*map(int, re.findall(r"\d+", op["shape"])))
+    return _shape_named(op["shape"])
+
+
+def product_demand(modifiers: dict[str, str], warps: int = 1) -> Demand:
+    """Of a product that this many warps share."""
+    m, n, k = _shape_named(modifiers["shape"])
+    product = MatrixProduct(m * n * k // warps, BITS[modifiers.get("a", "f16")], sparse="sp" in modifiers)
+    return Demand(Category.MATRIX, product=product)
 
 
 def arithmetic(op: Instruction, left: str, right: str, result: str, depth: int, sparse: bool = False) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from vgpu.ir.demands import Category
 from vgpu.ir.values import U32, U64, Value
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import instruction
 from vgpu.ptx.tokens import Malformed
 
 
-@instruction("alloca.type", "type = type, u32?", type="u32 u64")
+@instruction("alloca.type", "type = type, u32?", Category.SIMPLE, type="u32 u64")
 def allocate(op: Instruction, size: Value, alignment: Value | None) -> Value:
     frame, multiple = op.frame, 8 if alignment is None else op.constant(alignment)
     if frame.arena is None or multiple.bit_count() != 1:
@@ -22,11 +23,11 @@ def allocate(op: Instruction, size: Value, alignment: Value | None) -> Value:
     return (base + start).to(size.type)
 
 
-@instruction("stacksave.type", "type =", type="u32 u64")
+@instruction("stacksave.type", "type =", Category.SIMPLE, type="u32 u64")
 def save(op: Instruction) -> Value:
     return op.read(op.frame.arena_used, U32).to(op.type())
 
 
-@instruction("stackrestore.type", "type", type="u32 u64")
+@instruction("stackrestore.type", "type", Category.SIMPLE, type="u32 u64")
 def restore(op: Instruction, saved: Value) -> None:
     op.write(op.frame.arena_used, saved.to(U32))

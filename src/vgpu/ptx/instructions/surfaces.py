@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vgpu.ir.attributes import Access, Atomic, CacheHint, MemoryOrder, Space
 from vgpu.ir.builder import Results
+from vgpu.ir.demands import Category
 from vgpu.ir.values import U32, U64, Type, Value, select
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions.memory import element_count
@@ -44,21 +45,43 @@ def _access(op: Instruction) -> Access:
     return Access(Space.GLOBAL, op.type().bits, element_count(op), hint=CacheHint(op["cache"]))
 
 
-@instruction("suld.b.geometry{.cache}{.vector}.type{.bounds}", "raw, raw", cache="ca cg cs cv", **_ELEMENTS, **_COMMON)
+@instruction(
+    "suld.b.geometry{.cache}{.vector}.type{.bounds}",
+    "raw, raw",
+    Category.TEXTURE,
+    cache="ca cg cs cv",
+    **_ELEMENTS,
+    **_COMMON,
+)
 def load(op: Instruction, d: Operand, source: Operand) -> None:
     element = _find(op, source, _access(op).size)
     values = op.builder.load(_access(op), element.address, element.inside)
     op.write_vector(d, [select(element.inside, value, 0) for value in values], wider=True)
 
 
-@instruction("sust.b.geometry{.cache}{.vector}.type{.bounds}", "raw, raw", cache="wb cg cs wt", **_ELEMENTS, **_COMMON)
+@instruction(
+    "sust.b.geometry{.cache}{.vector}.type{.bounds}",
+    "raw, raw",
+    Category.TEXTURE,
+    cache="wb cg cs wt",
+    **_ELEMENTS,
+    **_COMMON,
+)
 def store(op: Instruction, target: Operand, c: Operand) -> None:
     element = _find(op, target, _access(op).size)
     values = op.read_vector(c, op.type(), element_count(op), wider=True)
     op.builder.store(_access(op), element.address, values, element.inside)
 
 
-@instruction("sust.unit.geometry{.vector}.type{.bounds}", "raw, raw", unit="p", vector="v2 v4", type="b32", **_COMMON)
+@instruction(
+    "sust.unit.geometry{.vector}.type{.bounds}",
+    "raw, raw",
+    Category.TEXTURE,
+    unit="p",
+    vector="v2 v4",
+    type="b32",
+    **_COMMON,
+)
 def store_formatted(op: Instruction, target: Operand, c: Operand) -> None:
     builder, element = op.builder, _find(op, target, 0)
     channels = (op.read_vector(c, U32, element_count(op)) + [builder.constant(0, U32)] * 3)[:4]
@@ -71,6 +94,7 @@ def store_formatted(op: Instruction, target: Operand, c: Operand) -> None:
 @instruction(
     "sured.unit.operation.geometry.type{.bounds}",
     "raw, type",
+    Category.TEXTURE,
     unit="b p",
     operation="add min max and or",
     type="u32 s32 b32 u64 s64 b64",

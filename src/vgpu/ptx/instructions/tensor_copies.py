@@ -5,6 +5,7 @@ from __future__ import annotations
 from vgpu.errors import Unsupported
 from vgpu.ir.asynchrony import CopyQueue, Touched
 from vgpu.ir.attributes import Access, MemoryOrder, Proxy, Space
+from vgpu.ir.demands import Category
 from vgpu.ir.values import U16, U32, Type, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.native.types import Pointer, field_bytes
@@ -44,6 +45,7 @@ def _box(op: Instruction, tensor: Operand, offsets: Operand | None = None) -> tu
 @instruction(
     "cp.async.bulk.tensor.rank.space.global{.mode}.signal{.multicast::cluster}{.cta_group::1}{.L2::cache_hint}",
     "raw, raw, raw, raw?, raw?, raw?",
+    Category.MEMORY,
     rank=_RANKS,
     space="shared::cta shared::cluster",
     mode="tile im2col",
@@ -59,12 +61,14 @@ def tensor_load(op: Instruction, to: Operand, tensor: Operand, barrier: Operand,
 @instruction(
     "cp.async.bulk.tensor.rank.global.shared::cta{.mode}.bulk_group{.L2::cache_hint}",
     "raw, raw, b64?",
+    Category.MEMORY,
     rank=_RANKS,
     mode="tile im2col_no_offs",
 )
 @instruction(
     "cp.reduce.async.bulk.tensor.rank.global.shared::cta.operation{.mode}.bulk_group{.L2::cache_hint}",
     "raw, raw, b64?",
+    Category.MEMORY,
     rank=_RANKS,
     operation=REDUCTIONS,
     mode="tile im2col_no_offs",
@@ -78,6 +82,7 @@ def tensor_store(op: Instruction, tensor: Operand, origin: Operand, cache_policy
 @formula(
     "cp.async.bulk.prefetch.tensor.rank.L2.global{.mode}{.L2::cache_hint}",
     "raw, raw?, raw?",
+    Category.MEMORY,
     rank=_RANKS,
     mode="tile im2col",
 )
@@ -89,6 +94,7 @@ def tensor_prefetch(op: Instruction, tensor: Operand, *more: Operand | None) -> 
 @instruction(
     "tensormap.replace.tile.field{.space}.b1024.type",
     "raw, type, type?",
+    Category.MEMORY,
     field=" ".join(_FIELDS),
     space="global shared::cta",
     type="b32 b64",
@@ -115,6 +121,7 @@ def replace_field(op: Instruction, map: Operand, first: Value, second: Value | N
 @instruction(
     "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.scope.sync.aligned",
     "raw, raw, u32",
+    Category.MEMORY,
     scope=" ".join(SCOPES),
 )
 def publish(op: Instruction, to: Operand, origin: Operand, size: Value) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vgpu.errors import Unsupported
 from vgpu.ir.builder import Results
+from vgpu.ir.demands import Category
 from vgpu.ir.images import SURFACE, TEXTURE
 from vgpu.ir.numerics.formats import HALF, narrow
 from vgpu.ir.values import F32, PRED, U32, U64, Value, join
@@ -44,6 +45,7 @@ def _three(op: Instruction, vector: Operand) -> list[Value]:
 @instruction(
     "tex{.mipmap}.geometry.vector.result.coordinate",
     "raw, raw, raw?, raw?, raw?, raw?",
+    Category.TEXTURE,
     mipmap="base level grad",
     geometry=_GEOMETRIES,
     vector="v4 v2",
@@ -53,6 +55,7 @@ def _three(op: Instruction, vector: Operand) -> list[Value]:
 @instruction(
     "tld4.component.geometry.v4.result.coordinate",
     "raw, raw, raw?, raw?",
+    Category.TEXTURE,
     component="r g b a",
     geometry="2d a2d cube acube",
     result="u32 s32 f32",
@@ -96,9 +99,14 @@ def sample(op: Instruction, d: Operand, source: Operand, *more: Operand | None) 
 _SIZES = "width height depth"
 
 
-@instruction("txq.what.b32", "b32 = raw", what=f"{_SIZES} array_size num_mipmap_levels normalized_coords filter_mode")
-@instruction("txq.level.what.b32", "b32 = raw, u32", what=_SIZES)
-@instruction("suq.what.b32", "b32 = raw", what=f"{_SIZES} array_size")
+@instruction(
+    "txq.what.b32",
+    "b32 = raw",
+    Category.SIMPLE,
+    what=f"{_SIZES} array_size num_mipmap_levels normalized_coords filter_mode",
+)
+@instruction("txq.level.what.b32", "b32 = raw, u32", Category.SIMPLE, what=_SIZES)
+@instruction("suq.what.b32", "b32 = raw", Category.SIMPLE, what=f"{_SIZES} array_size")
 def query(op: Instruction, source: Operand, level: Value | None = None) -> Value:
     handle, _, zero = object_and_place(op, source)
     kind, noun = (TEXTURE, "texture") if op.mnemonic == "txq" else (SURFACE, "surface")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from vgpu.ir.demands import Category
 from vgpu.ir.ops import BITREVERSE, CLZ
 from vgpu.ir.values import U32, Value, select
 from vgpu.ptx.instructions.floats import FLOAT_NAN
@@ -22,8 +23,8 @@ def _bit(mask: Value, lane: Value | int) -> Value:
     return (mask >> lane & 1).ne(0)
 
 
-@instruction("shfl.sync.mode.b32", "b32|pred = b32, b32, b32, b32", mode="up down bfly idx")
-@instruction("shfl.mode.b32", "b32|pred = b32, b32, b32", mode="up down bfly idx")
+@instruction("shfl.sync.mode.b32", "b32|pred = b32, b32, b32, b32", Category.SHUFFLE, mode="up down bfly idx")
+@instruction("shfl.mode.b32", "b32|pred = b32, b32, b32", Category.SHUFFLE, mode="up down bfly idx")
 def shuffle(op: Instruction, a: Value, b: Value, c: Value, members: Value | None = None) -> tuple[Value, Value]:
     lane, b, segment = op.builder.lane().signed, b & 31, c >> 8 & 31
     bound = lane & segment | c & 31 & ~segment
@@ -45,14 +46,14 @@ def _poll(op: Instruction, predicate: Value, members: Value | None) -> tuple[Val
     return present & members, op.builder.pack(copy) & present & members
 
 
-@instruction("vote.sync.ballot.b32", "b32 = pred, b32")
-@instruction("vote.ballot.b32", "b32 = pred")
+@instruction("vote.sync.ballot.b32", "b32 = pred, b32", Category.VOTE)
+@instruction("vote.ballot.b32", "b32 = pred", Category.VOTE)
 def ballot(op: Instruction, predicate: Value, members: Value | None = None) -> Value:
     return _poll(op, predicate, members)[1]
 
 
-@instruction("vote.sync.mode.pred", "pred = pred, b32", mode="all any uni")
-@instruction("vote.mode.pred", "pred = pred", mode="all any uni")
+@instruction("vote.sync.mode.pred", "pred = pred, b32", Category.VOTE, mode="all any uni")
+@instruction("vote.mode.pred", "pred = pred", Category.VOTE, mode="all any uni")
 def vote(op: Instruction, predicate: Value, members: Value | None = None) -> Value:
     voters, ayes = _poll(op, predicate, members)
     if op["mode"] == "any":
@@ -60,12 +61,12 @@ def vote(op: Instruction, predicate: Value, members: Value | None = None) -> Val
     return ayes.eq(voters) if op["mode"] == "all" else ayes.eq(voters) | ayes.eq(0)
 
 
-@instruction("activemask.b32", "b32 =")
+@instruction("activemask.b32", "b32 =", Category.VOTE)
 def active_mask(op: Instruction) -> Value:
     return op.builder.active()
 
 
-@instruction("bar.warp.sync", "b32")
+@instruction("bar.warp.sync", "b32", Category.VOTE)
 def synchronise(op: Instruction, members: Value) -> None:
     op.builder.sync(members)
 
@@ -74,13 +75,13 @@ def _lowest(mask: Value) -> Value:
     return mask.apply(BITREVERSE).apply(CLZ)
 
 
-@instruction("elect.sync", "u32|pred = b32")
+@instruction("elect.sync", "u32|pred = b32", Category.VOTE)
 def elect(op: Instruction, members: Value) -> tuple[Value, Value]:
     leader = _lowest(op.builder.sync(members) & members)
     return leader, leader.eq(op.builder.lane())
 
 
-@instruction("match.any.sync.type", "b32 = type, b32", type="b32 b64")
+@instruction("match.any.sync.type", "b32 = type, b32", Category.SHUFFLE, type="b32 b64")
 def match_any(op: Instruction, a: Value, members: Value) -> Value:
     present, copy = op.builder.exchange(members, a)
     equal = members.like(0)
@@ -89,7 +90,7 @@ def match_any(op: Instruction, a: Value, members: Value) -> Value:
     return equal & present & members
 
 
-@instruction("match.all.sync.type", "b32|pred = type, b32", type="b32 b64")
+@instruction("match.all.sync.type", "b32|pred = type, b32", Category.SHUFFLE, type="b32 b64")
 def match_all(op: Instruction, a: Value, members: Value) -> tuple[Value, Value]:
     voters, equal = op.builder.sync(members) & members, match_any(op, a, members)
     return select(equal.eq(voters), voters, 0), equal.eq(voters)
@@ -118,15 +119,15 @@ _COMBINATIONS: dict[str, Callable[[Value, Value], Value]] = {
 }  # fmt: skip
 
 
-@instruction("redux.sync.operation.type", "type = type, b32", operation="add min max", type="u32 s32")
-@instruction("redux.sync.operation.type", "type = type, b32", operation="and or xor", type="b32")
+@instruction("redux.sync.operation.type", "type = type, b32", Category.SHUFFLE, operation="add min max", type="u32 s32")
+@instruction("redux.sync.operation.type", "type = type, b32", Category.SHUFFLE, operation="and or xor", type="b32")
 def reduce_integers(op: Instruction, a: Value, members: Value) -> Value:
     operation, lowest = op["operation"], a.type.signed << 31
     neutral = {"and": -1, "min": lowest - 1, "max": lowest}.get(operation, 0)
     return _reduce(op, a, members, _COMBINATIONS[operation], neutral)
 
 
-@instruction("redux.sync.operation{.abs}{.NaN}.f32", "f32 = f32, b32", operation="min max")
+@instruction("redux.sync.operation{.abs}{.NaN}.f32", "f32 = f32, b32", Category.SHUFFLE, operation="min max")
 def reduce_floats(op: Instruction, a: Value, members: Value) -> Value:
     combine = _COMBINATIONS[op["operation"]]
     total = _reduce(op, abs(a) if op["abs"] else a, members, combine, float("nan"))

@@ -5,11 +5,21 @@ from __future__ import annotations
 from vgpu.ir.asynchrony import Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import BarrierKind, Special
 from vgpu.ir.builder import Results
+from vgpu.ir.demands import Category, Demand
 from vgpu.ir.values import PRED, S32, U32, U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions.async_copies import note_touched
 from vgpu.ptx.instructions.convergence import converge
-from vgpu.ptx.instructions.products import BITS, arithmetic, pack_sums, paired, row_metadata, shape_of, unpack_sums
+from vgpu.ptx.instructions.products import (
+    BITS,
+    arithmetic,
+    pack_sums,
+    paired,
+    product_demand,
+    row_metadata,
+    shape_of,
+    unpack_sums,
+)
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import Handler, instruction
 from vgpu.ptx.syntax import Operand
@@ -29,11 +39,17 @@ def _shapes(depth: int) -> str:
     return " ".join(f"m64n{n}k{depth}" for n in range(8, warpgroups.WIDEST + 1, 8))
 
 
+def _demand(modifiers: dict[str, str]) -> Demand:
+    return product_demand(modifiers, warps=4)
+
+
 def _families(handler: Handler) -> Handler:
     for inputs, sums, depth in _FAMILIES:
         rest = ".sync.aligned.shape" + "{.satfinite}" * (sums == "s32") + ".d.a.b"
         for sparse, shapes in (("", _shapes(depth)), (".sp", _shapes(2 * depth))):
-            instruction(f"wgmma.mma_async{sparse}{rest}", _OPERANDS, shape=shapes, d=sums, a=inputs, b=inputs)(handler)
+            instruction(f"wgmma.mma_async{sparse}{rest}", _OPERANDS, _demand, shape=shapes, d=sums, a=inputs, b=inputs)(
+                handler
+            )
     return handler
 
 
@@ -51,7 +67,7 @@ def _flags(op: Instruction, in_memory: bool, scale: Operand, immediates: list[Op
 @_families
 @instruction(
     "wgmma.mma_async.sync.aligned.shape.d.a.b.operation.popc",
-    _OPERANDS,
+    _OPERANDS, _demand,
     shape=_shapes(256), d="s32", a="b1", b="b1", operation="and",
 )  # fmt: skip
 def multiply(op: Instruction, d: Operand, a: Operand, b: Value, *more: Operand | None) -> None:
@@ -75,17 +91,17 @@ def multiply(op: Instruction, d: Operand, a: Operand, b: Value, *more: Operand |
     op.write_vector(d, pack_sums(paired(sums), op["d"]))
 
 
-@instruction("wgmma.fence.sync.aligned")
+@instruction("wgmma.fence.sync.aligned", "", Category.FENCE)
 def fence(op: Instruction) -> None:
     converge(op)
 
 
-@instruction("wgmma.commit_group.sync.aligned")
+@instruction("wgmma.commit_group.sync.aligned", "", Category.FENCE)
 def commit(op: Instruction) -> None:
     op.builder.note(Commit(CopyQueue.MATRIX))
 
 
-@instruction("wgmma.wait_group.sync.aligned", "u32")
+@instruction("wgmma.wait_group.sync.aligned", "u32", Category.FENCE)
 def wait(op: Instruction, pending: Value) -> None:
     """A product is the whole group's: programs let one thread hand its operands back, once that thread has waited."""
     builder = op.builder

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from vgpu.ir.attributes import Access
+from vgpu.ir.demands import Category
 from vgpu.ir.values import F64, S32, U32, U64, Type, Value, join
 from vgpu.ptx.instructions import products
 from vgpu.ptx.instructions.convergence import converge
 from vgpu.ptx.instructions.mma import load_core_matrices
-from vgpu.ptx.instructions.products import BITS, Shape, arithmetic, pack_sums, shape_of, unpack_sums
+from vgpu.ptx.instructions.products import BITS, Shape, arithmetic, pack_sums, product_demand, shape_of, unpack_sums
 from vgpu.ptx.operands import SPACES, Instruction
 from vgpu.ptx.patterns import ROUNDINGS, Handler, instruction
 from vgpu.ptx.syntax import Operand
@@ -29,8 +30,9 @@ def _transfers(syntax: str, operands: str, of_inputs: bool, **choices: str) -> C
     def register(handler: Handler) -> Handler:
         for shapes, inputs, sums in _FAMILIES:
             instruction(
-                f"wmma.{syntax}.sync{{.aligned}}.layout.shape{{.space}}.element", operands, layout=_LAYOUTS,
-                shape=shapes, space="global shared shared::cta", element=inputs if of_inputs else sums, **choices,
+                f"wmma.{syntax}.sync{{.aligned}}.layout.shape{{.space}}.element", operands, Category.MEMORY,
+                layout=_LAYOUTS, shape=shapes, space="global shared shared::cta",
+                element=inputs if of_inputs else sums, **choices,
             )(handler)  # fmt: skip
         return handler
 
@@ -143,7 +145,7 @@ def store_sums(op: Instruction, target: Operand, d: Operand, stride: Value | Non
 
 def _product(types: str, **choices: str) -> Callable[[Handler], Handler]:
     syntax = f"wmma.mma.sync{{.aligned}}.a_layout.b_layout.shape{types}"
-    return instruction(syntax, "raw, raw, raw, raw", a_layout=_LAYOUTS, b_layout=_LAYOUTS, **choices)
+    return instruction(syntax, "raw, raw, raw, raw", product_demand, a_layout=_LAYOUTS, b_layout=_LAYOUTS, **choices)
 
 
 @_product(".d.c", shape=_USUAL, d=_FLOATS, c=_FLOATS)
