@@ -18,13 +18,14 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from vgpu.amdgpu.decoder import Instruction
 from vgpu.ir.demands import Category, Demand, format_for, widest
-from vgpu.ir.values import PRED, Type
+from vgpu.ir.values import PRED, Type, Value
 
-Handler = Callable[..., Any]
+Handler = Callable[..., Value | None]  # takes the `Operation`, then a `Value` for each source
+H = TypeVar("H", bound=Handler)
 DeclaredDemand = Category | Callable[[str], Demand]
 
 _RENAMED = {
@@ -37,6 +38,7 @@ _RENAMED = {
 }  # fmt: skip
 _NEWER_SPELLINGS = re.compile("|".join(_RENAMED))
 _TYPE = re.compile(r"[biuf](8|16|32|64)")
+_PLACE_IN_NAME = {"D": 0, "T": -1}
 _KINDS = {"b": "u", "u": "u", "i": "s", "f": "f"}
 
 
@@ -57,10 +59,8 @@ def expand(patterns: str) -> Iterable[str]:
         yield from map("".join, itertools.product(*choices))
 
 
-def formula(
-    patterns: str, signature: str | None, demand: DeclaredDemand = Category.SIMPLE
-) -> Callable[[Handler], Handler]:
-    def declare(handler: Handler) -> Handler:
+def formula(patterns: str, signature: str | None, demand: DeclaredDemand = Category.SIMPLE) -> Callable[[H], H]:
+    def declare(handler: H) -> H:
         for name in expand(patterns):
             if name in _declared:
                 raise ValueError(f"{name} is declared twice")
@@ -70,7 +70,7 @@ def formula(
     return declare
 
 
-def instruction(patterns: str, demand: DeclaredDemand) -> Callable[[Handler], Handler]:
+def instruction(patterns: str, demand: DeclaredDemand) -> Callable[[H], H]:
     return formula(patterns, None, demand)
 
 
@@ -82,9 +82,9 @@ def types_in(name: str) -> list[Type]:
     return [type_named(word) for word in name.split("_") if _TYPE.fullmatch(word)]
 
 
-def demand_of(name: str, category: Category, elements: int = 1) -> Demand:
+def _demand_of(name: str, category: Category) -> Demand:
     formats = [format_for(type.bits, type.floating) for type in types_in(name)]
-    return Demand(category, widest(formats), elements, is_machine_code=True)
+    return Demand(category, widest(formats), is_machine_code=True)
 
 
 def declared_as(name: str) -> Definition | None:
@@ -95,12 +95,12 @@ def declared_as(name: str) -> Definition | None:
     if declared is None:
         return None
     handler, signature, stated = declared
-    demand = demand_of(name, stated) if isinstance(stated, Category) else stated(name)
+    demand = _demand_of(name, stated) if isinstance(stated, Category) else stated(name)
     if signature is None:
         return Definition(name, handler, demand)
 
     def resolve(word: str) -> Type:
-        return types_in(name)[-(word == "T")] if word in ("T", "D") else type_named(word)
+        return types_in(name)[_PLACE_IN_NAME[word]] if word in _PLACE_IN_NAME else type_named(word)
 
     result, _, sources = signature.rpartition("=")
     return Definition(
@@ -111,10 +111,11 @@ def declared_as(name: str) -> Definition | None:
 def scalar_words_written(i: Instruction, mask_words: int) -> range:
     """The scalar registers that an instruction names as its destination."""
     if i.encoding == "smem":
-        words = transfer_of(i.name).count if "load" in i.name else 2 * ("time" in i.name)
+        words = transfer_of(i.name).elements if "load" in i.name else 2 * ("time" in i.name)
         return range(i.dst, i.dst + words)
     if i.encoding in ("sop1", "sop2", "sopk") and not i.name.startswith(("s_cmp", "s_set", "s_wait", "s_version")):
-        return range(i.dst, i.dst + max([*types_in(i.name), PRED][0].bits // 32, 1))
+        types = types_in(i.name)
+        return range(i.dst, i.dst + (2 if types and types[0].bits == 64 else 1))
     if i.name.startswith("v_read"):
         return range(i.dst, i.dst + 1)
     if i.name.startswith(("v_cmp_", "v_div_scale", "v_mad_u64", "v_mad_i64")) or "_co_" in i.name:
@@ -126,7 +127,7 @@ class Transfer(NamedTuple):
     """What a load or store moves."""
 
     type: Type  # of one element
-    count: int  # type: ignore[assignment]
+    elements: int
     half: int | None  # the half of the register that it uses, if not all
 
 

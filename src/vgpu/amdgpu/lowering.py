@@ -159,6 +159,7 @@ def _lower_instruction(wave: Wave, i: Instruction) -> None:
     results = [_evaluate(wave, half) for half in ((i, i.second) if i.second else (i,))]
     for op, definition, value in results:
         if definition.result is not None:
+            assert value is not None
             op.write(value, definition.result)
 
 
@@ -168,7 +169,7 @@ def _demand_of(i: Instruction) -> Demand:
     return demand._replace(paired=_demand_of(i.second)) if i.second else demand
 
 
-def _evaluate(wave: Wave, i: Instruction) -> tuple[Operation, Definition, Value]:
+def _evaluate(wave: Wave, i: Instruction) -> tuple[Operation, Definition, Value | None]:
     definition = definition_of(i.name)
     if definition is None:
         raise Unsupported("")

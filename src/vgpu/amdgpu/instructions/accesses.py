@@ -32,7 +32,7 @@ class Place(NamedTuple):
 
 def moved_by(op: Operation) -> Transfer:
     transfer = transfer_of(op.name)
-    if not transfer.count or op.i.tfe or op.i.gds:
+    if not transfer.elements or op.i.tfe or op.i.gds:
         raise Unsupported("")
     return transfer
 

@@ -17,7 +17,7 @@ _FLOAT_PREDICATES = {
 _MANTISSA_BITS = {16: 10, 32: 23, 64: 52}
 
 
-def _deliver(op: Operation, result: Value) -> None:
+def _write_mask(op: Operation, result: Value) -> None:
     mask, wave = op.ballot(result), op.wave
     if op.words[1] == "cmp" or not wave.isa.is_rdna:
         wave.write(op.i.sdst, mask)
@@ -27,17 +27,17 @@ def _deliver(op: Operation, result: Value) -> None:
 
 @formula("v_{cmp,cmpx}_{lt,eq,le,gt,ne,ge}_{i,u}{16,32,64}", "T T")
 def compare_integers(op: Operation, a: Value, b: Value) -> None:
-    _deliver(op, RELATIONS[op.words[2]](a, b))
+    _write_mask(op, RELATIONS[op.words[2]](a, b))
 
 
 @formula(f"v_{{cmp,cmpx}}_{{{','.join(_FLOAT_PREDICATES)}}}_f{{16,32,64}}", "T T")
 def compare_floats(op: Operation, a: Value, b: Value) -> None:
-    _deliver(op, a.apply(FCMP, b, attr=FloatRelation(_FLOAT_PREDICATES[op.words[2]]), result=PRED))
+    _write_mask(op, a.apply(FCMP, b, attr=FloatRelation(_FLOAT_PREDICATES[op.words[2]]), result=PRED))
 
 
 @instruction("v_{cmp,cmpx}_{f,t,tru}_{i,u,f}{16,32,64}", Category.SIMPLE)
 def constant(op: Operation) -> None:
-    _deliver(op, op.builder.constant(op.words[2] != "f", PRED))
+    _write_mask(op, op.builder.constant(op.words[2] != "f", PRED))
 
 
 @instruction("v_{cmp,cmpx}_class_{f16,f32,f64}", Category.SIMPLE)
@@ -51,4 +51,4 @@ def classify(op: Operation) -> None:
     rank = size.ne(0).to(U32) + (size >= 1 << mantissa_bits).to(U32) + size.eq(infinity).to(U32)
     number = select(bits.view(Type("s", type.bits)) < 0, 5 - rank, 6 + rank)
     position = select(size > infinity, (size >> mantissa_bits - 1 & 1).to(U32), number)
-    _deliver(op, (classes >> position & 1).ne(0))
+    _write_mask(op, (classes >> position & 1).ne(0))

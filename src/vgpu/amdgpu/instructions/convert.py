@@ -33,9 +33,9 @@ def to_integer(op: Operation, a: Value) -> Value:
 
 @formula("v_cvt_{rpi,flr}_i32_f32", "i32 = f32", Category.CONVERT)
 def to_integer_rounding(op: Operation, a: Value) -> Value:
-    return (
-        (a.apply(FADD, 0.5, attr=Rounding.DOWN) if "rpi" in op.words else a).apply(FROUND, attr=Rounding.DOWN).to(S32)
-    )
+    if "rpi" in op.words:  # to the nearest, with ties going up
+        a = a.apply(FADD, 0.5, attr=Rounding.DOWN)
+    return a.apply(FROUND, attr=Rounding.DOWN).to(S32)
 
 
 @formula("v_cvt_f32_{f16,f64} v_cvt_{f16,f64}_f32", "D = T", Category.CONVERT)

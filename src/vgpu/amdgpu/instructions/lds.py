@@ -39,7 +39,7 @@ def write(op: Operation) -> None:
 
 @instruction("ds_read2{,st64}_{b32,b64}", Category.MEMORY)
 def read_two(op: Operation) -> None:
-    count = accesses.moved_by(op).count
+    count = accesses.moved_by(op).elements
     words = [word for place in _two_places(op) for word in accesses.read_elements(op, place, U32, count)]
     op.wave.write_words(op.i.dst, words)
 

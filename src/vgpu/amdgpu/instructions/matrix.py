@@ -119,9 +119,9 @@ def _mfma_form(name: str) -> _MfmaForm:
 
 def _swizzled(pattern: int, lane: int) -> int:
     """BLGP: the lane whose elements of B a lane uses."""
-    return (
-        (lane, lane % 32, lane % 32 + 32, (lane + 16) % 64)[pattern] if pattern < 4 else lane % 16 + 16 * (pattern - 4)
-    )
+    if pattern >= 4:
+        return lane % 16 + 16 * (pattern - 4)
+    return (lane, lane % 32, lane % 32 + 32, (lane + 16) % 64)[pattern]
 
 
 def _demand(multiply_adds: int, kind: str) -> Demand:
@@ -159,6 +159,12 @@ def mfma(op: Operation) -> None:
     _write(op, c)
 
 
+def _with_signs(op: Operation, source: int, elements: list[Value]) -> list[Value]:
+    """One modifier negates a source's even elements, and another its odd ones."""
+    negates = [modifier >> source & 1 for modifier in (op.i.neg, op.i.neg_hi)]
+    return [-each if negates[index % 2] else each for index, each in enumerate(elements)]
+
+
 @instruction("v_wmma_*", _wmma_demand)
 def wmma(op: Operation) -> None:
     """Each group of 16 lanes holds all of A by rows and all of B by columns, and computes its own rows."""
@@ -171,10 +177,7 @@ def wmma(op: Operation) -> None:
         c = [each.view(S32).to(S64 if op.clamps else S32) for each in c]
     else:
         c = [widen(half(each, upper), format) for each in c] if format else c
-        a, b = (
-            [-x if (i.neg_hi if k % 2 else i.neg) >> n & 1 else x for k, x in enumerate(m)]
-            for n, m in enumerate((a, b))
-        )
+        a, b = _with_signs(op, 0, a), _with_signs(op, 1, b)
         c = [abs(each) if i.neg_hi & 4 else each for each in c]
         c = [-each if i.neg & 4 else each for each in c]
     for item in range(len(c)):

@@ -36,7 +36,7 @@ def scalar_buffer_load(op: Operation) -> None:
 
 def _load_scalars(op: Operation, place: Place) -> None:
     place = place._replace(order=MemoryOrder.RELAXED if op.i.glc else MemoryOrder.WEAK)
-    op.wave.write_words(op.i.dst, accesses.read_elements(op, place, U32, accesses.moved_by(op).count))
+    op.wave.write_words(op.i.dst, accesses.read_elements(op, place, U32, accesses.moved_by(op).elements))
 
 
 def _order(op: Operation) -> MemoryOrder:
@@ -116,7 +116,8 @@ def store(op: Operation) -> None:
 @instruction("{flat,global,buffer}_atomic_*", Category.MEMORY)
 def atomic(op: Operation) -> None:
     operation, place, wave = op.words[2], _place(op), op.wave
-    type = [Type("u", 64 if "x2" in op.words else 32), *types_in(op.name)][0 if operation == "pk" else -1]
+    named = [] if operation == "pk" else types_in(op.name)  # a packed pair is one word, whatever its halves are
+    type = named[-1] if named else Type("u", 64 if "x2" in op.words else 32)
     if operation in _TYPED:
         operation, type = operation[1:], Type(_TYPED[operation], type.bits)
     value = wave.read(op.i.data, Type("u", type.bits))

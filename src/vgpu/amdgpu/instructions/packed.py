@@ -51,7 +51,9 @@ def packed(op: Operation) -> None:
     results = []
     for upper in (0, 1):
         sources = [op.as_input(_element(op, index, type, upper), type) for index, type in enumerate(single.sources)]
-        results.append(op.as_output(single.handler(op, *sources), single.result))
+        value = single.handler(op, *sources)
+        assert value is not None
+        results.append(op.as_output(value, single.result))
     op.wave.write_words(op.i.dst, results if single.result.bits == 32 else [join(*results)], op.lanes)
 
 

@@ -15,7 +15,7 @@ from vgpu.ir.values import S32, U32, U64, Value, join, select
 _LOGIC = "{and,or,xor,andn2,orn2,nand,nor,xnor}"
 
 
-def _flagged(op: Operation, result: Value) -> Value:
+def _setting_scc(op: Operation, result: Value) -> Value:
     op.wave.scc = result.ne(0)
     return result
 
@@ -64,7 +64,7 @@ def multiply(op: Operation, a: Value, b: Value) -> Value:
 @formula("s_abs_i32", "i32 = i32", Category.SCALAR)
 @formula("s_absdiff_i32", "i32 = i32 i32", Category.SCALAR)
 def absolute(op: Operation, a: Value, b: Value | int = 0) -> Value:
-    return _flagged(op, abs(a - b))
+    return _setting_scc(op, abs(a - b))
 
 
 @formula("s_lshl{1,2,3,4}_add_u32", "u32 = u32 u32", Category.SCALAR)
@@ -76,12 +76,12 @@ def shift_and_add(op: Operation, a: Value, b: Value) -> Value:
 
 @formula(f"s_{_LOGIC}_{{b32,b64}}", "T = T T", Category.SCALAR)
 def logic(op: Operation, a: Value, b: Value) -> Value:
-    return _flagged(op, LOGIC[op.words[1]](a, b))
+    return _setting_scc(op, LOGIC[op.words[1]](a, b))
 
 
 @formula("s_not_{b32,b64}", "T = T", Category.SCALAR)
 def invert(op: Operation, a: Value) -> Value:
-    return _flagged(op, ~a)
+    return _setting_scc(op, ~a)
 
 
 @formula(
@@ -91,14 +91,14 @@ def invert(op: Operation, a: Value) -> Value:
 )
 def change_exec(op: Operation, a: Value) -> Value:
     old = op.wave.read(EXEC, a.type)
-    new = _flagged(op, LOGIC[op.words[1]](a, old))
+    new = _setting_scc(op, LOGIC[op.words[1]](a, old))
     op.wave.write(EXEC, new)
     return old if "saveexec" in op.words else new
 
 
 @formula("s_{lshl,lshr}_{b32,b64} s_ashr_{i32,i64}", "T = T u32", Category.SCALAR)
 def shift(op: Operation, a: Value, amount: Value) -> Value:
-    return _flagged(op, arithmetic.shifted(op.words[1], a, amount))
+    return _setting_scc(op, arithmetic.shifted(op.words[1], a, amount))
 
 
 @formula("s_bfm_{b32,b64}", "T = u32 u32", Category.SCALAR)
@@ -109,7 +109,7 @@ def field_mask(op: Operation, width: Value, offset: Value) -> Value:
 
 @formula("s_bfe_{u32,i32,u64,i64}", "T = T u32", Category.SCALAR)
 def extract(op: Operation, a: Value, place: Value) -> Value:
-    return _flagged(op, arithmetic.bit_field(a, place & a.bits - 1, place >> 16 & 127))
+    return _setting_scc(op, arithmetic.bit_field(a, place & a.bits - 1, place >> 16 & 127))
 
 
 @formula("s_pack_{ll,lh,hl,hh}_b32_b16", "u32 = u32 u32", Category.SCALAR)
@@ -124,7 +124,7 @@ def reverse(op: Operation, a: Value) -> Value:
 
 @formula("s_bcnt{0,1}_i32_{b32,b64}", "u32 = T", Category.SCALAR)
 def count_bits(op: Operation, a: Value) -> Value:
-    return _flagged(op, (a if op.words[1] == "bcnt1" else ~a).apply(POPCOUNT).to(U32))
+    return _setting_scc(op, (a if op.words[1] == "bcnt1" else ~a).apply(POPCOUNT).to(U32))
 
 
 @formula("s_ff{0,1}_i32_{b32,b64}", "i32 = T", Category.SCALAR)
@@ -155,7 +155,7 @@ def quads(op: Operation, a: Value) -> Value:
     result, whole = a.like(0), op.words[1] == "wqm"
     for quad in range(a.bits // 4):
         result |= select((a & 15 << 4 * quad).ne(0), a.like(15 << 4 * quad if whole else 1 << quad), 0)
-    return _flagged(op, result)
+    return _setting_scc(op, result)
 
 
 @formula("s_bitreplicate_b64_b32", "u64 = u32", Category.SCALAR)

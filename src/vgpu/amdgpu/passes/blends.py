@@ -1,6 +1,6 @@
 """Skips the blend of a vector write wherever only the lanes that were on can be seen.
 
-Masks are ordered by inclusion, as far as the logic that makes them shows. A value's demand is then the set of masks
+Masks are ordered by inclusion, as far as the logic that makes them shows. A value's need is then the set of masks
 known to cover every lane in which it matters. Both kinds of set are the bits of an integer.
 """
 
@@ -19,12 +19,13 @@ from vgpu.ir.simplify import remove_unused
 _EVERY_LANE, _NO_LANE = 0, -1  # no mask covers the first, and all cover the second
 _LANEWISE = ELEMENTWISE | {ADD_WITH_CARRY, SUBTRACT_WITH_BORROW}
 _DEEPEST_LOGIC, _ROWS = 6, 256
+# A truth table is the bits of an integer, one for each row. These are the tables of its eight inputs.
 _COLUMNS = [sum((row >> index & 1) << row for row in range(_ROWS)) for index in range(8)]
 
 
 def bypass_blends(function: Function, builder: Builder) -> None:
     rewrite(function, builder, _Masks(function, builder).restored)
-    _Demand(function, _Masks(function, builder)).apply()
+    _Needs(function, _Masks(function, builder)).apply()
     remove_unused(function)
 
 
@@ -130,11 +131,11 @@ def _find_masks(function: Function) -> set[Node]:
     return found
 
 
-class _Demand:
+class _Needs:
     def __init__(self, function: Function, masks: _Masks) -> None:
         self._function = function
         self._masks = masks
-        self._demand: dict[Node, int] = {}
+        self._need: dict[Node, int] = {}
         self._changed = True
         self._rewriting = False
 
@@ -153,7 +154,7 @@ class _Demand:
                 self._feed_phis(block, target)
             for op in reversed(block.ops):
                 args = [*op.args[:2], self._uncovered(op)] if op.code is SELECT else list(op.args)
-                args = [self._use(arg, demand, op) for arg, demand in zip(args, self._demands(op), strict=True)]
+                args = [self._use(arg, need, op) for arg, need in zip(args, self._needs_of(op), strict=True)]
                 if self._rewriting:
                     op.args = args
 
@@ -172,53 +173,53 @@ class _Demand:
             (masks.bit[p.result], masks.covering(p.inputs[source])) for p in target.phis if p.result in masks.bit
         ]
         for phi in target.phis:
-            if (inside := self._demand.get(phi.result)) is None:
+            if (inside := self._need.get(phi.result)) is None:
                 continue
-            demand = inside & masks.before[target]
+            need = inside & masks.before[target]
             for bit, covers in entering:
                 if inside & bit:
-                    demand |= covers
-            node = self._use(phi.inputs[source], demand)
+                    need |= covers
+            node = self._use(phi.inputs[source], need)
             if self._rewriting:
                 phi.inputs[source] = node
 
-    def _demands(self, op: Op) -> list[int]:
+    def _needs_of(self, op: Op) -> list[int]:
         if op.code in MEMORY:
             return [_EVERY_LANE] + [self._masks.of_predicate(op.args[0])] * (len(op.args) - 1)
         if op.code not in _LANEWISE and op.code is not PACK:
             return [_EVERY_LANE] * len(op.args)
-        demand = self._demand.get(op.results[0], _NO_LANE)
+        need = self._need.get(op.results[0], _NO_LANE)
         if op.code is SELECT:
-            return [demand, demand | self._masks.of_predicate(op.args[0]), demand]
-        return [demand] * len(op.args)
+            return [need, need | self._masks.of_predicate(op.args[0]), need]
+        return [need] * len(op.args)
 
-    def _use(self, node: Node, demand: int, user: Op | None = None) -> Node:
+    def _use(self, node: Node, need: int, user: Op | None = None) -> Node:
         """Records a use, and gives the node that serves it."""
-        while (simpler := self._within(node, demand)) is not None:
+        while (simpler := self._within(node, need)) is not None:
             node = simpler
         if node.constant is not None:
             return node
         if produced_by(node, PACK):
             # Here the lanes are bits, and a mask is all that can hide them.
             other = user.args[user.args[0] is node] if user is not None and user.code is AND else node
-            demand = _EVERY_LANE if other is node else self._masks.covering(other)
-        old = self._demand.get(node)
-        new = demand if old is None else old & demand
+            need = _EVERY_LANE if other is node else self._masks.covering(other)
+        old = self._need.get(node)
+        new = need if old is None else old & need
         if new != old:
-            self._demand[node] = new
+            self._need[node] = new
             self._changed |= node.op is None  # only a phi is passed before all of its uses
         return node
 
-    def _within(self, node: Node, demand: int) -> Node | None:
-        """A node that equals this one in the lanes demanded."""
+    def _within(self, node: Node, need: int) -> Node | None:
+        """A node that equals this one in the lanes needed."""
         op, bit = node.op, self._masks.bit
         if op is None:
             return None
         if op.code is SELECT:
             mask = produced_by(op.args[0], RUNNING)
-            return op.args[1] if mask and demand & bit.get(mask[0], 0) else None
+            return op.args[1] if mask and need & bit.get(mask[0], 0) else None
         if op.code in (UNPACK, RUNNING) and (parts := produced_by(op.args[0], AND)):
             for packed, other in (parts, parts[::-1]):
-                if (predicate := produced_by(packed, PACK)) and demand & bit.get(other, 0):
+                if (predicate := produced_by(packed, PACK)) and need & bit.get(other, 0):
                     return predicate[0]
         return None

@@ -145,7 +145,7 @@ class _Pairs:
         if not all(map(_same, compared, [low, terms[0]] if adds else terms)):
             return None
         # The low and the high instruction need not name the two values in the same order.
-        if adds and self._kinship(terms, highs[1::-1]) > self._kinship(terms, highs):
+        if adds and self._likely_pairs(terms, highs[1::-1]) > self._likely_pairs(terms, highs):
             terms.reverse()
         a, b = self._whole(terms[0], highs[0], depth), self._whole(terms[1], highs[1], depth)
         return a + b if adds else a - b
@@ -178,7 +178,7 @@ class _Pairs:
             return None if node.constant >> 32 else self._builder.literal(32, node.constant)
         return next((each for each in _operands(node, ZEXT) if each.bits == 32), None)
 
-    def _kinship(self, lows: list[Node], highs: list[Node]) -> int:
+    def _likely_pairs(self, lows: list[Node], highs: list[Node]) -> int:
         """How many of two pairs of words look like the halves of one value."""
         count = 0
         for low, high in zip(lows, highs, strict=False):

@@ -24,6 +24,7 @@ def words_between(first: int, last: int) -> int:
 @native
 def sectors_of(words: int) -> int:
     """One bit for each sector that has any of the words."""
+    # A sector is a byte of the mask. Set the top bit of each byte that is not 0, then gather those four bits.
     any_word = (words | (words & 0x7F7F7F7F) + 0x7F7F7F7F) & 0x80808080
     return any_word * 0x00204081 >> 28 & 15
 
@@ -35,7 +36,14 @@ def whole_sectors(words: int) -> int:
 
 @native
 def words_of(sectors: int) -> int:
+    """The reverse: spreads the four bits over four bytes, and fills those."""
     return (sectors * 0x00204081 & 0x01010101) * 255
+
+
+@native
+def _hashed_bit(number: int) -> int:
+    """One of 64 bits, for a set that can say "certainly new" at once."""
+    return 1 << shift_right(number * -0x61C8864680B583EB, 58)
 
 
 @native
@@ -71,7 +79,7 @@ def coalesce(touches: Ptr[Touch], addresses: Ptr[I64], mask: int, size: int) -> 
             line, offset = address >> LINE_SHIFT, address & LINE_BYTES - 1
             piece = min(left, LINE_BYTES - offset)
             if not count or touches[at].line != line:
-                bit = 1 << shift_right(line * -0x61C8864680B583EB, 58)
+                bit = _hashed_bit(line)
                 at = 0 if seen & bit else count
                 while at < count and touches[at].line != line:
                     at += 1
@@ -135,7 +143,7 @@ def first_at_each_address(addresses: Ptr[I64], mask: int) -> int:
     """The lanes whose address no lower lane has."""
     chosen, seen = 0, 0
     for lane in lanes(mask):
-        bit = 1 << shift_right(addresses[lane] * -0x61C8864680B583EB, 58)
+        bit = _hashed_bit(addresses[lane])
         repeated = False
         if seen & bit:
             for other in lanes(chosen):

@@ -11,19 +11,20 @@ from vgpu.profiler.runtime.state import OPEN_PAGES, SECTOR_BYTES, Model, Site
 PAGE_LINES, BURST_BYTES = 8, 64
 _LOAD_WINDOW = 1024.0  # cycles over which DRAM counts as busy or not
 _LN2 = 0.6931
+_EVEN_SECTORS, _ODD_SECTORS = 0b0101, 0b1010
 
 
 @native
 def whole_bursts(sectors: int) -> int:
     """DRAM moves sectors in pairs."""
-    return sectors | sectors >> 1 & 5 | sectors << 1 & 10
+    return sectors | (sectors >> 1 & _EVEN_SECTORS) | (sectors << 1 & _ODD_SECTORS)
 
 
 @native
 def transfer(model: Model, site: Site, line: int, sectors: int, writes: int) -> float:
     """Gives the wait in the queue."""
     costs, size = model.costs[0], popcount(sectors) * SECTOR_BYTES
-    cost = popcount(whole_bursts(sectors) & 5) * (costs.dram_write if writes else costs.dram_read)
+    cost = popcount(whole_bursts(sectors) & _EVEN_SECTORS) * (costs.dram_write if writes else costs.dram_read)
     page = line // PAGE_LINES
     slot = scramble(page) & OPEN_PAGES - 1
     if model.open_pages[slot] != page:
@@ -53,6 +54,6 @@ def fetch(model: Model, site: Site, line: int, sectors: int) -> float:
     """Gives the latency beyond L2's. Refresh and busy banks make it vary, the more so the busier DRAM is."""
     costs, waited = model.costs[0], transfer(model, site, line, sectors, 0)
     varying = costs.dram_jitter + costs.dram_queue * min(model.dram_load / _LOAD_WINDOW, 1.0)
-    return (
-        costs.dram_latency + waited + varying * _exponential((line >> 2) + (int(model.now - model.started) >> 8 << 40))
-    )
+    # Four neighbouring lines that are read within 256 cycles get the same draw.
+    period = int(model.now - model.started) >> 8
+    return costs.dram_latency + waited + varying * _exponential((line >> 2) + (period << 40))

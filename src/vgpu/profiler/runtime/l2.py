@@ -34,7 +34,7 @@ _HOME_SHIFT = 5  # 4 KiB of addresses share a home
 def _home_of(model: Model, line: int) -> int:
     if model.costs[0].partitions == 1:
         return 0
-    return (line >> _HOME_SHIFT ^ scramble(line >> _HOME_SHIFT + 1)) & 1
+    return ((line >> _HOME_SHIFT) ^ scramble(line >> (_HOME_SHIFT + 1))) & 1
 
 
 @native
@@ -46,8 +46,8 @@ def _policy_of(model: Model, site: Site, line: int) -> int:
 
 
 @native
-def _clean(model: Model, site: Site, cache: Cache, entries: Ptr[I64], position: int) -> None:
-    """Writes a line back. A sector that is only partly written is read first."""
+def _write_back(model: Model, site: Site, cache: Cache, entries: Ptr[I64], position: int) -> None:
+    """A sector that is only partly written is read first."""
     state, line = line_at(cache, entries, position), (entries[position] >> TAG_SHIFT) - 1
     partial = state.dirty & ~whole_sectors(state.words)
     if partial:
@@ -68,7 +68,7 @@ def _place(model: Model, site: Site, cache: Cache, entries: Ptr[I64], line: int,
         while position and entries[position] & PERSISTING:
             position -= 1
         if entries[position] & DIRTY:
-            _clean(model, site, cache, entries, position)
+            _write_back(model, site, cache, entries, position)
         replace(cache, entries, position, line)
     if policy & Policy.RESET:
         entries[position] &= ~PERSISTING
@@ -112,10 +112,8 @@ def read(model: Model, site: Site, partition: int, line: int, sectors: int) -> f
     if missing and is_home:
         _fill(model, site, near, line, missing)
     elif missing:
-        home, wanted = (
-            _line(model, site, 1 - partition, line, policy),
-            whole_bursts(missing) & ~whole_sectors(near.words),
-        )
+        home = _line(model, site, 1 - partition, line, policy)
+        wanted = whole_bursts(missing) & ~whole_sectors(near.words)
         tally.l2_fabric_reads += popcount(wanted)
         tally.l2_fabric_read_hits += popcount(wanted & whole_sectors(home.words))
         missing &= ~whole_sectors(home.words)
@@ -144,7 +142,7 @@ def _write_home(model: Model, site: Site, line: int, words: int, policy: int) ->
     if oldest < 0 and not before & DIRTY:
         oldest = oldest_over(cache, entries, DIRTY, costs.dirty_ways)
     if oldest >= 0:
-        _clean(model, site, cache, entries, oldest)
+        _write_back(model, site, cache, entries, oldest)
 
 
 @native

@@ -7,7 +7,7 @@ from vgpu.native.intrinsics import OnlyNative, intrinsic
 from vgpu.profiler.runtime.state import Model, Queue
 
 # An event is its time since the launch began, in eighths of a cycle, above the number of a warp or a block's place.
-SUBJECT_BITS, IS_PLACE, _TICKS = 20, 1 << 19, 8.0
+NUMBER_BITS, IS_PLACE, _TICKS = 20, 1 << 19, 8.0
 
 
 @native
@@ -20,17 +20,18 @@ def serve(queue: Queue, now: float, cost: float) -> float:
 
 @native
 def time_of(model: Model, event: int) -> float:
-    return model.started + (event >> SUBJECT_BITS) / _TICKS
+    return model.started + (event >> NUMBER_BITS) / _TICKS
 
 
 @native
-def schedule(model: Model, time: float, subject: int) -> None:
+def schedule(model: Model, time: float, number: int) -> None:
+    """The events are a binary heap, with the earliest first."""
     events, at = model.events, model.event_count
-    event = int((time - model.started) * _TICKS) << SUBJECT_BITS | subject
+    event = int((time - model.started) * _TICKS) << NUMBER_BITS | number
     model.event_count += 1
-    while at and events[at - 1 >> 1] > event:
-        events[at] = events[at - 1 >> 1]
-        at = at - 1 >> 1
+    while at and events[(at - 1) >> 1] > event:
+        events[at] = events[(at - 1) >> 1]
+        at = (at - 1) >> 1
     events[at] = event
 
 
@@ -44,9 +45,9 @@ def drop_first(model: Model) -> None:
         child = 2 * at + 1
         child += int(events[child + 1] < events[child])
         events[at], at = events[child], child
-    while at and events[at - 1 >> 1] > last:
-        events[at] = events[at - 1 >> 1]
-        at = at - 1 >> 1
+    while at and events[(at - 1) >> 1] > last:
+        events[at] = events[(at - 1) >> 1]
+        at = (at - 1) >> 1
     events[at] = last
 
 

@@ -29,7 +29,7 @@ from vgpu.profiler.runtime.state import (
 from vgpu.profiler.runtime.traces import append, free_block, free_chunk, take, warp_of
 from vgpu.runtime.state import Action
 
-_KIND = (1 << STEP_BITS) - 1
+_STEP_MASK = (1 << STEP_BITS) - 1
 _LONGEST_CHAIN = float(1 << 27)
 _PER_LAUNCH = Multiprocessor.field("used").offset
 _REPLAYED_BYTES = WarpTrace.field("groups").offset
@@ -40,9 +40,9 @@ IS_LOCAL = 1 << 62  # in a touch's line, which then counts from the start of the
 
 
 @native
-def _subject_of(model: Model, warp: WarpTrace) -> int:
-    """Of events at one time, a block's last warp goes first: it asks for a whole line before the warp below it asks
-    for the start of that line, as happens when warps issue side by side."""
+def _number_of(model: Model, warp: WarpTrace) -> int:
+    """Among all resident warps. Of events at one time, a block's last warp goes first: it asks for a whole line
+    before the warp below it asks for the start of that line, as happens when warps issue side by side."""
     return (warp.block.place + 1) * model.block_warps - 1 - warp.index
 
 
@@ -50,7 +50,7 @@ def _subject_of(model: Model, warp: WarpTrace) -> int:
 def _wake(model: Model, warp: WarpTrace) -> None:
     warp.parked = 0
     model.parked -= 1
-    schedule(model, warp.time, _subject_of(model, warp))
+    schedule(model, warp.time, _number_of(model, warp))
 
 
 @native
@@ -62,8 +62,8 @@ def _has_ended(model: Model, warp: WarpTrace) -> bool:
 def _wake_ended(model: Model) -> None:
     """A warp's end records nothing, so one that is parked must be looked for."""
     if model.parked:
-        for subject in range(model.places * model.block_warps):
-            warp = WarpTrace(model.warps[subject])
+        for number in range(model.places * model.block_warps):
+            warp = WarpTrace(model.warps[number])
             if warp and warp.parked and _has_ended(model, warp):
                 _wake(model, warp)
 
@@ -122,8 +122,8 @@ def _dispatch(model: Model, place: int) -> None:
     for index in range(model.block_warps):
         warp = warp_of(block, index)
         warp.time = block.started
-        model.warps[_subject_of(model, warp)] = warp.address
-        schedule(model, warp.time, _subject_of(model, warp))
+        model.warps[_number_of(model, warp)] = warp.address
+        schedule(model, warp.time, _number_of(model, warp))
 
 
 @native
@@ -136,14 +136,14 @@ def _settle_barrier(model: Model, block: BlockTrace) -> None:
         if warp.at_barrier:
             model.tally[0].barrier_stall += block.latest - warp.time
             warp.at_barrier, warp.time = 0, block.latest + _BARRIER_LATENCY
-            schedule(model, warp.time, _subject_of(model, warp))
+            schedule(model, warp.time, _number_of(model, warp))
 
 
 @native
 def _retire(model: Model, warp: WarpTrace) -> None:
     block, unit = warp.block, warp.block.multiprocessor
     free_chunk(model, warp, warp.head - 1)
-    model.warps[_subject_of(model, warp)] = 0
+    model.warps[_number_of(model, warp)] = 0
     model.tally[0].warp_cycles += warp.time - block.started
     block.live -= 1
     block.ended = max(block.ended, warp.time)
@@ -165,7 +165,7 @@ def _access(model: Model, warp: WarpTrace, unit: Multiprocessor, touch: Touch) -
     number, line, costs = touch.tag >> STEP_BITS, touch.line, model.costs[0]
     site, held, taken = model.sites[number], 0.0, 0.0
     if line & IS_LOCAL:
-        line = _LOCAL_LINES + (_subject_of(model, warp) << _LOCAL_SHIFT) + (line & (1 << _LOCAL_SHIFT) - 1)
+        line = _LOCAL_LINES + (_number_of(model, warp) << _LOCAL_SHIFT) + (line & (1 << _LOCAL_SHIFT) - 1)
     if site.action == Action.READ:
         taken = load(model, unit, site, line, touch.words)
     else:
@@ -191,7 +191,7 @@ def _prefetch_sets(model: Model, unit: Multiprocessor, first: Touch) -> None:
     """For the interval's accesses in this chunk, so that the host's misses on them overlap."""
     for address in range(first.address, (first.address & -CHUNK_BYTES) + CHUNK_BYTES - RECORD_BYTES, RECORD_BYTES):
         touch = Touch(address)
-        if touch.tag & _KIND != Step.ACCESS:
+        if touch.tag & _STEP_MASK != Step.ACCESS:
             return
         in_l1, in_l2 = set_of(unit.l1[0], touch.line).address, set_of(model.l2[0], touch.line).address
         in_other_half = in_l2 - model.l2[0].entries.address + model.l2[model.costs[0].partitions - 1].entries.address
@@ -207,19 +207,19 @@ def _advance(model: Model, warp: WarpTrace) -> None:
     held, holder, earlier_loads = 0.0, 0, warp.loads_done
     touch = Touch(take(model, warp))
     _prefetch_sets(model, unit, touch)
-    while touch.tag & _KIND == Step.ACCESS:
+    while touch.tag & _STEP_MASK == Step.ACCESS:
         delay = _access(model, warp, unit, touch)
         if delay > held:
             held, holder = delay, touch.tag >> STEP_BITS
         touch = Touch(take(model, warp))
         if not touch.address & CHUNK_BYTES - 1:
             _prefetch_sets(model, unit, touch)
-    interval, step = Interval(touch.address), touch.tag & _KIND
+    interval, step = Interval(touch.address), touch.tag & _STEP_MASK
     warp.intervals -= 1
 
-    scheduler = (block.place // model.costs[0].multiprocessors * model.block_warps + warp.index) % model.costs[
-        0
-    ].schedulers
+    costs = model.costs[0]
+    resident_warp = block.place // costs.multiprocessors * model.block_warps + warp.index  # on its multiprocessor
+    scheduler = resident_warp % costs.schedulers
     working = max(serve(unit.issue[scheduler], now, interval.issue), serve(unit.math[scheduler], now, interval.math))
     working = max(working, float(interval.tag >> STEP_BITS))
     if interval.lsu:
@@ -250,7 +250,7 @@ def _advance(model: Model, warp: WarpTrace) -> None:
         block.latest = max(block.latest, warp.time)
         _settle_barrier(model, block)
     else:
-        schedule(model, warp.time, _subject_of(model, warp))
+        schedule(model, warp.time, _number_of(model, warp))
 
 
 @native
@@ -278,7 +278,7 @@ def replay(model: Model, forced: int, until: WarpTrace) -> None:
         _wake_ended(model)
     while model.event_count and not (until and not until.intervals):
         event = model.events[0]
-        subject = event & IS_PLACE - 1
+        number = event & IS_PLACE - 1
         if event & IS_PLACE:
             expected = model.dispatched < model.blocks and not model.finished
             if not model.first_waiting and expected and not forced:
@@ -286,12 +286,12 @@ def replay(model: Model, forced: int, until: WarpTrace) -> None:
             drop_first(model)
             if model.first_waiting:
                 model.now = time_of(model, event)
-                _dispatch(model, subject)
+                _dispatch(model, number)
             elif expected:
-                model.idle_places[model.idle_count] = subject
+                model.idle_places[model.idle_count] = number
                 model.idle_count += 1
             continue
-        warp = WarpTrace(model.warps[subject])
+        warp = WarpTrace(model.warps[number])
         if not warp.intervals and _has_ended(model, warp):
             end_interval(model, warp, Step.END)
         if not warp.intervals and not forced:

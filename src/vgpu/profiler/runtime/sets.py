@@ -46,7 +46,8 @@ def find(cache: Cache, entries: Ptr[I64], line: int) -> int:
 
 @native
 def line_at(cache: Cache, entries: Ptr[I64], position: int) -> Line:
-    return cache.lines[(entries.address - cache.entries.address >> 3) + (entries[position] & WAY_MASK)]
+    first_of_set = (entries.address - cache.entries.address) >> 3
+    return cache.lines[first_of_set + (entries[position] & WAY_MASK)]
 
 
 @native
@@ -59,7 +60,7 @@ def to_front(entries: Ptr[I64], position: int) -> None:
 
 @native
 def replace(cache: Cache, entries: Ptr[I64], position: int, line: int) -> None:
-    entries[position] = line + 1 << TAG_SHIFT | entries[position] & WAY_MASK
+    entries[position] = ((line + 1) << TAG_SHIFT) | (entries[position] & WAY_MASK)
     state = line_at(cache, entries, position)
     state.words = state.dirty = state.last_sectors = 0
     state.ready = 0.0
