@@ -1,4 +1,7 @@
-"""Jacobi's method, for programs that ask for what only it gives: unsorted values, or a stop before convergence."""
+"""Jacobi's method, for programs that ask for what only it gives: unsorted values, or a stop before convergence.
+
+The rotations and their order are a card's, so the values agree with its own after every sweep.
+"""
 
 from __future__ import annotations
 
@@ -11,14 +14,14 @@ from vgpu.api.libraries.elements import Values
 
 
 class Outcome(NamedTuple):
-    """The matrix is left @ diag(values) @ right', to within the residual."""
+    """The matrix is left @ diag(values) @ right', to within the residual, a fraction of its norm."""
 
     values: Values
     left: Values
     right: Values
     sweeps: int
     residual: float
-    converged: bool
+    failed: bool = False  # what `info` is to say
 
 
 @functools.cache
@@ -46,42 +49,59 @@ def _rotation(first: Values, second: Values, beside: Values) -> tuple[Values, Va
 
 def _rotate(p: Values, q: Values, cosine: Values, sine: Values, *matrices: Values) -> None:
     for a in matrices:
-        a[:, p], a[:, q] = cosine * a[:, p] - sine.conj() * a[:, q], sine * a[:, p] + cosine * a[:, q]
+        a[:, p], a[:, q] = cosine * a[:, p] - sine.conj() * a[:, q], sine * a[:, p] + cosine.conj() * a[:, q]
 
 
-def _off_diagonal(a: Values) -> float:
-    return float(np.linalg.norm(a - np.diag(a.diagonal())))
+def _residual(a: Values) -> float:
+    return float(np.linalg.norm(a - np.diag(a.diagonal())) / (np.linalg.norm(a) or 1))
+
+
+def _widened(a: Values) -> Values:
+    return a.astype(np.promote_types(a.dtype, "f8"))
 
 
 def eigen(hermitian: Values, tolerance: float, most_sweeps: int) -> Outcome:
-    a = hermitian.astype(np.promote_types(hermitian.dtype, "f8"))
-    vectors, limit, sweeps = np.eye(len(a), dtype=a.dtype), tolerance * np.linalg.norm(a), 0
-    while _off_diagonal(a) > limit and sweeps < most_sweeps:
+    a = _widened(hermitian)
+    vectors, sweeps = np.eye(len(a), dtype=a.dtype), 0
+    while _residual(a) > tolerance and sweeps < most_sweeps:
         sweeps += 1
         for p, q in _rounds(len(a)):
             cosine, sine = _rotation(a[p, p], a[q, q], a[p, q])
             _rotate(p, q, cosine, sine, a, vectors)
             _rotate(p, q, cosine, sine.conj(), a.T)
             a[p, q] = a[q, p] = 0
-    return Outcome(a.diagonal().real, vectors, vectors, sweeps, _off_diagonal(a), bool(_off_diagonal(a) <= limit))
+    return Outcome(a.diagonal().real, vectors, vectors, sweeps, _residual(a))
+
+
+def _column_rotation(w: Values, x: Values, y: Values, z: Values) -> tuple[Values, Values]:
+    """Makes the columns of [[w, x], [y, z]] orthogonal."""
+    return _rotation(abs(w) ** 2 + abs(y) ** 2, abs(x) ** 2 + abs(z) ** 2, w.conj() * x + y.conj() * z)
+
+
+def _row_rotation(w: Values, x: Values, y: Values, z: Values) -> tuple[Values, Values]:
+    """Makes it diagonal, once its columns are orthogonal. The longer column tells the angle more exactly."""
+    first, second = np.hypot(abs(w), abs(y)), np.hypot(abs(x), abs(z))
+    cosine, sine = np.where(first >= second, (w / first, -y.conj() / first), (z.conj() / second, x / second))
+    return np.where(first + second > 0, cosine, 1), np.where(first + second > 0, sine, 0)
 
 
 def singular(matrix: Values, tolerance: float, most_sweeps: int) -> Outcome:
-    """Rotates the columns until they are orthogonal. Both sets of vectors are complete."""
-    if matrix.shape[0] < matrix.shape[1]:
+    """Rotates from both sides, after a QR if the matrix is not square. Both sets of vectors are complete."""
+    m, n = matrix.shape
+    if m < n:
         turned = singular(matrix.conj().T, tolerance, most_sweeps)
         return turned._replace(left=turned.right, right=turned.left)
-    a = matrix.astype(np.promote_types(matrix.dtype, "f8"))
-    n, scale, sweeps = a.shape[1], np.linalg.norm(a), 0
-    right, limit = np.eye(n, dtype=a.dtype), max(tolerance, n * np.finfo(float).eps) * scale**2
-    while _off_diagonal(a.conj().T @ a) > limit and sweeps < most_sweeps:
+    a = _widened(matrix)
+    left, a = np.linalg.qr(a, mode="complete") if m > n else (np.eye(n, dtype=a.dtype), a)
+    a, right, sweeps = a[:n], np.eye(n, dtype=a.dtype), 0
+    while _residual(a) > tolerance and sweeps < most_sweeps:
         sweeps += 1
         for p, q in _rounds(n):
-            products = ((a[:, i].conj() * a[:, j]).sum(0) for i, j in ((p, p), (q, q), (p, q)))
-            _rotate(p, q, *_rotation(*products), a, right)
-    values, left_over = np.linalg.norm(a, axis=0), _off_diagonal(a.conj().T @ a)
-    # QR gives the columns unit length, and completes them where they are 0. The longest must come first.
-    order = np.argsort(-values, kind="stable")
-    left, triangle = np.linalg.qr(a[:, order], mode="complete")
-    left[:, order] = left[:, :n] * np.where(triangle.diagonal().real < 0, -1, 1)
-    return Outcome(values, left, right, sweeps, left_over / (scale or 1), bool(left_over <= limit))
+            _rotate(p, q, *_column_rotation(a[p, p], a[p, q], a[q, p], a[q, q]), a, right)
+            cosine, sine = _row_rotation(a[p, p], a[p, q], a[q, p], a[q, q])
+            _rotate(p, q, cosine, sine, left)
+            _rotate(p, q, cosine.conj(), sine.conj(), a.T)
+            a[p, q] = a[q, p] = 0
+    values = abs(a.diagonal())
+    left[:, :n] *= np.where(values > 0, a.diagonal() / values, 1)
+    return Outcome(values, left, right, sweeps, _residual(a))

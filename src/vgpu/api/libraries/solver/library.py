@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, get_type_hints
 
@@ -16,7 +17,7 @@ from vgpu.api.libraries.operands import Array, vector
 from vgpu.api.libraries.versions import nvidia_library, tell_version
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Size
-from vgpu.device.status import Status, require
+from vgpu.device.status import DeviceError, Status, require
 
 _EXECUTION_FAILED = 6
 _RESULTS = {
@@ -53,29 +54,36 @@ Operation = Annotated[str, _enumeration("operation", dict(enumerate("NTC")))]
 Side = Annotated[str, _enumeration("side", dict(enumerate("LR")))]
 Fill = Annotated[str, _enumeration("fill mode", dict(enumerate("LU")))]
 Job = Annotated[str, _enumeration("job", dict(enumerate("NV")))]
-DataType = Annotated[Dtype, Choice("data type", {number: dtype_of(number) for number in (0, 1, 4, 5)})]
+_OTHER_TYPE = np.dtype("V1")  # for each routine to refuse in its own way
+_TYPES = {number: dtype_of(number) for number in (0, 1, 4, 5)}
+DataType = Annotated[Dtype, Choice("data type", {**_TYPES, -1: _OTHER_TYPE}, otherwise=-1)]
 
 
-def routine(names: Mapping[str, str] | str, asked: str = "") -> Callable[[Function], Function]:
+def routine(
+    names: Mapping[str, str] | str, asked: str = "", checked: Callable[..., None] = lambda: None
+) -> Callable[[Function], Function]:
     """One name is a routine of the 64-bit API.
 
-    `asked` names the parameters of its _bufferSize twin, with * for the place of the sizes.
+    `asked` names the parameters of its _bufferSize twin, with * for the place of the sizes. The twin checks little:
+    it calls `checked` with the parameters that this names.
     """
     precisions = {names: "S"} if isinstance(names, str) else names
     sizes = {"on_device": Out[Size], "on_host": Out[Size]} if isinstance(names, str) else {"size": Out[Int]}
 
+    parameters, looked_at = asked.replace("*", " ".join(sizes)).split(), list(inspect.signature(checked).parameters)
+
     def answer(call: Call, *arguments: Any) -> None:
-        for size in arguments[asked.split().index("*") :][: len(sizes)]:
-            size.set(_WORK_SPACE)
+        given = dict(zip(parameters, arguments, strict=True))
+        checked(*(given[name] for name in looked_at))
+        for name in sizes:
+            given[name].set(_WORK_SPACE)
 
     def declare(function: Function) -> Function:
         exported = {f"cusolverDn{name}": (name, precision) for name, precision in precisions.items()}
         export(cusolver, function, exported, wide=isinstance(names, str))
         if asked:
             hints = get_type_hints(function, include_extras=True) | sizes
-            answer.__annotations__ = {
-                name: hints[name] for name in [*asked.replace("*", " ".join(sizes)).split(), "return"]
-            }
+            answer.__annotations__ = {name: hints[name] for name in [*parameters, "return"]}
             export(cusolver, answer, {f"{name}_bufferSize": each for name, each in exported.items()})
         return function
 
@@ -96,25 +104,39 @@ def spoil(values: Values, where: Values | bool = True) -> None:
     np.copyto(values, np.nan, where=where)
 
 
-def first_wrong(call: Call, info: int, valid: Mapping[int, object]) -> int:
-    """`valid` says whether each parameter is, by its position. The first that is not goes to `info`, negated."""
-    position = next((position for position, right in valid.items() if not right), 0)
-    if position:
-        call.compute(np.copyto, infos(info), -position)
-    return position
+def tell(call: Call, info: int, value: int, batch: int = 1) -> None:
+    call.compute(np.copyto, infos(info, batch), value)
 
 
-def check(call: Call, info: int, valid: Mapping[int, object]) -> None:
-    position = first_wrong(call, info, valid)
-    require(not position, f"parameter {position} is not valid")
+def check(call: Call, info: int, valid: Mapping[int, object], sign: int = -1) -> None:
+    """`valid` says whether each parameter is, by its position. The first that is not goes to `info`, with the sign."""
+    for position, right in valid.items():
+        if not right:
+            tell(call, info, sign * position)
+            raise DeviceError(Status.INVALID_VALUE, f"parameter {position} is not valid")
+
+
+def refuse_unless(call: Call, info: int, condition: object, reason: str, status: Status = Status.INVALID_VALUE) -> None:
+    """For what a card notices only after it has cleared `info`."""
+    if not condition:
+        tell(call, info, 0)
+        raise DeviceError(status, reason)
 
 
 def holds(leading: int, rows: int) -> bool:
     return leading >= max(rows, 1)
 
 
-def require_types(*pairs: tuple[Dtype, Dtype]) -> None:
-    require(all(given == wanted for given, wanted in pairs), "the data types do not go together")
+WRONG_TYPES = "the data types are not taken, or do not go together"
+
+
+def alike(kind: Dtype, *others: Dtype) -> bool:
+    """Whether they are one type, and cuSOLVER takes it."""
+    return kind != _OTHER_TYPE and all(other == kind for other in others)
+
+
+def require_sizes(*sizes: int) -> None:
+    require(min(sizes) >= 0, "a size is negative")
 
 
 def reporting(call: Call, info: int, function: Callable[..., int | None], *operands: Any) -> None:

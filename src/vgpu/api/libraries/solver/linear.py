@@ -4,25 +4,42 @@ import numpy as np
 
 from vgpu.api.libraries.blas.arithmetic import triangle
 from vgpu.api.libraries.calls import Call, each
-from vgpu.api.libraries.elements import Values
+from vgpu.api.libraries.elements import Dtype, Values
 from vgpu.api.libraries.lapack import apply_q, factor_lu, factor_qr, lapack, solve_lu
-from vgpu.api.libraries.operands import Pointed, matrix, vector
+from vgpu.api.libraries.operands import Array, Pointed, matrix, vector
 from vgpu.api.libraries.solver.library import (
+    WRONG_TYPES,
     DataType,
     Fill,
     Operation,
     Side,
+    alike,
     by_kind,
     check,
-    first_wrong,
     holds,
     infos,
+    refuse_unless,
     reporting,
-    require_types,
     routine,
+    tell,
 )  # fmt: skip
 from vgpu.api.types import Int, Long, Pointer, Size
-from vgpu.device.status import require
+from vgpu.device.status import DeviceError, LibraryError, Status, require
+
+_TYPE_NOT_SUPPORTED = 8
+
+
+def _fault() -> None:
+    raise DeviceError(Status.ILLEGAL_ADDRESS, "a size is negative, with which getrf faults on a card")
+
+
+def _factor_overlapping(a: Values, pivots: Values | None) -> int:
+    """A card factorises it all the same, and tells only through `info` that the leading dimension is too small."""
+    factors = a.copy()
+    factor_lu(factors, pivots)
+    for column, values in zip(a.T, factors.T, strict=True):
+        column[...] = values
+    return -4
 
 
 @routine("Xgetrf", "options m n kind a lda compute *")
@@ -30,11 +47,13 @@ def getrf_typed(
     call: Call, options: Pointer, m: Long, n: Long, kind: DataType, a: Pointer, lda: Long, pivots: Pointer,
     compute: DataType, work: Pointer, work_size: Size, host_work: Pointer, host_size: Size, info: Pointer,
 ) -> None:  # fmt: skip
-    require_types((compute, kind))
-    if first_wrong(call, info, {1: m >= 0, 2: n >= 0, 4: holds(lda, m)}):
-        return  # a card tells this only through `info`
+    """As on a card, the arithmetic has the matrix's type, whatever `compute` says."""
+    refuse_unless(call, info, alike(kind), WRONG_TYPES)
+    if min(m, n) < 0:
+        return call.compute(_fault)
     swaps = vector(pivots, call.index_type, min(m, n)).output if pivots else None
-    reporting(call, info, factor_lu, matrix(a, kind, m, n, lda).output, swaps)
+    factor = factor_lu if holds(lda, m) else _factor_overlapping
+    reporting(call, info, factor, Array(a, kind, (m, n), (1, lda)).output, swaps)
 
 
 @routine(each("getrf"), "m n a lda *")
@@ -47,11 +66,13 @@ def getrs_typed(
     call: Call, options: Pointer, operation: Operation, n: Long, columns: Long, kind: DataType, a: Pointer, lda: Long,
     pivots: Pointer, b_kind: DataType, b: Pointer, ldb: Long, info: Pointer,
 ) -> None:  # fmt: skip
-    require_types((b_kind, kind))
-    check(call, info, {1: operation, 2: n >= 0, 3: columns >= 0, 5: holds(lda, n), 8: holds(ldb, n)})
+    """A card writes `info` only if there is something to solve."""
+    require(alike(kind, b_kind), WRONG_TYPES)
+    require(operation, "the operation is not valid")
     swaps = vector(pivots, call.index_type, n) if pivots else None
     operands = matrix(a, kind, n, n, lda), swaps, matrix(b, kind, n, columns, ldb).output
-    reporting(call, info, solve_lu, operation, *operands)
+    if n and columns:
+        reporting(call, info, solve_lu, operation, *operands)
 
 
 @routine(each("getrs"))
@@ -66,21 +87,19 @@ def _store_triangle(a: Values, fill: str, values: Values) -> None:
     np.copyto(a, values, where=triangle(np.ones(a.shape, bool), fill))
 
 
-def _factor_cholesky(fill: str, a: Values) -> int:
+def _factor_cholesky(fill: str, a: Values, stops_at_nan: bool) -> int:
     if not a.size:
         return 0
     result, info = lapack("potrf", a)(a, lower=fill == "L")
     _store_triangle(a, fill, result)
     lost = np.flatnonzero(np.isnan(result.diagonal()[: info - 1 if info else None]))  # LAPACK goes on past a NaN
-    return int(lost[0] + 1 if lost.size else info)
+    return int(lost[0] + 1 if lost.size and stops_at_nan else info)
 
 
-def _invert_cholesky(fill: str, a: Values) -> int:
-    if not a.size:
-        return 0
-    result, info = lapack("potri", a)(a, lower=fill == "L")
-    _store_triangle(a, fill, result)
-    return int(info)
+def _invert_cholesky(fill: str, a: Values) -> None:
+    """A card does not report a zero on the diagonal, but divides by it."""
+    result, singular = lapack("potri", a)(a, lower=fill == "L")
+    _store_triangle(a, fill, np.full_like(a, np.nan) if singular else result)
 
 
 def _solve_cholesky(fill: str, factor: Values, b: Values) -> None:
@@ -96,17 +115,22 @@ def _system(fill: str, n: int, columns: int, lda: int, ldb: int) -> dict[int, ob
     return {1: fill, 2: n >= 0, 3: columns >= 0, 5: holds(lda, n), 7: holds(ldb, n)}
 
 
-@routine("Xpotrf", "options fill n kind a lda compute *")
+def _require_fill(fill: str) -> None:
+    require(fill, "the fill mode is not valid")
+
+
+@routine("Xpotrf", "options fill n kind a lda compute *", _require_fill)
 def potrf_typed(
     call: Call, options: Pointer, fill: Fill, n: Long, kind: DataType, a: Pointer, lda: Long,
     compute: DataType, work: Pointer, work_size: Size, host_work: Pointer, host_size: Size, info: Pointer,
 ) -> None:  # fmt: skip
-    require_types((compute, kind))
+    """As on a card, `compute` is ignored, and only the lower form reports a NaN."""
+    refuse_unless(call, info, alike(kind), WRONG_TYPES)
     check(call, info, _square(fill, n, lda))
-    reporting(call, info, _factor_cholesky, fill, matrix(a, kind, n, n, lda).output)
+    reporting(call, info, _factor_cholesky, fill, matrix(a, kind, n, n, lda).output, fill == "L")
 
 
-@routine(each("potrf"), "fill n a lda *")
+@routine(each("potrf"), "fill n a lda *", _require_fill)
 def potrf(call: Call, fill: Fill, n: Int, a: Pointer, lda: Int, work: Pointer, work_size: Int, info: Pointer) -> None:
     potrf_typed(call, 0, fill, n, call.dtype, a, lda, call.dtype, 0, 0, 0, 0, info)
 
@@ -114,16 +138,24 @@ def potrf(call: Call, fill: Fill, n: Int, a: Pointer, lda: Int, work: Pointer, w
 @routine(each("potri"), "fill n a lda *")
 def potri(call: Call, fill: Fill, n: Int, a: Pointer, lda: Int, work: Pointer, work_size: Int, info: Pointer) -> None:
     check(call, info, _square(fill, n, lda))
-    reporting(call, info, _invert_cholesky, fill, call.matrix(a, n, n, lda).output)
+    if n:
+        reporting(call, info, _invert_cholesky, fill, call.matrix(a, n, n, lda).output)
 
 
 @routine(each("potrfBatched"))
 def potrf_batched(call: Call, fill: Fill, n: Int, a: Pointer, lda: Int, info: Pointer, batch: Int) -> None:
     def factor(squares: list[Values], statuses: Values) -> None:
-        statuses[...] = [_factor_cholesky(fill, square) for square in squares][: len(statuses)]
+        statuses[...] = [_factor_cholesky(fill, square, stops_at_nan=False) for square in squares][: len(statuses)]
+        for square in squares if fill == "U" else ():  # the manual gives the other triangle to the routine
+            _store_triangle(square, "L", square.conj().T)
 
-    check(call, info, _square(fill, n, lda) | {6: batch > 0})
-    call.compute(factor, Pointed(call.matrix(a, n, n, lda).output, batch), infos(info, batch))
+    require(batch > 0, "the batch is empty")
+    tell(call, info, 0, batch)
+    check(call, info, _square(fill, n, lda), sign=1)
+    if n:
+        call.compute(factor, Pointed(call.matrix(a, n, n, lda).output, batch), infos(info, batch))
+    else:
+        tell(call, info, np.iinfo("i4").max, batch)
 
 
 @routine("Xpotrs")
@@ -131,7 +163,7 @@ def potrs_typed(
     call: Call, options: Pointer, fill: Fill, n: Long, columns: Long, kind: DataType, a: Pointer, lda: Long,
     b_kind: DataType, b: Pointer, ldb: Long, info: Pointer,
 ) -> None:  # fmt: skip
-    require_types((b_kind, kind))
+    require(alike(kind, b_kind), WRONG_TYPES)
     check(call, info, _system(fill, n, columns, lda, ldb))
     reporting(call, info, _solve_cholesky, fill, matrix(a, kind, n, n, lda), matrix(b, kind, n, columns, ldb).output)
 
@@ -151,23 +183,21 @@ def potrs_batched(
         for pair in zip(factors, targets, strict=True):
             _solve_cholesky(fill, *pair)
 
-    check(call, info, _system(fill, n, columns, lda, ldb) | {3: 0 <= columns <= 1, 9: batch >= 0})
+    check(call, info, _system(fill, n, columns, lda, ldb) | {3: columns == 1, 9: batch > 0}, sign=1)
     operands = call.matrix(a, n, n, lda), call.matrix(b, n, columns, ldb).output
     reporting(call, info, solve, *(Pointed(operand, batch) for operand in operands))
 
 
 def _factor_indefinite(fill: str, a: Values, swaps: Values | None) -> int:
     if swaps is None:
-        return _factor_in_order(a if fill == "L" else a[::-1, ::-1])
-    if not a.size:
-        return 0
+        return _factor_in_order(a if fill == "L" else a.T)
     result, swaps[...], status = lapack("sytrf", a)(a, lower=fill == "L")
     _store_triangle(a, fill, result)
     return int(status)
 
 
 def _factor_in_order(a: Values) -> int:
-    """L D L', without pivoting, in the lower triangle."""
+    """L D L', without pivoting, in the lower triangle. The upper form is its transpose, U' D U."""
     whole = np.tril(a) + np.tril(a, -1).T
     status = factor_lu(whole, None)
     _store_triangle(a, "L", whole)
@@ -178,12 +208,15 @@ def _factor_in_order(a: Values) -> int:
 def sytrf(
     call: Call, fill: Fill, n: Int, a: Pointer, lda: Int, pivots: Pointer, work: Pointer, work_size: Int, info: Pointer
 ) -> None:
-    check(call, info, _square(fill, n, lda))
+    check(call, info, _square(fill, n, lda) | {7: work_size > 0})
     swaps = vector(pivots, call.index_type, n).output if pivots else None
-    reporting(call, info, _factor_indefinite, fill, call.matrix(a, n, n, lda).output, swaps)
+    if n:
+        reporting(call, info, _factor_indefinite, fill, call.matrix(a, n, n, lda).output, swaps)
 
 
 def _solve_indefinite(fill: str, factors: Values, given: Values | None, b: Values) -> None:
+    if given is None and fill == "U":
+        fill, factors = "L", factors.T
     if b.size:
         swaps = np.arange(1, len(b) + 1) if given is None else given
         # LAPACK trusts its pivots. The negative ones, of 2x2 blocks, must come in pairs.
@@ -201,19 +234,26 @@ def sytrs_typed(
     b_kind: DataType, b: Pointer, ldb: Long, work: Pointer, work_size: Size, host_work: Pointer, host_size: Size,
     info: Pointer,
 ) -> None:  # fmt: skip
-    require_types((b_kind, kind))
-    check(call, info, _system(fill, n, columns, lda, ldb))
+    if kind == b_kind:
+        tell(call, info, 0)
+    if not alike(kind, b_kind):
+        raise LibraryError(_TYPE_NOT_SUPPORTED, WRONG_TYPES)
+    check(call, info, {1: fill, 2: n >= 0, 3: columns >= 0, 6: holds(lda, n), 10: holds(ldb, n)})
     swaps = vector(pivots, call.index_type, n) if pivots else None
     operands = matrix(a, kind, n, n, lda), swaps, matrix(b, kind, n, columns, ldb).output
     reporting(call, info, _solve_indefinite, fill, *operands)
 
 
-@routine("Xgeqrf", "options m n kind a lda tau_kind tau compute *")
+def _require_qr_types(kind: Dtype, tau_kind: Dtype, compute: Dtype) -> None:
+    require(alike(kind, tau_kind, compute), WRONG_TYPES)
+
+
+@routine("Xgeqrf", "options m n kind a lda tau_kind tau compute *", _require_qr_types)
 def geqrf_typed(
     call: Call, options: Pointer, m: Long, n: Long, kind: DataType, a: Pointer, lda: Long, tau_kind: DataType,
     tau: Pointer, compute: DataType, work: Pointer, work_size: Size, host_work: Pointer, host_size: Size, info: Pointer,
 ) -> None:  # fmt: skip
-    require_types((tau_kind, kind), (compute, kind))
+    refuse_unless(call, info, alike(kind, tau_kind, compute), WRONG_TYPES)
     check(call, info, {1: m >= 0, 2: n >= 0, 4: holds(lda, m)})
     reporting(call, info, factor_qr, matrix(a, kind, m, n, lda).output, vector(tau, kind, min(m, n)).output)
 
@@ -235,6 +275,7 @@ def orgqr(
         reflectors[...] = q
 
     check(call, info, {1: m >= 0, 2: 0 <= n <= m, 3: 0 <= k <= n, 5: holds(lda, m)})
+    refuse_unless(call, info, n, "Q has no columns, which a card calls an internal error", Status.UNKNOWN)
     reporting(call, info, expand, call.matrix(a, m, n, lda).output, call.vector(tau, k, 1))
 
 
@@ -243,8 +284,8 @@ def ormqr(
     call: Call, side: Side, operation: Operation, m: Int, n: Int, k: Int, a: Pointer, lda: Int, tau: Pointer,
     c: Pointer, ldc: Int, work: Pointer, work_size: Int, info: Pointer,
 ) -> None:  # fmt: skip
-    order, offered = m if side == "L" else n, ("N", "C") if call.dtype.kind == "c" else ("N", "T", "C")
+    order, offered = m if side == "L" else n, ("N", "C") if call.dtype.kind == "c" else ("N", "T")
     sizes = {3: m >= 0, 4: n >= 0, 5: 0 <= k <= order, 7: holds(lda, order), 10: holds(ldc, m)}
-    check(call, info, {1: side, 2: operation in offered, **sizes})
+    check(call, info, {2: operation in offered, 1: side, **sizes})
     operands = call.matrix(a, order, k, lda), call.vector(tau, k, 1), call.matrix(c, m, n, ldc).output
     reporting(call, info, apply_q, side, operation, *operands)

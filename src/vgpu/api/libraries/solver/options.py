@@ -18,6 +18,7 @@ from vgpu.api.types import Double, Int, Out, Pointer, handle
 from vgpu.device.status import Status, require
 
 Method = Callable[[Values, float, int], Outcome]
+Runner = Callable[[Values], Outcome | None]
 _USUAL_SWEEPS = 100
 _ENOUGH_SWEEPS = 15  # Jacobi's method converges quadratically
 
@@ -27,16 +28,27 @@ class Options:
         self.tolerance, self.most_sweeps, self.sorts = 0.0, _USUAL_SWEEPS, True
         self.last: Callable[[], Outcome] | None = None  # None after a batch
 
-    def runner(self, method: Method, like: np.dtype[np.generic], batched: bool) -> Callable[[Values], Outcome | None]:
-        """What it gives returns None where LAPACK, which is far quicker, has the same answer."""
+    def runner(self, method: Method, like: np.dtype[np.generic], batched: bool, stalls: bool = False) -> Runner:
+        """What it gives returns None where LAPACK, which is far quicker, has the same answer.
+
+        With `stalls`, rounding keeps the residual from ever reaching a tolerance far below the precision.
+        """
         precision = float(np.finfo(like.name).eps)
         tolerance, most_sweeps, sorts = max(self.tolerance, precision), self.most_sweeps, self.sorts or not batched
-        matters = not sorts or most_sweeps < _ENOUGH_SWEEPS or tolerance > precision**0.5
+        hopeless = stalls and 0 < self.tolerance < precision / 100
+        matters = not sorts or most_sweeps < _ENOUGH_SWEEPS or tolerance > precision**0.5 or hopeless
+
+        def iterate(a: Values) -> Outcome:
+            outcome = method(a, tolerance, most_sweeps)
+            sweeps = most_sweeps if hopeless and outcome.sweeps else outcome.sweeps
+            # A card compares only the counts. For a batch it counts the sweep that finds nothing left to do as well,
+            # so it misses a matrix that has not converged.
+            return outcome._replace(sweeps=sweeps, failed=sweeps + batched == most_sweeps)
 
         def run(a: Values) -> Outcome | None:
             if batched and not matters:
                 return None
-            outcome = functools.cache(functools.partial(method, a.copy(), tolerance, most_sweeps))
+            outcome = functools.cache(functools.partial(iterate, a.copy()))
             self.last = None if batched else outcome
             return outcome() if matters else None
 

@@ -1,7 +1,10 @@
 """cuSOLVER's direct solver for sparse systems."""
 
+from typing import Annotated
+
 import numpy as np
 
+from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.calls import Call, declare_handle, export
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Array
@@ -13,6 +16,8 @@ from vgpu.api.types import Double, Float, Int, Pointer
 from vgpu.device.status import require
 
 declare_handle(cusolver, "cusolverSp{}")
+# A reordering saves work, and does not change the solution.
+Reordering = Annotated[int, Choice("reordering", numbers(range(4)))]
 
 
 def _solve(entries: Entries, b: Values, tolerance: float, x: Values, singularity: Values) -> None:
@@ -37,7 +42,7 @@ def _solve(entries: Entries, b: Values, tolerance: float, x: Values, singularity
 
 def solve_in_double(
     call: Call, m: Int, count: Int, descriptor: Descriptor, values: Pointer, offsets: Pointer, columns: Pointer,
-    b: Pointer, tolerance: Double, reorder: Int, x: Pointer, singularity: Pointer,
+    b: Pointer, tolerance: Double, reorder: Reordering, x: Pointer, singularity: Pointer,
 ) -> None:  # fmt: skip
     require(m > 0 and count > 0 and singularity, "the matrix is empty, or the result's pointer is null")
     a = rows_of((m, m), call.dtype, descriptor, count, offsets, columns, values)
@@ -47,7 +52,7 @@ def solve_in_double(
 
 def solve_in_single(
     call: Call, m: Int, count: Int, descriptor: Descriptor, values: Pointer, offsets: Pointer, columns: Pointer,
-    b: Pointer, tolerance: Float, reorder: Int, x: Pointer, singularity: Pointer,
+    b: Pointer, tolerance: Float, reorder: Reordering, x: Pointer, singularity: Pointer,
 ) -> None:  # fmt: skip
     solve_in_double(call, m, count, descriptor, values, offsets, columns, b, tolerance, reorder, x, singularity)
 
