@@ -113,7 +113,7 @@ def get_stream(thread: Thread, settings: Handle, stream: Out[Pointer]) -> None:
     stream.set(settings.stream)
 
 
-def declare_handle(library: Library, pattern: str) -> None:
+def declare_handle(library: Library, pattern: str, destroy: Callable[..., None] = destroy) -> None:
     """`pattern` makes a function's name, as "cublas{}_v2" does."""
     for name, function in {
         "Create": create,

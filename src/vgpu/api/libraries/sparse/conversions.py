@@ -7,11 +7,11 @@ from typing import Annotated
 import numpy as np
 
 from vgpu.api.accepted import Choice
-from vgpu.api.libraries.calls import Call, declare_answer
-from vgpu.api.libraries.elements import Values
+from vgpu.api.libraries.calls import Call
+from vgpu.api.libraries.elements import Dtype, Values
 from vgpu.api.libraries.operands import Array, vector
 from vgpu.api.libraries.sparse.descriptors import Base, DenseHandle, Descriptor, SparseHandle, ValueType, VectorHandle
-from vgpu.api.libraries.sparse.library import WORK_SPACE, OnlyAlgorithm, Works, cusparse, in_steps, routine
+from vgpu.api.libraries.sparse.library import WORK_SPACE, OnlyAlgorithm, Works, in_steps, routine
 from vgpu.api.libraries.sparse.matrices import (
     COO,
     CSC,
@@ -25,11 +25,8 @@ from vgpu.api.libraries.sparse.matrices import (
     expanded,
     inside,
 )
-from vgpu.api.types import Int, Pointer, Size
+from vgpu.api.types import Int, Out, Pointer, Size
 from vgpu.device.status import Status, require
-
-_SORT_SIZES = [f"cusparseX{form}sort_bufferSizeExt" for form in ("coo", "csr", "csc")]
-declare_answer(cusparse, _SORT_SIZES, 5, (Size,), WORK_SPACE)
 
 
 def _require_alike(sparse: Sparse, dense: Dense) -> None:
@@ -39,6 +36,11 @@ def _require_alike(sparse: Sparse, dense: Dense) -> None:
 
 def _require_sizes(*sizes: int) -> None:
     require(min(sizes) >= 0, "a size is negative")
+
+
+def _require_movable(dtype: Dtype) -> None:
+    """A card calls this an internal error."""
+    require(dtype != INDEX, "32-bit integers are not taken as values", Status.UNKNOWN)
 
 
 @in_steps("SparseToDense_bufferSize", "SparseToDense")
@@ -106,7 +108,7 @@ def by_columns(
     call: Call, m: Int, n: Int, count: Int, values: Pointer, offsets: Pointer, columns: Pointer, new_values: Pointer,
     new_offsets: Pointer, rows: Pointer, kind: ValueType,
     with_values: Annotated[bool, Choice("action", {0: False, 1: True})], base: Base,
-    algorithm: Annotated[int, Choice("algorithm", {1: 1, 2: 2})],
+    algorithm: Annotated[int, Choice("algorithm", {1: 1})],
 ) -> Works:  # fmt: skip
     def convert(entries: Entries, outer: Values, inner: Values, kept: Values | None) -> None:
         order = np.argsort(entries.columns, kind="stable")
@@ -117,7 +119,12 @@ def by_columns(
     types = INDEX, INDEX, kind if with_values else INDEX
     source = Sparse(CSR, (m, n), count, (offsets, columns, values if with_values else columns), types, base)
     outer, inner, kept = Sparse(CSC, (m, n), count, (new_offsets, rows, new_values), types, base).arrays()
-    return [(convert, source.entries(), outer.output, inner.output, kept.output if with_values else None)]
+
+    def works() -> Works:  # asking for the size does not get this far
+        _require_movable(kind)
+        yield convert, source.entries(), outer.output, inner.output, kept.output if with_values else None
+
+    return works()
 
 
 @routine("CreateIdentityPermutation")
@@ -129,6 +136,12 @@ def identity(call: Call, count: Int, permutation: Pointer) -> None:
 def _reorder(order: Values, *arrays: Values) -> None:
     for array in arrays:
         array[...] = array[order]
+
+
+@routine(*(f"X{form}sort_bufferSizeExt" for form in ("coo", "csr", "csc")))
+def size_for_sorting(call: Call, m: Int, n: Int, count: Int, outer: Pointer, inner: Pointer, size: Out[Size]) -> None:
+    _require_sizes(m, n, count)
+    size.set(WORK_SPACE)
 
 
 @routine("XcoosortByRow")
@@ -170,8 +183,9 @@ def sort_columns(
 
 
 def _require_fit(sparse: SparseVector, dense: Dense) -> None:
-    require(sparse.size <= dense.array.shape[0], "the dense vector is too short")
+    require(sparse.size == dense.array.shape[0], "the vectors differ in size")
     require(sparse.values.dtype == dense.dtype, "the vectors differ in type", Status.NOT_SUPPORTED)
+    _require_movable(dense.dtype)
 
 
 @routine("Gather")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, get_type_hints
 
 from vgpu.api.accepted import Choice
 from vgpu.api.handles import Handles
 from vgpu.api.libraries.blas.library import Function
-from vgpu.api.libraries.calls import Call, declare_handle, declare_mode, export
+from vgpu.api.libraries.calls import Call, declare_handle, declare_mode, export, handles
 from vgpu.api.libraries.versions import nvidia_library, tell_version
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Size, Text
@@ -38,12 +38,19 @@ _RESULTS = {
 }
 _RELEASES = {12: (12, 6, 3)}
 WORK_SPACE = 16  # we need none, but callers expect a size that they can allocate
-Works = list[tuple[Any, ...]]
+Works = Iterable[tuple[Any, ...]]
 Planner = Callable[..., Works]
 OnlyAlgorithm = Annotated[int, Choice("algorithm", {0: 0})]
 
 cusparse = nvidia_library("cuSPARSE", _RELEASES, lambda status: _RESULTS.get(status, 6), "libraries/sparse/names.txt")
-declare_handle(cusparse, "cusparse{}")
+
+
+def _destroy(thread: Thread, settings: Pointer) -> None:
+    if settings:
+        handles.remove(settings)
+
+
+declare_handle(cusparse, "cusparse{}", _destroy)
 declare_mode(cusparse, "cusparse{}", "PointerMode", 2)
 
 

@@ -92,9 +92,9 @@ class Sparse:
         return self.shape if operation == "N" else self.shape[::-1]
 
     def item(self, index: int) -> Sparse:
-        """A matrix of the batch. A single one serves for all."""
+        """A matrix of the batch."""
         arrays = zip(self.addresses, self.types, self.strides, strict=True)
-        return replace(self, addresses=tuple(at + index % self.batch * step * t.itemsize for at, t, step in arrays))
+        return replace(self, addresses=tuple(at + index * step * t.itemsize for at, t, step in arrays))
 
 
 @dataclass
@@ -111,7 +111,7 @@ class Dense:
         return self.array.dtype
 
     def item(self, index: int) -> Array:
-        return self.array._replace(address=self.array.address + index % self.batch * self.stride * self.dtype.itemsize)
+        return self.array._replace(address=self.array.address + index * self.stride * self.dtype.itemsize)
 
 
 class SparseVector(NamedTuple):

@@ -11,7 +11,7 @@ from vgpu.api.handles import Handles
 from vgpu.api.libraries.blas.library import Operation
 from vgpu.api.libraries.calls import Call, declare_answer, each
 from vgpu.api.libraries.elements import Dtype, Values, widened
-from vgpu.api.libraries.operands import vector
+from vgpu.api.libraries.operands import Built, vector
 from vgpu.api.libraries.sparse.descriptors import Descriptor, SparseHandle, ValueType
 from vgpu.api.libraries.sparse.library import (
     MATRIX_TYPE_NOT_SUPPORTED,
@@ -28,6 +28,7 @@ from vgpu.device.status import LibraryError, Status, require
 
 _TYPES = ALIKE + [f"{t} {t} {t} {t}" for t in ("float16", "bfloat16")]
 Algorithm = Annotated[int, Choice("algorithm", numbers(range(6)))]
+_FOR_REUSE = 1, 2  # the algorithms of cusparseSpGEMMreuse
 
 
 def _pattern(entries: Entries) -> Any:
@@ -106,6 +107,7 @@ def multiply(
         product.adds, c.count = c.count == len(product.result.rows), len(product.result.rows)
 
     _check(ta, tb, a, b, c, kind)
+    require(algorithm not in _FOR_REUSE, "the algorithm is for cusparseSpGEMMreuse", Status.UNKNOWN)
     if work:
         call.compute(run, call.scalar(alpha, kind), a.entries(), b.entries(), wait=True)
     else:
@@ -137,6 +139,15 @@ def rows_of(shape: tuple[int, int], dtype: Dtype, described: dict[str, int], cou
     return Sparse(CSR, shape, count, addresses, (INDEX, INDEX, dtype), described["IndexBase"])
 
 
+def _as_stored(entries: Entries, base: int) -> Entries:
+    """A card merges the columns' numbers as they are, even if the matrices count from different bases."""
+    return entries._replace(shape=(entries.shape[0], entries.shape[1] + 1), columns=entries.columns + base)
+
+
+def _term(matrix: Sparse) -> Built:
+    return Built(_as_stored, (matrix.entries(), matrix.base))
+
+
 @routine("Xcsrgeam2Nnz")
 def sum_size(
     call: Call, m: Int, n: Int, a: Descriptor, a_count: Int, a_offsets: Pointer, a_columns: Pointer,
@@ -151,7 +162,8 @@ def sum_size(
     left = rows_of((m, n), INDEX, a, a_count, a_offsets, a_columns, a_columns)
     right = rows_of((m, n), INDEX, b, b_count, b_offsets, b_columns, b_columns)
     outputs = vector(c_offsets, INDEX, m + 1).output, call.result(total, INDEX)
-    call.compute(count, c["IndexBase"], left.entries(), right.entries(), *outputs)
+    if m and n:  # otherwise a card does not even write the total
+        call.compute(count, c["IndexBase"], _term(left), _term(right), *outputs)
 
 
 @routine(each("csrgeam2"))
@@ -169,9 +181,11 @@ def add(
 
     left = rows_of((m, n), call.dtype, a, a_count, a_offsets, a_columns, a_values)
     right = rows_of((m, n), call.dtype, b, b_count, b_offsets, b_columns, b_values)
-    call.compute(combine, call.scalar(alpha), left.entries(), call.scalar(beta), right.entries(), wait=True)
+    if not m or not n:
+        return
+    call.compute(combine, call.scalar(alpha), _term(left), call.scalar(beta), _term(right), wait=True)
     _, columns, values = rows_of((m, n), call.dtype, c, len(sums[0].rows), c_offsets, c_columns, c_values).arrays()
-    call.compute(np.copyto, columns.output, sums[0].columns + c["IndexBase"])
+    call.compute(np.copyto, columns.output, sums[0].columns)
     call.compute(np.copyto, values.output, sums[0].values)
 
 

@@ -14,11 +14,11 @@ from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import vector
 from vgpu.api.libraries.sparse.descriptors import DIAGONAL, FILL_MODE, DenseHandle, SparseHandle, ValueType
 from vgpu.api.libraries.sparse.library import WORK_SPACE, OnlyAlgorithm, cusparse, declare_destroy, routine
-from vgpu.api.libraries.sparse.matrices import Dense, Entries, Sparse
+from vgpu.api.libraries.sparse.matrices import CSC, Dense, Entries, Sparse
 from vgpu.api.libraries.sparse.products import ALIKE, require_fit, require_types
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Size, handle
-from vgpu.device.status import require
+from vgpu.device.status import Status, require
 
 
 class Triangle:
@@ -44,6 +44,9 @@ class Triangle:
         shape, rows, columns, values = self.entries
         inside = rows <= columns if self.upper else rows >= columns
         part = Entries(shape, rows[inside], columns[inside], values[inside]).under(operation).tocsr()
+        missing = np.flatnonzero(np.bincount(rows[rows == columns], minlength=self.size) == 0)
+        if missing.size:  # a card takes a pivot that is not stored for 1
+            part = part + Entries(shape, missing, missing, np.ones(missing.size, self.dtype)).under()
         lower, pivots = self.upper == (operation != "N"), part.diagonal()
         if self.unit or (pivots.all() and np.isfinite(pivots).all()):
             target[...] = spsolve_triangular(part, scale * right, lower=lower, unit_diagonal=self.unit)
@@ -65,7 +68,7 @@ class Analysis:
     triangle: Triangle | None = None
 
     def done(self) -> Triangle:
-        require(self.triangle, "the matrix has not been analysed")
+        require(self.triangle, "the matrix has not been analysed", Status.NOT_INITIALIZED)
         assert self.triangle
         return self.triangle
 
@@ -80,10 +83,23 @@ def create(thread: Thread, created: Out[Pointer]) -> None:
     created.set(_analyses.add(Analysis()))
 
 
-def _check(tb: str, a: Sparse, b: Dense, c: Dense, kind: Any) -> None:
+def _check_triangle(a: Sparse) -> None:
+    require(a.form != CSC, "the matrix must be in the format CSR or COO", Status.NOT_SUPPORTED)
     require(a.shape[0] == a.shape[1], "the matrix is not square")
+    require(a.dtype.kind in "fc" and a.dtype.itemsize >= 4, f"{a.dtype} is not taken", Status.NOT_SUPPORTED)
+
+
+def _check(tb: str, a: Sparse, b: Dense, c: Dense) -> None:
+    """The other types are not looked at until the solve."""
+    _check_triangle(a)
+    require(tb != "C", "the right sides cannot be conjugated", Status.NOT_SUPPORTED)
     require_fit(a.shape, c.array.shape, b.array.under(tb).shape)
-    require_types(ALIKE, a, b, c, arithmetic=kind)
+    require(a.dtype == b.dtype, "the matrix and the right sides differ in type", Status.NOT_SUPPORTED)
+
+
+def _analyse(call: Call, a: Sparse, analysis: Analysis) -> None:
+    analysis.triangle = Triangle(call.thread, a)
+    call.compute(analysis.triangle.keep, a.entries())
 
 
 @routine("SpSM_bufferSize")
@@ -91,7 +107,7 @@ def size_for_matrix(
     call: Call, ta: Operation, tb: Operation, alpha: Pointer, a: SparseHandle, b: DenseHandle, c: DenseHandle,
     kind: ValueType, algorithm: OnlyAlgorithm, analysis: AnalysisHandle, size: Out[Size],
 ) -> None:  # fmt: skip
-    _check(tb, a, b, c, kind)
+    _check(tb, a, b, c)
     size.set(WORK_SPACE)
 
 
@@ -100,9 +116,8 @@ def analyse_for_matrix(
     call: Call, ta: Operation, tb: Operation, alpha: Pointer, a: SparseHandle, b: DenseHandle, c: DenseHandle,
     kind: ValueType, algorithm: OnlyAlgorithm, analysis: AnalysisHandle, work: Pointer,
 ) -> None:  # fmt: skip
-    _check(tb, a, b, c, kind)
-    analysis.triangle = Triangle(call.thread, a)
-    call.compute(analysis.triangle.keep, a.entries())
+    _check(tb, a, b, c)
+    _analyse(call, a, analysis)
 
 
 @routine("SpSM_solve")
@@ -110,7 +125,8 @@ def solve_for_matrix(
     call: Call, ta: Operation, tb: Operation, alpha: Pointer, a: SparseHandle, b: DenseHandle, c: DenseHandle,
     kind: ValueType, algorithm: OnlyAlgorithm, analysis: AnalysisHandle,
 ) -> None:  # fmt: skip
-    _check(tb, a, b, c, kind)
+    _check(tb, a, b, c)
+    require_types(ALIKE, a, b, c, arithmetic=kind)
     require(analysis.done().size == a.shape[0], "another matrix was analysed")
     call.compute(analysis.done().solve, ta, call.scalar(alpha, kind), b.array.under(tb), c.array.output)
 
@@ -120,7 +136,8 @@ def size_for_vector(
     call: Call, operation: Operation, alpha: Pointer, a: SparseHandle, x: DenseHandle, y: DenseHandle,
     kind: ValueType, algorithm: OnlyAlgorithm, analysis: AnalysisHandle, size: Out[Size],
 ) -> None:  # fmt: skip
-    size_for_matrix(call, operation, "N", alpha, a, x, y, kind, algorithm, analysis, size)
+    _check_triangle(a)
+    size.set(WORK_SPACE)
 
 
 @routine("SpSV_analysis")
@@ -128,7 +145,8 @@ def analyse_for_vector(
     call: Call, operation: Operation, alpha: Pointer, a: SparseHandle, x: DenseHandle, y: DenseHandle,
     kind: ValueType, algorithm: OnlyAlgorithm, analysis: AnalysisHandle, work: Pointer,
 ) -> None:  # fmt: skip
-    analyse_for_matrix(call, operation, "N", alpha, a, x, y, kind, algorithm, analysis, work)
+    _check_triangle(a)
+    _analyse(call, a, analysis)
 
 
 @routine("SpSV_solve")
