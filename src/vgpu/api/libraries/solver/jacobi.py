@@ -1,6 +1,6 @@
 """Jacobi's method, for programs that ask for what only it gives: unsorted values, or a stop before convergence.
 
-The rotations and their order are a card's, so the values agree with its own after every sweep.
+The rotations and their order are those that a card uses for small matrices.
 """
 
 from __future__ import annotations
