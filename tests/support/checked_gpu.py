@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from vgpu.checks.runtime import barriers, definedness
+from vgpu.checks.runtime import barriers, blocks, definedness, warps
 from vgpu.checks.runtime.pages import ALL_UNDEFINED, page_of
 from vgpu.checks.runtime.state import CELL_RECORDS, PAGE, SLOT, BlockState, Page, Probe
 from vgpu.checks.shadow import ShadowMemory
@@ -118,7 +118,7 @@ class CheckedGpu:
             )
             self._blocks_begun += 1
         for strand in self.strands:
-            self.call(barriers.enter, strand, strand.warp.alive)
+            self.call(blocks.enter, strand, strand.warp.alive)
 
     def barrier(self, number):
         strands = self.strands[number * WARPS : (number + 1) * WARPS]
@@ -128,7 +128,7 @@ class CheckedGpu:
             self.call(barriers.depart, strand, strand.warp.alive, 0, 0, 0, 1, phase)
 
     def sync_warp(self, strand, mask):
-        self.call(barriers.synchronise, strand, mask, mask)
+        self.call(warps.synchronise, strand, mask, mask)
 
     def set_probe(self, warm, **fields):
         """Probe 0. A warm one has been through the general path, which notes its range of global memory."""

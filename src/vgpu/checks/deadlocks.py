@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.checks.explaining import kernel_name, position, shared_place
 from vgpu.checks.runtime.state import POLLS_KEPT, Run, WarpState
+from vgpu.checks.wording import kernel_name, position, shared_place
 from vgpu.device.copies import Copy
 from vgpu.device.diagnostics import ExplainedFault, describe, history
 from vgpu.device.events import Record, Wait
@@ -27,12 +27,12 @@ if TYPE_CHECKING:
     from vgpu.device.system import System
     from vgpu.ir.module import Source
 
-LOOK_SECONDS, PATIENCE_SECONDS = 0.15, 1.0
+LOOK_SECONDS, QUIET_SECONDS = 0.15, 1.0
 _POLL_GAP_SECONDS = 0.6  # a host that leaves longer between its queries is doing something else
 _LISTED = 8
 
 
-class Surroundings:
+class OtherWriters:
     """Whether anything outside a kernel might still write the memory that it waits on."""
 
     def __init__(self, system: System) -> None:
@@ -74,7 +74,7 @@ class Surroundings:
         with self._lock:
             now = time.monotonic()
             waits = self._waiting_threads or now - self._last_wait < _POLL_GAP_SECONDS
-            quiet = now - max(self._last_write, self._waiting_since) > PATIENCE_SECONDS
+            quiet = now - max(self._last_write, self._waiting_since) > QUIET_SECONDS
             return bool(waits) and quiet and self._running.keys() <= self.stuck
 
 
@@ -84,12 +84,21 @@ class _Wait(NamedTuple):
     address: int = 0  # in global memory
 
 
+class _Waiters(NamedTuple):
+    """The running lanes of a strand."""
+
+    wait: _Wait
+    block: int
+    first_thread: int
+    lanes: int
+
+
 class Watchdog:
     """Lanes prove to be stalled within an epoch. One that proved it may since have been freed, so it takes two."""
 
-    def __init__(self, surroundings: Surroundings, run: Run, author: Author, probes: Probes, worker: Worker) -> None:
+    def __init__(self, other_writers: OtherWriters, run: Run, author: Author, probes: Probes, worker: Worker) -> None:
         assert author.launch
-        self._surroundings = surroundings
+        self._other_writers = other_writers
         self._run = run
         self._work = author.item.work
         self._launch = author.launch
@@ -109,16 +118,16 @@ class Watchdog:
         self._looked = now
         if run.epoch != self._epoch:
             self._proofs, self._since = 0, now
-            self._surroundings.stuck.discard(self._work)
+            self._other_writers.stuck.discard(self._work)
         elif all(self._is_stuck(strand) for _, strand in self._strands()):
             self._proofs += 1
         else:
             return
         if self._proofs >= 2:
-            self._surroundings.stuck.add(self._work)
+            self._other_writers.stuck.add(self._work)
             starts = [run.polled[index] for index in range(min(run.poll_count, POLLS_KEPT))]
-            patient = now - self._since > PATIENCE_SECONDS and run.poll_count <= POLLS_KEPT
-            if not starts or (patient and self._surroundings.nobody_will_write(starts)):
+            long_enough = now - self._since > QUIET_SECONDS and run.poll_count <= POLLS_KEPT
+            if not starts or (long_enough and self._other_writers.nobody_will_write(starts)):
                 raise self._fault("its threads wait in loops for memory that nothing is left to change")
         run.epoch += 1
         self._epoch, run.poll_count = run.epoch, 0
@@ -148,7 +157,9 @@ class Watchdog:
 
     def _is_stalled(self, strand: Strand) -> bool:
         warp, active = WarpState(strand.warp.tool), strand.frame.active
-        return bool(warp) and warp.stall_epoch == self._epoch and 0 != active == active & warp.stalled
+        if not warp or warp.stall_epoch != self._epoch:
+            return False
+        return active != 0 and not active & ~warp.stalled
 
     def _wait_of(self, block: ThreadBlock, strand: Strand, lane: int) -> _Wait:
         source, _ = variant_of(self._launch).details.sources[self._worker.code.points[strand.frame.point].source]
@@ -169,7 +180,7 @@ class Watchdog:
             return _Wait("in a loop that reads no memory (is a flag not volatile?)", source)
         spot, address = self._probes.spots[warp.polled_probe[lane]], warp.polled_address[lane]
         if address >= WINDOW_BYTES and address & -WINDOW_BYTES != WINDOWS[Space.SHARED]:
-            allocation = self._surroundings.system.memory.find(address)
+            allocation = self._other_writers.system.memory.find(address)
             return _Wait(f"for a change in {describe(allocation) if allocation else 'memory'}", spot.source, address)
         place = shared_place(self._probes.shared_arrays, address % WINDOW_BYTES)
         return _Wait(
@@ -177,18 +188,19 @@ class Watchdog:
         )
 
     def _fault(self, reason: str) -> ExplainedFault:
-        groups: dict[tuple[str, Source | None], list[tuple[_Wait, int, int, int]]] = {}
+        groups: dict[tuple[str, Source | None], list[_Waiters]] = {}
         for block, strand in self._strands():
             if strand and strand.frame.active:
                 active = strand.frame.active
                 lane = (active & -active).bit_length() - 1
                 wait = self._wait_of(block, strand, lane)
                 thread = strand.warp.index * self._worker.code.warp_size + lane
-                groups.setdefault(wait[:2], []).append((wait, block.number, thread, active.bit_count()))
-        system, locations, allocations = self._surroundings.system, [], []
-        for members in sorted(groups.values(), key=lambda members: not members[0][0].address)[:_LISTED]:
+                waiters = _Waiters(wait, block.number, thread, active.bit_count())
+                groups.setdefault((wait.what, wait.source), []).append(waiters)
+        system, locations, allocations = self._other_writers.system, [], []
+        for members in sorted(groups.values(), key=lambda members: not members[0].wait.address)[:_LISTED]:
             wait, number, thread, _ = members[0]
-            others = sum(member[3] for member in members) - 1
+            others = sum(member.lanes for member in members) - 1
             who = position(self._launch, number, thread) + (f" and {others} more wait" if others else " waits")
             locations.append(Location.in_kernel(f"{who} {wait.what}", wait.source))
             allocations.append(system.memory.find(wait.address))

@@ -4,68 +4,27 @@ from __future__ import annotations
 
 import bisect
 import ctypes
-import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, assert_never
 
-from vgpu.checks.passes.probes import BRANCHED, SHUFFLED
+from vgpu.checks.passes.probes import SHUFFLED, WRITTEN
 from vgpu.checks.runtime import state
 from vgpu.checks.runtime.state import Event, Probe, Problem, Run
+from vgpu.checks.thrust_idioms import compares_past_tile, scatters_to_one_slot
+from vgpu.checks.wording import OFFSETS, array_name, kernel_name, position, shared_place, thread_name
 from vgpu.device.diagnostics import describe, history
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.pools import Release
 from vgpu.engine.workers import thread_position
 from vgpu.findings.demangle import demangle
 from vgpu.findings.finding import Finding, Location
-from vgpu.ir.attributes import CLUSTER_SHIFT, Array, Space
+from vgpu.ir.attributes import Array, Space
 
 if TYPE_CHECKING:
     from vgpu.checks.passes.probes import Probes, Spot
     from vgpu.checks.shadow import Author, ShadowMemory
     from vgpu.device.system import System
     from vgpu.engine.launch import Launch
-
-_THRUST_FILE = re.compile(r"/(thrust/system|cub/(agent|block|warp))/")
-_OFFSETS = (1 << CLUSTER_SHIFT) - 1
-
-
-def kernel_name(launch: Launch) -> str:
-    return demangle(launch.kernel.name)
-
-
-def _short(triple: Sequence[int], sizes: Sequence[int]) -> str:
-    used = max(axis + 1 for axis, size in enumerate(sizes) if size > 1 or not axis)
-    return str(triple[0] if used == 1 else tuple(triple[:used]))
-
-
-def _thread(launch: Launch, thread: int) -> str:
-    return f"thread {_short(thread_position(thread, launch.block), launch.block)}"
-
-
-def position(launch: Launch, block: int, thread: int) -> str:
-    return f"{_thread(launch, thread)} of block {_short(thread_position(block, launch.grid), launch.grid)}"
-
-
-def _array_name(array: Array) -> str:
-    return demangle(array.name).rpartition("::")[2]
-
-
-def shared_place(arrays: Sequence[Array], address: int) -> str:
-    offset = address & _OFFSETS
-    array = next((each for each in arrays if 0 <= offset - each.offset < each.size), None)
-    if array:
-        return f"byte {offset - array.offset} of the shared variable {_array_name(array)}"
-    return f"address {offset:#x} of shared memory"
-
-
-def _lines(spot: Spot) -> tuple[tuple[str, int], ...]:
-    return spot.source.lines if spot.source else ()
-
-
-def _is_thrusts(kernel: str, spot: Spot) -> bool:
-    """Whether an access is in the algorithms of Thrust or CUB."""
-    lines = _lines(spot)
-    return bool(_THRUST_FILE.search(lines[0][0]) if lines else kernel.startswith(("_ZN6thrust", "_ZN3cub")))
 
 
 class _Kernel(NamedTuple):
@@ -91,6 +50,10 @@ class _Case(NamedTuple):
     @property
     def spot(self) -> Spot:
         return self.spots[self.event.probe]
+
+    @property
+    def warp_size(self) -> int:
+        return self.launch.kernel.module.signature(self.launch.kernel.name).warp_size
 
     @property
     def who(self) -> str:
@@ -129,7 +92,7 @@ class Explainer:
         return self._registered[probes].table, self._registered[probes].first_origin
 
     def explain(self, event: Event, author: Author, spots: Sequence[Spot], arrays: Sequence[Array] = ()) -> None:
-        finding = getattr(self, f"_{Problem(event.problem).name.lower()}")(_Case(event, author, spots, arrays))
+        finding = self._finding(_Case(event, author, spots, arrays))
         if finding:
             if author.launch and not any(frame.is_users for place in finding.locations for frame in place.stack):
                 launched = self._system.symbols.location("launched", author.item.work.site)
@@ -137,6 +100,34 @@ class Explainer:
             self._system.findings.add(finding)
             if author.launch:
                 self._findings[event.address] = finding
+
+    def _finding(self, case: _Case) -> Finding | None:
+        """None for an event that turns out to be no bug."""
+        match problem := Problem(case.event.problem):
+            case Problem.RACE:
+                return self._race(case)
+            case Problem.PROXY_RACE:
+                return self._proxy_race(case)
+            case Problem.UNDEFINED:
+                return self._undefined(case)
+            case Problem.OTHER_ALLOCATION:
+                return self._other_allocation(case)
+            case Problem.OUTSIDE_ARRAY:
+                return self._outside_array(case)
+            case Problem.DIVISION:
+                return self._division(case)
+            case Problem.OTHER_BARRIER:
+                return self._other_barrier(case)
+            case Problem.SKIPPED_BARRIER:
+                return self._skipped_barrier(case)
+            case Problem.NOT_IN_MASK:
+                return self._not_in_mask(case)
+            case Problem.MASKS_DIFFER:
+                return self._masks_differ(case)
+            case Problem.NEVER_CAME:
+                return self._never_came(case)
+            case _:
+                assert_never(problem)
 
     def count_repeats(self, run: Run) -> None:
         for event in (run.events[index] for index in range(run.event_count)):
@@ -149,10 +140,9 @@ class Explainer:
         if space == Space.LOCAL:
             return "a local variable", None
         allocation = self._system.memory.find(address) or self._system.memory.find_freed(address)
-        return (
-            f"byte {address - allocation.address} of {describe(allocation)}" if allocation else f"{address:#x}",
-            allocation,
-        )
+        if not allocation:
+            return f"{address:#x}", None
+        return f"byte {address - allocation.address} of {describe(allocation)}", allocation
 
     # Races
 
@@ -174,9 +164,8 @@ class Explainer:
         apart = other.number != author.number
         place, allocation = self._place(event.space, event.accessed, case.arrays)
         earlier = other.places[event.other & state.PLACES - 1]
-        stores = event.space == Space.SHARED and earlier.role == case.spot.role == "written"
-        if stores and _lines(earlier) == _lines(case.spot) and _is_thrusts(case.launch.kernel.name, earlier):
-            return None  # its scatters send the items that they drop to one slot, which nothing reads
+        if event.space == Space.SHARED and scatters_to_one_slot(case.launch.kernel.name, earlier, case.spot):
+            return None
         first = self._side(other, earlier, event.other_block, event.other_thread, apart)
         second = self._side(author, case.spot, event.block, event.thread, apart)
         locations = [*first, *second, *history(self._system, allocation)[:1]]
@@ -200,8 +189,7 @@ class Explainer:
             return "The first is asynchronous, and nothing makes the second wait until it is complete."
         if event.block != event.other_block:
             return "They are in different blocks, and no release and acquire (or pair of fences) orders them."
-        width = case.launch.kernel.module.signature(case.launch.kernel.name).warp_size
-        if event.thread // width == event.other_thread // width:
+        if event.thread // case.warp_size == event.other_thread // case.warp_size:
             return "They are in one warp, whose lanes need not run in step; no __syncwarp or barrier lies between them."
         return "They are in different warps, and no barrier lies between them."
 
@@ -223,17 +211,15 @@ class Explainer:
         kernel = self._kernels[bisect.bisect(self._kernels, origin, key=lambda each: each.first_origin) - 1]
         number = origin - kernel.first_origin
         spot, probe = kernel.probes.spots[number], Probe(ctypes.addressof(kernel.table) + number * Probe.sizeof())
-        if probe.undefined_space == Space.SHARED and case.spot.role == BRANCHED and _is_thrusts(kernel.name, spot):
-            return None  # its merging loops read past the end of a tile, and compare what they find before they drop it
-        use = "stored, after arithmetic," if case.spot.role == "written" else case.spot.role
+        if probe.undefined_space == Space.SHARED and compares_past_tile(kernel.name, spot, case.spot):
+            return None
+        use = "stored, after arithmetic," if case.spot.role == WRITTEN else case.spot.role
         if spot.role == SHUFFLED:
             kind, allocation = "warp-mask", None
             message = f"{case.who} uses a value shuffled from a lane that has exited or is not in the mask."
         else:
-            kind, (place, allocation) = (
-                "uninitialized",
-                self._place(probe.undefined_space, probe.undefined_address, kernel.probes.shared_arrays),
-            )
+            kind = "uninitialized"
+            place, allocation = self._place(probe.undefined_space, probe.undefined_address, kernel.probes.shared_arrays)
             message = f"{case.who} uses a value read from {place}, which nothing had written."
         role = spot.role if kernel.name == case.launch.kernel.name else f"{spot.role} in kernel {demangle(kernel.name)}"
         finding = case.finding(kind, message, role=f"then {use}")
@@ -263,9 +249,9 @@ class Explainer:
             what = f"its function's {array.size} bytes of local variables"
         else:
             what = (
-                f"the {array.size}-byte shared variable {_array_name(array)}" if array.size else "dynamic shared memory"
+                f"the {array.size}-byte shared variable {array_name(array)}" if array.size else "dynamic shared memory"
             )
-        offset = (event.accessed & _OFFSETS) - (event.other & _OFFSETS)
+        offset = (event.accessed & OFFSETS) - (event.other & OFFSETS)
         return case.finding("out-of-bounds", f"{case.who} reaches {case.spot.size} bytes at offset {offset} of {what}.")
 
     def _division(self, case: _Case) -> Finding:
@@ -274,22 +260,21 @@ class Explainer:
     # Barriers and warps
 
     def _other_barrier(self, case: _Case) -> Finding:
-        other, source = _thread(case.launch, case.event.other_thread), case.spots[case.event.other].source
+        other, source = thread_name(case.launch, case.event.other_thread), case.spots[case.event.other].source
         message = f"{case.who} and {other} wait at different barriers, and a card takes the two for one."
         there = Location.in_kernel(f"{other} waited", source)
         return case.finding(
-            "barrier-divergence", message, there, role=f"{_thread(case.launch, case.event.thread)} waited"
+            "barrier-divergence", message, there, role=f"{thread_name(case.launch, case.event.thread)} waited"
         )
 
     def _skipped_barrier(self, case: _Case) -> Finding:
-        other, source = _thread(case.launch, case.event.other_thread), case.spots[case.event.other].source
+        other, source = thread_name(case.launch, case.event.other_thread), case.spots[case.event.other].source
         message = f"{case.who} waits at a barrier that {other} goes around."
         finding = case.finding("barrier-divergence", message, Location.in_kernel(f"{other} went on", source))
         return finding._replace(folded_by=finding.locations[:1])
 
     def _lane(self, case: _Case) -> str:
-        width = case.launch.kernel.module.signature(case.launch.kernel.name).warp_size
-        return f"{case.who} (lane {case.event.thread % width})"
+        return f"{case.who} (lane {case.event.thread % case.warp_size})"
 
     def _not_in_mask(self, case: _Case) -> Finding:
         mask = case.event.other

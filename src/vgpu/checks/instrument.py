@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from vgpu.checks.deadlocks import Watchdog
 from vgpu.checks.passes.probes import NOTES_KEY, Probes
@@ -59,9 +59,10 @@ class KernelChecks:
 
         instrument(kernel, self._kinds, self._pauses)
 
-    def begin(self, launch: Launch, notes: dict[str, Any]) -> int:
-        probes: Probes = notes[NOTES_KEY]
-        with self._work.shadow.turn:
+    def begin(self, launch: Launch, notes: Mapping[str, object]) -> int:
+        probes = notes[NOTES_KEY]
+        assert isinstance(probes, Probes)
+        with self._work.shadow.lock:
             table, first_origin = self._work.explainer.register(probes, launch.kernel.name)
             run, author = self._work.begin_run(probes.places, launch)
         run.use_probes(table)
@@ -71,13 +72,13 @@ class KernelChecks:
 
     def supervise(self, run_slice: Callable[..., int], worker: int, grid: int, quota: int) -> int:
         checked: _Checked = self._launches.stack[-1]
-        with self._work.shadow.turn:
+        with self._work.shadow.lock:
             status = run_slice(worker, grid, quota)
         for event in checked.run.new_events():
             self._work.explainer.explain(event, checked.author, checked.probes.spots, checked.probes.shared_arrays)
         if status in (Status.PAUSED, Status.FAULTED) and "deadlock" in self._kinds:
             checked.watchdog = checked.watchdog or Watchdog(
-                self._work.surroundings, checked.run.state, checked.author, checked.probes, Worker(worker)
+                self._work.other_writers, checked.run.state, checked.author, checked.probes, Worker(worker)
             )
             checked.watchdog.look()
         return status

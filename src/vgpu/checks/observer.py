@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from vgpu.checks.deadlocks import Surroundings
+from vgpu.checks.deadlocks import OtherWriters
 from vgpu.checks.explaining import Explainer
 from vgpu.checks.ordering import Item, StreamOrder
 from vgpu.checks.passes.probes import Spot
@@ -50,7 +50,7 @@ class WorkChecks(Observer):
         self.kinds = kinds
         self.shadow = ShadowMemory()
         self.explainer = Explainer(system, self.shadow)
-        self.surroundings = Surroundings(system)
+        self.other_writers = OtherWriters(system)
         self._order = StreamOrder()
         self._ordering = threading.Lock()
         self._running = threading.local()
@@ -66,13 +66,13 @@ class WorkChecks(Observer):
     def allocated(self, allocation: Allocation) -> None:
         fresh = allocation.kind in (Kind.DEVICE, Kind.HEAP) and allocation.site and not allocation.imported
         if fresh and "uninitialized" in self.kinds and allocation.size <= LARGEST_FOLLOWED and allocation.local:
-            with self.shadow.turn:
+            with self.shadow.lock:
                 self.shadow.call(definedness.mark, allocation.local, allocation.size + -allocation.size % 4096, 1)
                 self._unwritten.add(allocation)
 
     def freed(self, allocation: Allocation) -> None:
         if allocation.local and allocation.size <= LARGEST_FOLLOWED and self.kinds:
-            with self.shadow.turn:
+            with self.shadow.lock:
                 self.shadow.call(definedness.forget, allocation.local, allocation.size)
                 self._unwritten.discard(allocation)
 
@@ -96,7 +96,7 @@ class WorkChecks(Observer):
             if isinstance(work, HostFunction):  # it may tell any host thread how far the stream has come
                 self._order.host_learns(item.clock)
         stack.append(item)
-        self.surroundings.started(work)
+        self.other_writers.started(work)
         if isinstance(work, Copy):
             self._copy(work)
         elif isinstance(work, Fill):
@@ -107,11 +107,11 @@ class WorkChecks(Observer):
     def finished(self, stream: Stream, work: Work) -> None:
         if not isinstance(work, KernelWork | Copy | Fill | Release | Record | Wait | HostFunction):
             self._after_other_work(work)
-        self.surroundings.finished(work)
+        self.other_writers.finished(work)
         self._running.items.pop().done = True
 
     def host_waiting(self, begins: bool) -> None:
-        self.surroundings.host_waiting(begins)
+        self.other_writers.host_waiting(begins)
 
     def host_waited(self, site: CallSite, stream: Stream, position: int) -> None:
         with self._ordering:
@@ -132,7 +132,7 @@ class WorkChecks(Observer):
     # Runs
 
     def begin_run(self, places: Sequence[Spot], launch: Launch | None = None) -> tuple[RunMemory, Author]:
-        """For the work that this thread is doing. The caller holds the turn."""
+        """For the work that this thread is doing. The caller holds the shadow's lock."""
         item: Item = self._running.items[-1]
         with self._ordering:
             clock, horizon = self._order.begin(item, self.shadow.state.now)
@@ -144,7 +144,7 @@ class WorkChecks(Observer):
         learnt = {slot: position for slot, position in enumerate(run.seen) if position > item.clock.get(slot, 0)}
         if learnt:
             with self._ordering:
-                self._order.bridge(item, learnt)
+                self._order.order_by_flag(item, learnt)
         if self.shadow.overflowed:
             message = "the checks have used up their memory or their clock; the rest of this run is not checked."
             self.system.findings.add_not_run(Cause.UNCHECKED, message)
@@ -163,14 +163,14 @@ class WorkChecks(Observer):
             pairs = zip(copy.destination.local.rows(copy.extent), copy.source.local.rows(copy.extent), strict=True)
         else:
             pairs = zip([targets[0][1:]], [sources[0][1:]], strict=True)
-        with self.shadow.turn:
+        with self.shadow.lock:
             for (target, size), (source, _) in pairs:
                 self.shadow.call(definedness.copy, target, source, size)
 
     def _write(self, targets: list[_Range], sources: Sequence[_Range] = ()) -> None:
         self._touch(sources, targets, _WRITE)
         if self._unwritten:
-            with self.shadow.turn:
+            with self.shadow.lock:
                 for _, local, size in targets:
                     self.shadow.call(definedness.mark, local, size, 0)
 
@@ -178,7 +178,7 @@ class WorkChecks(Observer):
         if "stream-race" not in self.kinds or not (reads or writes):
             return
         check = self.shadow.compiled(check_for_host)
-        with self.shadow.turn:
+        with self.shadow.lock:
             run, author = self.begin_run(_PLACES)
             run.use_probes(self._probes)
             self._block.run, self._block.now = run.state, 0
@@ -196,12 +196,12 @@ class WorkChecks(Observer):
         """Work that does not say what it writes, as a library's may not, could have written anything."""
         if work.waits_for_memory:
             with self._ordering:
-                self._order.bridge(self._running.items[-1], self._order.everything_begun())
+                self._order.order_by_flag(self._running.items[-1], self._order.everything_begun())
         touches = [each for each in work.touches() if each.size <= LARGEST_FOLLOWED]
         reads, written = ([each[:3] for each in touches if each.written is wanted] for wanted in (False, True))
         self._touch(reads, written, _WRITE)
         writes = work.writes()
-        with self.shadow.turn:
+        with self.shadow.lock:
             if writes is None:
                 writes = [(each.local, each.size + -each.size % 4096) for each in self._unwritten]
             for local, size in writes:

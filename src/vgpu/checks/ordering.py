@@ -54,7 +54,7 @@ class StreamOrder:
         self._positions = itertools.count(1)
         self._free_slots: list[int] = []
         self._starts: list[list[tuple[int, int]]] = []  # for each slot, the positions that have begun, and when
-        self._bridges: deque[tuple[int, int, Clock]] = deque(maxlen=64)
+        self._flag_orders: deque[tuple[int, int, Clock]] = deque(maxlen=64)
 
     @property
     def slots(self) -> int:
@@ -119,9 +119,9 @@ class StreamOrder:
                 if old is not stream and not old.backlog:
                     self.host_waited(old, old.submitted)
 
-    def bridge(self, item: Item, learnt: Clock) -> None:
+    def order_by_flag(self, item: Item, learnt: Clock) -> None:
         """An item has learnt more than its stream told it, through a flag in memory. So has all that follows it."""
-        self._bridges.append((item.queue.slot, item.position, learnt))
+        self._flag_orders.append((item.queue.slot, item.position, learnt))
 
     def everything_begun(self) -> Clock:
         return {slot: starts[-1][0] for slot, starts in enumerate(self._starts) if starts}
@@ -131,8 +131,8 @@ class StreamOrder:
 
     def begin(self, item: Item, now: int) -> tuple[Clock, int]:
         """Gives all that an item comes after, and a time before which nothing else had begun."""
-        clock = dict(item.clock) if self._bridges else item.clock
-        for slot, position, learnt in self._bridges:
+        clock = dict(item.clock) if self._flag_orders else item.clock
+        for slot, position, learnt in self._flag_orders:
             if clock.get(slot, 0) >= position:
                 merge(clock, learnt)
         horizon = now
@@ -141,5 +141,6 @@ class StreamOrder:
                 horizon = min(horizon, starts[bisect.bisect(starts, (clock.get(slot, 0) + 1, 0))][1])
         starts = self._starts[item.queue.slot]
         starts.append((max(item.position, starts[-1][0] if starts else 0), now))
-        del starts[: _REMEMBERED if len(starts) > 2 * _REMEMBERED else 0]
+        if len(starts) > 2 * _REMEMBERED:
+            del starts[:_REMEMBERED]
         return clock, horizon

@@ -1,4 +1,4 @@
-"""Owns the memory of `vgpu.checks.runtime`, and the right to run it."""
+"""Owns the memory of `vgpu.checks.runtime`, and the lock under which it runs."""
 
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ _FIRST_SEARCH_STEPS = 1 << 24
 _CLEARED = Run.field("polled").offset
 
 
-class Turn:
-    """A lock that is handed on fairly, so that a kernel which waits for another cannot keep it out."""
+class FairLock:
+    """It is handed on in order, so that a kernel which waits for another cannot keep it out."""
 
     def __init__(self) -> None:
         self._queue, self._lock = threading.Lock(), threading.Lock()
@@ -85,10 +85,10 @@ class RunMemory:
 
 
 class ShadowMemory:
-    """Whoever calls a method, or runs an instrumented kernel, holds `turn`."""
+    """Whoever calls a method, or runs an instrumented kernel, holds `lock`."""
 
     def __init__(self) -> None:
-        self.turn = Turn()
+        self.lock = FairLock()
         self._memory, address = reserve(1 << 40, 8 * _SLACK)
         self._arena, self.state = Arena.new(), Shadow.new()
         leases = address + (8 << state.ADDRESS_BITS - state.LEAF_SHIFT)

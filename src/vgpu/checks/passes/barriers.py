@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from vgpu.checks.passes.probes import Probes, Spot, call_seldom, where
-from vgpu.checks.runtime import barriers
+from vgpu.checks.runtime import barriers, warps
+from vgpu.checks.runtime.events import report_lanes
 from vgpu.checks.runtime.state import Problem
 from vgpu.ir.attributes import BarrierKind, Remark, Space
 from vgpu.ir.builder import Builder
@@ -36,6 +37,13 @@ def _reachable(function: Function) -> dict[Block, int]:
     return reach
 
 
+def _follows_or_avoids(block: Block, barrier: Block, reach: dict[Block, int]) -> bool:
+    """Whether a block comes after a barrier for good, and a thread might get there without having passed it."""
+    comes_after = reach[barrier] >> block.index & 1
+    leads_back = reach[block] >> barrier.index & 1
+    return bool(comes_after) and not leads_back and (barrier.loop is not None or not dominates(barrier, block))
+
+
 def _find_rejoins(function: Function) -> tuple[dict[Op, int], dict[Op, int]]:
     """Gives each barrier a bit, and finds the accesses that a thread can reach both through a barrier and around it.
 
@@ -49,13 +57,7 @@ def _find_rejoins(function: Function) -> tuple[dict[Op, int], dict[Op, int]]:
     for block in function.blocks if found else ():
         marked[block] = marked.get(block.dominator, 0)
         access = next((op for op in block.ops if op.code in MEMORY and op.access.space != Space.LOCAL), None)
-        passed = sum(
-            1 << number
-            for number, (_, home) in enumerate(found)
-            if reach[home] >> block.index & 1
-            and not reach[block] >> home.index & 1
-            and (home.loop is not None or not dominates(home, block))
-        )
+        passed = sum(1 << number for number, (_, home) in enumerate(found) if _follows_or_avoids(block, home, reach))
         if access and passed & ~marked[block]:
             rejoins[access] = passed
             marked[block] |= passed if access.args[0].constant == 1 else 0
@@ -86,7 +88,7 @@ class BarrierPass:
     def meet_whole_warp(self) -> None:
         if self._orders:
             self._builder.native(
-                NativeFunction.of(barriers.synchronise), self._builder.constant(-1, self._builder.mask_type)
+                NativeFunction.of(warps.synchronise), self._builder.constant(-1, self._builder.mask_type)
             )
 
     def around_barrier(self, op: Op) -> None:
@@ -118,15 +120,15 @@ class BarrierPass:
         probe = self._probes.add(Spot(op.source, "called"))
         if self._masks:
             unnamed = (members >> builder.lane() & 1).eq(0)
-            call_seldom(builder, unnamed, barriers.complain, Problem.NOT_IN_MASK, probe, members.to(U64))
+            call_seldom(builder, unnamed, report_lanes, Problem.NOT_IN_MASK, probe, members.to(U64))
             if members.known is None:
                 differ = (builder.pack(members.ne(builder.first(members))) & builder.active()).ne(0)
-                call_seldom(builder, differ, barriers.compare_masks, probe, members.to(U64))
+                call_seldom(builder, differ, warps.compare_masks, probe, members.to(U64))
         builder.append(op)
         present = builder.value(op.results[0])
         if self._masks:
             missing = members & ~present
-            call_seldom(builder, missing.ne(0), barriers.check_arrivals, probe, missing.to(U64))
+            call_seldom(builder, missing.ne(0), warps.check_arrivals, probe, missing.to(U64))
         if self._orders:
-            function = barriers.synchronise_groups if members.known is None else barriers.synchronise
+            function = warps.synchronise_groups if members.known is None else warps.synchronise
             builder.native(NativeFunction.of(function), (members & present).to(U64))

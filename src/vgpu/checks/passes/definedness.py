@@ -61,7 +61,9 @@ class Undefined(NamedTuple):
 
     @property
     def flagged_origin(self) -> Value:
-        return self.origin | -self.origin & COMPUTED if self.computed else self.origin
+        if not self.computed:
+            return self.origin
+        return self.origin | (-self.origin & COMPUTED)  # the negative of any origin but 0 has that top bit
 
 
 def _latest(origins: Sequence[Value]) -> Value:
@@ -80,15 +82,15 @@ class Definedness:
         self._phis: dict[Block, list[tuple[Phi, Phi, Phi]]] = {}
         self._reported: set[Node] = set()  # in the block in hand
         self._has_shuffles = any(map(self._reads_absent, function.operations()))
-        suspects = self._suspects(function)
+        maybe_undefined = self._maybe_undefined(function)
         for block in function.blocks:
-            for phi in [phi for phi in block.phis if phi.result in suspects]:
+            for phi in [phi for phi in block.phis if phi.result in maybe_undefined]:
                 bits, origin = add_phi(block, phi.result.bits), add_phi(block, 32)
                 self._phis.setdefault(block, []).append((phi, bits, origin))
                 self._receive(phi.result, bits.result, origin.result)
         function.parameters = self._with_shadows(function.parameters, None, function.blocks[0])
 
-    def _suspects(self, function: Function) -> set[Node]:
+    def _maybe_undefined(self, function: Function) -> set[Node]:
         users: dict[Node, list[Node]] = {}
         pending = list(function.parameters)
         for block in function.blocks:

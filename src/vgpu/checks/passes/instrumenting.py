@@ -6,19 +6,20 @@ from collections.abc import Collection
 
 from vgpu.checks.passes.barriers import BarrierPass
 from vgpu.checks.passes.definedness import Definedness
+from vgpu.checks.passes.divisions import check_divisor
 from vgpu.checks.passes.memory import RACES, MemoryPass, imply_orders, traits_for
-from vgpu.checks.passes.probes import NOTES_KEY, Probes, Spot, call_seldom
+from vgpu.checks.passes.probes import NOTES_KEY, Probes
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.passes.waits import WaitPass
-from vgpu.checks.runtime import barriers
+from vgpu.checks.runtime import blocks
 from vgpu.checks.runtime.definedness import mark_frame
-from vgpu.checks.runtime.state import Problem, Trait
+from vgpu.checks.runtime.state import Trait
 from vgpu.ir.attributes import Fence, Space
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.ops import ARRAY, BARRIER, DIVISIONS, FENCE, HOST, MEMORY, NOTE, SELECT, SYNC
 from vgpu.ir.simplify import remove_unused, simplify
-from vgpu.ir.values import U64
+from vgpu.ir.values import PRED, Value
 from vgpu.native.functions import NativeFunction
 
 _WRITE_NOTHING = ("vprintf", "__assertfail", "malloc", "free")  # any other service may answer through a pointer
@@ -58,12 +59,16 @@ class _Walk:
         self._kernel = kernel
         self._function = function
         self._barriers = barrier_pass
-        self._divisions = "division-by-zero" in kinds
+        self._kinds = kinds
+        self._selects: dict[
+            Node, Op
+        ] = {}  # in the block in hand, by the value that they take when their condition holds
         traits, shuffles = traits_for(kinds), "warp-mask" in kinds
-        self._frames = bool(traits & Trait.DEFINEDNESS)
-        follows = self._frames or shuffles
+        self._follows_memory = bool(traits & Trait.DEFINEDNESS)
         self._provenance = Provenance(builder, probes, function) if "out-of-bounds" in kinds else None
-        self._definedness = Definedness(builder, probes, function, self._frames, shuffles) if follows else None
+        self._definedness = None
+        if self._follows_memory or shuffles:
+            self._definedness = Definedness(builder, probes, function, self._follows_memory, shuffles)
         self._memory = MemoryPass(builder, probes, function, traits, self._definedness, self._provenance)
         self._followers = [each for each in (self._definedness, self._provenance) if each]
 
@@ -73,13 +78,12 @@ class _Walk:
             ops = builder.rewrite(block)
             if block is self._function.blocks[0]:
                 self._begin()
-            # A predicated instruction is computed in every lane, and a select then keeps what is wanted.
-            guards = {op.args[1]: op for op in ops if op.code is SELECT and op.args[1].op}
+            self._selects = {op.args[1]: op for op in ops if op.code is SELECT and op.args[1].op}
             for op in ops:
                 builder.source = op.source
                 if pauses and op.code in MEMORY and op.access.space in (Space.GENERIC, Space.GLOBAL, Space.SHARED):
                     builder.pause()
-                self._visit(op, guards)
+                self._visit(op)
             builder.source = block.source
             if block is not self._function.returns:
                 for follower in self._followers:
@@ -92,13 +96,13 @@ class _Walk:
         builder, function = self._builder, self._function
         builder.source = None
         if function is self._kernel.functions[0]:
-            builder.native(NativeFunction.of(barriers.enter))
-        if self._frames and function.local_bytes:
+            builder.native(NativeFunction.of(blocks.enter))
+        if self._follows_memory and function.local_bytes:
             builder.native(NativeFunction.of(mark_frame), function.local_bytes, 1)
         if self._definedness:
             self._definedness.begin()
 
-    def _visit(self, op: Op, guards: dict[Node, Op]) -> None:
+    def _visit(self, op: Op) -> None:
         builder = self._builder
         if self._kernel.lockstep and (op.code in MEMORY or op.code is FENCE):
             self._barriers.meet_whole_warp()
@@ -120,18 +124,16 @@ class _Walk:
         elif op.code is NOTE:
             self._memory.at_note(op)
             self._barriers.at_note(op)
-        elif op.code is HOST and self._frames and op.attr not in _WRITE_NOTHING:
+        elif op.code is HOST and self._follows_memory and op.attr not in _WRITE_NOTHING:
             builder.native(NativeFunction.of(mark_frame), 0, 0)
-        elif op.code in DIVISIONS and self._divisions:
-            self._check_divisor(op, guards.get(op.results[0]))
+        elif op.code in DIVISIONS and "division-by-zero" in self._kinds:
+            check_divisor(builder, self._probes, op, self._guard(op))
         for follower in self._followers:
             follower.after(op)
 
-    def _check_divisor(self, op: Op, choice: Op | None) -> None:
-        builder = self._builder
-        zero = builder.value(op.args[1]).eq(0)
-        if choice is not None and choice.source is op.source:
-            zero &= builder.value(choice.args[0])
-        if zero.known != 0:
-            probe = self._probes.add(Spot(op.source, "divided"))
-            call_seldom(builder, zero, barriers.complain, Problem.DIVISION, probe, builder.value(op.args[0]).to(U64))
+    def _guard(self, op: Op) -> Value:
+        """The lanes for which an operation counts: a predicated instruction is computed in all, and then selected."""
+        select = self._selects.get(op.results[0])
+        if select is not None and select.source is op.source:
+            return self._builder.value(select.args[0])
+        return self._builder.constant(1, PRED)

@@ -6,7 +6,8 @@ import functools
 from collections.abc import Collection
 
 from vgpu.checks.passes.definedness import Definedness
-from vgpu.checks.passes.probes import BRANCHED, Probes, Spot
+from vgpu.checks.passes.idioms import polls_flags_together, reads_ahead_of_atomics
+from vgpu.checks.passes.probes import BRANCHED, WRITTEN, Probes, Spot
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.runtime import access as accesses
 from vgpu.checks.runtime import flags
@@ -15,10 +16,9 @@ from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Queue
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy, Space
 from vgpu.ir.builder import Builder, Results
-from vgpu.ir.folding import produced_by
-from vgpu.ir.nodes import Function, Node, Op
+from vgpu.ir.nodes import Function, Op
 from vgpu.ir.opcodes import Opcode
-from vgpu.ir.ops import ADD, ARRAY, ATOMIC, FENCE, LOAD, PACK, PARAMETER, STORE, SUB, SYMBOL, TRUNC, ZEXT
+from vgpu.ir.ops import ATOMIC, FENCE, LOAD, STORE
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.values import U32, U64, Type, Value
 from vgpu.native.functions import NativeFunction
@@ -26,9 +26,8 @@ from vgpu.runtime.state import Action
 
 RACES = Trait.SHARED_RACES | Trait.GLOBAL_RACES
 _QUEUES: dict[CopyQueue | None, Queue] = {CopyQueue.COPIES: Queue.COPIES, CopyQueue.BULK: Queue.BULK}
-_ROLES: dict[Opcode, str] = {LOAD: "read", STORE: "written", ATOMIC: "updated atomically"}
+_ROLES: dict[Opcode, str] = {LOAD: "read", STORE: WRITTEN, ATOMIC: "updated atomically"}
 _REPLACING = (Atomic.EXCH, Atomic.CAS, Atomic.AND)  # atomics that are also used to give memory its first value
-_CONDITIONAL = (*_REPLACING, Atomic.OR, Atomic.UMIN, Atomic.UMAX, Atomic.SMIN, Atomic.SMAX, Atomic.FMIN, Atomic.FMAX)
 _RELEVANT = {
     Space.SHARED: Trait.SHARED_RACES | Trait.DEFINEDNESS,
     Space.LOCAL: Trait.DEFINEDNESS,
@@ -41,52 +40,6 @@ def traits_for(kinds: Collection[str]) -> Trait:
     if "global-race" in kinds or "stream-race" in kinds:
         traits |= Trait.GLOBAL_RACES
     return traits | Trait.DEFINEDNESS if "uninitialized" in kinds else traits
-
-
-def _expression(node: Node, depth: int = 4) -> object:
-    """Equal for addresses that are computed alike in different blocks."""
-    op = node.op
-    if depth and op is not None and op.code in (ADD, SUB, TRUNC, ZEXT, ARRAY, PARAMETER, SYMBOL):
-        return op.code, op.attr, *(_expression(arg, depth - 1) for arg in op.args)
-    return node if node.constant is None else node.constant
-
-
-def _address(op: Op) -> tuple[object, int]:
-    node, offset = op.args[1], 0
-    while (parts := produced_by(node, ADD)) and isinstance(parts[1].constant, int):
-        node, offset = parts[0], (offset + parts[1].constant) % (1 << node.bits)
-    return _expression(node), offset
-
-
-def _guesses(function: Function, used: set[Node]) -> set[Op]:
-    """Plain loads that only look ahead of an atomic which checks again, as the first read of a CAS loop does."""
-    ahead: set[object] = set()
-    found = set()
-    for op in reversed(list(function.operations())):
-        if op.code is ATOMIC and (op.access.operation in _CONDITIONAL or op.results[0] in used):
-            ahead.add(_address(op))
-        elif op.code is LOAD and ahead and _address(op) in ahead:
-            found.add(op)
-    return found
-
-
-def _looks_back(function: Function) -> bool:
-    """Whether a warp polls flags together, as in a single-pass scan.
-
-    An algorithm of that kind that works in place stores some elements onto themselves while the next tile reads them.
-    """
-    polling, voting = set(), set()
-    for block in filter(lambda block: block.loop, function.blocks):
-        for op in block.ops:
-            if (
-                op.code is LOAD
-                and op.access.order is not MemoryOrder.WEAK
-                and op.access.space in (Space.GLOBAL, Space.GENERIC)
-            ):
-                polling.add(block.loop)
-            elif op.code is PACK:
-                voting.add(block.loop)
-    return bool(polling & voting)
 
 
 def imply_orders(function: Function) -> None:
@@ -119,8 +72,8 @@ class MemoryPass:
         self._definedness = definedness
         self._provenance = provenance
         self._used = used_nodes(function)
-        self._guesses = _guesses(function, self._used)
-        self._looks_back = _looks_back(function)
+        self._reads_ahead = reads_ahead_of_atomics(function, self._used)
+        self._ignores_rewrites = polls_flags_together(function)
 
     def before_access(self, op: Op) -> None:
         builder, definedness = self._builder, self._definedness
@@ -147,14 +100,8 @@ class MemoryPass:
                 shadows = [definedness.of(node) for node in op.args[2:]]
                 origin = functools.reduce(Value.max, [shadow.flagged_origin for shadow in shadows])
                 rows += [*(shadow.bits for shadow in shadows), origin]
-            builder.native(
-                NativeFunction.of(dispatch.before_store, width=builder.warp_size),
-                probe,
-                base,
-                address,
-                rows,
-                guard=guard,
-            )
+            function = NativeFunction.of(dispatch.before_store, width=builder.warp_size)
+            builder.native(function, probe, base, address, rows, guard=guard)
             return
         function = NativeFunction.of(dispatch.before_load, width=builder.warp_size)
         if op.code is ATOMIC:
@@ -164,24 +111,26 @@ class MemoryPass:
         if definedness and traits & Trait.DEFINEDNESS:
             definedness.loaded(op.results, bits, origin)
 
-    def _probe(self, op: Op, traits: Trait) -> int:
+    def _strength(self, op: Op) -> Strength:
         access = op.access
-        strength = Strength.BLOCK if access.scope.is_within_block else Strength.DEVICE
-        if access.order is MemoryOrder.WEAK:
-            strength = (
-                Strength.DEVICE
-                if op in self._guesses or (op.code, access.hint) == (LOAD, CacheHint.CV)
-                else Strength.WEAK
-            )
+        if access.order is not MemoryOrder.WEAK:
+            return Strength.BLOCK if access.scope.is_within_block else Strength.DEVICE
+        is_uncached = op.code is LOAD and access.hint is CacheHint.CV
+        return Strength.DEVICE if is_uncached or op in self._reads_ahead else Strength.WEAK
+
+    def _probe(self, op: Op, traits: Trait) -> int:
+        access, strength = op.access, self._strength(op)
         conditions = {
             Trait.OBSERVES: strength and any(result in self._used for result in op.results),
             Trait.ACQUIRES | Trait.OBSERVES: access.order.acquires and op.code is not STORE,
             Trait.RELEASES: access.order.releases and op.code is not LOAD,
-            Trait.IGNORES_REWRITES: op.code is STORE and self._looks_back,
+            Trait.IGNORES_REWRITES: op.code is STORE and self._ignores_rewrites,
             Trait.VOLATILE: access.order is MemoryOrder.VOLATILE,
             Trait.UPDATES: op.code is ATOMIC and access.operation not in _REPLACING,
         }
-        traits = functools.reduce(Trait.__or__, (trait for trait, holds in conditions.items() if holds), traits)
+        for trait, holds in conditions.items():
+            if holds:
+                traits |= trait
         queue = Queue.COPIES if op.code is STORE and access.proxy is Proxy.ASYNC else Queue.NONE
         role = "written by an asynchronous copy" if queue else _ROLES[op.code]
         if strength == Strength.BLOCK:
@@ -219,10 +168,8 @@ class MemoryPass:
             self._touch_mbarrier(op, "the mbarrier was initialised", WRITES, Trait(0))
         elif isinstance(note, BarrierEvent) and note.kind is not BarrierStep.INVALIDATE:
             self._touch_mbarrier(op, "the mbarrier was used", Strength.DEVICE << STRENGTH_SHIFT, Trait.UNRECORDED)
-            passes, queue = (
-                note.kind is BarrierStep.PASSED,
-                Queue.COPIES if note.kind is BarrierStep.COPIES else Queue.NONE,
-            )
+            passes = note.kind is BarrierStep.PASSED
+            queue = Queue.COPIES if note.kind is BarrierStep.COPIES else Queue.NONE
             function = NativeFunction.of(flags.at_mbarrier)
             builder.native(function, *values[:2], int(passes), queue, guard=values[2] if passes else None)
 

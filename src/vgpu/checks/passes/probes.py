@@ -14,7 +14,7 @@ from vgpu.ir.values import Value
 from vgpu.native.functions import NativeFunction
 
 NOTES_KEY = "checks"
-BRANCHED = "used in a branch"
+BRANCHED, WRITTEN = "used in a branch", "written"
 SHUFFLED = "shuffled"  # the role of a probe whose undefined value comes from a lane, not from memory
 
 

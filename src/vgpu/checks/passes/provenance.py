@@ -43,21 +43,21 @@ class Provenance:
         self._phis: dict[Block, list[tuple[Phi, Phi]]] = {}
         self._same: dict[object, Node] = {}
         self._arrays: dict[object, int] = {}
-        for settled in (False, True):
-            while self._find_roots(function, settled):
+        for final in (False, True):
+            while self._find_roots(function, final):
                 pass
         for block in function.blocks:
             for phi in [phi for phi in block.phis if self._varies(phi.result)]:
                 self._phis.setdefault(block, []).append((phi, base := add_phi(block, 64)))
                 self._bases[phi.result] = builder.value(base.result)
 
-    def _find_roots(self, function: Function, settled: bool) -> bool:
-        """Says whether a phi has gained one. Once `settled`, a value that has none will get none."""
+    def _find_roots(self, function: Function, final: bool) -> bool:
+        """Says whether a phi has gained one. Once `final`, a value that has none will get none."""
         changed, roots = False, self._roots
         for block in function.blocks:
             for phi in block.phis:
                 found = frozenset[Node]().union(*(roots.get(value, ()) for value in phi.inputs.values()))
-                if settled and found and not all(value in roots for value in phi.inputs.values()):
+                if final and found and not all(value in roots for value in phi.inputs.values()):
                     found |= {_MIXED}
                 if found - roots.get(phi.result, frozenset()):
                     roots[phi.result], changed = found | roots.get(phi.result, frozenset()), True

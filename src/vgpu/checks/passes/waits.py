@@ -46,9 +46,9 @@ class _Wait:
 
     def _conditions_before(self, block: Block) -> Iterator[Node]:
         """Of the branches that may decide whether, and by which edge, an iteration reaches a block."""
-        last = (
-            block.loop.latch if block.loop and block.loop is not self.loop and block.loop.header in self.loop else block
-        )
+        last = block
+        if block.loop and block.loop is not self.loop and block.loop.header in self.loop:
+            last = block.loop.latch  # an inner loop may come round again
         return (each.condition for each in self.blocks if each.index <= last.index and each.condition is not None)
 
     def trace(self) -> None:
@@ -83,8 +83,8 @@ class _Wait:
             step = produced_by(phi.inputs[self.loop.latch], ADD)
             if step and step[0] is phi.result and step[1].constant:
                 return False
-        is_blind = not self.state and not any(op.code is BARRIER for op in self.ops)
-        return is_blind or any(polls(op, used) for op in self.deciding)
+        carries_nothing = not self.state and not any(op.code is BARRIER for op in self.ops)
+        return carries_nothing or any(polls(op, used) for op in self.deciding)
 
 
 class WaitPass:
@@ -100,7 +100,8 @@ class WaitPass:
             wait = _Wait(function, loop)
             if not any(map(_may_hide_progress, wait.ops)):
                 wait.trace()
-                found += [wait] if wait.can_stall(used) else []
+                if wait.can_stall(used):
+                    found.append(wait)
         for block in dict.fromkeys(block for wait in found for block in wait.blocks):
             around = [wait for wait in found if block in wait.loop]
             for op in self._builder.rewrite(block):

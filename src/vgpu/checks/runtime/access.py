@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import tick, with_copy
 from vgpu.checks.runtime.definedness import load, mark, store, update
+from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.flags import at_flag, barrier_key, carry
 from vgpu.checks.runtime.idioms import changing_lanes, note_flag_write
 from vgpu.checks.runtime.races import check_lanes, check_range
@@ -25,7 +26,6 @@ from vgpu.checks.runtime.state import (
     is_full,
     warp_of,
 )
-from vgpu.checks.runtime.tables import probe_number, report
 from vgpu.ir.asynchrony import Range
 from vgpu.ir.attributes import CLUSTER_SHIFT, WINDOW_BYTES, Space
 from vgpu.native.functions import apart, cold, inlined, native

@@ -13,6 +13,7 @@ from __future__ import annotations
 import enum
 
 from vgpu.checks.runtime.clocks import knows
+from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.idioms import excusing_idiom, note_flag_read
 from vgpu.checks.runtime.pages import page_of
 from vgpu.checks.runtime.records import (
@@ -43,7 +44,6 @@ from vgpu.checks.runtime.state import (
     WarpState,
     access_of,
 )
-from vgpu.checks.runtime.tables import probe_number, report
 from vgpu.ir.attributes import Space
 from vgpu.native.functions import apart, cold, native
 from vgpu.native.intrinsics import below, stack_array

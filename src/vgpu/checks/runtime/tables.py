@@ -1,13 +1,13 @@
-"""Allocation, hash tables, and the list of what a run has found."""
+"""Allocation and hash tables."""
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.state import EVENTS_KEPT, Arena, Entry, Event, Probe, Run, Table, WarpState
+from vgpu.checks.runtime.state import Arena, Entry, Table
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import fill_bytes, shift_right
 from vgpu.native.types import Ptr
 
-_MIXER = 0x9E3779B97F4A7C15
+MIXER = 0x9E3779B97F4A7C15
 
 
 @native
@@ -20,7 +20,7 @@ def take(arena: Arena, size: int) -> int:
 @native
 def _entry(table: Table, key: int) -> Entry:
     """The one that holds a key, or the free one that would."""
-    index = shift_right(key * _MIXER, 32)
+    index = shift_right(key * MIXER, 32)
     while True:
         entry = table.entries[index & table.capacity - 1]
         if entry.generation != table.generation or entry.key == key:
@@ -69,31 +69,3 @@ def put(arena: Arena, table: Table, key: int, value: int) -> None:
 def clear(table: Table) -> None:
     table.generation += 1
     table.used = 0
-
-
-@native
-def probe_number(run: Run, probe: Probe) -> int:
-    return (probe.address - run.probes.address) // Probe.sizeof()
-
-
-@cold
-def report(warp: WarpState, lane: int, problem: int, probe: int, distinction: int) -> Event:
-    """Gives the event for the caller to complete, or null if it is a repeat.
-
-    It is one if the problem, the probe and the distinction, which is any number, are all the same.
-    """
-    run = warp.block.run
-    key = (distinction * _MIXER + probe) * 16 + problem
-    known = get(run.reported[0], key)
-    if known:
-        Event(known).repeats += 1
-        return Event(0)
-    if run.event_count == EVENTS_KEPT:
-        return Event(0)
-    event = run.events[run.event_count]
-    run.event_count += 1
-    put(run.arena, run.reported[0], key, event.address)
-    fill_bytes(event.address, 0, Event.sizeof())
-    event.problem, event.probe, event.repeats = problem, probe, 1
-    event.block, event.thread = warp.block.number, warp.first_thread + lane
-    return event

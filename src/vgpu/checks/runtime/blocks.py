@@ -1,0 +1,62 @@
+"""The start of a block."""
+
+from __future__ import annotations
+
+from vgpu.checks.runtime.clocks import lease
+from vgpu.checks.runtime.definedness import mark
+from vgpu.checks.runtime.pages import drop_cells, page_of
+from vgpu.checks.runtime.state import (
+    PAGE,
+    SLOT,
+    BlockState,
+    Run,
+    WarpState,
+)
+from vgpu.checks.runtime.tables import get, put, take
+from vgpu.native.functions import native
+from vgpu.native.intrinsics import fill_bytes
+from vgpu.native.types import Ptr
+from vgpu.runtime.state import Strand, ThreadBlock, Worker
+
+_CLEARED = WarpState.field("polled_probe").offset  # the fields from here on are written before they are read
+
+
+@native
+def _begin_block(run: Run, worker: Worker, block: ThreadBlock) -> BlockState:
+    state = BlockState(get(run.blocks[0], block.address))
+    if not state:
+        state = BlockState(take(run.arena, BlockState.sizeof() + worker.warp_count * WarpState.sizeof()))
+        put(run.arena, run.blocks[0], block.address, state.address)
+    fill_bytes(state.address, 0, BlockState.sizeof())
+    state.run, state.number, state.warps = run, block.number, Ptr[WarpState](state.address + BlockState.sizeof())
+    lease(state)
+    state.began = state.last_barrier = state.now
+    for index in range(worker.warp_count):
+        warp = state.warps[index]
+        fill_bytes(warp.address, 0, _CLEARED)
+        warp.block, warp.width, warp.first_thread = state, worker.code.warp_size, index * worker.code.warp_size
+        block.warps[index].tool = warp.address
+    block.tool = state.address
+    start, end = block.shared + worker.code.shared_start, block.shared + worker.shared_limit
+    if start < end:
+        for host in range(start & -PAGE, end, PAGE):
+            page = page_of(run.shadow, host)
+            if page.work != run.work:
+                page.work = run.work
+                drop_cells(run.shadow, page)
+        if run.tracks_definedness:
+            mark(run.shadow, start, end - start, 1)
+    return state
+
+
+@native
+def enter(strand: Strand, mask: int) -> None:
+    """The first thing that each warp does."""
+    worker, block = strand.worker, strand.warp.block
+    run = Run(worker.grid.tools[SLOT])
+    run.epoch += 1
+    if not block.tool:
+        for rank in range(worker.cluster_blocks):
+            state = _begin_block(run, worker, block.cluster.blocks[rank])
+            if worker.cluster_blocks > 1:
+                state.leader = BlockState(block.cluster.blocks[0].tool)
