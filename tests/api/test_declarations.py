@@ -39,13 +39,10 @@ def layout_assertions(record):
 
 
 def argument_assertions(version):
-    """Each declared parameter has the size and the register class of the header's.
-
-    Empty nodes and 1D copies in graphs are left out: each shares a function with calls that have one parameter more.
-    """
+    """Each declared parameter has the size and the register class of the header's."""
     generate.all_libraries()  # declares the entry points
     for export in generate.exports(runtime, version):
-        if export.entry and re.fullmatch(r"cuda\w+(?<!_ptsz)(?<!_ptds)(?<!1D)(?<!AddEmptyNode)", export.name):
+        if export.entry and re.fullmatch(r"cuda\w+(?<!_ptsz)(?<!_ptds)", export.name):
             for index, passed in enumerate(export.entry.signature()[0]):
                 size, floating = struct.calcsize("<" + passed.code), str(passed.code in "fd").lower()
                 yield export.name, f"has<{index}, {size}, {floating}>({export.name})"

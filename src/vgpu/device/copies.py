@@ -186,18 +186,21 @@ class Fill(Work):
         rows = [(region.address, extent.size)] if region.is_dense(extent) else region.rows(extent)
         for address, size in rows:
             if not self.destination.local:
-                system.host.write(address, self.pattern * (size // len(self.pattern)))
+                system.host.write(address, self._repeated(size))
             elif size >= SPARSE_ZERO_BYTES and not any(self.pattern) and len(rows) == 1:
                 self._zero_sparsely(system, address, size)
             else:
                 self._fill(address, size)
+
+    def _repeated(self, size: int) -> bytes:
+        return (self.pattern * (size // len(self.pattern) + 1))[:size]
 
     def _fill(self, local: int, size: int) -> None:
         if len(set(self.pattern)) == 1:
             ctypes.memset(local, self.pattern[0], size)
             return
         done = min(size, QUICK_BYTES)
-        view(local, done)[:] = self.pattern * (done // len(self.pattern))
+        view(local, done)[:] = self._repeated(done)
         while done < size:
             ctypes.memmove(local + done, local, min(done, size - done))
             done *= 2

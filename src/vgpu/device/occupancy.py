@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 LARGEST_CLUSTER = 16  # when the kernel allows sizes that are not portable
 MOST_CLUSTERED_BLOCKS = 8  # on a multiprocessor
+# A cluster stays within one group of multiprocessors. By capability and their number, as an H200's answers imply.
+GROUPS = {(90, 132): (18, 18, 16, 16, 16, 16, 16, 8, 2, 2, 2, 2)}
 CARVEOUT_KIB = (0, 8, 16, 32, 64, 100, 132, 164, 196)
 CARVEOUT_PERCENT = {
     CachePreference.NONE: -1,
@@ -71,6 +73,8 @@ def largest_cluster(function: Function) -> int:
 
 
 def resident_clusters(function: Function, threads: int, dynamic_shared: int, size: int) -> int:
-    """On the whole GPU."""
+    """On the whole GPU. Where its groups are not known, this is an upper bound."""
+    profile = function.module.context.gpu.profile
     blocks = min(resident_blocks(function, threads, dynamic_shared), MOST_CLUSTERED_BLOCKS)
-    return blocks * function.module.context.gpu.profile.multiprocessors // size
+    groups = GROUPS.get((profile.capability, profile.multiprocessors), (profile.multiprocessors,))
+    return sum(blocks * group // size for group in groups if group >= size)

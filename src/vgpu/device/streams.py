@@ -31,7 +31,7 @@ class Work:
 
     __slots__ = ("given", "site")
 
-    given: bytes  # only if it was made for a graph's node: the structure that described it, for reading back
+    given: bytes  # the API's structure that described it, if there was one, for a graph's node to give back
     positions = 1  # how many of the stream's it takes
     quick = False  # never blocks and takes microseconds, so an idle stream need not wake its thread
     computes = False  # counts towards the GPU's utilisation

@@ -16,6 +16,7 @@ __global__ void __cluster_dims__(2) pairs() { note(); }
 __global__ void __launch_bounds__(128, 1, 2) at_most_pairs() { note(); }
 __global__ void __block_size__((64, 1, 1)) sized() { note(); }
 __global__ void __block_size__((64, 1, 1), (2, 1, 1)) sized_pairs() { note(); }
+__global__ void count_down(int* x, cudaGraphConditionalHandle handle) { cudaGraphSetConditional(handle, ++*x < 3); }
 static void (*const kernels[])() = {plain, any_cluster, pairs, at_most_pairs, sized, sized_pairs};
 
 static void report(int status) {
@@ -73,6 +74,7 @@ SCENARIO(last_error) {
     AFTER(cudaFuncSetCacheConfig(pairs, cudaFuncCachePreferShared));
     AFTER(cudaFuncGetAttributes(&attributes, sized));
     AFTER(cudaFuncGetName(&name, plain));
+    AFTER(cudaFuncGetParamInfo((const void*)count_down, 0, &size, &size));
     AFTER(cudaGetKernel(&kernel, plain));
     AFTER(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, 50, 0));
     AFTER(cudaFuncSetAttribute((const void*)kernel, cudaFuncAttributePreferredSharedMemoryCarveout, 50));
@@ -111,9 +113,15 @@ SCENARIO(symbol_nodes) {
   SAY(cudaGraphExecMemcpyNodeSetParamsFromSymbol(exec, from, x, table, 4, 8, cudaMemcpyDefault));
   OK(cudaGraphLaunch(exec, 0));
   SHOW(fetch(x));
+  SAY(cudaGraphMemcpyNodeSetParamsToSymbol(from, table, x, 4, 0, cudaMemcpyDefault));
+  OK(cudaGraphInstantiate(&exec, graph, 0));
+  OK(cudaGraphLaunch(exec, 0));
+  SAY(cudaGraphExecMemcpyNodeSetParamsToSymbol(exec, from, table, x, 4, 12, cudaMemcpyDefault));
+  OK(cudaGraphLaunch(exec, 0));
+  int found[4];
+  OK(cudaMemcpyFromSymbol(found, table, sizeof found));
+  SHOW(found[0]), SHOW(found[3]);
 }
-
-__global__ void count_down(int* x, cudaGraphConditionalHandle handle) { cudaGraphSetConditional(handle, ++*x < 3); }
 
 static cudaGraph_t loop(int* x, unsigned first) {
   cudaGraph_t graph;

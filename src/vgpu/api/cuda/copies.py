@@ -128,7 +128,9 @@ def copy_3d(thread: Thread, parameters: Copy3D | PeerCopy3D) -> Copy | None:
         at = Position(given.x * element, given.y, given.z)
         regions.append(array.box(at.x, at.y, at.z, extent) if array else box(pointer, at, extent))
     direction = DIRECTION(thread, getattr(parameters, "kind", Direction.DEVICE_TO_DEVICE))
-    return make_copy(thread, regions[0], regions[1], extent, direction)
+    if work := make_copy(thread, regions[0], regions[1], extent, direction):
+        work.given = bytes(parameters)
+    return work
 
 
 @pair(runtime, "cudaMemcpy3D cudaMemcpy3DAsync")

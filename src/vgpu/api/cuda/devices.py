@@ -214,6 +214,7 @@ def cudaDeviceGetSharedMemConfig(thread: Thread, bank_size: Out[Int]) -> None:
 @runtime.entry
 def cudaDeviceSetSharedMemConfig(thread: Thread, _bank_size: BankSize) -> None:
     thread.context.check()
+    guard_unsafe_call(thread)
 
 
 @runtime.entry
@@ -251,6 +252,7 @@ def cudaDeviceGetP2PAttribute(
 
 @runtime.entry
 def cudaProfilerStart(thread: Thread) -> None:
+    guard_unsafe_call(thread)
     thread.context.profiling = True
 
 

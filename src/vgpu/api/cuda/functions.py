@@ -157,6 +157,7 @@ def cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
 def cudaOccupancyAvailableDynamicSMemPerBlock(
     thread: Thread, shared: Out[Size], function: FunctionHandle, blocks: Int, threads: Int
 ) -> None:
+    thread.context.check()
     require(threads > 0 and 0 < blocks <= occupancy.resident_blocks(function, threads, 0), "that many blocks never fit")
     shared.set(occupancy.shared_to_spare(function, blocks))
 

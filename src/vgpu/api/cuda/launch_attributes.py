@@ -48,7 +48,7 @@ def clamped_priority(priority: int) -> int:
 
 
 def _clamp(thread: Thread, value: bytes) -> bytes:
-    return struct.pack("i", clamped_priority(*struct.unpack("i", value)))
+    return struct.pack("i", clamped_priority(*struct.unpack("i", value))) if thread.on_nvidia else value
 
 
 def _resolve_policy(thread: Thread, value: bytes) -> bytes:

@@ -78,8 +78,8 @@ def launch_configured(thread: Thread, given: LaunchConfiguration, function: Func
         require(stream.capture, "only a captured launch makes a node", Status.NOT_SUPPORTED)
         refuse_updatable(thread, updatable)
     recorded = list(_events_of(attributes))
-    for _, external, _ in recorded:
-        require(stream.capture or not external, "the stream is not being captured", Status.ILLEGAL_STATE)
+    status = Status.NOT_SUPPORTED if stream.capture else Status.ILLEGAL_STATE
+    require(not any(external for _, external, _ in recorded), "a launch's event cannot be external", status)
     launch(thread, function, stream, shape, arguments, bad_shape_status(thread))
-    for event, external, edge in recorded:  # the kernel's end is the latest moment at which these may fire
-        event.record(stream, thread.site, external, edge)
+    for event, _, edge in recorded:  # the kernel's end is the latest moment at which these may fire
+        event.record(stream, thread.site, edge=edge)

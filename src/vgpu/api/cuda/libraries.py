@@ -1,6 +1,7 @@
 """Libraries of device code, which a program loads itself, and which then load into each context that uses them."""
 
 from vgpu.api.accepted import Choice
+from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.driver.jit import compile_image, read_code
 from vgpu.api.cuda.driver.jit_options import Options
 from vgpu.api.cuda.images import read_blob
@@ -69,6 +70,8 @@ def cudaLibraryLoadFromFile(
 
 @runtime.entry
 def cudaLibraryUnload(thread: Thread, library: Pointer) -> None:
+    libraries.get(library)
+    guard_unsafe_call(thread)
     binary = libraries.remove(library)
     binary.forget(thread)
     for context in [context for gpu in thread.system.gpus for context in gpu.contexts if binary in context.modules]:

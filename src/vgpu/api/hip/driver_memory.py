@@ -20,7 +20,8 @@ borrow(
     MemsetD32=MemsetD32_v2 MemsetD8Async MemsetD16Async MemsetD32Async MemGetAddressRange=MemGetAddressRange_v2
     PointerSetAttribute MemAddressReserve MemAddressFree MemRelease MemRetainAllocationHandle MemMap MemUnmap
     MemSetAccess MemGetAccess MemExportToShareableHandle MemImportFromShareableHandle
-    MemGetAllocationPropertiesFromHandle StreamWriteValue32 StreamWriteValue64
+    MemGetAllocationPropertiesFromHandle
+    StreamWriteValue32=StreamWriteValue32_v2 StreamWriteValue64=StreamWriteValue64_v2
     """,
     driver,
 )

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda import devices
+from vgpu.api.cuda.capturing import LiveStream
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device, DeviceFlags
 from vgpu.api.cuda.driver.abi import ContextParameters
@@ -309,12 +310,12 @@ def cuCtxDisablePeerAccess(thread: Thread, peer: ContextHandle) -> None:
 
 
 @driver.entry
-def cuStreamGetCtx(thread: Thread, stream: StreamHandle, context: Out[Pointer]) -> None:
+def cuStreamGetCtx(thread: Thread, stream: LiveStream, context: Out[Pointer]) -> None:
     context.set(context_handle(stream.context))
 
 
 @driver.entry
-def cuStreamGetCtx_v2(thread: Thread, stream: StreamHandle, context: Ref[Pointer], green: Ref[Pointer]) -> None:
+def cuStreamGetCtx_v2(thread: Thread, stream: LiveStream, context: Ref[Pointer], green: Ref[Pointer]) -> None:
     context.set_if_given(context_handle(stream.context))
     green.set_if_given(0)
 

@@ -57,6 +57,8 @@ def copy_3d(thread: Thread, given: DriverCopy3D) -> Copy | None:
     work = copies.make_copy(thread, target, source, extent, Direction.DEFAULT)
     for kind, place in ((given.dstMemoryType, work.destination), (given.srcMemoryType, work.source)) if work else ():
         require(place.kind or kind != MemoryType.DEVICE, "a device pointer is not memory that the GPU has")
+    if work:
+        work.given = bytes(given)
     return work
 
 

@@ -137,7 +137,7 @@ def cuOccupancyMaxPotentialBlockSize(
     limit: Int,
 ) -> None:
     require(limit >= 0, "the limit is negative")
-    profile = thread.system.profile
+    profile = thread.context.gpu.profile
     largest = min(occupancy.largest_block(function), limit or profile.threads_per_block)
     best_size = best_blocks = 0
     for size in (largest, *range((largest - 1) // profile.warp_size * profile.warp_size, 0, -profile.warp_size)):

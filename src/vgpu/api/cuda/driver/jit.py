@@ -75,7 +75,7 @@ class Link:
         require(kind != CUBIN or not _is_text(data), "the input is not a cubin", Status.INVALID_IMAGE)
         require(kind < OBJECT or data.startswith(ELF_OR_ARCHIVE), "the input is not of that kind", Status.UNKNOWN)
         limits = options.limits(self.options.limits())
-        with (options if options.has_log else self.options).reporting(_status_for_faults_in(data), writes_back=False):
+        with self.options.reporting(_status_for_faults_in(data), writes_back=False):
             if kind == LIBRARY:
                 for blob in objects.fatbins_in_archive(data):
                     if code := choice.find(images.entries_of(blob), images.request_of(thread.system)):

@@ -42,7 +42,13 @@ class Option(enum.IntEnum):
 _TUNING = (7, 11, 12, 13, 16, 30, 34)
 # These apply only to code that CUDA 11 built for link-time optimisation, which is refused as an input.
 _FOR_OLD_LTO = range(20, 30)
-_OF_WHOLE_LINK = {Option.WALL_TIME, Option.TARGET_FROM_CONTEXT, Option.TARGET, *range(17, 20), *_FOR_OLD_LTO}
+_OF_WHOLE_LINK = {
+    *range(Option.WALL_TIME, Option.ERROR_LOG_SIZE + 1),
+    Option.TARGET_FROM_CONTEXT,
+    Option.TARGET,
+    *range(17, 20),
+    *_FOR_OLD_LTO,
+}
 _ALL = {*Option, *_TUNING, *_FOR_OLD_LTO}
 OF_MODULE = Choice("option of the compiler", numbers(_ALL))
 OF_LINK = Choice("option of the linker", numbers(_ALL - {Option.FALLBACK}))
@@ -80,7 +86,6 @@ class Options:
         require(not {Option.THREADS_PER_BLOCK, Option.TARGET} <= set(listed), "a target excludes a number of threads")
         _CACHE_MODE(thread, self._number(Option.CACHE_MODE))
         self.target = _TARGET(thread, self._number(Option.TARGET)) if Option.TARGET in listed else None
-        self.has_log = Option.ERROR_LOG in listed
         self.is_for_kepler = Option.KEPLER_OPTIMISATIONS in listed
         if self._number(Option.SYMBOL_COUNT):
             raise Unsupported("binding device symbols to host addresses is not supported.")

@@ -12,7 +12,7 @@ from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Ref, UInt, ULong
 from vgpu.device.memory import Kind
 from vgpu.device.memory_operations import MemoryOperations, Operation, Test
-from vgpu.device.status import Status, require
+from vgpu.device.status import DeviceError, Status, require
 
 MOST_OPERATIONS = 255
 FLUSH = 1 << 30
@@ -32,7 +32,6 @@ WAIT_FLAGS = Flags("flags of a wait", {1: "equal, or nor", 2: "and, or nor", FLU
 WRITE_FLAGS = Flags("flags of a write")
 BARRIER_SCOPE = Choice("scope of a barrier", numbers(range(2)))
 WaitFlags = Annotated[int, WAIT_FLAGS]
-OldWriteFlags = Annotated[int, Flags("flags of a write", {1: "no barrier"})]
 
 
 def _require_flushing(thread: Thread) -> None:
@@ -67,7 +66,7 @@ def batch_of(thread: Thread, given: Ref[MemoryOperation], count: int) -> MemoryO
     return batch
 
 
-@driver.entry("cuStreamBatchMemOp", "cuStreamBatchMemOp_v2")
+@driver.entry("cuStreamBatchMemOp_v2")
 def cuStreamBatchMemOp(
     thread: Thread, stream: StreamHandle, count: UInt, given: Ref[MemoryOperation], _flags: NoFlags
 ) -> None:
@@ -81,7 +80,7 @@ def submit_operation(thread: Thread, stream: StreamHandle, code: Code, address: 
 
 
 def _declare_operations(bits: int, waiting: Code, writing: Code) -> None:
-    @driver.entry(f"cuStreamWaitValue{bits}", f"cuStreamWaitValue{bits}_v2")
+    @driver.entry(f"cuStreamWaitValue{bits}_v2")
     def wait(thread: Thread, stream: StreamHandle, address: Pointer, value: ULong, flags: WaitFlags) -> None:
         submit_operation(thread, stream, waiting, address, value, flags)
 
@@ -89,12 +88,14 @@ def _declare_operations(bits: int, waiting: Code, writing: Code) -> None:
     def write(thread: Thread, stream: StreamHandle, address: Pointer, value: ULong, _flags: NoFlags) -> None:
         submit_operation(thread, stream, writing, address, value, 0)
 
-    @driver.entry(f"cuStreamWriteValue{bits}")
-    def write_as_before(
-        thread: Thread, stream: StreamHandle, address: Pointer, value: ULong, _flags: OldWriteFlags
-    ) -> None:
-        write(thread, stream, address, value, 0)
-
 
 _declare_operations(32, Code.WAIT_32, Code.WRITE_32)
 _declare_operations(64, Code.WAIT_64, Code.WRITE_64)
+
+
+@driver.entry("cuStreamBatchMemOp", *(f"cuStream{verb}Value{bits}" for verb in ("Wait", "Write") for bits in (32, 64)))
+def first_version(thread: Thread) -> None:
+    reason = (
+        "NVIDIA's driver has this version turned off; build with CUDA 12 or later, or call the one that ends in _v2."
+    )
+    raise DeviceError(Status.NOT_SUPPORTED, reason, tell_user=True)

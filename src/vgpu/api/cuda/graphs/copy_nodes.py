@@ -1,5 +1,9 @@
 """The parameters of copy and fill nodes. A card keeps a copy's in the driver's form, whichever API gave them."""
 
+import ctypes
+import functools
+import operator
+
 from vgpu.api.cuda import copies
 from vgpu.api.cuda.abi import Copy3D, Direction, PitchedPointer, Position
 from vgpu.api.cuda.driver import copies as driver_copies
@@ -13,6 +17,7 @@ from vgpu.api.thread import Thread
 from vgpu.device.copies import Copy, Fill
 from vgpu.device.graphs.graph import Node
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.messages import say_once
 
 SIDES = ("src", "dst")
 TYPES = {
@@ -78,12 +83,9 @@ def read_copy(thread: Thread, address: int) -> Copy:
             is_array = getattr(given, side + "MemoryType") == MemoryType.ARRAY
             require(getattr(given, side + "Array") or not is_array, "an array is null")
         work = require_copy(driver_copies.copy_3d(thread, given))
-    else:
-        parameters = thread.reference(Copy3D, address).get()
-        work = require_copy(copies.copy_3d(thread, parameters))
-        given = _in_driver_form(thread, parameters)
-    work.given, work.direction = bytes(given), _direction(given)
-    return work
+        work.direction = _direction(given)
+        return work
+    return require_copy(copies.copy_3d(thread, thread.reference(Copy3D, address).get()))
 
 
 def _as_captured(work: Copy) -> DriverCopy3D:
@@ -99,15 +101,30 @@ def _as_captured(work: Copy) -> DriverCopy3D:
             own = {"MemoryType": MemoryType.ARRAY, "Array": found[0], "XInBytes": x, "Y": y, "Z": z}
         else:
             own = {"MemoryType": kind, "Host" if kind is MemoryType.HOST else "Device": address}
-            own |= {"Pitch": pitch, "Height": slice_pitch // pitch if pitch else 0}
+            own["Pitch"] = pitch or work.extent.width * (direction is Direction.HOST_TO_HOST)
+            own["Height"] = slice_pitch // pitch if pitch else 0
         fields |= {side + name: value for name, value in own.items()}
     return DriverCopy3D(**fields)
 
 
+def _as_given(thread: Thread, work: Copy) -> DriverCopy3D:
+    data = getattr(work, "given", b"")
+    if len(data) == ctypes.sizeof(DriverCopy3D):
+        return DriverCopy3D.from_buffer_copy(data)
+    if len(data) == ctypes.sizeof(Copy3D):
+        return _in_driver_form(thread, Copy3D.from_buffer_copy(data))
+    return _as_captured(work)
+
+
 def describe_copy(thread: Thread, node: Node) -> bytes:
-    work = work_of(node, Copy)
-    given = DriverCopy3D.from_buffer_copy(work.given) if hasattr(work, "given") else _as_captured(work)
+    given = _as_given(thread, work_of(node, Copy))
     return bytes(given if called_driver(thread) else _in_runtime_form(thread, given))
+
+
+def _spread(value: int, size: int) -> bytes:
+    """A card fills four bytes from an element's value without first cutting that to its size."""
+    word = functools.reduce(operator.or_, (value << shift for shift in range(0, 32, 8 * size)))
+    return (word % (1 << 32)).to_bytes(4, "little")
 
 
 def read_fill(thread: Thread, address: int) -> Fill:
@@ -115,7 +132,13 @@ def read_fill(thread: Thread, address: int) -> Fill:
     work = make_fill(thread, given.dst, given.pitch, given.value, given.elementSize, given.width, given.height)
     if not work:
         raise DeviceError(Status.INVALID_VALUE, "the width or the height is 0")
-    work.given = bytes(given)
+    work.given, spread = bytes(given), _spread(given.value, given.elementSize)
+    if thread.on_nvidia and spread != work.pattern * (4 // given.elementSize):
+        say_once(
+            f"a graph's fill has the value {given.value:#x}, which is wider than its elements of {given.elementSize} "
+            "bytes. As on a card, the higher bits spill into other elements."
+        )
+        work.pattern = spread
     return work
 
 

@@ -1,6 +1,7 @@
 """The runtime's short forms of a copy node: between two pointers, and to or from a variable."""
 
 from vgpu.api.cuda import copies
+from vgpu.api.cuda.abi import Copy3D
 from vgpu.api.cuda.copies import Way
 from vgpu.api.cuda.graphs.copy_nodes import require_copy
 from vgpu.api.cuda.graphs.handles import ExecutableHandle, GraphHandle, NodeHandle, dependencies_of, node_handle
@@ -9,13 +10,15 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.registry import find_variable
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Ref, Size
-from vgpu.device.copies import Copy, Extent, Region
+from vgpu.device.copies import Copy
 from vgpu.device.graphs.graph import NodeType
 from vgpu.device.status import require
 
 
 def _between(thread: Thread, to: int, source: int, size: int, direction: int) -> Copy:
-    return require_copy(copies.make_copy(thread, Region(to), Region(source), Extent(size), direction))
+    return require_copy(
+        copies.copy_3d(thread, Copy3D(srcPtr=(source,), dstPtr=(to,), extent=(size, 1, 1), kind=direction))
+    )
 
 
 @runtime.entry(traced=True)

@@ -33,6 +33,18 @@ GIVEN_BY_VALUE = (NodeType.CHILD, NodeType.WAIT_EVENT, NodeType.RECORD_EVENT, No
 FIXED_TYPES = (*MEMORY_TYPES, NodeType.CONDITIONAL)
 WITH_CONTEXT = (NodeType.COPY, NodeType.FILL)  # the driver takes one; any context of a GPU can reach its memory here
 GENERAL_BYTES = 256
+MEMBER_BYTES = {  # of its union, in the runtime and in the driver
+    NodeType.KERNEL: (56, 72),
+    NodeType.COPY: (176, 216),
+    NodeType.FILL: (40, 48),
+    NodeType.EMPTY: (0, 0),
+    NodeType.ALLOCATE: (120, 120),
+    NodeType.MEMORY_OPERATIONS: (32, 32),
+    NodeType.CONDITIONAL: (24, 32),
+    **dict.fromkeys((NodeType.HOST, NodeType.CHILD), (16, 16)),
+    **dict.fromkeys((NodeType.WAIT_EVENT, NodeType.RECORD_EVENT, NodeType.FREE), (8, 8)),
+    **dict.fromkeys((NodeType.SIGNAL_SEMAPHORES, NodeType.WAIT_SEMAPHORES), (24, 24)),
+}
 NODE_TYPE = Choice("node type", {int(each): each for each in NodeType})
 MOVES = Choice("ownership", {0: False, 1: True}, otherwise=0)
 
@@ -130,9 +142,10 @@ def _type_at(thread: Thread, address: int) -> NodeType:
     kind = NODE_TYPE(thread, int.from_bytes(data[:4], "little", signed=True))
     require(kind is not NodeType.MEMORY_OPERATIONS or called_driver(thread), "only the driver API has such nodes")
     if thread.on_nvidia:
-        reserved = data[4:UNION_OFFSET] + data[UNION_OFFSET if kind is NodeType.EMPTY else -8 :]
+        used = MEMBER_BYTES[kind][called_driver(thread)]
+        reserved = data[4:UNION_OFFSET] + data[UNION_OFFSET + used :]
         flags = data[UNION_OFFSET : UNION_OFFSET + 8] if kind is NodeType.COPY else b""
-        require(not any(reserved + flags), "the reserved bytes of the parameters must be 0")
+        require(not any(reserved + flags), "the reserved and unused bytes of the parameters must be 0")
     return kind
 
 

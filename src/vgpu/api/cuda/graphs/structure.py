@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated
 
 from vgpu.api.accepted import Choice, Flags, numbers
@@ -26,6 +26,7 @@ from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt, ULong, handle
 from vgpu.device.graphs.conditions import Condition
 from vgpu.device.graphs.dot import Detail, as_dot
+from vgpu.device.graphs.edges import PLAIN_EDGE
 from vgpu.device.graphs.graph import Graph, Node, NodeType
 from vgpu.device.graphs.user_objects import UserObject
 from vgpu.device.status import DeviceError, Status, require
@@ -147,17 +148,23 @@ _declare_neighbours("GraphNodeGetDependentNodes", lambda node: node.dependents)
 
 
 def _declare_edge_change(name: str, change: Callable[[Graph, Node, Node, int], None]) -> None:
+    """As on a card, the changes before one that fails stay."""
+
+    def pairs(sources: Ref[Pointer], targets: Ref[Pointer], count: int) -> Iterator[tuple[Node, Node]]:
+        earlier, later = (map(handles.nodes.get, array.get_many(count)) for array in (sources, targets))
+        return zip(earlier, later, strict=True)
+
     @with_edge_data(name)
     def with_data(
         thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], data: Ref[ULong], count: Size
     ) -> None:
-        earlier, later = (map(handles.nodes.get, array.get_many(count)) for array in (sources, targets))
-        for edge in zip(earlier, later, handles.edge_data(data, count), strict=True):
-            change(graph, *edge)  # as on a card, those before a bad one stay
+        for (earlier, later), edge in zip(pairs(sources, targets, count), handles.edge_data(data, count), strict=True):
+            change(graph, earlier, later, edge)
 
     @without_edge_data(name)
     def plain(thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], count: Size) -> None:
-        with_data(thread, graph, sources, targets, null(thread), count)
+        for earlier, later in pairs(sources, targets, count):
+            change(graph, earlier, later, later.dependencies.get(earlier, PLAIN_EDGE))  # it removes an edge of any kind
 
 
 _declare_edge_change("GraphAddDependencies", Graph.connect)
