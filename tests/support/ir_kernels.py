@@ -4,6 +4,7 @@ import uuid
 
 from vgpu.ir.attributes import Access, MemoryOrder, Space
 from vgpu.ir.function_builder import FunctionBuilder
+from vgpu.ir.inspection import after_pass
 from vgpu.ir.module import Parameter, Signature
 from vgpu.ir.nodes import Function, Kernel
 from vgpu.ir.values import U64
@@ -62,4 +63,5 @@ class IrModule:
         self._body(thread)
         thread.b.exit()
         thread.b.finish()
+        after_pass("lower", kernel)
         return kernel

@@ -124,7 +124,7 @@ class KernelLowering:
         return Frame(routine, traced, callers, is_kernel)
 
     def _finish(self, wave: Wave) -> None:
-        passes.run(wave.builder.finish(), wave.size, self._fixed, self.dispatch.size)
+        passes.run(self._kernel, wave.builder.finish(), self._fixed, self.dispatch.size)
 
 
 def _lower_routine(wave: Wave) -> None:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from vgpu.checks.deadlocks import Watchdog
-from vgpu.checks.passes.probes import NOTES_KEY, Probes
+from vgpu.checks.passes.probes import Probes
 from vgpu.checks.runtime import access
 from vgpu.checks.runtime.fast_paths import dispatch
 from vgpu.checks.runtime.state import SLOT
 from vgpu.compiler.jit import shared_jit
+from vgpu.ir.notes import Notes
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.state import Action, Status, Worker
 
@@ -41,6 +42,7 @@ class _Checked:
 
 
 class KernelChecks:
+    name = "checks"
     slot = SLOT
     ordered = True
 
@@ -59,9 +61,8 @@ class KernelChecks:
 
         instrument(kernel, self._kinds, self._pauses)
 
-    def begin(self, launch: Launch, notes: Mapping[str, object]) -> int:
-        probes = notes[NOTES_KEY]
-        assert isinstance(probes, Probes)
+    def begin(self, launch: Launch, notes: Notes) -> int:
+        probes = notes.get(Probes)
         with self._work.shadow.lock:
             table, first_origin = self._work.explainer.register(probes, launch.kernel.name)
             run, author = self._work.begin_run(probes.places, launch)

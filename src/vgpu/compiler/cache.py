@@ -10,10 +10,11 @@ import pickle
 import sys
 import threading
 import time
-from typing import Any
+from typing import TypeVar
 
 from vgpu.paths import cache_folder
 
+T = TypeVar("T")
 DEFAULT_LIMIT_MB = 1024
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _CHECK_BYTES = 16
@@ -43,7 +44,7 @@ class Cache:
         limit = os.environ.get("VGPU_CACHE_MB", "")
         self._limit = (int(limit) if limit.isdecimal() else DEFAULT_LIMIT_MB) << 20
 
-    def get(self, key: str) -> Any:
+    def get(self, key: str, kind: type[T]) -> T | None:
         path = os.path.join(self._folder, key)
         try:
             with open(path, "rb") as file:
@@ -54,9 +55,10 @@ class Cache:
         if is_old:
             with contextlib.suppress(OSError):
                 os.utime(path)
-        return pickle.loads(payload) if check == _checksum(key, payload) else None
+        value = pickle.loads(payload) if check == _checksum(key, payload) else None
+        return value if isinstance(value, kind) else None
 
-    def put(self, key: str, value: Any) -> None:
+    def put(self, key: str, value: object) -> None:
         payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         check = _checksum(key, payload)
         partial = os.path.join(self._folder, f"{key}.{os.getpid()}.{threading.get_ident()}")

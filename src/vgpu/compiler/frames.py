@@ -5,33 +5,24 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from vgpu.compiler.linearize import Linearizer, Step, vector_bytes
+from vgpu.compiler.linear_code import Layout, LinearCode, Step, vector_bytes
 from vgpu.ir.linear import JUMPS, LABEL, LEAVES, MOVE, Instruction, Operand, Routine
 from vgpu.ir.nodes import Node
 from vgpu.runtime.state import FRAME_HEADER, ROW_BYTES
 
 
-class Layout(NamedTuple):
-    frame_bytes: int
-    extent: int
-    masks_offset: int
-    masks: int
-
-
-def lay_out(code: Linearizer, lanes: int) -> tuple[Routine, Layout]:
+def lay_out(code: LinearCode, lanes: int) -> tuple[Routine, Layout]:
     spans = _spans(code.steps, code.loops)
     kept = _kept_in_frame(code.steps, set(code.entries.values()))
-    masks = list(code.pending.values())
-    fixed = {node for node in spans if node.slot >= 0} | code.outgoing.keys() | set(masks)
+    fixed = {node for node in spans if node.slot >= 0} | code.outgoing.keys() | set(code.masks)
 
     masks_offset = FRAME_HEADER + code.incoming_bytes
-    end = masks_end = _pack(masks, spans, masks_offset, lanes)
+    end = masks_end = _pack(code.masks, spans, masks_offset, lanes)
     # What the second tier touches comes first, to fill few cache lines.
-    for is_kept_in_frame in (True, False):
+    for is_kept in (True, False):
         for uniform in (True, False):
-            chosen = (n for n in spans if n not in fixed and (n in kept) == is_kept_in_frame and n.uniform == uniform)
+            chosen = (n for n in spans if n not in fixed and (n in kept) == is_kept and n.uniform == uniform)
             end = _pack(chosen, spans, end, lanes)
     frame_bytes = end + -end % 64
     for node, offset in code.outgoing.items():
@@ -43,19 +34,28 @@ def lay_out(code: Linearizer, lanes: int) -> tuple[Routine, Layout]:
         node: Operand(node.bits, node.uniform, None, node.slot, number, node in kept or node in fixed)
         for number, node in enumerate(spans)
     }
-
-    def convert(nodes: Iterable[Node]) -> tuple[Operand, ...]:
-        return tuple([operands.get(node) or Operand(node.bits, node.uniform, node.constant) for node in nodes])
-
-    instructions = [
-        Instruction(c, attr, convert(args), convert(results), to) for c, attr, args, results, to in code.steps
-    ]
+    instructions = _instructions(code.steps, operands)
+    # Right after the first label, no lane is waiting anywhere yet.
     instructions[1:1] = [
-        Instruction(MOVE, None, (Operand(64, True, 0),), (Operand(64, True, None, slot, -slot, True),))
+        Instruction(MOVE, None, (Operand(64, True, 0),), (Operand(64, True, slot=slot, number=-slot, in_frame=True),))
         for slot in range(masks_offset, masks_end, 8)
     ]
     layout = Layout(frame_bytes, frame_bytes + outgoing, masks_offset, (masks_end - masks_offset) // 8)
     return Routine(instructions, code.entries), layout
+
+
+def without_slots(code: LinearCode) -> Routine:
+    """For printing and verifying. Only the fields of the frame's header, and arguments, have their places yet."""
+    nodes = _spans(code.steps, [])
+    operands = {node: Operand(node.bits, node.uniform, None, node.slot, number) for number, node in enumerate(nodes)}
+    return Routine(_instructions(code.steps, operands), code.entries)
+
+
+def _instructions(steps: list[Step], operands: dict[Node, Operand]) -> list[Instruction]:
+    def convert(nodes: Iterable[Node]) -> tuple[Operand, ...]:
+        return tuple([operands.get(node) or Operand(node.bits, node.uniform, node.constant) for node in nodes])
+
+    return [Instruction(code, attr, convert(args), convert(results), to) for code, attr, args, results, to in steps]
 
 
 def _spans(steps: list[Step], loops: list[tuple[int, int]]) -> dict[Node, list[int]]:

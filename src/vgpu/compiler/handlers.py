@@ -11,8 +11,8 @@ from vgpu.compiler.program import Program
 def handler_addresses(jit: Jit, program: Program) -> list[int]:
     with jit.lock:
         for name in program.handlers:
-            batch = None if name in jit.addresses else jit.cache.get(jit.key(name))
-            if batch and (unit := jit.cache.get(batch)) and jit.key_of(unit) == batch:
+            batch = None if name in jit.addresses else jit.cache.get(jit.key(name), str)
+            if batch and (unit := jit.cache.get(batch, Unit)) and jit.key_of(unit) == batch:
                 jit.load(unit)
         if missing := [name for name in program.handlers if name not in jit.addresses]:
             jit.load(_compile(jit, missing, program))

@@ -9,7 +9,7 @@ import platform
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -45,15 +45,15 @@ class Jit:
         self._cpu, self._features = llvm.get_host_cpu_name(), features.flatten()
         # JITLink keeps an object's sections within reach of each other, which MCJIT's loader does not.
         self._linker = llvm.create_lljit_compiler(use_jit_link=True)
-        self._libraries: list[Any] = []  # code stays loaded while these live
-        self._machines: dict[int, Any] = {}
+        self._libraries: list[llvm.ResourceTracker] = []  # code stays loaded while these live
+        self._machines: dict[int, llvm.TargetMachine] = {}
         self.addresses: dict[str, int] = {}
         self._checks_bounds = bounds.is_wanted()
         self._build = digest(
             llvmlite.__version__, self._cpu, self._features, self._checks_bounds, fingerprint(*_OWN_FOLDERS)
         )
 
-    def _new_machine(self, level: int) -> Any:
+    def _new_machine(self, level: int) -> llvm.TargetMachine:
         target = llvm.Target.from_default_triple()
         # Objects may land far apart, and calls between them then go through stubs that the loader makes.
         return target.create_target_machine(self._cpu, self._features, opt=level, reloc="pic", codemodel="small")
@@ -102,7 +102,7 @@ class Jit:
         if symbol not in self.addresses:
             with self.lock:
                 key = self.key(symbol, _source_of(function.module))
-                unit = self.cache.get(key)
+                unit = self.cache.get(key, Unit)
                 if unit is None:
                     unit = self._compile_native(function)
                     self.cache.put(key, unit)

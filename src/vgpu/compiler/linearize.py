@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Hashable, Sequence
 
+from vgpu.compiler.linear_code import LinearCode, Step, vector_bytes
 from vgpu.compiler.liveness import live_after_waits
-from vgpu.compiler.tables import Tables
+from vgpu.compiler.tables import PointPlan, Tables
 from vgpu.errors import InvalidCode
 from vgpu.ir.attributes import BarrierKind, Meeting, Relation, Special, Trap
 from vgpu.ir.divergence import ends_thread, lowest
+from vgpu.ir.effects import polling_loops
 from vgpu.ir.folding import produced_by
 from vgpu.ir.linear import (
     ALIVE,
@@ -26,10 +28,11 @@ from vgpu.ir.linear import (
     TICK,
     Countdown,
     Handover,
+    Odds,
 )
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Function, Node, Op
-from vgpu.ir.opcodes import Attributed, Opcode, Plain
+from vgpu.ir.opcodes import Opcode, Plain
 from vgpu.ir.ops import (
     ACTIVE,
     AND,
@@ -56,6 +59,7 @@ from vgpu.ir.ops import (
     UNPACK,
     XOR,
     ZEXT,
+    Opcodes,
 )
 from vgpu.ir.simplify import used_nodes
 from vgpu.runtime.state import FRAME_HEADER, MAX_PARAMETER_BYTES, ROW_BYTES, Frame, Reason
@@ -67,50 +71,57 @@ _BARRIERS = {
     BarrierKind.CLUSTER_WAIT: Reason.CLUSTER_WAIT,
 }
 _MEETINGS = {Meeting.ALWAYS: Countdown.MEETINGS, Meeting.IF_UNCROWDED: Countdown.UNCROWDED_MEETINGS}
-# An `Instruction` before its operands have slots: opcode, attribute, operands, results and target.
-Step = tuple[Opcode, Hashable, Sequence[Node], Sequence[Node], int]
+_WAITS = Opcodes({SYNC, BARRIER, PAUSE})
 
 
-def vector_bytes(bits: int, lanes: int) -> int:
-    return max(bits * lanes // 8, 8)
+def linearize(function: Function, tables: Tables) -> LinearCode:
+    return _Linearizer(function, tables).run()
 
 
-class Linearizer:
-    """`split_from` is the index of the first block that a strand might reach without the rest of its warp."""
+def _first_split(function: Function, polling: set[int]) -> int:
+    """Until lanes stop while others of their warp are elsewhere, a warp operation has nobody to wait for."""
+    for block in function.blocks:
+        codes = {op.code for op in block.ops}
+        stops = block.index in polling or codes & _WAITS
+        if CALL in codes or (stops and block.waiting):
+            loop = block.loop
+            while loop is not None:
+                block, loop = loop.header, loop.parent
+            return block.index
+    return len(function.blocks)
 
-    def __init__(
-        self, function: Function, tables: Tables, first_points: dict[Function, int], polling: set[int], split_from: int
-    ) -> None:
-        self.function = function
-        self.steps: list[Step] = []
-        self.entries: dict[int, int] = {}
-        self.loops: list[tuple[int, int]] = []  # as positions in `steps`
-        self.pending: dict[int, Node] = {}  # the lanes waiting at each block
-        self.outgoing: dict[Node, int] = {}  # offsets from the end of the frame
-        self.incoming_bytes = 0
-        self.live: dict[int, set[Node]] = {}  # by point
+
+class _Linearizer:
+    def __init__(self, function: Function, tables: Tables) -> None:
+        self._function = function
+        self._steps: list[Step] = []
+        self._entries: dict[int, int] = {}
+        self._loops: list[tuple[int, int]] = []
+        self._waiting_at: dict[int, Node] = {}  # a mask of lanes, by the block's index
+        self._outgoing: dict[Node, int] = {}
+        self._incoming_bytes = 0
+        self._live: dict[int, set[Node]] = {}
         self._tables = tables
         self._lanes = tables.warp_size
-        self._first_points = first_points
-        self._polling = polling
-        self._split_from = split_from
+        self._is_called = tables.first_points[function] > 0
+        self._polling = polling_loops(function)
+        # The index of the first block that a strand might reach without the rest of its warp.
+        self._split_from = 0 if self._is_called else _first_split(function, self._polling)
         self._blocks = function.blocks
         # Block n has the labels 2n, where its waiting lanes are picked up, and 2n + 1, where its code starts.
         self._labels = itertools.count(2 * len(self._blocks))
         self._finish = next(self._labels)
         self._active = self._in_frame(self._lanes, Frame.field("active").offset)
-        self._live_after = live_after_waits(function) if split_from < len(self._blocks) else {}
+        self._live_after = live_after_waits(function) if self._split_from < len(self._blocks) else {}
         self._used = used_nodes(function)
         self._block = self._blocks[0]
-        self._tracks_exits = any(op.code in (SYNC, BARRIER, CALL) for op in function.operations())
-        self._tracks_exits |= first_points[function] > 0
-        self._has_barriers = first_points[function] > 0 or any(
-            op.code in (BARRIER, CALL) for op in function.operations()
-        )
+        codes = {op.code for op in function.operations()}
+        self._has_barriers = self._is_called or BARRIER in codes or CALL in codes
+        self._tracks_exits = self._has_barriers or SYNC in codes
 
-    def run(self) -> None:
-        self._resume_here(self._first_points[self.function])
-        for parameter, slot in zip(self.function.parameters, self._incoming(self.function.parameters), strict=True):
+    def run(self) -> LinearCode:
+        self._resume_here(self._tables.first_points[self._function])
+        for parameter, slot in zip(self._function.parameters, self._incoming(self._function.parameters), strict=True):
             self._move(parameter, slot)
         awaited, starts = 0, {}
         for block in self._blocks:
@@ -119,39 +130,43 @@ class Linearizer:
             self._block = block
             if block.index and ends_thread(block) and not awaited >> block.index & 1:
                 continue
-            if block.index in self.pending or awaited >> block.index & 1:
+            if block.index in self._waiting_at or awaited >> block.index & 1:
                 self._pick_up(block)
             self._label(2 * block.index + 1)
-            starts[block] = len(self.steps)
+            starts[block] = len(self._steps)
             for op in block.ops:
                 self._operation(op)
             self._leave(block)
             if block.loop is not None and block.loop.latch is block:
-                self.loops.append((starts[block.loop.header], len(self.steps)))
+                self._loops.append((starts[block.loop.header], len(self._steps)))
         self._label(self._finish)
         self._suspend(Reason.END)
+        masks = list(self._waiting_at.values())
+        return LinearCode(
+            self._steps, self._entries, self._loops, masks, self._incoming_bytes, self._outgoing, self._live
+        )
 
     # Steps
 
     def _step(self, code: Opcode, args: Sequence[Node] = (), attr: Hashable = None, target: int = -1) -> None:
-        self.steps.append((code, attr, args, (), target))
+        self._steps.append((code, attr, args, (), target))
 
-    def _jump(self, code: Attributed[bool], operand: Node, target: int, likely: bool = False) -> None:
-        self._step(code, (operand,), likely, target)
+    def _jump(self, code: Opcode, operand: Node, target: int, odds: Odds | None = None) -> None:
+        self._step(code, (operand,), odds, target)
 
     def _compute(self, code: Opcode, bits: int, *args: Node, attr: Hashable = None, into: Node | None = None) -> Node:
         if into is None:
             into = Node(bits)
             into.uniform = code is PACK or (code is not UNPACK and all(arg.uniform for arg in args))
-        self.steps.append((code, attr, args, (into,), -1))
+        self._steps.append((code, attr, args, (into,), -1))
         return into
 
     def _move(self, target: Node, source: Node) -> None:
         self._compute(MOVE, target.bits, source, into=target)
 
     def _label(self, label: int) -> None:
-        if self.steps and self.steps[-1] == (GOTO, None, (), (), label):
-            self.steps.pop()
+        if self._steps and self._steps[-1] == (GOTO, None, (), (), label):
+            self._steps.pop()
         self._step(LABEL, target=label)
 
     @staticmethod
@@ -169,12 +184,12 @@ class Linearizer:
 
     def _incoming(self, nodes: Sequence[Node]) -> list[Node]:
         offsets = self._argument_offsets(nodes)
-        self.incoming_bytes = max(self.incoming_bytes, offsets[-1] - FRAME_HEADER)
+        self._incoming_bytes = max(self._incoming_bytes, offsets[-1] - FRAME_HEADER)
         return [self._in_frame(node.bits, offset, False) for node, offset in zip(nodes, offsets, strict=False)]
 
     def _past_frame(self, bits: int, offset: int) -> Node:
         node = Node(bits)
-        self.outgoing[node] = offset
+        self._outgoing[node] = offset
         return node
 
     def _row(self, index: int) -> Node:
@@ -192,10 +207,10 @@ class Linearizer:
         return 2 * lowest(waiting) if waiting else self._finish
 
     def _pending(self, block: Block) -> Node:
-        if block.index not in self.pending:
-            self.pending[block.index] = Node(self._lanes)
-            self.pending[block.index].uniform = True
-        return self.pending[block.index]
+        if block.index not in self._waiting_at:
+            self._waiting_at[block.index] = Node(self._lanes)
+            self._waiting_at[block.index].uniform = True
+        return self._waiting_at[block.index]
 
     def _pick_up(self, block: Block) -> None:
         pending = self._pending(block)
@@ -205,7 +220,7 @@ class Linearizer:
         self._move(pending, Node(self._lanes, None, 0))
 
     def _leave(self, block: Block) -> None:
-        if block is self.function.returns:
+        if block is self._function.returns:
             self._step(GOTO, target=self._finish)
         elif not block.targets:
             self._retire(self._active)
@@ -278,36 +293,36 @@ class Linearizer:
         self._copy_phis(header, self._active)
         polling, start = latch.index in self._polling, 2 * header.index + 1
         self._step(TICK, attr=Countdown.POLLS if polling else Countdown.ITERATIONS, target=start)
-        self.entries[self._suspend(Reason.SPIN if polling else Reason.YIELD, latch.source, splits=polling)] = start
+        self._entries[self._suspend(Reason.SPIN if polling else Reason.YIELD, latch.source, splits=polling)] = start
 
     def _suspend(
         self, reason: Reason, source: Source | None = None, splits: bool = False, detail: int = 0, note: str = ""
     ) -> int:
         tables, rest = self._tables, 0
         if splits and self._block.index >= self._split_from:
-            rest = tables.point(routine=self.function)
-            self.entries[rest] = self._next_of(self._block.waiting)
+            rest = tables.point(PointPlan(self._function))
+            self._entries[rest] = self._next_of(self._block.waiting)
         source_number = tables.source(source, note)
-        point = tables.point(routine=self.function, reason=reason, source=source_number, rest=rest, detail=detail)
+        point = tables.point(PointPlan(self._function, reason, source_number, rest, detail))
         self._step(SUSPEND, (Node(32, None, point),), self._handover(reason))
         return point
 
     def _handover(self, reason: Reason) -> Handover:
         if reason == Reason.MEET and not self._has_barriers:  # a turn of the ring cannot stand for both
             return Handover.AT_BARRIER
-        if self._first_points[self.function] or reason not in (Reason.END, Reason.PLAIN_BARRIER):
+        if self._is_called or reason not in (Reason.END, Reason.PLAIN_BARRIER):
             return Handover.NEVER
         if reason == Reason.END:
             return Handover.AT_END
         return Handover.AT_BARRIER_IF_TOGETHER if self._block.waiting else Handover.AT_BARRIER
 
     def _resume_here(self, point: int) -> None:
-        self.entries[point] = next(self._labels)
-        self._label(self.entries[point])
+        self._entries[point] = next(self._labels)
+        self._label(self._entries[point])
 
     def _stop(self, op: Op, reason: Reason, splits: bool = True, detail: int = 0, note: str = "") -> None:
         point = self._suspend(reason, op.source, splits, detail, note)
-        self.live[point] = self._live_after.get(op, set())
+        self._live[point] = self._live_after.get(op, set())
         self._resume_here(point)
 
     # Operations
@@ -316,10 +331,10 @@ class Linearizer:
         if lower := _LOWERINGS.get(op.code):
             lower(self, op)
         else:
-            self.steps.append((op.code, op.attr, op.args, op.results, -1))
+            self._steps.append((op.code, op.attr, op.args, op.results, -1))
 
     def _keep_with(self, op: Op, *args: Node) -> None:
-        self.steps.append((op.code, op.attr, args, op.results, -1))
+        self._steps.append((op.code, op.attr, args, op.results, -1))
 
     def _mask(self, guard: Node) -> Node:
         if guard.constant == 1:
@@ -336,12 +351,12 @@ class Linearizer:
         self._keep_with(op, *op.args, self._active)
 
     def _read_input(self, code: Plain, op: Op, index: int) -> None:
-        self.steps.append((code, None, (Node(64, None, index),), op.results, -1))
+        self._steps.append((code, None, (Node(64, None, index),), op.results, -1))
 
     def _lower_parameter(self, op: Op) -> None:
         offset = op.attribute(int)
         if not 0 <= offset < MAX_PARAMETER_BYTES:
-            raise InvalidCode(f"{self.function.name} reads a kernel parameter at offset {offset}, which none can have")
+            raise InvalidCode(f"{self._function.name} reads a kernel parameter at offset {offset}, which none can have")
         self._read_input(READ_PARAMETER, op, offset)
 
     def _lower_symbol(self, op: Op) -> None:
@@ -369,7 +384,7 @@ class Linearizer:
         self._step(TICK, attr=_MEETINGS[op.attribute(Meeting)], target=stop)
         self._step(GOTO, target=onward)
         self._label(stop)
-        self.entries[self._suspend(Reason.MEET, op.source)] = onward
+        self._entries[self._suspend(Reason.MEET, op.source)] = onward
         self._label(onward)
 
     def _lower_barrier(self, op: Op) -> None:
@@ -404,7 +419,7 @@ class Linearizer:
         )
         if not absent.uniform:
             absent = self._mask(self._compute(ICMP, 1, absent, Node(lanes, None, 0), attr=Relation.NE))
-        self._jump(GOTO_UNLESS, absent, together, likely=True)
+        self._jump(GOTO_UNLESS, absent, together, Odds.LIKELY)
         for index, node in enumerate(op.args):
             self._move(self._row(index), self._resized(node, 64))
         self._stop(op, Reason.SYNC, detail=len(values))
@@ -423,7 +438,7 @@ class Linearizer:
     def _lower_call(self, op: Op) -> None:
         for arg, offset in zip(op.args, self._argument_offsets(op.args), strict=False):
             self._move(self._past_frame(arg.bits, offset), arg)
-        self._stop(op, Reason.CALL, detail=self._first_points[op.attribute(Function)])
+        self._stop(op, Reason.CALL, detail=self._tables.first_points[op.attribute(Function)])
         for result, offset in zip(op.results, self._argument_offsets(op.results), strict=False):
             self._move(result, self._past_frame(result.bits, offset))
 
@@ -433,21 +448,21 @@ class Linearizer:
 
 
 # Any other operation is an instruction as it stands.
-_LOWERINGS: dict[Opcode, Callable[[Linearizer, Op], None]] = {
-    **dict.fromkeys(MEMORY, Linearizer._lower_access),
-    NATIVE: Linearizer._lower_native,
-    FIRST: Linearizer._lower_with_running_lanes,
-    SERIAL: Linearizer._lower_with_running_lanes,
-    PARAMETER: Linearizer._lower_parameter,
-    SYMBOL: Linearizer._lower_symbol,
-    SPECIAL: Linearizer._lower_special,
-    ACTIVE: Linearizer._lower_active,
-    TRAP: Linearizer._lower_trap,
-    PAUSE: Linearizer._lower_pause,
-    MEET: Linearizer._lower_meet,
-    BARRIER: Linearizer._lower_barrier,
-    SYNC: Linearizer._lower_sync,
-    HOST: Linearizer._lower_host,
-    CALL: Linearizer._lower_call,
-    RETURN: Linearizer._lower_return,
+_LOWERINGS: dict[Opcode, Callable[[_Linearizer, Op], None]] = {
+    **dict.fromkeys(MEMORY, _Linearizer._lower_access),
+    NATIVE: _Linearizer._lower_native,
+    FIRST: _Linearizer._lower_with_running_lanes,
+    SERIAL: _Linearizer._lower_with_running_lanes,
+    PARAMETER: _Linearizer._lower_parameter,
+    SYMBOL: _Linearizer._lower_symbol,
+    SPECIAL: _Linearizer._lower_special,
+    ACTIVE: _Linearizer._lower_active,
+    TRAP: _Linearizer._lower_trap,
+    PAUSE: _Linearizer._lower_pause,
+    MEET: _Linearizer._lower_meet,
+    BARRIER: _Linearizer._lower_barrier,
+    SYNC: _Linearizer._lower_sync,
+    HOST: _Linearizer._lower_host,
+    CALL: _Linearizer._lower_call,
+    RETURN: _Linearizer._lower_return,
 }

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vgpu.ir.module import Source
+from vgpu.ir.notes import Notes
 
 
 class Program(NamedTuple):
@@ -29,4 +30,4 @@ class Program(NamedTuple):
 
 class Details(NamedTuple):
     sources: list[tuple[Source | None, str]]
-    notes: dict[str, Any]  # what instrumentation left in `Kernel.notes`
+    notes: Notes  # what instrumentation left in `Kernel.notes`

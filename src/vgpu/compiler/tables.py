@@ -2,25 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from collections.abc import Iterable
 
+from vgpu.compiler.linear_code import Layout
 from vgpu.ir.addressing import Addressing
 from vgpu.ir.module import Source
-from vgpu.ir.nodes import Op
+from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import ATOMIC, LOAD, STORE
-from vgpu.runtime.state import Action, Site
+from vgpu.runtime.state import Action, LiveSlot, Point, Reason, Site
 
 ACTIONS: dict[Opcode, Action] = {LOAD: Action.READ, STORE: Action.WRITE, ATOMIC: Action.ATOMIC}
 
 
+@functools.cache
+def _live_slot(offset: int, bits: int, uniform: bool) -> bytes:
+    return LiveSlot.pack(offset=offset, bits=bits, uniform=uniform)
+
+
+class PointPlan:
+    """A `Point` whose function has no frame yet."""
+
+    def __init__(
+        self, function: Function, reason: Reason = Reason.START, source: int = 0, rest: int = 0, detail: int = 0
+    ) -> None:
+        self.function = function
+        self.fields = {"reason": reason, "source": source, "rest": rest, "detail": detail}
+
+    def pack(self, layout: Layout) -> bytes:
+        return Point.pack(**self.fields, **layout._asdict(), local_bytes=self.function.local_bytes)
+
+
 class Tables:
-    def __init__(self, warp_size: int, local_bytes: int) -> None:
-        self.local_bytes = local_bytes  # of a whole warp, in the kernel's own frame
-        self.warp_size = warp_size
+    def __init__(self, kernel: Kernel) -> None:
+        self.warp_size = kernel.warp_size
+        self.local_bytes = kernel.functions[0].local_bytes * kernel.warp_size  # of a whole warp, in the first frame
+        self.local_unit = 0  # see `Code`
         self.sources: dict[tuple[Source | None, str], int] = {(None, ""): 0}  # with a trap's message or a service
         self.symbols: dict[str, int] = {}
-        self.points: list[dict[str, Any]] = []
+        self.points = [PointPlan(function) for function in kernel.functions]
+        self.first_points = {function: number for number, function in enumerate(kernel.functions)}
         self.sites: list[bytes] = []
         self.patterns: list[int] = []
         self.live: list[bytes] = []
@@ -32,9 +54,15 @@ class Tables:
     def symbol(self, name: str) -> int:
         return self.symbols.setdefault(name, len(self.symbols))
 
-    def point(self, **fields: Any) -> int:
-        self.points.append(fields)
+    def point(self, plan: PointPlan) -> int:
+        self.points.append(plan)
         return len(self.points) - 1
+
+    def note_live(self, point: int, nodes: Iterable[Node]) -> None:
+        """Once they have their slots."""
+        slots = sorted((node.slot, node.bits, node.uniform) for node in nodes if node.constant is None)
+        self.points[point].fields.update(live=len(self.live), live_count=len(slots))
+        self.live += [_live_slot(*slot) for slot in slots]
 
     def site(self, op: Op, cache: int, offset: int = 0, span: int = 0) -> int:
         addressing = op.attribute(Addressing)

@@ -21,6 +21,7 @@ from vgpu.engine.threads import Helpers
 from vgpu.engine.variant import Variant
 from vgpu.engine.workers import HostServer, WorkerMemory, fault_of, reserve
 from vgpu.errors import VgpuError
+from vgpu.ir.inspection import after_pass, is_dumped, is_verifying
 from vgpu.ir.module import Dim3, LaunchFacts, Target
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.codes import FaultKind
@@ -108,10 +109,11 @@ class Engine:
         )
         tools = [instrument.key for instrument in self.instruments]
         sources = fingerprint("ptx", "amdgpu", "binaries"), fingerprint("checks", "profiler") if tools else ""
-        key = self._jit.key(kernel.module.digest, kernel.name, target, tools, sources)
+        # What was compiled without the verifier is not taken for verified.
+        key = self._jit.key(kernel.module.digest, kernel.name, target, tools, sources, is_verifying())
         with self._jit.lock:
             if key not in self._variants:
-                program = self._jit.cache.get(key)
+                program = None if is_dumped(kernel.name) else self._jit.cache.get(key, Program)
                 if program is None:
                     program = self._build(kernel, target)
                     self._jit.cache.put(key, program)
@@ -134,6 +136,7 @@ class Engine:
         lowered = kernel.module.lower(kernel.name, target)
         for instrument in self.instruments:
             instrument.apply(lowered)
+            after_pass(instrument.name, lowered)
         return build_program(lowered)
 
     def _run_with_extras(self, launch: Launch, prepared: _Prepared) -> None:

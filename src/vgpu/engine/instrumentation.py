@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from vgpu.engine.launch import Launch
 from vgpu.ir.nodes import Kernel
+from vgpu.ir.notes import Notes
 
 
 class Instrument(Protocol):
+    @property
+    def name(self) -> str:
+        """Of its pass, in dumps."""
+
     @property
     def key(self) -> str:
         """Differs whenever `apply` would make different code, since the result is cached."""
@@ -21,7 +26,7 @@ class Instrument(Protocol):
     def apply(self, kernel: Kernel) -> None:
         """A pass over the IR. What it needs at run time goes in `kernel.notes`."""
 
-    def begin(self, launch: Launch, notes: dict[str, Any]) -> int:
+    def begin(self, launch: Launch, notes: Notes) -> int:
         """Gives the address of its state for this launch, which native code finds in `Grid.tools[slot]`."""
 
     def end(self, launch: Launch, state: int) -> None:

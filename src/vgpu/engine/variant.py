@@ -7,7 +7,7 @@ import functools
 import pickle
 import threading
 from array import array
-from typing import Any
+from typing import NamedTuple
 
 from vgpu.compiler.activity import compiling
 from vgpu.compiler.handlers import handler_addresses
@@ -17,6 +17,11 @@ from vgpu.runtime.state import Code, Point
 
 # An estimate of the second tier's compile time, in seconds. A kernel moves up once it has run for that long.
 _COMPILE_BASE, _COMPILE_EACH = 0.02, 0.0003
+
+
+class _SecondTier(NamedTuple):
+    unit: Unit
+    points: dict[str, list[int]]  # that each of the unit's functions serves
 
 
 class Variant:
@@ -30,14 +35,14 @@ class Variant:
         self._second_key = jit.key("second tier", key)
         self._seconds_left = float("inf") if tier == 1 else _COMPILE_BASE + _COMPILE_EACH * program.length
         self._promotion = threading.Lock()
-        self._buffers: list[Any] = []
+        self._buffers: list[ctypes.Array[ctypes.c_char]] = []
         self.code = Code.new()
         for name, value in program.code.items():
             setattr(self.code, name, value)
         for name in ("points", "sites", "patterns", "live"):
             setattr(self.code, name, Point(self._keep(getattr(program, name))))
 
-        compiled = jit.cache.get(self._second_key) if tier != 1 else None
+        compiled = jit.cache.get(self._second_key, _SecondTier) if tier != 1 else None
         if compiled or tier == 2:
             self._enter_second_tier(compiled)
         else:
@@ -66,20 +71,22 @@ class Variant:
         for index in array("I", program.handler_words):
             words[index] = handlers[words[index]]
         start = self._keep(code)
-        self._aim({point: start + offset for point, offset in enumerate(program.entries) if offset >= 0})
+        self._set_targets({point: start + offset for point, offset in enumerate(program.entries) if offset >= 0})
 
     @compiling()
-    def _enter_second_tier(self, compiled: tuple[Unit, dict[str, list[int]]] | None) -> None:
+    def _enter_second_tier(self, compiled: _SecondTier | None) -> None:
         if compiled is None:
             compiled = self._compile_routines()
             self._jit.cache.put(self._second_key, compiled)
         unit, points_of = compiled
         self._jit.load(unit)
         start = self._keep(array("Q", [self._jit.addresses[name] for name in points_of]).tobytes())
-        self._aim({point: start + 8 * index for index, points in enumerate(points_of.values()) for point in points})
+        self._set_targets(
+            {point: start + 8 * index for index, points in enumerate(points_of.values()) for point in points}
+        )
         self.tier = 2
 
-    def _compile_routines(self) -> tuple[Unit, dict[str, list[int]]]:
+    def _compile_routines(self) -> _SecondTier:
         from vgpu.compiler.llvm.tiers import write_routine
         from vgpu.compiler.llvm.writer import Writer
 
@@ -88,9 +95,10 @@ class Variant:
             name = f"kernel_{self._second_key}_{number}"
             write_routine(writer, name, routine)
             points_of[name] = list(routine.entries)
-        return Unit(self._jit.compile(writer.module()), tuple(points_of), tuple(writer.natives.values())), points_of
+        unit = Unit(self._jit.compile(writer.module()), tuple(points_of), tuple(writer.natives.values()))
+        return _SecondTier(unit, points_of)
 
-    def _aim(self, targets: dict[int, int]) -> None:
+    def _set_targets(self, targets: dict[int, int]) -> None:
         first, size = self.code.points.address + Point.field("target").offset, Point.sizeof()
         for point, target in targets.items():
             ctypes.c_uint64.from_address(first + point * size).value = target

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.addressing import Addressing
+from vgpu.ir.addressing import Addressing, Placement
 from vgpu.ir.attributes import Access, Atomic, MemoryOrder, NativeCall, Space
 from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.ops import ATOMIC, CALL, CLOCK, FENCE, HOST, LOAD, MEMORY, NATIVE, PARAMETER, PAUSE, Opcodes
@@ -12,7 +12,7 @@ _ALWAYS_POLL = Opcodes({PAUSE, CLOCK, CALL, FENCE})
 
 
 def _access(op: Op) -> Access:
-    return op.attr if isinstance(op.attr, Access) else op.attribute(Addressing).access
+    return op.attr.access if isinstance(op.attr, Addressing | Placement) else op.access
 
 
 def polls(op: Op, used: set[Node]) -> bool:

@@ -58,11 +58,15 @@ class Handover(enum.Enum):
     AT_BARRIER_IF_TOGETHER = enum.auto()  # if all of the warp's lanes have come
 
 
+class Odds(enum.Enum):
+    LIKELY = enum.auto()
+
+
 LABEL = Plain("label", OpSignature())
 GOTO = Plain("goto", OpSignature())
-# These jump if their operand is not 0, and if it is 0. The attribute says that the jump is likely.
-GOTO_IF = Attributed("goto_if", bool, OpSignature((Width.ANY,)))
-GOTO_UNLESS = Attributed("goto_unless", bool, OpSignature((Width.ANY,)))
+# These jump if their operand is not 0, and if it is 0.
+GOTO_IF: Attributed[Odds | None] = Attributed("goto_if", (Odds, type(None)), OpSignature((Width.ANY,)))
+GOTO_UNLESS: Attributed[Odds | None] = Attributed("goto_unless", (Odds, type(None)), OpSignature((Width.ANY,)))
 TICK = Attributed("tick", Countdown, OpSignature())  # counts down, and jumps while the count stays above 0
 SUSPEND = Attributed("suspend", Handover, OpSignature((32,)))  # returns to the scheduler at the point with this number
 MOVE = Plain("move", OpSignature((Width.ANY,), (Width.ANY,)))

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from vgpu.ir.attributes import Access, Array
 from vgpu.ir.module import Source
+from vgpu.ir.notes import Notes
 from vgpu.ir.opcodes import A, Opcode, wrong_attribute
 
 
@@ -137,4 +138,4 @@ class Kernel:
         self.shared_start = 0  # the lowest valid shared address
         self.shared_end = 0  # where dynamic shared memory begins
         self.shared_arrays: list[Array] = []
-        self.notes: dict[str, object] = {}  # a pass leaves what it will need at run time here; it is pickled
+        self.notes = Notes()

@@ -10,7 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from vgpu.device.context import Limit
@@ -19,10 +19,11 @@ from vgpu.device.kernels import KernelWork, Origin
 from vgpu.device.observer import Observer
 from vgpu.device.streams import Stream, Work
 from vgpu.findings.journal import Writer
+from vgpu.ir.notes import Notes
 from vgpu.messages import say, say_once
 from vgpu.profiler.collecting import time_ns
 from vgpu.profiler.kernel_queue import KernelQueue
-from vgpu.profiler.plan import NOTES_KEY
+from vgpu.profiler.plan import KernelPlan
 from vgpu.profiler.profiler import Profiler, Run
 from vgpu.profiler.results import KernelProfile, Totals
 from vgpu.profiler.selection import Request, Selection, kernel_name
@@ -165,9 +166,9 @@ class ProgramProfiler(Profiler, Observer):
             start_ns=self.timeline.kernel_start_ns(stream) if self.timeline else 0,
         )
 
-    def begin(self, launch: Launch, notes: dict[str, Any]) -> int:
+    def begin(self, launch: Launch, notes: Notes) -> int:
         self._launches += 1
-        if notes[NOTES_KEY].polls:
+        if notes.get(KernelPlan).polls:
             self._queue.let_others_start(self._running[_origin(launch).stream][-1].number)
         return super().begin(launch, notes)
 

@@ -19,7 +19,7 @@ from vgpu.ir.values import U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.profiler.assembler import Assembler, Piece, split_offset
 from vgpu.profiler.dependences import CACHED_SPACES, LoadsInFlight, critical_path
-from vgpu.profiler.plan import NOTES_KEY, KernelPlan, SegmentPlan, SitePlan
+from vgpu.profiler.plan import KernelPlan, SegmentPlan, SitePlan
 from vgpu.profiler.prices import price_of
 from vgpu.profiler.runtime import recording
 from vgpu.profiler.runtime.state import COPY_GROUPS, Policy, Step
@@ -40,7 +40,7 @@ _TAKEN_BRANCH_CYCLES = 14
 def instrument(kernel: Kernel, modelled_clocks: bool) -> None:
     plan = KernelPlan([], [], polls=False)
     polls = [_Pass(function, kernel.warp_size, plan, modelled_clocks).run() for function in kernel.functions]
-    kernel.notes[NOTES_KEY] = plan._replace(polls=any(polls))
+    kernel.notes.add(plan._replace(polls=any(polls)))
 
 
 def _ends_segment(op: Op) -> bool:

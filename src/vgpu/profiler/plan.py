@@ -8,8 +8,6 @@ from typing import NamedTuple
 from vgpu.ir.demands import Demand
 from vgpu.ir.module import Source
 
-NOTES_KEY = "profiler"  # the plan's key in `Kernel.notes`
-
 
 class SitePlan(NamedTuple):
     source: Source | None

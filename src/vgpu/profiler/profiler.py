@@ -10,14 +10,15 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vgpu.engine.launch import Launch
 from vgpu.ir.nodes import Kernel
+from vgpu.ir.notes import Notes
 from vgpu.profiler.card import TRACE_BYTES, Card, Tables
 from vgpu.profiler.collecting import collect
 from vgpu.profiler.costs import Rates
-from vgpu.profiler.plan import NOTES_KEY, KernelPlan
+from vgpu.profiler.plan import KernelPlan
 from vgpu.profiler.results import KernelProfile
 from vgpu.profiler.runtime.state import TOOL_SLOT
 from vgpu.profiler.setup import Placement, Setup, place
@@ -75,6 +76,7 @@ class CardPool:
 
 
 class Profiler:
+    name = "profiler"
     slot = TOOL_SLOT
     ordered = True
 
@@ -112,14 +114,14 @@ class Profiler:
     def ended(self, run: Run) -> None:
         self.results.append(run.result())
 
-    def begin(self, launch: Launch, notes: dict[str, Any]) -> int:
+    def begin(self, launch: Launch, notes: Notes) -> int:
         setup = self.setup_of(launch)
         if setup is None:
             return 0
         began = time.thread_time()
         card, placement = self.cards(self.gpu_of(launch)).take(), place(launch, setup, self.rates)
-        tables = card.begin(notes[NOTES_KEY], setup, placement, self.flush)
-        self.runs[card.model.address] = Run(card, launch, notes[NOTES_KEY], setup, placement, tables, began)
+        tables = card.begin(notes.get(KernelPlan), setup, placement, self.flush)
+        self.runs[card.model.address] = Run(card, launch, notes.get(KernelPlan), setup, placement, tables, began)
         return card.model.address
 
     def end(self, launch: Launch, state: int) -> None:

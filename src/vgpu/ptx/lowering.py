@@ -8,6 +8,7 @@ from typing import Any
 from vgpu.errors import InvalidCode, Unsupported
 from vgpu.ir.attributes import Array, Space
 from vgpu.ir.function_builder import FunctionBuilder
+from vgpu.ir.inspection import after_pass
 from vgpu.ir.module import Source, Target
 from vgpu.ir.nodes import Block, Function, Kernel
 from vgpu.ir.numerics.floats import any_nan
@@ -70,7 +71,7 @@ class KernelLowering:
         self._function(self.entry)
         try:
             while self._waiting:
-                kernel.functions.append(self._lower_function(self._waiting.pop(0)))
+                self._lower_function(self._waiting.pop(0))
         except _Located as located:
             raise located.args[0] from None
         return kernel
@@ -109,10 +110,11 @@ class KernelLowering:
     def _function(self, routine: Routine) -> Function:
         if routine not in self._functions:
             self._functions[routine] = Function(routine.name)
+            self.kernel.functions.append(self._functions[routine])
             self._waiting.append(routine)
         return self._functions[routine]
 
-    def _lower_function(self, routine: Routine) -> Function:
+    def _lower_function(self, routine: Routine) -> None:
         words = 0 if routine.is_kernel else sum(map(word_count, routine.header.prototype.parameters))
         builder = FunctionBuilder(self._functions[routine], WARP_SIZE, [32] * words)
         results = self._lower_body(Frame(self, routine, builder), builder.parameters)
@@ -121,8 +123,9 @@ class KernelLowering:
         else:
             builder.leave(results)
         function = builder.finish()
+        after_pass("lower", self.kernel, function)
         name_spaces(function, WARP_SIZE)
-        return function
+        after_pass("spaces", self.kernel, function)
 
     def _lower_body(self, frame: Frame, words: list[Value]) -> list[Value]:
         builder, call_source = frame.builder, frame.builder.source

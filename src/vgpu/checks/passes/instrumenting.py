@@ -8,7 +8,7 @@ from vgpu.checks.passes.barriers import BarrierPass
 from vgpu.checks.passes.definedness import Definedness
 from vgpu.checks.passes.divisions import check_divisor
 from vgpu.checks.passes.memory import RACES, MemoryPass, imply_orders, traits_for
-from vgpu.checks.passes.probes import NOTES_KEY, Probes
+from vgpu.checks.passes.probes import Probes
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.passes.waits import WaitPass
 from vgpu.checks.runtime import blocks
@@ -28,7 +28,7 @@ _WRITE_NOTHING = ("vprintf", "__assertfail", "malloc", "free")  # any other serv
 def instrument(kernel: Kernel, kinds: Collection[str], pauses: bool) -> None:
     """With `pauses`, a warp may give way before each access that another could see."""
     builder, probes = Builder(kernel.warp_size), Probes(kernel.shared_arrays)
-    kernel.notes[NOTES_KEY] = probes
+    kernel.notes.add(probes)
     barrier_pass = BarrierPass(builder, probes, kernel.functions[0], kinds, bool(traits_for(kinds) & RACES))
     wait_pass, waits_at_barriers = WaitPass(builder, probes), False
     for function in kernel.functions:

@@ -13,7 +13,6 @@ from vgpu.ir.nodes import Block, Node, Phi
 from vgpu.ir.values import Value
 from vgpu.native.functions import NativeFunction
 
-NOTES_KEY = "checks"
 BRANCHED, WRITTEN = "used in a branch", "written"
 SHUFFLED = "shuffled"  # the role of a probe whose undefined value comes from a lane, not from memory
 

@@ -17,6 +17,7 @@ from vgpu.ir.linear import (
     Countdown,
     Handover,
     Instruction,
+    Odds,
 )
 from vgpu.ir.ops import CLOCK, NATIVE, TRAP
 from vgpu.native.functions import NativeFunction
@@ -117,7 +118,7 @@ def jump_condition(w: Writer, op: Instruction, args: Sequence[Value]) -> tuple[s
         w.store(counter, left, 64, True)
         return w.emit(f"icmp sgt i64 {left}, 0"), LIKELY
     relation = "ne" if op.code is GOTO_IF else "eq"
-    return w.emit(f"icmp {relation} i{args[0].bits} {args[0].text}, 0"), LIKELY if op.attr else ""
+    return w.emit(f"icmp {relation} i{args[0].bits} {args[0].text}, 0"), LIKELY if op.attr is Odds.LIKELY else ""
 
 
 def _strand_and_mask(w: Writer, mask: Value, source: Value) -> list[str]:

@@ -18,9 +18,11 @@ _FARTHEST = 1 << 21  # wild addresses are held to this, so that scaling them can
 
 def interleave_locals(kernel: Kernel) -> int:
     """Gives how many bytes of a lane stay together, or 0 where the layout stays as it is."""
-    function = kernel.functions[0]
+    function, *called = kernel.functions
+    if called:
+        return 0
     accesses = {op for op in function.operations() if op.code in MEMORY and op.access.space == Space.LOCAL}
-    if not accesses or len(kernel.functions) > 1 or any(map(_may_leak, function.operations())):
+    if not accesses or any(map(_may_leak, function.operations())):
         return 0
     if any(_is_window(node) for block in function.blocks for phi in block.phis for node in phi.inputs.values()):
         return 0

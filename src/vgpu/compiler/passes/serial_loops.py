@@ -48,6 +48,8 @@ def add_serial_loops(function: Function, tables: Tables) -> None:
     shapes = analyse(function, tables.warp_size)
     for candidate in [each for each in candidates if each.pays(shapes, tables.warp_size)]:
         _Shortcut(candidate, shapes, tables).insert(function)
+    for block in function.blocks:
+        block.waiting = 0  # it names blocks by indices that have changed, and `scalarize` finds it again
     remove_unused(function)
 
 

@@ -48,14 +48,14 @@ def test_a_second_run_compiles_nothing_and_a_damaged_cache_is_rebuilt(folder):
     for number, (path, (_, data)) in enumerate(written.items()):
         path.write_bytes([data[:-1] + bytes([data[-1] ^ 1]), data[: len(data) // 2], b""][number % 3])
     run_program()
-    assert all(Cache().get(path.name) is not None for path in written)
+    assert all(Cache().get(path.name, object) is not None for path in written)
 
 
 def test_an_entry_under_another_name_is_not_believed(folder):
     cache = Cache()
     cache.put("one", 1)
     (folder / "one").rename(folder / "two")
-    assert cache.get("two") is None
+    assert cache.get("two", object) is None
 
 
 def _write_for_ever(number):
@@ -70,14 +70,14 @@ def test_readers_see_whole_entries_while_writers_race_and_are_killed(folder):
     for writer in writers:
         writer.start()
     try:
-        while cache.get("shared") is None:
+        while cache.get("shared", object) is None:
             pass
-        seen = {cache.get("shared") for _ in range(200)}
+        seen = {cache.get("shared", object) for _ in range(200)}
     finally:
         for writer in writers:
             writer.kill()
             writer.join()
-    assert seen | {cache.get("shared")} <= {b"\1" * 200_000, b"\2" * 200_000}
+    assert seen | {cache.get("shared", object)} <= {b"\1" * 200_000, b"\2" * 200_000}
 
 
 def test_a_full_disk_leaves_nothing_behind(folder):
@@ -96,15 +96,15 @@ def test_a_folder_that_cannot_be_made_means_no_cache(monkeypatch):
     monkeypatch.setenv("VGPU_CACHE_DIR", os.devnull)
     cache = Cache()
     cache.put("key", 1)
-    assert cache.get("key") is None
+    assert cache.get("key", object) is None
 
 
 def test_it_is_private_and_is_not_used_once_others_can_write_to_it(folder, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     Cache().put("key", 1)
-    assert (stat.S_IMODE(folder.stat().st_mode), Cache().get("key")) == (0o700, 1)
+    assert (stat.S_IMODE(folder.stat().st_mode), Cache().get("key", object)) == (0o700, 1)
     folder.chmod(0o777)
-    assert Cache().get("key") is None
+    assert Cache().get("key", object) is None
 
 
 def test_it_stays_near_its_limit_and_keeps_the_newest(folder, monkeypatch):
@@ -114,7 +114,7 @@ def test_it_stays_near_its_limit_and_keeps_the_newest(folder, monkeypatch):
         cache.put(str(number), bytes(100_000))
         os.utime(folder / str(number), (number, number))
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 1 << 20
-    assert (cache.get("99"), cache.get("0")) == (bytes(100_000), None)
+    assert (cache.get("99", object), cache.get("0", object)) == (bytes(100_000), None)
 
 
 @pytest.mark.parametrize("name", ["module.py", "opcodes.txt"])
