@@ -9,7 +9,7 @@ from support.ir_kernels import WORD, IrModule
 from vgpu.compiler.llvm.tiers import write_handler, write_routine
 from vgpu.compiler.llvm.writer import Writer
 from vgpu.compiler.pipeline import build_program
-from vgpu.ir.attributes import Atomic
+from vgpu.ir.attributes import Atomic, Rounding
 from vgpu.ir.module import Target
 from vgpu.ir.values import F16, F32, F64, S64, U16, U32
 from vgpu.native.compiler import compile_module
@@ -21,7 +21,7 @@ ELF_MACHINES = {"aarch64": 183, "x86_64": 62}
 def body(t):
     b = t.b
     (word,) = b.load(WORD, t.word(0, t.id() * 9))
-    real = word.view(F32).fma(2.0, 1.0, "rz").min(3.0).canonical(0x7FFFFFFF)
+    real = word.view(F32).fma(2.0, 1.0, Rounding.TO_ZERO).min(3.0).canonical(0x7FFFFFFF)
     half = real.to(F16, "rm").view(U16).to(U32) + real.to(F64).to(S64).multiply_high(3).to(U32)
     with b.when((t.id() < word / half) & (t.id() < 7)):
         b.store(WORD, t.word(0, t.id()), [b.permute(b.exchange(0x7F, half)[1], word)])
