@@ -22,7 +22,7 @@ def body(t):
     b = t.b
     (word,) = b.load(WORD, t.word(0, t.id() * 9))
     real = word.view(F32).fma(2.0, 1.0, Rounding.TO_ZERO).min(3.0).canonical(0x7FFFFFFF)
-    half = real.to(F16, "rm").view(U16).to(U32) + real.to(F64).to(S64).multiply_high(3).to(U32)
+    half = real.to(F16, Rounding.DOWN).view(U16).to(U32) + real.to(F64).to(S64).multiply_high(3).to(U32)
     with b.when((t.id() < word / half) & (t.id() < 7)):
         b.store(WORD, t.word(0, t.id()), [b.permute(b.exchange(0x7F, half)[1], word)])
     b.barrier()

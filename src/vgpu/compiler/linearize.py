@@ -196,7 +196,8 @@ class _Linearizer:
         return self._past_frame(64, FRAME_HEADER + index * ROW_BYTES)
 
     def _packed(self, predicate: Node) -> Node:
-        return next(iter(produced_by(predicate, UNPACK)), None) or self._compute(PACK, self._lanes, predicate)
+        mask = produced_by(predicate, UNPACK)
+        return mask[0] if mask else self._compute(PACK, self._lanes, predicate)
 
     def _resized(self, node: Node, bits: int) -> Node:
         return node if node.bits == bits else self._compute(ZEXT if node.bits < bits else TRUNC, bits, node)

@@ -48,15 +48,13 @@ class WorkerMemory:
     def __init__(self, table: AddressTable) -> None:
         self.memory, self.address = reserve(16 << 30, 2 * _ARENA)
         self.grid_address = self.address + _GRID
-        self.grid_words = memoryview(self.memory)[_GRID : _GRID + Grid.sizeof()].cast("Q")
+        self.grid_bytes = memoryview(self.memory)[_GRID : _GRID + Grid.sizeof()]
+        self.grid_words = self.grid_bytes.cast("Q")
         self.parameters = memoryview(self.memory)[_GRID + Grid.sizeof() : _ARENA]
-        self.shape: object = None  # whatever decided the grid's fields, which the next launch may find in place
         self.state = Worker(self.address)
         self.state.table = table
-        self.state.arena_start, self.state.arena_end = (
-            self.address + _ARENA + -_ARENA % 4096,
-            self.address + len(self.memory),
-        )
+        self.state.arena_start = self.address + _ARENA + -_ARENA % 4096
+        self.state.arena_end = self.address + len(self.memory)
 
     def shrink(self) -> None:
         kept = self.state.arena_start - self.address + _KEPT_ARENA
@@ -74,15 +72,19 @@ def fault_of(worker: Worker, variant: Variant, launch: Launch) -> KernelFault:
     kind, block = FaultKind(fault.kind), (fault.x, fault.y, fault.z)
     thread = thread_position(fault.thread, launch.block)
     if not fault.size:
-        return KernelFault(
-            kind,
-            detail if kind in (FaultKind.TRAP, FaultKind.ILLEGAL, FaultKind.UNSUPPORTED) else "",
-            source,
-            block,
-            thread,
-        )
-    space, action = Space(fault.space).name.lower(), Action(fault.action).name.lower()
-    return KernelFault(kind, "", source, block, thread, fault.accessed, fault.size, space, action, fault.limit)
+        has_message = kind in (FaultKind.TRAP, FaultKind.ILLEGAL, FaultKind.UNSUPPORTED)
+        return KernelFault(kind, detail if has_message else "", source, block, thread)
+    return KernelFault(
+        kind,
+        source=source,
+        block=block,
+        thread=thread,
+        address=fault.accessed,
+        size=fault.size,
+        space=Space(fault.space).name.lower(),
+        access=Action(fault.action).name.lower(),
+        limit=fault.limit,
+    )
 
 
 class _HostCall:

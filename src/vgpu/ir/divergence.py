@@ -23,6 +23,7 @@ _ALWAYS_UNIFORM = INPUTS | {PACK, ACTIVE, FIRST, CLOCK, BARRIER}
 
 
 def lowest(blocks: int) -> int:
+    """The first index in a set of blocks, which has a bit for each."""
     return (blocks & -blocks).bit_length() - 1
 
 
@@ -112,7 +113,8 @@ class _Analysis:
 
     def _run_first_of(self, blocks: int, current: Block) -> None:
         if blocks:
-            self._add_waiting(self._blocks[lowest(blocks)], blocks & blocks - 1, current)
+            first = lowest(blocks)
+            self._add_waiting(self._blocks[first], blocks & ~(1 << first), current)
 
     def _add_waiting(self, block: Block, waiting: int, current: Block) -> None:
         if waiting & ~block.waiting:

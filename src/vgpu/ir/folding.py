@@ -126,6 +126,14 @@ def produced_by(node: Node, code: Opcode) -> Sequence[Node]:
     return op.args if op is not None and op.code == code else ()
 
 
+def without_constant(node: Node) -> tuple[Node, int]:
+    """A value as another plus a constant, which may be negative."""
+    total = 0
+    while (terms := produced_by(node, ADD)) and isinstance(terms[1].constant, int):
+        node, total = terms[0], total + terms[1].constant
+    return node, signed(total % (1 << node.bits), node.bits)
+
+
 def identity(code: Opcode, bits: int, args: Sequence[Node]) -> Node | int | None:
     """An existing node, or a constant, that equals the operation. Constants come last in commutative ones."""
     first, last = args[0], args[-1]
@@ -138,7 +146,8 @@ def identity(code: Opcode, bits: int, args: Sequence[Node]) -> Node | int | None
     if code is TRUNC:
         return _truncated(first, bits)
     if code in (PACK, UNPACK):
-        return next(iter(produced_by(first, PACK if code is UNPACK else UNPACK)), None)
+        undone = produced_by(first, PACK if code is UNPACK else UNPACK)
+        return undone[0] if undone else None
     if len(args) != 2:
         return None
     constant = last.constant
@@ -179,7 +188,8 @@ def _truncated(node: Node, bits: int) -> Node | None:
     if words := halves(node):
         return words[0]
     shift = produced_by(node, LSHR)
-    return words[1] if shift and shift[1].constant == 32 and (words := halves(shift[0])) else None
+    words = halves(shift[0]) if shift and shift[1].constant == 32 else None
+    return words[1] if words else None
 
 
 def _rejoined(left: Node, right: Node) -> Node | None:

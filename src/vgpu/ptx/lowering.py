@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 from vgpu.errors import InvalidCode, Unsupported
 from vgpu.ir.attributes import Array, Space
@@ -20,9 +19,9 @@ from vgpu.ptx.fusion import Fusion
 from vgpu.ptx.index import Global, Routine
 from vgpu.ptx.linker import Program
 from vgpu.ptx.operands import Instruction
-from vgpu.ptx.patterns import Form, Guarding, matching_forms, mismatch
+from vgpu.ptx.patterns import Form, Guarding, Result, matching_forms, mismatch
 from vgpu.ptx.spaces import name_spaces
-from vgpu.ptx.syntax import Declaration, Group, Label, Statement
+from vgpu.ptx.syntax import Declaration, Group, Label, Operand, Statement
 from vgpu.ptx.tokens import Malformed
 
 WARP_SIZE = 32
@@ -159,7 +158,7 @@ class KernelLowering:
                 return
             op.guard = guard
         if index in frame.code.fused_multiplies:
-            frame.factors[index] = _arguments(form, op)
+            frame.factors[index] = [each for each in _arguments(form, op) if isinstance(each, Value)]
         if index in frame.code.fusions:
             _apply_fused(frame.code.fusions[index], op)
         else:
@@ -182,21 +181,29 @@ def _fall_into(builder: FunctionBuilder, block: Block) -> None:
     builder.enter(block)
 
 
-def _arguments(form: Form, op: Instruction) -> list[Any]:
+def _arguments(form: Form, op: Instruction) -> list[Value | Operand | None]:
     sources = op.statement.operands[bool(form.results) :]
-    args = [each if type is None else op.read(each, type) for each, type in zip(sources, form.inputs, strict=False)]
+    args: list[Value | Operand | None] = [
+        each if type is None else op.read(each, type) for each, type in zip(sources, form.inputs, strict=False)
+    ]
     return args + [None] * (len(form.inputs) - len(args))
 
 
 def _apply(form: Form, op: Instruction) -> None:
-    result = form.pattern.handler(op, *_arguments(form, op))
-    if len(form.results) == 1:
-        op.write(op.statement.operands[0], result)
-    elif form.results:
-        first = op.statement.operands[0]
-        destinations = first.items if isinstance(first, Group) and op.keeps_pair else (first,)
-        for destination, value in zip(destinations, result, strict=False):
-            op.write(destination, value)
+    _write_result(op, form.pattern.handler(op, *_arguments(form, op)), form)
+
+
+def _write_result(op: Instruction, result: Result, form: Form) -> None:
+    if not form.results:
+        return
+    assert result is not None
+    first = op.statement.operands[0]
+    if isinstance(result, Value):
+        op.write(first, result)
+        return
+    destinations = first.items if isinstance(first, Group) and op.keeps_pair else (first,)
+    for destination, value in zip(destinations, result, strict=False):
+        op.write(destination, value)
 
 
 def _apply_fused(fusion: Fusion, add: Instruction) -> None:
@@ -215,4 +222,4 @@ def _apply_fused(fusion: Fusion, add: Instruction) -> None:
         a = negated(a)
     if subtracts and fusion.operand == 1:
         c = negated(c)
-    add.write(operands[0], form.pattern.handler(Instruction(add.frame, add.statement, form), a, b, c))
+    _write_result(add, form.pattern.handler(Instruction(add.frame, add.statement, form), a, b, c), form)

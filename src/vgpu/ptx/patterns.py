@@ -17,16 +17,17 @@ from __future__ import annotations
 import enum
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from vgpu.errors import Unsupported
 from vgpu.ir.demands import Category, Demand, Format, format_for, widest
 from vgpu.ir.ops import AND, OR, XOR
-from vgpu.ir.values import Type
+from vgpu.ir.values import Type, Value
 from vgpu.ptx.syntax import TYPE_BITS
 
-Handler = TypeVar("Handler", bound=Callable[..., Any])
+Result = Value | Sequence[Value] | None  # a sequence for `type|pred`
+Handler = TypeVar("Handler", bound=Callable[..., Result])
 DeclaredDemand = Category | Callable[[dict[str, str]], Demand]
 
 UNSIGNED, SIGNED, BITS = "u16 u32 u64", "s16 s32 s64", "b16 b32 b64"
@@ -62,7 +63,7 @@ class Pattern(NamedTuple):
     slots: tuple[Slot, ...]
     results: tuple[str, ...]
     inputs: tuple[str, ...]
-    handler: Callable[..., Any]
+    handler: Callable[..., Result]
     guarding: Guarding
     demand: DeclaredDemand
 

@@ -17,7 +17,7 @@ from vgpu.native.intrinsics import (
     rarely,
     sign_extend,
 )
-from vgpu.runtime.memory import miss, site_cache
+from vgpu.runtime.memory import locate_and_remember, site_cache
 from vgpu.runtime.state import SCRATCH, Worker
 
 _FLOAT_NAN = 0x7FFFFFFF
@@ -96,7 +96,7 @@ def atomic(worker: Worker, number: int, mask: int, *, operation: str, bits: int,
         address = addresses[lane]
         host = address + delta
         if rarely(not below(address - start, room) or address & bits // 8 - 1):
-            host = miss(worker, site, address, lane)
+            host = locate_and_remember(worker, site, address, lane)
             start, room, delta = cache.start, cache.lane_room, cache.delta
         cell = worker.address + SCRATCH + lane * (bits // 8)
         second = peek(cell + width * (bits // 8), bits=bits) if operation == "cas" else 0

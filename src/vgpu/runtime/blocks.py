@@ -13,6 +13,7 @@ from vgpu.runtime.strands import allocate
 
 FREE_CLUSTERS = Worker.field("free_clusters").offset
 _LARGEST_CLAIM = 256
+_UNLIMITED = 1 << 40
 # An H200 kept 32 warps of a multiprocessor in step, and not 64. The bound on meetings is for speed.
 _WARPS_IN_STEP, _MEETINGS_IN_STEP = 32, 128
 
@@ -79,8 +80,9 @@ def assign(worker: Worker, block: ThreadBlock, number: int) -> None:
     _place(worker, block, number, block.rank)
     others = worker.warp_count - 1
     warps = worker.clusters * worker.cluster_blocks * worker.warp_count
-    is_light = warps <= _WARPS_IN_STEP * worker.grid.multiprocessors
-    worker.meetings, worker.uncrowded_meetings = others << 40, others * _MEETINGS_IN_STEP if is_light else 0
+    is_uncrowded = warps <= _WARPS_IN_STEP * worker.grid.multiprocessors
+    worker.meetings = others * _UNLIMITED
+    worker.uncrowded_meetings = others * _MEETINGS_IN_STEP if is_uncrowded else 0
     # So that even a kernel that reads it unwritten gives the same bits at any thread count.
     if worker.shared_limit > worker.code.shared_start:
         fill_bytes(block.shared + worker.code.shared_start, 0, worker.shared_limit - worker.code.shared_start)

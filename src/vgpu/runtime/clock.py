@@ -13,8 +13,8 @@ _REALTIME, _MONOTONIC = 0, 1
 def read_clock(worker: Worker, *, unit: str) -> int:
     time = stack_array(int, 2)
     clock_gettime(_MONOTONIC if unit == "cycles" else _REALTIME, time)
+    seconds, nanoseconds = time[0], time[1]
     if unit == "cycles":
-        return (time[0] * 1_000_000 + time[1] // 1000) * worker.grid.clock_mhz + time[
-            1
-        ] % 1000 * worker.grid.clock_mhz // 1000
-    return time[0] * 1_000_000_000 + time[1]
+        microseconds = seconds * 1_000_000 + nanoseconds // 1000
+        return microseconds * worker.grid.clock_mhz + nanoseconds % 1000 * worker.grid.clock_mhz // 1000
+    return seconds * 1_000_000_000 + nanoseconds

@@ -31,7 +31,7 @@ def _make_ring(worker: Worker) -> bool:
 
 
 @cold
-def _dissolve(worker: Worker, block: ThreadBlock) -> None:
+def _leave_lockstep(worker: Worker, block: ThreadBlock) -> None:
     """Leaves the block as the full scheduler would have."""
     stopped = worker.strand
     stopped.stopped = 1
@@ -86,5 +86,5 @@ def run_in_lockstep(worker: Worker) -> None:
         goes_on = reason == Reason.YIELD and worker.ring_steps < LONG_RUN
         worker.ring_steps = worker.ring_steps + steps if goes_on else 0
         if (reason != Reason.END and not goes_on) or worker.fault[0].kind:
-            _dissolve(worker, block)
+            _leave_lockstep(worker, block)
             return

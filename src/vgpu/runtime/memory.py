@@ -9,7 +9,7 @@ from vgpu.native.types import Ptr
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import raise_fault
 from vgpu.runtime.regions import find_region
-from vgpu.runtime.state import SCRATCH, SITE_CACHES, Action, Region, Site, SiteCache, Strand, Worker
+from vgpu.runtime.state import FIRST_ROOM, SCRATCH, SITE_CACHES, Action, Region, Site, SiteCache, Strand, Worker
 
 # What `--check none` lets through. Cards map memory in pieces of this size, and so miss overruns inside one.
 LENIENT_GLOBAL = 2 << 20
@@ -118,7 +118,7 @@ def _locate(
 
 
 @apart
-def miss(worker: Worker, site: Site, address: int, lane: int) -> int:
+def locate_and_remember(worker: Worker, site: Site, address: int, lane: int) -> int:
     """`locate` for a site, which then remembers the range."""
     found, cache = stack_array(Region, 1)[0], site_cache(worker, site)
     worker.source = site.source
@@ -130,8 +130,8 @@ def miss(worker: Worker, site: Site, address: int, lane: int) -> int:
 
 
 @native
-def aim_serial(worker: Worker, number: int, address: int) -> int:
-    """`miss` for the loads of a serial loop, which must not fault. Gives 1 if the address will now pass its check.
+def remember_serial_range(worker: Worker, number: int, address: int) -> int:
+    """For the loads of a serial loop, which must not fault. Gives 1 if the address will now pass its check.
 
     Their caches hold an aligned start, the room in units of the alignment, and our address for that start.
     """
@@ -161,7 +161,7 @@ def expand_pattern(worker: Worker, number: int, mask: int) -> None:
     wraps, offset = worker.code.warp_size, site.offset
     for lane in lanes(mask):
         address = bases[lane >> shift] + offset + offsets[lane]
-        if scale and rarely(offsets[wraps + lane] > bases[8 + (lane >> shift)]):
+        if scale and rarely(offsets[wraps + lane] > bases[FIRST_ROOM + (lane >> shift)]):
             address -= scale << 32
         addresses[lane] = address & width
 
@@ -176,7 +176,7 @@ def transfer(worker: Worker, number: int, mask: int, *, bits: int, count: int, s
         address = addresses[lane]
         host = address + delta
         if rarely(not below(address - start, room) or address & misaligned):
-            host = miss(worker, site, address, lane)
+            host = locate_and_remember(worker, site, address, lane)
             start, room, delta = cache.start, cache.lane_room, cache.delta
         for element in range(count):
             cell = worker.address + SCRATCH + (element * width + lane) * (bits // 8)

@@ -20,7 +20,8 @@ from vgpu.runtime.strands import LONG_RUN, point_of, release
 from vgpu.runtime.waiting import first_waiting, unblock
 from vgpu.runtime.warps import run_warp
 
-_PATIENCE = 1024  # rounds for which a polling cluster keeps its place, so long as some of its lanes get on
+# A polling cluster keeps its place for this many rounds, so long as some of its lanes get on.
+_MOST_POLLING_ROUNDS = 1024
 _LARGEST_STACK = 64 << 20
 _SMALLEST_CARD_FRAME = 4  # bytes of a card's stack that we count for each level of recursion
 
@@ -158,19 +159,19 @@ def run(worker: Worker, grid: Grid, quota: int) -> int:
             worker.current = Cluster(0)
         elif rarely(not ran):
             if not worker.fault[0].kind and not unblock(worker, cluster):
-                blame(worker, FaultKind.DEADLOCK)
+                fault_where_stopped(worker, FaultKind.DEADLOCK)
         elif rarely(worker.making_way):
             _make_way(worker, cluster)
             worker.admissions = worker.grid.resident_blocks
         elif worker.spun or cluster.steps > LONG_RUN:
             cluster.rounds += 1
-            if not worker.progressed or cluster.rounds > _PATIENCE:
+            if not worker.progressed or cluster.rounds > _MOST_POLLING_ROUNDS:
                 _make_way(worker, cluster)
     return Status.FAULTED
 
 
 @native
-def blame(worker: Worker, kind: int) -> None:
+def fault_where_stopped(worker: Worker, kind: int) -> None:
     """Ends a launch that is stuck, at the place where one of its threads stands."""
     strand = worker.strand if worker.ring_steps else Strand(0)
     if worker.current:

@@ -12,6 +12,7 @@ FRAME_HEADER = 64
 ROW_BYTES = 512  # 64 lanes of 8 bytes: one argument of a host call or of a warp's exchange
 SCRATCH_BYTES = 1 << 19
 MAX_PARAMETER_BYTES = 1 << 15
+FIRST_ROOM = 8  # the most groups that a warp has
 BARRIER_COUNT = 32  # programs name the first 16; warpgroups meet at the others
 
 
@@ -204,7 +205,7 @@ class Warp(Struct):
     strands: Strand
     index: U64
     alive: U64
-    local: U64  # one stretch of `Worker.local_stride` bytes for each lane
+    local: U64  # `Worker.local_stride` bytes for each lane
     barrier: U64
     cluster_arrived: U64
     tool: U64
@@ -281,7 +282,7 @@ class Worker(Struct):
     warp_count: U64
     cluster_blocks: U64
     clusters: U64
-    claimed: U64
+    claimed: U64  # the next of the clusters that it has taken from the grid
     claimed_end: U64
     current: Cluster
     ring: Cluster  # kept from one block in lockstep to the next
@@ -290,14 +291,14 @@ class Worker(Struct):
     queue: Cluster  # resident, and waiting for something
     queue_tail: Cluster
     queued: U64
-    admissions: U64
-    sweep: U64
+    admissions: U64  # new clusters to start before the next one from the queue
+    sweep: U64  # clusters still to be tried in this pass through the queue
     round: U64
-    spun: U64
+    spun: U64  # some strand polled in this round
     making_way: U64  # a tool has asked the current cluster to
-    progressed: U64
-    quota: I64
-    steps: U64
+    progressed: U64  # some strand ended or split in this round
+    quota: I64  # turns and steps left before it returns to Python
+    steps: U64  # loop iterations so far
     order: U64  # an `Order`
     seed: U64
     turns: U64  # rounds of this launch, in an order that has a seed
@@ -310,7 +311,7 @@ class Worker(Struct):
     free_locals: U64
     fault: Annotated[Ptr[Fault], 1]
     sink: Annotated[Ptr[U8], 256]  # where a faulting access goes
-    bases: Annotated[Ptr[U64], 16]  # of a patterned access: its bases, then from 8 on its rooms
+    bases: Annotated[Ptr[U64], 2 * FIRST_ROOM]  # of a patterned access: its bases, then from FIRST_ROOM on its rooms
     addresses: Annotated[Ptr[U64], 64]
 
 

@@ -15,7 +15,7 @@ from vgpu.ir.ops import ATOMIC, FENCE, LOAD, RANGE, STORE
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.atomics import atomic
 from vgpu.runtime.memory import expand_pattern, transfer
-from vgpu.runtime.state import SCRATCH, Worker
+from vgpu.runtime.state import FIRST_ROOM, SCRATCH, Worker
 
 _PRIVATE = (Space.SHARED, Space.LOCAL, Space.INTERLEAVED)  # no other core can reach these
 
@@ -226,7 +226,7 @@ class _Memory:
         elif groups:
             bases = Worker.field("bases").offset
             for index, part in enumerate(self.address[: self.addressing.address_operands]):
-                place = index if index < groups else 8 + index - groups
+                place = index if index < groups else FIRST_ROOM + index - groups
                 w.store(w.at("%worker", bases + 8 * place), w.resize(part, 64), 64, True)
         else:
             wide = Value(w.resize(self.address[0], 64), 64, self.address[0].uniform)

@@ -10,7 +10,7 @@ from vgpu.ir.linear import EXIT, SERIAL_LOAD, SERIAL_RANGE, Edge, Instruction, O
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import SERIAL
 from vgpu.native.functions import NativeFunction
-from vgpu.runtime.memory import aim_serial
+from vgpu.runtime.memory import remember_serial_range
 from vgpu.runtime.state import ROW_BYTES, SCRATCH
 
 _PREFETCH_DISTANCE = 4096
@@ -200,13 +200,13 @@ class _Serial:
         return w.emit(f"add i64 {w.emit(f'udiv i64 {spare}, {check.step >> shift}')}, 1")
 
     def _require(self, passed: str, site: int, address: Callable[[], str]) -> None:
-        """Otherwise the site is aimed at the address, and the warp starts again."""
+        """Otherwise the site remembers the range around the address, and the warp starts again."""
         w = self.w
         inside, outside = w.fresh("inside"), w.fresh("outside")
         w.do(f"br i1 {passed}, label %{inside}, label %{outside}{LIKELY}")
         w.start(outside)
         question = ["ptr %worker", f"i64 {site}", f"i64 {address()}"]
-        w.do(f"br {self.missed.reach(w.call_native(NativeFunction.of(aim_serial), question, returns=True))}")
+        w.do(f"br {self.missed.reach(w.call_native(NativeFunction.of(remember_serial_range), question, returns=True))}")
         w.start(inside)
 
     def _range(self, w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
@@ -215,7 +215,7 @@ class _Serial:
             host = w.at(w.emit(f"inttoptr i64 {self.deltas[check.site]} to ptr"), args[1].text)
         else:
             host = self._checked(check, args)
-        if check.walks:  # the next lanes' stretches nearly always follow this one
+        if check.walks:  # the next lanes' elements nearly always follow this lane's
             w.prefetch(host, _PREFETCH_DISTANCE)
         return [host]
 

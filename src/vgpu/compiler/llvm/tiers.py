@@ -70,7 +70,7 @@ def write_routine(w: Writer, name: str, routine: Routine) -> None:
     w.do(f"switch i32 {w.load(w.at('%frame', Frame.field('point').offset), 32, True)}, label %L{first} [{cases}]")
     wanted = {op.target for op in routine.instructions if op.code in JUMPS} | set(routine.entries.values())
     values: dict[int, str] = {}
-    at_home: dict[int, tuple[Operand, str]] = {}  # by slot: what the frame is known to hold
+    known_slots: dict[int, tuple[Operand, str]] = {}  # by slot: what the frame is known to hold
     is_open = False
 
     def argument(operand: Operand) -> Value:
@@ -78,9 +78,9 @@ def write_routine(w: Writer, name: str, routine: Routine) -> None:
             return w.literal(operand)
         if not operand.in_frame:
             return Value(values[operand.number], operand.bits, operand.uniform)
-        if at_home.get(operand.slot, (None,))[0] != operand:
-            at_home[operand.slot] = operand, w.load(w.at("%frame", operand.slot), operand.bits, operand.uniform)
-        return Value(at_home[operand.slot][1], operand.bits, operand.uniform)
+        if operand.slot not in known_slots or known_slots[operand.slot][0] != operand:
+            known_slots[operand.slot] = operand, w.load(w.at("%frame", operand.slot), operand.bits, operand.uniform)
+        return Value(known_slots[operand.slot][1], operand.bits, operand.uniform)
 
     for op in routine.instructions:
         if op.code is LABEL:
@@ -88,7 +88,7 @@ def write_routine(w: Writer, name: str, routine: Routine) -> None:
                 if is_open:
                     w.do(f"br label %L{op.target}")
                 w.start(f"L{op.target}")
-                w.known, at_home, is_open = {}, {}, True
+                w.known, known_slots, is_open = {}, {}, True
             continue
         args = [argument(operand) for operand in op.args]
         if op.code is GOTO:
@@ -106,7 +106,7 @@ def write_routine(w: Writer, name: str, routine: Routine) -> None:
             for result, text in zip(op.results, EMITTERS[op.code](w, op, args), strict=True):
                 if result.in_frame:
                     w.store(w.at("%frame", result.slot), text, result.bits, result.uniform)
-                    at_home[result.slot] = result, text
+                    known_slots[result.slot] = result, text
                 else:
                     values[result.number] = text
         is_open = op.code not in LEAVES

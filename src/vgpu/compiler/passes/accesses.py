@@ -10,7 +10,7 @@ from vgpu.compiler.tables import Tables
 from vgpu.ir.addressing import AddressForm, Addressing, BoundsCheck, Placement
 from vgpu.ir.attributes import CacheHint, MemoryScope, Proxy, Space
 from vgpu.ir.emitter import Emitter
-from vgpu.ir.folding import produced_by, signed
+from vgpu.ir.folding import produced_by, without_constant
 from vgpu.ir.nodes import Block, Function, Node, Op
 from vgpu.ir.ops import ADD, ATOMIC, LOAD, MEMORY, MUL, RANGE, SEXT, SHL, STORE, SUSPENDING, ZEXT
 from vgpu.ir.simplify import remove_unused
@@ -76,13 +76,6 @@ def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
         elif op.code in MEMORY and op not in planned:
             _place_alone(op, tables, emitter)
         emitter.append(op)
-
-
-def without_constant(node: Node) -> tuple[Node, int]:
-    total = 0
-    while (terms := produced_by(node, ADD)) and isinstance(terms[1].constant, int):
-        node, total = terms[0], total + terms[1].constant
-    return node, signed(total % (1 << node.bits), node.bits)
 
 
 def _placed(op: Op, placement: Placement, site: int, address: Sequence[Node]) -> None:

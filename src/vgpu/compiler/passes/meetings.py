@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from vgpu.ir.attributes import CacheHint, Meeting, Space, Special
+from vgpu.ir.folding import produced_by
 from vgpu.ir.nodes import Block, Function, Node, Op
 from vgpu.ir.ops import ADD, BARRIER, CALL, LOAD, MEET, MEMORY, PARAMETER, STORE, SYNC
 
@@ -43,8 +44,8 @@ _UNKNOWN = _Reads(shared=1)  # around a call
 
 def _address(op: Op) -> _Address:
     base, offset = op.args[1], 0
-    while base.op and base.op.code is ADD and type(step := base.op.args[1].constant) is int:
-        base, offset = base.op.args[0], offset + step
+    while (terms := produced_by(base, ADD)) and isinstance(terms[1].constant, int):
+        base, offset = terms[0], offset + terms[1].constant
     return (None, offset + base.constant) if type(base.constant) is int else (base, offset)
 
 
@@ -58,7 +59,7 @@ class _Analysis:
             for op in block.ops:
                 for result in op.results:
                     self._define(op, result)
-        self._has_barriers = any(op.code is BARRIER for op in function.operations())  # they make meetings dear
+        self._has_barriers = any(op.code is BARRIER for op in function.operations())  # they make meetings slow
         stores = (_address(op) for op in function.operations() if op.code is STORE)
         self._own = {address for address in stores if address[0] in self._by_thread}
 
@@ -128,8 +129,11 @@ def _find(function: Function, is_entry: bool) -> dict[Op, Meeting]:
 
 def add_meetings(function: Function, is_entry: bool) -> None:
     found = _find(function, is_entry)
-    kept = dict(sorted(found.items(), key=lambda item: item[1] is not Meeting.ALWAYS)[:_MOST_IN_A_FUNCTION])
-    for block in function.blocks if kept else ():
+    certain_first = sorted(found.items(), key=lambda item: item[1] is not Meeting.ALWAYS)
+    kept = dict(certain_first[:_MOST_IN_A_FUNCTION])
+    if not kept:
+        return
+    for block in function.blocks:
         ops, block.ops = block.ops, []
         for op in ops:
             place = len(block.ops)

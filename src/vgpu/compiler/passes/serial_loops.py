@@ -6,9 +6,9 @@ shortcut is only for loops that write nothing, so it can give up at any point an
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Iterable
 
-from vgpu.compiler.passes.accesses import without_constant
 from vgpu.compiler.patterns import plan_access
 from vgpu.compiler.tables import Tables
 from vgpu.ir.addressing import Addressing
@@ -16,7 +16,7 @@ from vgpu.ir.attributes import Space
 from vgpu.ir.divergence import ShapeOf, analyse
 from vgpu.ir.effects import polls
 from vgpu.ir.emitter import Emitter
-from vgpu.ir.folding import produced_by, signed
+from vgpu.ir.folding import produced_by, signed, without_constant
 from vgpu.ir.linear import (
     EXIT,
     SERIAL_LOAD,
@@ -46,7 +46,7 @@ def add_serial_loops(function: Function, tables: Tables) -> None:
     if not candidates:
         return
     shapes = analyse(function, tables.warp_size)
-    for candidate in [each for each in candidates if each.pays(shapes, tables.warp_size)]:
+    for candidate in [each for each in candidates if each.is_worthwhile(shapes, tables.warp_size)]:
         _Shortcut(candidate, shapes, tables).insert(function)
     for block in function.blocks:
         block.waiting = 0  # it names blocks by indices that have changed, and `scalarize` finds it again
@@ -105,7 +105,7 @@ class _Candidate:
             scale = signed(factor, op.args[-1].bits) if op.code is MUL else 1 << min(factor, 64)
             self.steps[op.results[0]] = first * scale
 
-    def pays(self, shapes: ShapeOf, lanes: int) -> bool:
+    def is_worthwhile(self, shapes: ShapeOf, lanes: int) -> bool:
         gathers = [op for op in self.loads if _is_gather(op, shapes, lanes)]
         work = sum(op.results[0] in self.inside for op in self.ops) + (_LOAD_COST - 1) * len(self.loads)
         leaving = [shapes.get(phi.result) for phi in self.exits[0][1].phis]
@@ -123,6 +123,16 @@ def _is_gather(load: Op, shapes: ShapeOf, lanes: int) -> bool:
         return load.args[1].constant is None
     plan = plan_access(LOAD, Addressing(load.access, len(shape.bases), shape.offsets), lanes, shape.uniform)
     return plan is None or not plan.pieces
+
+
+def _unscaled(node: Node, scale: int) -> Node | None:
+    """What a value is `scale` times, if that shows."""
+    if scale == 1:
+        return node
+    for code, amount in ((MUL, scale), (SHL, scale.bit_length() - 1)):
+        if (factors := produced_by(node, code)) and factors[1].constant == amount:
+            return factors[0]
+    return None
 
 
 class _Shortcut:
@@ -230,10 +240,8 @@ class _Shortcut:
     def _as_table(self, address: Node, scale: int) -> tuple[Node, Node] | None:
         """Sees a uniform base from outside the loop, plus a widened index times the scale."""
         terms = produced_by(address, ADD) if address.bits == 64 else ()
-        for base, scaled in (terms, terms[::-1]) if terms else ():
-            factors = produced_by(scaled, MUL) or produced_by(scaled, SHL)
-            wanted = scale if produced_by(scaled, MUL) else scale.bit_length() - 1
-            index = scaled if scale == 1 else factors[0] if factors and factors[1].constant == wanted else None
+        for base, scaled in itertools.permutations(terms, 2):
+            index = _unscaled(scaled, scale)
             is_narrow = index and (produced_by(index, SEXT) or produced_by(index, ZEXT))
             shape = self._shapes.get(base)
             if index and is_narrow and base not in self._inside and shape and shape.uniform:

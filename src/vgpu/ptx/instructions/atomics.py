@@ -12,7 +12,7 @@ from vgpu.ir.values import U16, U64, Value, join, select
 from vgpu.ptx.instructions.convert import format_of
 from vgpu.ptx.instructions.memory import SCOPES, SHARED_SPACES, element_count, element_type
 from vgpu.ptx.operands import SINK, SPACES, Instruction
-from vgpu.ptx.patterns import Handler, guarded, instruction
+from vgpu.ptx.patterns import Handler, Result, guarded, instruction
 from vgpu.ptx.syntax import Operand
 
 _COMMON = {"order": "relaxed acquire release acq_rel", "scope": " ".join(SCOPES), "space": f"global {SHARED_SPACES}"}
@@ -26,7 +26,7 @@ def _access(op: Instruction, operation: Atomic) -> Access:
 
 
 def _atom_and_red(
-    declare: Callable[..., Callable[[Callable[..., object]], object]], suffix: str, **choices: str
+    declare: Callable[..., Callable[[Callable[..., Result]], object]], suffix: str, **choices: str
 ) -> Callable[[Handler], Handler]:
     """Declares both; red is atom with nowhere to put the old value."""
 

@@ -34,10 +34,10 @@ def barrier(op: Instruction, number: Value, threads: Value | None) -> None:
 def barrier_with_vote(op: Instruction, number: Value, second: Operand, third: Operand | None) -> Value:
     threads, vote = (0, second) if third is None else (second, third)
     _note_alignment(op)
-    ayes, arrived = op.builder.barrier(BarrierKind.SYNC, number, op.read(threads, U32), op.read(vote, PRED))
+    votes, arrived = op.builder.barrier(BarrierKind.SYNC, number, op.read(threads, U32), op.read(vote, PRED))
     if op["operation"] == "popc":
-        return ayes
-    return ayes.eq(arrived) if op["operation"] == "and" else ayes.ne(0)
+        return votes
+    return votes.eq(arrived) if op["operation"] == "and" else votes.ne(0)
 
 
 @instruction("membar.level", "", Category.FENCE, level="cta gl sys")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from vgpu.ir.builder import Results
 from vgpu.ir.demands import Category, Demand, MatrixProduct
@@ -17,6 +17,19 @@ from vgpu.runtime.units import tensor_cores
 from vgpu.runtime.units.fragments import INPUTS
 
 BITS = {**{name: kind.bits for name, kind in INPUTS.items()}, "b1": 1, "f64": 64, "f32": 32, "s32": 32}
+
+
+class Arithmetic(TypedDict):
+    """The constants of `tensor_cores.multiply`."""
+
+    left: str
+    right: str
+    depth: int
+    sparse: bool
+    operation: str
+    group: int
+    kept: int
+    fraction: int
 
 
 class Shape(NamedTuple):
@@ -40,8 +53,8 @@ def product_demand(modifiers: dict[str, str], warps: int = 1) -> Demand:
     return Demand(Category.MATRIX, product=product)
 
 
-def arithmetic(op: Instruction, left: str, right: str, result: str, depth: int, sparse: bool = False) -> dict[str, Any]:
-    """The constants of `tensor_cores.multiply`, for the card that is simulated."""
+def arithmetic(op: Instruction, left: str, right: str, result: str, depth: int, sparse: bool = False) -> Arithmetic:
+    """For the card that is simulated."""
     group = kept = fraction = 0
     if INPUTS[left].floating:
         capability, per_register = op.target.capability, 128 // BITS[left]
@@ -96,7 +109,7 @@ def row_metadata(op: Instruction, metadata: Value, selector: int, kind: str, dep
 
 def multiply(
     op: Instruction,
-    constants: dict[str, Any],
+    constants: Arithmetic,
     a: Sequence[Value],
     b: Sequence[Value],
     sums: Sequence[Value],
@@ -109,7 +122,7 @@ def multiply(
 
 
 def multiply_eight_rows(
-    op: Instruction, constants: dict[str, Any], a: Sequence[Value], b: Sequence[Value], sums: Sequence[Value]
+    op: Instruction, constants: Arithmetic, a: Sequence[Value], b: Sequence[Value], sums: Sequence[Value]
 ) -> list[Value]:
     return multiply(op, constants, [each for each in a for _ in range(2)], b, [*sums, *sums])[:2]
 

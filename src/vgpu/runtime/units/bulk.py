@@ -17,7 +17,7 @@ _MAPPING_GRAIN = 2 << 20  # one array can span mappings, which meet at multiples
 
 
 @native
-def reach(strand: Strand, space: int, address: int, size: int, alignment: int, action: int, lane: int) -> int:
+def host_range(strand: Strand, space: int, address: int, size: int, alignment: int, action: int, lane: int) -> int:
     """Our address for a range of any size, or 0 when it must not be touched."""
     host = locate(strand, space, address, size, alignment, action, lane)
     return 0 if host == strand.worker.sink.address else host
@@ -37,7 +37,7 @@ def move_global(strand: Strand, lane: int, address: int, host: int, size: int, e
     action = Action.READ if operation == "load" else Action.WRITE if operation == "copy" else Action.ATOMIC
     while size:
         part = min(size, _MAPPING_GRAIN - (address & _MAPPING_GRAIN - 1))
-        found = reach(strand, Space.GLOBAL, address, part, 16, action, lane)
+        found = host_range(strand, Space.GLOBAL, address, part, 16, action, lane)
         if not found:
             return
         if operation == "load":
@@ -61,7 +61,7 @@ def in_block(address: int, receiver: int) -> int:
 
 
 @native
-def announce(strand: Strand, journal: Journal, lane: int, barrier: int, size: int, first: int) -> int:
+def signal_barrier(strand: Strand, journal: Journal, lane: int, barrier: int, size: int, first: int) -> int:
     """Tells a barrier of bytes that have come, and has it complete the journal's ranges from `first` on."""
     parity = deliver(strand, barrier, size, lane)
     for index in range(first, journal.length):
@@ -77,11 +77,11 @@ def load(strand: Strand, mask: int, target: int, source: int, size: int, barrier
     first = 0
     record(journal, source, size, Action.READ, 0, 0)
     for block in lanes(blocks):
-        host = reach(strand, Space.SHARED, in_block(target, block), size, 16, Action.WRITE, lane)
+        host = host_range(strand, Space.SHARED, in_block(target, block), size, 16, Action.WRITE, lane)
         if host:
             move_global(strand, lane, source, host, size, 0, operation="load")
         record(journal, SHARED_WINDOW + in_block(target, block), size, Action.WRITE, 0, 0)
-        if announce(strand, journal, lane, in_block(barrier, block), size, first):
+        if signal_barrier(strand, journal, lane, in_block(barrier, block), size, first):
             return Refusal.BARRIER
         first = journal.length
     return Refusal.NONE
@@ -92,7 +92,7 @@ def store(strand: Strand, mask: int, target: int, source: int, size: int, elemen
     lane, journal = trailing_zeros(mask), open_journal(strand)
     if size & 15:
         return Refusal.SIZE
-    host = reach(strand, Space.SHARED, source, size, 16, Action.READ, lane)
+    host = host_range(strand, Space.SHARED, source, size, 16, Action.READ, lane)
     if host:
         move_global(strand, lane, target, host, size, element, operation=operation)
     record(journal, SHARED_WINDOW + source, size, Action.READ, 0, 0)
@@ -106,11 +106,11 @@ def _send(
     *, operation: str,
 ) -> int:  # fmt: skip
     action = Action.WRITE if operation == "copy" else Action.ATOMIC
-    found = reach(strand, Space.SHARED, target, size, min(max(size, 1), 16), action, lane)
+    found = host_range(strand, Space.SHARED, target, size, min(max(size, 1), 16), action, lane)
     if found and host:
         _put(found, host, size, element, operation=operation)
     record(journal, SHARED_WINDOW + target, size, action, 0, 0)
-    return announce(strand, journal, lane, barrier, size, 0)
+    return signal_barrier(strand, journal, lane, barrier, size, 0)
 
 
 @native
@@ -121,7 +121,7 @@ def send(
     lane, journal = trailing_zeros(mask), open_journal(strand)
     if size & 15:
         return Refusal.SIZE
-    host = reach(strand, Space.SHARED, source, size, 16, Action.READ, lane)
+    host = host_range(strand, Space.SHARED, source, size, 16, Action.READ, lane)
     record(journal, SHARED_WINDOW + source, size, Action.READ, 0, 0)
     return _send(strand, journal, lane, target, host, size, barrier, element, operation=operation)
 

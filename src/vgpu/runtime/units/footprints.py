@@ -80,9 +80,9 @@ def _bring_inside(index: int, size: int, mode: int) -> int:
 @inlined
 def _index(sample: Sample, level: Level, axis: int, step: int) -> int:
     index = (sample.fixed[axis] >> 8) + step
-    return (
-        index if below(index, level.sizes[axis]) else _bring_inside(index, level.sizes[axis], _addressing(sample, axis))
-    )
+    if below(index, level.sizes[axis]):
+        return index
+    return _bring_inside(index, level.sizes[axis], _addressing(sample, axis))
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""A quick way for most samples: those of a plain line or plane, well inside it. The results are `textures.py`'s."""
+"""The fast path for most samples: those of a plain line or plane, well inside it. The results are `textures.py`'s."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from vgpu.native.intrinsics import below, copy_bytes, lanes, peek, poke, stack_a
 from vgpu.native.types import I32, I64, U8, U64, Ptr, Struct
 from vgpu.runtime.regions import find_region
 from vgpu.runtime.state import Action, Region, Strand
-from vgpu.runtime.units.bulk import announce, in_block, move_global, reach, receivers
+from vgpu.runtime.units.bulk import host_range, in_block, move_global, receivers, signal_barrier
 from vgpu.runtime.units.journal import SHARED_WINDOW, Refusal, open_journal, record
 from vgpu.runtime.units.reductions import REDUCIBLE, Element, element_bytes
 from vgpu.runtime.units.tensor_map import (
@@ -52,19 +52,19 @@ def swizzled(address: int, mode: int) -> int:
 
 
 @native
-def _is_sound(map: TensorMap) -> int:
-    sound = map.base and not map.base & 15 and map.element <= Element.TF32_FTZ and map.swizzle < 4
+def _is_valid(map: TensorMap) -> int:
+    valid = map.base and not map.base & 15 and map.element <= Element.TF32_FTZ and map.swizzle < 4
     for axis in range(map.last_axis + 1):
         longest = LARGEST_COLUMN if map.im2col and axis else LARGEST_BOX_SIDE
         if not 0 < map.steps[axis] <= LARGEST_STEP or map.box[axis] > longest:
             return False
-    return sound and map.box[0] and map.interleave < 3
+    return valid and map.box[0] and map.interleave < 3
 
 
 @native
 def _begin(walk: Walk, map: TensorMap, operands: Ptr[I32], lane: int, rank: int, im2col: int) -> int:
     """The operands are rows: the coordinates, then an offset for each of them. Gives a `Refusal`."""
-    if map.last_axis >= LARGEST_RANK or not _is_sound(map):
+    if map.last_axis >= LARGEST_RANK or not _is_valid(map):
         return Refusal.MAP
     if map.last_axis + 1 != rank or map.im2col != im2col:
         return Refusal.MAP_RANK if map.im2col == im2col else Refusal.MAP_MODE
@@ -104,9 +104,8 @@ def _take_row(walk: Walk) -> None:
         walk.at[axis] += map.steps[axis]
         if axis == map.last_axis:
             break
-        if walk.at[axis] <= (
-            map.last[axis] + map.upper[axis - 1] if map.im2col else walk.start[axis] + walk.box[axis] - 1
-        ):
+        last = map.last[axis] + map.upper[axis - 1] if map.im2col else walk.start[axis] + walk.box[axis] - 1
+        if walk.at[axis] <= last:
             break
         walk.at[axis] = map.lower[axis - 1] if map.im2col else walk.start[axis]
 
@@ -137,7 +136,7 @@ def load(
 ) -> int:  # fmt: skip
     lane, journal, blocks = trailing_zeros(mask), open_journal(strand), receivers(strand, ranks)
     walk, row, hosts = stack_array(Walk, 1)[0], stack_array(U8, _LONGEST_ROW).address, stack_array(U64, 64)
-    map = TensorMap(reach(strand, Space.GENERIC, map_address, MAP_BYTES, MAP_ALIGNMENT, Action.READ, lane))
+    map = TensorMap(host_range(strand, Space.GENERIC, map_address, MAP_BYTES, MAP_ALIGNMENT, Action.READ, lane))
     if not map or not blocks:
         return Refusal.RANKS if map else Refusal.NONE
     refusal = _begin(walk, map, operands, lane, rank, im2col)
@@ -145,7 +144,9 @@ def load(
         return refusal
     extent = walk.rows * walk.pitch
     for block in lanes(blocks):
-        hosts[block] = reach(strand, Space.SHARED, in_block(target, block), extent, _BOX_ALIGNMENT, Action.WRITE, lane)
+        hosts[block] = host_range(
+            strand, Space.SHARED, in_block(target, block), extent, _BOX_ALIGNMENT, Action.WRITE, lane
+        )
         if not hosts[block]:
             return Refusal.NONE
     for start in range(target, target + extent, walk.pitch):
@@ -159,7 +160,7 @@ def load(
     first = 0
     for block in lanes(blocks):
         record(journal, SHARED_WINDOW + in_block(target, block), extent, Action.WRITE, 0, 0)
-        if announce(strand, journal, lane, in_block(barrier, block), walk.rows * walk.row_bytes, first):
+        if signal_barrier(strand, journal, lane, in_block(barrier, block), walk.rows * walk.row_bytes, first):
             return Refusal.BARRIER
         first = journal.length
     return Refusal.NONE
@@ -182,7 +183,7 @@ def store(
 ) -> int:  # fmt: skip
     lane, journal = trailing_zeros(mask), open_journal(strand)
     walk, row = stack_array(Walk, 1)[0], stack_array(U8, _LONGEST_ROW).address
-    map = TensorMap(reach(strand, Space.GENERIC, map_address, MAP_BYTES, MAP_ALIGNMENT, Action.READ, lane))
+    map = TensorMap(host_range(strand, Space.GENERIC, map_address, MAP_BYTES, MAP_ALIGNMENT, Action.READ, lane))
     if not map:
         return Refusal.NONE
     refusal = _begin(walk, map, operands, lane, rank, im2col)
@@ -192,7 +193,7 @@ def store(
         if walk.start[axis] < 0:
             return Refusal.NEGATIVE
     extent = walk.rows * walk.pitch
-    host = reach(strand, Space.SHARED, source, extent, _BOX_ALIGNMENT, Action.READ, lane)
+    host = host_range(strand, Space.SHARED, source, extent, _BOX_ALIGNMENT, Action.READ, lane)
     if not host:
         return Refusal.NONE
     record(journal, SHARED_WINDOW + source, extent, Action.READ, 0, 0)
