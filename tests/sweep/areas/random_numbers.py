@@ -1,0 +1,117 @@
+"""cuRAND. Calls follow one another, so that the state which each leaves counts too."""
+
+import numpy as np
+
+from sweep.areas._outcomes import answers, attempt
+from sweep.calling import Device, Library, after_case, made, must, runtime
+from sweep.cases import sweep
+from sweep.results import near
+
+random = Library("libcurand.so.10")
+KINDS = {"XORWOW": 101, "Philox": 161, "MRG32k3a": 121}
+ORDERINGS = {"default": 101, "best": 100, "seeded": 102, "legacy": 103, "dynamic": 104}
+DISTRIBUTIONS = {
+    "Bits": ("u4",),
+    "Uniform": ("f4",),
+    "UniformDouble": ("f8",),
+    "Normal": ("f4", np.float32(1), np.float32(2)),
+    "NormalDouble": ("f8", -1.0, 0.5),
+    "LogNormal": ("f4", np.float32(0), np.float32(0.25)),
+    "LogNormalDouble": ("f8", 0.0, 0.25),
+}
+
+
+class Generator:
+    def __init__(self, kind, seed=42, on_host=False):
+        self.on_host = on_host
+        self._as_parameter_ = np.ctypeslib.as_ctypes_type("u8")(
+            made(random["curandCreateGenerator" + "Host" * on_host], kind, destroy=random.curandDestroyGenerator)
+        )
+        if seed is not None:
+            must(random.curandSetPseudoRandomGeneratorSeed(self, seed))
+
+    def draw(self, name="Bits", count=8, *parameters):
+        """A sample of the numbers. Bits and uniform ones must be equal."""
+        dtype, *usual = DISTRIBUTIONS[name]
+        values = np.zeros(count + 1, dtype)
+        target = values if self.on_host else Device(values)
+        if status := random["curandGenerate" + name.removeprefix("Bits")](self, target, count, *parameters or usual):
+            return status
+        values = values if self.on_host else target.get()
+        sample = np.concatenate([values[:6], values[:: count // 12 + 1], values[-4:]])
+        return near(sample, 0) if "Uniform" in name else sample
+
+
+@sweep(kind=[100, 101, 121, 141, 142, 161, 200, 201, 202, 203, 204, 0, 99, 102, 205, -1])
+def create(kind):
+    status, generator = attempt(random.curandCreateGenerator, kind)
+    return status or (0, random.curandDestroyGenerator(generator))
+
+
+@sweep(
+    "kind name count", "kind name offset", "kind name on_host", "kind seed", kind=KINDS, name=list(DISTRIBUTIONS),
+    count=[10, 0, 7, 300_002], offset=[0, 3, 5_000_000_006], on_host=[False, True],
+    seed=[42, None, 0x1234_5678_9ABC_DEF0, 2**64 - 1],
+)  # fmt: skip
+def generate(kind, name, count, offset, on_host, seed):
+    generator = Generator(kind, seed, on_host)
+    must(random.curandSetGeneratorOffset(generator, offset))
+    return generator.draw(name, count), generator.draw(name, 6), generator.draw()
+
+
+@sweep(
+    "kind ordering name", "kind ordering offset", "kind ordering on_host", kind=KINDS, ordering=ORDERINGS,
+    name=["Bits", "Normal", "UniformDouble"], offset=[0, 100_001], on_host=[False, True],
+)  # fmt: skip
+def ordered(kind, ordering, name, offset, on_host):
+    generator = Generator(kind, on_host=on_host)
+    statuses = (
+        random.curandSetGeneratorOrdering(generator, ordering),
+        random.curandSetGeneratorOffset(generator, offset),
+    )
+    return *statuses, generator.draw(name, 300_000), generator.draw()
+
+
+@sweep("kind ordering", kind=KINDS, ordering=[99, 105, 201, 0, -1])
+def other_ordering(kind, ordering):
+    return random.curandSetGeneratorOrdering(Generator(kind), ordering)
+
+
+RESTARTS = {
+    "GenerateSeeds": (),
+    "SetGeneratorOrdering": (101,),
+    "SetPseudoRandomGeneratorSeed": (5,),
+    "SetGeneratorOffset": (9,),
+}
+
+
+@sweep(
+    "kind call name", "kind call count", kind=KINDS, call=list(RESTARTS), count=[1000, 10, 10_002],
+    name=["Bits", "Normal", "UniformDouble", "NormalDouble"],
+)  # fmt: skip
+def restart(kind, call, name, count):
+    generator = Generator(kind)
+    generator.draw(name, count)
+    return random[f"curand{call}"](generator, *RESTARTS[call]), generator.draw(), generator.draw(name)
+
+
+@sweep("name deviation", name=["NormalDouble", "LogNormalDouble"], deviation=[0.0, -1.0, float("inf"), float("nan")])
+def deviations(name, deviation):
+    return 0, Generator(101).draw(name, 4, 0.5, deviation)
+
+
+@sweep(on_host=[False, True])
+def in_a_stream(on_host):
+    generator, stream = Generator(101, on_host=on_host), made(runtime.cudaStreamCreate)
+    after_case.callback(runtime.cudaStreamDestroy, stream)
+    return random.curandSetStream(generator, stream), generator.draw()
+
+
+@sweep(call=[*RESTARTS, "DestroyGenerator", "SetStream", "Generate", "GenerateUniform"])
+def null_generator(call):
+    return random[f"curand{call}"](None, *RESTARTS.get(call, (0, 0)))
+
+
+@sweep(which=[0, 3, -1])
+def version(which):
+    return answers(random.curandGetProperty, which, kinds="i4"), answers(random.curandGetVersion, kinds="i4")[1] // 1000
