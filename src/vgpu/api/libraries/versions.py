@@ -11,7 +11,8 @@ from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Ref
 from vgpu.device.status import Status
 
-Property = Annotated[int, Choice("property", numbers(range(3)))]
+_PARTS = numbers(range(3))
+Property = Annotated[int, Choice("property", _PARTS, in_library={"cuFFT": Choice("property", _PARTS, status=3)})]
 
 
 def nvidia_library(

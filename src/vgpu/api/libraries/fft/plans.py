@@ -15,6 +15,7 @@ from vgpu.api.libraries.versions import nvidia_library, tell_version
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Long, Out, Passed, Pointer, Ref, Size
 from vgpu.device.status import LibraryError, Status, require
+from vgpu.errors import Unsupported
 
 INVALID_PLAN, INVALID_TYPE, INVALID_SIZE, NO_WORKSPACE = 1, 3, 8, 13
 _EXECUTION_FAILED = 6
@@ -69,8 +70,8 @@ ElementType = Annotated[Element, Choice("data type of a transform", _ELEMENTS, s
 
 
 def _checked(sizes: Sequence[int], batch: int, source: Layout, target: Layout) -> Transform:
-    if not 1 <= len(sizes) <= 3 or min(*sizes, batch, source.stride, target.stride) < 1:
-        raise LibraryError(INVALID_SIZE, "a rank, size, stride or batch count is out of range")
+    if min(*sizes, batch) < 1:
+        raise LibraryError(INVALID_SIZE, "a size or the batch count is not positive")
     return Transform(sizes, batch, source, target)
 
 
@@ -79,26 +80,26 @@ def _one(x: Int, types: Types, batch: Int) -> Transform:
 
 
 def _two(x: Int, y: Int, types: Types) -> Transform:
-    return _checked([x, y], 1, *map(Layout, types))
+    """A card does not check the last size, here or in three dimensions."""
+    return _checked([x], 1, *map(Layout, types))._replace(sizes=[x, y])
 
 
 def _three(x: Int, y: Int, z: Int, types: Types) -> Transform:
-    return _checked([x, y, z], 1, *map(Layout, types))
+    return _checked([x, y], 1, *map(Layout, types))._replace(sizes=[x, y, z])
 
 
 def _many(
     rank: Int, sizes: Ref[Int], in_embedding: Ref[Int], in_stride: Int, in_distance: Int, out_embedding: Ref[Int],
     out_stride: Int, out_distance: Int, types: Types, batch: Int,
 ) -> Transform:  # fmt: skip
-    count = rank if 1 <= rank <= 3 else 0
+    require(1 <= rank <= 3, f"{rank} is no rank")
     if not in_embedding and not out_embedding:
-        return _checked(sizes.get_many(count), batch, *map(Layout, types))
+        return _checked(sizes.get_many(rank), batch, *map(Layout, types))
     require(in_embedding and out_embedding, "only one side has a layout")
-    source = Layout(types[0], in_embedding.get_many(count), in_stride, in_distance)
-    target = Layout(types[1], out_embedding.get_many(count), out_stride, out_distance)
-    transform = _checked(sizes.get_many(count), batch, source, target)
-    require(min(in_distance, out_distance) > 0 or batch == 1, "a distance is not positive")
-    return transform
+    require(min(in_stride, out_stride, in_distance, out_distance) > 0, "a stride or a distance is not positive")
+    source = Layout(types[0], in_embedding.get_many(rank), in_stride, in_distance)
+    target = Layout(types[1], out_embedding.get_many(rank), out_stride, out_distance)
+    return _checked(sizes.get_many(rank), batch, source, target)
 
 
 def _many_64(
@@ -121,7 +122,7 @@ def _make(plan: Plan, transform: Transform, work: Ref[int]) -> None:
     if plan.transform:
         raise LibraryError(INVALID_PLAN, "the plan has been made already")
     plan.transform = transform
-    work.set_if_given(transform.work_size())
+    work.set(transform.work_size())
 
 
 def _declare(suffix: str, describe: Callable[..., Transform], all_four: bool = True) -> None:
@@ -141,7 +142,7 @@ def _declare(suffix: str, describe: Callable[..., Transform], all_four: bool = T
 
     own = get_type_hints(describe, include_extras=True) | {"return": None}
     calls: dict[str, tuple[Callable[..., None], dict[str, Any]]] = {
-        "MakePlan": (make, {"plan": PlanHandle, **own, "work": Ref[Size]}),
+        "MakePlan": (make, {"plan": PlanHandle, **own, "work": Out[Size]}),
         "GetSize": (get_size, {"plan": PlanHandle, **own, "work": Out[Size]}),
     }
     if all_four:
@@ -162,7 +163,7 @@ _declare("Many64", _many_64, all_four=False)
 def cufftXtMakePlanMany(
     thread: Thread, plan: PlanHandle, rank: Int, sizes: Ref[Long], in_embedding: Ref[Long], in_stride: Long,
     in_distance: Long, source: ElementType, out_embedding: Ref[Long], out_stride: Long, out_distance: Long,
-    target: ElementType, batch: Long, work: Ref[Size], arithmetic: ElementType,
+    target: ElementType, batch: Long, work: Out[Size], arithmetic: ElementType,
 ) -> None:  # fmt: skip
     if not source.part == target.part == arithmetic.part or (source.is_real and target.is_real):
         raise LibraryError(INVALID_TYPE, "no transform has these types")
@@ -221,11 +222,15 @@ def cufftSetStream(thread: Thread, plan: PlanHandle, stream: Pointer) -> None:
     plan.stream = stream
 
 
-@cufft.entry
-def cufftXtExec(thread: Thread, plan: PlanHandle, source: Pointer, target: Pointer, direction: Int) -> None:
+@cufft.entry("cufftXtExec", "cufftExecC2C", "cufftExecZ2Z")
+def execute(thread: Thread, plan: PlanHandle, source: Pointer, target: Pointer, direction: Int) -> None:
+    """As on a card, the plan alone decides the types, whichever call executes it."""
     transform = plan.made()
-    require(source and target, "a pointer is null")
-    require(not transform.is_complex or direction in (FORWARD, INVERSE), "the direction is neither forward nor inverse")
+    require(direction in transform.directions, f"the plan does not go in direction {direction}")
+    if transform.is_complex and not target:
+        raise LibraryError(_EXECUTION_FAILED, "the output's pointer is null")
+    if transform.sizes[-1] < 1:
+        raise Unsupported(f"a transform whose last size is {transform.sizes[-1]} is not supported")
     pair = 2 * transform.source.element.part.itemsize
     require((source | target) % pair == 0, "a pointer is not aligned for complex numbers")
     if not plan.allocates and not plan.area and transform.work_size():
@@ -235,17 +240,11 @@ def cufftXtExec(thread: Thread, plan: PlanHandle, source: Pointer, target: Point
     Computation(thread.site, transform.run, operands).start(find_stream(thread, plan.stream))
 
 
-def _declare_execute(kind: str, types: Elements) -> None:
-    def directed(thread: Thread, plan: PlanHandle, source: Pointer, target: Pointer, direction: Int) -> None:
-        require((plan.made().source.element, plan.made().target.element) == types, f"the plan is not for {kind}")
-        cufftXtExec(thread, plan, source, target, direction)
-
-    def real(thread: Thread, plan: PlanHandle, source: Pointer, target: Pointer) -> None:
-        directed(thread, plan, source, target, FORWARD)
-
-    function: Callable[..., None] = directed if types[0] == types[1] else real
-    cufft.entry(f"cufftExec{kind}")(function)
+@cufft.entry("cufftExecR2C", "cufftExecD2Z")
+def execute_forward(thread: Thread, plan: PlanHandle, source: Pointer, target: Pointer) -> None:
+    execute(thread, plan, source, target, FORWARD)
 
 
-for _kind, _types in zip(("R2C", "C2R", "C2C", "D2Z", "Z2D", "Z2Z"), _TYPES.values(), strict=True):
-    _declare_execute(_kind, _types)
+@cufft.entry("cufftExecC2R", "cufftExecZ2D")
+def execute_inverse(thread: Thread, plan: PlanHandle, source: Pointer, target: Pointer) -> None:
+    execute(thread, plan, source, target, INVERSE)

@@ -12,6 +12,8 @@ from vgpu.api.libraries.elements import Dtype, Values, widened
 from vgpu.api.libraries.operands import Array
 
 FORWARD, INVERSE = -1, 1
+# The longest axes that an H200 was seen to transform with no work area: of small prime factors, and of any.
+_LONGEST_SMOOTH, _LONGEST_ROUGH, _LARGEST_RADIX = 20000, 2053, 127
 
 
 class Element(NamedTuple):
@@ -43,6 +45,13 @@ def _store(target: Values, numbers: Values) -> None:
     target[...] = numbers[..., np.newaxis].view(numbers.real.dtype)
 
 
+def _is_smooth(size: int) -> bool:
+    for factor in range(2, _LARGEST_RADIX + 1):
+        while size > 1 and size % factor == 0:
+            size //= factor
+    return size <= 1
+
+
 class Transform(NamedTuple):
     sizes: Sequence[int]
     batch: int
@@ -52,6 +61,12 @@ class Transform(NamedTuple):
     @property
     def is_complex(self) -> bool:
         return self.source.element == self.target.element
+
+    @property
+    def directions(self) -> tuple[int, ...]:
+        if self.is_complex:
+            return FORWARD, INVERSE
+        return (FORWARD,) if self.source.element.is_real else (INVERSE,)
 
     @property
     def spoils_source(self) -> bool:
@@ -89,9 +104,9 @@ class Transform(NamedTuple):
             _store(target, fft.ifftn(values, axes=axes, **backward))
 
     def work_size(self) -> int:
-        """We need none. A card does where a size has a prime factor above 127."""
-        rest = math.prod(self.sizes)
-        for factor in range(2, 128):
-            while rest % factor == 0:
-                rest //= factor
-        return 256 if rest > 1 else 0
+        """We need none. A card needs room for a copy of the data, unless it transforms each axis in one pass."""
+        longest_rough = _LONGEST_ROUGH if self.is_complex else 0
+        if all(size <= (_LONGEST_SMOOTH if _is_smooth(size) else longest_rough) for size in self.sizes):
+            return 0
+        parts = 2 if self.is_complex else 1
+        return self.batch * max(math.prod(self.sizes), 0) * parts * self.source.element.part.itemsize
