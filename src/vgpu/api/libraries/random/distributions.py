@@ -18,7 +18,7 @@ class Distribution(NamedTuple):
     make: Callable[[Values], Values]
 
 
-def _unit_floats(words: Values) -> Values:
+def unit_floats(words: Values) -> Values:
     """In (0, 1]."""
     return words.astype("f4") * np.float32(2**-32) + np.float32(2**-33)
 
@@ -31,7 +31,7 @@ def _unit_doubles(words: Values) -> Values:
 # By the type of the output. Words that take every value, and MRG32k3a's, which run from 1 to just under 2**32.
 OF_FULL_WORDS = {
     "u4": Distribution(1, 1, lambda words: words),
-    "f4": Distribution(1, 1, _unit_floats),
+    "f4": Distribution(1, 1, unit_floats),
     "f8": Distribution(2, 1, _unit_doubles),
 }
 OF_RESIDUES = {

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import enum
 import functools
+from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from vgpu.api.accepted import Choice, numbers
+from vgpu.api.client import Client
 from vgpu.api.handles import Handles, find_stream
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Computation, vector
+from vgpu.api.libraries.random import sobol
 from vgpu.api.libraries.random.distributions import Distribution, normal
-from vgpu.api.libraries.random.sequences import Mrg32k3a, Philox, SeededXorwow, Streams, Xorwow
+from vgpu.api.libraries.random.sequences import DynamicXorwow, Mrg32k3a, Philox, SeededXorwow, Streams, Xorwow
 from vgpu.api.libraries.versions import nvidia_library, tell_version
 from vgpu.api.thread import Thread
-from vgpu.api.types import Double, Float, Int, Out, Pointer, Size, ULong, handle
+from vgpu.api.types import Double, Float, Int, Out, Pointer, Size, UInt, ULong, handle
 from vgpu.device.status import LibraryError, Status, require
 
 _TYPE_ERROR, _OUT_OF_RANGE, _LENGTH_NOT_MULTIPLE, _PREEXISTING_FAILURE = 103, 104, 105, 202
@@ -42,6 +45,7 @@ class Ordering(enum.IntEnum):
     SEEDED = 102
     LEGACY = 103
     DYNAMIC = 104
+    QUASI = 201
 
 
 class Layout(NamedTuple):
@@ -57,19 +61,17 @@ def _layouts(streams: type[Streams], count: int) -> dict[int, Layout]:
 
 _XORWOW = _layouts(Xorwow, 4096) | {
     Ordering.SEEDED: Layout(SeededXorwow, 4096),
-    Ordering.DYNAMIC: Layout(Xorwow, 64 / 3),
+    Ordering.DYNAMIC: Layout(DynamicXorwow, 64 / 3),
 }
-_MRG32K3A = _layouts(Mrg32k3a, 81920) | {Ordering.LEGACY: Layout(Mrg32k3a, 4096)}
+_MRG32K3A = _layouts(Mrg32k3a, 81920) | {
+    Ordering.LEGACY: Layout(Mrg32k3a, 4096),
+    Ordering.DYNAMIC: Layout(Mrg32k3a, 2048),
+}
 _PHILOX = _layouts(Philox, 65536) | {Ordering.DYNAMIC: Layout(Philox, 512)}
-_LACKING = {141: "MTGP32", 142: "MT19937", 200: "Sobol32", 201: "Sobol32", 203: "Sobol64"}
-_LACKING |= {202: "scrambled Sobol32", 204: "scrambled Sobol64"}
-Kind = Annotated[
-    dict[int, Layout],
-    Choice("generator", {100: _XORWOW, 101: _XORWOW, 121: _MRG32K3A, 161: _PHILOX}, _LACKING, _TYPE_ERROR),
-]
+Fill = Callable[[Values], None]
 
 
-class Generator:
+class Pseudo:
     def __init__(self, layouts: dict[int, Layout], on_host: bool) -> None:
         self.layouts = layouts
         self.on_host = on_host
@@ -82,13 +84,72 @@ class Generator:
         self.streams = functools.cache(functools.partial(self.kind, self.count, self.seed, self.offset))
         self._part_of_turn = self.offset % self.kind.width
 
-    def count_turns(self, distribution: Distribution, count: int) -> None:
-        """A new seed goes on from an offset that has grown by the turns taken, as on the card."""
+    def order(self, ordering: int, multiprocessors: int) -> None:
+        require(ordering in self.layouts, "this generator has no such ordering")
+        kind, count = self.layouts[ordering]
+        if ordering == Ordering.DYNAMIC:
+            require(not self.on_host, "a generator on the host has no dynamic ordering")
+            count *= multiprocessors
+        if (kind, round(count)) != (self.kind, self.count):
+            self.kind, self.count = kind, round(count)
+            self.restart()
+
+    def uniform(self, dtype: str, count: int) -> Fill:
+        if dtype not in self.kind.uniform:
+            raise LibraryError(_TYPE_ERROR, "only Sobol64 gives 64-bit integers")
+        return self._take(self.kind.uniform[dtype], count)
+
+    def normal(self, dtype: str, count: int, mean: float, deviation: float, logarithmic: bool) -> Fill:
+        return self._take(normal(self.kind.uniform[dtype], mean, deviation, logarithmic), count)
+
+    def _take(self, distribution: Distribution, count: int) -> Fill:
+        if count % distribution.outputs and self.kind.width == 1:
+            raise LibraryError(_LENGTH_NOT_MULTIPLE, "normal numbers come in pairs")
+        # A new seed goes on from an offset that has grown by the turns taken, as on the card.
         places = count // distribution.outputs if self.kind.width == 1 else count
         turns, self._part_of_turn = divmod(self._part_of_turn + places, self.kind.width)
         self.offset += turns
+        return functools.partial(self.streams().fill, distribution)
 
 
+class Quasi:
+    def __init__(self, bits: int, on_host: bool) -> None:
+        self.bits = bits
+        self.on_host = on_host
+        self.dimensions = 1
+        self.stream = self.offset = 0
+
+    def restart(self) -> None:
+        """The offset is all the state there is."""
+
+    def order(self, ordering: int, multiprocessors: int) -> None:
+        require(ordering == Ordering.QUASI, "this generator has no such ordering")
+
+    def uniform(self, dtype: str, count: int) -> Fill:
+        if np.dtype(dtype).kind == "u" and 8 * np.dtype(dtype).itemsize != self.bits:
+            raise LibraryError(_TYPE_ERROR, f"this generator's integers have {self.bits} bits")
+        return self._take(functools.partial(sobol.uniform, dtype), count)
+
+    def normal(self, dtype: str, count: int, mean: float, deviation: float, logarithmic: bool) -> Fill:
+        return self._take(functools.partial(sobol.normal, dtype, mean, deviation, logarithmic), count)
+
+    def _take(self, make: Callable[[Values], Values], count: int) -> Fill:
+        if count % self.dimensions:
+            raise LibraryError(_LENGTH_NOT_MULTIPLE, f"the count is no multiple of {self.dimensions} dimensions")
+        first, self.offset = self.offset, self.offset + count // self.dimensions
+        return functools.partial(sobol.fill, make, self.dimensions, self.bits, first)
+
+
+Generator = Pseudo | Quasi
+_MAKERS: dict[int, Callable[[bool], Generator]] = {
+    **dict.fromkeys((100, 101), functools.partial(Pseudo, _XORWOW)),
+    121: functools.partial(Pseudo, _MRG32K3A),
+    161: functools.partial(Pseudo, _PHILOX),
+    **dict.fromkeys((200, 201), functools.partial(Quasi, 32)),
+    203: functools.partial(Quasi, 64),
+}
+_LACKING = {0: "CURAND_RNG_TEST", 141: "MTGP32", 142: "MT19937", 202: "scrambled Sobol32", 204: "scrambled Sobol64"}
+Kind = Annotated[Callable[[bool], Generator], Choice("generator", _MAKERS, _LACKING, _TYPE_ERROR)]
 _generators: Handles[Generator] = Handles("generator")
 Handle = Annotated[Generator, handle(_generators.find)]
 
@@ -100,12 +161,12 @@ def curandGetVersion(thread: Thread, version: Out[Int]) -> None:
 
 @curand.entry
 def curandCreateGenerator(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
-    created.set(_generators.add(Generator(kind, on_host=False)))
+    created.set(_generators.add(kind(False)))
 
 
 @curand.entry
 def curandCreateGeneratorHost(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
-    created.set(_generators.add(Generator(kind, on_host=True)))
+    created.set(_generators.add(kind(True)))
 
 
 @curand.entry
@@ -121,8 +182,18 @@ def curandSetStream(thread: Thread, generator: Handle, stream: Pointer) -> None:
 
 @curand.entry
 def curandSetPseudoRandomGeneratorSeed(thread: Thread, generator: Handle, seed: ULong) -> None:
+    if isinstance(generator, Quasi):
+        raise LibraryError(_TYPE_ERROR, "a quasi-random generator has no seed")
     generator.seed = seed
     generator.restart()
+
+
+@curand.entry
+def curandSetQuasiRandomGeneratorDimensions(thread: Thread, generator: Handle, dimensions: UInt) -> None:
+    if isinstance(generator, Pseudo):
+        raise LibraryError(_TYPE_ERROR, "a pseudo-random generator has no dimensions")
+    require(1 <= dimensions <= sobol.MOST_DIMENSIONS, f"there may be 1 to {sobol.MOST_DIMENSIONS} dimensions")
+    generator.dimensions = dimensions
 
 
 @curand.entry
@@ -135,14 +206,7 @@ def curandSetGeneratorOffset(thread: Thread, generator: Handle, offset: ULong) -
 def curandSetGeneratorOrdering(
     thread: Thread, generator: Handle, ordering: Annotated[int, Choice("ordering", numbers(Ordering))]
 ) -> None:
-    require(ordering in generator.layouts, "this generator has no such ordering")
-    kind, count = generator.layouts[ordering]
-    if ordering == Ordering.DYNAMIC:
-        require(not generator.on_host, "a generator on the host has no dynamic ordering")
-        count *= thread.system.profile.multiprocessors
-    if (kind, round(count)) != (generator.kind, generator.count):
-        generator.kind, generator.count = kind, round(count)
-        generator.restart()
+    generator.order(ordering, thread.system.profile.multiprocessors)
 
 
 @curand.entry
@@ -150,40 +214,56 @@ def curandGenerateSeeds(thread: Thread, generator: Handle) -> None:
     generator.restart()
 
 
-def _generate(
-    thread: Thread, generator: Generator, distribution: Distribution, dtype: str, output: int, count: int
+@functools.cache
+def _table_in(client: Client, bits: int) -> int:
+    return client.allocate(sobol.direction_vectors(sobol.MOST_DIMENSIONS, bits).tobytes())
+
+
+def _vector_sets(bits: int, plain: int) -> Choice[int]:
+    return Choice("set of direction vectors", {plain: bits}, {plain + 1: f"SCRAMBLED_{bits}_JOEKUO6"})
+
+
+@curand.entry
+def curandGetDirectionVectors32(
+    thread: Thread, table: Out[Pointer], bits: Annotated[int, _vector_sets(32, 101)]
 ) -> None:
-    if count % distribution.outputs and generator.kind.width == 1:
-        raise LibraryError(_LENGTH_NOT_MULTIPLE, "normal numbers come in pairs")
-    streams: Streams = generator.streams()
-    generator.count_turns(distribution, count)
+    table.set(_table_in(thread.client, bits))
+
+
+@curand.entry
+def curandGetDirectionVectors64(
+    thread: Thread, table: Out[Pointer], bits: Annotated[int, _vector_sets(64, 103)]
+) -> None:
+    table.set(_table_in(thread.client, bits))
+
+
+def _generate(thread: Thread, generator: Generator, fill: Fill, dtype: str, output: int, count: int) -> None:
     if generator.on_host:
         values: Values = np.empty(count, dtype)
-        streams.fill(distribution, values)
+        fill(values)
         thread.client.write(output, values.tobytes())
     else:
-        operands = distribution, vector(output, np.dtype(dtype), count).output
-        Computation(thread.site, streams.fill, operands).start(find_stream(thread, generator.stream))
+        target = vector(output, np.dtype(dtype), count).output
+        Computation(thread.site, fill, [target]).start(find_stream(thread, generator.stream))
 
 
 def _declare_uniform(name: str, dtype: str) -> None:
     @curand.entry(name)
     def generate(thread: Thread, generator: Handle, output: Pointer, count: Size) -> None:
-        _generate(thread, generator, generator.kind.uniform[dtype], dtype, output, count)
+        _generate(thread, generator, generator.uniform(dtype, count), dtype, output, count)
 
 
 def _declare_normal(name: str, logarithmic: bool) -> None:
     @curand.entry(name)
     def single(thread: Thread, generator: Handle, output: Pointer, count: Size, mean: Float, spread: Float) -> None:
-        distribution = normal(generator.kind.uniform["f4"], mean, spread, logarithmic)
-        _generate(thread, generator, distribution, "f4", output, count)
+        _generate(thread, generator, generator.normal("f4", count, mean, spread, logarithmic), "f4", output, count)
 
     @curand.entry(f"{name}Double")
     def double(thread: Thread, generator: Handle, output: Pointer, count: Size, mean: Double, spread: Double) -> None:
-        distribution = normal(generator.kind.uniform["f8"], mean, spread, logarithmic)
-        _generate(thread, generator, distribution, "f8", output, count)
+        _generate(thread, generator, generator.normal("f8", count, mean, spread, logarithmic), "f8", output, count)
 
 
+_declare_uniform("curandGenerateLongLong", "u8")
 _declare_uniform("curandGenerate", "u4")
 _declare_uniform("curandGenerateUniform", "f4")
 _declare_uniform("curandGenerateUniformDouble", "f8")
