@@ -1,4 +1,4 @@
-"""cuDNN. Everything is in doubles, which tensor cores do not round."""
+"""cuDNN with windows, paddings and strides that differ from axis to axis, which the sweep lacks."""
 
 from ctypes import c_double, c_size_t
 
@@ -65,26 +65,9 @@ def layers(handle):
         how = dnn.create("CreatePoolingDescriptor")
         dnn.SetPooling2dDescriptor(how, mode, 0, 3, 2, 1, 0, 2, 2)
         yield f"pooling {mode}", both_ways(handle, "Pooling", [how], shape, (2, 3, 3, 3))
-    for options in [(1, 0), (1, 1), (2, 1)]:
-        yield f"softmax {options}", both_ways(handle, "Softmax", options, shape, shape)
-
-
-def batch_normalisation(handle):
-    x, y, dx = (tensor(4, 3, 2, 5) for _ in range(3))
-    each = dnn.create("CreateTensorDescriptor")
-    dnn.DeriveBNTensorDescriptor(each, x[0], SPATIAL)
-    scale, bias, mean, variance, *saved, d_scale, d_bias = (tensor(1, 3, 1, 1, positive=True)[1] for _ in range(8))
-    epsilon, start = c_double(1e-3), (handle, SPATIAL, ALPHA, BETA)
-    dnn.BatchNormalizationForwardTraining(
-        *start, *x, *y, each, scale, bias, c_double(0.25), mean, variance, epsilon, *saved
-    )
-    dnn.BatchNormalizationBackward(*start, ALPHA, BETA, *x, *y, *dx, each, scale, d_scale, d_bias, epsilon, *saved)
-    dnn.BatchNormalizationForwardInference(*start, *x, *y, each, scale, bias, mean, variance, epsilon)
-    for index, data in enumerate([y[1], dx[1], mean, variance, *saved, d_scale, d_bias]):
-        yield f"batch normalisation {index}", data.get()
 
 
 def scenarios():
     handle = dnn.create("Create")
-    for family in (convolutions, layers, batch_normalisation):
+    for family in (convolutions, layers):
         yield from family(handle)

@@ -53,12 +53,13 @@ show(y)
 def test_convolutions_round_to_tf32_where_the_manual_allows_it(gpu, override, default_math):
     text = f"""import os; os.environ["NVIDIA_TF32_OVERRIDE"] = "{override}"{DNN}
 w, how = dnn.create("CreateFilterDescriptor"), dnn.create("CreateConvolutionDescriptor")
-y, t = floats(0), tensor(1, 1, 1)
-dnn.SetFilter4dDescriptor(w, 0, 0, 1, 1, 1, 1)
+x, y = floats(1.0001, *[0] * 31), floats(0)
+dnn.SetFilter4dDescriptor(w, 0, 0, 1, 32, 1, 1)
 dnn.SetConvolution2dDescriptor(how, 0, 0, 1, 1, 1, 1, 1, 0)
 for math in (0, 3):
     dnn.SetConvolutionMathType(how, math)
-    dnn.ConvolutionForward(h, one, t, floats(1.0001), w, floats(1), how, 1, None, c_size_t(0), zero, t, y)
+    inputs = tensor(32, 1, 1), x, w, floats(*[1] * 32)
+    dnn.ConvolutionForward(h, one, *inputs, how, 1, None, c_size_t(0), zero, tensor(1, 1, 1), y)
     show(y)
 """
     assert shown(text, "--gpu", f"nvidia/{gpu}") == [default_math, "1.0001"]

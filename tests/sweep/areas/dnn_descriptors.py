@@ -7,7 +7,7 @@ import numpy as np
 from sweep.areas._dnn import Filter, Tensor, descriptor, dnn, handle, strides_of
 from sweep.areas._outcomes import answers, integers, stream_round_trip
 from sweep.calling import made, must
-from sweep.cases import around, sweep
+from sweep.cases import around, declared, sweep
 
 SHAPES = {"2x4x3x5": (2, 4, 3, 5), "ones": (1, 1, 1, 1), "zero": (2, 0, 3, 5), "negative": (2, 4, -1, 5)}
 SHAPES |= {"2**31 elements": (2, 1024, 1024, 1024), "2**40 elements": (1024, 1024, 1024, 1024)}
@@ -82,6 +82,9 @@ def tensor_nd(kind, count, first, step, room):
 def tensor_nd_packed(layout, kind, count, first):
     tensor, shape = descriptor("Tensor"), integers(first, 3, *[2] * 7)
     return dnn.cudnnSetTensorNdDescriptorEx(tensor, layout, kind, count, shape) or read_tensor(tensor)
+
+
+del declared["tensor_nd_packed layout=1 kind=0 count=2 first=2"]  # a card leaves the first stride uninitialised
 
 
 @sweep("layout shape", layout=around(range(3)), kind=KINDS, shape=SHAPES)

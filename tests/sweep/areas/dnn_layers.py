@@ -1,11 +1,13 @@
 """cuDNN's sums of tensors, activations, pooling, softmax and batch normalisation."""
 
+import fnmatch
+
 import numpy as np
 
 from sweep.areas._dnn import FACTORS, FLOATS, LAYOUTS, Tensor, activation, descriptor, dnn, handle, scalars
 from sweep.areas._outcomes import WORK_BYTES, integers, outcome, work
 from sweep.calling import must, numbers, rng
-from sweep.cases import around, sweep
+from sweep.cases import around, declared, sweep
 
 SHAPE = (2, 4, 3, 2)
 SHAPES = {"4D": SHAPE, "5D": (2, 2, 3, 2, 2), "3D": (2, 3, 4), "6D": (2, 2, 1, 2, 2, 2)}
@@ -34,6 +36,11 @@ def combine(call, source, t, to, layout, factors, nans):
     x = Tensor(np.full(source, np.nan) if nans == "x" else source, t)
     y, (alpha, beta) = Tensor(np.full(SHAPE, np.nan) if nans == "y" else SHAPE, to, layout), scalars(factors, to)
     return outcome(dnn[f"cudnn{call}Tensor"](handle(), alpha, *x, beta, *y), y)
+
+
+# Undefined: the call reads factors of its source's type, and these give it floats for doubles.
+for label in fnmatch.filter(declared, "combine call=Transform * t=f8 to=?[!8]*"):
+    del declared[label]
 
 
 @sweep("call t", "call layout", "call value", call=["Set", "Scale"], t=FLOATS, layout=LAYOUTS, value=[1.5, 0])

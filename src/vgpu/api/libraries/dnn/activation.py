@@ -9,7 +9,15 @@ import numpy as np
 
 from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.dnn.library import Descriptors, Handle, KeepsNans, at, compute, cudnn, tell
-from vgpu.api.libraries.dnn.tensors import Tensor, require_alike
+from vgpu.api.libraries.dnn.tensors import (
+    CHANNELS_FIRST,
+    CHANNELS_LAST,
+    Tensor,
+    is_packed,
+    require_alike,
+    require_same_layout,
+    tensors,
+)
 from vgpu.api.libraries.elements import Values
 from vgpu.api.thread import Thread
 from vgpu.api.types import Double, Int, Out, Pointer, handle
@@ -62,11 +70,11 @@ class Activation(NamedTuple):
             case Curve.RELU:
                 return np.where(x > 0, dy, 0)
             case Curve.CLIPPED_RELU:
-                return np.where((x > 0) & (x < self.coefficient), dy, 0)
+                return np.where((x > 0) & (x <= self.coefficient), dy, 0)
             case Curve.TANH:
                 return dy * (1 - y * y)
             case Curve.ELU:
-                return np.where(x > 0, dy, dy * (y + self.coefficient))
+                return np.where(y >= 0, dy, dy * (y + self.coefficient))
             case Curve.SWISH:
                 gate = _sigmoid(self.swish_beta * x)
                 return dy * gate * (1 + self.swish_beta * x * (1 - gate))
@@ -114,12 +122,14 @@ def cudnnActivationForward(
 
 @cudnn.entry
 def cudnnActivationBackward(
-    thread: Thread, session: Handle, activation: ActivationHandle, alpha: Pointer, y: Tensor, y_data: Pointer,
+    thread: Thread, session: Handle, activation: ActivationHandle, alpha: Pointer, y_value: Pointer, y_data: Pointer,
     dy: Tensor, dy_data: Pointer, x: Tensor, x_data: Pointer, beta: Pointer, dx: Tensor, dx_data: Pointer,
 ) -> None:  # fmt: skip
     require(activation.curve is not Curve.IDENTITY, "the identity is only for fused convolutions")
+    # ReLU's gradient does not look at the output, nor at its descriptor.
+    y = at(x, x_data) if activation.curve is Curve.RELU else at(tensors.find(thread, y_value), y_data)
     require_alike(x, y, dy, dx)
-    inputs = at(y, y_data), at(dy, dy_data), at(x, x_data)
+    inputs = y, at(dy, dy_data), at(x, x_data)
     compute(thread, session, alpha, beta, at(dx, dx_data), activation.backward, *inputs)
 
 
@@ -134,6 +144,9 @@ def cudnnSoftmaxForward(
 ) -> None:  # fmt: skip
     require_alike(x, y)
     axes = tuple(range(len(x.shape))[across])
+    gapless = all(is_packed(each, CHANNELS_FIRST) or is_packed(each, CHANNELS_LAST) for each in (x, y))
+    if gapless and across.stop is None:
+        y = x  # a card takes each image as one row, so the output gets the input's layout
 
     def softmax(values: Values) -> Values:
         shifted = values if algorithm == FAST else values - values.max(axes, keepdims=True)
@@ -148,7 +161,8 @@ def cudnnSoftmaxBackward(
     thread: Thread, session: Handle, algorithm: Algorithm, across: Across, alpha: Pointer, y: Tensor, y_data: Pointer,
     dy: Tensor, dy_data: Pointer, beta: Pointer, dx: Tensor, dx_data: Pointer,
 ) -> None:  # fmt: skip
-    require_alike(y, dy, dx)
+    require_same_layout(y, dy)
+    require_alike(y, dx)
     axes = tuple(range(len(y.shape))[across])
 
     def gradient(y: Values, dy: Values) -> Values:

@@ -103,12 +103,17 @@ def tell(places: Iterable[Out[Any]], values: Iterable[float]) -> None:
         place.set(value)
 
 
+def scalar_for(thread: Thread, address: int, tensor: Array) -> Values:
+    """A double for a tensor of doubles, and a float for any other."""
+    value: Values = host_scalar(thread, address, np.dtype("f8" if tensor.dtype.itemsize == 8 else "f4"))
+    return value
+
+
 class Blend:
     """The factors of `output = alpha * result + beta * output`."""
 
     def __init__(self, thread: Thread, alpha: int, beta: int, tensor: Array) -> None:
-        dtype = np.dtype("f8" if tensor.dtype.itemsize == 8 else "f4")
-        self.alpha, self.beta = host_scalar(thread, alpha, dtype), host_scalar(thread, beta, dtype)
+        self.alpha, self.beta = scalar_for(thread, alpha, tensor), scalar_for(thread, beta, tensor)
 
     def store(self, output: Values, result: Values) -> None:
         output[...] = self.alpha * result + self.beta * widened(output) if self.beta else self.alpha * result

@@ -14,7 +14,6 @@ from vgpu.api.libraries.dnn.tensors import (
     CHANNELS_LAST,
     DOUBLE,
     FLOAT,
-    HALF,
     Tensor,
     axes_of_one,
     is_packed,
@@ -31,7 +30,9 @@ from vgpu.device.status import Status, require
 PER_ACTIVATION, SPATIAL, PERSISTENT = range(3)
 PLAIN, WITH_RELU, WITH_SUM_AND_RELU = range(3)
 Mode = Annotated[int, Choice("mode of batch normalisation", numbers(range(3)))]
-Fusion = Annotated[int, Choice("set of operations", numbers(range(3)))]
+_FUSIONS = Choice("set of operations", numbers(range(3)))
+Fusion = Annotated[int, _FUSIONS]
+LateFusion = Annotated[int, Choice("set of operations", numbers(range(-1, 3)), otherwise=-1)]  # checked if it matters
 
 
 def _parameters(x: Array, mode: int) -> Array:
@@ -41,6 +42,7 @@ def _parameters(x: Array, mode: int) -> Array:
 
 def _check(mode: int, each: Array, epsilon: float, x: Array, *others: Array) -> None:
     require(epsilon >= 0, "epsilon is negative")
+    require(len(x.shape) in (4, 5), "the tensor has neither 4 nor 5 dimensions")
     require_alike(x, *others)
     wanted = _parameters(x, mode)
     require(
@@ -52,8 +54,8 @@ def _check(mode: int, each: Array, epsilon: float, x: Array, *others: Array) -> 
 def _check_fusion(thread: Thread, mode: int, fusion: int, x: Array, activation: int) -> None:
     if fusion != PLAIN:
         require(activations.find(thread, activation).curve is Curve.RELU, "only ReLU is fused", Status.NOT_SUPPORTED)
-        fits = mode == PERSISTENT and x.dtype == HALF and is_packed(x, CHANNELS_LAST)
-        require(fits, "fusing needs the persistent mode, and halves with their channels last", Status.NOT_SUPPORTED)
+        fits = mode == PERSISTENT and x.dtype != DOUBLE and is_packed(x, CHANNELS_LAST)
+        require(fits, "fusing needs the persistent mode, channels last, and no doubles", Status.NOT_SUPPORTED)
 
 
 def _both_or_none(each: Array, first: int, second: int) -> list[Array]:
@@ -96,20 +98,23 @@ def cudnnBatchNormalizationForwardTrainingEx(
     _check(mode, each, epsilon, x, y, z or y)
     _check_fusion(thread, mode, fusion, x, activation)
     blend = Blend(thread, alpha, beta, y)
-    running, saved = _both_or_none(each, running_mean, running_variance), _both_or_none(each, saved_mean, saved_inverse)
+    running = [at(each, address).output if address else None for address in (running_mean, running_variance)]
+    saved = _both_or_none(each, saved_mean, saved_inverse)
 
-    def run(y: Values, x: Values, z: Values | None, scale: Values, bias: Values, *kept: Values) -> None:
+    def run(y: Values, x: Values, z: Values | None, scale: Values, bias: Values, *kept: Values | None) -> None:
         mean, variance = _statistics(widened(x), axes_of_one(each))
         inverse, count = 1 / np.sqrt(variance + epsilon), x.size // mean.size
         result = (widened(x) - mean) * (scale * inverse) + (bias if z is None else bias + widened(z))
         blend.store(y, result if fusion == PLAIN else np.maximum(result, 0))
-        for old, new in zip(kept[: len(running)], (mean, variance * count / max(count - 1, 1)), strict=False):
-            old[...] = new if momentum == 1 else old + momentum * (new - old)
-        for old, new in zip(kept[len(running) :], (mean, inverse), strict=False):
-            old[...] = new
+        for old, new in zip(kept[:2], (mean, variance * count / (count - 1)), strict=True):
+            if old is not None:
+                old[...] = new if momentum == 1 else old + momentum * (new - old)
+        for old, new in zip(kept[2:], (mean, inverse), strict=False):
+            if old is not None:
+                old[...] = new
 
     operands = at(y, y_data).output, at(x, x_data), z, at(each, scale), at(each, bias)
-    submit(thread, session, run, *operands, *(array.output for array in running + saved))
+    submit(thread, session, run, *operands, *running, *(array.output for array in saved))
 
 
 @cudnn.entry
@@ -174,22 +179,30 @@ def cudnnBatchNormalizationBackward(
 
 @cudnn.entry
 def cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
-    thread: Thread, _session: Handle, _mode: Mode, _fusion: Fusion, _activation: Pointer, _x: Pointer, size: Out[Size]
+    thread: Thread, _session: Handle, mode: Mode, fusion: Fusion, activation: Pointer, x: Pointer, size: Out[Size]
 ) -> None:
+    if mode == PERSISTENT and fusion == WITH_RELU:
+        activations.find(thread, activation)
+    elif mode == PERSISTENT:
+        _check_fusion(thread, mode, fusion, tensors.find(thread, x), activation)
     size.set(0)
 
 
 @cudnn.entry
 def cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
-    thread: Thread, _session: Handle, _mode: Mode, _fusion: Fusion, _x: Pointer, _z: Pointer, _y: Pointer,
-    _each: Pointer, _activation: Pointer, size: Out[Size],
+    thread: Thread, _session: Handle, mode: Mode, fusion: LateFusion, x: Pointer, _z: Pointer, _y: Pointer,
+    _each: Pointer, activation: Pointer, size: Out[Size],
 ) -> None:  # fmt: skip
+    if mode == PERSISTENT:
+        _check_fusion(thread, mode, _FUSIONS(thread, fusion), tensors.find(thread, x), activation)
     size.set(0)
 
 
 @cudnn.entry
 def cudnnGetBatchNormalizationBackwardExWorkspaceSize(
-    thread: Thread, _session: Handle, _mode: Mode, _fusion: Fusion, _x: Pointer, _y: Pointer, _dy: Pointer,
-    _dz: Pointer, _dx: Pointer, _each: Pointer, _activation: Pointer, size: Out[Size],
+    thread: Thread, _session: Handle, mode: Mode, fusion: Fusion, x: Pointer, _y: Pointer, _dy: Pointer,
+    _dz: Pointer, _dx: Pointer, _each: Pointer, activation: Pointer, size: Out[Size],
 ) -> None:  # fmt: skip
+    if mode == PERSISTENT:
+        _check_fusion(thread, mode, fusion, tensors.find(thread, x), activation)
     size.set(0)

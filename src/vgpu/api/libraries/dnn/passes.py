@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from vgpu.api.libraries.dnn.convolution import FLIPPED, Convolution
-from vgpu.api.libraries.dnn.tensors import HALF
+from vgpu.api.libraries.dnn.rounding import Rounding
 from vgpu.api.libraries.dnn.windows import Windows
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Array
 
-_TERMS_AT_ONCE = 16  # a tensor core rounds its sum after so many
-
 
 class Passes:
-    """`rounded` gives an input as the multipliers take it."""
-
-    def __init__(
-        self, convolution: Convolution, x: Array, w: Array, y: Array, rounded: Callable[[Values], Values]
-    ) -> None:
-        self._convolution, self._rounded = convolution, rounded
+    def __init__(self, convolution: Convolution, x: Array, w: Array, y: Array, rounding: Rounding) -> None:
+        self._convolution, self._rounded, self._add_product = convolution, rounding.of_inputs, rounding.add_product
         self._windows = Windows(convolution.steps, x.shape[2:], w.shape[2:], y.shape[2:])
         self._x, self._w, self._y = x.shape, w.shape, y.shape
 
@@ -37,14 +30,6 @@ class Passes:
 
     def _matrices(self, w: Values, tap: tuple[int, ...]) -> Values:
         return np.ascontiguousarray(self._by_tap(w)[tap]).reshape(self._convolution.groups, -1, w.shape[1])
-
-    def _add_product(self, total: Values, left: Values, right: Values) -> None:
-        if self._convolution.arithmetic != HALF:
-            total += (left @ right).reshape(total.shape)
-            return
-        for start in range(0, left.shape[-1], _TERMS_AT_ONCE):
-            terms = slice(start, start + _TERMS_AT_ONCE)
-            total[...] = (total + (left[..., terms] @ right[..., terms, :]).reshape(total.shape)).astype(HALF)
 
     def forward(self, x: Values, w: Values) -> Values:
         y, w = np.zeros(self._y, x.dtype), self._rounded(w)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Annotated, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.dnn.library import Descriptors, Handle, KeepsNans, at, compute, cudnn, tell
-from vgpu.api.libraries.dnn.tensors import Tensor, require_alike, require_one_type, tensors
+from vgpu.api.libraries.dnn.tensors import Tensor, require_alike, require_one_type, require_same_layout, tensors
 from vgpu.api.libraries.dnn.windows import Steps, Windows, for_each_axis
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Array
@@ -25,6 +26,10 @@ Mode = Annotated[int, Choice("pooling mode", numbers(range(4)))]
 
 def _views(windows: Windows, padded: Values) -> list[Values]:
     return [seen for _, seen in windows.taps(padded)]
+
+
+def _lowest(tensor: Array) -> float:
+    return float(ml_dtypes.finfo(tensor.dtype).min)
 
 
 class Pooling(NamedTuple):
@@ -46,26 +51,37 @@ class Pooling(NamedTuple):
         require_one_type(x, y)
         return Windows(self.steps, x.shape[2:], self.window, y.shape[2:])
 
-    def _divisor(self, windows: Windows, sizes: Sequence[int]) -> Values | int:
+    def _divisor(self, windows: Windows, sizes: Sequence[int]) -> Values:
+        """What lies beyond the padding never counts."""
         if self.mode == AVERAGE_WITH_PADDING:
-            return math.prod(self.window)
+            sizes = [max(size + 2 * pad, 0) for size, pad in zip(sizes, self.steps.padding, strict=True)]
+            windows = windows.over_unpadded(sizes)
         return np.maximum(sum(_views(windows, windows.padded(np.ones((1, 1, *sizes), "f4")))), 1)
 
-    def forward(self, windows: Windows, x: Values) -> Values:
+    def _maxima(self, windows: Windows, x: Values, lowest: float) -> Values:
+        larger = np.maximum if self.keeps_nans else np.fmax
+        return larger.reduce(_views(windows, windows.padded(x, -np.inf)), initial=lowest)
+
+    def forward(self, windows: Windows, lowest: float, x: Values) -> Values:
+        """A maximum starts from `lowest`."""
         if self.averages:
             return np.sum(_views(windows, windows.padded(x)), 0) / self._divisor(windows, x.shape[2:])
-        larger = np.maximum if self.keeps_nans else np.fmax
-        return larger.reduce(_views(windows, windows.padded(x, -np.inf)), initial=np.finfo(x.dtype).min)
+        return self._maxima(windows, x, lowest)
 
-    def backward(self, windows: Windows, sizes: Sequence[int], dy: Values, *x: Values) -> Values:
+    def _to_first_maximum(self, windows: Windows, lowest: float, dy: Values, x: Values) -> Iterator[Values]:
+        maxima = self._maxima(windows, x, lowest if self.mode == DETERMINISTIC_MAXIMUM else -np.inf)
+        for seen in _views(windows, windows.padded(x, -np.inf)):
+            wins = (seen == maxima) | (np.isnan(seen) & self.keeps_nans)
+            yield np.where(wins, dy, 0)
+            dy = np.where(wins, 0, dy)
+
+    def backward(self, windows: Windows, lowest: float, sizes: Sequence[int], dy: Values, *x: Values) -> Values:
         """Only a maximum needs the input."""
         dx = windows.blank(dy, dy.shape[:2])
         if self.averages:
-            shares = [dy / self._divisor(windows, sizes)] * math.prod(self.window)
+            shares: Iterable[Values] = [dy / self._divisor(windows, sizes)] * math.prod(self.window)
         else:
-            seen = x[0] if self.keeps_nans else np.fmax(x[0], -np.inf)
-            winners = np.argmax(_views(windows, windows.padded(seen, -np.inf)), 0)
-            shares = [np.where(winners == tap, dy, 0) for tap in range(math.prod(self.window))]
+            shares = self._to_first_maximum(windows, lowest, dy, *x)
         for seen, share in zip(_views(windows, dx), shares, strict=True):
             seen += share
         return windows.unpadded(dx)
@@ -137,12 +153,13 @@ def cudnnPoolingForward(
     thread: Thread, session: Handle, pooling: PoolingHandle, alpha: Pointer, x: Tensor, x_data: Pointer,
     beta: Pointer, y: Tensor, y_data: Pointer,
 ) -> None:  # fmt: skip
-    compute(thread, session, alpha, beta, at(y, y_data), partial(pooling.forward, pooling.between(x, y)), at(x, x_data))
+    x, y = at(x, x_data), at(y, y_data)
+    compute(thread, session, alpha, beta, y, partial(pooling.forward, pooling.between(x, y), _lowest(x)), x)
 
 
 @cudnn.entry
 def cudnnPoolingBackward(
-    thread: Thread, session: Handle, pooling: PoolingHandle, alpha: Pointer, y_value: Pointer, _y_data: Pointer,
+    thread: Thread, session: Handle, pooling: PoolingHandle, alpha: Pointer, y_value: Pointer, y_data: Pointer,
     dy: Tensor, dy_data: Pointer, x_value: Pointer, x_data: Pointer, beta: Pointer, dx: Tensor, dx_data: Pointer,
 ) -> None:  # fmt: skip
     """For an average the program need not give the input or the output."""
@@ -150,7 +167,7 @@ def cudnnPoolingBackward(
     if not pooling.averages:
         x, y = tensors.find(thread, x_value), tensors.find(thread, y_value)
         require_alike(x, dx)
-        require_alike(y, dy)
+        require_same_layout(at(y, y_data), dy)
         inputs.append(at(x, x_data))
-    function = partial(pooling.backward, pooling.between(dx, dy), dx.shape[2:])
+    function = partial(pooling.backward, pooling.between(dx, dy), _lowest(dy), dx.shape[2:])
     compute(thread, session, alpha, beta, at(dx, dx_data), function, *inputs)

@@ -10,9 +10,9 @@ import ml_dtypes
 import numpy as np
 
 from vgpu.api.accepted import Choice, numbers
-from vgpu.api.libraries.dnn.library import Blend, Descriptors, Handle, at, compute, cudnn, submit, tell
-from vgpu.api.libraries.elements import Dtype, widened
-from vgpu.api.libraries.operands import Array, host_scalar
+from vgpu.api.libraries.dnn.library import Blend, Descriptors, Handle, at, compute, cudnn, scalar_for, submit, tell
+from vgpu.api.libraries.elements import Dtype, Values, widened
+from vgpu.api.libraries.operands import Array
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, handle
 from vgpu.device.status import Status, require
@@ -180,6 +180,12 @@ def require_alike(first: Array, *others: Array) -> None:
     require_one_type(first, *others)
 
 
+def require_same_layout(first: Array, second: Array) -> None:
+    require_alike(first, second)
+    axes = zip(first.shape, first.strides, second.strides, strict=True)
+    require(all(size == 1 or one == other for size, one, other in axes), "the tensors differ in their strides")
+
+
 def require_one_type(first: Array, *others: Array) -> None:
     require(all(other.dtype == first.dtype for other in others), "the tensors differ in type")
 
@@ -191,7 +197,8 @@ def cudnnAddTensor(
 ) -> None:  # fmt: skip
     require_broadcast(x, y)
     require_one_type(x, y)
-    compute(thread, session, alpha, beta, at(y, y_data), lambda values: values, at(x, x_data))
+    added = widened if scalar_for(thread, alpha, y) else np.zeros_like  # a factor of 0 hides NaNs
+    compute(thread, session, alpha, beta, at(y, y_data), added, at(x, x_data))
 
 
 @cudnn.entry
@@ -200,15 +207,22 @@ def cudnnTransformTensor(
     y_data: Pointer,
 ) -> None:  # fmt: skip
     require(x.shape == y.shape, "the tensors differ in shape")
-    compute(thread, session, alpha, beta, at(y, y_data), lambda values: values, at(x, x_data))
+    require({x.dtype, y.dtype} != {HALF, BFLOAT16}, "halves and bfloat16 are not converted", Status.NOT_SUPPORTED)
+    blend = Blend(thread, alpha, beta, x)  # the factors' type follows the source
+    submit(thread, session, lambda out, given: blend.store(out, widened(given)), at(y, y_data).output, at(x, x_data))
 
 
 @cudnn.entry
 def cudnnSetTensor(thread: Thread, session: Handle, y: Tensor, y_data: Pointer, value: Pointer) -> None:
-    submit(thread, session, np.copyto, at(y, y_data).output, host_scalar(thread, value, y.dtype))
+    """For 16-bit tensors too a card reads a float, though the manual says otherwise."""
+    submit(thread, session, np.copyto, at(y, y_data).output, scalar_for(thread, value, y), "unsafe")
 
 
 @cudnn.entry
 def cudnnScaleTensor(thread: Thread, session: Handle, y: Tensor, y_data: Pointer, alpha: Pointer) -> None:
-    factor = Blend(thread, alpha, alpha, y).alpha
-    submit(thread, session, lambda values: np.copyto(values, factor * widened(values), "unsafe"), at(y, y_data).output)
+    factor = scalar_for(thread, alpha, y)
+
+    def scale(values: Values) -> None:
+        values[...] = factor * widened(values) if factor else 0
+
+    submit(thread, session, scale, at(y, y_data).output)

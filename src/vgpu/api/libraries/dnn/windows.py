@@ -48,6 +48,10 @@ class Windows:
         axes = zip(counts, window, steps.strides, steps.dilations, strict=True)
         self._extents = [(count - 1) * stride + (span - 1) * gap + 1 for count, span, stride, gap in axes]
 
+    def over_unpadded(self, sizes: Sequence[int]) -> Windows:
+        """The same windows over an input that has no padding."""
+        return Windows(self._steps._replace(padding=[0] * len(sizes)), sizes, self._window, self._counts)
+
     def _overlap(self) -> tuple[Index, Index]:
         """What the input and the padded input share, as an index into each."""
         inner, outer = [], []
