@@ -6,7 +6,7 @@ import numpy as np
 from calls import Device, Library, host, numbers, scalar
 
 dnn = Library("libcudnn.so.9", "cudnn")
-DOUBLE, CHANNELS_FIRST, SPATIAL = 1, 0, 1
+DOUBLE, CHANNELS_FIRST = 1, 0
 ALPHA, BETA = scalar(1.5, "f8"), scalar(0.5, "f8")
 WORKSPACE_BYTES = 1 << 24
 
@@ -51,7 +51,7 @@ def both_ways(handle, layer, options, x_shape, y_shape):
     x, y, dy, dx = tensor(*x_shape), tensor(*y_shape), tensor(*y_shape), tensor(*x_shape)
     one, zero = scalar(1, "f8"), scalar(0, "f8")
     getattr(dnn, f"{layer}Forward")(handle, *options, one, *x, zero, *y)
-    getattr(dnn, f"{layer}Backward")(handle, *options, ALPHA, *y, *dy, *(() if layer == "Softmax" else x), BETA, *dx)
+    getattr(dnn, f"{layer}Backward")(handle, *options, ALPHA, *y, *dy, *x, BETA, *dx)
     return np.concatenate([y[1].get().ravel(), dx[1].get().ravel()])
 
 

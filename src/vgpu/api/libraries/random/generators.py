@@ -16,11 +16,12 @@ from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Computation, vector
 from vgpu.api.libraries.random import sobol
 from vgpu.api.libraries.random.distributions import Distribution, normal
-from vgpu.api.libraries.random.sequences import DynamicXorwow, Mrg32k3a, Philox, SeededXorwow, Streams, Xorwow
+from vgpu.api.libraries.random.sequences import Mrg32k3a, Philox, SeededXorwow, Streams, Xorwow
 from vgpu.api.libraries.versions import nvidia_library, tell_version
 from vgpu.api.thread import Thread
 from vgpu.api.types import Double, Float, Int, Out, Pointer, Size, UInt, ULong, handle
 from vgpu.device.status import LibraryError, Status, require
+from vgpu.errors import Unsupported
 
 _TYPE_ERROR, _OUT_OF_RANGE, _LENGTH_NOT_MULTIPLE, _PREEXISTING_FAILURE = 103, 104, 105, 202
 # cuRAND has no status for "not supported", so that is its type error.
@@ -53,6 +54,7 @@ class Layout(NamedTuple):
 
     streams: type[Streams]
     size: float
+    has_normals: bool = True  # whether we know the order in which a card draws them
 
 
 def _layouts(streams: type[Streams], count: int) -> dict[int, Layout]:
@@ -61,7 +63,7 @@ def _layouts(streams: type[Streams], count: int) -> dict[int, Layout]:
 
 _XORWOW = _layouts(Xorwow, 4096) | {
     Ordering.SEEDED: Layout(SeededXorwow, 4096),
-    Ordering.DYNAMIC: Layout(DynamicXorwow, 64 / 3),
+    Ordering.DYNAMIC: Layout(Xorwow, 64 / 3, has_normals=False),
 }
 _MRG32K3A = _layouts(Mrg32k3a, 81920) | {
     Ordering.LEGACY: Layout(Mrg32k3a, 4096),
@@ -77,6 +79,7 @@ class Pseudo:
         self.on_host = on_host
         self.kind, self.count = layouts[Ordering.DEFAULT].streams, round(layouts[Ordering.DEFAULT].size)
         self.stream = self.seed = self.offset = 0
+        self._has_normals = True
         self.restart()
 
     def restart(self) -> None:
@@ -86,10 +89,11 @@ class Pseudo:
 
     def order(self, ordering: int, multiprocessors: int) -> None:
         require(ordering in self.layouts, "this generator has no such ordering")
-        kind, count = self.layouts[ordering]
+        kind, count, has_normals = self.layouts[ordering]
         if ordering == Ordering.DYNAMIC:
             require(not self.on_host, "a generator on the host has no dynamic ordering")
             count *= multiprocessors
+        self._has_normals = has_normals
         if (kind, round(count)) != (self.kind, self.count):
             self.kind, self.count = kind, round(count)
             self.restart()
@@ -100,6 +104,8 @@ class Pseudo:
         return self._take(self.kind.uniform[dtype], count)
 
     def normal(self, dtype: str, count: int, mean: float, deviation: float, logarithmic: bool) -> Fill:
+        if not self._has_normals:
+            raise Unsupported("normal numbers in XORWOW's dynamic ordering are not supported; choose another ordering")
         return self._take(normal(self.kind.uniform[dtype], mean, deviation, logarithmic), count)
 
     def _take(self, distribution: Distribution, count: int) -> Fill:

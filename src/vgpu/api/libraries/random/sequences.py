@@ -19,7 +19,7 @@ class Streams(abc.ABC):
 
     def __init__(self, count: int, seed: int, offset: int) -> None:
         self.count = count
-        self._place = offset
+        self._place = offset % (self.count * self.width)
 
     @abc.abstractmethod
     def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
@@ -28,23 +28,19 @@ class Streams(abc.ABC):
     def fill(self, distribution: Distribution, target: Values) -> None:
         per_place = distribution.outputs if self.width == 1 else 1
         words = distribution.words * max(self.width // distribution.outputs, 1)
-        done, in_a_round = 0, self._taking_part(distribution) * self.width
+        done = 0
         while done < len(target):
-            place = self._place % in_a_round
-            first, skipped = divmod(place, self.width)
-            places = min((len(target) - done) // per_place, in_a_round - place)
-            end = (place + places) // self.width
+            first, skipped = divmod(self._place, self.width)
+            places = min((len(target) - done) // per_place, self.count * self.width - self._place)
+            end = (self._place + places) // self.width
             # A turn that is not used up is taken again by the next call.
             if whole := end > first:
-                places = end * self.width - place
+                places = end * self.width - self._place
             drawn = self.draw(first, max(end, first + 1), words, advance=whole)
             values = distribution.make(drawn.reshape(-1, distribution.words)).reshape(-1)
             target[done : done + places * per_place] = values[skipped : skipped + places * per_place]
             done += places * per_place
-            self._place += places
-
-    def _taking_part(self, distribution: Distribution) -> int:
-        return self.count
+            self._place = (self._place + places) % (self.count * self.width)
 
     def _starts(self, offset: int) -> tuple[int, int]:
         """How many turns the offset gives every stream, and how many streams have had one more."""
@@ -123,16 +119,6 @@ class SeededXorwow(Xorwow):
 
     def _origins(self, seed: int) -> tuple[Values, Values]:
         return _seeded(np.uint64(seed) + np.arange(self.count, dtype=np.uint64) * 3133713)
-
-
-class DynamicXorwow(Xorwow):
-    """Twice as many streams take part in pairs of floats."""
-
-    def _origins(self, seed: int) -> tuple[Values, Values]:
-        return _spaced(2 * self.count, seed)
-
-    def _taking_part(self, distribution: Distribution) -> int:
-        return self.count * (2 if distribution.words == distribution.outputs == 2 else 1)
 
 
 class Philox(Streams):

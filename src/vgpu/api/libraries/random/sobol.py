@@ -27,7 +27,8 @@ def fill(make: Callable[[Values], Values], dimensions: int, bits: int, first: in
     """All of one dimension's numbers come before the next one's. The points are in the order of the Gray code."""
     vectors = direction_vectors(dimensions, bits)
     places = np.arange(len(target) // dimensions, dtype=vectors.dtype) + vectors.dtype.type(first % 2**bits)
-    codes, words = places ^ places >> 1, np.zeros((dimensions, len(places)), vectors.dtype)
+    codes = places ^ places >> 1
+    words: Values = np.zeros((dimensions, len(places)), vectors.dtype)
     for bit in range(int(codes.max(initial=0)).bit_length()):
         words ^= vectors[:, [bit]] * (codes >> bit & 1)
     target[...] = make(words.reshape(-1))
