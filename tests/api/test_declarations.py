@@ -17,8 +17,8 @@ from vgpu.api.cuda.graphs import abi as graph_abi
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.library import Library
 from vgpu.api.types import Double, Float, Int, KernelArguments, Out, Pointer
-from vgpu.device.kernels import LaunchAttributeId
 from vgpu.device.status import Status
+from vgpu.device.work.kernels import LaunchAttributeId
 from vgpu.shim import generate, listing
 from vgpu.shim.locate import shim_folder
 

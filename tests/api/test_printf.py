@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from vgpu.device.printf import format_packed
+from vgpu.device.services.printf import format_packed
 
 STRINGS = {64: b"text \xff"}
 

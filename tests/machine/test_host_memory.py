@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from vgpu.device import host_room
-from vgpu.device.host_room import Room
-from vgpu.device.residence import Residence
+from vgpu.device.memory import host_room
+from vgpu.device.memory.host_room import Room
+from vgpu.device.memory.residence import Residence
 from vgpu.device.status import DeviceError, Status
 from vgpu.settings import Settings
 

@@ -18,8 +18,8 @@ from collections.abc import Sequence
 from vgpu.api import protocol
 from vgpu.api.protocol import Order
 from vgpu.api.staging import SMALLEST_COPY, Staging
-from vgpu.device.address_space import MAP_FAILED, MAP_FIXED, PAGE, PRIVATE, view
 from vgpu.device.host import Span
+from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PAGE, PRIVATE, view
 from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.findings.records import Cause
 

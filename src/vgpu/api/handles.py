@@ -6,9 +6,9 @@ import itertools
 from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
 
 from vgpu.api.types import handle
-from vgpu.device.events import Event
 from vgpu.device.status import DeviceError, Status
-from vgpu.device.streams import Stream
+from vgpu.device.work.events import Event
+from vgpu.device.work.streams import Stream
 
 if TYPE_CHECKING:
     from vgpu.api.thread import Thread

@@ -6,13 +6,13 @@ import struct
 from typing import TYPE_CHECKING
 
 from vgpu.api.protocol import MAX_PAYLOAD, TICKET_SLOTS
-from vgpu.device.kernels import KernelWork, LaunchAttributeId, Shape, require_cluster, validate
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work.kernels import KernelWork, LaunchAttributeId, Shape, require_cluster, validate
 
 if TYPE_CHECKING:
     from vgpu.api.thread import Thread
-    from vgpu.device.modules import Function
-    from vgpu.device.streams import Stream
+    from vgpu.device.work.modules import Function
+    from vgpu.device.work.streams import Stream
 
 _PARAMETER = struct.Struct("<HH")
 

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from vgpu.api.handles import Handles
 from vgpu.api.types import handle
 from vgpu.device.memory import Allocation
-from vgpu.device.modules import Function, Image, Module
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work.modules import Function, Image, Module
 
 if TYPE_CHECKING:
     from vgpu.api.thread import Thread

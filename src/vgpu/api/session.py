@@ -20,9 +20,9 @@ from vgpu.settings import profile_of
 
 if TYPE_CHECKING:
     from vgpu.api.client import Client
-    from vgpu.device.kernels import KernelWork
-    from vgpu.device.streams import Stream
     from vgpu.device.system import System
+    from vgpu.device.work.kernels import KernelWork
+    from vgpu.device.work.streams import Stream
     from vgpu.machine.machine import Machine
     from vgpu.settings import Settings
 

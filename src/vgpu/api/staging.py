@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from vgpu.api.protocol import COPY_LIBRARY, Order
-from vgpu.device.address_space import MAP_FAILED, Backing
+from vgpu.device.memory.address_space import MAP_FAILED, Backing
 
 if TYPE_CHECKING:
     from vgpu.api.client import Channel, Client

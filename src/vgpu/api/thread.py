@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from vgpu.api.session import Session
     from vgpu.device.context import Context
     from vgpu.device.gpu import Gpu
-    from vgpu.device.streams import Stream
     from vgpu.device.system import System
+    from vgpu.device.work.streams import Stream
 
 T = TypeVar("T")
 NO_TICKET = (0, 0, b"")

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.checks.runtime.state import POLLS_KEPT, Run, WarpState
 from vgpu.checks.wording import kernel_name, position, shared_place
-from vgpu.device.copies import Copy
 from vgpu.device.diagnostics import ExplainedFault, describe, history
-from vgpu.device.events import Record, Wait
 from vgpu.device.memory import HOST_VISIBLE_KINDS, Kind
+from vgpu.device.work.copies import Copy
+from vgpu.device.work.events import Record, Wait
 from vgpu.engine.engine import variant_of
 from vgpu.findings.finding import Finding, Location
 from vgpu.ir.attributes import WINDOW_BYTES, WINDOWS, Space
@@ -23,8 +23,8 @@ from vgpu.runtime.state import State, Strand, ThreadBlock, Worker
 if TYPE_CHECKING:
     from vgpu.checks.passes.probes import Probes
     from vgpu.checks.shadow import Author
-    from vgpu.device.streams import Work
     from vgpu.device.system import System
+    from vgpu.device.work.streams import Work
     from vgpu.ir.module import Source
 
 LOOK_SECONDS, QUIET_SECONDS = 0.15, 1.0

@@ -15,13 +15,13 @@ from vgpu.checks.runtime import definedness
 from vgpu.checks.runtime.races import check_for_host
 from vgpu.checks.runtime.state import WRITES, BlockState, Probe, WarpState
 from vgpu.checks.shadow import Author, RunMemory, ShadowMemory
-from vgpu.device.copies import Copy, Extent, Fill, Place
-from vgpu.device.events import Record, Wait
-from vgpu.device.kernels import KernelWork
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.observer import Observer
-from vgpu.device.pools import Release
-from vgpu.device.streams import HostFunction, Stream, Work
+from vgpu.device.work.copies import Copy, Extent, Fill, Place
+from vgpu.device.work.events import Record, Wait
+from vgpu.device.work.kernels import KernelWork
+from vgpu.device.work.pools import Release
+from vgpu.device.work.streams import HostFunction, Stream, Work
 from vgpu.findings.records import Cause
 from vgpu.ir.attributes import Space
 

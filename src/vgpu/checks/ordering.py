@@ -7,10 +7,10 @@ import itertools
 from collections import deque
 from typing import TYPE_CHECKING
 
-from vgpu.device.events import Wait
+from vgpu.device.work.events import Wait
 
 if TYPE_CHECKING:
-    from vgpu.device.streams import Stream, Work
+    from vgpu.device.work.streams import Stream, Work
 
 Clock = dict[int, int]  # for each stream's slot, the position up to which its work is known to be done
 _REMEMBERED = 1 << 14  # items of one stream; what is older counts as done

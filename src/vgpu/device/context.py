@@ -7,20 +7,20 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import round_up
 from vgpu.device.host import CALLBACK_THREAD
 from vgpu.device.memory import GRANTED_KINDS
+from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Mark, Stream, Work
+from vgpu.device.work.streams import Mark, Stream, Work
 from vgpu.findings.records import Cause
 from vgpu.messages import say
 from vgpu.profiles.cuda_attributes import default_limits
 
 if TYPE_CHECKING:
-    from vgpu.device.events import Wait
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite
-    from vgpu.device.modules import Module
+    from vgpu.device.work.events import Wait
+    from vgpu.device.work.modules import Module
 
 STACK_ALIGNMENT = 16
 L2_SET_ASIDE_STEPS = 16

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device.kernels import KernelWork
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.services import AssertionFailed, BadHeapFree
+from vgpu.device.services.calls import AssertionFailed, BadHeapFree
 from vgpu.device.status import DeviceError, NotDone, Status
+from vgpu.device.work.kernels import KernelWork
 from vgpu.engine.launch import KernelFault
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
 from vgpu.findings.demangle import demangle
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from vgpu.device.context import Context
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite
-    from vgpu.device.streams import Work
     from vgpu.device.system import System
+    from vgpu.device.work.streams import Work
 
 NULL_PAGE = 1 << 16
 

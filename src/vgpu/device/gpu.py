@@ -8,17 +8,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vgpu.compiler.activity import compiling
-from vgpu.device.address_space import HUGE_PAGE, round_up
 from vgpu.device.context import Context
-from vgpu.device.health import Health
+from vgpu.device.injector import Health
+from vgpu.device.memory.address_space import HUGE_PAGE, round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.engine.launch import EngineOptions, Hardware
 from vgpu.runtime.codes import Order
 
 if TYPE_CHECKING:
     from vgpu.device.graphs.memory import GraphMemory
-    from vgpu.device.pools import MemoryPool
     from vgpu.device.system import System
+    from vgpu.device.work.pools import MemoryPool
     from vgpu.engine.engine import Engine
     from vgpu.profiles import Profile
 

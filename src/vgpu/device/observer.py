@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from vgpu.device.context import Context
     from vgpu.device.host import CallSite
     from vgpu.device.memory import Allocation
-    from vgpu.device.streams import Stream, Work
+    from vgpu.device.work.streams import Stream, Work
 
 
 class Observer:

@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from vgpu.device.graphs.capture import Capture, Mode
     from vgpu.device.host import CallSite, Host
     from vgpu.device.host_symbols import HostSymbols
+    from vgpu.device.memory.registration import Registrations
+    from vgpu.device.memory.virtual_memory import VirtualMemory
     from vgpu.device.observer import Observer
-    from vgpu.device.registration import Registrations
-    from vgpu.device.streams import Stream
-    from vgpu.device.virtual_memory import VirtualMemory
+    from vgpu.device.work.streams import Stream
     from vgpu.engine.instrumentation import Instrument, Supervisor
     from vgpu.findings.collector import Findings
     from vgpu.findings.finding import Finding
@@ -76,7 +76,7 @@ class System:
 
     @cached_property
     def registrations(self) -> Registrations:
-        from vgpu.device.registration import Registrations
+        from vgpu.device.memory.registration import Registrations
 
         return Registrations(self)
 
@@ -92,7 +92,7 @@ class System:
 
     @cached_property
     def virtual_memory(self) -> VirtualMemory:
-        from vgpu.device.virtual_memory import VirtualMemory
+        from vgpu.device.memory.virtual_memory import VirtualMemory
 
         return VirtualMemory(self)
 

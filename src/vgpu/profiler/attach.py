@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from vgpu.device.context import Limit
-from vgpu.device.copies import Copy, Fill, Place
-from vgpu.device.kernels import KernelWork, Origin
 from vgpu.device.observer import Observer
-from vgpu.device.streams import Stream, Work
+from vgpu.device.work.copies import Copy, Fill, Place
+from vgpu.device.work.kernels import KernelWork, Origin
+from vgpu.device.work.streams import Stream, Work
 from vgpu.findings.journal import Writer
 from vgpu.ir.notes import Notes
 from vgpu.messages import say, say_once

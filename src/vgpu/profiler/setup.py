@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from vgpu.device.modules import ASSUMED_REGISTERS
+from vgpu.device.work.modules import ASSUMED_REGISTERS
 from vgpu.engine.launch import Launch
 from vgpu.profiler.costs import Rates
 from vgpu.profiles import occupancy

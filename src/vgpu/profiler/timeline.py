@@ -6,13 +6,13 @@ import time
 from collections import deque
 from weakref import WeakKeyDictionary
 
-from vgpu.device.copies import Copy, Fill
-from vgpu.device.events import Record, Wait
 from vgpu.device.host import CallSite
-from vgpu.device.kernels import KernelWork
 from vgpu.device.memory import Memory
 from vgpu.device.observer import Observer
-from vgpu.device.streams import LONGEST_BACKLOG, HostFunction, Stream, Work
+from vgpu.device.work.copies import Copy, Fill
+from vgpu.device.work.events import Record, Wait
+from vgpu.device.work.kernels import KernelWork
+from vgpu.device.work.streams import LONGEST_BACKLOG, HostFunction, Stream, Work
 from vgpu.profiler.costs import Rates
 from vgpu.profiler.host_time import host
 

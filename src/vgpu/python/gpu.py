@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 
 from vgpu import settings as configuration
 from vgpu.api.cuda.images import image_of
-from vgpu.device import modules
 from vgpu.device.context import Context
-from vgpu.device.copies import Copy, Extent, Region
 from vgpu.device.host import CallSite
-from vgpu.device.kernels import KernelWork, Shape, validate
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.status import DeviceError
+from vgpu.device.work import modules
+from vgpu.device.work.copies import Copy, Extent, Region
+from vgpu.device.work.kernels import KernelWork, Shape, validate
 from vgpu.engine.launch import KernelFault
 from vgpu.errors import VgpuError
 from vgpu.findings import finding as findings

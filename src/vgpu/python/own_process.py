@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from vgpu import checks
-from vgpu.device.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, map_memory
 from vgpu.device.host import Span
+from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, map_memory
 from vgpu.device.system import System
 from vgpu.errors import Unsupported
 from vgpu.findings.collector import Findings

@@ -17,10 +17,10 @@ from vgpu.api.cuda.textures.handles import find_array
 from vgpu.api.handles import StreamHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Ref, Size
-from vgpu.device.arrays import Array, element_size
-from vgpu.device.copies import Copy, Extent, Region
 from vgpu.device.status import Status, require
-from vgpu.device.streams import Stream
+from vgpu.device.work.arrays import Array, element_size
+from vgpu.device.work.copies import Copy, Extent, Region
+from vgpu.device.work.streams import Stream
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from vgpu.api.handles import find_stream
 from vgpu.api.thread import Thread
 from vgpu.api.types import handle
-from vgpu.device.streams import Stream
+from vgpu.device.work.streams import Stream
 
 
 def _live_stream(thread: Thread, value: int) -> Stream:

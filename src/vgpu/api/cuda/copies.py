@@ -11,12 +11,12 @@ from vgpu.api.cuda.waiting import Queue, pair, start
 from vgpu.api.registry import VariableHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Ref, Size
-from vgpu.device.arrays import element_size
-from vgpu.device.copies import Copy, Extent, Region
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Allocation
 from vgpu.device.status import Status, require
-from vgpu.device.streams import Stream
+from vgpu.device.work.arrays import element_size
+from vgpu.device.work.copies import Copy, Extent, Region
+from vgpu.device.work.streams import Stream
 
 TO_DEVICE = (Direction.HOST_TO_DEVICE, Direction.DEVICE_TO_DEVICE)
 FROM_DEVICE = (Direction.DEVICE_TO_HOST, Direction.DEVICE_TO_DEVICE)

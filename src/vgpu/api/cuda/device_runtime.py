@@ -13,17 +13,18 @@ from vgpu.api.cuda.abi import Copy3D, Direction, FunctionAttributes, PitchedPoin
 from vgpu.api.cuda.copies import box, rows
 from vgpu.api.cuda.errors import UNRECOGNIZED, statuses
 from vgpu.api.handles import new_handle
-from vgpu.device import kernels, services
-from vgpu.device.address_space import view
 from vgpu.device.context import Context
-from vgpu.device.copies import Copy, Extent, Fill, Region
-from vgpu.device.kernels import Shape
 from vgpu.device.memory import Kind
-from vgpu.device.modules import Function, Image
-from vgpu.device.occupancy import resident_blocks
-from vgpu.device.offspring import ChildKernel
+from vgpu.device.memory.address_space import view
+from vgpu.device.services import calls as services
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Work
+from vgpu.device.work import kernels
+from vgpu.device.work.children import ChildKernel
+from vgpu.device.work.copies import Copy, Extent, Fill, Region
+from vgpu.device.work.kernels import Shape
+from vgpu.device.work.modules import Function, Image
+from vgpu.device.work.occupancy import resident_blocks
+from vgpu.device.work.streams import Work
 from vgpu.engine.launch import HostCall
 from vgpu.errors import Unsupported
 from vgpu.ir.module import Dim3

@@ -8,8 +8,8 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import EventHandle, StreamHandle, events
 from vgpu.api.thread import Thread
 from vgpu.api.types import Float, Out, Pointer
-from vgpu.device.events import Event
 from vgpu.device.status import require
+from vgpu.device.work.events import Event
 
 BLOCKING, DISABLE_TIMING, INTERPROCESS = 1, 2, 4
 EVENT_FLAGS = {
@@ -33,7 +33,7 @@ def cudaEventCreateWithFlags(thread: Thread, created: Out[Pointer], flags: Event
     timed, interprocess = not flags & DISABLE_TIMING, bool(flags & INTERPROCESS)
     require(not (timed and interprocess), "an event that is shared cannot take the time")
     if interprocess:
-        from vgpu.device.interprocess import SharedEvent
+        from vgpu.device.work.interprocess import SharedEvent
 
         return created.set(event_handle(SharedEvent(thread.context)))
     created.set(event_handle(Event(thread.context, timed, bool(flags & BLOCKING))))

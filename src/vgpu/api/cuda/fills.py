@@ -7,8 +7,8 @@ from vgpu.api.cuda.waiting import Queue, pair, start
 from vgpu.api.library import Library
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Pointer, Size, UInt
-from vgpu.device.copies import Extent, Fill, Region
 from vgpu.device.status import require
+from vgpu.device.work.copies import Extent, Fill, Region
 
 
 def make_fill(thread: Thread, address: int, pitch: int, value: int, size: int, width: int, height: int) -> Fill | None:

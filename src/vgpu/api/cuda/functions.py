@@ -14,10 +14,10 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.registry import FunctionHandle, find_function, function_in, functions
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size
-from vgpu.device import kernels, occupancy
-from vgpu.device.kernels import Shape
-from vgpu.device.modules import Function
 from vgpu.device.status import Status, require
+from vgpu.device.work import kernels, occupancy
+from vgpu.device.work.kernels import Shape
+from vgpu.device.work.modules import Function
 from vgpu.ir.module import Signature
 
 CARVEOUT = Choice("carve-out, which is a percentage or -1", numbers(range(-1, 101)))

@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vgpu.binaries import elf
-from vgpu.device.modules import Image, Resources
 from vgpu.device.status import DeviceError, NotDone, Status
+from vgpu.device.work.modules import Image, Resources
 from vgpu.errors import InvalidCode
 from vgpu.findings.records import Cause
 from vgpu.ptx import choice, cubin, fatbin, lto

@@ -14,10 +14,10 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import EventHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref
-from vgpu.device import interprocess
-from vgpu.device.interprocess import SharedEvent
-from vgpu.device.pools import MemoryPool
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work import interprocess
+from vgpu.device.work.interprocess import SharedEvent
+from vgpu.device.work.pools import MemoryPool
 from vgpu.memfd import memfd_create
 
 OpenFlags = Annotated[int, Flags("flags", {1: "cudaIpcMemLazyEnablePeerAccess"})]

@@ -15,9 +15,9 @@ from vgpu.api.cuda.devices import HIGHEST_PRIORITY, LOWEST_PRIORITY, attributes_
 from vgpu.api.cuda.events import EXTERNAL
 from vgpu.api.handles import events
 from vgpu.api.thread import Thread
-from vgpu.device.kernels import LaunchAttributeId as Id
-from vgpu.device.kernels import Shape
 from vgpu.device.status import Status, require
+from vgpu.device.work.kernels import LaunchAttributeId as Id
+from vgpu.device.work.kernels import Shape
 from vgpu.errors import Unsupported
 
 Check = Callable[[Thread, bytes], bytes | None]  # it may give another value to keep

@@ -11,11 +11,11 @@ from vgpu.api.launching import launch
 from vgpu.api.registry import FunctionHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Dim3, KernelArguments, Pointer, Ref, Size
-from vgpu.device.events import Event
 from vgpu.device.graphs.edges import PROGRAMMATIC_EDGE, PROGRAMMATIC_START_EDGE, START_EDGE
-from vgpu.device.kernels import LaunchAttributeId, Shape
-from vgpu.device.modules import Function
 from vgpu.device.status import Status, require
+from vgpu.device.work.events import Event
+from vgpu.device.work.kernels import LaunchAttributeId, Shape
+from vgpu.device.work.modules import Function
 
 SIZES = (LaunchAttributeId.CLUSTER_DIMENSION, LaunchAttributeId.PREFERRED_CLUSTER_DIMENSION)  # all 0 is as if not given
 

@@ -10,8 +10,8 @@ from vgpu.api.handles import Handles, new_handle
 from vgpu.api.registry import Binary, kernels
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt
-from vgpu.device.modules import Module
 from vgpu.device.status import Status, require
+from vgpu.device.work.modules import Module
 
 # The code is always copied, so it does not matter whether the program keeps its own.
 LIBRARY_OPTION = Choice(

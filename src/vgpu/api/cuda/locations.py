@@ -7,8 +7,8 @@ from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.abi import LocationType, MemoryLocation
 from vgpu.api.thread import Thread
 from vgpu.device.gpu import Gpu
+from vgpu.device.memory.virtual_memory import NO_ACCESS, READ, READ_WRITE
 from vgpu.device.status import Status, require
-from vgpu.device.virtual_memory import NO_ACCESS, READ, READ_WRITE
 
 DEVICE, HOST, NODE, THIS_NODE = list(LocationType)[1:]
 NOWHERE = LocationType.NONE

@@ -16,10 +16,10 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import StreamHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Pointer, Ref, Size
-from vgpu.device.advice import Advice
 from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory.advice import Advice
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Stream
+from vgpu.device.work.streams import Stream
 
 CPU, NOWHERE = -1, -2
 ATTACH_SINGLE = 4

@@ -10,10 +10,10 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.registry import VariableHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Ref, Size, UInt
-from vgpu.device import frees
-from vgpu.device.address_space import round_up
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
+from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work import frees
 
 PITCH_ALIGNMENT = 512
 ATTACH_GLOBAL, ATTACH_HOST = 1, 2

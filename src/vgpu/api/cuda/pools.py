@@ -23,12 +23,12 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.handles import Handles, StreamHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, handle
-from vgpu.device import frees
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Kind
-from vgpu.device.pools import MemoryPool
+from vgpu.device.memory.virtual_memory import READ, READ_WRITE
 from vgpu.device.status import Status, require
-from vgpu.device.virtual_memory import READ, READ_WRITE
+from vgpu.device.work import frees
+from vgpu.device.work.pools import MemoryPool
 from vgpu.errors import Unsupported
 
 # The pool's field for each attribute. The high marks can only be reset.

@@ -4,8 +4,8 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.registry import Binary, binaries, function_handle, function_in, kernels, variables
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, UInt
-from vgpu.device.modules import Image
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work.modules import Image
 
 
 @runtime.entry("__cudaRegisterFatBinary", deferred=True)

@@ -14,7 +14,7 @@ from vgpu.api.launching import attributes_of_stream
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, UInt, ULong
 from vgpu.device.status import require
-from vgpu.device.streams import HostFunction
+from vgpu.device.work.streams import HostFunction
 
 NON_BLOCKING = 1
 

@@ -8,8 +8,8 @@ from vgpu.api.handles import find_stream
 from vgpu.api.library import Function, Library
 from vgpu.api.thread import Thread
 from vgpu.api.types import handle
-from vgpu.device.copies import Copy, Fill
-from vgpu.device.streams import Stream
+from vgpu.device.work.copies import Copy, Fill
+from vgpu.device.work.streams import Stream
 
 Queue = Annotated[Stream | None, handle(find_stream)]  # None in the call that may wait
 

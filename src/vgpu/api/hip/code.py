@@ -8,10 +8,10 @@ from vgpu.api.hip.library import hip
 from vgpu.api.registry import Binary, binaries, kernels, variables
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Size, Text, UInt
-from vgpu.device.address_space import view
 from vgpu.device.memory import Kind
-from vgpu.device.modules import Image, Module, Resources
+from vgpu.device.memory.address_space import view
 from vgpu.device.status import DeviceError, NotDone, Status
+from vgpu.device.work.modules import Image, Module, Resources
 from vgpu.errors import InvalidCode
 from vgpu.findings.records import Cause
 

@@ -9,10 +9,10 @@ from vgpu.api.launching import launch
 from vgpu.api.registry import FunctionHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Dim3, Out, Pointer, Size, Text, UInt
-from vgpu.device.kernels import Shape
-from vgpu.device.modules import Function
 from vgpu.device.status import Status
-from vgpu.device.streams import Stream
+from vgpu.device.work.kernels import Shape
+from vgpu.device.work.modules import Function
+from vgpu.device.work.streams import Stream
 
 borrow(
     """

@@ -13,9 +13,9 @@ from vgpu.api.hip.abi import PointerAttributes
 from vgpu.api.hip.library import borrow, hip, version_of
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Size, UInt
-from vgpu.device import frees
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work import frees
 
 COHERENT, NON_COHERENT = 1 << 30, 1 << 31
 SIGNAL_MEMORY = 2

@@ -11,9 +11,9 @@ from vgpu.api.hip.library import borrow, hip
 from vgpu.api.registry import FunctionHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Size, Text, UInt
-from vgpu.device.kernels import Shape
-from vgpu.device.modules import Module
 from vgpu.device.status import Status, require
+from vgpu.device.work.kernels import Shape
+from vgpu.device.work.modules import Module
 from vgpu.errors import Unsupported
 
 _EXTENDED_PARAMETERS = "P18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"

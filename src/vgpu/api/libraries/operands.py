@@ -9,10 +9,10 @@ import numpy as np
 
 from vgpu.api.libraries.elements import COMPLEX_BYTES, Dtype, Values, widened
 from vgpu.api.thread import Thread
-from vgpu.device.address_space import view
 from vgpu.device.host import CallSite, Span
+from vgpu.device.memory.address_space import view
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Stream, Touch, Work
+from vgpu.device.work.streams import Stream, Touch, Work
 
 POINTER = np.dtype("u8")
 _MOST_PIECES = 1 << 14

@@ -6,19 +6,19 @@ import enum
 import itertools
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-from vgpu.device.copies import Copy, Fill
 from vgpu.device.graphs.edges import PLAIN_EDGE, PROGRAMMATIC_EDGE
 from vgpu.device.graphs.graph import Dependencies, Graph, Node, NodeType
 from vgpu.device.graphs.memory import BlockWork, free_work
-from vgpu.device.kernels import KernelWork, LaunchAttributeId
-from vgpu.device.memory_operations import MemoryOperations
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import HostFunction, Stream, Work
+from vgpu.device.work.copies import Copy, Fill
+from vgpu.device.work.kernels import KernelWork, LaunchAttributeId
+from vgpu.device.work.memory_operations import MemoryOperations
+from vgpu.device.work.streams import HostFunction, Stream, Work
 
 if TYPE_CHECKING:
-    from vgpu.device.events import Event
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite
+    from vgpu.device.work.events import Event
 
 _NODE_TYPES: dict[type[Work], NodeType] = {
     Copy: NodeType.COPY,

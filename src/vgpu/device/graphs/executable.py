@@ -7,7 +7,6 @@ import threading
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from vgpu.device.events import Record, Wait, recorded
 from vgpu.device.graphs.capture import EventWork
 from vgpu.device.graphs.conditions import BODY_TYPES, Conditional
 from vgpu.device.graphs.graph import MEMORY_TYPES, Graph, InstantiationError, Nested, Node, NodeType, Outcome
@@ -15,7 +14,8 @@ from vgpu.device.graphs.memory import Block, BlockWork
 from vgpu.device.graphs.plan import Plan, Step, all_steps, plan_of
 from vgpu.device.graphs.updates import UpdateError, as_updated, check_change, pairs
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Stream, Task, Work
+from vgpu.device.work.events import Record, Wait, recorded
+from vgpu.device.work.streams import Stream, Task, Work
 
 if TYPE_CHECKING:
     from vgpu.device.graphs.user_objects import UserObject

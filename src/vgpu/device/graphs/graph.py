@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from vgpu.device.graphs.edges import PLAIN_EDGE, PROGRAMMATIC_EDGE, PROGRAMMATIC_START_EDGE, START_EDGE
-from vgpu.device.kernels import KernelWork
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Work
+from vgpu.device.work.kernels import KernelWork
+from vgpu.device.work.streams import Work
 
 if TYPE_CHECKING:
     from vgpu.device.graphs.capture import Capture

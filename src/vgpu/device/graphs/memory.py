@@ -7,11 +7,11 @@ import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import round_up
 from vgpu.device.graphs.graph import Graph, NodeType, NodeWork
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.pools import GROWTH_BYTES
+from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work.pools import GROWTH_BYTES
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu

@@ -6,15 +6,15 @@ import copy
 import enum
 from collections.abc import Iterator
 
-from vgpu.device.copies import Copy, Fill
 from vgpu.device.graphs.conditions import Branching, Conditional
 from vgpu.device.graphs.graph import Node
 from vgpu.device.graphs.plan import Plan, Step
-from vgpu.device.kernels import KernelWork, LaunchAttributeId, is_made_of
 from vgpu.device.memory import Kind
-from vgpu.device.memory_operations import MemoryOperations
 from vgpu.device.status import DeviceError, Status
-from vgpu.device.streams import Stream, Work
+from vgpu.device.work.copies import Copy, Fill
+from vgpu.device.work.kernels import KernelWork, LaunchAttributeId, is_made_of
+from vgpu.device.work.memory_operations import MemoryOperations
+from vgpu.device.work.streams import Stream, Work
 from vgpu.messages import say_once
 
 

@@ -13,8 +13,8 @@ from vgpu.api.handles import EventHandle, Handles, StreamHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt, ULong, handle
 from vgpu.device.context import Context
-from vgpu.device.events import Event, Wait, recorded
 from vgpu.device.status import Status, require
+from vgpu.device.work.events import Event, Wait, recorded
 from vgpu.errors import Unsupported
 from vgpu.machine import identity
 

@@ -10,8 +10,8 @@ from vgpu.api.cuda.textures.handles import find_array
 from vgpu.api.cuda.waiting import Queue, pair, start
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Ref, Size
-from vgpu.device.copies import Copy, Extent, Region
 from vgpu.device.status import require
+from vgpu.device.work.copies import Copy, Extent, Region
 
 MEMORY_TYPE = Choice("memory type", numbers(MemoryType))
 

@@ -16,12 +16,12 @@ from vgpu.api.launching import launch, read_parameters
 from vgpu.api.registry import FunctionHandle, function_in
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, KernelArguments, Out, Pointer, Ref, Size, UInt, handle
-from vgpu.device import occupancy
 from vgpu.device.context import Context
 from vgpu.device.gpu import Gpu
-from vgpu.device.kernels import Shape
-from vgpu.device.modules import Function
 from vgpu.device.status import Status, require
+from vgpu.device.work import occupancy
+from vgpu.device.work.kernels import Shape
+from vgpu.device.work.modules import Function
 from vgpu.ir.module import Signature
 
 END, BUFFER, BUFFER_SIZE = range(3)

@@ -10,9 +10,9 @@ from vgpu.api.handles import Handles
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt, handle
 from vgpu.binaries import elf
-from vgpu.device.modules import Image
-from vgpu.device.services import SERVICES
+from vgpu.device.services.calls import SERVICES
 from vgpu.device.status import Status, require
+from vgpu.device.work.modules import Image
 from vgpu.errors import InvalidCode
 from vgpu.ptx import choice, cubin, fatbin, objects
 from vgpu.ptx.validation import check_handwritten, complete

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from vgpu.api.accepted import Choice, numbers
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Ref
-from vgpu.device.address_space import round_up
+from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import InvalidCode, Unsupported
 from vgpu.ptx.limits import Limits

@@ -11,10 +11,10 @@ from vgpu.api.cuda.driver.contexts import context_handle
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt
-from vgpu.device.address_space import HUGE_PAGE, round_up
 from vgpu.device.memory import GRANTED_KINDS, HOST_KINDS, HOST_VISIBLE_KINDS, Allocation, Kind
+from vgpu.device.memory.address_space import HUGE_PAGE, round_up
+from vgpu.device.memory.virtual_memory import NO_ACCESS, READ, READ_WRITE
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.virtual_memory import NO_ACCESS, READ, READ_WRITE
 
 share(memory.cudaMemGetInfo, "cuMemGetInfo_v2")
 share(memory.cudaFree, "cuMemFree_v2")

@@ -14,8 +14,8 @@ from vgpu.api.handles import Handles
 from vgpu.api.registry import FunctionHandle, function_handle, functions, kernels
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt, handle
-from vgpu.device.modules import Module
 from vgpu.device.status import Status, require
+from vgpu.device.work.modules import Module
 
 EAGER_LOADING, LAZY_LOADING = 1, 2
 

@@ -11,8 +11,8 @@ from vgpu.api.handles import StreamHandle
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Ref, UInt, ULong
 from vgpu.device.memory import Kind
-from vgpu.device.memory_operations import MemoryOperations, Operation, Test
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work.memory_operations import MemoryOperations, Operation, Test
 
 MOST_OPERATIONS = 255
 FLUSH = 1 << 30

@@ -22,8 +22,8 @@ from vgpu.api.handles import Handles
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong, handle
 from vgpu.device.gpu import Gpu
+from vgpu.device.memory.virtual_memory import GRANULARITY, NO_ACCESS, Physical
 from vgpu.device.status import Status, require
-from vgpu.device.virtual_memory import GRANULARITY, NO_ACCESS, Physical
 
 Granularity = Annotated[int, Choice("granularity", numbers(range(2)))]  # the least and the best are the same
 

@@ -22,7 +22,7 @@ from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong
 from vgpu.device.graphs.capture import Capture, Mode
 from vgpu.device.graphs.graph import Graph
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Stream
+from vgpu.device.work.streams import Stream
 
 NOT_CAPTURING, ACTIVE, INVALIDATED = range(3)
 

@@ -16,8 +16,8 @@ from vgpu.api.registry import function_handle, function_in, has_stub
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer
 from vgpu.device.graphs.graph import Node, NodeType
-from vgpu.device.kernels import KernelWork, LaunchAttributeId, Shape, validate
 from vgpu.device.status import Status, require
+from vgpu.device.work.kernels import KernelWork, LaunchAttributeId, Shape, validate
 
 KERNEL_BYTES = ctypes.sizeof(abi.KernelParameters)
 

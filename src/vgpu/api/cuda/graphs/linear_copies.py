@@ -10,9 +10,9 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.registry import find_variable
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Ref, Size
-from vgpu.device.copies import Copy
 from vgpu.device.graphs.graph import NodeType
 from vgpu.device.status import require
+from vgpu.device.work.copies import Copy
 
 
 def _between(thread: Thread, to: int, source: int, size: int, direction: int) -> Copy:

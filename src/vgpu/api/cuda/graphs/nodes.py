@@ -24,9 +24,9 @@ from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong
 from vgpu.device.graphs.executable import Executable
 from vgpu.device.graphs.graph import MEMORY_TYPES, Nested, Node, NodeType, check_edge
-from vgpu.device.kernels import KernelWork
 from vgpu.device.status import Status, require
-from vgpu.device.streams import Work
+from vgpu.device.work.kernels import KernelWork
+from vgpu.device.work.streams import Work
 
 UNION_OFFSET = COPY_OFFSET = 16  # in cudaGraphNodeParams, and in its member for copies
 GIVEN_BY_VALUE = (NodeType.CHILD, NodeType.WAIT_EVENT, NodeType.RECORD_EVENT, NodeType.FREE)

@@ -19,9 +19,9 @@ from vgpu.device.graphs.capture import EventWork
 from vgpu.device.graphs.conditions import Branching, Condition, Conditional
 from vgpu.device.graphs.graph import Nested, Node, NodeType
 from vgpu.device.graphs.memory import BlockWork, free_work
-from vgpu.device.memory_operations import MemoryOperations
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import HostFunction, Work
+from vgpu.device.work.memory_operations import MemoryOperations
+from vgpu.device.work.streams import HostFunction, Work
 from vgpu.errors import Unsupported
 
 POSIX_DESCRIPTOR = 1

@@ -6,8 +6,8 @@ from typing import Any
 
 from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.abi import c_pointer
-from vgpu.device.arrays import Format
 from vgpu.device.status import Status, require
+from vgpu.device.work.arrays import Format
 from vgpu.errors import Unsupported
 from vgpu.ir.images import Numeric
 

@@ -11,9 +11,9 @@ from vgpu.api.cuda.textures.abi import FORMAT_CODE, Array3DDescription, ArrayDes
 from vgpu.api.cuda.textures.handles import ArrayHandle, MipmapHandle, arrays, find_array, mipmaps
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Ref, Size, UInt
-from vgpu.device import arrays as device_arrays
-from vgpu.device.arrays import Format, Shape
 from vgpu.device.status import require
+from vgpu.device.work import arrays as device_arrays
+from vgpu.device.work.arrays import Format, Shape
 
 ARRAY_FLAGS = Flags(
     "flags of an array",

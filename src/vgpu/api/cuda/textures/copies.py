@@ -8,9 +8,9 @@ from vgpu.api.cuda.textures.handles import ArrayHandle
 from vgpu.api.cuda.waiting import Queue, pair, start
 from vgpu.api.thread import Thread
 from vgpu.api.types import Pointer, Size
-from vgpu.device.copies import Extent, Region
 from vgpu.device.status import Status, require
-from vgpu.device.streams import Stream
+from vgpu.device.work.copies import Extent, Region
+from vgpu.device.work.streams import Stream
 
 _BETWEEN = (Direction.DEVICE_TO_DEVICE,)
 

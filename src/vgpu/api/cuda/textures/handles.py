@@ -5,8 +5,8 @@ from typing import Annotated
 from vgpu.api.handles import Handles
 from vgpu.api.thread import Thread
 from vgpu.api.types import handle
-from vgpu.device.arrays import Array
 from vgpu.device.status import Status, require
+from vgpu.device.work.arrays import Array
 
 arrays: Handles[Array] = Handles("array")
 mipmaps: Handles[list[Array]] = Handles("mipmapped array")

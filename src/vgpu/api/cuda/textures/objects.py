@@ -9,11 +9,11 @@ from vgpu.api.cuda.textures.abi import ResourceType, ViewDescription
 from vgpu.api.cuda.textures.handles import find_array, mipmaps
 from vgpu.api.thread import Thread
 from vgpu.api.types import Out, Pointer, Ref, ULong, handle
-from vgpu.device import textures
-from vgpu.device.arrays import Format, Shape
 from vgpu.device.memory import Allocation
 from vgpu.device.status import Status, require
-from vgpu.device.textures import Resource, Sampling, View
+from vgpu.device.work import textures
+from vgpu.device.work.arrays import Format, Shape
+from vgpu.device.work.textures import Resource, Sampling, View
 from vgpu.ir.images import Numeric
 
 # The driver's flags

@@ -8,9 +8,9 @@ from vgpu.api.libraries.blas.library import Result, cublas, hipblas, refusal
 from vgpu.api.libraries.calls import Count
 from vgpu.api.thread import Thread
 from vgpu.api.types import Long, Pointer
-from vgpu.device.copies import Copy, Extent, Region
 from vgpu.device.status import require
-from vgpu.device.streams import Stream
+from vgpu.device.work.copies import Copy, Extent, Region
+from vgpu.device.work.streams import Stream
 
 
 def _both_ways(stem: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -16,11 +16,11 @@ from vgpu.api.libraries.nccl.post import Channel, Mailbox
 from vgpu.api.library import Library
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, handle
-from vgpu.device import frees
 from vgpu.device.context import Context
-from vgpu.device.events import Event
 from vgpu.device.memory import Kind
 from vgpu.device.status import LibraryError, Status, require
+from vgpu.device.work import frees
+from vgpu.device.work.events import Event
 
 VERSION = 22809
 CUDA_ERROR, INTERNAL_ERROR, INVALID_ARGUMENT, INVALID_USAGE, REMOTE_ERROR = 1, 3, 4, 5, 6

@@ -25,7 +25,7 @@ from vgpu.api.libraries.operands import Array, Computation, host_scalar, vector
 from vgpu.api.thread import Thread
 from vgpu.api.types import Int, Out, Pointer, Size
 from vgpu.device.status import LibraryError, require
-from vgpu.device.streams import Stream
+from vgpu.device.work.streams import Stream
 
 FIRST_WITH_FP8 = 9  # the major compute capability
 MADE_OPERATORS = range(len(OPERATORS), 1 << 31)

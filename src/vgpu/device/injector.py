@@ -6,14 +6,14 @@ import struct
 import time
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import view
+from vgpu.device.memory.address_space import view
 from vgpu.device.status import DeviceError, Status
 from vgpu.machine.faults import THROTTLED_SPEED, Armed, GpuFaults
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context
-    from vgpu.device.copies import Copy
     from vgpu.device.gpu import Gpu
+    from vgpu.device.work.copies import Copy
     from vgpu.engine.launch import Launch
 
 _FATAL = {

@@ -9,9 +9,9 @@ import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device.arrays import FACES, Array, Flags, Format, Shape, widest_buffer
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.status import Status, require
+from vgpu.device.work.arrays import FACES, Array, Flags, Format, Shape, widest_buffer
 from vgpu.ir.images import ONE, SURFACE, TEXTURE, Addressing, Image, Numeric
 from vgpu.profiles.cuda_attributes import by_name
 

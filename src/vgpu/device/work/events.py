@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Mark, Stream, Work
+from vgpu.device.work.streams import Mark, Stream, Work
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context

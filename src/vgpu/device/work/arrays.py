@@ -6,11 +6,11 @@ import enum
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device import frees
-from vgpu.device.address_space import round_up
-from vgpu.device.copies import Extent, Region
 from vgpu.device.memory import Kind
+from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import require
+from vgpu.device.work import frees
+from vgpu.device.work.copies import Extent, Region
 from vgpu.ir.images import Numeric
 from vgpu.profiles.cuda_attributes import by_name
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device.address_space import view
 from vgpu.device.context import CachePreference
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.services import Services, services_for
+from vgpu.device.memory.address_space import view
+from vgpu.device.services.calls import Services, services_for
 from vgpu.device.status import DeviceError, Status
 from vgpu.engine.launch import LoadedKernel
 from vgpu.errors import InvalidCode

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ctypes
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device.address_space import PAGE, round_up, view
 from vgpu.device.memory import HOST_KINDS, HOST_VISIBLE_KINDS, Kind
+from vgpu.device.memory.address_space import PAGE, round_up, view
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Stream, Work
+from vgpu.device.work.streams import Stream, Work
 
 if TYPE_CHECKING:
     from vgpu.device.host import CallSite, Span

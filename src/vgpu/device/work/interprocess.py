@@ -13,11 +13,11 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device.address_space import PAGE, Backing, round_up, view
-from vgpu.device.events import Event
 from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory.address_space import PAGE, Backing, round_up, view
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Stream, Task
+from vgpu.device.work.events import Event
+from vgpu.device.work.streams import Stream, Task
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context

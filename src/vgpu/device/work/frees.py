@@ -6,15 +6,15 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.pools import Release
 from vgpu.device.status import DeviceError, Status
-from vgpu.device.streams import Mark
+from vgpu.device.work.pools import Release
+from vgpu.device.work.streams import Mark
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context
     from vgpu.device.host import CallSite
-    from vgpu.device.streams import Stream
     from vgpu.device.system import System
+    from vgpu.device.work.streams import Stream
 
 DEVICE_KINDS = (Kind.DEVICE, Kind.MANAGED)
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import round_up
 from vgpu.device.context import Limit
-from vgpu.device.kernels import KernelWork
 from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import Status, require
+from vgpu.device.work.kernels import KernelWork
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context
-    from vgpu.device.streams import Stream, Work
+    from vgpu.device.work.streams import Stream, Work
     from vgpu.ir.module import Dim3
 
 _CHUNK_BYTES, _BUFFER_ALIGNMENT = 1 << 16, 64

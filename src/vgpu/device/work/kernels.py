@@ -10,16 +10,16 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.context import Limit
-from vgpu.device.occupancy import largest_cluster, resident_blocks
 from vgpu.device.status import Status, require
-from vgpu.device.streams import LONGEST_BACKLOG, Stream, Work
+from vgpu.device.work.occupancy import largest_cluster, resident_blocks
+from vgpu.device.work.streams import LONGEST_BACKLOG, Stream, Work
 from vgpu.engine.launch import Launch
 from vgpu.profiles import occupancy
 
 if TYPE_CHECKING:
     from vgpu.device.host import CallSite
-    from vgpu.device.modules import Function
-    from vgpu.device.offspring import Offspring
+    from vgpu.device.work.children import Offspring
+    from vgpu.device.work.modules import Function
     from vgpu.ir.module import Dim3
 
 # An enum's member and a named tuple's constructor each cost a noticeable part of an empty launch.
@@ -95,7 +95,7 @@ class KernelWork(Work):
 
     def run(self, stream: Stream) -> None:
         if self.function.module.image.services:
-            from vgpu.device.offspring import run_family
+            from vgpu.device.work.children import run_family
 
             run_family(self, stream)
         else:

@@ -10,15 +10,15 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
-from vgpu.device import host_room
-from vgpu.device.address_space import PAGE, round_up
+from vgpu.device.memory import host_room
+from vgpu.device.memory.address_space import PAGE, round_up
 from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.findings.records import Cause
 from vgpu.paths import cache_folder
 
 if TYPE_CHECKING:
     from vgpu.device.memory import Allocation
-    from vgpu.device.spill import SpillFile
+    from vgpu.device.memory.spill import SpillFile
     from vgpu.device.system import System
 
 _UNCHECKED_BYTES = 16 << 20  # promised between two looks at the host
@@ -86,7 +86,7 @@ class Residence:
         return unwritten + size <= room.free - room.margin
 
     def _spill(self, allocation: Allocation, required: bool) -> bool:
-        from vgpu.device.spill import SpillFile
+        from vgpu.device.memory.spill import SpillFile
 
         folder = self._settings.memory_dir or cache_folder()
         try:

@@ -9,10 +9,10 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import HUGE_PAGE, round_up
 from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory.address_space import HUGE_PAGE, round_up
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Mark, Stream, Work
+from vgpu.device.work.streams import Mark, Stream, Work
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu

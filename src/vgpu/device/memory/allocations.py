@@ -9,16 +9,16 @@ import threading
 from collections import deque
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import HUGE_PAGE, PAGE, AddressSpace, Backing, round_up
-from vgpu.device.residence import Residence
+from vgpu.device.memory.address_space import HUGE_PAGE, PAGE, AddressSpace, Backing, round_up
+from vgpu.device.memory.residence import Residence
 from vgpu.device.status import DeviceError, Status
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite
-    from vgpu.device.pools import MemoryPool
     from vgpu.device.system import System
+    from vgpu.device.work.pools import MemoryPool
     from vgpu.engine.engine import Engine
 
 FREES_REMEMBERED = 1 << 14

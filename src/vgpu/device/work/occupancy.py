@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from vgpu.device.context import CachePreference
-from vgpu.device.modules import Function
+from vgpu.device.work.modules import Function
 from vgpu.profiles import occupancy
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import HUGE_PAGE, Backing
 from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory.address_space import HUGE_PAGE, Backing
 from vgpu.device.status import DeviceError, NotDone, Status, require
 from vgpu.findings.records import Cause
 from vgpu.memfd import memfd_create

@@ -8,7 +8,7 @@ from vgpu.amdgpu.hostcall import PrintfValues, Server
 from vgpu.device.context import Context
 from vgpu.device.host import CallSite
 from vgpu.device.memory import Kind
-from vgpu.device.printf import format_values
+from vgpu.device.services.printf import format_values
 from vgpu.device.status import DeviceError
 
 _SLAB_BYTES = 2 << 20  # the library finds a slab from an address inside it, so slabs are aligned to their size

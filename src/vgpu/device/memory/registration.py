@@ -12,9 +12,9 @@ import glob
 import os
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import PAGE, Backing, round_up
 from vgpu.device.host_symbols import Mapping, read_mappings
 from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory.address_space import PAGE, Backing, round_up
 from vgpu.device.status import Status, require
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vgpu.device.address_space import round_up
 from vgpu.device.context import Context, Limit
 from vgpu.device.memory import Kind
+from vgpu.device.memory.address_space import round_up
 from vgpu.engine.launch import HostCall, KernelFault, Service
 from vgpu.runtime.codes import FaultKind
 
 if TYPE_CHECKING:
-    from vgpu.device.kernels import Origin
+    from vgpu.device.work.kernels import Origin
 
 Services = Mapping[str, Callable[[Context, HostCall], int]]
 
@@ -34,7 +34,7 @@ def origin_of(call: HostCall) -> Origin:
 
 
 def _vprintf(context: Context, call: HostCall) -> int:
-    from vgpu.device.printf import format_packed
+    from vgpu.device.services.printf import format_packed
 
     template, values = call.arguments[:2]
     if not template:
@@ -101,7 +101,7 @@ def _set_condition(context: Context, call: HostCall) -> int:
 
 
 def _hostcall(context: Context, call: HostCall) -> int:
-    from vgpu.device.hostcalls import server_of
+    from vgpu.device.services.hostcalls import server_of
 
     server_of(context).serve(call, call.arguments[0])
     return 0

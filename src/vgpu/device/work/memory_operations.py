@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.streams import Stream, Work
+from vgpu.device.work.streams import Stream, Work
 
 if TYPE_CHECKING:
     from vgpu.device.host import CallSite, Span

@@ -1,0 +1,5 @@
+"""The program's allocations, and the addresses and pages behind them. Nothing here knows of streams."""
+
+from vgpu.device.memory.allocations import GRANTED_KINDS, HOST_KINDS, HOST_VISIBLE_KINDS, Allocation, Kind, Memory
+
+__all__ = ["GRANTED_KINDS", "HOST_KINDS", "HOST_VISIBLE_KINDS", "Allocation", "Kind", "Memory"]

@@ -1,0 +1,1 @@
+"""The functions that kernels call and the device provides."""

@@ -1,0 +1,1 @@
+"""Streams, and the work that they do: kernels, copies, events, frees."""
