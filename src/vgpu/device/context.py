@@ -67,7 +67,9 @@ class Context:
 
     def _start_afresh(self) -> None:
         self.fault: Status | None = None
-        self.limits = default_limits(self.gpu.profile)
+        self.limits = default_limits(profile := self.gpu.profile)
+        if profile.vendor == "nvidia":  # these can only be read
+            self.limits |= {Limit.SHARED_MEMORY: profile.shared_per_block_optin, Limit.SHARED_WITH_GRAPHICS: 0}
         self.persisting_resets = 0  # times that the program has made its persisting L2 lines normal
         self.held_by_runtime = False  # so releasing it through the driver API does not end it
         self.cache_preference = CachePreference.NONE

@@ -108,8 +108,6 @@ def default_limits(profile: Profile) -> dict[int, int]:
         5: 64,  # L2 fetch granularity
         6: min(profile.l2_bytes * 3 // 16, profile.persisting_l2_bytes),  # persisting L2
     }
-    if profile.vendor == "nvidia":
-        limits |= {7: profile.shared_per_block_optin, 8: 0}  # shared memory; whether graphics share the context
     if profile.major < 9:
         limits[3] = 2  # depth of device-side synchronisation
     return limits
