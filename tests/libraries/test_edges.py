@@ -96,3 +96,19 @@ runtime.cudaMemset(values, 0, c_size_t(12))
 sparse.SpSV_solve(*arguments)
 show(y)
 """) == ["4.0 4.0 inf"]
+
+
+def test_a_convolutions_sum_of_halves_stalls_unless_tensor_cores_are_asked_for():
+    """4,608 products of ones, as on an H200."""
+    assert shown(f"""{DNN}
+x, y, w, how = (dnn.create(f"Create{{kind}}Descriptor") for kind in ("Tensor", "Tensor", "Filter", "Convolution"))
+dnn.SetTensor4dDescriptor(x, 0, 2, 1, 512, 4, 4)
+dnn.SetTensor4dDescriptor(y, 0, 2, 1, 8, 4, 4)
+dnn.SetFilter4dDescriptor(w, 2, 0, 8, 512, 3, 3)
+dnn.SetConvolution2dDescriptor(how, 1, 1, 1, 1, 1, 1, 1, 2)
+ones, sums = Device(np.ones(8 * 4608, "f2")), Device(np.zeros(128, "f2"))
+for math in (0, 1):
+    dnn.SetConvolutionMathType(how, math)
+    dnn.ConvolutionForward(h, one, x, ones, w, ones, how, 1, None, c_size_t(0), zero, y, sums)
+    show(integers(sums.get().max()))
+""") == ["2048", "4608"]

@@ -77,7 +77,8 @@ class Way(NamedTuple):
     refused: Trait  # together, by every algorithm
     least_channels: float  # for TF32 in a small convolution that is a plain matrix product, or has its channels last
     tf32_with_channels_last: Callable[[Values], Values]
-    half_sums: Rounding  # unless the math type asks for tensor cores
+    half_sums: Rounding
+    half_sums_on_tensor_cores: Rounding  # if the math type asks for them
 
 
 _SOME_WORK = 256
@@ -109,6 +110,7 @@ FORWARD = Way(
     least_channels=8,
     tf32_with_channels_last=as_tf32,
     half_sums=Rounding(half_step=1),
+    half_sums_on_tensor_cores=Rounding(half_step=_TENSOR_CORE_STEP),
 )
 BACKWARD_DATA = Way(
     _choice(_ATOMIC, _GENERAL._replace(refuses_together=(_DOUBLES_LAST,)), _FFT, _FFT_TILING, _WINOGRAD, _UNFUSED),
@@ -116,6 +118,7 @@ BACKWARD_DATA = Way(
     least_channels=4,
     tf32_with_channels_last=as_tf32,
     half_sums=Rounding(half_step=1, split=True),
+    half_sums_on_tensor_cores=Rounding(half_step=_TENSOR_CORE_STEP),
 )
 BACKWARD_FILTER = Way(
     _choice(
@@ -131,6 +134,7 @@ BACKWARD_FILTER = Way(
     least_channels=math.inf,
     tf32_with_channels_last=cut_to_tf32,
     half_sums=Rounding(half_step=_TENSOR_CORE_STEP, split=True),
+    half_sums_on_tensor_cores=Rounding(half_step=_TENSOR_CORE_STEP, split=True),
 )
 
 
@@ -188,7 +192,7 @@ class Problem:
             if not algorithm.tensor_cores:
                 return Rounding(half_step=1)
             asked = math_type in (Math.TENSOR_CORES, Math.CONVERTING)
-            return Rounding(half_step=_TENSOR_CORE_STEP) if asked else self._way.half_sums
+            return self._way.half_sums_on_tensor_cores if asked else self._way.half_sums
         allowed = algorithm.tensor_cores and self._x.dtype == FLOAT and math_type is not Math.FMA
         if not (allowed and has_tf32(self._thread) and self._suits_tensor_cores()):
             return Rounding()
