@@ -1,8 +1,9 @@
 """Instructions are counted and priced by what their lowering leaves in the IR."""
 
+import numpy as np
 import pytest
 from support.amd import Snippet, assemble
-from support.profiling import PROLOGUE_INSTRUCTIONS, ptx
+from support.profiling import PROLOGUE_INSTRUCTIONS, Bench, ptx
 
 from vgpu.amdgpu.instructions import definition_of
 from vgpu.amdgpu.isa import ALL, opcodes
@@ -68,9 +69,8 @@ def test_what_an_amd_instruction_counts_as(name, kind, more):
 
 def test_both_halves_of_a_dual_issue_instruction_count():
     code = assemble("gfx1100", "v_dual_mul_f32 v4, v1, v2 :: v_dual_fmac_f32 v5, v2, v3; s_endpgm")
-    (function,) = Snippet("gfx1100", code).lower("k", TARGET).functions
-    dual, _ = (source for block in function.blocks for source in block.instructions)
-    assert counts(dual.demand)["fp32_flops"] == 3
+    kernel = Bench().profile(Snippet("gfx1100", code), np.zeros(1, np.uint32), block=32)
+    assert (kernel.code, kernel.counted["instructions"], kernel.counted["fp32_flops"]) == ("machine code", 2, 3 * 32)
 
 
 def test_every_demand_has_a_kind_and_a_price():

@@ -3,14 +3,12 @@
 pyelftools takes longer to import than a small program takes to run, so only `source_lines.py` uses it.
 """
 
-from __future__ import annotations
-
 import mmap
 import os
 import struct
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 MAGIC = b"\x7fELF"
 
@@ -152,7 +150,7 @@ class Elf:
         self.header = _header_of(data[: _HEADER.size])
 
     @classmethod
-    def open(cls, path: str) -> Elf:
+    def open(cls, path: str) -> Self:
         with open(path, "rb") as file:
             is_empty = not os.fstat(file.fileno()).st_size  # which cannot be mapped
             return cls(b"" if is_empty else mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))

@@ -5,8 +5,6 @@ and a card runs it as one either way. So each instruction's declaration gives it
 `Demand` in the `Source` of its operations. The profiler counts and prices by that.
 """
 
-from __future__ import annotations
-
 import enum
 from typing import NamedTuple
 
@@ -83,4 +81,4 @@ class Demand(NamedTuple):
     elements: int = 1  # that each lane works on
     product: MatrixProduct | None = None
     is_machine_code: bool = False  # and not PTX, which an assembler has yet to turn into that
-    paired: Demand | None = None  # the other half of a dual-issue instruction
+    paired: "Demand | None" = None  # the other half of a dual-issue instruction
