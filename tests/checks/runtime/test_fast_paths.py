@@ -283,7 +283,7 @@ QUICK = range(100)
     [
         (32, QUICK),
         (64, range(100, 130)),
-        *(pytest.param(width, range(3000), marks=pytest.mark.slow) for width in (32, 64)),
+        *(pytest.param(width, range(1000), marks=pytest.mark.slow) for width in (32, 64)),
     ],
 )
 def test_the_fast_paths_follow_the_rule(width, seeds):

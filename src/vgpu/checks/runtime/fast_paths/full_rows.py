@@ -55,15 +55,15 @@ def _prefetch_ahead(slots: Ptr[I64], *, count: int) -> None:
 
 
 @inlined
-def _slots(page: Page, cell: int, slot: int, *, count: int) -> Ptr[I64]:
+def _slots(cells: Ptr[I64], stride: int, slot: int, *, count: int) -> Ptr[I64]:
     """One of the three records of each lane's cell."""
-    return page.cells[(slot << page.cell_bits) + cell :][:count]
+    return cells[slot * stride :][:count]
 
 
 @inlined
-def _try_reads(page: Page, cell: int, record: int, horizon: int, *, count: int) -> bool:
-    writes, firsts = _slots(page, cell, WRITE, count=count), _slots(page, cell, FIRST, count=count)
-    lasts = _slots(page, cell, LAST, count=count)
+def _try_reads(page: Page, cells: Ptr[I64], stride: int, record: int, horizon: int, *, count: int) -> bool:
+    writes, firsts = _slots(cells, stride, WRITE, count=count), _slots(cells, stride, FIRST, count=count)
+    lasts = _slots(cells, stride, LAST, count=count)
     if page.latest_write >= horizon and ordered_lanes(writes, record, horizon, count=count) != _ALL:
         return False
     page.latest_read = max(page.latest_read, record)
@@ -82,13 +82,13 @@ def _try_reads(page: Page, cell: int, record: int, horizon: int, *, count: int) 
 
 
 @inlined
-def _try_writes(page: Page, cell: int, record: int, horizon: int, *, count: int) -> bool:
-    writes = _slots(page, cell, WRITE, count=count)
+def _try_writes(page: Page, cells: Ptr[I64], stride: int, record: int, horizon: int, *, count: int) -> bool:
+    writes = _slots(cells, stride, WRITE, count=count)
     _prefetch_ahead(writes, count=count)
     if not all_before(writes, horizon, count=count) and ordered_lanes(writes, record, horizon, count=count) != _ALL:
         return False
     if page.latest_read >= horizon:
-        firsts, lasts = _slots(page, cell, FIRST, count=count), _slots(page, cell, LAST, count=count)
+        firsts, lasts = _slots(cells, stride, FIRST, count=count), _slots(cells, stride, LAST, count=count)
         _prefetch_ahead(firsts, count=count)
         _prefetch_ahead(lasts, count=count)
         if ordered_lanes(firsts, record, horizon, count=count) != _ALL or not all_before(lasts, horizon, count=count):
@@ -126,20 +126,21 @@ def try_full_row(
             return False
     elif not _are_consecutive(addresses[:count], address, shift, count=count):
         return False
-    page, cell = page_of(shadow, host), offset >> shift
+    page = page_of(shadow, host)
     if page.cell_bits != PAGE_SHIFT - shift:
         return False  # each lane must have exactly one cell
+    cells, stride = page.cells[offset >> shift :], PAGE >> shift
 
     if not writes:
         if not is_defined(page, offset, span):
             return False
         if not is_broadcast:
-            return _try_reads(page, cell, record, horizon, count=count)
+            return _try_reads(page, cells, stride, record, horizon, count=count)
         page.latest_read = max(page.latest_read, record)
         highest = for_lane(record, count - 1)
-        return try_broadcast(page.cells[cell:], PAGE >> shift, record, highest, horizon, page.latest_write)
+        return try_broadcast(cells, stride, record, highest, horizon, page.latest_write)
 
-    if not _try_writes(page, cell, record, horizon, count=count):
+    if not _try_writes(page, cells, stride, record, horizon, count=count):
         return False
     if page.undefined:
         fill_bytes(bits_of(shadow, page) + offset, 0, span)

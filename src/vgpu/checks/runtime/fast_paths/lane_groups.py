@@ -122,11 +122,13 @@ def _try_group(
         return _try_consecutive(cells, stride, elements, record, 0, horizon, writes=writes)
     if elements > 1 or writes:
         return _try_consecutive(cells, stride, elements << shift, record, shift, horizon, writes=writes)
-    highest = for_lane(record, lanes - 1)
-    taken = try_broadcast(cells, stride, record, highest, horizon, page.latest_write)
+    highest, latest_write = for_lane(record, lanes - 1), page.latest_write
+    if not try_broadcast(cells, stride, record, highest, horizon, latest_write):
+        return False
     for index in range(1, 1 << shift):
-        taken = taken and try_broadcast(cells[index:], stride, record, highest, horizon, page.latest_write)
-    return taken
+        if not try_broadcast(cells[index:], stride, record, highest, horizon, latest_write):
+            return False
+    return True
 
 
 @apart
