@@ -6,7 +6,9 @@ from support.ir_kernels import WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
 from vgpu.engine.launch import KernelFault
-from vgpu.ir.attributes import Access, Space, Special
+from vgpu.ir.attributes import Access
+from vgpu.ir.spaces import Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import S32, S64, U32, U64, Type
 from vgpu.runtime.codes import FaultKind
 

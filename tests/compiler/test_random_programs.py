@@ -8,9 +8,9 @@ import pytest
 from support.ir_kernels import WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
-from vgpu.ir.attributes import Special
 from vgpu.ir.nodes import Block
 from vgpu.ir.ops import POPCOUNT
+from vgpu.ir.specials import Special
 from vgpu.ir.values import S32, S64, U32, U64
 
 MASK = 2**32 - 1

@@ -10,10 +10,11 @@ from support.kernels import TIERS, run_kernel
 from vgpu.compiler.passes import serial_loops
 from vgpu.compiler.pipeline import build_program
 from vgpu.engine.launch import KernelFault
-from vgpu.ir.attributes import Access, Atomic, Space
+from vgpu.ir.attributes import Access, Atomic
 from vgpu.ir.module import Target
 from vgpu.ir.nodes import Block
 from vgpu.ir.ops import SERIAL
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import S64, U32, U64
 from vgpu.runtime.codes import FaultKind
 

@@ -9,7 +9,9 @@ from support.ir_kernels import IrModule
 from support.kernels import run_kernel
 
 from vgpu.engine.launch import KernelFault
-from vgpu.ir.attributes import WINDOWS, Access, Atomic, Space, Special
+from vgpu.ir.attributes import Access, Atomic
+from vgpu.ir.spaces import WINDOWS, Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import S32, U32, U64, Type
 from vgpu.runtime.codes import FaultKind
 

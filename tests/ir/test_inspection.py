@@ -11,7 +11,8 @@ from support.programs import build, environment, run
 from support.ptx import kernel_text, lower
 
 from vgpu.compiler import pipeline
-from vgpu.ir.inspection import DUMP_VARIABLE, VERIFY_VARIABLE, Pass, is_dumped
+from vgpu.ir.inspection import DUMP_VARIABLE, VERIFY_VARIABLE, is_dumped
+from vgpu.ir.passes import Pass
 from vgpu.ir.verify import BrokenIr
 
 PROGRAM = """

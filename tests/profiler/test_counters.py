@@ -8,7 +8,8 @@ import pytest
 from support.ir_kernels import WORD, IrModule
 from support.profiling import PROLOGUE_INSTRUCTIONS, Bench, ptx, small_card
 
-from vgpu.ir.attributes import Access, Space
+from vgpu.ir.attributes import Access
+from vgpu.ir.spaces import Space
 
 LANES = np.arange(32)
 SINK = "setp.eq.u32 %p, %r4, 12345; @%p st.global.u32 [%a], %r4;"  # keeps %r4 in use, and never runs

@@ -10,7 +10,7 @@ from differential.programs import Program
 from support.ptx import kernel_text, lower
 
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.ptx import instructions
 from vgpu.ptx.patterns import PATTERNS, matching_forms
 

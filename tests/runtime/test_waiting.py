@@ -8,9 +8,11 @@ from support.ir_kernels import VOLATILE, WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
 from vgpu.engine.launch import KernelFault
-from vgpu.ir.attributes import CLUSTER_SHIFT, Access, Atomic, BarrierKind, Space, Special
+from vgpu.ir.attributes import Access, Atomic, BarrierKind
 from vgpu.ir.nodes import Block
 from vgpu.ir.ops import POPCOUNT
+from vgpu.ir.spaces import CLUSTER_SHIFT, Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import U32
 from vgpu.runtime.codes import FaultKind
 

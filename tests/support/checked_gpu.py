@@ -15,7 +15,7 @@ from vgpu.checks.runtime.pages import ALL_UNDEFINED, page_of
 from vgpu.checks.runtime.state import CELL_RECORDS, PAGE, SLOT, BlockState, Page, Probe
 from vgpu.checks.shadow import ShadowMemory
 from vgpu.compiler.cache import fingerprint
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import NativeFunction
 from vgpu.native.types import Ptr
 from vgpu.runtime.state import AddressTable, Cluster, Code, Grid, Region, Strand, ThreadBlock, Warp, Worker

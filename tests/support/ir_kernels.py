@@ -2,11 +2,12 @@
 
 import uuid
 
-from vgpu.ir.attributes import Access, MemoryOrder, Space
+from vgpu.ir.attributes import Access, MemoryOrder
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.inspection import after_pass
 from vgpu.ir.module import Parameter, Signature
 from vgpu.ir.nodes import Function, Kernel
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U64
 
 WORD = Access(Space.GLOBAL, 32)

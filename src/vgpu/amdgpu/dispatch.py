@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from vgpu.amdgpu import hostcall
 from vgpu.amdgpu.code_object import KernelInfo
-from vgpu.ir.attributes import WINDOWS, Space
 from vgpu.ir.module import Dim3, LaunchFacts
+from vgpu.ir.spaces import WINDOWS, Space
 
 ARGUMENTS = WINDOWS[Space.PARAMETER]
 SHARED_APERTURE, PRIVATE_APERTURE = WINDOWS[Space.SHARED] >> 32, WINDOWS[Space.LOCAL] >> 32

@@ -8,8 +8,8 @@ from vgpu.amdgpu.frame import Mode
 from vgpu.amdgpu.isa import RDNA2, VECTOR
 from vgpu.amdgpu.tracing import STACK_DESCRIPTOR
 from vgpu.amdgpu.wave import Wave
-from vgpu.ir.attributes import Special
 from vgpu.ir.module import Target
+from vgpu.ir.specials import Special
 from vgpu.ir.values import U32, U64, Value
 
 _PRELOAD_PROLOGUE = 256  # code for firmware that cannot preload arguments, which other firmware skips

@@ -16,7 +16,7 @@ from vgpu.device.work.copies import Copy
 from vgpu.device.work.events import Record, Wait
 from vgpu.engine.engine import variant_of
 from vgpu.findings.finding import Finding, Location
-from vgpu.ir.attributes import WINDOW_BYTES, WINDOWS, Space
+from vgpu.ir.spaces import WINDOW_BYTES, WINDOWS, Space
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.state import State, Strand, ThreadBlock, Worker
 

@@ -18,7 +18,7 @@ from vgpu.device.work.pools import Release
 from vgpu.engine.workers import thread_position
 from vgpu.findings.demangle import demangle
 from vgpu.findings.finding import Finding, Location
-from vgpu.ir.attributes import Array, Space
+from vgpu.ir.spaces import Array, Space
 
 if TYPE_CHECKING:
     from vgpu.checks.passes.probes import Probes, Spot

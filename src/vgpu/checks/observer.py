@@ -23,7 +23,7 @@ from vgpu.device.work.kernels import KernelWork
 from vgpu.device.work.pools import Release
 from vgpu.device.work.streams import HostFunction, Stream, Work
 from vgpu.findings.records import Cause
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 
 if TYPE_CHECKING:
     from vgpu.device.context import Context

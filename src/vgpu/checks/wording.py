@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from vgpu.engine.launch import Launch
 from vgpu.engine.workers import thread_position
 from vgpu.findings.demangle import demangle
-from vgpu.ir.attributes import CLUSTER_SHIFT, Array
+from vgpu.ir.spaces import CLUSTER_SHIFT, Array
 
 OFFSETS = (1 << CLUSTER_SHIFT) - 1  # the bits of an address that lie within one block's memory
 

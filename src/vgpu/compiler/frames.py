@@ -51,11 +51,20 @@ def without_slots(code: LinearCode) -> Routine:
     return Routine(_instructions(code.steps, operands), code.entries)
 
 
-def _instructions(steps: list[Step], operands: dict[Node, Operand]) -> list[Instruction]:
-    def convert(nodes: Iterable[Node]) -> tuple[Operand, ...]:
-        return tuple([operands.get(node) or Operand(node.bits, node.uniform, node.constant) for node in nodes])
+class _Operands(dict[Node, Operand]):
+    """Adds each constant when it is first asked for."""
 
-    return [Instruction(code, attr, convert(args), convert(results), to) for code, attr, args, results, to in steps]
+    def __missing__(self, node: Node) -> Operand:
+        operand = self[node] = Operand(node.bits, node.uniform, node.constant)
+        return operand
+
+
+def _instructions(steps: list[Step], operands: dict[Node, Operand]) -> list[Instruction]:
+    operand_of = _Operands(operands).__getitem__
+    return [
+        Instruction(code, attr, tuple(map(operand_of, args)), tuple(map(operand_of, results)), target)
+        for code, attr, args, results, target in steps
+    ]
 
 
 def _spans(steps: list[Step], loops: list[tuple[int, int]]) -> dict[Node, list[int]]:

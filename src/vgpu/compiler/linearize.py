@@ -9,7 +9,7 @@ from vgpu.compiler.linear_code import LinearCode, Step, vector_bytes
 from vgpu.compiler.liveness import live_after_waits
 from vgpu.compiler.tables import PointPlan, Tables
 from vgpu.errors import InvalidCode
-from vgpu.ir.attributes import BarrierKind, Meeting, Relation, Special, Trap
+from vgpu.ir.attributes import BarrierKind, Meeting, Relation, Trap
 from vgpu.ir.divergence import ends_thread, lowest
 from vgpu.ir.effects import polling_loops
 from vgpu.ir.folding import produced_by
@@ -62,6 +62,7 @@ from vgpu.ir.ops import (
     Opcodes,
 )
 from vgpu.ir.simplify import used_nodes
+from vgpu.ir.specials import Special
 from vgpu.runtime.state import FRAME_HEADER, MAX_PARAMETER_BYTES, ROW_BYTES, Frame, Reason
 
 _BARRIERS = {

@@ -6,10 +6,10 @@ import functools
 from typing import NamedTuple
 
 from vgpu.ir.addressing import Addressing
-from vgpu.ir.attributes import Space
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import ATOMIC, LOAD
 from vgpu.ir.shapes import SMALLEST_GROUP
+from vgpu.ir.spaces import Space
 
 _SPARSEST_LOAD = 4  # elements read for each one wanted
 

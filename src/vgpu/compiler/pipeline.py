@@ -19,9 +19,10 @@ from vgpu.compiler.tables import Tables
 from vgpu.compiler.threaded import encode
 from vgpu.errors import InvalidCode
 from vgpu.ir.effects import depends_on_block_order
-from vgpu.ir.inspection import Pass, after_linear_pass, after_pass, is_inspected
+from vgpu.ir.inspection import after_linear_pass, after_pass, is_inspected
 from vgpu.ir.linear import Routine
 from vgpu.ir.nodes import Function, Kernel
+from vgpu.ir.passes import Pass
 
 _MOST_LOCAL_BYTES = 512 << 10
 

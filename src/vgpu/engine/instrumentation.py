@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from vgpu.engine.launch import Launch
-from vgpu.ir.nodes import Kernel
 from vgpu.ir.notes import Notes
+
+if TYPE_CHECKING:  # a run whose code is cached has no use for it
+    from vgpu.ir.nodes import Kernel
 
 
 class Instrument(Protocol):

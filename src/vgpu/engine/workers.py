@@ -9,8 +9,8 @@ from collections.abc import Callable
 from vgpu.engine.launch import KernelFault, Launch
 from vgpu.engine.variant import Variant
 from vgpu.errors import Unsupported, VgpuError
-from vgpu.ir.attributes import Space
 from vgpu.ir.module import Dim3, Source
+from vgpu.ir.spaces import Space
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.state import (
     FRAME_HEADER,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
+from vgpu.ir.spaces import Array, Space
 from vgpu.native.functions import NativeFunction
 
 Offsets = tuple[int, ...]  # one for each lane
@@ -74,69 +75,9 @@ class LaneComparison(NamedTuple):
     offsets: Offsets
 
 
-class Special(enum.IntEnum):
-    """What the scheduler tells a warp. Each value is an index into `Worker.specials`, and y and z follow x."""
-
-    BLOCK_ID_X = 0
-    BLOCK_ID_Y = 1
-    BLOCK_ID_Z = 2
-    BLOCK_SIZE_X = 3
-    BLOCK_SIZE_Y = 4
-    BLOCK_SIZE_Z = 5
-    GRID_SIZE_X = 6
-    GRID_SIZE_Y = 7
-    GRID_SIZE_Z = 8
-    CLUSTER_SIZE_X = 9
-    CLUSTER_SIZE_Y = 10
-    CLUSTER_SIZE_Z = 11
-    WARP_INDEX = 12  # in the block
-    CLUSTER_RANK = 13  # of the block in its cluster
-    EXPLICIT_CLUSTER = 14
-    MULTIPROCESSOR = 15
-    MULTIPROCESSORS = 16
-    DYNAMIC_SHARED_BYTES = 17
-    LAUNCH_NUMBER = 18
-    GRID_WORKSPACE = 19  # the address of zeroed global memory that a cooperative launch synchronises through
-    LOCAL_BASE = 20  # the local address of the running function's `local_bytes`
-
-    @property
-    def bits(self) -> int:
-        return 64 if self in _WIDE_SPECIALS else 32
-
-    def along(self, axis: int) -> Special:
-        """Of one that ends in X: itself, or the one for y or z."""
-        return Special(self + axis)
-
-
-_WIDE_SPECIALS = (Special.LAUNCH_NUMBER, Special.GRID_WORKSPACE)
-
-
 class ClockUnit(enum.StrEnum):
     CYCLES = "cycles"
     NANOSECONDS = "nanoseconds"
-
-
-class Space(enum.IntEnum):
-    GENERIC = 0
-    GLOBAL = 1
-    CONSTANT = 2  # addressed like global memory
-    SHARED = 3
-    LOCAL = 4
-    PARAMETER = 5
-    INTERLEAVED = 6  # the compiler's own: the local memory of a whole warp, with its lanes side by side
-
-    @property
-    def address_bits(self) -> int:
-        return 32 if self in _SMALL_SPACES else 64
-
-
-# A generic address is a global address, or one of these plus an offset. Each window is 4 GiB.
-# AMD's code can name a window by its top 16 bits alone.
-WINDOWS = {Space.SHARED: 1 << 48, Space.LOCAL: 2 << 48, Space.PARAMETER: 3 << 48}
-WINDOW_BYTES = 1 << 32
-# Bits of a shared address from here up hold 0 for the block's own memory, or 1 + a rank in its cluster.
-CLUSTER_SHIFT = 24
-_SMALL_SPACES = frozenset({*WINDOWS, Space.INTERLEAVED})
 
 
 class MemoryOrder(enum.StrEnum):
@@ -253,14 +194,6 @@ class Fence(NamedTuple):
     order: MemoryOrder
     scope: MemoryScope
     proxy: Proxy = Proxy.GENERIC
-
-
-class Array(NamedTuple):
-    """A variable in shared or local memory, for diagnostics. Dynamic shared memory has the size 0."""
-
-    name: str
-    offset: int
-    size: int
 
 
 class ArrayInSpace(NamedTuple):

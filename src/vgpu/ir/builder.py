@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vgpu.ir.attributes import (
-    WINDOWS,
     Access,
     BarrierKind,
     ClockUnit,
@@ -15,8 +14,6 @@ from vgpu.ir.attributes import (
     MemoryScope,
     NativeCall,
     Proxy,
-    Space,
-    Special,
     Stop,
     Trap,
 )
@@ -48,6 +45,8 @@ from vgpu.ir.ops import (
     UNPACK,
     Note,
 )
+from vgpu.ir.spaces import WINDOWS, Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import PRED, U32, U64, Operand, Type, Value
 from vgpu.native.functions import NativeFunction
 

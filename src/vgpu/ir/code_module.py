@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from vgpu.ir.module import Signature, Target, Variable
-from vgpu.ir.nodes import Kernel
+
+if TYPE_CHECKING:  # a run whose code is cached has no use for it
+    from vgpu.ir.nodes import Kernel
 
 
 class CodeModule(Protocol):

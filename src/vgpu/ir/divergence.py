@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from vgpu.ir.attributes import NativeCall, Space
+from vgpu.ir.attributes import NativeCall
 from vgpu.ir.linear import SerialLoop
 from vgpu.ir.nodes import Block, Function, Node, Op
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import ACTIVE, BARRIER, CLOCK, ELEMENTWISE, FIRST, INPUTS, LOAD, NATIVE, PACK, PERMUTE, SERIAL, SYNC
 from vgpu.ir.shapes import Shape, Shapes, meet, scalar_shape
+from vgpu.ir.spaces import Space
 
 ShapeOf = dict[Node, Shape | None]
 

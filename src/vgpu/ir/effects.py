@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from vgpu.ir.addressing import Addressing, Placement
-from vgpu.ir.attributes import Access, Atomic, MemoryOrder, NativeCall, Space
+from vgpu.ir.attributes import Access, Atomic, MemoryOrder, NativeCall
 from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.ops import ATOMIC, CALL, CLOCK, FENCE, HOST, LOAD, MEMORY, NATIVE, PARAMETER, PAUSE, Opcodes
 from vgpu.ir.simplify import used_nodes
+from vgpu.ir.spaces import Space
 
 _ALWAYS_POLL = Opcodes({PAUSE, CLOCK, CALL, FENCE})
 

@@ -54,7 +54,7 @@ class Emitter:
                 args = [self._under_canonical(arg) for arg in args]
             elif code in COMMUTATIVE and args[0].constant is not None:
                 args = (args[1], args[0])
-            if all(arg.constant is not None for arg in args):
+            if args[0].constant is not None and all(arg.constant is not None for arg in args):
                 value = evaluate(code, bits, args, attr, self.warp_size)
                 if value is not None:
                     return self.literal(bits, value)
@@ -74,9 +74,11 @@ class Emitter:
     ) -> Sequence[Node]:
         """Emits any operation as it is."""
         op = Op(code, args, attr, self.source)
-        op.results = [Node(bits, op) for bits in result_bits]
-        for result in op.results:
+        op.results = results = []
+        for bits in result_bits:
+            result = Node(bits, op)
             result.block = self.block
+            results.append(result)
         self.block.ops.append(op)
         return op.results
 

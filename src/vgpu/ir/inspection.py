@@ -6,21 +6,16 @@ import contextlib
 import fnmatch
 import os
 import sys
-from collections.abc import Callable, Iterator
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from vgpu.ir.linear import Routine
-from vgpu.ir.nodes import Function, Kernel
+if TYPE_CHECKING:  # a run whose code is cached has no use for them
+    from vgpu.ir.linear import Routine
+    from vgpu.ir.nodes import Function, Kernel
+
 
 DUMP_VARIABLE = "VGPU_DUMP"
 VERIFY_VARIABLE = "VGPU_VERIFY_IR"
-
-Subject = TypeVar("Subject")
-
-
-class Pass(NamedTuple, Generic[Subject]):
-    name: str  # in dumps, and in the file tests under tests/compiler/passes
-    run: Callable[[Subject], None]
 
 
 def is_dumped(kernel_name: str) -> bool:

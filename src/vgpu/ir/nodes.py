@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from vgpu.ir.attributes import Access, Array
+from vgpu.ir.attributes import Access
 from vgpu.ir.module import Source
 from vgpu.ir.notes import Notes
 from vgpu.ir.opcodes import A, Opcode, wrong_attribute
+from vgpu.ir.spaces import Array
 
 
 class Node:
@@ -42,6 +43,14 @@ class Op:
         self.attr = attr
         self.source = source
         self.results: Sequence[Node] = ()
+
+    def apply_replacements(self) -> bool:
+        """Says whether any operand had one."""
+        for arg in self.args:
+            if arg.replacement is not None:
+                self.args = [resolved(each) for each in self.args]
+                return True
+        return False
 
     def attribute(self, kind: type[A]) -> A:
         if not isinstance(self.attr, kind):

@@ -21,12 +21,12 @@ from vgpu.ir.attributes import (
     Relation,
     Remark,
     Rounding,
-    Special,
     Trap,
 )
 from vgpu.ir.linear import SerialLoop
 from vgpu.ir.nodes import Function
 from vgpu.ir.opcodes import Attributed, Opcode, OpSignature, Plain, Width
+from vgpu.ir.specials import Special
 
 _ANY, _FLOAT, _WORD, _MASK, _FREE = Width.ANY, Width.FLOAT, Width.WORD, Width.MASK, Width.FREE
 _UNARY, _BINARY = OpSignature((_ANY,), (_ANY,)), OpSignature((_ANY, _ANY), (_ANY,))

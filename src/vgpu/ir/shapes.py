@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from vgpu.ir.addressing import Wrap
-from vgpu.ir.attributes import Offsets, Relation, Special
+from vgpu.ir.attributes import Offsets, Relation
 from vgpu.ir.folding import evaluate, signed
 from vgpu.ir.nodes import Node
 from vgpu.ir.opcodes import Opcode
@@ -37,6 +37,7 @@ from vgpu.ir.ops import (
     XOR,
     ZEXT,
 )
+from vgpu.ir.specials import Special
 
 SMALLEST_GROUP = 8  # lanes; with fewer, the scalar copies cost more than a vector
 UNBOUNDED = 1 << 64
@@ -133,7 +134,7 @@ class Shapes:
             if operand is None:
                 return None
             args.append(operand)
-        if all(arg.constant is not None for arg in args):
+        if args[0].constant is not None and all(arg.constant is not None for arg in args):
             constants = [Node(arg.bases[0].bits, None, arg.constant) for arg in args]
             if (value := evaluate(code, bits, constants, attr, self._lanes)) is not None:
                 return self.of_constant(bits, value)

@@ -63,9 +63,7 @@ def _refold(block: Block, emitter: Emitter) -> None:
     ops, block.ops = block.ops, []
     Emitter.enter(emitter, block)
     for op in ops:
-        changed = any(arg.replacement is not None for arg in op.args)
-        if changed:
-            op.args = [resolved(arg) for arg in op.args]
+        changed = op.apply_replacements()
         if changed and op.code in PURE:
             emitter.source = op.source
             op.results[0].replacement = emitter.pure(op.code, op.results[0].bits, op.args, op.attr)
@@ -87,7 +85,7 @@ def remove_unused(function: Function) -> None:
         for op in block.ops:
             for arg in op.args:
                 if arg.replacement is not None:
-                    op.args = [resolved(each) for each in op.args]
+                    op.apply_replacements()
                     break
             if op.code not in REMOVABLE:
                 pending += op.args

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from vgpu.ir.attributes import Array
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Function, Kernel, Loop, Node, Op, Phi
 from vgpu.ir.ops import CALL, RETURN
 from vgpu.ir.ordering import renumber
+from vgpu.ir.spaces import Array
 from vgpu.ir.text import COPY_MARK
 from vgpu.ir.text_attributes import read_attribute, read_constant, read_opcode, read_value
 from vgpu.ir.text_tokens import END_OF_LINE, END_OF_TEXT, Tokens

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from vgpu.ir.attributes import Access, CacheHint, MemoryOrder, Space
+from vgpu.ir.attributes import Access, CacheHint, MemoryOrder
 from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Function, Node, Op
 from vgpu.ir.ops import (
@@ -31,6 +31,7 @@ from vgpu.ir.ops import (
     XOR,
 )
 from vgpu.ir.simplify import used_nodes
+from vgpu.ir.spaces import Space
 
 _WIDEST, _WIDEST_ZEROS = 16, 4
 

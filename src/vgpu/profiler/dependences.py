@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
-from vgpu.ir.attributes import CacheHint, Proxy, Space
+from vgpu.ir.attributes import CacheHint, Proxy
 from vgpu.ir.nodes import Block, Node, Op
 from vgpu.ir.ops import LOAD, STORE
+from vgpu.ir.spaces import Space
 
 CACHED_SPACES = (Space.GLOBAL, Space.GENERIC, Space.LOCAL)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from vgpu.compiler.tables import ACTIONS
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
-from vgpu.ir.attributes import BarrierKind, CacheHint, ClockUnit, MemoryOrder, Proxy, Space
+from vgpu.ir.attributes import BarrierKind, CacheHint, ClockUnit, MemoryOrder, Proxy
 from vgpu.ir.builder import Builder
 from vgpu.ir.demands import Category
 from vgpu.ir.divergence import ends_thread
@@ -15,6 +15,7 @@ from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Function, Kernel, Node, Op
 from vgpu.ir.ops import ATOMIC, BARRIER, CALL, CLOCK, ELEMENTWISE, INPUTS, MEMORY, NOTE, PAUSE, RETURN, STORE, SYMBOL
 from vgpu.ir.simplify import remove_unused
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.profiler.assembler import Assembler, Piece, split_offset

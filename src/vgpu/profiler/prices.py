@@ -9,10 +9,11 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from vgpu.ir.attributes import Fence, MemoryScope, Proxy, Space
+from vgpu.ir.attributes import Fence, MemoryScope, Proxy
 from vgpu.ir.demands import Category, Demand, Format
 from vgpu.ir.nodes import Op
 from vgpu.ir.ops import MEMORY, STORE
+from vgpu.ir.spaces import Space
 
 
 class Price(NamedTuple):

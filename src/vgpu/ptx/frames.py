@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
-from vgpu.ir.attributes import Access, Array, ArrayInSpace, Space, Special
+from vgpu.ir.attributes import Access, ArrayInSpace
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.module import Target
 from vgpu.ir.nodes import Block, Kernel, Node
 from vgpu.ir.ops import ARRAY
+from vgpu.ir.spaces import Array, Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import U32, U64, Type, Value, join
 from vgpu.ptx.code import Code
 from vgpu.ptx.index import Global, Routine

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from vgpu.errors import InvalidCode
-from vgpu.ir.attributes import WINDOW_BYTES, WINDOWS, Space
 from vgpu.ir.components import strong_components
+from vgpu.ir.spaces import WINDOW_BYTES, WINDOWS, Space
 from vgpu.ptx.index import Global, Routine, Unit
 from vgpu.ptx.syntax import Declaration, align_up
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import cache
 
 from vgpu.errors import InvalidCode, Unsupported
-from vgpu.ir.attributes import Array, Space
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.inspection import after_pass
 from vgpu.ir.module import Source, Target
 from vgpu.ir.nodes import Block, Function, Kernel
 from vgpu.ir.numerics.floats import any_nan
+from vgpu.ir.spaces import Array, Space
 from vgpu.ir.values import PRED, Value
 from vgpu.ptx import instructions
 from vgpu.ptx.code import Code

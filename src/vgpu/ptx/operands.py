@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vgpu.errors import Unsupported
-from vgpu.ir.attributes import Rounding, Space
+from vgpu.ir.attributes import Rounding
 from vgpu.ir.builder import address_type
 from vgpu.ir.module import Target
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U64, Type, Value, select
 from vgpu.ptx.frames import Binding, Frame, Register, Symbol
 from vgpu.ptx.patterns import TYPES, Form

@@ -6,12 +6,12 @@ otherwise have to classify lane by lane.
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import WINDOW_BYTES, WINDOWS, Space
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.folding import produced_by
 from vgpu.ir.nodes import Function, Node
 from vgpu.ir.ops import ADD, MEMORY, MUL, SEXT, SHL, TRUNC, ZEXT
 from vgpu.ir.simplify import remove_unused
+from vgpu.ir.spaces import WINDOW_BYTES, WINDOWS, Space
 
 _SPACE_OF_WINDOW = {WINDOWS[space] // WINDOW_BYTES: space for space in (Space.SHARED, Space.LOCAL)}
 _OFFSETS = (ZEXT, SEXT, MUL, SHL)  # what any other operation gives may be a pointer

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from vgpu.errors import Unsupported
-from vgpu.ir.attributes import ClockUnit, Special
+from vgpu.ir.attributes import ClockUnit
 from vgpu.ir.builder import Builder
+from vgpu.ir.specials import Special
 from vgpu.ir.values import U32, U64, Value
 from vgpu.ptx.frames import Frame
 from vgpu.ptx.syntax import Name

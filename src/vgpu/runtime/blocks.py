@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import Special
+from vgpu.ir.specials import Special
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import atomic_update, fill_bytes, shift_right
 from vgpu.native.types import Ptr

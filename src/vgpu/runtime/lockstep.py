@@ -7,7 +7,7 @@ instead. At any other stop, the block goes to the full scheduler.
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import Special
+from vgpu.ir.specials import Special
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import call_code, peek, popcount
 from vgpu.runtime.blocks import assign, claim, enter_block, lanes_of_warp, new_cluster

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import CLUSTER_SHIFT, WINDOW_BYTES, WINDOWS, Space
+from vgpu.ir.spaces import CLUSTER_SHIFT, WINDOW_BYTES, WINDOWS, Space
 from vgpu.native.functions import apart, cold, native
 from vgpu.native.intrinsics import below, fill_bytes, lanes, peek, poke, rarely, sign_extend, stack_array
 from vgpu.native.types import Ptr

@@ -6,7 +6,7 @@ it make way, and more become resident. Every choice depends on counts, so one wo
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import Special
+from vgpu.ir.specials import Special
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import rarely, trailing_zeros, yield_core
 from vgpu.native.types import Ptr

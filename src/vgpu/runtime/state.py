@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Annotated
 
-from vgpu.ir.attributes import Special
+from vgpu.ir.specials import Special
 from vgpu.native.types import I64, U8, U32, U64, PointsAt, Ptr, Struct
 
 FRAME_HEADER = 64

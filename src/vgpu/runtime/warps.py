@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import Special
+from vgpu.ir.specials import Special
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import call_code, peek, rarely, trailing_zeros
 from vgpu.runtime.codes import FaultKind

@@ -46,7 +46,7 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.compiler.jit import Jit, shared_jit
-from vgpu.ir.attributes import CLUSTER_SHIFT, Space
+from vgpu.ir.spaces import CLUSTER_SHIFT, Space
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import lanes, stack_array, trailing_zeros
 from vgpu.native.types import U64, Ptr

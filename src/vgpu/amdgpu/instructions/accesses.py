@@ -8,9 +8,10 @@ from typing import NamedTuple
 from vgpu.amdgpu.definitions import Transfer, transfer_of
 from vgpu.amdgpu.operands import Operation, half, with_half
 from vgpu.errors import Unsupported
-from vgpu.ir.attributes import Access, Atomic, MemoryOrder, MemoryScope, Space
+from vgpu.ir.attributes import Access, Atomic, MemoryOrder, MemoryScope
 from vgpu.ir.nodes import Block
 from vgpu.ir.numerics.formats import BFLOAT, HALF, narrow, widen
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import PRED, U16, U32, Type, Value, join, select
 
 

@@ -12,9 +12,11 @@ from vgpu.amdgpu.operands import Operation
 from vgpu.amdgpu.routine import ADDRESS, branch_target
 from vgpu.amdgpu.tracing import RETURN_ADDRESS
 from vgpu.errors import Unsupported
-from vgpu.ir.attributes import Access, Atomic, ClockUnit, MemoryOrder, MemoryScope, Space, Special
+from vgpu.ir.attributes import Access, Atomic, ClockUnit, MemoryOrder, MemoryScope
 from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
+from vgpu.ir.spaces import Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import U32, U64, Value
 
 _MODE, _HW_ID, _MEMORY_BASES, _XCC_ID, _FLAT_SCRATCH, _HW_ID1, _SHADER_CYCLES = 1, 4, 15, 20, (20, 21), 23, 29

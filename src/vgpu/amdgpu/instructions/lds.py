@@ -8,9 +8,10 @@ from vgpu.amdgpu.instructions.accesses import Place
 from vgpu.amdgpu.isa import M0
 from vgpu.amdgpu.operands import Operation
 from vgpu.errors import Unsupported
-from vgpu.ir.attributes import Atomic, Space
+from vgpu.ir.attributes import Atomic
 from vgpu.ir.demands import Category
 from vgpu.ir.ops import POPCOUNT
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U32, Type
 
 

@@ -9,8 +9,9 @@ from vgpu.amdgpu.isa import CDNA2, CDNA3, M0, NULL
 from vgpu.amdgpu.operands import Operation
 from vgpu.amdgpu.tracing import STACK_DESCRIPTOR
 from vgpu.errors import Unsupported
-from vgpu.ir.attributes import Atomic, MemoryOrder, Space
+from vgpu.ir.attributes import Atomic, MemoryOrder
 from vgpu.ir.demands import Category
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import PRED, S64, U32, U64, Type, Value, join, select
 
 _ADD_LANE_TO_INDEX = 1 << 23

@@ -10,8 +10,9 @@ from vgpu.amdgpu.passes.markers import expand_markers
 from vgpu.amdgpu.passes.pairs import join_pairs
 from vgpu.amdgpu.passes.parameters import read_parameters
 from vgpu.ir.builder import Builder
-from vgpu.ir.inspection import Pass, after_pass
+from vgpu.ir.inspection import after_pass
 from vgpu.ir.nodes import Function, Kernel
+from vgpu.ir.passes import Pass
 
 
 class Recovery(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from vgpu.ir.builder import Builder
-from vgpu.ir.nodes import Function, Node, Op, resolved
+from vgpu.ir.nodes import Function, Node, Op
 from vgpu.ir.opcodes import OpSignature, Plain, Width
 from vgpu.ir.ops import PURE
 from vgpu.ir.simplify import remove_unused
@@ -29,9 +29,7 @@ def rewrite(function: Function, builder: Builder, replace: Callable[[Op], Sequen
     for block in function.blocks:
         for op in builder.rewrite(block):
             builder.source = op.source
-            changed = any(arg.replacement is not None for arg in op.args)
-            if changed:
-                op.args = [resolved(arg) for arg in op.args]
+            changed = op.apply_replacements()
             nodes = replace(op)
             if nodes is None and op.code in MARKERS and op.args[-1].constant is not None:
                 nodes = _expanded(builder, op)

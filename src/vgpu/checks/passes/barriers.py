@@ -8,10 +8,11 @@ from vgpu.checks.passes.probes import Probes, Spot, call_seldom, where
 from vgpu.checks.runtime import barriers, warps
 from vgpu.checks.runtime.events import report_lanes
 from vgpu.checks.runtime.state import Problem
-from vgpu.ir.attributes import BarrierKind, Remark, Space
+from vgpu.ir.attributes import BarrierKind, Remark
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Block, Function, Op
 from vgpu.ir.ops import MEMORY
+from vgpu.ir.spaces import Space
 from vgpu.ir.ssa import dominates
 from vgpu.ir.values import U64
 from vgpu.native.functions import NativeFunction

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import Atomic, MemoryOrder, Space
+from vgpu.ir.attributes import Atomic, MemoryOrder
 from vgpu.ir.folding import produced_by
 from vgpu.ir.nodes import Function, Node, Op
 from vgpu.ir.ops import ADD, ARRAY, ATOMIC, LOAD, PACK, PARAMETER, SUB, SYMBOL, TRUNC, ZEXT
+from vgpu.ir.spaces import Space
 
 _CONDITIONAL = (
     Atomic.EXCH,

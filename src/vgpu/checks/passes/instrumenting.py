@@ -14,11 +14,12 @@ from vgpu.checks.passes.waits import WaitPass
 from vgpu.checks.runtime import blocks
 from vgpu.checks.runtime.definedness import mark_frame
 from vgpu.checks.runtime.state import Trait
-from vgpu.ir.attributes import Fence, Space
+from vgpu.ir.attributes import Fence
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.ops import ARRAY, BARRIER, DIVISIONS, FENCE, HOST, MEMORY, NOTE, SELECT, SYNC
 from vgpu.ir.simplify import remove_unused, simplify
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import PRED, Value
 from vgpu.native.functions import NativeFunction
 

@@ -14,12 +14,13 @@ from vgpu.checks.runtime import flags
 from vgpu.checks.runtime.fast_paths import dispatch
 from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Queue, Strength, Trait
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
-from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy, Space
+from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy
 from vgpu.ir.builder import Builder, Results
 from vgpu.ir.nodes import Function, Op
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import ATOMIC, FENCE, LOAD, STORE
 from vgpu.ir.simplify import used_nodes
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U32, U64, Type, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.state import Action

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vgpu.checks.runtime.state import PLACES, Probe
-from vgpu.ir.attributes import Array
 from vgpu.ir.builder import Builder
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Node, Phi
+from vgpu.ir.spaces import Array
 from vgpu.ir.values import Value
 from vgpu.native.functions import NativeFunction
 

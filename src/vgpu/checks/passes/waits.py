@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from vgpu.checks.passes.probes import Probes, Spot, call_seldom
 from vgpu.checks.runtime import waits
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep
-from vgpu.ir.attributes import Atomic, MemoryOrder, NativeCall, Proxy, Space
+from vgpu.ir.attributes import Atomic, MemoryOrder, NativeCall, Proxy
 from vgpu.ir.builder import Builder
 from vgpu.ir.effects import polls
 from vgpu.ir.folding import produced_by
 from vgpu.ir.nodes import Block, Function, Loop, Node, Op, Phi
 from vgpu.ir.ops import ACTIVE, ADD, ATOMIC, BARRIER, CALL, CLOCK, FIRST, HOST, LOAD, NATIVE, PACK, PERMUTE, STORE, SYNC
 from vgpu.ir.simplify import used_nodes
+from vgpu.ir.spaces import Space
 from vgpu.ir.ssa import dominates
 from vgpu.ir.values import PRED, U64, Value
 from vgpu.native.functions import NativeFunction

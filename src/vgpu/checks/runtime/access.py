@@ -27,7 +27,7 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.ir.asynchrony import Range
-from vgpu.ir.attributes import CLUSTER_SHIFT, WINDOW_BYTES, Space
+from vgpu.ir.spaces import CLUSTER_SHIFT, WINDOW_BYTES, Space
 from vgpu.native.functions import apart, cold, inlined, native
 from vgpu.native.intrinsics import below, fill_bytes, lanes, rarely, stack_array, trailing_zeros
 from vgpu.native.types import U32, U64, Ptr

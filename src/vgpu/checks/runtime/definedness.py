@@ -5,7 +5,7 @@ from __future__ import annotations
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.pages import ALL_UNDEFINED, bits_of, drop_cells, in_page, origins_of, page_of, set_whole
 from vgpu.checks.runtime.state import COMPUTED, PAGE, Page, Problem, Shadow, WarpState, access_of, warp_of
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import copy_bytes, fill_bytes, lanes, peek, poke, rarely
 from vgpu.native.types import U32, Ptr

@@ -21,7 +21,7 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.checks.runtime.tables import get, put
-from vgpu.ir.attributes import CLUSTER_SHIFT, Space
+from vgpu.ir.spaces import CLUSTER_SHIFT, Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import lanes, trailing_zeros
 from vgpu.native.types import U32, Ptr

@@ -12,7 +12,7 @@ from vgpu.checks.runtime.definedness import read_element
 from vgpu.checks.runtime.records import is_from_block, is_strong, is_write, owner_of, thread_of, time_of
 from vgpu.checks.runtime.state import FIRST, LAST, WORKS_KEPT, WRITE, BlockState, Clock, Run, WarpState, access_of
 from vgpu.checks.runtime.tables import get, put
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import below, lanes
 from vgpu.native.types import I64, Ptr

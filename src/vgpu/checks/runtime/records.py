@@ -22,7 +22,7 @@ from vgpu.checks.runtime.state import (
     WarpState,
     access_of,
 )
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import inlined, native
 
 

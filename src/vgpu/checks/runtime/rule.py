@@ -44,7 +44,7 @@ from vgpu.checks.runtime.state import (
     WarpState,
     access_of,
 )
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import apart, cold, native
 from vgpu.native.intrinsics import below, stack_array
 from vgpu.native.types import I64, Ptr

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.state import POLLS_KEPT, Run, warp_of
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import lanes, stack_array
 from vgpu.native.types import U64, Ptr

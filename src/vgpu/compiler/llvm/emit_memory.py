@@ -9,9 +9,10 @@ from vgpu.compiler.llvm.gathers import PREFETCH_DISTANCE, cached_range, indexed,
 from vgpu.compiler.llvm.writer import LIKELY, Value, Writer, emitter
 from vgpu.compiler.patterns import Piece, Plan, plan_access
 from vgpu.ir.addressing import AddressForm, BoundsCheck, Placement
-from vgpu.ir.attributes import Fence, MemoryOrder, MemoryScope, Space
+from vgpu.ir.attributes import Fence, MemoryOrder, MemoryScope
 from vgpu.ir.linear import Instruction
 from vgpu.ir.ops import ATOMIC, FENCE, LOAD, RANGE, STORE
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.atomics import atomic
 from vgpu.runtime.memory import expand_pattern, transfer

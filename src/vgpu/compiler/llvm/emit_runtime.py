@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vgpu.compiler.llvm.writer import LIKELY, UNLIKELY, Value, Writer, emitter
-from vgpu.ir.attributes import ClockUnit, NativeCall, Special, Trap
+from vgpu.ir.attributes import ClockUnit, NativeCall, Trap
 from vgpu.ir.linear import (
     ALIVE,
     GOTO_IF,
@@ -20,6 +20,7 @@ from vgpu.ir.linear import (
     Odds,
 )
 from vgpu.ir.ops import CLOCK, NATIVE, TRAP
+from vgpu.ir.specials import Special
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.clock import read_clock
 from vgpu.runtime.codes import FaultKind

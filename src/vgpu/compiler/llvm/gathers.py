@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vgpu.compiler.llvm.writer import ATTRIBUTES, LIKELY, Value, Writer
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import NativeFunction, written_in_llvm
 from vgpu.runtime.memory import transfer
 from vgpu.runtime.state import SCRATCH, SITE_CACHES, SiteCache, Strand, Warp

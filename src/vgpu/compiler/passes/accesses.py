@@ -8,12 +8,13 @@ from typing import NamedTuple
 from vgpu.compiler.patterns import Plan, plan_access
 from vgpu.compiler.tables import Tables
 from vgpu.ir.addressing import AddressForm, Addressing, BoundsCheck, Placement
-from vgpu.ir.attributes import CacheHint, MemoryScope, Proxy, Space
+from vgpu.ir.attributes import CacheHint, MemoryScope, Proxy
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.folding import produced_by, without_constant
 from vgpu.ir.nodes import Block, Function, Node, Op
 from vgpu.ir.ops import ADD, ATOMIC, LOAD, MEMORY, MUL, RANGE, SEXT, SHL, STORE, SUSPENDING, ZEXT
 from vgpu.ir.simplify import remove_unused
+from vgpu.ir.spaces import Space
 
 _WIDEST_CHECK = 1 << 16  # bytes between the accesses that share one
 _LARGEST_SCALE = 1 << 24

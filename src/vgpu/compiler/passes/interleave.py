@@ -5,12 +5,13 @@ Everything else expects a thread's local memory in one piece, so this is only fo
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import WINDOWS, Space, Special
 from vgpu.ir.builder import Builder
 from vgpu.ir.folding import produced_by
 from vgpu.ir.nodes import Kernel, Node, Op
 from vgpu.ir.ops import ADD, ATOMIC, LOAD, MEMORY, NATIVE, STORE, TRUNC, ZEXT
 from vgpu.ir.simplify import simplify
+from vgpu.ir.spaces import WINDOWS, Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import S32, U32, join
 
 _FARTHEST = 1 << 21  # wild addresses are held to this, so that scaling them cannot wrap back into bounds

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from vgpu.ir.attributes import CacheHint, Meeting, Space, Special
+from vgpu.ir.attributes import CacheHint, Meeting
 from vgpu.ir.folding import produced_by
 from vgpu.ir.nodes import Block, Function, Node, Op
 from vgpu.ir.ops import ADD, BARRIER, CALL, LOAD, MEET, MEMORY, PARAMETER, STORE, SYNC
+from vgpu.ir.spaces import Space
+from vgpu.ir.specials import Special
 
 _FEW_LOADS = 8  # after more, the warps of a busy multiprocessor have drifted apart
 _MOST_IN_A_FUNCTION = 32  # each costs compile time

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from vgpu.ir.addressing import Addressing
-from vgpu.ir.attributes import LaneComparison, Relation, Space
+from vgpu.ir.attributes import LaneComparison, Relation
 from vgpu.ir.divergence import ShapeOf, analyse, ends_thread, is_uniform_result
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.folding import produced_by
@@ -32,6 +32,7 @@ from vgpu.ir.ops import (
 )
 from vgpu.ir.shapes import Shape, Shapes, low_bits, scalar_shape
 from vgpu.ir.simplify import remove_unused
+from vgpu.ir.spaces import Space
 
 _ONE_PLACE = (Space.GLOBAL, Space.SHARED)  # where one address is one place for every lane
 

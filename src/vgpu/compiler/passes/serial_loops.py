@@ -12,7 +12,6 @@ from collections.abc import Hashable, Iterable
 from vgpu.compiler.patterns import plan_access
 from vgpu.compiler.tables import Tables
 from vgpu.ir.addressing import Addressing
-from vgpu.ir.attributes import Space
 from vgpu.ir.divergence import ShapeOf, analyse
 from vgpu.ir.effects import polls
 from vgpu.ir.emitter import Emitter
@@ -32,6 +31,7 @@ from vgpu.ir.nodes import Block, Function, Loop, Node, Op
 from vgpu.ir.ops import ADD, ELEMENTWISE, INPUTS, LOAD, MUL, SERIAL, SEXT, SHL, SUB, TRUNC, ZEXT
 from vgpu.ir.ordering import renumber
 from vgpu.ir.simplify import remove_unused
+from vgpu.ir.spaces import Space
 
 _LONGEST_STEP = 256  # bytes from one iteration to the next
 _WIDEST_CHECK = 1 << 12

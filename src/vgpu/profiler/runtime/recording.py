@@ -6,7 +6,7 @@ A launch that is not profiled has no model, and the functions then do nothing.
 from __future__ import annotations
 
 from vgpu.ir.asynchrony import Range
-from vgpu.ir.attributes import WINDOWS
+from vgpu.ir.spaces import WINDOWS
 from vgpu.native.functions import cold, native, vectorized
 from vgpu.native.intrinsics import call_code, lanes, popcount, rarely, shift_right, stack_array, trailing_zeros
 from vgpu.native.types import I64, Ptr

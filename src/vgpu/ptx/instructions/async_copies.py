@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vgpu.ir.asynchrony import Commit, CopyQueue, Touched, Wait
-from vgpu.ir.attributes import Access, CacheHint, Proxy, Space
+from vgpu.ir.attributes import Access, CacheHint, Proxy
 from vgpu.ir.builder import Results
 from vgpu.ir.demands import Category
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import PRED, U16, U32, U64, Value, join, select
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.frames import Register, to_words

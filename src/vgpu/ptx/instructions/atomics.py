@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from vgpu.ir.attributes import Access, Atomic, MemoryOrder, Space
+from vgpu.ir.attributes import Access, Atomic, MemoryOrder
 from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
 from vgpu.ir.numerics.formats import narrow, widen
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U16, U64, Value, join, select
 from vgpu.ptx.instructions.convert import format_of
 from vgpu.ptx.instructions.memory import SCOPES, SHARED_SPACES, element_count, element_type

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import CLUSTER_SHIFT, BarrierKind, MemoryOrder, MemoryScope, Proxy, Space, Special
+from vgpu.ir.attributes import BarrierKind, MemoryOrder, MemoryScope, Proxy
 from vgpu.ir.demands import Category
+from vgpu.ir.spaces import CLUSTER_SHIFT, Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import U32, Value, select
 from vgpu.ptx.instructions.memory import SCOPES
 from vgpu.ptx.operands import Instruction

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep
-from vgpu.ir.attributes import MemoryOrder, Space
+from vgpu.ir.attributes import MemoryOrder
 from vgpu.ir.builder import Results
 from vgpu.ir.demands import Category
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U32, U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions.memory import SCOPES, SHARED_SPACES

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import Access, CacheHint, MemoryOrder, MemoryScope, Space
+from vgpu.ir.attributes import Access, CacheHint, MemoryOrder, MemoryScope
 from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U32, U64, Type, Value, join, select
 from vgpu.ptx.frames import Argument, Register, Symbol, to_words
 from vgpu.ptx.linker import parameter_offsets

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from vgpu.ir.attributes import Access, Space
+from vgpu.ir.attributes import Access
 from vgpu.ir.builder import Results
 from vgpu.ir.demands import Category, Demand, MatrixProduct
 from vgpu.ir.numerics.formats import widen
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import F16, F32, F64, U8, U16, U32, Value, join, select
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions import products

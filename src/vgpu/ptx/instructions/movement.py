@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import CLUSTER_SHIFT, WINDOWS, Space, Special
 from vgpu.ir.demands import Category
+from vgpu.ir.spaces import CLUSTER_SHIFT, WINDOWS, Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import PRED, U64, Type, Value, join
 from vgpu.ptx.frames import Symbol
 from vgpu.ptx.operands import SPACES, Instruction

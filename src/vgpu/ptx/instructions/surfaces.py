@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from vgpu.ir.attributes import Access, Atomic, CacheHint, MemoryOrder, Space
+from vgpu.ir.attributes import Access, Atomic, CacheHint, MemoryOrder
 from vgpu.ir.builder import Results
 from vgpu.ir.demands import Category
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U32, U64, Type, Value, select
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions.memory import element_count

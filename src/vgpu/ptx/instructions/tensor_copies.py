@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from vgpu.errors import Unsupported
 from vgpu.ir.asynchrony import CopyQueue, Touched
-from vgpu.ir.attributes import Access, MemoryOrder, Proxy, Space
+from vgpu.ir.attributes import Access, MemoryOrder, Proxy
 from vgpu.ir.demands import Category
+from vgpu.ir.spaces import Space
 from vgpu.ir.values import U16, U32, Type, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.native.types import Pointer, field_bytes

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from vgpu.ir.asynchrony import Commit, CopyQueue, Touched, Wait
-from vgpu.ir.attributes import BarrierKind, Special
+from vgpu.ir.attributes import BarrierKind
 from vgpu.ir.builder import Results
 from vgpu.ir.demands import Category, Demand
+from vgpu.ir.specials import Special
 from vgpu.ir.values import PRED, S32, U32, U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions.async_copies import note_touched

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import CLUSTER_SHIFT, Space
+from vgpu.ir.spaces import CLUSTER_SHIFT, Space
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import copy_bytes, lanes, poke, stack_array, trailing_zeros
 from vgpu.native.types import U64

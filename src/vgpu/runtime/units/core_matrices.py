@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import below, copy_bytes, rarely
 from vgpu.native.types import U32, Ptr

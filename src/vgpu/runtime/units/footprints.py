@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from vgpu.ir.attributes import Space
 from vgpu.ir.images import ONE, Addressing, Image, Level
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import cold, inlined, native
 from vgpu.native.intrinsics import below, float_bits, float_from_bits, floor, rarely, stack_array
 from vgpu.native.types import F64, I64, Ptr, Struct

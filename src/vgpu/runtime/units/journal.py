@@ -6,7 +6,7 @@ import enum
 from typing import Annotated
 
 from vgpu.ir.asynchrony import Range
-from vgpu.ir.attributes import WINDOWS, Space
+from vgpu.ir.spaces import WINDOWS, Space
 from vgpu.native.functions import native
 from vgpu.native.types import U64, Ptr, Struct
 from vgpu.runtime.state import SCRATCH, SCRATCH_BYTES, Strand

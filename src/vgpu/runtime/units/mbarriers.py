@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import lanes, peek, poke, shift_right, sign_extend
 from vgpu.native.types import U32, U64, Ptr

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from vgpu.ir.attributes import Space
+from vgpu.ir.spaces import Space
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import below, copy_bytes, lanes, peek, poke, stack_array, trailing_zeros
 from vgpu.native.types import I32, I64, U8, U64, Ptr, Struct

@@ -7,7 +7,7 @@ from vgpu.checks.runtime.fast_paths.full_rows import try_full_row
 from vgpu.checks.runtime.fast_paths.lane_groups import take_lane_groups
 from vgpu.checks.runtime.records import for_lane, record_of_probe, shared_horizon
 from vgpu.checks.runtime.state import ARRAY_BASE, TIME_SHIFT, Probe, Row, Trait, is_full, warp_of
-from vgpu.ir.attributes import WINDOW_BYTES, Space
+from vgpu.ir.spaces import WINDOW_BYTES, Space
 from vgpu.native.functions import inlined, native, vectorized
 from vgpu.native.intrinsics import fill_bytes, rarely, shift_right, trailing_zeros
 from vgpu.native.types import U32, U64, Ptr
