@@ -4,8 +4,9 @@ from fnmatch import filter as matching
 
 import pytest
 
+from sweep.page import page, tally
 from sweep.replay import defined_results, known_differences, recording_of, replay
-from sweep.running import AREAS, labels_of
+from sweep.running import AREAS, HERE, labels_of
 
 
 @pytest.mark.parametrize("area", AREAS)
@@ -22,3 +23,14 @@ def test_every_case_was_recorded(area):
     results = recording_of(area)["results"]
     assert set(labels_of(area)) == set(results)
     assert [label for label, result in results.items() if "not prepared" in str(result)] == []
+
+
+def test_at_least_99_in_100_of_5000_cases_agree():
+    tallies = [tally(area) for area in AREAS]
+    total = sum(each.cases for each in tallies)
+    assert total >= 5000
+    assert sum(each.differing for each in tallies) <= total // 100
+
+
+def test_the_page_is_current():
+    assert (HERE.parents[1] / "docs/sweep.md").read_text() == page()
