@@ -15,10 +15,10 @@ from vgpu.api.cuda.driver import abi as driver_abi
 from vgpu.api.cuda.errors import statuses
 from vgpu.api.cuda.graphs import abi as graph_abi
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.library import Library
-from vgpu.api.types import Double, Float, Int, KernelArguments, Out, Pointer
 from vgpu.device.status import Status
 from vgpu.device.work.kernels import LaunchAttributeId
+from vgpu.server.library import Library
+from vgpu.server.types import Double, Float, Int, KernelArguments, Out, Pointer
 from vgpu.shim import generate, listing
 from vgpu.shim.locate import shim_folder
 

@@ -13,7 +13,7 @@ from support.programs import VGPU, environment, run
 
 def device_process_of(mark):
     def is_ours(process):
-        return "vgpu.api.process" in " ".join(process.cmdline()) and process.environ().get("TEST_MARK") == mark
+        return "vgpu.server.process" in " ".join(process.cmdline()) and process.environ().get("TEST_MARK") == mark
 
     for process in psutil.process_iter():
         try:

@@ -3,7 +3,7 @@
 import pytest
 from support.headers import library_folders, prototypes, toolkit_folders
 
-from vgpu.api.accepted import Choice, Flags
+from vgpu.server.accepted import Choice, Flags
 from vgpu.shim.generate import all_libraries, exports
 
 TOOLKIT = {"CUDA runtime": "cuda_runtime_api.h", "CUDA driver": "cuda.h"}

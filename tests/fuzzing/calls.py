@@ -6,13 +6,13 @@ import struct
 from unittest import mock
 
 from vgpu import messages
-from vgpu.api import binding, failures, protocol
-from vgpu.api.client import Client
-from vgpu.api.library import wire_order
-from vgpu.api.session import Session
-from vgpu.api.thread import Thread
 from vgpu.device.status import DeviceError, Status
 from vgpu.python.own_process import OwnProcess
+from vgpu.server import binding, dispatch, failures, protocol
+from vgpu.server.client import Client
+from vgpu.server.library import wire_order
+from vgpu.server.session import Session
+from vgpu.server.thread import Thread
 from vgpu.settings import Settings
 from vgpu.shim.generate import all_libraries
 
@@ -86,7 +86,7 @@ def replay(data):
             message = b"".join(
                 _argument(parameters[at].code, next(choices, 0), memory) for at in wire_order(parameters)
             )
-            assert isinstance(called.call(thread, message, 0), int)
+            assert isinstance(dispatch.call(called, thread, message, 0), int)
         for capture in list(system.captures):
             capture.abandon()
         for gpu in system.gpus:

@@ -1,4 +1,4 @@
-"""In tests/: `python -m sweep.page > ../docs/sweep.md` writes the page from the recordings and the known differences."""
+"""In tests/: `python -m sweep.page > ../docs/sweep.md` writes the page from the recordings and differences."""
 
 import fnmatch
 from collections import Counter
@@ -15,9 +15,9 @@ The sweep makes each call with every value of its enumerations and flags, its co
 their boundaries. It was recorded on an H200 with CUDA 13.0, and the tests replay it with no GPU.
 
 **{agreeing:,} of {total:,} cases ({share:.2%}) give the card's status and values.** Integers are compared exactly, and
-floats to within rounding. A case that vgpu refuses by name counts as a difference. Another {crashed} cases crash or hang
-NVIDIA's own libraries, and are left out. vgpu was mended against these same cases, so the figure is no estimate for
-other calls.
+floats to within rounding. A case that vgpu refuses by name counts as a difference. Another {crashed} cases crash or
+hang NVIDIA's own libraries, and are left out. vgpu was mended against these same cases, so the figure is no estimate
+for other calls.
 """
 COMMANDS = """\
 ## Commands
@@ -28,7 +28,7 @@ Run these in `tests/`. The cases are declared in `sweep/areas/`, as `sweep/cases
 |---|---|
 | `pytest sweep` | Fails if any case differs that is not listed in `sweep/differences/` |
 | `python -m sweep.replay AREA [PATTERN]` | Shows each such case, with both answers |
-| `python -m sweep.record FOLDER [AREA ...]` | On a card, with NumPy and ml-dtypes: makes the files for `sweep/answers/` |
+| `python -m sweep.record FOLDER [AREA ...]` | Records on a card, which needs NumPy and ml-dtypes |
 | `python -m sweep.page > ../docs/sweep.md` | Writes this page |"""
 
 

@@ -1,1 +1,1 @@
-"""The vendors' APIs, one Python function per entry point, and the device process that serves them."""
+"""The vendors' runtime, driver and management libraries: one Python function for each entry point."""

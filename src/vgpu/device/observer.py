@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Observer:
-    """Override what you need, and add the observer in `vgpu.api.session.Session._attach_tools`.
+    """Override what you need, and add the observer in `vgpu.tools.attach`.
 
     Calls come from many threads.
 

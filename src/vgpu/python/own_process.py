@@ -10,7 +10,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
-from vgpu import checks
+from vgpu import tools
 from vgpu.device.host import Span
 from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, map_memory
 from vgpu.device.system import System
@@ -86,11 +86,7 @@ class Simulator:
         self.findings = KeptFindings(settings)
         self.system = System(self.process, settings, Machine("", settings), self.findings, {})
         self._counters: list[KernelProfile] = []
-        checks.attach(self.system)
-        if settings.counters:
-            from vgpu.profiler.attach import attach
-
-            attach(self.system, {}).listeners.append(self._counters.append)
+        tools.attach(self.system, {}, self._counters.append)
 
     def take_counters(self) -> KernelProfile | None:
         return self._counters.pop() if self._counters else None

@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from vgpu.api.protocol import COPY_LIBRARY
 from vgpu.errors import VgpuError
+from vgpu.server.protocol import COPY_LIBRARY
 from vgpu.shim.generate import all_libraries, generate
 from vgpu.shim.locate import CLOCK, CORE, PRELOAD_LIST
 

@@ -8,9 +8,10 @@ import pkgutil
 from typing import Any, NamedTuple
 
 import vgpu.api
-from vgpu.api.library import Entry, Library, wire_order
-from vgpu.api.types import KERNEL_ARGUMENTS, Passed
+import vgpu.server.control
 from vgpu.device.status import Status
+from vgpu.server.library import Entry, Library, wire_order
+from vgpu.server.types import KERNEL_ARGUMENTS, Passed
 
 
 class Export(NamedTuple):

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable
 
-from vgpu.api.library import Library
+from vgpu.server.library import Library
 from vgpu.shim.generate import all_libraries, exports
 
 MOST_UNSUPPORTED_NAMED = 300

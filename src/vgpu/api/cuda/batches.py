@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from ctypes import Structure, c_int, c_size_t, c_uint
 from typing import TypeVar
 
-from vgpu.api.accepted import Choice, Flags
 from vgpu.api.cuda.abi import Direction, Extent3D, MemoryLocation, c_pointer
 from vgpu.api.cuda.choices import NoWideFlags
 from vgpu.api.cuda.copies import make_copy
@@ -14,13 +13,14 @@ from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.locations import LOCATION_TYPE
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures.handles import find_array
-from vgpu.api.handles import StreamHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Ref, Size
 from vgpu.device.status import Status, require
 from vgpu.device.work.arrays import Array, element_size
 from vgpu.device.work.copies import Copy, Extent, Region
 from vgpu.device.work.streams import Stream
+from vgpu.server.accepted import Choice, Flags
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Ref, Size
 
 T = TypeVar("T")
 

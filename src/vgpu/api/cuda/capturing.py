@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from vgpu.api.handles import find_stream
-from vgpu.api.thread import Thread
-from vgpu.api.types import handle
 from vgpu.device.work.streams import Stream
+from vgpu.server.handles import find_stream
+from vgpu.server.thread import Thread
+from vgpu.server.types import handle
 
 
 def _live_stream(thread: Thread, value: int) -> Stream:

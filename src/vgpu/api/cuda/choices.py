@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.device.context import CachePreference
+from vgpu.server.accepted import Choice, Flags, numbers
 
 NO_FLAGS = Flags("flags, which must be 0")
 NoFlags = Annotated[int, NO_FLAGS]

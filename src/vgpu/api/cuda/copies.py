@@ -2,21 +2,21 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.abi import Copy3D, Direction, PeerCopy3D, PitchedPointer, Position
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures.handles import find_array
 from vgpu.api.cuda.waiting import Queue, pair, start
-from vgpu.api.registry import VariableHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Ref, Size
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Allocation
 from vgpu.device.status import Status, require
 from vgpu.device.work.arrays import element_size
 from vgpu.device.work.copies import Copy, Extent, Region
 from vgpu.device.work.streams import Stream
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.registry import VariableHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Ref, Size
 
 TO_DEVICE = (Direction.HOST_TO_DEVICE, Direction.DEVICE_TO_DEVICE)
 FROM_DEVICE = (Direction.DEVICE_TO_HOST, Direction.DEVICE_TO_DEVICE)

@@ -12,7 +12,7 @@ from vgpu.api.cuda import devices, functions
 from vgpu.api.cuda.abi import Copy3D, Direction, FunctionAttributes, PitchedPointer, Position
 from vgpu.api.cuda.copies import box, rows
 from vgpu.api.cuda.errors import UNRECOGNIZED, statuses
-from vgpu.api.handles import new_handle
+from vgpu.device import services
 from vgpu.device.context import Context
 from vgpu.device.memory import Kind
 from vgpu.device.memory.address_space import view
@@ -28,6 +28,7 @@ from vgpu.device.work.streams import Work
 from vgpu.engine.launch import HostCall
 from vgpu.errors import Unsupported
 from vgpu.ir.module import Dim3
+from vgpu.server.handles import new_handle
 
 _TAIL_LAUNCH, _FIRE_AND_FORGET = 3, 4
 _NON_BLOCKING, _DISABLE_TIMING = 1, 2

@@ -3,17 +3,17 @@
 import functools
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.choices import BankSize, CacheConfig, NoFlags
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Passed, Pointer, Ref, Size, Text, UInt
 from vgpu.device.context import Limit
 from vgpu.device.gpu import Gpu
 from vgpu.device.status import Status, require
 from vgpu.machine import identity
 from vgpu.profiles import cuda_attributes
+from vgpu.server.accepted import Choice, Flags, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Passed, Pointer, Ref, Size, Text, UInt
 
 RUNTIME_VERSIONS = {11: 11080, 12: 12090, 13: 13000}
 SCHEDULE_FLAGS, MAP_HOST, CORE_DUMPS, SYNCHRONOUS_COPIES = 0x07, 0x08, 0x60, 0x80

@@ -4,10 +4,10 @@ import functools
 import os
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.thread import Thread
-from vgpu.api.types import Text
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Text
 
 UNRECOGNIZED = ("unrecognized error code",) * 2
 
@@ -24,11 +24,11 @@ StatusCode = Annotated[int, Choice("status", numbers([*statuses(), -1]), otherwi
 
 @runtime.entry
 def cudaGetErrorName(thread: Thread, status: StatusCode) -> Text:
-    thread.session.refusals.status_described(thread, status)
+    thread.session.refusals.status_described(thread.number, status)
     return statuses().get(status, UNRECOGNIZED)[0]
 
 
 @runtime.entry
 def cudaGetErrorString(thread: Thread, status: StatusCode) -> Text:
-    thread.session.refusals.status_described(thread, status)
+    thread.session.refusals.status_described(thread.number, status)
     return statuses().get(status, UNRECOGNIZED)[1]

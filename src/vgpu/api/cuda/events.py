@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Flags
 from vgpu.api.cuda.capturing import LiveStream
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import EventHandle, StreamHandle, events
-from vgpu.api.thread import Thread
-from vgpu.api.types import Float, Out, Pointer
 from vgpu.device.status import require
 from vgpu.device.work.events import Event
+from vgpu.server.accepted import Flags
+from vgpu.server.handles import EventHandle, StreamHandle, events
+from vgpu.server.thread import Thread
+from vgpu.server.types import Float, Out, Pointer
 
 BLOCKING, DISABLE_TIMING, INTERPROCESS = 1, 2, 4
 EVENT_FLAGS = {

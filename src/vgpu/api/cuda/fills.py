@@ -4,11 +4,11 @@ from vgpu.api.cuda.abi import Extent3D, PitchedPointer
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.waiting import Queue, pair, start
-from vgpu.api.library import Library
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Pointer, Size, UInt
 from vgpu.device.status import require
 from vgpu.device.work.copies import Extent, Fill, Region
+from vgpu.server.library import Library
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Pointer, Size, UInt
 
 
 def make_fill(thread: Thread, address: int, pitch: int, value: int, size: int, width: int, height: int) -> Fill | None:

@@ -5,20 +5,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.abi import FunctionAttributes, LaunchConfiguration
 from vgpu.api.cuda.choices import CLUSTER_POLICY, BankSize, CacheConfig
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.launches import configured_shape
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.registry import FunctionHandle, find_function, function_in, functions
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size
 from vgpu.device.status import Status, require
 from vgpu.device.work import kernels, occupancy
 from vgpu.device.work.kernels import Shape
 from vgpu.device.work.modules import Function
 from vgpu.ir.module import Signature
+from vgpu.server.accepted import Choice, Flags, numbers
+from vgpu.server.registry import FunctionHandle, find_function, function_in, functions
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size
 
 CARVEOUT = Choice("carve-out, which is a percentage or -1", numbers(range(-1, 101)))
 # Every GPU that vgpu has can cache global memory in L1 at any occupancy, so the flag changes no answer.

@@ -19,10 +19,10 @@ from vgpu.ptx.choice import DeviceCode, NoCodeForDevice, Request
 from vgpu.ptx.fatbin import Entry
 
 if TYPE_CHECKING:
-    from vgpu.api.client import Client
     from vgpu.device.system import System
     from vgpu.profiles import Profile
     from vgpu.ptx.limits import Limits
+    from vgpu.server.client import Client
 
 WRAPPER_MAGIC = struct.pack("<I", 0x466243B1)
 _WRAPPER = struct.Struct("<4xIQQ")  # version, the fatbin, and in version 2 the list of fatbins that were linked into it

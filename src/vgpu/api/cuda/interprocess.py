@@ -4,21 +4,21 @@ import os
 import struct
 from typing import Annotated
 
-from vgpu.api.accepted import Flags
 from vgpu.api.cuda.abi import IpcHandle
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.events import event_handle
 from vgpu.api.cuda.locations import HandleType
 from vgpu.api.cuda.pools import PoolHandle, pool_handle
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import EventHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work import interprocess
 from vgpu.device.work.interprocess import SharedEvent
 from vgpu.device.work.pools import MemoryPool
 from vgpu.memfd import memfd_create
+from vgpu.server.accepted import Flags
+from vgpu.server.handles import EventHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref
 
 OpenFlags = Annotated[int, Flags("flags", {1: "cudaIpcMemLazyEnablePeerAccess"})]
 POOL_TAG = b"vgpupool1"

@@ -8,17 +8,17 @@ import struct
 from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.abi import AccessPolicyWindow
 from vgpu.api.cuda.choices import CLUSTER_POLICY
 from vgpu.api.cuda.devices import HIGHEST_PRIORITY, LOWEST_PRIORITY, attributes_of
 from vgpu.api.cuda.events import EXTERNAL
-from vgpu.api.handles import events
-from vgpu.api.thread import Thread
 from vgpu.device.status import Status, require
 from vgpu.device.work.kernels import LaunchAttributeId as Id
 from vgpu.device.work.kernels import Shape
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.handles import events
+from vgpu.server.thread import Thread
 
 Check = Callable[[Thread, bytes], bytes | None]  # it may give another value to keep
 DOMAIN_COUNT = 126  # the device attribute

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from vgpu.api.cuda.abi import LaunchAttribute, LaunchConfiguration
 from vgpu.api.cuda.launch_attributes import OF_LAUNCH, refuse_updatable, with_attribute
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import StreamHandle, events, find_stream
-from vgpu.api.launching import launch
-from vgpu.api.registry import FunctionHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Dim3, KernelArguments, Pointer, Ref, Size
 from vgpu.device.graphs.edges import PROGRAMMATIC_EDGE, PROGRAMMATIC_START_EDGE, START_EDGE
 from vgpu.device.status import Status, require
 from vgpu.device.work.events import Event
 from vgpu.device.work.kernels import LaunchAttributeId, Shape
 from vgpu.device.work.modules import Function
+from vgpu.server.handles import StreamHandle, events, find_stream
+from vgpu.server.launching import launch
+from vgpu.server.registry import FunctionHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Dim3, KernelArguments, Pointer, Ref, Size
 
 SIZES = (LaunchAttributeId.CLUSTER_DIMENSION, LaunchAttributeId.PREFERRED_CLUSTER_DIMENSION)  # all 0 is as if not given
 

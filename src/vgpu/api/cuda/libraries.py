@@ -1,17 +1,17 @@
 """Libraries of device code, which a program loads itself, and which then load into each context that uses them."""
 
-from vgpu.api.accepted import Choice
 from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.driver.jit import compile_image, read_code
 from vgpu.api.cuda.driver.jit_options import Options
 from vgpu.api.cuda.images import read_blob
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import Handles, new_handle
-from vgpu.api.registry import Binary, kernels
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt
 from vgpu.device.status import Status, require
 from vgpu.device.work.modules import Module
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import Handles, new_handle
+from vgpu.server.registry import Binary, kernels
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, Text, UInt
 
 # The code is always copied, so it does not matter whether the program keeps its own.
 LIBRARY_OPTION = Choice(

@@ -3,12 +3,12 @@
 import os
 from typing import Annotated, NamedTuple
 
-from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.abi import LocationType, MemoryLocation
-from vgpu.api.thread import Thread
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory.virtual_memory import NO_ACCESS, READ, READ_WRITE
 from vgpu.device.status import Status, require
+from vgpu.server.accepted import Choice, Flags, numbers
+from vgpu.server.thread import Thread
 
 DEVICE, HOST, NODE, THIS_NODE = list(LocationType)[1:]
 NOWHERE = LocationType.NONE

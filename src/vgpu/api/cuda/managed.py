@@ -6,20 +6,20 @@ import weakref
 from collections.abc import Callable
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.abi import MemoryLocation
 from vgpu.api.cuda.batches import require_own_stream, spread
 from vgpu.api.cuda.choices import NoFlags, NoWideFlags
 from vgpu.api.cuda.locations import DEVICE, HOST, NODE, THIS_NODE, Location, locate
 from vgpu.api.cuda.memory import ATTACH_GLOBAL, ATTACH_HOST
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import StreamHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Pointer, Ref, Size
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.memory.advice import Advice
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.streams import Stream
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Pointer, Ref, Size
 
 CPU, NOWHERE = -1, -2
 ATTACH_SINGLE = 4

@@ -2,18 +2,18 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.abi import Extent3D, PitchedPointer, PointerAttributes
 from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.registry import VariableHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Ref, Size, UInt
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
 from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work import frees
+from vgpu.server.accepted import Choice, Flags, numbers
+from vgpu.server.registry import VariableHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Ref, Size, UInt
 
 PITCH_ALIGNMENT = 512
 ATTACH_GLOBAL, ATTACH_HOST = 1, 2

@@ -3,7 +3,6 @@
 import os
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags
 from vgpu.api.cuda.abi import AccessDescription, MemoryLocation, PoolProperties
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.locations import (
@@ -20,9 +19,6 @@ from vgpu.api.cuda.locations import (
     locate,
 )
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import Handles, StreamHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, handle
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Kind
 from vgpu.device.memory.virtual_memory import READ, READ_WRITE
@@ -30,6 +26,10 @@ from vgpu.device.status import Status, require
 from vgpu.device.work import frees
 from vgpu.device.work.pools import MemoryPool
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice, Flags
+from vgpu.server.handles import Handles, StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, handle
 
 # The pool's field for each attribute. The high marks can only be reset.
 _POLICIES = {1: "follows_events", 2: "reuses_opportunistically", 3: "adds_dependencies"}

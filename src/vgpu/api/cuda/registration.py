@@ -1,11 +1,11 @@
 """The calls that nvcc's start-up code makes."""
 
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.registry import Binary, binaries, function_handle, function_in, kernels, variables
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, UInt
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.modules import Image
+from vgpu.server.registry import Binary, binaries, function_handle, function_in, kernels, variables
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, UInt
 
 
 @runtime.entry("__cudaRegisterFatBinary", deferred=True)
@@ -15,7 +15,17 @@ def register_binary(thread: Thread, wrapper: Pointer) -> None:
 
         return registered_image(user.client, wrapper, user.system)
 
+    def suitable_gpu(capability: int) -> str | None:
+        from vgpu.api.cuda.images import gpu_for
+
+        newest_first = reversed(list(binaries.items()))
+        return gpu_for(
+            thread.client, [key for key, each in newest_first if each.vendor == "nvidia" and each.keys], capability
+        )
+
     binaries[wrapper] = Binary(read)
+    thread.session.vendors_with_code.add("nvidia")
+    thread.session.suitable_gpu = suitable_gpu
 
 
 @runtime.entry("__cudaRegisterFatBinaryEnd", "__cudaRegisterUnifiedTable", deferred=True)

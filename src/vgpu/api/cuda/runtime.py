@@ -1,6 +1,6 @@
 """libcudart."""
 
-from vgpu.api.library import Library
+from vgpu.server.library import Library
 
 runtime = Library(
     "CUDA runtime",

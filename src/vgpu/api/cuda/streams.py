@@ -3,18 +3,18 @@
 import struct
 from typing import Annotated
 
-from vgpu.api.accepted import Flags
 from vgpu.api.cuda.capturing import LiveStream, UncapturedStream
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.events import External
 from vgpu.api.cuda.launch_attributes import PRIORITY, StreamAttribute, clamped_priority
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import EventHandle, find_stream, streams
-from vgpu.api.launching import attributes_of_stream
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, UInt, ULong
 from vgpu.device.status import require
 from vgpu.device.work.streams import HostFunction
+from vgpu.server.accepted import Flags
+from vgpu.server.handles import EventHandle, find_stream, streams
+from vgpu.server.launching import attributes_of_stream
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, UInt, ULong
 
 NON_BLOCKING = 1
 

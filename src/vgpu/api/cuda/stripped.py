@@ -17,12 +17,12 @@ import re
 import struct
 from typing import NamedTuple
 
-from vgpu.api.library import internal
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Text
 from vgpu.binaries import archive, elf
 from vgpu.findings.records import Cause
 from vgpu.paths import cache_folder
+from vgpu.server.library import internal
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Text
 from vgpu.toolkit import runtimes_folder, static_runtimes
 
 # NVIDIA's own libraries carry private builds of the runtime. They fail by name when they first call the driver.

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from vgpu.api.cuda.devices import SYNCHRONOUS_COPIES
-from vgpu.api.handles import find_stream
-from vgpu.api.library import Function, Library
-from vgpu.api.thread import Thread
-from vgpu.api.types import handle
 from vgpu.device.work.copies import Copy, Fill
 from vgpu.device.work.streams import Stream
+from vgpu.server.handles import find_stream
+from vgpu.server.library import Function, Library
+from vgpu.server.thread import Thread
+from vgpu.server.types import handle
 
 Queue = Annotated[Stream | None, handle(find_stream)]  # None in the call that may wait
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from vgpu.api.hip.library import hip
-from vgpu.api.registry import Binary, binaries, kernels, variables
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Size, Text, UInt
 from vgpu.device.memory import Kind
 from vgpu.device.memory.address_space import view
 from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.device.work.modules import Image, Module, Resources
 from vgpu.errors import InvalidCode
 from vgpu.findings.records import Cause
+from vgpu.server.registry import Binary, binaries, kernels, variables
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Size, Text, UInt
 
 if TYPE_CHECKING:
     from vgpu.amdgpu.bundle import Read
@@ -81,6 +81,7 @@ class HipBinary(Binary):
 @hip.entry("__hipRegisterFatBinary", deferred=True)
 def register_binary(thread: Thread, wrapper: Pointer) -> None:
     binaries.setdefault(wrapper, HipBinary(wrapper))
+    thread.session.vendors_with_code.add("amd")
 
 
 @hip.entry("__hipUnregisterFatBinary", deferred=True)

@@ -2,16 +2,16 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda import devices
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device
 from vgpu.api.hip import properties
 from vgpu.api.hip.library import borrow, hip, version_of
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.machine import identity
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, UInt
 
 LAST_RELEASES = {5: (5, 7), 6: (6, 4), 7: (7, 0)}
 PCIE, XGMI = 2, 4

@@ -5,13 +5,13 @@ from vgpu.api.cuda.choices import NoWideFlags
 from vgpu.api.cuda.driver import memory, stream_values, virtual_memory
 from vgpu.api.cuda.driver.abi import AllocationProperties
 from vgpu.api.cuda.driver.library import driver
-from vgpu.api.handles import StreamHandle
 from vgpu.api.hip.library import borrow, hip, version_of
 from vgpu.api.hip.memory import allocation_at, memory_type
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Ref, Size, UInt, ULong
 from vgpu.device.status import require
 from vgpu.errors import Unsupported
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Ref, Size, UInt, ULong
 
 borrow(
     """

@@ -6,9 +6,9 @@ import re
 
 from vgpu.api.cuda.errors import statuses
 from vgpu.api.hip.library import hip
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Text
 from vgpu.device.status import Status, require
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Text
 
 
 @functools.cache
@@ -19,14 +19,14 @@ def _names() -> dict[int, str]:
 
 @hip.entry
 def hipGetErrorName(thread: Thread, status: Int) -> Text:
-    thread.session.refusals.status_described(thread, status)
+    thread.session.refusals.status_described(thread.number, status)
     return _names().get(status, _names()[Status.UNKNOWN])
 
 
 @hip.entry
 def hipGetErrorString(thread: Thread, status: Int) -> Text:
     """HIP words the statuses that it shares with CUDA as CUDA does."""
-    thread.session.refusals.status_described(thread, status)
+    thread.session.refusals.status_described(thread.number, status)
     status = status if status in _names() else Status.UNKNOWN
     if status in set(Status) and status != Status.INVALID_CLUSTER_SIZE:
         return statuses()[status][1]

@@ -9,8 +9,8 @@ from vgpu.api.cuda.graphs import abi as cuda_abi
 from vgpu.api.cuda.graphs.handles import GraphHandle, NodeHandle
 from vgpu.api.hip import abi
 from vgpu.api.hip.library import borrow, hip, version_of
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref
 
 hip.layouts |= {cuda_abi.KernelParameters: abi.KernelParameters, cuda_abi.FillParameters: abi.FillParameters}
 

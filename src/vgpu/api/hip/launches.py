@@ -2,17 +2,17 @@
 
 from vgpu.api.cuda import functions
 from vgpu.api.cuda import launches as _launches  # noqa: F401
-from vgpu.api.handles import StreamHandle, events
 from vgpu.api.hip.abi import FunctionAttributes
 from vgpu.api.hip.library import borrow, hip
-from vgpu.api.launching import launch
-from vgpu.api.registry import FunctionHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Dim3, Out, Pointer, Size, Text, UInt
 from vgpu.device.status import Status
 from vgpu.device.work.kernels import Shape
 from vgpu.device.work.modules import Function
 from vgpu.device.work.streams import Stream
+from vgpu.server.handles import StreamHandle, events
+from vgpu.server.launching import launch
+from vgpu.server.registry import FunctionHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Dim3, Out, Pointer, Size, Text, UInt
 
 borrow(
     """

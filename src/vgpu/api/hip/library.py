@@ -6,10 +6,10 @@ import functools
 import re
 
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.library import Library
-from vgpu.api.thread import Thread
 from vgpu.binaries import elf
 from vgpu.device.status import Status
+from vgpu.server.library import Library
+from vgpu.server.thread import Thread
 
 _CUDA_WITH_THE_SAME_SIGNATURES = 11
 _NOT_IN_HIP = {

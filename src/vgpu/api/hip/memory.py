@@ -3,19 +3,19 @@
 from typing import Annotated
 
 import vgpu.api.cuda.fills  # noqa: F401
-from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda import copies, memory
 from vgpu.api.cuda.abi import Direction
 from vgpu.api.cuda.copies import Way
 from vgpu.api.cuda.waiting import Queue, pair
-from vgpu.api.handles import StreamHandle
 from vgpu.api.hip.abi import PointerAttributes
 from vgpu.api.hip.library import borrow, hip, version_of
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Size, UInt
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work import frees
+from vgpu.server.accepted import Choice, Flags, numbers
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Size, UInt
 
 COHERENT, NON_COHERENT = 1 << 30, 1 << 31
 SIGNAL_MEMORY = 2

@@ -4,17 +4,17 @@ import vgpu.api.cuda.registration  # noqa: F401
 from vgpu.api.cuda.driver import functions
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.driver.modules import module_handle
-from vgpu.api.handles import StreamHandle
 from vgpu.api.hip.code import image_at, image_of
 from vgpu.api.hip.launches import launch_between
 from vgpu.api.hip.library import borrow, hip
-from vgpu.api.registry import FunctionHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Size, Text, UInt
 from vgpu.device.status import Status, require
 from vgpu.device.work.kernels import Shape
 from vgpu.device.work.modules import Module
 from vgpu.errors import Unsupported
+from vgpu.server.handles import StreamHandle
+from vgpu.server.registry import FunctionHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Size, Text, UInt
 
 _EXTENDED_PARAMETERS = "P18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"
 

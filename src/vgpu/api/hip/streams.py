@@ -3,13 +3,13 @@
 from typing import Annotated
 
 import vgpu.api.cuda.pools  # noqa: F401
-from vgpu.api.accepted import Flags
 from vgpu.api.cuda import events, streams
-from vgpu.api.handles import StreamHandle, find_stream
 from vgpu.api.hip.library import borrow, hip
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref
 from vgpu.device.status import require
+from vgpu.server.accepted import Flags
+from vgpu.server.handles import StreamHandle, find_stream
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref
 
 LOWEST_PRIORITY, HIGHEST_PRIORITY = 1, -1
 # These choose which caches an event flushes.

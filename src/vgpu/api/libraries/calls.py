@@ -8,14 +8,14 @@ from typing import Annotated, Any, get_args, get_type_hints
 
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
-from vgpu.api.handles import Handles, find_stream
 from vgpu.api.libraries.elements import PRECISIONS, Dtype
 from vgpu.api.libraries.operands import Array, Computation, host_scalar, matrix, vector
-from vgpu.api.library import Library
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Long, Out, Passed, Pointer, handle
 from vgpu.device.status import require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.handles import Handles, find_stream
+from vgpu.server.library import Library
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Long, Out, Passed, Pointer, handle
 
 
 class Settings:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vgpu.api.libraries.elements import COMPLEX_BYTES, Dtype, Values, widened
-from vgpu.api.thread import Thread
 from vgpu.device.host import CallSite, Span
 from vgpu.device.memory.address_space import view
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.streams import Stream, Touch, Work
+from vgpu.server.thread import Thread
 
 POINTER = np.dtype("u8")
 _MOST_PIECES = 1 << 14

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
-from vgpu.api.library import Library
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Ref
 from vgpu.device.status import Status
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.library import Library
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Ref
 
 _PARTS = numbers(range(3))
 Property = Annotated[int, Choice("property", _PARTS, in_library={"cuFFT": Choice("property", _PARTS, status=3)})]

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import Device, Return, enumeration, nvml, refused_query, supported
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, UInt
 from vgpu.device.status import LibraryError, require
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, UInt
 
 Result = Pointer
 LinkCapability = Annotated[int, enumeration("capability of a link", range(6))]

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from vgpu.api.nvml.library import Device, Return, handle_of, nvml, session, wide_query
 from vgpu.api.nvml.structs import NO_INSTANCE, EventData
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, UInt, ULong, handle
 from vgpu.device.status import LibraryError
 from vgpu.machine.faults import Event
 from vgpu.machine.readings import Gpu
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, UInt, ULong, handle
 
 _TYPES = {"corrected": 0x1, "uncorrected": 0x2, "xid": 0x8, "clock": 0x10}
 _ECC_TYPES = _TYPES["corrected"] | _TYPES["uncorrected"]

@@ -6,10 +6,10 @@ from vgpu.api.nvml.library import Device, Return, nvml
 from vgpu.api.nvml.sensors import milliwatts, throttled_nanoseconds
 from vgpu.api.nvml.structs import UNSIGNED_INT, UNSIGNED_LONG_LONG, FieldValue
 from vgpu.api.nvml.usage import timestamp
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out
 from vgpu.device.status import LibraryError
 from vgpu.machine.readings import Gpu
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out
 
 Read = Callable[[Gpu], int | None]
 

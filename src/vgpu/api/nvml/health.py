@@ -4,10 +4,10 @@ from typing import Annotated
 
 from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import Device, enumeration, number_query, nvml, pair_query, supported, write_list
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Ref, UInt, ULong
 from vgpu.machine.faults import ECC_KINDS
 from vgpu.machine.readings import Gpu
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Ref, UInt, ULong
 
 ErrorKind = Annotated[str, enumeration("type of error", ECC_KINDS)]
 Aggregate = Annotated[bool, enumeration("type of counter", (False, True))]

@@ -4,13 +4,13 @@ import enum
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, TypeVar
 
-from vgpu.api.accepted import Choice
-from vgpu.api.library import Library
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Ref, UInt, ULong, handle
 from vgpu.device.status import LibraryError, Status
 from vgpu.machine.machine import Machine
 from vgpu.machine.readings import Gpu
+from vgpu.server.accepted import Choice
+from vgpu.server.library import Library
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Ref, UInt, ULong, handle
 
 T = TypeVar("T")
 

@@ -16,13 +16,13 @@ from vgpu.api.nvml.library import (
     text_query,
     write_text,
 )
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, UInt, ULong
 from vgpu.device.status import LibraryError
 from vgpu.machine import identity
 from vgpu.machine.readings import PCIE_TRANSFERS_PER_MICROSECOND, Gpu
 from vgpu.profiles.cuda_attributes import NVIDIA_PCI_VENDOR
 from vgpu.profiles.profile import NVML_BRANDS
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, UInt, ULong
 
 _ARCHITECTURES = {"Volta": 5, "Turing": 6, "Ampere": 7, "Ada Lovelace": 8, "Hopper": 9, "Blackwell": 10}
 _BRANDS = {name: number for number, name in NVML_BRANDS.items()}

@@ -3,7 +3,6 @@
 import time
 from typing import Annotated
 
-from vgpu.api.accepted import Choice
 from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import (
     Device,
@@ -17,11 +16,12 @@ from vgpu.api.nvml.library import (
     wide_query,
     write_list,
 )
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Ref, UInt
 from vgpu.device.status import LibraryError
 from vgpu.machine import readings
 from vgpu.machine.readings import MAX_OPERATING_TEMPERATURE, SHUTDOWN_TEMPERATURE, SLOWDOWN_TEMPERATURE, Gpu
+from vgpu.server.accepted import Choice
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Ref, UInt
 
 # By nvmlTemperatureThresholds_t; the rest are acoustic.
 _THRESHOLDS = (SHUTDOWN_TEMPERATURE, SLOWDOWN_TEMPERATURE, SHUTDOWN_TEMPERATURE, MAX_OPERATING_TEMPERATURE, *[None] * 4)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags
 from vgpu.api.nvml.library import Return, handle_of, nvml, session, write_text
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Text, UInt
 from vgpu.device.status import LibraryError, require
 from vgpu.machine import identity
 from vgpu.machine.readings import Gpu, read_gpus
+from vgpu.server.accepted import Choice, Flags
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Text, UInt
 
 InitFlags = Annotated[int, Flags("flags", {1: "NO_GPUS", 2: "NO_ATTACH"}, others_ignored=True)]
 _PCI_ADDRESS = re.compile(r"(?:[0-9a-f]+:){1,2}[0-9a-f]+(?:\.[0-9a-f]+)?", re.IGNORECASE)

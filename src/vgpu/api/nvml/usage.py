@@ -8,10 +8,10 @@ from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import Device, Return, enumeration, indexed_query, nvml, pair_query, supported, write_list
 from vgpu.api.nvml.sensors import milliwatts
 from vgpu.api.nvml.structs import NO_INSTANCE
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Ref, UInt, ULong
 from vgpu.device.status import LibraryError
 from vgpu.machine.readings import Gpu
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Ref, UInt, ULong
 
 _SAMPLING_MICROSECONDS = 100_000
 _THROUGHPUT_SECONDS = 0.02

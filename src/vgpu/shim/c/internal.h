@@ -9,8 +9,8 @@
 
 enum { MAX_PAYLOAD = 4096, MAX_FRAMES = 32, TICKET_SLOTS = 64 };
 
-/* Names a function of api/internal.py for vgpu_call. */
-#define INTERNAL(name) "vgpu.api.internal " #name " " #name " 0"
+/* Names a function of server/internal.py for vgpu_call. */
+#define INTERNAL(name) "vgpu.server.internal " #name " " #name " 0"
 
 enum order_kind { DONE, PRINT, CALL, FIND_SYMBOL, TAKE_DESCRIPTOR, GIVE_DESCRIPTOR };
 enum post_kind { DEFERRED_CALL, TICKET };

@@ -1,4 +1,4 @@
-/* What the generated entry points use from libvgpu.so. api/protocol.py holds the other side of each layout. */
+/* What the generated entry points use from libvgpu.so. server/protocol.py holds the other side of each layout. */
 #ifndef VGPU_SHIM_H
 #define VGPU_SHIM_H
 

@@ -123,9 +123,9 @@ static int64_t start_clock(int64_t at_least) {
 static uint64_t timed_call(const char *entry, const void *arguments, size_t size, void *caller) {
   int64_t now = stop_clock();
   __typeof__(vgpu_call) *call = NEXT(vgpu_call);
-  call("vgpu.api.clock begin_call begin_call 0", &now, sizeof now, caller);
+  call("vgpu.server.clock begin_call begin_call 0", &now, sizeof now, caller);
   uint64_t result = call(entry, arguments, size, caller);
-  watch(start_clock(call("vgpu.api.clock end_call end_call 0", "", 0, caller)));
+  watch(start_clock(call("vgpu.server.clock end_call end_call 0", "", 0, caller)));
   return result;
 }
 

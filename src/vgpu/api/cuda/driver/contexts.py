@@ -2,21 +2,21 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda import devices
 from vgpu.api.cuda.capturing import LiveStream
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device, DeviceFlags
 from vgpu.api.cuda.driver.abi import ContextParameters
 from vgpu.api.cuda.driver.library import driver, share
-from vgpu.api.handles import EventHandle, Handles, StreamHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt, ULong, handle
 from vgpu.device.context import Context
 from vgpu.device.status import Status, require
 from vgpu.device.work.events import Event, Wait, recorded
 from vgpu.errors import Unsupported
 from vgpu.machine import identity
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.handles import EventHandle, Handles, StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, UInt, ULong, handle
 
 API_VERSION = 3020
 OLD_PROPERTIES = range(1, 15)  # the attributes that are the fields of CUdevprop

@@ -1,6 +1,5 @@
 """The driver's copies of linear memory and of boxes."""
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda import copies
 from vgpu.api.cuda.abi import Direction, PitchedPointer, Position
 from vgpu.api.cuda.driver.abi import DriverCopy2D, DriverCopy3D, MemoryType
@@ -8,10 +7,11 @@ from vgpu.api.cuda.driver.contexts import ContextHandle, find_context
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.textures.handles import find_array
 from vgpu.api.cuda.waiting import Queue, pair, start
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Ref, Size
 from vgpu.device.status import require
 from vgpu.device.work.copies import Copy, Extent, Region
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Ref, Size
 
 MEMORY_TYPE = Choice("memory type", numbers(MemoryType))
 

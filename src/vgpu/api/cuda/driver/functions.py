@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-from vgpu.api import registry
-from vgpu.api.accepted import Choice
 from vgpu.api.cuda import functions, launches
 from vgpu.api.cuda.abi import LaunchConfiguration
 from vgpu.api.cuda.choices import CacheConfig
@@ -11,11 +9,6 @@ from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.driver.abi import DriverLaunchConfiguration
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.cuda.functions import OccupancyFlags, Setter
-from vgpu.api.handles import StreamHandle, find_stream
-from vgpu.api.launching import launch, read_parameters
-from vgpu.api.registry import FunctionHandle, function_in
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, KernelArguments, Out, Pointer, Ref, Size, UInt, handle
 from vgpu.device.context import Context
 from vgpu.device.gpu import Gpu
 from vgpu.device.status import Status, require
@@ -23,6 +16,13 @@ from vgpu.device.work import occupancy
 from vgpu.device.work.kernels import Shape
 from vgpu.device.work.modules import Function
 from vgpu.ir.module import Signature
+from vgpu.server import registry
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import StreamHandle, find_stream
+from vgpu.server.launching import launch, read_parameters
+from vgpu.server.registry import FunctionHandle, function_in
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, KernelArguments, Out, Pointer, Ref, Size, UInt, handle
 
 END, BUFFER, BUFFER_SIZE = range(3)
 LOADED = 1

@@ -2,13 +2,9 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda import images
 from vgpu.api.cuda.driver.jit_options import OF_INPUT, OF_LINK, Options
 from vgpu.api.cuda.driver.library import driver
-from vgpu.api.handles import Handles
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt, handle
 from vgpu.binaries import elf
 from vgpu.device.services.calls import SERVICES
 from vgpu.device.status import Status, require
@@ -16,6 +12,10 @@ from vgpu.device.work.modules import Image
 from vgpu.errors import InvalidCode
 from vgpu.ptx import choice, cubin, fatbin, objects
 from vgpu.ptx.validation import check_handwritten, complete
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, Text, UInt, handle
 
 CUBIN, PTX, FATBIN, OBJECT, LIBRARY = range(5)
 NOTHING = ".version 6.0\n.target sm_70\n.address_size 64\n"

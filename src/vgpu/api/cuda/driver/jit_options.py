@@ -6,13 +6,13 @@ import struct
 import time
 from collections.abc import Iterator
 
-from vgpu.api.accepted import Choice, numbers
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Ref
 from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import InvalidCode, Unsupported
 from vgpu.ptx.limits import Limits
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Ref
 
 FEWEST_REGISTERS = 24
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.library import Library
-from vgpu.api.thread import Thread
 from vgpu.device.status import Status
+from vgpu.server.library import Library
+from vgpu.server.thread import Thread
 
 SONAME = "libcuda.so.1"
 PER_THREAD_SUFFIXES = ("_ptsz", "_ptds")

@@ -2,10 +2,10 @@
 
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import new_handle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Ref
 from vgpu.device.status import require
+from vgpu.server.handles import new_handle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Ref
 
 ERROR_LEVEL = 0
 

@@ -6,17 +6,17 @@ import re
 from collections import defaultdict
 from typing import Annotated, NamedTuple
 
-from vgpu.api.accepted import Choice, Flags
 from vgpu.api.cuda import stripped
 from vgpu.api.cuda.devices import RUNTIME_VERSIONS
 from vgpu.api.cuda.driver.library import PER_THREAD_SUFFIXES, SONAME, driver
 from vgpu.api.cuda.errors import statuses
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Text, UInt
 from vgpu.device.host_symbols import calling_file
 from vgpu.device.status import DeviceError, NotDone, Status, require
 from vgpu.findings.records import Cause
+from vgpu.server.accepted import Choice, Flags
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Text, UInt
 
 DEFAULT_STREAMS, LEGACY_STREAMS, PER_THREAD_STREAMS = range(3)
 FOUND, NO_SUCH_SYMBOL, VERSION_TOO_OLD = range(3)

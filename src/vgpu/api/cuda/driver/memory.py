@@ -4,17 +4,17 @@ import enum
 import struct
 from typing import Annotated
 
-from vgpu.api.accepted import Choice
 from vgpu.api.cuda import memory, pools
 from vgpu.api.cuda.driver.abi import AllocationProperties, MemoryType
 from vgpu.api.cuda.driver.contexts import context_handle
 from vgpu.api.cuda.driver.library import driver, share
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt
 from vgpu.device.memory import GRANTED_KINDS, HOST_KINDS, HOST_VISIBLE_KINDS, Allocation, Kind
 from vgpu.device.memory.address_space import HUGE_PAGE, round_up
 from vgpu.device.memory.virtual_memory import NO_ACCESS, READ, READ_WRITE
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.server.accepted import Choice
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, UInt
 
 share(memory.cudaMemGetInfo, "cuMemGetInfo_v2")
 share(memory.cudaFree, "cuMemFree_v2")

@@ -10,12 +10,12 @@ from vgpu.api.cuda.driver.jit_options import Options
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.cuda.images import read_blob
 from vgpu.api.cuda.libraries import libraries, tell_variable
-from vgpu.api.handles import Handles
-from vgpu.api.registry import FunctionHandle, function_handle, functions, kernels
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt, handle
 from vgpu.device.status import Status, require
 from vgpu.device.work.modules import Module
+from vgpu.server.handles import Handles
+from vgpu.server.registry import FunctionHandle, function_handle, functions, kernels
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, Text, UInt, handle
 
 EAGER_LOADING, LAZY_LOADING = 1, 2
 

@@ -3,16 +3,16 @@
 import enum
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.driver.abi import MemoryOperation
 from vgpu.api.cuda.driver.library import driver
-from vgpu.api.handles import StreamHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Ref, UInt, ULong
 from vgpu.device.memory import Kind
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.memory_operations import MemoryOperations, Operation, Test
+from vgpu.server.accepted import Choice, Flags, numbers
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Ref, UInt, ULong
 
 MOST_OPERATIONS = 255
 FLUSH = 1 << 30

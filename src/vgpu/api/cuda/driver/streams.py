@@ -2,10 +2,10 @@
 
 from vgpu.api.cuda import events, streams
 from vgpu.api.cuda.driver.library import driver, share
-from vgpu.api.handles import EventHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Float, Ref
 from vgpu.device.status import Status, require
+from vgpu.server.handles import EventHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Float, Ref
 
 share(streams.cudaStreamCreateWithFlags, "cuStreamCreate")
 share(streams.cudaStreamCreateWithPriority, "cuStreamCreateWithPriority")

@@ -4,12 +4,12 @@ import struct
 from collections.abc import Sequence
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.driver.library import driver
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Pointer, Ref, UInt, ULong
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Pointer, Ref, UInt, ULong
 
 _FIRST_CAPABILITY, _LARGEST_RANK, _ALIGNMENT = 90, 5, 64
 _FIRST_WITH_PACKING = 100

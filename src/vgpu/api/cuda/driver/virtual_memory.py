@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.abi import AccessDescription, LocationType, MemoryLocation
 from vgpu.api.cuda.choices import NoWideFlags
 from vgpu.api.cuda.driver.abi import AllocationProperties
@@ -18,12 +17,13 @@ from vgpu.api.cuda.locations import (
     HandleType,
     locate,
 )
-from vgpu.api.handles import Handles
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong, handle
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory.virtual_memory import GRANULARITY, NO_ACCESS, Physical
 from vgpu.device.status import Status, require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, ULong, handle
 
 Granularity = Annotated[int, Choice("granularity", numbers(range(2)))]  # the least and the best are the same
 

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Iterable
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.graphs import handles
 from vgpu.api.cuda.graphs.handles import (
@@ -16,13 +15,14 @@ from vgpu.api.cuda.graphs.handles import (
     without_edge_data,
 )
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import StreamHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong
 from vgpu.device.graphs.capture import Capture, Mode
 from vgpu.device.graphs.graph import Graph
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.streams import Stream
+from vgpu.server.accepted import Choice, Flags
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, ULong
 
 NOT_CAPTURING, ACTIVE, INVALIDATED = range(3)
 

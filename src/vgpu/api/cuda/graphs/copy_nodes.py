@@ -13,11 +13,11 @@ from vgpu.api.cuda.fills import make_fill
 from vgpu.api.cuda.graphs import abi
 from vgpu.api.cuda.graphs.handles import work_of
 from vgpu.api.cuda.textures.handles import arrays, find_array
-from vgpu.api.thread import Thread
 from vgpu.device.graphs.graph import Node
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.copies import Copy, Fill
 from vgpu.messages import say_once
+from vgpu.server.thread import Thread
 
 SIDES = ("src", "dst")
 TYPES = {

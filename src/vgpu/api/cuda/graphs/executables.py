@@ -2,20 +2,20 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Flags
 from vgpu.api.cuda.capturing import UncapturedStream, guard_unsafe_call
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.graphs.abi import InstantiateParameters, UpdateResult
 from vgpu.api.cuda.graphs.handles import ExecutableHandle, GraphHandle, NodeHandle, executables, in_both, node_handle
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import StreamHandle
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, UInt, ULong
 from vgpu.device.graphs.executable import Executable, Option
 from vgpu.device.graphs.graph import Graph, InstantiationError, Node, NodeType, Outcome
 from vgpu.device.graphs.plan import Step
 from vgpu.device.graphs.updates import UpdateError
 from vgpu.device.status import require
+from vgpu.server.accepted import Flags
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, UInt, ULong
 
 OPTIONS = Flags("instantiation flags", {each.value: str(each.name) for each in Option}, wide=True)
 Options = Annotated[int, OPTIONS]

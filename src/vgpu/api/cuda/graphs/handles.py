@@ -5,15 +5,15 @@ from typing import Annotated, TypeVar
 
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import Handles
-from vgpu.api.library import Function
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Ref, ULong, handle
 from vgpu.device.graphs.edges import PLAIN_EDGE
 from vgpu.device.graphs.executable import Executable
 from vgpu.device.graphs.graph import Graph, Node, NodeType, check_edge
 from vgpu.device.status import Status, require
 from vgpu.errors import Unsupported
+from vgpu.server.handles import Handles
+from vgpu.server.library import Function
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Ref, ULong, handle
 
 T = TypeVar("T")
 

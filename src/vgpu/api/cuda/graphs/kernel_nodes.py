@@ -11,13 +11,13 @@ from vgpu.api.cuda.graphs import abi
 from vgpu.api.cuda.graphs.handles import NodeHandle, in_both, work_of
 from vgpu.api.cuda.launch_attributes import NodeAttribute, NodeSetting, with_attribute
 from vgpu.api.cuda.launches import bad_shape_status
-from vgpu.api.launching import read_parameters
-from vgpu.api.registry import function_handle, function_in, has_stub
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer
 from vgpu.device.graphs.graph import Node, NodeType
 from vgpu.device.status import Status, require
 from vgpu.device.work.kernels import KernelWork, LaunchAttributeId, Shape, validate
+from vgpu.server.launching import read_parameters
+from vgpu.server.registry import function_handle, function_in, has_stub
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer
 
 KERNEL_BYTES = ctypes.sizeof(abi.KernelParameters)
 

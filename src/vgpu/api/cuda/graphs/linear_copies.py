@@ -7,12 +7,12 @@ from vgpu.api.cuda.graphs.copy_nodes import require_copy
 from vgpu.api.cuda.graphs.handles import ExecutableHandle, GraphHandle, NodeHandle, dependencies_of, node_handle
 from vgpu.api.cuda.graphs.nodes import change
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.registry import find_variable
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Ref, Size
 from vgpu.device.graphs.graph import NodeType
 from vgpu.device.status import require
 from vgpu.device.work.copies import Copy
+from vgpu.server.registry import find_variable
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Ref, Size
 
 
 def _between(thread: Thread, to: int, source: int, size: int, direction: int) -> Copy:

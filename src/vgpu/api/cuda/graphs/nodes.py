@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from vgpu.api.accepted import Choice
 from vgpu.api.cuda.driver.contexts import ContextOrCurrent
 from vgpu.api.cuda.driver.library import called_driver, driver
 from vgpu.api.cuda.graphs import handles
@@ -19,14 +18,15 @@ from vgpu.api.cuda.graphs.handles import (
 from vgpu.api.cuda.graphs.kernel_nodes import with_attributes_of
 from vgpu.api.cuda.graphs.parameters import CODECS
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.library import Function
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, ULong
 from vgpu.device.graphs.executable import Executable
 from vgpu.device.graphs.graph import MEMORY_TYPES, Nested, Node, NodeType, check_edge
 from vgpu.device.status import Status, require
 from vgpu.device.work.kernels import KernelWork
 from vgpu.device.work.streams import Work
+from vgpu.server.accepted import Choice
+from vgpu.server.library import Function
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, ULong
 
 UNION_OFFSET = COPY_OFFSET = 16  # in cudaGraphNodeParams, and in its member for copies
 GIVEN_BY_VALUE = (NodeType.CHILD, NodeType.WAIT_EVENT, NodeType.RECORD_EVENT, NodeType.FREE)

@@ -5,7 +5,6 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from vgpu.api.accepted import Choice
 from vgpu.api.cuda.abi import AccessDescription, LocationType, PoolProperties
 from vgpu.api.cuda.choices import NO_FLAGS
 from vgpu.api.cuda.driver.abi import MemoryOperation
@@ -13,8 +12,6 @@ from vgpu.api.cuda.driver.contexts import context_handle
 from vgpu.api.cuda.driver.stream_values import batch_of
 from vgpu.api.cuda.graphs import abi, copy_nodes, kernel_nodes
 from vgpu.api.cuda.graphs.handles import graph_handle, graphs, work_of
-from vgpu.api.handles import events
-from vgpu.api.thread import Thread
 from vgpu.device.graphs.capture import EventWork
 from vgpu.device.graphs.conditions import Branching, Condition, Conditional
 from vgpu.device.graphs.graph import Nested, Node, NodeType
@@ -23,6 +20,9 @@ from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.memory_operations import MemoryOperations
 from vgpu.device.work.streams import HostFunction, Work
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import events
+from vgpu.server.thread import Thread
 
 POSIX_DESCRIPTOR = 1
 ALLOCATION_TYPE = Choice("type of allocation", {1: "pinned"})

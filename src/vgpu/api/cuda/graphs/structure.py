@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, Flags, numbers
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.driver.library import called_driver, driver
@@ -21,15 +20,16 @@ from vgpu.api.cuda.graphs.handles import (
     without_edge_data,
 )
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.handles import Handles
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, UInt, ULong, handle
 from vgpu.device.graphs.conditions import Condition
 from vgpu.device.graphs.dot import Detail, as_dot
 from vgpu.device.graphs.edges import PLAIN_EDGE
 from vgpu.device.graphs.graph import Graph, Node, NodeType
 from vgpu.device.graphs.user_objects import UserObject
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.server.accepted import Choice, Flags, numbers
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, Text, UInt, ULong, handle
 
 USED, USED_HIGH, RESERVED, RESERVED_HIGH = range(4)
 

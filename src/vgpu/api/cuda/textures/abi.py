@@ -4,12 +4,12 @@ import enum
 from ctypes import Structure, c_float, c_int, c_size_t, c_uint
 from typing import Any
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.cuda.abi import c_pointer
 from vgpu.device.status import Status, require
 from vgpu.device.work.arrays import Format
 from vgpu.errors import Unsupported
 from vgpu.ir.images import Numeric
+from vgpu.server.accepted import Choice, numbers
 
 CHANNEL_COUNTS = (1, 2, 4)
 # By CUarray_format

@@ -2,18 +2,18 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Flags
 from vgpu.api.cuda.abi import Extent3D
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures.abi import FORMAT_CODE, Array3DDescription, ArrayDescription, Channels, DriverChannels
 from vgpu.api.cuda.textures.handles import ArrayHandle, MipmapHandle, arrays, find_array, mipmaps
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Ref, Size, UInt
 from vgpu.device.status import require
 from vgpu.device.work import arrays as device_arrays
 from vgpu.device.work.arrays import Format, Shape
+from vgpu.server.accepted import Flags
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Ref, Size, UInt
 
 ARRAY_FLAGS = Flags(
     "flags of an array",

@@ -6,11 +6,11 @@ from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures.handles import ArrayHandle
 from vgpu.api.cuda.waiting import Queue, pair, start
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Size
 from vgpu.device.status import Status, require
 from vgpu.device.work.copies import Extent, Region
 from vgpu.device.work.streams import Stream
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Size
 
 _BETWEEN = (Direction.DEVICE_TO_DEVICE,)
 

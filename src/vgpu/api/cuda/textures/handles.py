@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from vgpu.api.handles import Handles
-from vgpu.api.thread import Thread
-from vgpu.api.types import handle
 from vgpu.device.status import Status, require
 from vgpu.device.work.arrays import Array
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import handle
 
 arrays: Handles[Array] = Handles("array")
 mipmaps: Handles[list[Array]] = Handles("mipmapped array")

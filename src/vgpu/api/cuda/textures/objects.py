@@ -7,14 +7,14 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures import abi
 from vgpu.api.cuda.textures.abi import ResourceType, ViewDescription
 from vgpu.api.cuda.textures.handles import find_array, mipmaps
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Ref, ULong, handle
 from vgpu.device.memory import Allocation
 from vgpu.device.status import Status, require
 from vgpu.device.work import textures
 from vgpu.device.work.arrays import Format, Shape
 from vgpu.device.work.textures import Resource, Sampling, View
 from vgpu.ir.images import Numeric
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Ref, ULong, handle
 
 # The driver's flags
 _AS_INTEGER, _NORMALIZED, _SRGB, _EXACT_TRILINEAR, _SEAMLESS = 1, 2, 0x10, 0x20, 0x40

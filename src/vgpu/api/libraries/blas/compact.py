@@ -10,7 +10,7 @@ from vgpu.api.libraries.blas.routines import BlasCall, Diagonal, Extent, Fill, L
 from vgpu.api.libraries.calls import each
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Array, Built
-from vgpu.api.types import Pointer
+from vgpu.server.types import Pointer
 
 
 @routine(each("gbmv"))

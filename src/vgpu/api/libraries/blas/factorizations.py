@@ -12,9 +12,9 @@ from vgpu.api.libraries.calls import each
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.lapack import apply_q, factor_lu, factor_qr, solve_lu
 from vgpu.api.libraries.operands import Array, Pointed, vector
-from vgpu.api.types import Int, Out, Pointer
 from vgpu.device.status import require
 from vgpu.errors import Unsupported
+from vgpu.server.types import Int, Out, Pointer
 
 AnyOperation = Annotated[str, choice("operation", dict(enumerate("NTC")), HIP_OPERATIONS)]  # the routine checks it
 _INT = np.dtype("i4")

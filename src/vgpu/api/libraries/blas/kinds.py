@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Annotated, NamedTuple
 
-from vgpu.api.accepted import Choice
 from vgpu.api.libraries.blas.library import Result, in_hipblas, refusal
 from vgpu.api.libraries.blas.routines import EXTRA, BlasCall
 from vgpu.api.libraries.elements import DATA_TYPES, Dtype
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice
 
 KINDS = dict(enumerate("32F 64F 16F 8I C32F C64F C16F C8I 8U C8U 32I C32I 32U C32U 16BF C16BF".split()))  # noqa: SIM905
 _OLDER_HIPBLAS = {150: "16F", 151: "32F", 152: "64F", 154: "C32F", 155: "C64F", 160: "8I", 162: "32I", 168: "16BF"}

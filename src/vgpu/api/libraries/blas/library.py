@@ -6,11 +6,11 @@ import enum
 from collections.abc import Callable, Mapping
 from typing import Annotated, TypeVar
 
-from vgpu.api.accepted import Choice
 from vgpu.api.libraries.versions import nvidia_library
-from vgpu.api.library import Library
-from vgpu.api.thread import Thread
 from vgpu.device.status import LibraryError, Status
+from vgpu.server.accepted import Choice
+from vgpu.server.library import Library
+from vgpu.server.thread import Thread
 
 Function = TypeVar("Function", bound=Callable[..., None])
 T = TypeVar("T")

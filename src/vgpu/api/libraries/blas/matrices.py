@@ -22,9 +22,9 @@ from vgpu.api.libraries.blas.routines import (
 from vgpu.api.libraries.calls import Count, each
 from vgpu.api.libraries.elements import Values, real_of
 from vgpu.api.libraries.operands import Array, Built, Pointed, Scaled
-from vgpu.api.types import Pointer
 from vgpu.device.status import require
 from vgpu.errors import Unsupported
+from vgpu.server.types import Pointer
 
 
 def _square(call: BlasCall, side: str, m: int, n: int, a: int, lda: Numbered, operation: str = "N") -> Array:

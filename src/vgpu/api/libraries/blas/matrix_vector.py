@@ -33,8 +33,8 @@ from vgpu.api.libraries.blas.routines import (
 from vgpu.api.libraries.calls import Count, each
 from vgpu.api.libraries.elements import Values, real_of
 from vgpu.api.libraries.operands import Array, Built, Pointed, Scaled
-from vgpu.api.types import Pointer
 from vgpu.device.status import require
+from vgpu.server.types import Pointer
 
 CONJUGATE = "conjugate"  # without a transposition
 GemvOperation = Annotated[str, choice("operation", dict(enumerate([*"NTC", CONJUGATE])), HIP_OPERATIONS)]

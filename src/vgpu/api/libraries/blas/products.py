@@ -20,7 +20,7 @@ from vgpu.api.libraries.blas.routines import (
 )
 from vgpu.api.libraries.calls import Count, each
 from vgpu.api.libraries.operands import Pointed
-from vgpu.api.types import Pointer
+from vgpu.server.types import Pointer
 
 # An algorithm only chooses among kernels that compute the same.
 _ALGORITHMS = dict.fromkeys([*range(-1, 24), *range(99, 116), 999], "any")

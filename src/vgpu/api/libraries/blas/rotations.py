@@ -10,7 +10,7 @@ from vgpu.api.libraries.blas.routines import BlasCall, routine
 from vgpu.api.libraries.blas.vectors import ANY_TYPE, combinations
 from vgpu.api.libraries.calls import Count, each
 from vgpu.api.libraries.elements import Dtype, Values, assign, real_of, widened
-from vgpu.api.types import Pointer
+from vgpu.server.types import Pointer
 
 _ROT = combinations("{data} {data} {data} {wide}") | combinations("{data} {data} {real_data} {wide}")
 _IDENTITY, _UNIT_DIAGONAL, _UNIT_CORNERS = -2, 0, 1  # the flags of a modified rotation

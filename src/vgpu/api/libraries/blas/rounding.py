@@ -16,8 +16,8 @@ from vgpu.api.libraries.blas.kinds import EMULATED, PEDANTIC, Compute
 from vgpu.api.libraries.elements import Values, as_tf32, widened
 
 if TYPE_CHECKING:
-    from vgpu.api.client import Client
-    from vgpu.api.thread import Thread
+    from vgpu.server.client import Client
+    from vgpu.server.thread import Thread
 
 Multiply = Callable[[Values, Values], Values]
 

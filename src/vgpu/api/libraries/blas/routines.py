@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_type_hints
 
-from vgpu.api.accepted import Choice
 from vgpu.api.libraries.blas.library import Function, Result, cublas, hipblas, in_hipblas, refusal
 from vgpu.api.libraries.calls import COUNT, Call, export
 from vgpu.api.libraries.elements import Dtype
 from vgpu.api.libraries.operands import Array, Scaled, matrix, vector
-from vgpu.api.types import Passed
 from vgpu.device.status import require
+from vgpu.server.accepted import Choice
+from vgpu.server.types import Passed
 
 _IN_HIPBLAS = set(Path(hipblas.names_file or "").read_text().split())
 _INTEGER = Passed("i", "int32_t")

@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.blas.library import HIP_RESULTS, RELEASES, Result, cublas, hipblas, in_hipblas
 from vgpu.api.libraries.calls import Handle, declare_handle, declare_mode
 from vgpu.api.libraries.versions import tell_version
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Size, Text
 from vgpu.device.status import require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Size, Text
 
 _MEANINGS = {
     Result.SUCCESS: "success",

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
-from vgpu.api.handles import StreamHandle
 from vgpu.api.libraries.blas.library import Result, cublas, hipblas, refusal
 from vgpu.api.libraries.calls import Count
-from vgpu.api.thread import Thread
-from vgpu.api.types import Long, Pointer
 from vgpu.device.status import require
 from vgpu.device.work.copies import Copy, Extent, Region
 from vgpu.device.work.streams import Stream
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Long, Pointer
 
 
 def _both_ways(stem: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

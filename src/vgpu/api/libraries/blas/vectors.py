@@ -12,7 +12,7 @@ from vgpu.api.libraries.blas.routines import BlasCall, routine
 from vgpu.api.libraries.calls import Count, each
 from vgpu.api.libraries.elements import Dtype, Values, assign, real_of, widened
 from vgpu.api.libraries.operands import Array, Scaled, vector
-from vgpu.api.types import Pointer
+from vgpu.server.types import Pointer
 
 ANY_TYPE = "S"  # for routines whose types are parameters
 # Each type of data, with the type that it is computed in.

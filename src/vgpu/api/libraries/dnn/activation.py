@@ -7,7 +7,6 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.dnn.library import Descriptors, Handle, KeepsNans, at, compute, cudnn, tell
 from vgpu.api.libraries.dnn.tensors import (
     CHANNELS_FIRST,
@@ -19,9 +18,10 @@ from vgpu.api.libraries.dnn.tensors import (
     tensors,
 )
 from vgpu.api.libraries.elements import Values
-from vgpu.api.thread import Thread
-from vgpu.api.types import Double, Int, Out, Pointer, handle
 from vgpu.device.status import require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Double, Int, Out, Pointer, handle
 
 FAST, ACCURATE, LOGARITHMIC = range(3)
 

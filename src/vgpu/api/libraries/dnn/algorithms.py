@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from vgpu.api.accepted import Choice
 from vgpu.api.libraries.blas.rounding import has_tf32
 from vgpu.api.libraries.dnn.convolution import Convolution, Math
 from vgpu.api.libraries.dnn.passes import Passes
@@ -24,8 +23,9 @@ from vgpu.api.libraries.dnn.tensors import (
 )
 from vgpu.api.libraries.elements import Values, as_tf32
 from vgpu.api.libraries.operands import Array
-from vgpu.api.thread import Thread
 from vgpu.device.status import Status, require
+from vgpu.server.accepted import Choice
+from vgpu.server.thread import Thread
 
 
 class Trait(enum.Flag):

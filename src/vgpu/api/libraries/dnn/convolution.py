@@ -5,15 +5,15 @@ from __future__ import annotations
 import enum
 from typing import Annotated, NamedTuple
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.dnn.library import Descriptors, cudnn, tell
 from vgpu.api.libraries.dnn.tensors import DOUBLE, FLOAT, HALF, INT32, TYPE_NUMBERS, Filter, Tensor
 from vgpu.api.libraries.dnn.windows import Steps, for_each_axis
 from vgpu.api.libraries.elements import Dtype
 from vgpu.api.libraries.operands import Array
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, handle
 from vgpu.device.status import require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, handle
 
 FLIPPED, CORRELATION = range(2)
 

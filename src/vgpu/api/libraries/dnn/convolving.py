@@ -21,9 +21,9 @@ from vgpu.api.libraries.dnn.tensors import (
 )
 from vgpu.api.libraries.elements import Values, widened
 from vgpu.api.libraries.operands import Array
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Size
 from vgpu.device.status import LibraryError, Status, require
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Size
 
 _PREFERRED = 1
 _NOT_SUPPORTED, _SHAPE_NOT_SUPPORTED = 3000, 3002

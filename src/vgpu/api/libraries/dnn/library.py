@@ -7,15 +7,15 @@ from typing import Annotated, Any, Generic, TypeVar
 
 import numpy as np
 
-from vgpu.api.accepted import Choice
-from vgpu.api.handles import Handles, find_stream
 from vgpu.api.libraries.elements import Values, widened
 from vgpu.api.libraries.operands import Array, Computation, host_scalar
 from vgpu.api.libraries.versions import nvidia_library
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Size, Text, handle
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import Handles, find_stream
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Size, Text, handle
 
 T = TypeVar("T")
 

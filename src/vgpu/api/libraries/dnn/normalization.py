@@ -6,7 +6,6 @@ from typing import Annotated
 
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.dnn.activation import Curve, activations
 from vgpu.api.libraries.dnn.library import Blend, Handle, at, compute, cudnn, submit
 from vgpu.api.libraries.dnn.tensors import (
@@ -23,9 +22,10 @@ from vgpu.api.libraries.dnn.tensors import (
 )
 from vgpu.api.libraries.elements import Values, widened
 from vgpu.api.libraries.operands import Array
-from vgpu.api.thread import Thread
-from vgpu.api.types import Double, Out, Pointer, Size
 from vgpu.device.status import Status, require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Double, Out, Pointer, Size
 
 PER_ACTIVATION, SPATIAL, PERSISTENT = range(3)
 PLAIN, WITH_RELU, WITH_SUM_AND_RELU = range(3)

@@ -10,15 +10,15 @@ from typing import Annotated, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.dnn.library import Descriptors, Handle, KeepsNans, at, compute, cudnn, tell
 from vgpu.api.libraries.dnn.tensors import Tensor, require_alike, require_one_type, require_same_layout, tensors
 from vgpu.api.libraries.dnn.windows import Steps, Windows, for_each_axis
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Array
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, handle
 from vgpu.device.status import require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, handle
 
 MAXIMUM, AVERAGE_WITH_PADDING, AVERAGE_WITHOUT_PADDING, DETERMINISTIC_MAXIMUM = range(4)
 Mode = Annotated[int, Choice("pooling mode", numbers(range(4)))]

@@ -9,13 +9,13 @@ from typing import Annotated, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.dnn.library import Blend, Descriptors, Handle, at, compute, cudnn, scalar_for, submit, tell
 from vgpu.api.libraries.elements import Dtype, Values, widened
 from vgpu.api.libraries.operands import Array
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, handle
 from vgpu.device.status import Status, require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, handle
 
 CHANNELS_FIRST, CHANNELS_LAST = range(2)
 MOST_DIMENSIONS = 8

@@ -10,8 +10,8 @@ import numpy as np
 
 from vgpu.api.libraries.dnn.tensors import MOST_DIMENSIONS
 from vgpu.api.libraries.elements import Values
-from vgpu.api.types import Ref
 from vgpu.device.status import Status, require
+from vgpu.server.types import Ref
 
 Index = tuple[EllipsisType | slice, ...]
 

@@ -6,16 +6,16 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, get_type_hints
 
-from vgpu.api.accepted import Choice
-from vgpu.api.handles import find_stream
 from vgpu.api.libraries.elements import dtype_of
 from vgpu.api.libraries.fft.transform import FORWARD, INVERSE, Element, Layout, Transform
 from vgpu.api.libraries.operands import Computation
 from vgpu.api.libraries.versions import nvidia_library, tell_version
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Long, Out, Passed, Pointer, Ref, Size
 from vgpu.device.status import LibraryError, Status, require
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import find_stream
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Long, Out, Passed, Pointer, Ref, Size
 
 INVALID_PLAN, INVALID_TYPE, INVALID_SIZE, NO_WORKSPACE = 1, 3, 8, 13
 _EXECUTION_FAILED = 6

@@ -4,13 +4,13 @@ import struct
 from collections.abc import Callable, Mapping
 from typing import Annotated, NamedTuple
 
-from vgpu.api.accepted import Choice
-from vgpu.api.handles import Handles
 from vgpu.api.libraries.blas.library import Result
 from vgpu.api.libraries.light.library import light
-from vgpu.api.thread import Thread
-from vgpu.api.types import Long, Out, Pointer, Ref, Size, ULong, handle
 from vgpu.device.status import LibraryError, Status, require
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Long, Out, Pointer, Ref, Size, ULong, handle
 
 Attributes = dict[str, int]
 _SMALLEST_ROOM = 64

@@ -4,9 +4,9 @@ from vgpu.api.libraries.blas.library import RELEASES, result_of
 from vgpu.api.libraries.blas.setup import status_meaning, status_name
 from vgpu.api.libraries.calls import create, destroy
 from vgpu.api.libraries.versions import nvidia_library
-from vgpu.api.thread import Thread
-from vgpu.api.types import Pointer, Size
 from vgpu.device.status import require
+from vgpu.server.thread import Thread
+from vgpu.server.types import Pointer, Size
 
 light = nvidia_library("cuBLASLt", RELEASES, result_of, "libraries/light/names.txt")
 light.entry("cublasLtCreate")(create)

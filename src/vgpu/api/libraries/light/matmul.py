@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from vgpu.api.accepted import Choice
-from vgpu.api.handles import StreamHandle
 from vgpu.api.libraries.blas import rounding
 from vgpu.api.libraries.blas.kinds import DTYPES
 from vgpu.api.libraries.blas.library import Result
@@ -17,10 +15,12 @@ from vgpu.api.libraries.light.epilogues import Scales, matmul
 from vgpu.api.libraries.light.library import light
 from vgpu.api.libraries.light.problem import ADDED, Epilogue, Problem, supported
 from vgpu.api.libraries.operands import Array, Built, Computation, Pointed, Scaled, host_scalar, vector
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Size
 from vgpu.device.status import LibraryError, require
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Size
 
 _FLOAT, _BYTE = np.dtype("f4"), np.dtype("u1")
 _IS_LIMITED = Choice("search mode", {0: False, 1: True, 2: False}, status=Result.NOT_SUPPORTED)

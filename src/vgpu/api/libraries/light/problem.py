@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from vgpu.api.accepted import Choice
 from vgpu.api.libraries.blas.kinds import COMPUTE_TYPES, DTYPES, FP8, KINDS, PEDANTIC, PRODUCTS
 from vgpu.api.libraries.blas.library import Result
 from vgpu.api.libraries.light.descriptors import UNSET, Attributes
 from vgpu.api.libraries.operands import Array
-from vgpu.api.thread import Thread
 from vgpu.device.status import LibraryError, require
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice
+from vgpu.server.thread import Thread
 
 
 class Epilogue(NamedTuple):

@@ -10,17 +10,17 @@ from collections.abc import Callable
 from ctypes import Structure, c_int, c_size_t, c_ubyte, c_uint, c_void_p
 from typing import Annotated, Any, NamedTuple
 
-from vgpu.api.accepted import Choice
-from vgpu.api.handles import Handles
 from vgpu.api.libraries.nccl.post import Channel, Mailbox
-from vgpu.api.library import Library
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Ref, Size, Text, handle
 from vgpu.device.context import Context
 from vgpu.device.memory import Kind
 from vgpu.device.status import LibraryError, Status, require
 from vgpu.device.work import frees
 from vgpu.device.work.events import Event
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import Handles
+from vgpu.server.library import Library
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Ref, Size, Text, handle
 
 VERSION = 22809
 CUDA_ERROR, INTERNAL_ERROR, INVALID_ARGUMENT, INVALID_USAGE, REMOTE_ERROR = 1, 3, 4, 5, 6

@@ -8,8 +8,6 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
-from vgpu.api.handles import find_stream
 from vgpu.api.libraries.elements import Dtype, Values
 from vgpu.api.libraries.nccl.communicators import (
     INTERNAL_ERROR,
@@ -22,10 +20,12 @@ from vgpu.api.libraries.nccl.communicators import (
 from vgpu.api.libraries.nccl.post import Channel, Closed
 from vgpu.api.libraries.nccl.reductions import DTYPES, OPERATORS, DataType, is_fp8, reduced, scaled
 from vgpu.api.libraries.operands import Array, Computation, host_scalar, vector
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Size
 from vgpu.device.status import LibraryError, require
 from vgpu.device.work.streams import Stream
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.handles import find_stream
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Size
 
 FIRST_WITH_FP8 = 9  # the major compute capability
 MADE_OPERATORS = range(len(OPERATORS), 1 << 31)

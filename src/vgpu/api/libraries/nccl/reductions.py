@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import ml_dtypes
 import numpy as np
 
-from vgpu.api.accepted import Choice
 from vgpu.api.libraries.elements import Dtype, Values, assign
+from vgpu.server.accepted import Choice
 
 _TYPES = (
     *("i1", "u1", "i4", "u4", "i8", "u8", "f2", "f4", "f8"),

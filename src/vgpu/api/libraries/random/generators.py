@@ -9,19 +9,19 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
-from vgpu.api.client import Client
-from vgpu.api.handles import Handles, find_stream
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Computation, vector
 from vgpu.api.libraries.random import sobol
 from vgpu.api.libraries.random.distributions import Distribution, normal
 from vgpu.api.libraries.random.sequences import Mrg32k3a, Philox, SeededXorwow, Streams, Xorwow
 from vgpu.api.libraries.versions import nvidia_library, tell_version
-from vgpu.api.thread import Thread
-from vgpu.api.types import Double, Float, Int, Out, Pointer, Size, UInt, ULong, handle
 from vgpu.device.status import LibraryError, Status, require
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.client import Client
+from vgpu.server.handles import Handles, find_stream
+from vgpu.server.thread import Thread
+from vgpu.server.types import Double, Float, Int, Out, Pointer, Size, UInt, ULong, handle
 
 _TYPE_ERROR, _OUT_OF_RANGE, _LENGTH_NOT_MULTIPLE, _PREEXISTING_FAILURE = 103, 104, 105, 202
 # cuRAND has no status for "not supported", so that is its type error.

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import numpy as np
 
-from vgpu.api.accepted import Choice
 from vgpu.api.libraries.blas.arithmetic import mirrored, triangle
 from vgpu.api.libraries.calls import Call
 from vgpu.api.libraries.elements import Dtype, Values, real_of
@@ -31,8 +30,9 @@ from vgpu.api.libraries.solver.library import (
     tell,
 )  # fmt: skip
 from vgpu.api.libraries.solver.options import OptionsHandle, Runner
-from vgpu.api.types import Int, Long, Pointer, Size
 from vgpu.device.status import Status, require
+from vgpu.server.accepted import Choice
+from vgpu.server.types import Int, Long, Pointer, Size
 
 Wanted = Annotated[bool, Choice("job", {0: False, 1: True}, otherwise=0)]
 

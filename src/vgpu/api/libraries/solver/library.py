@@ -8,16 +8,16 @@ from typing import Annotated, Any, get_type_hints
 
 import numpy as np
 
-from vgpu.api.accepted import Choice
-from vgpu.api.handles import Handles
 from vgpu.api.libraries.blas.library import Function
 from vgpu.api.libraries.calls import Call, declare_handle, each, export
 from vgpu.api.libraries.elements import Dtype, Values, dtype_of
 from vgpu.api.libraries.operands import Array, vector
 from vgpu.api.libraries.versions import nvidia_library, tell_version
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Size
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Size
 
 _EXECUTION_FAILED = 6
 _RESULTS = {

@@ -23,8 +23,8 @@ from vgpu.api.libraries.solver.library import (
     routine,
     tell,
 )  # fmt: skip
-from vgpu.api.types import Int, Long, Pointer, Size
 from vgpu.device.status import DeviceError, LibraryError, Status, require
+from vgpu.server.types import Int, Long, Pointer, Size
 
 _TYPE_NOT_SUPPORTED = 8
 

@@ -8,14 +8,14 @@ from typing import Annotated
 
 import numpy as np
 
-from vgpu.api.handles import Handles
 from vgpu.api.libraries.calls import Call, export
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.solver.jacobi import Outcome
 from vgpu.api.libraries.solver.library import cusolver
-from vgpu.api.thread import Thread
-from vgpu.api.types import Double, Int, Out, Pointer, handle
 from vgpu.device.status import Status, require
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Double, Int, Out, Pointer, handle
 
 Method = Callable[[Values, float, int], Outcome]
 Runner = Callable[[Values], Outcome | None]

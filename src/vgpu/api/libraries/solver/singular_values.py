@@ -24,8 +24,8 @@ from vgpu.api.libraries.solver.library import (
     tell,
 )  # fmt: skip
 from vgpu.api.libraries.solver.options import Options, OptionsHandle, Runner
-from vgpu.api.types import Char, Int, Long, Pointer, Size
 from vgpu.device.status import require
+from vgpu.server.types import Char, Int, Long, Pointer, Size
 
 _ALL, _SOME, _OVERWRITE, _NONE = b"ASON"
 _LARGEST_IN_A_BATCH = 32

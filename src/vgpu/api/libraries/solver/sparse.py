@@ -4,7 +4,6 @@ from typing import Annotated
 
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.calls import Call, declare_handle, export
 from vgpu.api.libraries.elements import Values
 from vgpu.api.libraries.operands import Array
@@ -12,8 +11,9 @@ from vgpu.api.libraries.solver.library import cusolver
 from vgpu.api.libraries.sparse.descriptors import Descriptor
 from vgpu.api.libraries.sparse.matrices import INDEX, Entries
 from vgpu.api.libraries.sparse.merging import rows_of
-from vgpu.api.types import Double, Float, Int, Pointer
 from vgpu.device.status import require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.types import Double, Float, Int, Pointer
 
 declare_handle(cusolver, "cusolverSp{}")
 # A reordering saves work, and does not change the solution.

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import numpy as np
 
-from vgpu.api.accepted import Choice
 from vgpu.api.libraries.calls import Call
 from vgpu.api.libraries.elements import Dtype, Values
 from vgpu.api.libraries.operands import Array, vector
@@ -25,8 +24,9 @@ from vgpu.api.libraries.sparse.matrices import (
     expanded,
     inside,
 )
-from vgpu.api.types import Int, Out, Pointer, Size
 from vgpu.device.status import Status, require
+from vgpu.server.accepted import Choice
+from vgpu.server.types import Int, Out, Pointer, Size
 
 
 def _require_alike(sparse: Sparse, dense: Dense) -> None:

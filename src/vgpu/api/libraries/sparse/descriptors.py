@@ -8,15 +8,15 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
-from vgpu.api.handles import Handles
 from vgpu.api.libraries.elements import Dtype, dtype_of
 from vgpu.api.libraries.operands import Array, vector
 from vgpu.api.libraries.sparse.library import cusparse, declare_destroy
 from vgpu.api.libraries.sparse.matrices import BY_COLUMNS, BY_ROWS, COO, CSC, CSR, INDEX, Dense, Sparse, SparseVector
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Long, Out, Pointer, Size, handle
 from vgpu.device.status import Status, require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Long, Out, Pointer, Size, handle
 
 _INDEX_TYPES: dict[int, Dtype] = {1: np.dtype("u2"), 2: INDEX, 3: np.dtype("i8")}
 _VALUE_TYPES = {number: dtype_of(number) for number in (0, 1, 2, 3, 4, 5, 10, 14)}

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, get_type_hints
 
-from vgpu.api.accepted import Choice
-from vgpu.api.handles import Handles
 from vgpu.api.libraries.blas.library import Function
 from vgpu.api.libraries.calls import Call, declare_handle, declare_mode, export, handles
 from vgpu.api.libraries.versions import nvidia_library, tell_version
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Out, Pointer, Size, Text
 from vgpu.device.status import Status
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Size, Text
 
 _STATUSES = {
     "SUCCESS": "success",

@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from vgpu.api.accepted import Choice, numbers
-from vgpu.api.handles import Handles
 from vgpu.api.libraries.blas.library import Operation
 from vgpu.api.libraries.calls import Call, declare_answer, each
 from vgpu.api.libraries.elements import Dtype, Values, widened
@@ -22,9 +20,11 @@ from vgpu.api.libraries.sparse.library import (
 )
 from vgpu.api.libraries.sparse.matrices import CSR, INDEX, Entries, Sparse, compressed
 from vgpu.api.libraries.sparse.products import ALIKE, require_fit, require_types
-from vgpu.api.thread import Thread
-from vgpu.api.types import Float, Int, Long, Out, Pointer, Ref, Size, handle
 from vgpu.device.status import LibraryError, Status, require
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Float, Int, Long, Out, Pointer, Ref, Size, handle
 
 _TYPES = ALIKE + [f"{t} {t} {t} {t}" for t in ("float16", "bfloat16")]
 Algorithm = Annotated[int, Choice("algorithm", numbers(range(6)))]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Annotated, Any
 
-from vgpu.api.accepted import Choice, numbers
 from vgpu.api.libraries.blas.arithmetic import combine, update
 from vgpu.api.libraries.blas.library import Operation
 from vgpu.api.libraries.calls import Call
@@ -13,9 +12,10 @@ from vgpu.api.libraries.elements import Dtype, Values, widened
 from vgpu.api.libraries.sparse.descriptors import DenseHandle, SparseHandle, ValueType
 from vgpu.api.libraries.sparse.library import OnlyAlgorithm, Works, in_steps
 from vgpu.api.libraries.sparse.matrices import COO, CSC, CSR, Dense, Entries, Sparse
-from vgpu.api.types import Pointer
 from vgpu.device.status import Status, require
 from vgpu.errors import Unsupported
+from vgpu.server.accepted import Choice, numbers
+from vgpu.server.types import Pointer
 
 # Of the two inputs, the output and the arithmetic.
 ALIKE = [f"{t} {t} {t} {t}" for t in ("float32", "float64", "complex64", "complex128")]

@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from vgpu.api.accepted import Choice
-from vgpu.api.handles import Handles
 from vgpu.api.libraries.blas.library import Operation
 from vgpu.api.libraries.calls import Call
 from vgpu.api.libraries.elements import Values
@@ -16,9 +14,11 @@ from vgpu.api.libraries.sparse.descriptors import DIAGONAL, FILL_MODE, DenseHand
 from vgpu.api.libraries.sparse.library import WORK_SPACE, OnlyAlgorithm, cusparse, declare_destroy, routine
 from vgpu.api.libraries.sparse.matrices import CSC, Dense, Entries, Sparse
 from vgpu.api.libraries.sparse.products import ALIKE, require_fit, require_types
-from vgpu.api.thread import Thread
-from vgpu.api.types import Out, Pointer, Size, handle
 from vgpu.device.status import Status, require
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Size, handle
 
 
 class Triangle:

@@ -9,19 +9,19 @@ import functools
 import itertools
 import mmap
 import os
-import socket
 import struct
 import threading
 from collections import deque
 from collections.abc import Sequence
 
-from vgpu.api import protocol
-from vgpu.api.protocol import Order
-from vgpu.api.staging import SMALLEST_COPY, Staging
 from vgpu.device.host import Span
 from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PAGE, PRIVATE, view
 from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.findings.records import Cause
+from vgpu.server import protocol
+from vgpu.server.channel import Channel, ProgramEnded
+from vgpu.server.protocol import Order
+from vgpu.server.staging import SMALLEST_COPY, Staging
 
 MOST_SPANS = 1024  # IOV_MAX
 LARGEST_TRANSFER = 1 << 30
@@ -45,44 +45,6 @@ for _function in _TRANSFERS:
         ctypes.c_ulong,
     )
 _SPAN = struct.Struct("QQ")
-
-
-class ProgramEnded(DeviceError):
-    def __init__(self) -> None:
-        super().__init__(Status.NOT_INITIALIZED, "the program has ended")
-
-
-class Channel:
-    """A socket to one thread of the program, which obeys orders while it waits."""
-
-    def __init__(self, descriptor: int) -> None:
-        self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET, 0, descriptor)
-        self._lock = threading.Lock()
-
-    def order(self, kind: Order, *words: int, payload: bytes = b"", descriptor: int | None = None) -> int:
-        """Returns the result: for GIVE_DESCRIPTOR, the descriptor in this process, or -1."""
-        with self._lock:
-            self.send_order(kind, *words, payload=payload, descriptor=descriptor)
-            result, received = self.receive_result()
-        return received if kind is Order.GIVE_DESCRIPTOR else result
-
-    def send_order(self, kind: Order, *words: int, payload: bytes = b"", descriptor: int | None = None) -> None:
-        unsigned = [word % (1 << 64) for word in words]
-        message = protocol.ORDER.pack(kind, 0, *unsigned, *[0] * (7 - len(words))) + payload
-        try:
-            socket.send_fds(self.socket, [message], [] if descriptor is None else [descriptor])
-        except ConnectionError:
-            raise ProgramEnded from None
-
-    def receive_result(self) -> tuple[int, int]:
-        """Of the oldest order that is unanswered, with the descriptor that came along, or -1."""
-        try:
-            answer, descriptors, _, _ = socket.recv_fds(self.socket, protocol.RESULT.size, 1)
-        except ConnectionError:
-            raise ProgramEnded from None
-        if len(answer) != protocol.RESULT.size:
-            raise ProgramEnded
-        return protocol.RESULT.unpack(answer)[0], descriptors[0] if descriptors else -1
 
 
 class Client:

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from vgpu.api.registry import binaries
-from vgpu.api.types import Ref, element_of
 from vgpu.device.host import CallSite
 from vgpu.device.status import DeviceError, NotDone, Status, require
 from vgpu.findings.records import Cause
+from vgpu.server.types import Ref, element_of
 
 if TYPE_CHECKING:
-    from vgpu.api.binding import Binding
-    from vgpu.api.session import Session
     from vgpu.device.context import Context
     from vgpu.device.gpu import Gpu
     from vgpu.device.system import System
     from vgpu.device.work.streams import Stream
+    from vgpu.server.binding import Binding
+    from vgpu.server.session import Session
 
 T = TypeVar("T")
 NO_TICKET = (0, 0, b"")
@@ -45,7 +44,7 @@ class Thread:
         if library.vendor and library.vendor != system.profile.vendor:
             reason = f"the {library.title} finds no GPU on {system.profile.id}."
             reason += f" Choose one with --gpu {library.vendor}/..."
-            if any(binary.vendor == library.vendor for binary in list(binaries.values())):
+            if library.vendor in self.session.vendors_with_code:
                 raise NotDone(Status.NO_DEVICE, reason, Cause.NO_CODE)
             raise DeviceError(Status.NO_DEVICE, reason, tell_user=True)  # a program may look for either vendor's
         return system

@@ -11,7 +11,6 @@ from vgpu.findings.finding import Finding
 from vgpu.messages import say
 
 if TYPE_CHECKING:
-    from vgpu.api.thread import Thread
     from vgpu.device.host import CallSite
     from vgpu.device.system import System
 
@@ -34,26 +33,25 @@ class Refusals:
         self._unread: dict[int, dict[CallSite, _Refusal]] = {}  # by thread, the latest last
         self.aborts: list[tuple[Status, Finding]] = []
 
-    def add(self, thread: Thread, status: int, reason: str) -> None:
-        site, after_fault = thread.site, thread.current and thread.current.fault
-        if re.search(_WORK, site.call) and not after_fault and status not in _CAPTURE_ERRORS:
-            unread = self._unread.setdefault(thread.number, {})
+    def add(self, site: CallSite, status: int, reason: str) -> None:
+        if re.search(_WORK, site.call) and status not in _CAPTURE_ERRORS:
+            unread = self._unread.setdefault(site.thread, {})
             unread[site] = unread.pop(site, _Refusal(status, reason))
             unread[site].times += 1
 
-    def result_discarded(self, thread: Thread, status: int) -> None:
-        latest = next(reversed(self._unread.get(thread.number, {}).values()), None)
+    def result_discarded(self, thread: int, status: int) -> None:
+        latest = next(reversed(self._unread.get(thread, {}).values()), None)
         if latest and latest.status == status:
             latest.discarded = True
 
-    def last_error_read(self, thread: Thread) -> None:
-        self._unread.pop(thread.number, None)
+    def last_error_read(self, thread: int) -> None:
+        self._unread.pop(thread, None)
         self._excuse_aborts(None)
 
-    def status_described(self, thread: Thread, status: int) -> None:
+    def status_described(self, thread: int, status: int) -> None:
         """A program that asks for a status's name has seen it."""
-        if unread := self._unread.get(thread.number):
-            self._unread[thread.number] = {site: each for site, each in unread.items() if each.status != status}
+        if unread := self._unread.get(thread):
+            self._unread[thread] = {site: each for site, each in unread.items() if each.status != status}
         self._excuse_aborts(status)
 
     def _excuse_aborts(self, seen: int | None) -> None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import struct
 from typing import TYPE_CHECKING
 
-from vgpu.api.protocol import MAX_PAYLOAD, TICKET_SLOTS
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.kernels import KernelWork, LaunchAttributeId, Shape, require_cluster, validate
+from vgpu.server.protocol import MAX_PAYLOAD, TICKET_SLOTS
 
 if TYPE_CHECKING:
-    from vgpu.api.thread import Thread
     from vgpu.device.work.modules import Function
     from vgpu.device.work.streams import Stream
+    from vgpu.server.thread import Thread
 
 _PARAMETER = struct.Struct("<HH")
 
@@ -68,7 +68,7 @@ def launch(
 
 def _grant_ticket(thread: Thread, stream: Stream, work: KernelWork, epoch: int) -> None:
     signature = work.function.signature
-    watched = thread.client.traces_all_calls or thread.session.settings.trace
+    watched = thread.client.traces_all_calls or thread.session.api_hooks
     if watched or any(other.capture for other in stream.context.streams):
         return
     if len(signature.parameters) * _PARAMETER.size <= MAX_PAYLOAD and signature.parameter_bytes < 1 << 16:

@@ -1,7 +1,7 @@
 """libvgpu-control.so.1: what a test runner asks of the simulator between two tests."""
 
-from vgpu.api.library import Library
-from vgpu.api.thread import Thread
+from vgpu.server.library import Library
+from vgpu.server.thread import Thread
 
 control = Library("vgpu control", {1: "libvgpu-control.so.1"}, preload=False)
 

@@ -1,9 +1,9 @@
 """The two calls that the shim's clock library makes around every other, under `--timing model`."""
 
-from vgpu.api.library import internal
-from vgpu.api.thread import Thread
-from vgpu.api.types import Size
 from vgpu.profiler.host_time import host
+from vgpu.server.library import internal
+from vgpu.server.thread import Thread
+from vgpu.server.types import Size
 
 
 @internal.entry

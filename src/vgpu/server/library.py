@@ -7,10 +7,11 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints, overload
 
-from vgpu.api.types import KERNEL_ARGUMENTS, Passed, passed_as
 from vgpu.device.status import Status
+from vgpu.server.types import KERNEL_ARGUMENTS, Passed, passed_as
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_API_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "api")
 
 
 class Entry(NamedTuple):
@@ -90,7 +91,7 @@ class Library:
         self.module = _importing_module()
         self.files = files
         self.status = status
-        self.names_file = os.path.join(os.path.dirname(__file__), names) if names else None
+        self.names_file = os.path.join(_API_FOLDER, names) if names else None
         self.symbol_version = symbol_version
         self.per_thread_suffixes = per_thread_suffixes
         self.sets_last_error = sets_last_error

@@ -10,21 +10,27 @@ import ctypes
 import mmap
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from vgpu.api.protocol import COPY_LIBRARY, Order
 from vgpu.device.memory.address_space import MAP_FAILED, Backing
-
-if TYPE_CHECKING:
-    from vgpu.api.client import Channel, Client
+from vgpu.server.channel import Channel
+from vgpu.server.protocol import COPY_LIBRARY, Order
 
 CAPACITY = 2 << 20
 SMALLEST_COPY = 2 << 20
 _HEADER = 4096  # holds the ring's counters
 
 
+class Program(Protocol):
+    def symbol(self, name: str, library: str, /) -> int: ...
+
+    def call(self, name: str, *arguments: int) -> int: ...
+
+    def send_descriptor(self, descriptor: int) -> int: ...
+
+
 class Staging:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Program) -> None:
         self._client = client
         self._lock = threading.Lock()
         self._remote = self._their_pump = 0

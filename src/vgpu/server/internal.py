@@ -2,10 +2,10 @@
 
 import importlib
 
-from vgpu.api.failures import refuse_unsupported
-from vgpu.api.library import Library, internal
-from vgpu.api.thread import Thread
-from vgpu.api.types import Int, Text
+from vgpu.server.failures import refuse_unsupported
+from vgpu.server.library import Library, internal
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Text
 
 
 @internal.entry
@@ -21,12 +21,12 @@ def missing(thread: Thread, library: Text, name: Text) -> int:
 
 @internal.entry
 def last_error_read(thread: Thread) -> None:
-    thread.session.refusals.last_error_read(thread)
+    thread.session.refusals.last_error_read(thread.number)
 
 
 @internal.entry
 def result_discarded(thread: Thread, status: Int) -> None:
-    thread.session.refusals.result_discarded(thread, status)
+    thread.session.refusals.result_discarded(thread.number, status)
 
 
 @internal.entry

@@ -17,15 +17,17 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from vgpu import settings
-from vgpu.api import protocol
-from vgpu.api.binding import Binding
-from vgpu.api.client import Channel, Client
-from vgpu.api.session import Session
-from vgpu.api.thread import NO_TICKET, Thread
 from vgpu.device.status import DeviceError
 from vgpu.errors import VgpuError
 from vgpu.findings.records import Cause
 from vgpu.messages import internal_error, say
+from vgpu.server import protocol
+from vgpu.server.binding import Binding
+from vgpu.server.channel import Channel
+from vgpu.server.client import Client
+from vgpu.server.dispatch import call
+from vgpu.server.session import Session
+from vgpu.server.thread import NO_TICKET, Thread
 
 # While one thread compiles a kernel, the others should still answer calls promptly.
 SWITCH_INTERVAL_SECONDS = 0.001
@@ -83,7 +85,7 @@ class Server:
                     self._take_posts()
                 start = protocol.REQUEST.size + 8 * depth
                 thread.frames, thread.ticket = message[protocol.REQUEST.size : start], NO_TICKET
-                result = self._binding(entry).call(thread, message, start) % (1 << 64)
+                result = call(self._binding(entry), thread, message, start) % (1 << 64)
                 epoch, size, layout = thread.ticket
                 device = thread.current.gpu.ordinal if thread.current else -1
                 send(protocol.ORDER.pack(protocol.Order.DONE, device, result, epoch, size, 0, 0, 0, 0) + layout)
@@ -116,7 +118,7 @@ class Server:
                     self._redeem(key, [arguments for _, _, arguments in run])
                 else:
                     for _, _, arguments in run:
-                        self._binding(key).call(self._poster, arguments, 0)
+                        call(self._binding(key), self._poster, arguments, 0)
             self._unread = data[used:]
             self._posted += used
             return True

@@ -8,16 +8,21 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, Protocol, TypeVar, get_args, get_origin
 
 from vgpu.device.status import DeviceError, Status
 
 if TYPE_CHECKING:
-    from vgpu.api.client import Client
-    from vgpu.api.thread import Thread
+    from vgpu.server.client import Client
 
 T = TypeVar("T")
-Convert = Callable[["Thread", Any], Any]
+Convert = Callable[..., object]  # takes the calling thread and the raw value
+
+
+class Caller(Protocol):
+    """What these types need of the calling thread."""
+
+    client: Client
 
 
 class Passed(NamedTuple):
@@ -33,7 +38,7 @@ def handle(find: Convert) -> Passed:
     return Passed("Q", "uint64_t", find)
 
 
-def _text(thread: Thread, address: int) -> str | None:
+def _text(thread: Caller, address: int) -> str | None:
     return thread.client.read_string(address).decode(errors="surrogateescape") if address else None
 
 
@@ -52,7 +57,7 @@ Double = Annotated[float, Passed("d", "double")]
 Text = Annotated[str | None, Passed("Q", "uint64_t", _text)]  # const char *, as a parameter or a result
 Dim3 = Annotated[tuple[int, int, int], Passed("12s", "struct vgpu_dim3", lambda _, raw: struct.unpack("<3I", raw))]
 
-# The `void **` of a launch. An entry point that takes one may grant a ticket; see `vgpu.api.launching`.
+# The `void **` of a launch. An entry point that takes one may grant a ticket; see `vgpu.server.launching`.
 KERNEL_ARGUMENTS = Passed("Q", "void **")
 KernelArguments = Annotated[int, KERNEL_ARGUMENTS]
 
@@ -122,10 +127,10 @@ def passed_as(annotation: Any) -> Passed:
     if _is_record(annotation):
         return Passed(f"{ctypes.sizeof(annotation)}s", annotation, lambda _, raw: annotation.from_buffer_copy(raw))
     if origin not in (Ref, Out):
-        raise TypeError(f"{annotation!r} does not say how it is passed in C: use a type from vgpu.api.types")
+        raise TypeError(f"{annotation!r} does not say how it is passed in C: use a type from vgpu.server.types")
     element = element_of(get_args(annotation)[0])
 
-    def reference(thread: Thread, address: int) -> Ref[Any]:
+    def reference(thread: Caller, address: int) -> Ref[Any]:
         if not address and origin is Out:
             raise DeviceError(Status.INVALID_VALUE, "a pointer for a result is null")
         return origin(thread.client, element, address)

@@ -12,12 +12,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from vgpu.api.types import Passed
 from vgpu.device.status import DeviceError, LibraryError, Status
 from vgpu.errors import Unsupported
+from vgpu.server.types import Passed
 
 if TYPE_CHECKING:
-    from vgpu.api.thread import Thread
+    from vgpu.server.thread import Thread
 
 T = TypeVar("T")
 

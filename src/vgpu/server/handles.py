@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
 
-from vgpu.api.types import handle
 from vgpu.device.status import DeviceError, Status
 from vgpu.device.work.events import Event
 from vgpu.device.work.streams import Stream
+from vgpu.server.types import handle
 
 if TYPE_CHECKING:
-    from vgpu.api.thread import Thread
+    from vgpu.server.thread import Thread
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from vgpu.findings.records import Cause
 from vgpu.messages import internal_error, say_once
 
 if TYPE_CHECKING:
-    from vgpu.api.library import Library
-    from vgpu.api.thread import Thread
+    from vgpu.server.library import Library
+    from vgpu.server.thread import Thread
 
 # By library, the calls that only ask. A program can do without their answers, so refusing one leaves no work undone.
 _ASKING = r"Get|Query|Occupancy|Profiler"
@@ -48,8 +48,8 @@ def status_of(thread: Thread, error: Exception) -> int:
         if isinstance(error, DeviceError) and error.tell_user:
             say_once(message)
         code = error.code if isinstance(error, LibraryError) else library.status(error.status)
-        if library.sets_last_error:
-            thread.session.refusals.add(thread, code, str(error))
+        if library.sets_last_error and not (thread.current and thread.current.fault):
+            thread.session.refusals.add(thread.site, code, str(error))
         return code
     if isinstance(error, InvalidCode):
         findings.add_not_run(Cause.NO_CODE, message, call=call)

@@ -10,15 +10,15 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from vgpu.api.handles import Handles
-from vgpu.api.types import handle
 from vgpu.device.memory import Allocation
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.modules import Function, Image, Module
+from vgpu.server.handles import Handles
+from vgpu.server.types import handle
 
 if TYPE_CHECKING:
-    from vgpu.api.thread import Thread
     from vgpu.device.context import Context
+    from vgpu.server.thread import Thread
 
 
 class Binary:

@@ -8,22 +8,22 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from vgpu.api.refusals import Refusals
-from vgpu.api.registry import binaries
+from vgpu import tools
 from vgpu.device.status import DeviceError, Status
 from vgpu.findings.collector import Findings
 from vgpu.findings.journal import JOURNAL_VARIABLE
 from vgpu.findings.outcome import Outcome
 from vgpu.machine.folder import FREE_GPU_VARIABLE
 from vgpu.messages import say
+from vgpu.server.refusals import Refusals
 from vgpu.settings import profile_of
 
 if TYPE_CHECKING:
-    from vgpu.api.client import Client
     from vgpu.device.system import System
     from vgpu.device.work.kernels import KernelWork
     from vgpu.device.work.streams import Stream
     from vgpu.machine.machine import Machine
+    from vgpu.server.client import Client
     from vgpu.settings import Settings
 
 # A card drops unfinished work at exit. We give it this long, compiling aside, so that its faults are still found.
@@ -39,6 +39,10 @@ class Session:
         self.tickets: dict[int, tuple[Stream, KernelWork]] = {}  # launches that the shim may repeat
         self.started: System | None = None  # the system, once the program has used a GPU
         self.error_listeners: dict[int, Callable[[str], None]] = {}
+        self.api_hooks = tools.api_hooks(settings)
+        self.vendors_with_code: set[str] = set()  # those for whose GPUs the program has registered kernels
+        # Given the capability of the usual GPU, it names another that suits the program's code better, if any does.
+        self.suitable_gpu: Callable[[int], str | None] | None = None
         self.refusals = Refusals()
         self.findings = Findings(settings.kinds, settings.suppressions, os.environ.get(JOURNAL_VARIABLE, ""))
         self.findings.journal.join()
@@ -67,7 +71,7 @@ class Session:
                 self._pick_gpu(environment)
                 system = System(self.client, self.settings, self.machine, self.findings, environment)
                 system.unread_aborts = None if self.settings.check else self.refusals.aborts
-                self._attach_tools(system)
+                tools.attach(system, os.environ)
                 self.client.uses_gpus = True
                 self.client.traces_all_calls = bool(system.observers)
                 self.client.publish_state()
@@ -76,20 +80,11 @@ class Session:
 
     def _pick_gpu(self, environment: Mapping[str, str]) -> None:
         """Where the user has chosen none and the program has seen none, takes one that the program has PTX for."""
-        wrappers = [
-            key for key, binary in reversed(list(binaries.items())) if binary.vendor == "nvidia" and binary.keys
-        ]
         is_free = os.environ.get(FREE_GPU_VARIABLE) and "machine" not in vars(self)
-        if (
-            not wrappers
-            or not is_free
-            or self.settings.ptx == "nearest"
-            or environment.get("CUDA_FORCE_PTX_JIT") == "1"
-        ):
+        takes_any_ptx = self.settings.ptx == "nearest" or environment.get("CUDA_FORCE_PTX_JIT") == "1"
+        if not self.suitable_gpu or not is_free or takes_any_ptx:
             return
-        from vgpu.api.cuda.images import gpu_for
-
-        if gpu := gpu_for(self.client, wrappers, profile_of(self.settings).capability):
+        if gpu := self.suitable_gpu(profile_of(self.settings).capability):
             if not self.settings.quiet:
                 say(f"running on {gpu}, since the program has no PTX for what {self.settings.gpu} would run.")
             self.settings = self.settings._replace(gpu=gpu)
@@ -101,17 +96,6 @@ class Session:
         is_default = self.settings.cuda_version == type(newer)().cuda_version
         if is_default and newer.cuda_version_number > self.settings.cuda_version_number:
             self.settings = newer
-
-    def _attach_tools(self, system: System) -> None:
-        """Adds the observers and instruments that the settings ask for."""
-        if self.settings.asks_for_checks:
-            from vgpu import checks
-
-            checks.attach(system)
-        if self.settings.counters or self.settings.timing == "model" or os.environ.get("VGPU_NCU"):
-            from vgpu.profiler.attach import attach
-
-            attach(system)
 
     def end(self, orderly: bool) -> int:
         """`orderly` when the program is in exit(). Gives the status that it must exit with, or 0 for its own.

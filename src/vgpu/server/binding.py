@@ -1,0 +1,31 @@
+"""Connects a stub in the shim to its entry point, and says how its arguments arrive."""
+
+from __future__ import annotations
+
+import importlib
+import struct
+
+from vgpu.server.library import Library, wire_order
+from vgpu.server.types import KERNEL_ARGUMENTS, Text, passed_as
+
+
+class Binding:
+    def __init__(self, description: str) -> None:
+        module, key, self.name, version = description.split()
+        importlib.import_module(module)
+        self.entry = Library.entries_by_module[module, key]
+        self.version = int(version)
+        suffix = next((end for end in self.entry.library.per_thread_suffixes if self.name.endswith(end)), "")
+        self.per_thread = bool(suffix)
+        self.plain_name = self.name.removesuffix(suffix).removeprefix("__")
+        parameters, result = self.entry.signature()
+        order = wire_order(parameters)
+        self.layout = struct.Struct("<" + "".join(parameters[index].code for index in order))
+        self.positions = [order.index(index) for index in range(len(order))]
+        self.conversions = [(index, passed.convert) for index, passed in enumerate(parameters) if passed.convert]
+        self.takes_tickets = any(passed is KERNEL_ARGUMENTS for passed in parameters)
+        self.returns_status = result is None
+        self.returns_text = result is passed_as(Text)
+        self.is_programs_own = (
+            bool(self.entry.library.files) and not self.entry.deferred
+        )  # not the shim's or start-up code's

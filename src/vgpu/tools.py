@@ -1,0 +1,73 @@
+"""The one place that attaches tools. A tool that the settings do not ask for is not even imported.
+
+A tool has three ways in: an `ApiHook` sees each call, an `Observer` (device/observer.py) follows memory and the work in
+streams, and an `Instrument` (engine/instrumentation.py) changes kernels' code.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from vgpu.messages import say
+
+if TYPE_CHECKING:
+    from vgpu.device.system import System
+    from vgpu.profiler.results import KernelProfile
+    from vgpu.settings import Settings
+
+_DIM3 = struct.Struct("<3I")
+
+
+class ApiCall(NamedTuple):
+    name: str
+    thread: int
+    arguments: tuple[object, ...]  # as C passed them: numbers, and the bytes of structures
+
+
+class ApiHook(Protocol):
+    """Called on the thread that answers the call. While there is a hook, the shim repeats no launch unseen."""
+
+    def entered(self, call: ApiCall) -> None: ...
+
+    def left(self, call: ApiCall, result: int, reason: str) -> None:
+        """`reason` is empty unless the call failed."""
+
+
+class Trace:
+    """`--trace`."""
+
+    def entered(self, call: ApiCall) -> None:
+        """A call is shown once it has its result."""
+
+    def left(self, call: ApiCall, result: int, reason: str) -> None:
+        say(f"{call.name}({', '.join(map(_shown, call.arguments))}) = {result}" + (f": {reason}" if reason else ""))
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bytes):
+        return str(_DIM3.unpack(value)) if len(value) == _DIM3.size else "{...}"
+    return hex(value) if isinstance(value, int) and value >= 1 << 32 else str(value)
+
+
+def api_hooks(settings: Settings) -> list[ApiHook]:
+    """These come first, since calls are made before a GPU is used."""
+    return [Trace()] if settings.trace else []
+
+
+def attach(
+    system: System, environment: Mapping[str, str], profile_listener: Callable[[KernelProfile], None] | None = None
+) -> None:
+    """Adds the observers and instruments. `environment` is that of the process that simulates."""
+    settings = system.settings
+    if settings.asks_for_checks:
+        from vgpu import checks
+
+        checks.attach(system)
+    if settings.counters or settings.timing == "model" or environment.get("VGPU_NCU"):
+        from vgpu.profiler.attach import attach as attach_profiler
+
+        profiler = attach_profiler(system, environment)
+        if profile_listener:
+            profiler.listeners.append(profile_listener)
