@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Annotated
 
-from vgpu.native.types import F32, F64, I64, U8, U32, Ptr, Struct
+from vgpu.native.types import F32, F64, I64, U8, U32, PointsAt, Ptr, Struct
 from vgpu.runtime.state import Warp
 
 TOOL_SLOT = 1
@@ -115,8 +115,9 @@ class Line(Struct):
 class Cache(Struct):
     sets: I64
     ways: I64
-    entries: Ptr[I64]  # for each set, the most recently used first: see `sets.py`
-    lines: Ptr[Line]
+    # For each set, the most recently used first: see `sets.py`.
+    entries: Annotated[Ptr[I64], PointsAt("sets * ways")]
+    lines: Annotated[Ptr[Line], PointsAt("sets * ways")]
 
 
 class Multiprocessor(Struct):
@@ -239,8 +240,8 @@ class Model(Struct):
 
     costs: Annotated[Ptr[Costs], 1]
     l2: Annotated[Ptr[Cache], 2]
-    multiprocessors: Ptr[Multiprocessor]
-    open_pages: Ptr[I64]
+    multiprocessors: Annotated[Ptr[Multiprocessor], PointsAt("costs[0].multiprocessors")]
+    open_pages: Annotated[Ptr[I64], PointsAt("OPEN_PAGES")]
     events: Ptr[I64]
     warps: Ptr[I64]  # the address of each resident warp's trace
     idle_places: Ptr[I64]
