@@ -12,7 +12,6 @@ from vgpu.api.cuda import devices, functions
 from vgpu.api.cuda.abi import Copy3D, Direction, FunctionAttributes, PitchedPointer, Position
 from vgpu.api.cuda.copies import box, rows
 from vgpu.api.cuda.errors import UNRECOGNIZED, statuses
-from vgpu.device import services
 from vgpu.device.context import Context
 from vgpu.device.memory import Kind
 from vgpu.device.memory.address_space import view
