@@ -7,8 +7,8 @@ import pytest
 from support.programs import build, output_of, run
 
 HERE = Path(__file__).parent
-# docs/textures.md says how these differ: gradients, blended sRGB, and point samples exactly on a cube's edge.
-INEXACT = ("gradient", "sRGB 1", "cube 0 0", "cube 0 2", "cube 3 2", "level cube 0", "level cube 4", "level cube 6")
+# docs/textures.md says how these differ: gradients, and point samples exactly on a cube's edge.
+INEXACT = ("gradient", "cube 0 0", "cube 0 2", "cube 3 2", "level cube 0", "level cube 4", "level cube 6")
 
 
 def program(name, *flags):

@@ -41,7 +41,10 @@ def add_tap(taps: Taps, texel: int, weight: int) -> None:
 def _border(image: Image, channel: int) -> int:
     if image.numeric == Numeric.FLOAT and image.bits == 16:  # toward zero
         return half_bits(float_from_bits(image.border[channel] & -0x2000))
-    return encode_channel(image, image.border[channel], float_from_bits(image.border[channel]))
+    value = float_from_bits(image.border[channel])
+    if abs(value) == 0.5 and image.numeric > Numeric.FLOAT:  # the only exact tie, which goes toward zero
+        value *= 1 - 2.0**-20
+    return encode_channel(image, image.border[channel], value)
 
 
 @inlined
@@ -108,6 +111,8 @@ def blend_floats(image: Image, taps: Taps, channel: int, values: Ptr[float], *, 
         signs &= double_bits(values[tap])
         if taps.weights[tap] or _exponent(values[tap]) > 127:
             top, plain = max(top, _exponent(values[tap])), plain + values[tap]
+            if bits == 8:  # sRGB: eight codes in a row share an exponent
+                top = max(top, _exponent(image.gamma[_code(image, taps.texels[tap], channel) | 7]))
     if top > 127:
         return float_bits(plain) if plain == plain else _FLOAT_NAN if bits == 32 else _HALF_NAN
     kept = _GAMMA_BITS if bits == 8 else fraction + _GUARD_BITS

@@ -105,8 +105,9 @@ def choose_face(direction: Ptr[float], place: Ptr[float]) -> int:
     major = direction[axis]
     across = x if axis == 1 else (x if axis == 2 else -z) * (-1.0 if major < 0 else 1.0)
     down = z * (-1.0 if major < 0 else 1.0) if axis == 1 else -y
-    place[0] = float_from_bits(float_bits(across / abs(major))) / 2 + 0.5
-    place[1] = float_from_bits(float_bits(down / abs(major))) / 2 + 0.5
+    scale = float_from_bits(float_bits(1 / abs(major))) if major != 0 else 0.0
+    place[0] = float_from_bits(float_bits(across * scale)) / 2 + 0.5
+    place[1] = float_from_bits(float_bits(down * scale)) / 2 + 0.5
     return axis * 2 + (major < 0)
 
 

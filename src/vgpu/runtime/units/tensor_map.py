@@ -66,7 +66,7 @@ def _check_tensor(base: int, sizes: Sequence[int], strides: Sequence[int], optio
     _require(1 <= len(sizes) <= LARGEST_RANK, f"the rank must be from 1 to {LARGEST_RANK}")
     _require(len(sizes) >= 3 or not options.interleave, "an interleaved tensor needs at least 3 dimensions")
     alignment = 32 if options.interleave == 2 else 16
-    _require(base and base % alignment == 0, f"the address must be a multiple of {alignment}")
+    _require(base % alignment == 0, f"the address must be a multiple of {alignment}")
     _require(all(0 < size <= 1 << 32 for size in sizes), "each dimension must be from 1 to 2^32")
     _require(
         all(each % alignment == 0 and each < 1 << 40 for each in strides),

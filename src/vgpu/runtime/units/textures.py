@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from vgpu.ir.images import ONE, TEXTURE, Image, Numeric
 from vgpu.native.functions import inlined, native
-from vgpu.native.intrinsics import below, double_bits, fill_bytes, floor, lanes, sign_extend, stack_array
+from vgpu.native.intrinsics import (
+    below,
+    double_bits,
+    double_from_bits,
+    fill_bytes,
+    floor,
+    lanes,
+    sign_extend,
+    stack_array,
+)
 from vgpu.native.types import F32, F64, I32, U32, U64, Ptr
 from vgpu.runtime.regions import find_region
 from vgpu.runtime.state import Region, Strand
@@ -22,7 +31,11 @@ def _length(x: float, y: float, z: float) -> float:
     """The card's estimate."""
     x, y, z = abs(x), abs(y), abs(z)
     longest, shortest = max(max(x, y), z), min(min(x, y), z)
-    return longest + (x + y + z - longest - shortest) * (11 / 32) + shortest * (1 / 4)
+    if not 2.0**-64 < longest < 2.0**64:
+        return longest
+    unit = double_from_bits(double_bits(longest) & 0x7FF << 52) / 512
+    middle = x + y + z - longest - shortest
+    return (floor(longest / unit) + floor(middle * (11 / 32) / unit) + floor(shortest / 4 / unit)) * unit
 
 
 @native
@@ -31,7 +44,7 @@ def _logarithm(value: float) -> int:
     if not value > 2.0**-64:
         return -64 * ONE
     bits = double_bits(value)
-    result, rest = (bits >> 52) - 1023, 1 + (bits >> 44 & 0xFF) / 256
+    result, rest = (bits >> 52) - 1023, 1 + ((bits >> 44 & 0xFF) + 0.5) / 256
     for _ in range(9):
         rest, result = rest * rest, result * 2
         if rest >= 2:
@@ -40,27 +53,37 @@ def _logarithm(value: float) -> int:
 
 
 @native
+def _step_on_cube(face: int, direction: Ptr[float], step: Ptr[float]) -> int:
+    """Turns a step of the direction into one on its face, of which each neighbour is folded out. Says if it leaves."""
+    major, end, place = face >> 1, stack_array(F64, 3), stack_array(F64, 2)
+    for axis in range(3):
+        end[axis] = direction[axis] + step[axis]
+    other = choose_face(end, place)
+    reach, own = abs(end[other >> 1]), direction[major]
+    beyond = 1 - end[major] / reach * (-1.0 if own < 0 else 1.0)
+    for axis in range(3):
+        unfolded = end[axis] / reach * (1 + beyond if axis == other >> 1 else 1.0)
+        step[axis] = 0.0 if axis == major else (unfolded - direction[axis] / abs(own)) / 2
+    if other == face ^ 1:  # the whole way round
+        step[major] = 2.0
+    return other != face
+
+
+@native
 def _level_of_gradients(sample: Sample, direction: Ptr[float], steps: Ptr[F32], axes: int) -> int:
     """The steps are three rows for the screen's x, and three for its y."""
-    image, texels, moved = sample.image, stack_array(F64, 6), stack_array(F64, 3)
+    image, texels, moved, leaves = sample.image, stack_array(F64, 6), stack_array(F64, 3), 0
     for screen in range(2):
         for axis in range(3):
             moved[axis] = steps[(screen * 3 + axis) * 32 + sample.lane]
         if image.is_cube:
-            major = sample.face >> 1
-            for axis in range(3):
-                moved[axis] = (
-                    moved[axis]
-                    if axis == major
-                    else (moved[axis] - direction[axis] / direction[major] * moved[major]) / direction[major] / 2
-                )
-            moved[major] = 0.0
+            leaves |= _step_on_cube(sample.face, direction, moved)
         for axis in range(3):
             size = image.levels[0].sizes[0 if image.is_cube else axis]
             texels[screen * 3 + axis] = moved[axis] * size if axis < axes else 0.0
     ax, ay, az, bx, by, bz = texels[0], texels[1], texels[2], texels[3], texels[4], texels[5]
     diagonal = max(_length(ax + bx, ay + by, az + bz), _length(ax - bx, ay - by, az - bz)) * (11 / 16)
-    return _logarithm(max(max(_length(ax, ay, az), _length(bx, by, bz)), diagonal))
+    return _logarithm(max(max(_length(ax, ay, az), _length(bx, by, bz)), 0.0 if leaves else diagonal))
 
 
 @inlined
