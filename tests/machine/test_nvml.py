@@ -80,7 +80,7 @@ gpu = nvmlDeviceGetHandleByIndex(1)
 assert nvmlDeviceGetIndex(nvmlDeviceGetHandleByUUID(nvmlDeviceGetUUID(gpu))) == 1
 assert nvmlDeviceGetIndex(nvmlDeviceGetHandleByPciBusId(nvmlDeviceGetPciInfo(gpu).busId)) == 1
 assert error(nvmlDeviceGetHandleByIndex, 2) == "Invalid Argument"
-assert error(nvmlDeviceGetMemoryInfo, gpu, 1) == "Argument version mismatch"
+assert error(nvmlDeviceGetMemoryInfo, gpu, 1) == "Function Not Found"
 
 events = nvmlEventSetCreate()
 nvmlDeviceRegisterEvents(gpu, nvmlEventTypeXidCriticalError, events)

@@ -4,22 +4,23 @@ from typing import Annotated
 
 from vgpu.api.nvml import structs
 from vgpu.api.nvml.library import Device, Return, enumeration, nvml, refused_query, supported
-from vgpu.device.status import LibraryError, require
+from vgpu.device.status import LibraryError
 from vgpu.server.thread import Thread
-from vgpu.server.types import Out, Pointer, UInt
+from vgpu.server.types import Out, Pointer, UInt, ULong
 
-Result = Pointer
-LinkCapability = Annotated[int, enumeration("capability of a link", range(6))]
-LinkCounter = Annotated[int, enumeration("counter of a link", range(5))]
+_FABRIC_VERSIONS = (2 << 24 | 36, 3 << 24 | 40)  # each with its size
+
+Result = Out[UInt]
+LinkCapability = Annotated[int, enumeration("capability of a link", range(6), otherwise=0)]
+LinkCounter = Annotated[int, enumeration("counter of a link", range(5), otherwise=0)]
 Encoder = Annotated[int, enumeration("encoder", range(3))]
 InforomObject = Annotated[int, enumeration("object of the infoROM", range(4))]
 
-refused_query("GetBridgeChipInfo GetNumaNodeId GetAttributes_v2 GetCoolerInfo GetConfComputeMemSizeInfo", Result)
-refused_query("GetRowRemapperHistogram GetGpuFabricInfoV", Result)
-refused_query("GetDriverModel GetDriverModel_v2 GetGpuOperationMode GetAutoBoostedClocksEnabled", Result, Result)
-refused_query("GetDramEncryptionMode GetAccountingPids", Result, Result)
+refused_query("GetBridgeChipInfo GetNumaNodeId GetAttributes_v2 GetRowRemapperHistogram", Result)
+refused_query("GetDriverModel GetDriverModel_v2 GetAutoBoostedClocksEnabled", Result, Result)
+refused_query("GetDramEncryptionMode GetGpuOperationMode", Pointer, Pointer)
 refused_query("GetNvLinkVersion GetNvLinkRemotePciInfo_v2 GetNvLinkRemoteDeviceType", UInt, Result)
-refused_query("GetNvLinkCapability", UInt, LinkCapability, Result)
+refused_query("GetNvLinkCapability", Annotated[int, enumeration("link", range(18))], LinkCapability, Result)
 refused_query("GetNvLinkErrorCounter", UInt, LinkCounter, Result)
 refused_query("GetEncoderCapacity", Encoder, Result)
 refused_query("GetInforomVersion", InforomObject, Result, UInt)
@@ -43,5 +44,28 @@ def nvmlDeviceGetGpuFabricInfo(thread: Thread, gpu: Device, info: Out[structs.Gp
 
 @nvml.entry
 def nvmlGpmQueryDeviceSupport(thread: Thread, gpu: Device, support: Out[structs.GpmSupport]) -> None:
-    require(support.get().version == 1, "there is no such version")
+    if support.get().version != 1:
+        raise LibraryError(Return.ARGUMENT_VERSION_MISMATCH)
     support.set(structs.GpmSupport(1, False))
+
+
+@nvml.entry
+def nvmlDeviceGetGpuFabricInfoV(thread: Thread, gpu: Device, info: Out[UInt]) -> None:
+    supported(gpu.profile.major >= 9 or None)
+    version = info.get()
+    if version not in _FABRIC_VERSIONS:
+        raise LibraryError(Return.ARGUMENT_VERSION_MISMATCH)
+    info.set_many([version, *[0] * (version % 256 // 4 - 1)])
+
+
+@nvml.entry
+def nvmlDeviceGetCoolerInfo(thread: Thread, gpu: Device, info: Out[structs.CoolerInfo_v1]) -> None:
+    structs.check_version(info.get(), 1)
+    raise LibraryError(Return.NOT_SUPPORTED)
+
+
+@nvml.entry
+def nvmlDeviceGetConfComputeMemSizeInfo(thread: Thread, gpu: Device, sizes: Out[ULong]) -> None:
+    """The protected and the unprotected memory, in KiB."""
+    supported(gpu.profile.major >= 9 or None)
+    sizes.set_many([0, gpu.profile.memory_bytes >> 10])

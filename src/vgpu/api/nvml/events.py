@@ -14,7 +14,7 @@ from vgpu.server.types import Out, Pointer, UInt, ULong, handle
 
 _TYPES = {"corrected": 0x1, "uncorrected": 0x2, "xid": 0x8, "clock": 0x10}
 _ECC_TYPES = _TYPES["corrected"] | _TYPES["uncorrected"]
-_ALL_TYPES = 0xFF9F
+_ALL_TYPES, _UNNAMED_TYPES = 0xFF9F, 0x60
 _POLL_SECONDS = 0.02
 
 
@@ -67,7 +67,7 @@ def nvmlEventSetFree(thread: Thread, value: Pointer) -> None:
 
 @nvml.entry
 def nvmlDeviceRegisterEvents(thread: Thread, gpu: Device, types: ULong, events: Set) -> None:
-    if types & ~_supported_types(gpu):
+    if types & ~(_supported_types(gpu) | _UNNAMED_TYPES):
         raise LibraryError(Return.NOT_SUPPORTED)
     events.seen.setdefault(gpu.index, max((event.serial for event in gpu.machine.faults().events), default=0))
     events.types[gpu.index] = events.types.get(gpu.index, 0) | types

@@ -23,6 +23,7 @@ class Return(enum.IntEnum):
     INSUFFICIENT_SIZE = 7
     DRIVER_NOT_LOADED = 9
     TIMEOUT = 10
+    FUNCTION_NOT_FOUND = 13
     GPU_IS_LOST = 15
     ARGUMENT_VERSION_MISMATCH = 25
     UNKNOWN = 999
@@ -78,9 +79,9 @@ def supported(value: T | None) -> T:
     return value
 
 
-def enumeration(what: str, meanings: Iterable[T]) -> Choice[T]:
+def enumeration(what: str, meanings: Iterable[T], otherwise: int | None = None) -> Choice[T]:
     """One that is numbered from 0."""
-    return Choice(what, dict(enumerate(meanings)))
+    return Choice(what, dict(enumerate(meanings)), otherwise=otherwise)
 
 
 def write_text(thread: Thread, address: int, capacity: int, text: str) -> None:

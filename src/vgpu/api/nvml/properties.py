@@ -95,7 +95,7 @@ def nvmlDeviceGetPciInfoExt(thread: Thread, gpu: Device, info: Out[structs.PciIn
 
 @nvml.entry
 def nvmlDeviceGetTopologyCommonAncestor(thread: Thread, first: Device, second: Device, level: Out[UInt]) -> None:
-    level.set(0 if first.index == second.index else _HOST_BRIDGE)
+    level.set(supported(None if first.index == second.index else _HOST_BRIDGE))
 
 
 @nvml.entry
@@ -107,7 +107,7 @@ def nvmlDeviceOnSameBoard(thread: Thread, first: Device, second: Device, same: O
 def nvmlDeviceGetP2PStatus(
     thread: Thread, first: Device, second: Device, needs_nvlink: NeedsNvLink, status: Out[UInt]
 ) -> None:
-    if needs_nvlink and not first.board.nvlinks:
+    if first.index == second.index or (needs_nvlink and not first.board.nvlinks):
         status.set(_PEER_NOT_SUPPORTED)
     else:
         status.set(_PEER_OK if first.profile.peer_access else _PEER_GPU_NOT_SUPPORTED)

@@ -1,6 +1,7 @@
 """Temperature, power, fans, clocks and throttling."""
 
 import time
+from collections.abc import Callable
 from typing import Annotated
 
 from vgpu.api.nvml import structs
@@ -16,7 +17,7 @@ from vgpu.api.nvml.library import (
     wide_query,
     write_list,
 )
-from vgpu.device.status import LibraryError
+from vgpu.device.status import LibraryError, require
 from vgpu.machine import readings
 from vgpu.machine.readings import MAX_OPERATING_TEMPERATURE, SHUTDOWN_TEMPERATURE, SLOWDOWN_TEMPERATURE, Gpu
 from vgpu.server.accepted import Choice
@@ -27,9 +28,9 @@ from vgpu.server.types import Out, Ref, UInt
 _THRESHOLDS = (SHUTDOWN_TEMPERATURE, SLOWDOWN_TEMPERATURE, SHUTDOWN_TEMPERATURE, MAX_OPERATING_TEMPERATURE, *[None] * 4)
 Threshold = Annotated[int | None, enumeration("threshold", _THRESHOLDS)]
 SENSOR = enumeration("sensor", ["GPU"])
-Fan = Annotated[int, enumeration("fan", [0])]
-ClockType = Annotated[str, enumeration("type of clock", ("graphics", "sm", "memory", "video"))]
-ClockId = Annotated[str, enumeration("clock", ("clock", "boost_clock", "boost_clock", "max_clock"))]
+_CLOCK_TYPES = ("graphics", "sm", "memory", "video")
+ClockType = Annotated[str, enumeration("type of clock", _CLOCK_TYPES)]
+AnyClockType = Annotated[str, enumeration("type of clock", (*_CLOCK_TYPES, ""), otherwise=len(_CLOCK_TYPES))]
 Enabled = Annotated[bool, enumeration("state", (False, True))]
 # The reasons for throttling behind each policy
 POLICIES = {0: ("sw_power_cap",), 1: ("sw_thermal", "hw_thermal"), **dict.fromkeys((2, 3, 4, 5, 10, 11), ())}
@@ -45,15 +46,40 @@ def _power_range(gpu: Gpu) -> tuple[int, int] | None:
 
 
 def _clock(gpu: Gpu, kind: str, core: int) -> int | None:
-    return {"memory": gpu.memory_clock, "video": gpu.board.video_clock_mhz or None}.get(kind, core)
+    clocks = {"graphics": core, "sm": core, "memory": gpu.memory_clock, "video": gpu.board.video_clock_mhz}
+    return clocks.get(kind) or None
 
+
+def _present_clock(gpu: Gpu, kind: str) -> int | None:
+    return _clock(gpu, kind, gpu.clock)
+
+
+def _applications_clock(gpu: Gpu, kind: str) -> int | None:
+    require(kind, "there is no such type of clock")
+    return None if kind == "video" else _clock(gpu, kind, gpu.boost_clock)
+
+
+def _boost_clock(gpu: Gpu, kind: str) -> int | None:
+    require(kind, "there is no such type of clock")
+    return gpu.max_clock if kind in ("graphics", "sm") else None
+
+
+def _fan(gpu: Gpu, number: int) -> int | None:
+    require(number < gpu.board.fan, "there is no such fan")
+    return gpu.fan_percent
+
+
+Clock = Annotated[
+    Callable[[Gpu, str], int | None],
+    enumeration("clock", (_present_clock, _applications_clock, _applications_clock, _boost_clock)),
+]
 
 indexed_query("GetTemperature", Annotated[str, SENSOR], lambda gpu, _: gpu.temperature)
 indexed_query("GetTemperatureThreshold", Threshold, lambda _, threshold: threshold)
 
 number_query("GetFanSpeed", lambda gpu: gpu.fan_percent)
 number_query("GetNumFans", lambda gpu: int(gpu.board.fan))
-indexed_query("GetFanSpeed_v2 GetTargetFanSpeed", Fan, lambda gpu, _: gpu.fan_percent)
+indexed_query("GetFanSpeed_v2 GetTargetFanSpeed", UInt, _fan)
 
 number_query("GetPowerUsage", lambda gpu: milliwatts(gpu.power))
 number_query("GetPowerManagementLimit GetEnforcedPowerLimit", lambda gpu: milliwatts(gpu.power_limit))
@@ -63,11 +89,10 @@ pair_query("GetPowerManagementLimitConstraints", _power_range)
 wide_query("GetTotalEnergyConsumption", lambda gpu: milliwatts(gpu.energy_joules))
 
 number_query("GetPerformanceState GetPowerState", lambda gpu: gpu.performance_state)
-indexed_query("GetClockInfo", ClockType, lambda gpu, kind: _clock(gpu, kind, gpu.clock))
-indexed_query("GetMaxClockInfo GetMaxCustomerBoostClock", ClockType, lambda gpu, kind: _clock(gpu, kind, gpu.max_clock))
-indexed_query(
-    "GetApplicationsClock GetDefaultApplicationsClock", ClockType, lambda gpu, kind: _clock(gpu, kind, gpu.boost_clock)
-)
+indexed_query("GetClockInfo", AnyClockType, _present_clock)
+indexed_query("GetMaxClockInfo", ClockType, lambda gpu, kind: _clock(gpu, kind, gpu.max_clock))
+indexed_query("GetMaxCustomerBoostClock", ClockType, _boost_clock)
+indexed_query("GetApplicationsClock GetDefaultApplicationsClock", ClockType, _applications_clock)
 wide_query("GetCurrentClocksEventReasons GetCurrentClocksThrottleReasons", lambda gpu: gpu.throttle_mask)
 wide_query(
     "GetSupportedClocksEventReasons GetSupportedClocksThrottleReasons", lambda _: readings.SUPPORTED_THROTTLE_BITS
@@ -90,8 +115,8 @@ def nvmlDeviceGetMarginTemperature(thread: Thread, gpu: Device, margin: Out[stru
 
 
 @nvml.entry
-def nvmlDeviceGetClock(thread: Thread, gpu: Device, kind: ClockType, which: ClockId, megahertz: Out[UInt]) -> None:
-    megahertz.set(supported(_clock(gpu, kind, getattr(gpu, which))))
+def nvmlDeviceGetClock(thread: Thread, gpu: Device, kind: AnyClockType, read: Clock, megahertz: Out[UInt]) -> None:
+    megahertz.set(supported(read(gpu, kind)))
 
 
 @nvml.entry

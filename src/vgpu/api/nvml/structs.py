@@ -14,10 +14,10 @@ def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
 
 
-def check_version(record: Any, version: int) -> int:
+def check_version(record: Any, version: int, status: Return = Return.ARGUMENT_VERSION_MISMATCH) -> int:
     """A versioned structure begins with its version and size. Returns that word."""
     if record.version != version << 24 | sizeof(record):
-        raise LibraryError(Return.ARGUMENT_VERSION_MISMATCH)
+        raise LibraryError(status)
     return record.version
 
 
@@ -111,3 +111,7 @@ class GpuFabricInfo(Structure):
 
 class GpmSupport(Structure):
     _fields_ = _fields(c_uint, "version isSupportedDevice")
+
+
+class CoolerInfo_v1(Structure):
+    _fields_ = _fields(c_uint, "version index signalType target")

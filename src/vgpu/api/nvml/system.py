@@ -73,6 +73,7 @@ def cuda_version(thread: Thread, version: Out[Int]) -> None:
 @nvml.entry
 def nvmlSystemGetProcessName(thread: Thread, pid: UInt, text: Pointer, capacity: UInt) -> None:
     table = session.machine.table
+    require(capacity, "there is no room for a name")
     name = dict(map(table.identity, table.live_slots())).get(pid)
     if name is None:
         raise LibraryError(Return.NOT_FOUND)
@@ -105,7 +106,7 @@ def _find(thread: Thread, device: Out[Pointer], matches: Callable[[Gpu], bool]) 
 @nvml.entry
 def nvmlDeviceGetHandleByUUID(thread: Thread, uuid: Text, device: Out[Pointer]) -> None:
     require(uuid is not None, "the UUID is null")
-    _find(thread, device, lambda gpu: (uuid or "").lower() in (gpu.uuid.lower(), gpu.uuid.removeprefix("GPU-")))
+    _find(thread, device, lambda gpu: uuid in (gpu.uuid, gpu.uuid.removeprefix("GPU-")))
 
 
 @nvml.entry

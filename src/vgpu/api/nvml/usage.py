@@ -10,6 +10,7 @@ from vgpu.api.nvml.sensors import milliwatts
 from vgpu.api.nvml.structs import NO_INSTANCE
 from vgpu.device.status import LibraryError
 from vgpu.machine.readings import Gpu
+from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
 from vgpu.server.types import Out, Pointer, Ref, UInt, ULong
 
@@ -17,17 +18,15 @@ _SAMPLING_MICROSECONDS = 100_000
 _THROUGHPUT_SECONDS = 0.02
 
 Reading = Callable[[Gpu], int | None]
-_SAMPLED: tuple[Reading, ...] = (
-    lambda gpu: milliwatts(gpu.power),
-    lambda gpu: gpu.utilization,
-    lambda gpu: gpu.memory_utilization,
-    *[lambda _: 0] * 2,  # the encoder and the decoder
-    lambda gpu: gpu.clock,
-    lambda gpu: gpu.memory_clock,
-    lambda _: None,  # the module's power
-    *[lambda _: 0] * 2,  # JPEG and optical flow
-)
-Sampled = Annotated[Reading, enumeration("type of sample", _SAMPLED)]
+_SAMPLED: dict[int, Reading] = {
+    0: lambda gpu: milliwatts(gpu.power),
+    1: lambda gpu: gpu.utilization,
+    2: lambda gpu: gpu.memory_utilization,
+    5: lambda gpu: gpu.clock,
+    6: lambda gpu: gpu.memory_clock,
+    **dict.fromkeys((3, 4, 8, 9), lambda _: 0),  # the encoder, the decoder, JPEG and optical flow
+}
+Sampled = Annotated[Reading, Choice("type of sample", _SAMPLED)]
 Received = Annotated[bool, enumeration("counter", (False, True))]
 IS_COMPUTE = enumeration("kind of process", (True, False, False))  # the others are graphics and MPS
 
@@ -58,7 +57,7 @@ def nvmlDeviceGetMemoryInfo(thread: Thread, gpu: Device, memory: Out[structs.Mem
 
 @nvml.entry
 def nvmlDeviceGetMemoryInfo_v2(thread: Thread, gpu: Device, memory: Out[structs.Memory_v2]) -> None:
-    version = structs.check_version(memory.get(), 2)
+    version = structs.check_version(memory.get(), 2, Return.FUNCTION_NOT_FOUND)
     reserved = gpu.board.reserved_memory_bytes
     memory.set(structs.Memory_v2(version, gpu.memory_total, reserved, gpu.memory_free, gpu.memory_used))
 
@@ -96,6 +95,7 @@ def compute_processes(thread: Thread, gpu: Device, count: Out[UInt], array: Ref[
     *(f"nvmlDeviceGet{kind}RunningProcesses{end}" for kind in ("Graphics", "MPSCompute") for end in ("", "_v2", "_v3")),
     "nvmlDeviceGetEncoderSessions",
     "nvmlDeviceGetFBCSessions",
+    "nvmlDeviceGetAccountingPids",
 )
 def no_clients(thread: Thread, gpu: Device, count: Out[UInt], array: Pointer) -> None:
     count.set(0)

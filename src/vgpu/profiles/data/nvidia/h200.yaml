@@ -24,6 +24,8 @@ board:
   pci_subsystem_id: 6335
   mig: true
   vbios: 96.00.A5.00.1A
+  part_number: 692-2G520-0282-000
+  inforom: G520.0282.02.02
 timing:
   calibrated: 1
   launch_ns: 1440
