@@ -186,7 +186,7 @@ class Context:
             for mark in marks:
                 observer.host_waited(site, *mark)
         for pool in self.gpu.pools:
-            pool.trim(pool.release_threshold)
+            pool.release_unused()
 
     def query(self, site: CallSite, marks: Sequence[Mark]) -> None:
         self.check()

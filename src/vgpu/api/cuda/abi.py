@@ -116,6 +116,7 @@ class PoolProperties(Structure):
         ("win32SecurityAttributes", c_pointer),
         ("maxSize", c_size_t),
         ("usage", c_ushort),
+        ("reserved", c_ubyte * 54),
     )
 
 

@@ -2,7 +2,8 @@
 
 import enum
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import Structure, c_int, c_size_t, c_uint
 from typing import TypeVar
 
@@ -10,12 +11,12 @@ from vgpu.api.cuda.abi import Direction, Extent3D, MemoryLocation, c_pointer
 from vgpu.api.cuda.choices import NoWideFlags
 from vgpu.api.cuda.copies import make_copy
 from vgpu.api.cuda.driver.library import driver
-from vgpu.api.cuda.locations import LOCATION_TYPE
+from vgpu.api.cuda.locations import DEVICE, LOCATION_TYPE, locate
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures.handles import find_array
-from vgpu.device.status import Status, require
-from vgpu.device.work.arrays import Array, element_size
-from vgpu.device.work.copies import Copy, Extent, Region
+from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work.arrays import Array, Unit
+from vgpu.device.work.copies import Extent, Region
 from vgpu.device.work.streams import Stream
 from vgpu.server.accepted import Choice, Flags
 from vgpu.server.handles import StreamHandle
@@ -72,23 +73,32 @@ def require_own_stream(stream: Stream) -> None:
     require(not stream.capture, "a batch cannot be captured", Status.CAPTURE_UNSUPPORTED)
 
 
-def _submit(
-    stream: Stream, items: Sequence[T], prepare: Callable[[T], tuple[Copy | None, Order]], failed: Ref[int]
-) -> None:
-    """Nothing is copied unless every item is valid."""
-    batch = []
-    for index, item in enumerate(items):
-        try:
-            batch.append(prepare(item))
-        except Exception:
-            failed.set_if_given(index)
-            raise
-    for work, order in batch:
-        if work and order is Order.STREAM:
-            stream.wait_for_room()
-            stream.submit(work)
-        elif work:
-            work.start_with_source_read(stream)
+@contextmanager
+def _blaming(failed: Ref[int], index: int) -> Iterator[None]:
+    try:
+        yield
+    except DeviceError:
+        failed.set_if_given(index)
+        raise
+
+
+def _submit(thread: Thread, to: Region, source: Region, extent: Extent, order: Order, stream: Stream) -> None:
+    work = make_copy(thread, to, source, extent, Direction.DEFAULT)
+    if not work:
+        raise DeviceError(Status.INVALID_VALUE, "a copy of a batch is empty")
+    if order is Order.STREAM:
+        stream.wait_for_room()
+        stream.submit(work)
+    else:
+        work.start_with_source_read(stream)
+
+
+def _order_of(thread: Thread, given: CopyAttributes) -> Order:
+    COPY_FLAGS(thread, given.flags)
+    for hint in (given.srcLocHint, given.dstLocHint):
+        if LOCATION_TYPE(thread, hint.type) == DEVICE:
+            locate(thread, hint, DEVICE, no_such_gpu=Status.INVALID_VALUE)
+    return ORDER(thread, given.srcAccessOrder)
 
 
 @driver.entry("cuMemcpyBatchAsync")
@@ -97,18 +107,14 @@ def batch_with_index(
     thread: Thread, destinations: Ref[Pointer], sources: Ref[Pointer], sizes: Ref[Size], count: Size,
     attributes: Ref[CopyAttributes], starts: Ref[Size], attribute_count: Size, failed: Ref[Size], stream: StreamHandle,
 ) -> None:  # fmt: skip
-    def prepare(item: tuple[int, int, int, CopyAttributes]) -> tuple[Copy | None, Order]:
-        destination, source, size, given = item
-        COPY_FLAGS(thread, given.flags)
-        for hint in (given.srcLocHint, given.dstLocHint):
-            LOCATION_TYPE(thread, hint.type)
-        order = ORDER(thread, given.srcAccessOrder)
-        return make_copy(thread, Region(destination), Region(source), Extent(size), Direction.DEFAULT), order
-
+    """As on a card, the copies before one that is refused are made."""
     failed.set_if_given(NO_INDEX)
     require_own_stream(stream)
-    lists = (each.get_many(count) for each in (destinations, sources, sizes))
-    _submit(stream, list(zip(*lists, spread(attributes, starts, attribute_count, count), strict=True)), prepare, failed)
+    lists = [each.get_many(count) for each in (destinations, sources, sizes)]
+    orders = [_order_of(thread, given) for given in spread(attributes, starts, attribute_count, count)]
+    for index, (to, source, size, order) in enumerate(zip(*lists, orders, strict=True)):
+        with _blaming(failed, index):
+            _submit(thread, Region(to), Region(source), Extent(size), order, stream)
 
 
 @driver.entry("cuMemcpyBatchAsync_v2")
@@ -121,25 +127,24 @@ def batch(
     batch_with_index(thread, destinations, sources, sizes, count, attributes, starts, attribute_count, nowhere, stream)
 
 
-def _region(operand: Operand, array: Array | None, element: int, extent: Extent) -> Region:
+def _region(operand: Operand, array: Array | None, unit: Unit, extent: Extent) -> Region:
     if array:
-        x, y, z = operand.numbers
-        return array.box(x * element, y, z, extent)
-    pitch, height = operand.numbers[0] * element or extent.width, operand.numbers[1] or extent.height
+        return array.box(*unit.position(*operand.numbers), extent)
+    layer = unit.extent(operand.numbers[0], operand.numbers[1], 1)
+    pitch, height = layer.width or extent.width, layer.height or extent.height
     require(pitch >= extent.width and height >= extent.height, "a row or a layer is smaller than the box")
     return Region(operand.pointer, pitch, pitch * height)
 
 
-def _box_copy(thread: Thread, given: BoxCopy) -> tuple[Copy | None, Order]:
+def _box_copy(thread: Thread, given: BoxCopy) -> tuple[Region, Region, Extent, Order]:
     """With an array on either side, widths count its elements."""
     COPY_FLAGS(thread, given.flags)
     order, sides = ORDER(thread, given.srcAccessOrder), (given.dst, given.src)
     arrays = [find_array(thread, side.pointer) if IS_ARRAY(thread, side.type) else None for side in sides]
-    element = element_size(arrays)
-    extent = Extent(given.extent.width * element, given.extent.height, given.extent.depth)
-    require(extent.size, "a side of the box is 0")
-    to, source = (_region(side, array, element, extent) for side, array in zip(sides, arrays, strict=True))
-    return make_copy(thread, to, source, extent, Direction.DEFAULT), order
+    unit = Unit.of(arrays)
+    extent = unit.extent(given.extent.width, given.extent.height, given.extent.depth)
+    to, source = (_region(side, array, unit, extent) for side, array in zip(sides, arrays, strict=True))
+    return to, source, extent, order
 
 
 @driver.entry("cuMemcpy3DBatchAsync")
@@ -150,7 +155,12 @@ def box_batch_with_index(
     failed.set_if_given(NO_INDEX)
     require(count, "the batch is empty")
     require_own_stream(stream)
-    _submit(stream, copies.get_many(count), lambda given: _box_copy(thread, given), failed)
+    checked = []
+    for index, given in enumerate(copies.get_many(count)):
+        with _blaming(failed, index):
+            checked.append(_box_copy(thread, given))
+    for each in checked:
+        _submit(thread, *each, stream)
 
 
 @driver.entry("cuMemcpy3DBatchAsync_v2")

@@ -2,21 +2,20 @@
 
 from typing import Annotated
 
-from vgpu.api.cuda.abi import Copy3D, Direction, PeerCopy3D, PitchedPointer, Position
-from vgpu.api.cuda.devices import Device
+from vgpu.api.cuda.abi import Copy3D, Direction, Extent3D, PeerCopy3D, PitchedPointer, Position
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures.handles import find_array
 from vgpu.api.cuda.waiting import Queue, pair, start
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Allocation
 from vgpu.device.status import Status, require
-from vgpu.device.work.arrays import element_size
+from vgpu.device.work.arrays import Unit
 from vgpu.device.work.copies import Copy, Extent, Region
 from vgpu.device.work.streams import Stream
 from vgpu.server.accepted import Choice, numbers
-from vgpu.server.registry import VariableHandle
+from vgpu.server.registry import find_variable
 from vgpu.server.thread import Thread
-from vgpu.server.types import Pointer, Ref, Size
+from vgpu.server.types import Int, Pointer, Ref, Size
 
 TO_DEVICE = (Direction.HOST_TO_DEVICE, Direction.DEVICE_TO_DEVICE)
 FROM_DEVICE = (Direction.DEVICE_TO_HOST, Direction.DEVICE_TO_DEVICE)
@@ -61,9 +60,10 @@ def start_between(thread: Thread, work: Copy | None, gpus: set[Gpu], stream: Str
 
 @pair(runtime, "cudaMemcpyPeer cudaMemcpyPeerAsync")
 def peer_copy(
-    thread: Thread, destination: Pointer, to: Device, source: Pointer, of: Device, size: Size, stream: Queue
+    thread: Thread, destination: Pointer, to: Int, source: Pointer, of: Int, size: Size, stream: Queue
 ) -> None:
-    start_between(thread, _linear(thread, destination, source, size, Direction.DEVICE_TO_DEVICE), {to, of}, stream)
+    gpus = {thread.system.gpu(to), thread.system.gpu(of)} if size else set()
+    start_between(thread, _linear(thread, destination, source, size, Direction.DEVICE_TO_DEVICE), gpus, stream)
 
 
 def symbol_copy(
@@ -79,20 +79,23 @@ def symbol_copy(
 
 @pair(runtime, "cudaMemcpyToSymbol cudaMemcpyToSymbolAsync", traced=True)
 def copy_to_symbol(
-    thread: Thread, variable: VariableHandle, source: Pointer, size: Size, offset: Size, direction: Way, stream: Queue
+    thread: Thread, symbol: Pointer, source: Pointer, size: Size, offset: Size, direction: Way, stream: Queue
 ) -> None:
-    start(thread, symbol_copy(thread, variable, source, size, offset, direction, True), stream)
+    if size:
+        start(thread, symbol_copy(thread, find_variable(thread, symbol), source, size, offset, direction, True), stream)
 
 
 @pair(runtime, "cudaMemcpyFromSymbol cudaMemcpyFromSymbolAsync", traced=True)
 def copy_from_symbol(
-    thread: Thread, to: Pointer, variable: VariableHandle, size: Size, offset: Size, direction: Way, stream: Queue
+    thread: Thread, to: Pointer, symbol: Pointer, size: Size, offset: Size, direction: Way, stream: Queue
 ) -> None:
-    start(thread, symbol_copy(thread, variable, to, size, offset, direction, False), stream)
+    if size:
+        start(thread, symbol_copy(thread, find_variable(thread, symbol), to, size, offset, direction, False), stream)
 
 
 def rows(address: int, pitch: int, width: int, height: int) -> Region:
-    require(height <= 1 or width <= pitch <= LARGEST_PITCH, "the pitch does not fit the width", Status.INVALID_PITCH)
+    require(height <= 1 or width <= pitch, "the pitch does not fit the width", Status.INVALID_PITCH)
+    require(height <= 1 or pitch <= LARGEST_PITCH, f"the pitch is above {LARGEST_PITCH}")
     require(width <= pitch or not pitch or not height, "the pitch is less than the width")
     return Region(address, pitch)
 
@@ -107,27 +110,38 @@ def copy_rows(
 
 
 def box(pointer: PitchedPointer, position: Position, extent: Extent) -> Region:
-    require(pointer.ptr or not extent.size, "a side of the copy has neither a pointer nor an array")
-    pitch = rows(pointer.ptr, pointer.pitch, extent.width, extent.height * extent.depth).pitch
-    require(extent.depth <= 1 or extent.height <= pointer.ysize, "the box is taller than a slice", Status.INVALID_PITCH)
-    require(extent.depth <= 1 or position.y + extent.height <= pointer.ysize, "the box reaches below its slice")
-    require(position.x + extent.width <= pitch or not pitch or not extent.size, "the box reaches past its rows")
-    slice_pitch = pitch * pointer.ysize
-    return Region(pointer.ptr + position.z * slice_pitch + position.y * pitch + position.x, pitch, slice_pitch)
+    """Rows and slices of size 0 end where the box does."""
+    if not extent.size:
+        return Region(0)
+    require(pointer.ptr, "a side of the copy has neither a pointer nor an array")
+    right, bottom = position.x + extent.width, position.y + extent.height
+    pitch, height = pointer.pitch or right, pointer.ysize or bottom
+    require(right <= pitch and bottom <= height, "the box reaches past its rows, or below its slice")
+    return Region(pointer.ptr + (position.z * height + position.y) * pitch + position.x, pitch, pitch * height)
+
+
+def _require_room(pointer: PitchedPointer, size: Extent3D) -> None:
+    """The runtime's own check, which takes the width for bytes even where it counts elements."""
+    wide = size.height * size.depth <= 1 or size.width <= pointer.pitch
+    tall = size.depth <= 1 or size.height <= pointer.ysize
+    require(wide and tall, "the box is wider than a row, or taller than a slice", Status.INVALID_PITCH)
 
 
 def copy_3d(thread: Thread, parameters: Copy3D | PeerCopy3D) -> Copy | None:
     """With an array on either side, the width and both positions count its elements."""
     arrays = [find_array(thread, value) if value else None for value in (parameters.dstArray, parameters.srcArray)]
-    element = element_size(arrays)
-    extent = Extent(parameters.extent.width * element, parameters.extent.height, parameters.extent.depth)
-    regions = []
+    unit, size = Unit.of(arrays), parameters.extent
+    extent, regions = unit.extent(size.width, size.height, size.depth), []
     sides = (parameters.dstPtr, parameters.dstPos), (parameters.srcPtr, parameters.srcPos)
     for array, (pointer, given) in zip(arrays, sides, strict=True):
         require(not (array and pointer.ptr), "a side of the copy has both a pointer and an array")
-        at = Position(given.x * element, given.y, given.z)
-        regions.append(array.box(at.x, at.y, at.z, extent) if array else box(pointer, at, extent))
+        if pointer.ptr and extent.size:
+            _require_room(pointer, size)
+        at = unit.position(given.x, given.y, given.z)
+        regions.append(array.box(*at, extent) if array else box(pointer, Position(*at), extent))
     direction = DIRECTION(thread, getattr(parameters, "kind", Direction.DEVICE_TO_DEVICE))
+    from_host = direction in (Direction.HOST_TO_HOST, Direction.HOST_TO_DEVICE)
+    require(not (arrays[1] and from_host and extent.size), "an array is not on the host")
     if work := make_copy(thread, regions[0], regions[1], extent, direction):
         work.given = bytes(parameters)
     return work

@@ -45,6 +45,6 @@ def fill_box(thread: Thread, pointer: PitchedPointer, value: Int, size: Extent3D
     if not extent.size:
         return start(thread, None, stream)
     require(extent.height * extent.depth <= 1 or extent.width <= pitch, "the pitch is less than the width")
-    require(extent.depth <= 1 or extent.height <= pointer.ysize, "the box is taller than a slice")
+    require(extent.height <= pointer.ysize, "the box is taller than a slice")
     region = Region(pointer.ptr, pitch, pitch * pointer.ysize)
     start(thread, Fill(thread.system, thread.site, region, extent, bytes([value & 0xFF])), stream)

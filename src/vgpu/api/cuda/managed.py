@@ -104,22 +104,28 @@ Attribute = Annotated[Reader, ATTRIBUTE]
 Attachment = Annotated[int, Choice("attachment", numbers([ATTACH_GLOBAL, ATTACH_HOST, ATTACH_SINGLE]))]
 
 
+def _advise(thread: Thread, span: Range, advice: tuple[Topic, bool], location: MemoryLocation, no_gpu: Status) -> None:
+    topic, sets = advice
+    thread.system.guard_unsafe_call(thread.site)
+    require(location.type in (DEVICE, HOST, NODE, THIS_NODE), "the location is not valid")
+    if topic is Topic.ACCESSED_BY:
+        return span.set((topic, _ordinal_of(locate(thread, location, DEVICE, HOST, no_such_gpu=no_gpu))), sets or None)
+    value: object = sets or None
+    if topic is Topic.PREFERRED and sets:
+        value = locate(thread, location, DEVICE, HOST, NODE, THIS_NODE, no_such_gpu=no_gpu)
+    if location.type in (DEVICE, HOST):  # a card whose host is a single node drops advice that names one
+        span.set(topic, value)
+
+
 @runtime.entry("cudaMemAdvise_v2")
 @runtime.entry("cudaMemAdvise", versions=(13,))
 def advise(thread: Thread, address: Pointer, size: Size, advice: Piece, location: MemoryLocation) -> None:
-    (topic, sets), span = advice, Range(thread, address, size)
-    if topic is Topic.ACCESSED_BY:
-        user = locate(thread, location, DEVICE, HOST, no_such_gpu=Status.INVALID_VALUE)
-        span.set((topic, _ordinal_of(user)), sets or None)
-    elif topic is Topic.PREFERRED and sets:
-        span.set(topic, locate(thread, location, DEVICE, HOST, NODE, THIS_NODE, no_such_gpu=Status.INVALID_VALUE))
-    else:
-        span.set(topic, sets or None)
+    _advise(thread, Range(thread, address, size), advice, location, Status.INVALID_VALUE)
 
 
 @runtime.entry("cudaMemAdvise", versions=(11, 12))
 def advise_by_ordinal(thread: Thread, address: Pointer, size: Size, advice: Piece, ordinal: Int) -> None:
-    advise(thread, address, size, advice, _location_of(ordinal))
+    _advise(thread, Range(thread, address, size), advice, _location_of(ordinal), Status.INVALID_DEVICE)
 
 
 def _refuse_capture(stream: Stream) -> None:
@@ -162,7 +168,7 @@ def prefetch_batch(
     starts: Ref[Size], location_count: Size, flags: NoWideFlags, stream: StreamHandle,
 ) -> None:  # fmt: skip
     spans, given = _batch(thread, addresses, sizes, count, stream), spread(locations, starts, location_count, count)
-    places = [locate(thread, each, DEVICE, HOST, NODE, THIS_NODE) for each in given]
+    places = [locate(thread, each, DEVICE, HOST, NODE, THIS_NODE, no_such_gpu=Status.INVALID_VALUE) for each in given]
     for span, place in zip(spans, places, strict=True):
         span.set(Topic.PREFETCHED, place)
 
@@ -187,6 +193,7 @@ def cudaMemRangeGetAttributes(
     address: Pointer,
     size: Size,
 ) -> None:
+    require(count, "no attribute is asked for")
     readers = [ATTRIBUTE(thread, number) for number in attributes.get_many(count)]
     for query in zip(data.get_many(count), data_sizes.get_many(count), readers, strict=True):
         cudaMemRangeGetAttribute(thread, *query, address, size)

@@ -6,6 +6,7 @@ from vgpu.api.cuda.abi import Extent3D, PitchedPointer, PointerAttributes
 from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.runtime import runtime
+from vgpu.device import frees
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
 from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import DeviceError, Status, require
@@ -13,19 +14,30 @@ from vgpu.device.work import frees
 from vgpu.server.accepted import Choice, Flags, numbers
 from vgpu.server.registry import VariableHandle
 from vgpu.server.thread import Thread
-from vgpu.server.types import Out, Pointer, Ref, Size, UInt
+from vgpu.server.types import Out, Pointer, Ref, Size, UInt, handle
 
 PITCH_ALIGNMENT = 512
 ATTACH_GLOBAL, ATTACH_HOST = 1, 2
-HOST_MAPPED, REGISTER_READ_ONLY = 2, 8
+HOST_MAPPED, REGISTER_IO, REGISTER_READ_ONLY = 2, 4, 8
 UNREGISTERED, HOST, DEVICE, MANAGED = range(4)
 NO_DEVICE = -2
 
 HOST_FLAGS = Flags("flags of pinned memory", {1: "Portable", HOST_MAPPED: "Mapped", 4: "WriteCombined"})
 HostFlags = Annotated[int, HOST_FLAGS]
-_REGISTER_FLAGS = {1: "Portable", HOST_MAPPED: "Mapped", 4: "IoMemory", REGISTER_READ_ONLY: "ReadOnly"}
+_REGISTER_FLAGS = {1: "Portable", HOST_MAPPED: "Mapped", REGISTER_IO: "IoMemory", REGISTER_READ_ONLY: "ReadOnly"}
 RegisterFlags = Annotated[int, Flags("registration flags", _REGISTER_FLAGS)]
-Attachment = Annotated[int, Choice("attachment of new managed memory", numbers([ATTACH_GLOBAL, ATTACH_HOST]))]
+# Any other number is refused once there is something to allocate.
+Attachment = Annotated[int, Choice("attachment", numbers([0, ATTACH_GLOBAL, ATTACH_HOST]), otherwise=0)]
+
+
+def _clear(thread: Thread, address: int) -> Ref[int]:
+    require(address, "a pointer for a result is null")
+    result = thread.reference(Pointer, address)
+    result.set(0)
+    return result
+
+
+Cleared = Annotated[Ref[int], handle(_clear)]  # a pointer or a size, which a failure leaves at 0
 
 
 def allocate(thread: Thread, kind: Kind, size: int, flags: int = 0) -> int:
@@ -33,24 +45,16 @@ def allocate(thread: Thread, kind: Kind, size: int, flags: int = 0) -> int:
     return thread.system.memory.allocate(kind, size, context, thread.site, flags).address if size else 0
 
 
-def _allocate_into(pointer: Ref[Pointer], thread: Thread, kind: Kind, size: int, flags: int = 0) -> None:
-    """A failure leaves a null pointer."""
-    address = 0
-    try:
-        address = allocate(thread, kind, size, flags)
-    finally:
-        pointer.set(address)
+@runtime.entry(traced=True)
+def cudaMalloc(thread: Thread, pointer: Cleared, size: Size) -> None:
+    pointer.set(allocate(thread, Kind.DEVICE, size))
 
 
 @runtime.entry(traced=True)
-def cudaMalloc(thread: Thread, pointer: Out[Pointer], size: Size) -> None:
-    _allocate_into(pointer, thread, Kind.DEVICE, size)
-
-
-@runtime.entry(traced=True)
-def cudaMallocPitch(thread: Thread, pointer: Out[Pointer], pitch: Out[Size], width: Size, height: Size) -> None:
+def cudaMallocPitch(thread: Thread, pointer: Cleared, pitch: Cleared, width: Size, height: Size) -> None:
     row = round_up(width, PITCH_ALIGNMENT) if height else 0
-    _allocate_into(pointer, thread, Kind.DEVICE, row * height)
+    require(row * height < 1 << 64, "the size overflows")
+    pointer.set(allocate(thread, Kind.DEVICE, row * height))
     pitch.set(row)
 
 
@@ -62,18 +66,19 @@ def cudaMalloc3D(thread: Thread, pointer: Out[PitchedPointer], extent: Extent3D)
 
 
 @runtime.entry(traced=True)
-def cudaMallocManaged(thread: Thread, pointer: Out[Pointer], size: Size, flags: Attachment) -> None:
-    _allocate_into(pointer, thread, Kind.MANAGED, size, flags)
+def cudaMallocManaged(thread: Thread, pointer: Cleared, size: Size, flags: Attachment) -> None:
+    require(flags or not size, "the flags are not valid")
+    pointer.set(allocate(thread, Kind.MANAGED, size, flags))
 
 
 @runtime.entry(traced=True)
-def cudaHostAlloc(thread: Thread, pointer: Out[Pointer], size: Size, flags: HostFlags) -> None:
-    _allocate_into(pointer, thread, Kind.PINNED, size, flags)
+def cudaHostAlloc(thread: Thread, pointer: Cleared, size: Size, flags: HostFlags) -> None:
+    pointer.set(allocate(thread, Kind.PINNED, size, flags))
 
 
 @runtime.entry(traced=True)
-def cudaMallocHost(thread: Thread, pointer: Out[Pointer], size: Size) -> None:
-    _allocate_into(pointer, thread, Kind.PINNED, size)
+def cudaMallocHost(thread: Thread, pointer: Cleared, size: Size) -> None:
+    pointer.set(allocate(thread, Kind.PINNED, size))
 
 
 @runtime.entry(traced=True)
@@ -89,8 +94,11 @@ def cudaFreeHost(thread: Thread, pointer: Pointer) -> None:
 
 @runtime.entry(traced=True)
 def cudaHostRegister(thread: Thread, pointer: Pointer, size: Size, flags: RegisterFlags) -> None:
+    require(not flags & REGISTER_IO, "the memory is not that of another device")
     writable = not flags & REGISTER_READ_ONLY
-    thread.system.registrations.register(thread.context, thread.site, pointer, size, flags, writable)
+    thread.system.registrations.register(
+        thread.context, thread.site, pointer, size, flags & ~REGISTER_READ_ONLY, writable
+    )
 
 
 @runtime.entry(traced=True)
@@ -111,22 +119,29 @@ def _host_allocation(thread: Thread, pointer: int) -> Allocation:
 
 
 @runtime.entry
-def cudaHostGetDevicePointer(thread: Thread, device_pointer: Out[Pointer], pointer: Pointer, flags: NoFlags) -> None:
+def cudaHostGetDevicePointer(thread: Thread, device_pointer: Cleared, pointer: Pointer, flags: NoFlags) -> None:
     _host_allocation(thread, pointer)
     device_pointer.set(pointer)
 
 
 @runtime.entry
 def cudaHostGetFlags(thread: Thread, flags: Out[UInt], pointer: Pointer) -> None:
-    flags.set(_host_allocation(thread, pointer).flags | HOST_MAPPED)
+    found = thread.context.system.memory.find(pointer)
+    managed = found and found.kind is Kind.MANAGED
+    flags.set(HOST_MAPPED if managed else _host_allocation(thread, pointer).flags | HOST_MAPPED)
+
+
+def described_by(thread: Thread, pointer: int) -> Allocation | None:
+    """A mapping has attributes even before any GPU may use it."""
+    return thread.system.memory.find(pointer) or thread.system.virtual_memory.allocation_at(pointer)
 
 
 @runtime.entry
 def cudaPointerGetAttributes(thread: Thread, attributes: Out[PointerAttributes], pointer: Pointer) -> None:
-    gpu, found = thread.gpu, thread.system.memory.find(pointer)
+    gpu, found = thread.gpu, described_by(thread, pointer)
     if not found:
         return attributes.set(PointerAttributes(UNREGISTERED, NO_DEVICE, 0, pointer))
-    kind = MANAGED if found.kind is Kind.MANAGED else HOST if found.kind in HOST_KINDS else DEVICE
+    kind = MANAGED if found.kind is Kind.MANAGED else HOST if found.on_host else DEVICE
     on_device = pointer if found.is_visible_to(gpu) else 0
     attributes.set(PointerAttributes(kind, found.context.gpu.ordinal, on_device, 0 if kind == DEVICE else pointer))
 

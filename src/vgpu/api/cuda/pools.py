@@ -9,15 +9,20 @@ from vgpu.api.cuda.locations import (
     ACCESS,
     ALLOCATION_TYPE,
     DEVICE,
+    FABRIC,
+    FILE_DESCRIPTOR,
     HANDLE_TYPES,
     HOST,
     MANAGED,
     NODE,
     NOWHERE,
     PINNED,
+    THIS_NODE,
     Location,
+    gpu_or_host,
     locate,
 )
+from vgpu.api.cuda.memory import Cleared
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Kind
@@ -36,10 +41,24 @@ _POLICIES = {1: "follows_events", 2: "reuses_opportunistically", 3: "adds_depend
 _SIZES = {4: "release_threshold", 5: "reserved", 6: "reserved_high", 7: "used", 8: "used_high"}
 Attribute = Annotated[str, Choice("attribute of a pool", _POLICIES | _SIZES)]
 AllocationType = Annotated[int, ALLOCATION_TYPE]
-USAGE = Flags("uses of a pool", {2: "HardwareDecompress"})
+USAGE = Flags("uses of a pool", {2: "HardwareDecompress"}, others_ignored=True)
 
 pools: Handles[MemoryPool] = Handles("memory pool")
-PoolHandle = Annotated[MemoryPool, handle(pools.find)]
+
+
+def _find_pool(thread: Thread, value: int) -> MemoryPool:
+    require(value, "the pool is null")
+    return pools.get(value)
+
+
+def _read_location(thread: Thread, address: int) -> MemoryLocation:
+    given: MemoryLocation = thread.reference(MemoryLocation, address).get()
+    require(given.type <= NODE, "such a location has no pool of its own", Status.NOT_SUPPORTED)
+    return given
+
+
+PoolHandle = Annotated[MemoryPool, handle(_find_pool)]
+At = Annotated[MemoryLocation, handle(_read_location)]
 
 
 def pool_handle(pool: MemoryPool) -> int:
@@ -49,7 +68,7 @@ def pool_handle(pool: MemoryPool) -> int:
 
 @runtime.entry(traced=True)
 def cudaMallocFromPoolAsync(
-    thread: Thread, pointer: Out[Pointer], size: Size, pool: PoolHandle, stream: StreamHandle
+    thread: Thread, pointer: Cleared, size: Size, pool: PoolHandle, stream: StreamHandle
 ) -> None:
     if not stream.capture:
         thread.system.guard_unsafe_call(thread.site)
@@ -61,7 +80,7 @@ def cudaMallocFromPoolAsync(
 
 
 @runtime.entry(traced=True)
-def cudaMallocAsync(thread: Thread, pointer: Out[Pointer], size: Size, stream: StreamHandle) -> None:
+def cudaMallocAsync(thread: Thread, pointer: Cleared, size: Size, stream: StreamHandle) -> None:
     cudaMallocFromPoolAsync(thread, pointer, size, _home(thread, PINNED, _on(stream.context.gpu)).current, stream)
 
 
@@ -100,17 +119,12 @@ def _home(thread: Thread, kind: int, location: Location) -> Home:
 
 
 def _location(thread: Thread, given: MemoryLocation, kind: int) -> Location:
-    types = (DEVICE, HOST, NODE, NOWHERE) if kind == MANAGED else (DEVICE, HOST, NODE)
+    types = (DEVICE, HOST, NODE, THIS_NODE, NOWHERE) if kind == MANAGED else (DEVICE, HOST, NODE)
     return locate(thread, given, *types, no_such_gpu=Status.INVALID_VALUE)
 
 
 def _on(gpu: Gpu) -> Location:
     return Location(DEVICE, gpu.ordinal, gpu)
-
-
-def _choose(thread: Thread, kind: int, location: Location, pool: MemoryPool) -> None:
-    require(_made_for.get(pool) == (kind, location), "the pool was made for another location or type, or imported")
-    _home(thread, kind, location).chosen = pool
 
 
 @runtime.entry
@@ -119,39 +133,46 @@ def cudaDeviceGetDefaultMemPool(thread: Thread, pool: Out[Pointer], gpu: Device)
 
 
 @runtime.entry
-def cudaDeviceGetMemPool(thread: Thread, pool: Out[Pointer], gpu: Device) -> None:
-    pool.set(pool_handle(_home(thread, PINNED, _on(gpu)).current))
+def cudaDeviceGetMemPool(thread: Thread, pool: Out[Pointer], ordinal: Int) -> None:
+    cudaMemGetMemPool(thread, pool, MemoryLocation(DEVICE, ordinal), PINNED)
 
 
 @runtime.entry
-def cudaDeviceSetMemPool(thread: Thread, gpu: Device, pool: PoolHandle) -> None:
-    _choose(thread, PINNED, _on(gpu), pool)
+def cudaDeviceSetMemPool(thread: Thread, ordinal: Int, pool: PoolHandle) -> None:
+    cudaMemSetMemPool(thread, MemoryLocation(DEVICE, ordinal), MANAGED if pool.kind is Kind.MANAGED else PINNED, pool)
 
 
 @runtime.entry
-def cudaMemGetDefaultMemPool(thread: Thread, pool: Out[Pointer], at: Ref[MemoryLocation], kind: AllocationType) -> None:
-    pool.set(pool_handle(_home(thread, kind, _location(thread, at.get(), kind)).default))
+def cudaMemGetDefaultMemPool(thread: Thread, pool: Out[Pointer], at: At, kind: AllocationType) -> None:
+    pool.set(pool_handle(_home(thread, kind, _location(thread, at, kind)).default))
 
 
 @runtime.entry
-def cudaMemGetMemPool(thread: Thread, pool: Out[Pointer], at: Ref[MemoryLocation], kind: AllocationType) -> None:
-    pool.set(pool_handle(_home(thread, kind, _location(thread, at.get(), kind)).current))
+def cudaMemGetMemPool(thread: Thread, pool: Out[Pointer], at: At, kind: AllocationType) -> None:
+    pool.set(pool_handle(_home(thread, kind, _location(thread, at, kind)).current))
 
 
 @runtime.entry
-def cudaMemSetMemPool(thread: Thread, at: Ref[MemoryLocation], kind: AllocationType, pool: PoolHandle) -> None:
-    _choose(thread, kind, _location(thread, at.get(), kind), pool)
+def cudaMemSetMemPool(thread: Thread, at: At, kind: AllocationType, pool: PoolHandle) -> None:
+    location = _location(thread, at, kind)
+    require(_made_for.get(pool) == (kind, location), "the pool was made for another location or type, or imported")
+    _home(thread, kind, location).chosen = pool
 
 
 @runtime.entry
 def cudaMemPoolCreate(thread: Thread, pool: Out[Pointer], properties: Ref[PoolProperties]) -> None:
     given = properties.get()
     kind, shared = ALLOCATION_TYPE(thread, given.allocType), HANDLE_TYPES(thread, given.handleTypes)
+    require(not any(given.reserved), "the reserved bytes must be 0")
+    require(kind == PINNED or not (shared or given.maxSize), "a managed pool cannot be shared, or have a limit")
+    require(kind == PINNED or given.location.type <= THIS_NODE, "there is no such location", Status.NOT_SUPPORTED)
     location = _location(thread, given.location, kind)
     USAGE(thread, given.usage)
-    require(not shared or (kind == PINNED and location.type != HOST), "such a pool cannot be shared")
-    identity = int.from_bytes(os.urandom(8)) if shared else 0
-    pool.set(pool_handle(_new_pool(thread, kind, location, given.maxSize, identity)))
+    require(not shared or location.type != HOST, "a pool of the host's can be shared only if it names a node")
+    identity = int.from_bytes(os.urandom(8)) if shared & FILE_DESCRIPTOR else 0
+    made = _new_pool(thread, kind, location, given.maxSize, identity)
+    made.wants_fabric = bool(shared & FABRIC)
+    pool.set(pool_handle(made))
 
 
 @runtime.entry
@@ -188,10 +209,13 @@ def cudaMemPoolSetAttribute(thread: Thread, pool: PoolHandle, field: Attribute, 
 @runtime.entry
 def cudaMemPoolSetAccess(thread: Thread, pool: PoolHandle, changes: Ref[AccessDescription], count: Size) -> None:
     for change in changes.get_many(count):
-        require(ACCESS(thread, change.flags) != READ, "a pool cannot be read-only")
-        pool.set_access(thread.system.gpu(locate(thread, change.location, DEVICE).id), bool(change.flags))
+        possible = change.flags != READ and (change.location.type == DEVICE or pool.kind is not Kind.DEVICE)
+        require(possible, "no pool is read-only, and a GPU's is only for GPUs", Status.NOT_SUPPORTED)
+        user = gpu_or_host(thread, change.location, Status.INVALID_VALUE, Status.INVALID_DEVICE)
+        pool.set_access(user, bool(ACCESS(thread, change.flags)))
 
 
 @runtime.entry
 def cudaMemPoolGetAccess(thread: Thread, flags: Out[Int], pool: PoolHandle, location: Ref[MemoryLocation]) -> None:
-    flags.set(READ_WRITE * pool.is_open_to(locate(thread, location.get(), DEVICE, HOST, NODE).gpu))
+    user = gpu_or_host(thread, location.get(), Status.INVALID_VALUE, Status.INVALID_VALUE)
+    flags.set(READ_WRITE * pool.is_open_to(user))

@@ -51,7 +51,6 @@ class Allocation:
     flags = 0  # as the API got them
     writable = True
     open_to_owner = True  # otherwise even its own GPU must be a guest
-    synchronous = False  # the program has asked for copies that wait
     charged = 0  # bytes taken from the GPU's budget
     backing: Backing | None = None  # None for the memory that came with the reservation
     imported = False  # another process owns the memory
@@ -67,6 +66,8 @@ class Allocation:
         self.local = local
         self.context = context
         self.site = site
+        self.on_host = kind in HOST_KINDS
+        self.synchronous = kind is Kind.MANAGED  # whether the program has asked for copies that wait
         self.serial = next(self._serials)
 
     @property

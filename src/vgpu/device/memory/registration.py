@@ -36,6 +36,7 @@ class Registrations:
 
     def register(self, context: Context, site: CallSite, address: int, size: int, flags: int, writable: bool) -> None:
         require(address and size, "the range is empty")
+        self._system.guard_unsafe_call(site)
         memory = self._system.memory
         with memory.lock:
             require(address not in self._space, "the memory is the GPU's, or is pinned already")

@@ -108,7 +108,7 @@ class VirtualMemory:
         gpu = named and next((gpu for gpu in self._system.gpus if named[1] in ("host", str(gpu.index))), None)
         if not named or not gpu:
             os.close(descriptor)
-            raise DeviceError(Status.INVALID_VALUE, "the descriptor is not of exported memory on a visible GPU")
+            raise DeviceError(Status.UNKNOWN, "the descriptor is not of exported memory on a visible GPU")
         return Physical(gpu, Backing(os.fstat(descriptor).st_size, descriptor), 0, on_host=named[1] == "host")
 
     def retain(self, address: int) -> Physical:
@@ -128,10 +128,10 @@ class VirtualMemory:
             physical.gpu.refund(physical.charged)
 
     def map(self, address: int, size: int, physical: Physical, offset: int, site: CallSite) -> None:
-        _require_granular(address=address, size=size)
         whole = not offset and size == physical.backing.size
         require(size, "the size is 0")
         require(whole, "a mapping must be of all the memory", Status.NOT_SUPPORTED)
+        _require_granular(address=address)
         with self._lock:
             require(self._is_reserved(address, size), "the range is not inside a reservation")
             require(not self._overlapping(address, size), "part of the range is mapped already")
@@ -139,6 +139,7 @@ class VirtualMemory:
             space.attach(address, size, physical.backing)
             allocation = Allocation(Kind.MAPPED, address, size, space.local(address), physical.gpu.primary, site)
             allocation.backing, allocation.open_to_owner = physical.backing, False
+            allocation.on_host = physical.on_host
             self._mappings[address] = Mapped(allocation, physical)
             physical.mappings += 1
 
@@ -182,6 +183,10 @@ class VirtualMemory:
             self._memory.update_visibility(allocation)
         else:
             (self._memory.add if mapped.usable else self._memory.remove)(allocation)
+
+    def allocation_at(self, address: int) -> Allocation | None:
+        with self._lock:
+            return next((mapped.allocation for mapped in self._overlapping(address, 1)), None)
 
     def mapping_at(self, address: int) -> Mapped:
         with self._lock:

@@ -11,6 +11,7 @@ from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import require
 from vgpu.device.work import frees
 from vgpu.device.work.copies import Extent, Region
+from vgpu.errors import Unsupported
 from vgpu.ir.images import Numeric
 from vgpu.profiles.cuda_attributes import by_name
 
@@ -28,17 +29,18 @@ class Flags(enum.IntFlag):
     SURFACE = 2
     CUBEMAP = 4
     GATHER = 8
-    DEPTH = 0x10
-    COLOR_ATTACHMENT = 0x20
 
 
 class Format(NamedTuple):
     numeric: Numeric
     bits: int
     channels: int
+    packing: int = 0  # the driver's number for a format that can be stored and copied, but not sampled
+    block: int = 1  # the side of a square of texels that are compressed together
 
     @property
     def size(self) -> int:
+        """Of a texel, or of a block."""
         return self.bits * self.channels // 8
 
 
@@ -70,31 +72,52 @@ class Array:
         self.format = format
         self.shape = shape
         self.address = address
-        self.pitch = pitch or shape.width * format.size
+        self.pitch = pitch or -(-shape.width // format.block) * format.size
+        self.rows = -(-shape.sides[1] // format.block)
         self.handle = 0
 
     @property
     def size(self) -> int:
-        return self.pitch * self.shape.sides[1] * self.shape.sides[2]
+        return self.pitch * self.rows * self.shape.sides[2]
 
     def box(self, x_bytes: int, y: int, z: int, extent: Extent) -> Region:
-        _, height, depth = self.shape.sides
+        height, depth = self.rows, self.shape.sides[2]
+        whole = self.format.block == 1 or not (x_bytes | extent.width) % self.format.size
+        require(whole, "the box holds part of a compressed block")
         fits = x_bytes + extent.width <= self.pitch and y + extent.height <= height and z + extent.depth <= depth
         require(fits or not extent.size, "the box is not inside the array")
         return Region(self.address + (z * height + y) * self.pitch + x_bytes, self.pitch, height * self.pitch)
 
+    def room(self, x_bytes: int, y: int) -> int:
+        """The bytes from a place to the end."""
+        return max(self.size - y * self.pitch - x_bytes, 0)
+
     def run(self, x_bytes: int, y: int, size: int) -> int:
         """The address of bytes that go on from row to row."""
         start = y * self.pitch + x_bytes
-        require(not size or (x_bytes < self.pitch and start + size <= self.size), "the bytes are not inside the array")
+        require(not size or (x_bytes <= self.pitch and start + size <= self.size), "the bytes are not inside the array")
         return self.address + start
 
 
-def element_size(sides: Iterable[Array | None]) -> int:
-    """The unit of a copy's width: a byte if it has no array."""
-    element, *others = {array.format.size for array in sides if array} or {1}
-    require(not others, "the arrays' elements differ in size")
-    return element
+class Unit(NamedTuple):
+    """What the sides and the corners of a box count: bytes, or the texels of its arrays."""
+
+    size: int = 1
+    block: int = 1
+
+    @classmethod
+    def of(cls, sides: Iterable[Array | None]) -> Unit:
+        unit, *others = {cls(array.format.size, array.format.block) for array in sides if array} or {cls()}
+        require(not others, "the arrays' elements differ in size")
+        return unit
+
+    def extent(self, width: int, height: int, depth: int) -> Extent:
+        return Extent(-(-width // self.block) * self.size, -(-height // self.block), depth)
+
+    def position(self, x: int, y: int, z: int) -> tuple[int, int, int]:
+        if self.block > 1 and (x or y):
+            raise Unsupported("a 3D copy of a block-compressed array must start at the corner of a slice.")
+        return x * self.size, y, z
 
 
 def widest_buffer(profile: Profile, format: Format) -> int:

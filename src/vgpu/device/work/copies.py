@@ -65,6 +65,8 @@ def place(system: System, site: CallSite, region: Region, extent: Extent, access
     allocation, local = memory.find(region.address), memory.locate(region.address, size)
     if allocation and local is not None:
         require(allocation.kind is not Kind.HEAP or site.from_kernel, "only kernels can use the device heap")
+        protected = allocation.kind in (Kind.REGISTERED, Kind.MAPPED) and not allocation.writable
+        require(access != "write" or not protected, "the destination is read-only")
         return Place(region, allocation.kind, region._replace(address=local) if allocation.local else None)
     if allocation or region.address in memory.space:
         from vgpu.device.diagnostics import explain_bad_range

@@ -24,7 +24,7 @@ def _claim(system: System, site: CallSite, address: int, kinds: Collection[Kind]
         found = system.memory.find(address)
         freeable = (
             found
-            and (found.pool or (found.kind in kinds and not found.imported))
+            and (Kind.DEVICE in kinds if found.pool else found.kind in kinds and not found.imported)
             and not (found.name or found.free_site)
         )
         if found and freeable and found.address == address:
@@ -71,7 +71,7 @@ def free_in_stream(stream: Stream, site: CallSite, address: int) -> None:
     if _free_graph_memory(stream.context.system, address):
         return
     found = stream.context.system.memory.find(address)
-    if found and found.kind is Kind.MANAGED and not found.pool:
+    if found and found.kind is Kind.MANAGED and found.address == address and not found.pool:
         raise DeviceError(Status.NOT_SUPPORTED, "managed memory cannot be freed in stream order")
     allocation = _claim(stream.context.system, site, address, DEVICE_KINDS)
     position = stream.submit(Release(site, allocation))

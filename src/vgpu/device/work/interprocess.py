@@ -80,9 +80,12 @@ def _move_to_file(allocation: Allocation) -> Backing:
 
 def export_memory(context: Context, address: int, pooled: bool = False) -> bytes:
     found = context.system.memory.find(address)
-    identity = found.pool.identity if found and found.pool else 0
+    identity = found.pool.identity if found and found.pool and found.pool.exported else 0
     if not found or found.kind is not Kind.DEVICE or not (identity if pooled else not found.pool):
-        raise DeviceError(Status.INVALID_VALUE, "the pointer is not in memory that this call can share")
+        raise DeviceError(
+            Status.INVALID_VALUE,
+            "the pointer is not in memory that this call can share, or its pool has not been exported",
+        )
     found.backing = found.backing or _move_to_file(found)
     for observer in context.system.observers:
         observer.exposed(found)

@@ -42,6 +42,8 @@ class MemoryPool:
         self.max_size = max_size
         self.identity = identity  # the same in each process that shares the pool; 0 if it cannot be shared
         self.handle = 0
+        self.imported = self.exported = self.wants_fabric = False
+        self.open_to_host = kind is Kind.PINNED
         self.release_threshold = 0
         self.follows_events = self.reuses_opportunistically = self.adds_dependencies = True
         self.used = self.used_high = self.reserved = self.reserved_high = 0
@@ -51,12 +53,13 @@ class MemoryPool:
         gpu.pools = (*gpu.pools, self)
 
     def allocate(self, size: int, site: CallSite) -> Allocation:
+        require(not self.imported, "only the process that made a pool can allocate from it")
         fits = not self.max_size or self.used + size <= round_up(self.max_size, GROWTH_BYTES)
         require(fits, "the pool is at its largest size", Status.OUT_OF_MEMORY)
         memory = self.gpu.system.memory
         self.gpu.primary.activate()
         self.gpu.health.before_allocation()
-        if not self.is_open_to(self.gpu):
+        if self.kind is Kind.PINNED and not self.is_open_to(self.gpu):
             with memory.lock:  # as on a card, it must not share a page with memory that kernels can use
                 memory.space.release(memory.space.reserve(HUGE_PAGE, shared=True), HUGE_PAGE)
         try:
@@ -87,15 +90,23 @@ class MemoryPool:
 
     def trim(self, keep: int) -> None:
         with self._lock:
-            self.reserved = min(self.reserved, round_up(max(self.used, keep), GROWTH_BYTES))
+            self.reserved = min(self.reserved, max(round_up(each, GROWTH_BYTES) % 2**64 for each in (self.used, keep)))
+
+    def release_unused(self) -> None:
+        """Whenever the host waits."""
+        self.trim(self.release_threshold - self.release_threshold % GROWTH_BYTES)
 
     def is_open_to(self, gpu: Gpu | None) -> bool:
         """None is the host."""
-        if gpu is None or self.kind is Kind.MANAGED:
-            return self.kind is not Kind.DEVICE
+        if gpu is None:
+            return self.open_to_host
         return gpu in self.guests or (gpu is self.gpu and self.kind is Kind.DEVICE)
 
-    def set_access(self, gpu: Gpu, allowed: bool) -> None:
+    def set_access(self, gpu: Gpu | None, allowed: bool) -> None:
+        if gpu is None:
+            require(allowed or self.kind is Kind.MANAGED, "the host always has access", Status.NOT_SUPPORTED)
+            self.open_to_host = allowed
+            return
         if self.kind is Kind.DEVICE:
             if gpu is self.gpu:
                 return require(allowed, "a pool's own GPU always has access", Status.INVALID_DEVICE)

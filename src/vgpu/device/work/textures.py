@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.status import Status, require
 from vgpu.device.work.arrays import FACES, Array, Flags, Format, Shape, widest_buffer
+from vgpu.errors import Unsupported
 from vgpu.ir.images import ONE, SURFACE, TEXTURE, Addressing, Image, Numeric
 from vgpu.profiles.cuda_attributes import by_name
 
@@ -46,7 +47,7 @@ class Resource(NamedTuple):
 
 
 class View(NamedTuple):
-    format: Format | None
+    format: Format
     shape: tuple[int, int, int]
     levels: range
     layers: range
@@ -70,8 +71,9 @@ def linear_resource(context: Context, address: int, format: Format, shape: Shape
 def viewed(resource: Resource, view: View) -> Resource:
     """Some levels and layers of an array, perhaps in another format."""
     first = resource.levels[0]
-    format, faces = view.format or first.format, FACES if first.shape.flags & Flags.CUBEMAP else 1
+    format, faces = view.format, FACES if first.shape.flags & Flags.CUBEMAP else 1
     require(format.size == first.format.size, "the view's format has another size than the array's")
+    require(format.block == 1 or format[:3] == first.format[:3], "compressed blocks must be stored as words")
     require(view.shape == first.shape[:3], "the view must have the array's width, height and depth")
     require(view.levels and view.levels.stop <= len(resource.levels), "the array has no such levels")
     layered = first.shape.flags & Flags.LAYERED
@@ -100,7 +102,9 @@ def _gamma_table() -> bytes:
 def _describe(kind: int, resource: Resource) -> Image:
     image, (first, *_) = Image.new(), resource.levels
     image.kind, image.is_buffer, image.level_count = kind, resource.is_buffer, len(resource.levels)
-    image.numeric, image.bits, image.channels = first.format
+    if first.format.packing:
+        raise Unsupported("textures and surfaces of block-compressed and 10-bit formats are not supported.")
+    image.numeric, image.bits, image.channels = first.format[:3]
     image.is_cube = bool(first.shape.flags & Flags.CUBEMAP)
     image.layers = first.shape.depth // (FACES if image.is_cube else 1) if first.shape.flags & Flags.LAYERED else 0
     for index, array in enumerate(resource.levels):
@@ -118,14 +122,18 @@ def create_texture(context: Context, resource: Resource, sampling: Sampling) -> 
     image, format = _describe(TEXTURE, resource), resource.levels[0].format
     require(all(0 <= mode <= Addressing.BORDER for mode in sampling.addressing), "there is no such address mode")
     require({sampling.blends, sampling.blends_levels} <= {0, 1}, "there is no such filter mode")
-    if sampling.normalizes_values and format.numeric <= Numeric.FLOAT:
-        small = format.numeric in _NORMALIZED and format.bits < 32
+    require(image.is_cube or not sampling.seamless, "only a cubemap can be seamless")
+    small = format.numeric in _NORMALIZED and format.bits < 32
+    whole = format.numeric < Numeric.FLOAT and not (small and sampling.normalizes_values)
+    require(not (whole and sampling.blends), "integers cannot be filtered", Status.INVALID_FILTER)
+    if format.numeric > Numeric.FLOAT:
+        require(
+            sampling.normalizes_values, "the format must be read as normalised floats", Status.INVALID_NORMALIZATION
+        )
+    elif sampling.normalizes_values:
         require(small, "only integers of 8 or 16 bits can be read as normalised floats", Status.INVALID_NORMALIZATION)
         image.numeric = _NORMALIZED[format.numeric]
     if not resource.is_buffer:
-        require(
-            image.numeric >= Numeric.FLOAT or not sampling.blends, "integers cannot be filtered", Status.INVALID_FILTER
-        )
         image.blends, image.normalized = sampling.blends, sampling.normalized or len(resource.levels) > 1
         image.blends_levels = sampling.blends_levels and len(resource.levels) > 1 and image.numeric >= Numeric.FLOAT
     image.seamless, image.anisotropy, image.bias = sampling.seamless, sampling.anisotropy, _fixed_level(sampling.bias)
@@ -135,7 +143,7 @@ def create_texture(context: Context, resource: Resource, sampling: Sampling) -> 
         image.addressing[axis] = mode
     ctypes.memmove(image.border.address, struct.pack("<4f", *sampling.border), 16)
     if sampling.srgb and (image.numeric, image.bits) == (Numeric.UNSIGNED_NORMALIZED, 8):
-        image.gamma_channels = 3
+        image.gamma_channels = 3 if image.channels == 4 else 1  # the last of two or four is alpha
         ctypes.memmove(image.gamma.address, _gamma_table(), len(_gamma_table()))
     return _publish(context, image, "a texture object")
 

@@ -36,7 +36,7 @@ def peer_copy(
 ) -> None:  # fmt: skip
     for context in () if stream else (to, of):
         context.legacy_stream.synchronize(thread.site)
-    copies.peer_copy(thread, destination, to.gpu, source, of.gpu, size, stream)
+    copies.peer_copy(thread, destination, to.gpu.ordinal, source, of.gpu.ordinal, size, stream)
 
 
 def _side(thread: Thread, given: DriverCopy3D, side: str, extent: Extent) -> Region:
@@ -47,7 +47,7 @@ def _side(thread: Thread, given: DriverCopy3D, side: str, extent: Extent) -> Reg
     if kind == MemoryType.ARRAY:
         return find_array(thread, field("Array")).box(field("XInBytes"), field("Y"), field("Z"), extent)
     address = field("Host" if kind == MemoryType.HOST else "Device")
-    pointer = PitchedPointer(address, field("Pitch") or extent.width, 0, field("Height") or extent.height)
+    pointer = PitchedPointer(address, field("Pitch"), 0, field("Height"))
     return copies.box(pointer, Position(field("XInBytes"), field("Y"), field("Z")), extent)
 
 

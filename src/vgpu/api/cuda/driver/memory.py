@@ -12,9 +12,10 @@ from vgpu.device.memory import GRANTED_KINDS, HOST_KINDS, HOST_VISIBLE_KINDS, Al
 from vgpu.device.memory.address_space import HUGE_PAGE, round_up
 from vgpu.device.memory.virtual_memory import NO_ACCESS, READ, READ_WRITE
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.errors import Unsupported
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
-from vgpu.server.types import Int, Out, Pointer, Ref, Size, UInt
+from vgpu.server.types import Int, Pointer, Ref, Size, UInt
 
 share(memory.cudaMemGetInfo, "cuMemGetInfo_v2")
 share(memory.cudaFree, "cuMemFree_v2")
@@ -44,20 +45,20 @@ share(pools.cudaMemPoolSetAccess, "cuMemPoolSetAccess")
 
 
 @driver.entry(traced=True)
-def cuMemAlloc_v2(thread: Thread, pointer: Out[Pointer], size: Size) -> None:
+def cuMemAlloc_v2(thread: Thread, pointer: memory.Cleared, size: Size) -> None:
     memory.cudaMalloc(thread, pointer, size)
     require(size, "the size is 0")
 
 
 @driver.entry(traced=True)
-def cuMemAllocManaged(thread: Thread, pointer: Out[Pointer], size: Size, flags: memory.Attachment) -> None:
+def cuMemAllocManaged(thread: Thread, pointer: memory.Cleared, size: Size, flags: memory.Attachment) -> None:
     memory.cudaMallocManaged(thread, pointer, size, flags)
     require(size, "the size is 0")
 
 
 @driver.entry(traced=True)
 def cuMemAllocPitch_v2(
-    thread: Thread, pointer: Out[Pointer], pitch: Out[Size], width: Size, height: Size, element: UInt
+    thread: Thread, pointer: memory.Cleared, pitch: memory.Cleared, width: Size, height: Size, element: UInt
 ) -> None:
     require(width and height and element in (4, 8, 16), "a size is 0, or the elements are not of 4, 8 or 16 bytes")
     memory.cudaMallocPitch(thread, pointer, pitch, width, height)
@@ -77,6 +78,7 @@ class Attribute(enum.IntEnum):
     MEMORY_TYPE = 2
     DEVICE_POINTER = 3
     HOST_POINTER = 4
+    P2P_TOKENS = 5
     SYNC_MEMOPS = 6
     BUFFER_ID = 7
     IS_MANAGED = 8
@@ -95,7 +97,7 @@ class Attribute(enum.IntEnum):
     IS_HW_DECOMPRESS_CAPABLE = 21
 
 
-ATTRIBUTE = Choice("attribute of a pointer", {int(each): each for each in Attribute}, {5: "P2P_TOKENS"})
+ATTRIBUTE = Choice("attribute of a pointer", {int(each): each for each in Attribute})
 Which = Annotated[Attribute, ATTRIBUTE]
 _WIDE = (
     *(Attribute.CONTEXT, Attribute.DEVICE_POINTER, Attribute.HOST_POINTER, Attribute.BUFFER_ID),
@@ -109,16 +111,17 @@ def _attributes(thread: Thread, found: Allocation, pointer: int) -> dict[Attribu
     """Those that are left out are 0."""
     gpu = thread.current.gpu if thread.current else found.context.gpu
     visible, plain = found.is_visible_to(gpu), found.kind is Kind.DEVICE and not found.pool
+    access = READ_WRITE if found.is_writable_by(gpu) else READ
     span, handle_types = (found.address, found.size), 0
     if found.kind is Kind.MAPPED and (reserved := thread.system.virtual_memory.reservation_of(pointer)):
         description = thread.system.virtual_memory.mapping_at(pointer).physical.description
         span, handle_types = reserved, AllocationProperties.from_buffer_copy(description).requestedHandleTypes
     return {
         Attribute.CONTEXT: 0 if found.pool or found.kind in GRANTED_KINDS else context_handle(found.context),
-        Attribute.MEMORY_TYPE: MemoryType.HOST if found.kind in HOST_KINDS else MemoryType.DEVICE,
+        Attribute.MEMORY_TYPE: MemoryType.HOST if found.on_host else MemoryType.DEVICE,
         Attribute.DEVICE_POINTER: pointer if visible else 0,
         Attribute.HOST_POINTER: pointer if found.kind in HOST_VISIBLE_KINDS else 0,
-        Attribute.SYNC_MEMOPS: found.synchronous or found.kind is Kind.MANAGED,
+        Attribute.SYNC_MEMOPS: found.synchronous,
         Attribute.BUFFER_ID: found.serial,
         Attribute.IS_MANAGED: found.kind is Kind.MANAGED,
         Attribute.DEVICE_ORDINAL: found.context.gpu.ordinal,
@@ -129,7 +132,7 @@ def _attributes(thread: Thread, found: Allocation, pointer: int) -> dict[Attribu
         Attribute.RANGE_SIZE: span[1],
         Attribute.MAPPED: True,
         Attribute.ALLOWED_HANDLE_TYPES: handle_types,
-        Attribute.ACCESS_FLAGS: NO_ACCESS if not visible else READ_WRITE if found.is_writable_by(gpu) else READ,
+        Attribute.ACCESS_FLAGS: access if visible or found.kind in HOST_KINDS else NO_ACCESS,
         Attribute.MEMPOOL_HANDLE: pools.pool_handle(found.pool) if found.pool else 0,
         Attribute.MAPPING_SIZE: round_up(found.size, HUGE_PAGE),
         Attribute.MAPPING_BASE_ADDR: found.address,
@@ -138,11 +141,14 @@ def _attributes(thread: Thread, found: Allocation, pointer: int) -> dict[Attribu
 
 
 def _write(thread: Thread, address: int, attribute: Attribute, values: dict[Attribute, int]) -> None:
+    if attribute is Attribute.P2P_TOKENS:
+        require(values.get(Attribute.MEMORY_TYPE) == MemoryType.DEVICE, "only device memory has such tokens")
+        raise Unsupported("the tokens for GPUDirect's kernel interface are not supported.")
     thread.client.write(address, struct.pack("<Q" if attribute in _WIDE else "<i", values.get(attribute, 0)))
 
 
 def _known(thread: Thread, pointer: int) -> Allocation:
-    if found := thread.system.memory.find(pointer):
+    if found := memory.described_by(thread, pointer):
         return found
     raise DeviceError(Status.INVALID_VALUE, "the pointer is not in an allocation")
 
@@ -150,22 +156,25 @@ def _known(thread: Thread, pointer: int) -> Allocation:
 @driver.entry
 def cuPointerGetAttribute(thread: Thread, value: Pointer, attribute: Which, pointer: Pointer) -> None:
     values = _attributes(thread, _known(thread, pointer), pointer)
+    _write(thread, value, attribute, values)
     if attribute in (Attribute.DEVICE_POINTER, Attribute.HOST_POINTER):
         require(values[attribute], "the memory has no address there")
-    _write(thread, value, attribute, values)
 
 
 @driver.entry
 def cuPointerGetAttributes(
     thread: Thread, count: UInt, attributes: Ref[Int], places: Ref[Pointer], pointer: Pointer
 ) -> None:
-    found = thread.system.memory.find(pointer)
+    found = memory.described_by(thread, pointer)
     values = _attributes(thread, found, pointer) if found else {**_OF_UNKNOWN_POINTER, Attribute.HOST_POINTER: pointer}
     for attribute, place in zip(attributes.get_many(count), places.get_many(count), strict=True):
-        _write(thread, place, ATTRIBUTE(thread, attribute), values)
+        if found or attribute not in (Attribute.RANGE_START_ADDR, Attribute.RANGE_SIZE):
+            _write(thread, place, ATTRIBUTE(thread, attribute), values)
 
 
 @driver.entry
 def cuPointerSetAttribute(thread: Thread, value: Ref[UInt], attribute: Which, pointer: Pointer) -> None:
     require(attribute == Attribute.SYNC_MEMOPS, "that attribute cannot be set")
-    _known(thread, pointer).synchronous = bool(value.get() & 0xFF)
+    found = _known(thread, pointer)
+    require(found.kind is not Kind.MAPPED, "a mapping does not have that attribute", Status.NOT_SUPPORTED)
+    found.synchronous = bool(value.get())

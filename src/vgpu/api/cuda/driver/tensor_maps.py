@@ -11,7 +11,7 @@ from vgpu.server.accepted import Choice, numbers
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Pointer, Ref, UInt, ULong
 
-_FIRST_CAPABILITY, _LARGEST_RANK, _ALIGNMENT = 90, 5, 64
+_FIRST_CAPABILITY, _LARGEST_RANK = 90, 5
 _FIRST_WITH_PACKING = 100
 _PACKED_TYPES, _ATOM_SWIZZLES = range(13, 16), range(4, 7)
 
@@ -25,7 +25,7 @@ Filling = Annotated[int, Choice("fill", numbers(range(2)))]
 def _check(thread: Thread, map: int, rank: int = 1, data_type: int = 0, swizzle: int = 0) -> None:
     capability = thread.context.gpu.profile.capability
     require(capability >= _FIRST_CAPABILITY, "tensor maps need compute capability 9.0", Status.NOT_SUPPORTED)
-    require(map and map % _ALIGNMENT == 0, f"a tensor map must lie at a multiple of {_ALIGNMENT}")
+    require(map, "the tensor map is null")
     require(1 <= rank <= _LARGEST_RANK, f"the rank must be from 1 to {_LARGEST_RANK}")
     if capability >= _FIRST_WITH_PACKING and (data_type in _PACKED_TYPES or swizzle in _ATOM_SWIZZLES):
         raise Unsupported("tensor maps of packed elements, and swizzles with wider atoms, are not supported.")

@@ -2,22 +2,25 @@
 
 from typing import Annotated
 
-from vgpu.api.cuda.abi import AccessDescription, LocationType, MemoryLocation
+from vgpu.api.cuda.abi import AccessDescription, MemoryLocation
 from vgpu.api.cuda.choices import NoWideFlags
-from vgpu.api.cuda.driver.abi import AllocationProperties
+from vgpu.api.cuda.driver.abi import AllocationFlags, AllocationProperties
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.locations import (
     ACCESS,
     ALLOCATION_TYPE,
     DEVICE,
+    FABRIC,
     HANDLE_TYPES,
     HOST,
     NODE,
     PINNED,
     HandleType,
+    gpu_or_host,
     locate,
+    require_descriptor,
 )
-from vgpu.device.gpu import Gpu
+from vgpu.device.memory import Kind
 from vgpu.device.memory.virtual_memory import GRANULARITY, NO_ACCESS, Physical
 from vgpu.device.status import Status, require
 from vgpu.server.accepted import Choice, numbers
@@ -26,6 +29,8 @@ from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, ULong, handle
 
 Granularity = Annotated[int, Choice("granularity", numbers(range(2)))]  # the least and the best are the same
+COMPRESSION = Choice("type of compression", numbers(range(2)))
+_KNOWN_HANDLE_TYPES = 0xF
 
 memories: Handles[Physical] = Handles("memory handle", Status.INVALID_VALUE)
 PhysicalHandle = Annotated[Physical, handle(memories.find)]
@@ -37,16 +42,11 @@ def _handle_of(physical: Physical) -> int:
     return physical.handle
 
 
-def _gpu_at(thread: Thread, location: MemoryLocation) -> Gpu | None:
-    """None for the host."""
-    return locate(thread, location, DEVICE, HOST, NODE).gpu
-
-
 @driver.entry
 def cuMemGetAllocationGranularity(
     thread: Thread, granularity: Out[Size], properties: Ref[AllocationProperties], option: Granularity
 ) -> None:
-    _gpu_at(thread, properties.get().location)
+    properties.get()
     granularity.set(GRANULARITY)
 
 
@@ -69,11 +69,18 @@ def cuMemCreate(
     thread: Thread, created: Out[ULong], size: Size, properties: Ref[AllocationProperties], flags: NoWideFlags
 ) -> None:
     given = properties.get()
+    location = locate(thread, given.location, DEVICE, HOST, NODE)
     require(ALLOCATION_TYPE(thread, given.type) == PINNED, "only pinned memory can be made")
-    HANDLE_TYPES(thread, given.requestedHandleTypes)
-    gpu = _gpu_at(thread, given.location)
-    physical = thread.system.virtual_memory.create(gpu or thread.gpu, size, on_host=not gpu)
-    physical.description = bytes(given)
+    require(not given.win32HandleMetaData, "the metadata is for Windows")
+    require(not given.requestedHandleTypes or location.type != HOST, "shared memory of the host's must name a node")
+    handle_types = HANDLE_TYPES(thread, given.requestedHandleTypes & _KNOWN_HANDLE_TYPES)
+    require(not handle_types & FABRIC, "this machine has no channel to a fabric", Status.NOT_PERMITTED)
+    hints = AllocationFlags(
+        COMPRESSION(thread, given.allocFlags.compressionType), bool(given.allocFlags.gpuDirectRDMACapable)
+    )
+    physical = thread.system.virtual_memory.create(location.gpu or thread.gpu, size, on_host=not location.gpu)
+    place = MemoryLocation(DEVICE if location.gpu else NODE, location.id)
+    physical.description = bytes(AllocationProperties(PINNED, handle_types, place, 0, hints))
     created.set(_handle_of(physical))
 
 
@@ -109,13 +116,21 @@ def cuMemUnmap(thread: Thread, address: Pointer, size: Size) -> None:
 @driver.entry
 def cuMemSetAccess(thread: Thread, address: Pointer, size: Size, changes: Ref[AccessDescription], count: Size) -> None:
     require(count, "no access is described")
-    access = {_gpu_at(thread, change.location): ACCESS(thread, change.flags) for change in changes.get_many(count)}
+    access = {
+        gpu_or_host(thread, change.location, Status.INVALID_VALUE, Status.INVALID_VALUE): ACCESS(thread, change.flags)
+        for change in changes.get_many(count)
+    }
     thread.system.virtual_memory.set_access(address, size, access)
 
 
 @driver.entry
 def cuMemGetAccess(thread: Thread, flags: Out[ULong], location: Ref[MemoryLocation], address: Pointer) -> None:
-    flags.set(thread.system.virtual_memory.mapping_at(address).access.get(_gpu_at(thread, location.get()), NO_ACCESS))
+    require(address, "the address is null")
+    user = gpu_or_host(thread, location.get(), Status.INVALID_DEVICE, Status.INVALID_DEVICE)
+    flags.set(NO_ACCESS)
+    found = thread.system.memory.find(address)
+    if not found or found.kind is Kind.MAPPED:
+        flags.set(thread.system.virtual_memory.mapping_at(address).access.get(user, NO_ACCESS))
 
 
 @driver.entry
@@ -129,7 +144,8 @@ def cuMemExportToShareableHandle(
 
 @driver.entry
 def cuMemImportFromShareableHandle(thread: Thread, imported: Out[ULong], descriptor: Int, kind: HandleType) -> None:
+    require_descriptor(kind)
     physical = thread.system.virtual_memory.adopt(thread.client.receive_descriptor(descriptor))
-    location = MemoryLocation(LocationType.HOST, 0) if physical.on_host else (LocationType.DEVICE, physical.gpu.ordinal)
-    physical.description = bytes(AllocationProperties(PINNED, kind, location))
+    location = (NODE, 0) if physical.on_host else (DEVICE, physical.gpu.ordinal)
+    physical.description = bytes(AllocationProperties(PINNED, 0, location))
     imported.set(_handle_of(physical))

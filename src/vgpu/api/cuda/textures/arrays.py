@@ -5,8 +5,10 @@ from typing import Annotated
 from vgpu.api.cuda.abi import Extent3D
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.driver.library import driver, share
+from vgpu.api.cuda.memory import Cleared
 from vgpu.api.cuda.runtime import runtime
-from vgpu.api.cuda.textures.abi import FORMAT_CODE, Array3DDescription, ArrayDescription, Channels, DriverChannels
+from vgpu.api.cuda.textures.abi import Array3DDescription, ArrayDescription
+from vgpu.api.cuda.textures.formats import FORMAT_CODE, Channels, DriverChannels
 from vgpu.api.cuda.textures.handles import ArrayHandle, MipmapHandle, arrays, find_array, mipmaps
 from vgpu.device.status import require
 from vgpu.device.work import arrays as device_arrays
@@ -32,21 +34,21 @@ def _create(thread: Thread, format: Format, shape: Shape, levels: int | None = N
 
 @runtime.entry(traced=True)
 def cudaMallocArray(
-    thread: Thread, array: Out[Pointer], channels: Out[Channels], width: Size, height: Size, flags: ArrayFlags
+    thread: Thread, array: Cleared, channels: Out[Channels], width: Size, height: Size, flags: ArrayFlags
 ) -> None:
     array.set(_create(thread, channels.get().decode(), Shape(width, height, 0, flags)))
 
 
 @runtime.entry(traced=True)
 def cudaMalloc3DArray(
-    thread: Thread, array: Out[Pointer], channels: Out[Channels], size: Extent3D, flags: ArrayFlags
+    thread: Thread, array: Cleared, channels: Out[Channels], size: Extent3D, flags: ArrayFlags
 ) -> None:
     array.set(_create(thread, channels.get().decode(), Shape(size.width, size.height, size.depth, flags)))
 
 
 @runtime.entry(traced=True)
 def cudaMallocMipmappedArray(
-    thread: Thread, mipmap: Out[Pointer], channels: Out[Channels], size: Extent3D, levels: UInt, flags: ArrayFlags
+    thread: Thread, mipmap: Cleared, channels: Out[Channels], size: Extent3D, levels: UInt, flags: ArrayFlags
 ) -> None:
     mipmap.set(_create(thread, channels.get().decode(), Shape(size.width, size.height, size.depth, flags), levels))
 
@@ -78,22 +80,29 @@ def cuMipmappedArrayCreate(
     mipmap.set(_create(thread, *_decode(thread, description.get()), levels))
 
 
+@driver.entry(traced=True)
+def cuArrayDestroy(thread: Thread, array: ArrayHandle) -> None:
+    require(not any(array in levels for levels in mipmaps.objects.values()), "a level goes with its mipmapped array")
+    device_arrays.free(thread.context, thread.site, arrays.remove(array.handle))
+
+
 @runtime.entry(traced=True)
 def cudaFreeArray(thread: Thread, value: Pointer) -> None:
     if value:
-        array = find_array(thread, value)
-        require(
-            not any(array in levels for levels in mipmaps.objects.values()), "a level goes with its mipmapped array"
-        )
-        device_arrays.free(thread.context, thread.site, arrays.remove(value))
+        cuArrayDestroy(thread, find_array(thread, value))
+
+
+@driver.entry(traced=True)
+def cuMipmappedArrayDestroy(thread: Thread, value: Pointer) -> None:
+    find_array(thread, mipmaps.get(value)[0].handle)
+    levels = [arrays.remove(level.handle) for level in mipmaps.remove(value)]
+    device_arrays.free(thread.context, thread.site, levels[0])
 
 
 @runtime.entry(traced=True)
 def cudaFreeMipmappedArray(thread: Thread, value: Pointer) -> None:
     if value:
-        find_array(thread, mipmaps.get(value)[0].handle)
-        levels = [arrays.remove(level.handle) for level in mipmaps.remove(value)]
-        device_arrays.free(thread.context, thread.site, levels[0])
+        cuMipmappedArrayDestroy(thread, value)
 
 
 @runtime.entry
@@ -102,8 +111,6 @@ def cudaGetMipmappedArrayLevel(thread: Thread, array: Out[Pointer], levels: Mipm
     array.set(levels[level].handle)
 
 
-share(cudaFreeArray, "cuArrayDestroy")
-share(cudaFreeMipmappedArray, "cuMipmappedArrayDestroy")
 share(cudaGetMipmappedArrayLevel, "cuMipmappedArrayGetLevel")
 
 
@@ -123,14 +130,14 @@ def cudaArrayGetInfo(
 
 @driver.entry
 def cuArrayGetDescriptor_v2(thread: Thread, description: Out[ArrayDescription], array: ArrayHandle) -> None:
-    require(not array.shape.depth, "the array has a depth; use cuArray3DGetDescriptor")
-    description.set(ArrayDescription(*array.shape[:2], DriverChannels.of(array.format).format, array.format.channels))
+    channels = DriverChannels.of(array.format)
+    description.set(ArrayDescription(*array.shape[:2], channels.format, channels.channels))
 
 
 @driver.entry
 def cuArray3DGetDescriptor_v2(thread: Thread, description: Out[Array3DDescription], array: ArrayHandle) -> None:
-    code = DriverChannels.of(array.format).format
-    description.set(Array3DDescription(*array.shape[:3], code, array.format.channels, array.shape.flags))
+    channels = DriverChannels.of(array.format)
+    description.set(Array3DDescription(*array.shape[:3], channels.format, channels.channels, array.shape.flags))
 
 
 @runtime.entry

@@ -12,6 +12,7 @@ from vgpu.device.work.streams import Stream
 from vgpu.server.thread import Thread
 from vgpu.server.types import Pointer, Size
 
+_PARTLY_DONE = "the copy passes the end of the array; as on a card, the part before it was made"
 _BETWEEN = (Direction.DEVICE_TO_DEVICE,)
 
 
@@ -32,14 +33,18 @@ def _copy(
 def run_to_array(
     thread: Thread, array: ArrayHandle, x: Size, y: Size, source: Pointer, size: Size, direction: Way, stream: Queue
 ) -> None:
-    _copy(thread, Region(array.run(x, y, size)), Region(source), Extent(size), direction, TO_DEVICE, stream)
+    fitting = min(size, array.room(x, y))
+    _copy(thread, Region(array.run(x, y, fitting)), Region(source), Extent(fitting), direction, TO_DEVICE, stream)
+    require(fitting == size, _PARTLY_DONE)
 
 
 @pair(runtime, "cudaMemcpyFromArray cudaMemcpyFromArrayAsync")
 def run_from_array(
     thread: Thread, to: Pointer, array: ArrayHandle, x: Size, y: Size, size: Size, direction: Way, stream: Queue
 ) -> None:
-    _copy(thread, Region(to), Region(array.run(x, y, size)), Extent(size), direction, FROM_DEVICE, stream)
+    fitting = min(size, array.room(x, y))
+    _copy(thread, Region(to), Region(array.run(x, y, fitting)), Extent(fitting), direction, FROM_DEVICE, stream)
+    require(fitting == size, _PARTLY_DONE)
 
 
 @runtime.entry
@@ -77,16 +82,26 @@ def cudaMemcpy2DArrayToArray(
     _copy(thread, to.box(to_x, to_y, 0, extent), source.box(x, y, 0, extent), extent, direction, _BETWEEN)
 
 
-@pair(driver, "cuMemcpyHtoA_v2 cuMemcpyDtoA_v2 cuMemcpyHtoAAsync_v2")
-def to_line(thread: Thread, array: ArrayHandle, x: Size, source: Pointer, size: Size, stream: Queue) -> None:
-    run_to_array(thread, array, x, 0, source, size, Direction.DEFAULT, stream)
+@pair(driver, "cuMemcpyHtoA_v2 cuMemcpyHtoAAsync_v2")
+def line_from_host(thread: Thread, array: ArrayHandle, x: Size, source: Pointer, size: Size, stream: Queue) -> None:
+    rows_to_array(thread, array, x, 0, source, 0, size, 1, Direction.HOST_TO_DEVICE, stream)
 
 
-@pair(driver, "cuMemcpyAtoH_v2 cuMemcpyAtoD_v2 cuMemcpyAtoHAsync_v2")
-def from_line(thread: Thread, to: Pointer, array: ArrayHandle, x: Size, size: Size, stream: Queue) -> None:
-    run_from_array(thread, to, array, x, 0, size, Direction.DEFAULT, stream)
+@pair(driver, "cuMemcpyAtoH_v2 cuMemcpyAtoHAsync_v2")
+def line_to_host(thread: Thread, to: Pointer, array: ArrayHandle, x: Size, size: Size, stream: Queue) -> None:
+    rows_from_array(thread, to, 0, array, x, 0, size, 1, Direction.DEVICE_TO_HOST, stream)
+
+
+@driver.entry
+def cuMemcpyDtoA_v2(thread: Thread, array: ArrayHandle, x: Size, source: Pointer, size: Size) -> None:
+    rows_to_array(thread, array, x, 0, source, 0, size, 1, Direction.DEVICE_TO_DEVICE, None)
+
+
+@driver.entry
+def cuMemcpyAtoD_v2(thread: Thread, to: Pointer, array: ArrayHandle, x: Size, size: Size) -> None:
+    rows_from_array(thread, to, 0, array, x, 0, size, 1, Direction.DEVICE_TO_DEVICE, None)
 
 
 @driver.entry
 def cuMemcpyAtoA_v2(thread: Thread, to: ArrayHandle, to_x: Size, source: ArrayHandle, x: Size, size: Size) -> None:
-    cudaMemcpyArrayToArray(thread, to, to_x, 0, source, x, 0, size, Direction.DEFAULT)
+    cudaMemcpy2DArrayToArray(thread, to, to_x, 0, source, x, 0, size, 1, Direction.DEFAULT)

@@ -2,19 +2,24 @@
 
 from typing import Annotated, Any, NamedTuple
 
+from vgpu.api.cuda.choices import NO_FLAGS
 from vgpu.api.cuda.driver.library import called_driver, share
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures import abi
 from vgpu.api.cuda.textures.abi import ResourceType, ViewDescription
+from vgpu.api.cuda.textures.formats import VIEW_FORMAT, Channels, DriverChannels
 from vgpu.api.cuda.textures.handles import find_array, mipmaps
+from vgpu.device import textures
 from vgpu.device.memory import Allocation
 from vgpu.device.status import Status, require
 from vgpu.device.work import textures
 from vgpu.device.work.arrays import Format, Shape
 from vgpu.device.work.textures import Resource, Sampling, View
+from vgpu.errors import Unsupported
 from vgpu.ir.images import Numeric
+from vgpu.server.accepted import Choice, Flags
 from vgpu.server.thread import Thread
-from vgpu.server.types import Out, Pointer, Ref, ULong, handle
+from vgpu.server.types import Out, Pointer, Ref, UInt, ULong, handle
 
 # The driver's flags
 _AS_INTEGER, _NORMALIZED, _SRGB, _EXACT_TRILINEAR, _SEAMLESS = 1, 2, 0x10, 0x20, 0x40
@@ -22,6 +27,13 @@ _FLAG_FIELDS = {
     _NORMALIZED: "normalizedCoords", _SRGB: "sRGB", _EXACT_TRILINEAR: "disableTrilinearOptimization",
     _SEAMLESS: "seamlessCubemap",
 }  # fmt: skip
+DRIVER_FLAGS = Flags(
+    "flags of a texture",
+    {_AS_INTEGER: "readMode", **_FLAG_FIELDS},
+    {4: "4, which has no name,", 8: "8, which has no name,"},
+)
+_RESOURCE_FLAGS_OFFSET = 136
+RESOURCE_TYPE = Choice("type of resource", {int(each): each for each in ResourceType})
 _COMMON_FIELDS = [name for name, *_ in abi.DriverTextureDescription._fields_ if hasattr(abi.TextureDescription, name)]
 
 
@@ -39,8 +51,10 @@ class Made(NamedTuple):
     source: Source
     description: abi.TextureDescription | None = None  # a surface has none
     view: ViewDescription | None = None
+    as_integer: bool = False  # the driver's flag
 
 
+Described = tuple[abi.TextureDescription, bool]  # with the driver's flag for reading as integers
 _objects: dict[int, Made] = {}
 
 
@@ -59,8 +73,10 @@ def _resource_layout(thread: Thread) -> Any:
 def _read_source(thread: Thread, address: int) -> Source:
     require(address, "the resource description is null")
     given = thread.reference(_resource_layout(thread), address).get()
-    require(given.resType in set(ResourceType), "there is no such type of resource")
-    if given.resType < ResourceType.LINEAR:
+    if called_driver(thread):
+        require(given.pointer, "the resource is null")
+        NO_FLAGS(thread, thread.reference(UInt, address + _RESOURCE_FLAGS_OFFSET).get())
+    if RESOURCE_TYPE(thread, given.resType) < ResourceType.LINEAR:
         return Source(given.resType, given.pointer)
     sizes = (given.width, given.height, given.pitch)[: 1 if given.resType == ResourceType.LINEAR else 3]
     return Source(given.resType, given.pointer, given.channels.decode(), sizes)
@@ -84,17 +100,32 @@ def _description_bytes(thread: Thread) -> int | None:
     return abi.TextureDescription.seamlessCubemap.offset if short else None
 
 
-def _read_description(thread: Thread, address: int, format: Format) -> abi.TextureDescription:
+def _can_promote(format: Format) -> bool:
+    return format.numeric != Numeric.FLOAT and format.bits < 32
+
+
+def _read_runtime_description(thread: Thread, address: int, stored: Format, seen: Format) -> Described:
     require(address, "the texture description is null", Status.INVALID_HANDLE)
-    if not called_driver(thread):
-        given = thread.reference(abi.TextureDescription, address).get()
-        given.seamlessCubemap *= _description_bytes(thread) is None
-        return given
-    given = thread.reference(abi.DriverTextureDescription, address).get()
+    given = thread.reference(abi.TextureDescription, address).get()
+    given.seamlessCubemap *= _description_bytes(thread) is None
+    for name in _FLAG_FIELDS.values():
+        setattr(given, name, bool(getattr(given, name)))
+    # The runtime goes by the array's own format, so a view of floats as small integers is always normalised.
+    as_integer = not given.readMode and _can_promote(stored)
+    given.readMode = given.readMode == 1 or (_can_promote(seen) and not as_integer)
+    return given, as_integer
+
+
+def _read_driver_description(thread: Thread, address: int, resource: Resource) -> Described:
+    require(address, "the texture description is null")
+    given, format = thread.reference(abi.DriverTextureDescription, address).get(), resource.levels[0].format
+    as_integer = bool(DRIVER_FLAGS(thread, given.flags) & _AS_INTEGER)
     fields = {name: getattr(given, name) for name in _COMMON_FIELDS}
     fields |= {name: bool(given.flags & flag) for flag, name in _FLAG_FIELDS.items()}
-    promotes = not given.flags & _AS_INTEGER and format.numeric != Numeric.FLOAT and format.bits < 32
-    return abi.TextureDescription(readMode=promotes, **fields)
+    promotes = _can_promote(format) and (not as_integer or format.numeric > Numeric.FLOAT)
+    if given.filterMode == 1 and not promotes and format.numeric < Numeric.FLOAT and not resource.is_buffer:
+        raise Unsupported("filtering a texture that is read as integers is not supported.")
+    return abi.TextureDescription(readMode=promotes, **fields), as_integer
 
 
 def _sampling(given: abi.TextureDescription) -> Sampling:
@@ -114,12 +145,12 @@ def _sampling(given: abi.TextureDescription) -> Sampling:
     )
 
 
-def _view(given: ViewDescription) -> View:
+def _view(thread: Thread, given: ViewDescription) -> View:
     levels, layers = (
         range(given.firstMipmapLevel, given.lastMipmapLevel + 1),
         range(given.firstLayer, given.lastLayer + 1),
     )
-    return View(abi.view_format(given.format), (given.width, given.height, given.depth), levels, layers)
+    return View(VIEW_FORMAT(thread, given.format), (given.width, given.height, given.depth), levels, layers)
 
 
 def _keep(made: Made) -> int:
@@ -134,11 +165,16 @@ def cudaCreateTextureObject(
 ) -> None:
     source, view = _read_source(thread, described), viewed.get() if viewed else None
     resource = _resource(thread, source)
+    stored = resource.levels[0].format
     if view is not None:
         require(source.format is None, "only arrays have views")
-        resource = textures.viewed(resource, _view(view))
-    given = _read_description(thread, description, resource.levels[0].format)
-    texture.set(_keep(Made(textures.create_texture(thread.context, resource, _sampling(given)), source, given, view)))
+        resource = textures.viewed(resource, _view(thread, view))
+    if called_driver(thread):
+        given, as_integer = _read_driver_description(thread, description, resource)
+    else:
+        given, as_integer = _read_runtime_description(thread, description, stored, resource.levels[0].format)
+    record = textures.create_texture(thread.context, resource, _sampling(given))
+    texture.set(_keep(Made(record, source, given, view, as_integer)))
 
 
 @runtime.entry
@@ -157,7 +193,7 @@ def destroy(thread: Thread, value: ULong) -> None:
 
 @runtime.entry("cudaGetTextureObjectResourceDesc", "cudaGetSurfaceObjectResourceDesc")
 def describe_resource(thread: Thread, address: Pointer, made: ObjectHandle) -> None:
-    source, channels = made.source, abi.DriverChannels if called_driver(thread) else abi.Channels
+    source, channels = made.source, DriverChannels if called_driver(thread) else Channels
     rest = (channels.of(source.format), *source.sizes) if source.format else ()
     thread.client.write(address, bytes(_resource_layout(thread)(source.type, source.pointer, *rest)))
 
@@ -169,10 +205,9 @@ def cudaGetTextureObjectTextureDesc(thread: Thread, address: Pointer, made: Obje
     require(given is not None, "the object is a surface")
     assert given is not None
     if called_driver(thread):
-        flags = sum(flag for flag, name in _FLAG_FIELDS.items() if getattr(given, name)) | (not given.readMode)
-        data = bytes(
-            abi.DriverTextureDescription(flags=flags, **{name: getattr(given, name) for name in _COMMON_FIELDS})
-        )
+        flags = sum(flag for flag, name in _FLAG_FIELDS.items() if getattr(given, name)) | made.as_integer
+        fields = {name: getattr(given, name) for name in _COMMON_FIELDS if name != "borderColor"}  # as on a card
+        data = bytes(abi.DriverTextureDescription(flags=flags, **fields))
     else:
         data = bytes(given)[: _description_bytes(thread)]
     thread.client.write(address, data)
