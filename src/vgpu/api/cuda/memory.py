@@ -6,7 +6,6 @@ from vgpu.api.cuda.abi import Extent3D, PitchedPointer, PointerAttributes
 from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.runtime import runtime
-from vgpu.device import frees
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
 from vgpu.device.memory.address_space import round_up
 from vgpu.device.status import DeviceError, Status, require

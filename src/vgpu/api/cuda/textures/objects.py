@@ -9,7 +9,6 @@ from vgpu.api.cuda.textures import abi
 from vgpu.api.cuda.textures.abi import ResourceType, ViewDescription
 from vgpu.api.cuda.textures.formats import VIEW_FORMAT, Channels, DriverChannels
 from vgpu.api.cuda.textures.handles import find_array, mipmaps
-from vgpu.device import textures
 from vgpu.device.memory import Allocation
 from vgpu.device.status import Status, require
 from vgpu.device.work import textures
