@@ -5,6 +5,8 @@ An even operand is an offset in the frame. An odd one is one more than the offse
 
 from __future__ import annotations
 
+import functools
+import operator
 from array import array
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -12,6 +14,8 @@ from typing import NamedTuple
 from vgpu.compiler.cache import digest
 from vgpu.ir.linear import JUMPS, LABEL, MOVE, Instruction, Operand, Routine
 from vgpu.ir.ops import SERIAL
+
+_type_of = operator.attrgetter("bits", "uniform")
 
 
 class Threaded(NamedTuple):
@@ -52,12 +56,12 @@ def encode(routines: list[Routine], points: int, lanes: int) -> Threaded:
                 labels[target] = start
                 continue
             operands = args + results
-            key = (code, attr, *[operand[:2] for operand in operands])
+            key = (code, attr, *map(_type_of, operands))
             number = numbers.get(key)
             if number is None:
                 number = numbers[key] = len(numbers)
                 recipe = Instruction(code, attr, _types(args), _types(results))
-                recipes[f"{code}_{digest(recipe, lanes)}"] = recipe
+                recipes[_handler_name(recipe, lanes)] = recipe
             handler_words.append(start // 2)
             words.extend((number, 0))
             for operand in operands:
@@ -79,6 +83,11 @@ def encode(routines: list[Routine], points: int, lanes: int) -> Threaded:
             words[word] = (len(words) - start) * 4 + len(pool) + 1
         pool += constant_bytes(operand)
     return Threaded(words.tobytes() + pool, recipes, handler_words, entries)
+
+
+@functools.lru_cache(maxsize=4096)
+def _handler_name(recipe: Instruction, lanes: int) -> str:
+    return f"{recipe.code}_{digest(recipe, lanes)}"
 
 
 def _types(operands: tuple[Operand, ...]) -> tuple[Operand, ...]:

@@ -47,7 +47,7 @@ from vgpu.ir.ops import (
 )
 from vgpu.ir.spaces import WINDOWS, Space
 from vgpu.ir.specials import Special
-from vgpu.ir.values import PRED, U32, U64, Operand, Type, Value
+from vgpu.ir.values import PRED, U32, U64, Operand, Type, Value, unsigned_type
 from vgpu.native.functions import NativeFunction
 
 
@@ -66,7 +66,7 @@ class Builder(Emitter):
     """Straight-line code. A pass makes one and calls `rewrite`; a front end uses `FunctionBuilder`."""
 
     def value(self, node: Node, type: Type | None = None) -> Value:
-        return Value(self, node, type or Type("u", node.bits))
+        return Value(self, node, type or unsigned_type(node.bits))
 
     def constant(self, number: float, type: Type) -> Value:
         """For a float from its bits, use `constant(bits, U32).view(F32)`."""
@@ -76,7 +76,11 @@ class Builder(Emitter):
         return Value(self, self.literal(type.bits, tuple(numbers)), type)
 
     def _operand(self, operand: Operand, type: Type) -> Node:
-        return self.constant(0, type).like(operand).node
+        if not isinstance(operand, Value):
+            return self.literal(type.bits, type.encode(operand))
+        if operand.type.bits != type.bits:
+            raise TypeError(f"an operand of {operand.bits} bits stands where one of {type.bits} is needed")
+        return operand.node
 
     def _guard(self, guard: Value | None) -> Node:
         return self._operand(1 if guard is None else guard, PRED)
@@ -123,12 +127,12 @@ class Builder(Emitter):
         return [self.value(node) for node in self.effect(LOAD, (access.bits,) * access.count, args, access)]
 
     def store(self, access: Access, address: Value, values: Sequence[Value], guard: Value | None = None) -> None:
-        elements = [self._operand(value, Type("u", access.bits)) for value in values]
+        elements = [self._operand(value, unsigned_type(access.bits)) for value in values]
         self.effect(STORE, (), (self._guard(guard), self._address(access, address), *elements), access)
 
     def atomic(self, access: Access, address: Value, operands: Sequence[Value], guard: Value | None = None) -> Value:
         """One element of 16, 32 or 64 bits. Float operations take 32 or 64: build others on `cas` in a loop."""
-        elements = [self._operand(value, Type("u", access.bits)) for value in operands]
+        elements = [self._operand(value, unsigned_type(access.bits)) for value in operands]
         args = (self._guard(guard), self._address(access, address), *elements)
         return self.value(self.effect(ATOMIC, (access.bits,), args, access)[0])
 
@@ -151,7 +155,7 @@ class Builder(Emitter):
 
     @property
     def mask_type(self) -> Type:
-        return Type("u", self.warp_size)
+        return unsigned_type(self.warp_size)
 
     def active(self) -> Value:
         return self.value(self.effect(ACTIVE, (self.warp_size,), ())[0])

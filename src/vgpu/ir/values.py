@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Hashable
 from typing import NamedTuple, overload
@@ -71,6 +72,11 @@ class Type(NamedTuple):
         return number & ((1 << self.bits) - 1)
 
 
+@functools.cache
+def unsigned_type(bits: int) -> Type:
+    return Type("u", bits)
+
+
 PRED = Type("u", 1)
 U8, U16, U32, U64 = Type("u", 8), Type("u", 16), Type("u", 32), Type("u", 64)
 S8, S16, S32, S64 = Type("s", 8), Type("s", 16), Type("s", 32), Type("s", 64)
@@ -134,7 +140,9 @@ class Value:
     def apply(self, code: Opcode, *others: Operand, attr: Hashable = None, result: Type | None = None) -> Value:
         """Any elementwise operation of `ops.py`, such as `a.apply(FMA, b, c, attr=Rounding.TO_ZERO)`."""
         result = result or self.type
-        args = [self.node, *(self.like(other).node for other in others)]
+        args = [self.node]
+        for other in others:
+            args.append(self.like(other).node)
         return Value(self.emitter, self.emitter.pure(code, result.bits, args, attr), result)
 
     def view(self, type: Type) -> Value:
@@ -145,7 +153,7 @@ class Value:
 
     @property
     def unsigned(self) -> Value:
-        return self.view(Type("u", self.bits))
+        return Value(self.emitter, self.node, unsigned_type(self.type.bits))
 
     @property
     def signed(self) -> Value:
@@ -218,7 +226,7 @@ class Value:
         if isinstance(amount, int):
             return self._bitwise(code, min(amount, self.bits))
         amount = amount.unsigned.min(self.bits) if amount.bits > self.bits else amount.unsigned
-        return self._bitwise(code, amount.to(Type("u", self.bits)))
+        return self._bitwise(code, amount.to(unsigned_type(self.bits)))
 
     def __lshift__(self, amount: Value | int) -> Value:
         return self._shift(SHL, amount)

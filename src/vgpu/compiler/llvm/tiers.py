@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from vgpu.compiler.llvm import (
     emit_floats,  # noqa: F401 (emitters)
     emit_integers,  # noqa: F401 (emitters)
@@ -71,11 +73,11 @@ def write_routine(w: Writer, name: str, routine: Routine) -> None:
     wanted = {op.target for op in routine.instructions if op.code in JUMPS} | set(routine.entries.values())
     values: dict[int, str] = {}
     known_slots: dict[int, tuple[Operand, str]] = {}  # by slot: what the frame is known to hold
-    is_open = False
+    is_open, literal = False, functools.cache(w.literal)
 
     def argument(operand: Operand) -> Value:
         if operand.constant is not None:
-            return w.literal(operand)
+            return literal(operand)
         if not operand.in_frame:
             return Value(values[operand.number], operand.bits, operand.uniform)
         if operand.slot not in known_slots or known_slots[operand.slot][0] != operand:
