@@ -203,7 +203,7 @@ def test_the_grace_at_exit_leaves_out_compiling():
             return stream.mark.reached
 
         stream.wait_until = wait_until
-        whole = mock.MagicMock(gpus=[mock.Mock(contexts=[mock.Mock(streams=[stream])])], findings=mock.Mock(Findings))
+        whole = mock.MagicMock(contexts=[mock.Mock(streams=[stream])], findings=mock.Mock(Findings))
         system.System.finish_work(whole, seconds, "it ended")
         return whole.findings.add_not_run.called
 

@@ -89,6 +89,5 @@ def replay(data):
             assert isinstance(dispatch.call(called, thread, message, 0), int)
         for capture in list(system.captures):
             capture.abandon()
-        for gpu in system.gpus:
-            for context in list(gpu.contexts):
-                context.reset()
+        for context in list(system.contexts):
+            context.reset()

@@ -1,6 +1,8 @@
 import os
+import threading
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import psutil
 import pytest
@@ -9,6 +11,8 @@ from vgpu.device.memory import host_room
 from vgpu.device.memory.host_room import Room
 from vgpu.device.memory.residence import Residence
 from vgpu.device.status import DeviceError, Status
+from vgpu.device.system import System
+from vgpu.findings.records import Cause
 from vgpu.settings import Settings
 
 MIB, GIB = 1 << 20, 1 << 30
@@ -77,14 +81,8 @@ def host(monkeypatch, tmp_path):
     space = SimpleNamespace(
         attach=lambda _, size, *rest: state.on_disk.append(size), discard=lambda _, size: state.discarded.append(size)
     )
-    context = SimpleNamespace(abort=lambda status, _, cause: state.aborted.append(status))
-    system = SimpleNamespace(
-        settings=Settings(),
-        memory=SimpleNamespace(space=space, lock=memoryview(b"")),
-        gpus=[SimpleNamespace(contexts=[context], cancel_kernels=lambda: None)],
-    )
-    state.residence = Residence(system)
-    state.residence._watched = True  # the tests take the watchman's looks themselves
+    state.residence = Residence(Settings(), space, threading.RLock(), state.aborted.append)
+    state.residence._watched = True  # the tests call `look` themselves
     return state
 
 
@@ -117,4 +115,14 @@ def test_work_stops_only_when_this_program_is_the_one_that_fills_the_host(host):
     assert host.aborted == []
     host.resident += 100 * MIB
     host.residence.look()
-    assert (host.aborted, host.discarded) == ([Status.OUT_OF_MEMORY], [GIB])
+    (reason,) = host.aborted
+    assert reason.startswith("the GPU's work was stopped: the host is short of memory")
+    assert host.discarded == [GIB]
+
+
+def test_stopping_work_fails_every_context_and_cancels_its_kernels():
+    system = mock.Mock(contexts=[mock.Mock(), mock.Mock()], gpus=[mock.Mock()])
+    System.stop_work(system, "why")
+    for context in system.contexts:
+        context.abort.assert_called_once_with(Status.OUT_OF_MEMORY, "why", Cause.HOST)
+    system.gpus[0].cancel_kernels.assert_called_once()

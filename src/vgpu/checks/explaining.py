@@ -14,7 +14,7 @@ from vgpu.checks.thrust_idioms import compares_past_tile, scatters_to_one_slot
 from vgpu.checks.wording import OFFSETS, array_name, kernel_name, position, shared_place, thread_name
 from vgpu.device.diagnostics import describe, history
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.work.pools import Release
+from vgpu.device.work.frees import Release
 from vgpu.engine.workers import thread_position
 from vgpu.findings.demangle import demangle
 from vgpu.findings.finding import Finding, Location

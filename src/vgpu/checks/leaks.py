@@ -9,8 +9,8 @@ from vgpu.device.observer import Observer
 from vgpu.findings.finding import Finding
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
     from vgpu.device.system import System
+    from vgpu.device.work.streams import StreamContext
 
 _OWNED = (Kind.DEVICE, Kind.MANAGED, Kind.PINNED, Kind.HEAP)
 
@@ -19,7 +19,7 @@ class Leaks(Observer):
     def __init__(self, system: System) -> None:
         self._system = system
 
-    def context_ending(self, context: Context) -> None:
+    def context_ending(self, context: StreamContext) -> None:
         own = [each for each in self._system.memory.allocations() if each.context is context and not each.pool]
         self._report(own, "its context was reset or destroyed")
 

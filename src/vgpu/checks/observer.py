@@ -19,16 +19,17 @@ from vgpu.device.memory import Allocation, Kind
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Extent, Fill, Place
 from vgpu.device.work.events import Record, Wait
+from vgpu.device.work.frees import Release
 from vgpu.device.work.kernels import KernelWork
-from vgpu.device.work.pools import Release
-from vgpu.device.work.streams import HostFunction, Stream, Work
+from vgpu.device.work.streams import Stream, Work
+from vgpu.device.work.tasks import HostFunction
 from vgpu.findings.records import Cause
 from vgpu.ir.spaces import Space
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
     from vgpu.device.host import CallSite
     from vgpu.device.system import System
+    from vgpu.device.work.streams import StreamContext
     from vgpu.engine.launch import Launch
 
 LARGEST_FOLLOWED = 4 << 30  # of an allocation or a copy: even untouched, each of its pages costs some shadow
@@ -124,7 +125,7 @@ class WorkChecks(Observer):
                     return
             self._order.host_waited(stream, position)
 
-    def context_ending(self, context: Context) -> None:
+    def context_ending(self, context: StreamContext) -> None:
         with self._ordering:
             for stream in context.streams:
                 self._order.host_waited(stream, stream.submitted)

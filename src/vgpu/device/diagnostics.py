@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from vgpu.device.kernel_faults import AssertionFailed, BadHeapFree
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.services.calls import AssertionFailed, BadHeapFree
 from vgpu.device.status import DeviceError, NotDone, Status
-from vgpu.device.work.kernels import KernelWork
 from vgpu.engine.launch import KernelFault
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
 from vgpu.findings.demangle import demangle
@@ -18,11 +17,9 @@ from vgpu.messages import internal_error, say, say_once
 from vgpu.runtime.codes import FaultKind
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite
-    from vgpu.device.system import System
-    from vgpu.device.work.streams import Work
+    from vgpu.device.system_state import SystemState
 
 NULL_PAGE = 1 << 16
 
@@ -86,7 +83,7 @@ def describe(allocation: Allocation) -> str:
     return f"a {allocation.size}-byte allocation of {allocation.kind.value} at {allocation.address:#x}"
 
 
-def history(system: System, allocation: Allocation | None) -> list[Location]:
+def history(system: SystemState, allocation: Allocation | None) -> list[Location]:
     """Where an allocation was made and, if it is gone or going, freed."""
     sites = [("allocated", allocation.site), ("freed", allocation.free_site)] if allocation else []
     return [system.symbols.location(role, site) for role, site in sites if site]
@@ -96,7 +93,7 @@ def _inside(address: int, allocation: Allocation) -> str:
     return f"{address - allocation.address} bytes into {describe(allocation)}"
 
 
-def judge_address(system: System, address: int, size: int, gpu: Gpu | None = None) -> Verdict:
+def judge_address(system: SystemState, address: int, size: int, gpu: Gpu | None = None) -> Verdict:
     """Says why a range of global memory cannot be used."""
     memory = system.memory
     if live := memory.find(address):
@@ -127,19 +124,19 @@ def judge_address(system: System, address: int, size: int, gpu: Gpu | None = Non
     return Verdict("out-of-bounds", "in no allocation: it may be a plain host pointer, or one that was never set")
 
 
-def _judge_access(context: Context, fault: KernelFault) -> Verdict:
+def _judge_access(system: SystemState, gpu: Gpu, fault: KernelFault) -> Verdict:
     in_allocations = fault.space in ("global", "constant", "")
     if fault.kind is FaultKind.MISALIGNED:
-        allocation = context.system.memory.find(fault.address) if in_allocations else None
+        allocation = system.memory.find(fault.address) if in_allocations else None
         inside = f"; it is {_inside(fault.address, allocation)}" if allocation else ""
         return Verdict("misaligned", f"not a multiple of {fault.size}{inside}", allocation)
     if in_allocations:
-        return judge_address(context.system, fault.address, fault.size, context.gpu)
+        return judge_address(system, fault.address, fault.size, gpu)
     owner = "block" if fault.space == "shared" else "thread"
     return Verdict("out-of-bounds", f"outside the {owner}'s {fault.limit} bytes of {fault.space} memory")
 
 
-def _judge_free(system: System, address: int) -> Verdict:
+def _judge_free(system: SystemState, address: int) -> Verdict:
     found = system.memory.find(address) or system.memory.find_freed(address)
     if not found:
         where = "in no allocation of the GPU's"
@@ -169,32 +166,32 @@ def _details(address: int, allocation: Allocation | None) -> dict[str, object]:
     return {"address": address, "allocation": about}
 
 
-def _kernel_finding(context: Context, kernel: str, fault: KernelFault) -> Finding:
+def _kernel_finding(system: SystemState, gpu: Gpu, kernel: str, fault: KernelFault) -> Finding:
     """The kind is empty for a fault that is not one of the kinds of finding."""
     who = f"kernel {kernel}, block {fault.block}, thread {fault.thread}"
     role = fault.access or "stopped"
     if isinstance(fault, BadHeapFree):
-        verdict = _judge_free(context.system, fault.address)
+        verdict = _judge_free(system, fault.address)
         message, role = f"{who}, freed {fault.address:#x}.\n  That is {verdict.where}.", "freed"
     elif fault.kind in PLAIN_WORDS:
         verdict = Verdict(KIND_OF_FAULT.get(fault.kind, ""), "")
         message = f"{who}, stopped: {fault.detail or PLAIN_WORDS[fault.kind]}."
     else:
-        verdict = _judge_access(context, fault)
+        verdict = _judge_access(system, gpu, fault)
         access = f"{fault.size}-byte {fault.access or 'access'} of {fault.space or 'global'} memory"
         message = f"{access} in {who}.\n  Address {fault.address:#x} is {verdict.where}."
-    locations = [Location.in_kernel(role, fault.source), *history(context.system, verdict.allocation)]
+    locations = [Location.in_kernel(role, fault.source), *history(system, verdict.allocation)]
     details = {"block": fault.block, "thread": fault.thread, **_details(fault.address, verdict.allocation)}
     return Finding(verdict.kind, message, kernel, locations, details)
 
 
-def _explain_fault(context: Context, kernel: str, fault: KernelFault) -> Status:
-    findings = context.system.findings
-    finding = fault.finding if isinstance(fault, ExplainedFault) else _kernel_finding(context, kernel, fault)
+def _explain_fault(system: SystemState, gpu: Gpu, kernel: str, fault: KernelFault) -> Status:
+    findings = system.findings
+    finding = fault.finding if isinstance(fault, ExplainedFault) else _kernel_finding(system, gpu, kernel, fault)
     is_assertion = isinstance(fault, AssertionFailed)
     status = Status.ASSERT if is_assertion else STATUS_OF_FAULT[fault.kind]
-    if finding.kind == "aborted" and "aborted" in findings.kinds and context.system.unread_aborts is not None:
-        context.system.unread_aborts.append((status, finding))
+    if finding.kind == "aborted" and "aborted" in findings.kinds and system.unread_aborts is not None:
+        system.unread_aborts.append((status, finding))
     elif finding.kind in findings.kinds:
         findings.add(finding)
     elif fault.kind in CAUSE_OF_FAULT:
@@ -204,38 +201,40 @@ def _explain_fault(context: Context, kernel: str, fault: KernelFault) -> Status:
     return status
 
 
-def _cannot_run(name: str, work: Work, error: Exception) -> str:
+def _cannot_run(name: str, symbol: str | None, error: Exception) -> str:
     """The layers below name the kernel too, by its symbol."""
     reason = str(error)
-    if isinstance(work, KernelWork):
-        symbol = re.escape(work.function.name)
+    if symbol:
+        symbol = re.escape(symbol)
         reason = re.sub(rf"^kernel {symbol} ", "it ", re.sub(rf",? in (kernel )?{symbol}(?![\w$])", "", reason))
     return f"cannot run {name}: {reason}"
 
 
-def explain_failure(context: Context, work: Work, error: Exception) -> Status:
+def explain_failure(system: SystemState, gpu: Gpu, site: CallSite, symbol: str | None, error: Exception) -> Status:
     """Tells the user why a stream's work failed, and returns the error that the context keeps."""
-    kernel = demangle(work.function.name) if isinstance(work, KernelWork) else None
-    name = kernel or work.site.call
+    kernel = demangle(symbol) if symbol else None
+    name = kernel or site.call
     if isinstance(error, KernelFault):
-        return _explain_fault(context, name, error)
+        return _explain_fault(system, gpu, name, error)
     if isinstance(error, NotDone):
         cause, message, status = error.cause, f"{name} failed in its stream: {error}", error.status
     elif isinstance(error, DeviceError):
         say_once(f"{name} failed in its stream: {error}")
         return error.status
     elif isinstance(error, InvalidCode):
-        cause, message, status = Cause.NO_CODE, _cannot_run(name, work, error), Status.INVALID_PTX
+        cause, message, status = Cause.NO_CODE, _cannot_run(name, symbol, error), Status.INVALID_PTX
     elif isinstance(error, VgpuError):
         cause = Cause.UNSUPPORTED if isinstance(error, Unsupported) else Cause.HOST
-        message, status = _cannot_run(name, work, error), Status.NOT_SUPPORTED
+        message, status = _cannot_run(name, symbol, error), Status.NOT_SUPPORTED
     else:
         cause, message, status = Cause.INTERNAL_ERROR, internal_error(name, error), Status.UNKNOWN
-    context.system.findings.add_not_run(cause, message, kernel, work.site.call)
+    system.findings.add_not_run(cause, message, kernel, site.call)
     return status
 
 
-def _add_host_finding(system: System, site: CallSite, role: str, what: str, address: int, verdict: Verdict) -> None:
+def _add_host_finding(
+    system: SystemState, site: CallSite, role: str, what: str, address: int, verdict: Verdict
+) -> None:
     if verdict.kind in system.findings.kinds:
         system.explained_calls.add(site)
         locations = [system.symbols.location(role, site), *history(system, verdict.allocation)]
@@ -243,11 +242,11 @@ def _add_host_finding(system: System, site: CallSite, role: str, what: str, addr
         system.findings.add(Finding(verdict.kind, message, None, locations, _details(address, verdict.allocation)))
 
 
-def explain_bad_range(system: System, site: CallSite, address: int, size: int, access: str) -> None:
+def explain_bad_range(system: SystemState, site: CallSite, address: int, size: int, access: str) -> None:
     what = f"{site.call} was asked to {access} {size} bytes"
     _add_host_finding(system, site, access, what, address, judge_address(system, address, size))
 
 
-def explain_bad_free(system: System, site: CallSite, address: int) -> None:
+def explain_bad_free(system: SystemState, site: CallSite, address: int) -> None:
     what = f"{site.call} was given a pointer that it cannot free"
     _add_host_finding(system, site, "free attempted", what, address, _judge_free(system, address))

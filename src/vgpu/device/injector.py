@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import struct
+import ctypes
 import time
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from vgpu.device.memory.address_space import view
 from vgpu.device.status import DeviceError, Status
 from vgpu.machine.faults import THROTTLED_SPEED, Armed, GpuFaults
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
-    from vgpu.device.gpu import Gpu
-    from vgpu.device.work.copies import Copy
-    from vgpu.engine.launch import Launch
+    from vgpu.device.host import Span
+    from vgpu.machine.machine import Machine
+    from vgpu.machine.membership import Membership
 
 _FATAL = {
     "ecc": (Status.ECC_UNCORRECTABLE, "an uncorrectable ECC error was injected"),
@@ -31,26 +30,20 @@ _XID_OF_STATUS = {
 _HANG_POLL_SECONDS = 0.02
 
 
-class Health:
-    def __init__(self, gpu: Gpu) -> None:
-        self._gpu = gpu
-        self._index = gpu.index
-        self._machine = gpu.system.machine
-        self._membership = gpu.system.membership
-        self._healthy_generation = -1  # of the machine's faults, when none could touch a kernel
+class FaultInjector:
+    def __init__(self, machine: Machine, membership: Membership, index: int) -> None:
+        self._index = index
+        self._machine = machine
+        self._membership = membership
+        self._clear_generation = -1  # of the machine's faults, when none could touch a kernel
 
     @property
     def faults(self) -> GpuFaults:
         return self._machine.faults().gpus[self._index]
 
-    def check(self, context: Context) -> None:
-        """Fails a context that was there when a fatal fault struck."""
-        faults = self.faults
-        if not context.fault and (
-            faults.lost or (context.active and faults.fatal_count != context.fatal_faults_before)
-        ):
-            status, reason = _FATAL["lost" if faults.lost else faults.fatal]
-            context.abort(status, f"GPU {self._index}: {reason} (`vgpu fault show` lists the faults).")
+    def describe_fatal(self, faults: GpuFaults) -> tuple[Status, str]:
+        status, reason = _FATAL["lost" if faults.lost else faults.fatal]
+        return status, f"GPU {self._index}: {reason} (`vgpu fault show` lists the faults)."
 
     def log_failure(self, status: Status) -> None:
         if status in _XID_OF_STATUS:
@@ -72,48 +65,42 @@ class Health:
                 Status.OUT_OF_MEMORY, "this allocation fails because of `vgpu fault arm`.", tell_user=True
             )
 
-    def run_kernel(self, context: Context, launch: Launch) -> None:
-        engine = self._gpu.engine
+    def affects_kernels(self) -> bool:
+        """Asked for every launch, so the faults are read only when they have changed."""
         generation = self._machine.table.generation
-        if generation == self._healthy_generation:
-            return engine.run(launch)
+        if generation == self._clear_generation:
+            return False
         faults = self.faults
-        if not (faults.armed or faults.throttles or faults.lost or faults.fatal_count):
-            self._healthy_generation = generation
-        self._before_kernel(context)
-        start = time.monotonic()
-        engine.run(launch)
-        self._after_kernel(launch.parameters, time.monotonic() - start)
+        if faults.armed or faults.throttles or faults.lost or faults.fatal_count:
+            return True
+        self._clear_generation = generation
+        return False
 
-    def _before_kernel(self, context: Context) -> None:
-        if self.faults.armed:
-            if error := self._take("ecc"):
-                with self._machine.change_faults() as faults:
-                    faults.ecc_error(self._index, error["kind"])
-            last_reset = self.faults.reset_time
-            if hang := self._take("hang"):
-                self._hang(hang["seconds"], last_reset)
-        context.check()
+    def before_kernel(self) -> None:
+        if error := self._take("ecc"):
+            with self._machine.change_faults() as faults:
+                faults.ecc_error(self._index, error["kind"])
+        last_reset = self.faults.reset_time
+        if hang := self._take("hang"):
+            self._hang(hang["seconds"], last_reset)
 
-    def _after_kernel(self, parameters: bytes, seconds: float) -> None:
+    def after_kernel(self, seconds: float, outputs: Iterable[Span]) -> None:
+        """`outputs` are the ranges in this process that the kernel may have written."""
         faults = self.faults
         if faults.throttles and faults.throttle_reasons():
             time.sleep(seconds / THROTTLED_SPEED - seconds)
         if faults.armed.get("bitflip", {}).get("on") == "kernel":
-            pointers = (word for (word,) in struct.iter_unpack("<Q", parameters[: len(parameters) // 8 * 8]))
-            targets = dict.fromkeys(filter(None, map(self._gpu.system.memory.find, pointers)))
-            self._flip_a_bit([(target.local, target.size) for target in targets if target.local and target.writable])
+            self._flip_a_bit(outputs)
 
-    def before_copy(self, copy: Copy) -> None:
+    def before_transfer(self, size: int, rows_to_host: Callable[[], Iterable[Span]]) -> None:
+        """For a copy between the host and the GPU. `rows_to_host` gives what it is about to read from the GPU."""
         faults = self.faults
-        if copy.source.on_host == copy.destination.on_host:
-            return
         if faults.link_generation or faults.link_width:
             from vgpu.machine.readings import Gpu
 
-            time.sleep(copy.extent.size / Gpu(self._machine, self._index).link_bytes_per_second)
-        if faults.armed.get("bitflip", {}).get("on") == "copy" and copy.destination.on_host and copy.source.local:
-            self._flip_a_bit(copy.source.local.rows(copy.extent))
+            time.sleep(size / Gpu(self._machine, self._index).link_bytes_per_second)
+        if faults.armed.get("bitflip", {}).get("on") == "copy":
+            self._flip_a_bit(rows_to_host())
 
     def _take(self, name: str) -> Armed | None:
         """Of all the programs that see an armed fault, one gets it."""
@@ -128,7 +115,7 @@ class Health:
             time.sleep(_HANG_POLL_SECONDS)
         raise DeviceError(Status.LAUNCH_TIMEOUT, "it hung because of `vgpu fault arm --hang`.")
 
-    def _flip_a_bit(self, spans: list[tuple[int, int]]) -> None:
+    def _flip_a_bit(self, spans: Iterable[Span]) -> None:
         import random
 
         spans = [(start, size) for start, size in spans if size]
@@ -136,4 +123,4 @@ class Health:
             chooser = random.Random(f"{flip['seed']} {flip['count']}")
             start, size = chooser.choice(spans)
             byte, bit = divmod(chooser.randrange(8 * size), 8)
-            view(start + byte, 1)[0] ^= 1 << bit
+            ctypes.c_uint8.from_address(start + byte).value ^= 1 << bit

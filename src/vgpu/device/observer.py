@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
     from vgpu.device.host import CallSite
     from vgpu.device.memory import Allocation
-    from vgpu.device.work.streams import Stream, Work
+    from vgpu.device.work.streams import Stream, StreamContext, Work
 
 
 class Observer:
@@ -44,7 +43,7 @@ class Observer:
     def host_waited(self, site: CallSite, stream: Stream, position: int) -> None:
         """A host thread has learnt that the stream's first `position` items are done."""
 
-    def context_ending(self, context: Context) -> None:
+    def context_ending(self, context: StreamContext) -> None:
         """On a reset or destruction, while its allocations are still there."""
 
     def program_ending(self) -> None:

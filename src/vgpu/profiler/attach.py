@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
-from vgpu.device.context import Limit
+from vgpu.device.limits import Limit
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Fill, Place
 from vgpu.device.work.kernels import KernelWork, Origin
@@ -56,7 +56,7 @@ def attach(system: System, environment: Mapping[str, str] = os.environ) -> Progr
     system.observers.append(profiler)
     if profiler.timeline:
         system.observers.append(profiler.timeline)
-        system.clock = profiler.timeline.now
+        system.all_streams.clock = profiler.timeline.now
     return profiler
 
 

@@ -12,7 +12,8 @@ from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Fill
 from vgpu.device.work.events import Record, Wait
 from vgpu.device.work.kernels import KernelWork
-from vgpu.device.work.streams import LONGEST_BACKLOG, HostFunction, Stream, Work
+from vgpu.device.work.streams import LONGEST_BACKLOG, Stream, Work
+from vgpu.device.work.tasks import HostFunction
 from vgpu.profiler.costs import Rates
 from vgpu.profiler.host_time import host
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from vgpu import settings as configuration
 from vgpu.api.cuda.images import image_of
-from vgpu.device.context import Context
 from vgpu.device.host import CallSite
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.status import DeviceError
@@ -56,7 +55,7 @@ class Gpu:
         self._profile = self._simulator.system.profile
         if self._profile.vendor != "nvidia":
             raise VgpuError(f"the Python API runs CUDA and PTX, and {gpu} runs HIP. Use `vgpu run` for that.")
-        self._context = Context(self._simulator.system.gpu(0))
+        self._context = self._simulator.system.create_context(self._simulator.system.gpu(0))
         weakref.finalize(self, self._context.reset).atexit = False
 
     @property

@@ -15,7 +15,8 @@ from collections import deque
 from collections.abc import Sequence
 
 from vgpu.device.host import Span
-from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PAGE, PRIVATE, view
+from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, view
+from vgpu.device.sizes import PAGE
 from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.findings.records import Cause
 from vgpu.server import protocol

@@ -22,7 +22,6 @@ def vgpuForgetFaults(thread: Thread) -> None:
     """Clears sticky errors. Unlike a reset, it keeps the memory and modules that fixtures and libraries hold."""
     thread.session.findings.forget()
     if system := thread.session.started:
-        for gpu in system.gpus:
-            for context in gpu.contexts:
-                context.fault = None
-                context.fatal_faults_before = gpu.health.faults.fatal_count
+        for context in system.contexts:
+            context.fault = None
+            context.fatal_faults_before = context.gpu.injector.faults.fatal_count

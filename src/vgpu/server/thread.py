@@ -72,7 +72,7 @@ class Thread:
         """The current context, or GPU 0's primary one, as the runtime has it. Raises that context's fault."""
         context = self.current
         if not context or not context.active:
-            context = context or self.gpu.primary
+            context = context or self.system.primaries[self.gpu]
             status = Status.CONTEXT_DESTROYED if self.current else Status.INVALID_CONTEXT
             require(self.binding.entry.library.starts_implicitly, "no live context is current", status)
             self.current = context

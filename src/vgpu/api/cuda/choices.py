@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from vgpu.device.context import CachePreference
+from vgpu.device.limits import CachePreference
 from vgpu.server.accepted import Choice, Flags, numbers
 
 NO_FLAGS = Flags("flags, which must be 0")

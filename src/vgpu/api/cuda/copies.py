@@ -53,7 +53,7 @@ def start_between(thread: Thread, work: Copy | None, gpus: set[Gpu], stream: Str
     if stream:
         return start(thread, work, stream)
     for gpu in gpus:
-        gpu.primary.legacy_stream.synchronize(thread.site)
+        thread.system.primaries[gpu].legacy_stream.synchronize(thread.site)
     if work:
         thread.default_stream.perform(work)
 

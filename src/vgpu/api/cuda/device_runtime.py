@@ -12,15 +12,14 @@ from vgpu.api.cuda import devices, functions
 from vgpu.api.cuda.abi import Copy3D, Direction, FunctionAttributes, PitchedPointer, Position
 from vgpu.api.cuda.copies import box, rows
 from vgpu.api.cuda.errors import UNRECOGNIZED, statuses
-from vgpu.device.context import Context
+from vgpu.device.context_state import ContextState
 from vgpu.device.memory import Kind
 from vgpu.device.memory.address_space import view
 from vgpu.device.services import calls as services
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work import kernels
-from vgpu.device.work.children import ChildKernel
 from vgpu.device.work.copies import Copy, Extent, Fill, Region
-from vgpu.device.work.kernels import Shape
+from vgpu.device.work.kernels import ChildKernel, Shape
 from vgpu.device.work.modules import Function, Image
 from vgpu.device.work.occupancy import resident_blocks
 from vgpu.device.work.streams import Work
@@ -35,16 +34,16 @@ _WORD = 0xFFFFFFFF
 # The header's names, those that the PTX manual gives, and each for per-thread streams
 _SPELLINGS = ("__cudaCDP2{}", "__cudaCDP2{}_ptsz", "cuda{}", "cuda{}_ptsz")
 
-SERVICES: dict[str, Callable[[Context, HostCall], int]] = {}
+SERVICES: dict[str, Callable[[ContextState, HostCall], int]] = {}
 
 
 class Caller:
     """The thread that makes a call."""
 
-    def __init__(self, context: Context, call: HostCall) -> None:
-        origin = services.origin_of(call)
-        assert origin.offspring
-        self.context, self.call, self.work, self.offspring = context, call, origin.work, origin.offspring
+    def __init__(self, context: ContextState, call: HostCall) -> None:
+        origin = call.launch.origin
+        assert isinstance(origin, kernels.Origin) and origin.child_work
+        self.context, self.call, self.work, self.child_work = context, call, origin.work, origin.child_work
         self.site = origin.work.site._replace(from_kernel=True)
         self.identity = call.block, call.thread
 
@@ -59,7 +58,7 @@ class Caller:
         return module.function(str(name))
 
     def check_handle(self, value: int, noun: str) -> None:
-        require(self.offspring.handles.get(value) == noun, f"this grid has no such {noun}", Status.INVALID_HANDLE)
+        require(self.child_work.handles.get(value) == noun, f"this grid has no such {noun}", Status.INVALID_HANDLE)
 
     def check_stream(self, stream: int, *, plain: bool = False) -> None:
         require(not plain or stream not in (_TAIL_LAUNCH, _FIRE_AND_FORGET), "events do not work in this stream")
@@ -68,7 +67,7 @@ class Caller:
 
     def submit(self, work: Work, stream: int) -> None:
         self.check_stream(stream)
-        self.offspring.add(work, stream == _TAIL_LAUNCH)
+        self.child_work.add(work, stream == _TAIL_LAUNCH)
 
 
 @functools.cache
@@ -83,12 +82,12 @@ def entry(*names: str) -> Callable[[Entry], Entry]:
     """The function takes the caller and as many 64-bit operands as it needs, and fails by raising `DeviceError`."""
 
     def register(function: Entry) -> Entry:
-        def serve(context: Context, call: HostCall) -> int:
+        def serve(context: ContextState, call: HostCall) -> int:
             caller = Caller(context, call)
             try:
                 return function(caller, *call.arguments[: function.__code__.co_argcount - 1]) or 0
             except DeviceError as error:
-                caller.offspring.last_errors[caller.identity] = error.status
+                caller.child_work.last_errors[caller.identity] = error.status
                 return error.status
 
         SERVICES.update({spelling.format(name): serve for name in names for spelling in _SPELLINGS})
@@ -108,7 +107,7 @@ def _dim3(xy: int, z: int) -> Dim3:
 
 @entry("GetParameterBuffer")
 def buffer_of_size(caller: Caller, alignment: int, size: int) -> int:
-    return caller.offspring.scratch(size) if size <= 1 << 15 else 0
+    return caller.child_work.scratch(size) if size <= 1 << 15 else 0
 
 
 @entry("GetParameterBufferV2")
@@ -116,11 +115,11 @@ def buffer_for_launch(
     caller: Caller, kernel: int, grid: int, grid_z: int, block: int, block_z: int, shared: int
 ) -> int:
     try:
-        address = caller.offspring.scratch(caller.kernel(kernel).signature.parameter_bytes)
+        address = caller.child_work.scratch(caller.kernel(kernel).signature.parameter_bytes)
     except DeviceError as error:
-        caller.offspring.last_errors[caller.identity] = error.status
+        caller.child_work.last_errors[caller.identity] = error.status
         return 0
-    caller.offspring.buffers[address] = _Planned(kernel, Shape(_dim3(grid, grid_z), _dim3(block, block_z), shared))
+    caller.child_work.buffers[address] = _Planned(kernel, Shape(_dim3(grid, grid_z), _dim3(block, block_z), shared))
     return address
 
 
@@ -133,7 +132,7 @@ def _launch(caller: Caller, planned: _Planned, buffer: int, stream: int) -> None
 
 @entry("LaunchDeviceV2")
 def launch_planned(caller: Caller, buffer: int, stream: int) -> None:
-    planned = caller.offspring.buffers.pop(buffer, None)
+    planned = caller.child_work.buffers.pop(buffer, None)
     if not isinstance(planned, _Planned):
         raise DeviceError(Status.INVALID_VALUE, "the buffer was not made for a launch, or has been used")
     _launch(caller, planned, buffer, stream)
@@ -155,16 +154,16 @@ def synchronize(caller: Caller) -> None:
 
 @entry("GetLastError")
 def take_last_error(caller: Caller) -> int:
-    return caller.offspring.last_errors.pop(caller.identity, 0)
+    return caller.child_work.last_errors.pop(caller.identity, 0)
 
 
 @entry("PeekAtLastError")
 def peek_at_last_error(caller: Caller) -> int:
-    return caller.offspring.last_errors.get(caller.identity, 0)
+    return caller.child_work.last_errors.get(caller.identity, 0)
 
 
 @functools.cache
-def _text(context: Context, generation: int, text: str) -> int:
+def _text(context: ContextState, generation: int, text: str) -> int:
     memory, data = context.system.memory, text.encode() + b"\0"
     allocation = memory.create(Kind.VARIABLE, len(data), context, None)
     allocation.name, allocation.writable = "an error's text", False
@@ -185,7 +184,7 @@ def error_text(caller: Caller, status: int) -> int:
 def _create(caller: Caller, address: int, noun: str) -> None:
     value = new_handle()
     caller.put(address, "<Q", value)
-    caller.offspring.handles[value] = noun
+    caller.child_work.handles[value] = noun
 
 
 @entry("StreamCreateWithFlags")
@@ -202,7 +201,7 @@ def create_event(caller: Caller, event: int, flags: int) -> None:
 
 @entry("StreamDestroy", "EventDestroy")
 def destroy(caller: Caller, value: int) -> None:
-    require(caller.offspring.handles.pop(value, None), "this grid has no such stream or event", Status.INVALID_HANDLE)
+    require(caller.child_work.handles.pop(value, None), "this grid has no such stream or event", Status.INVALID_HANDLE)
 
 
 @entry("EventRecord", "EventRecordWithFlags")

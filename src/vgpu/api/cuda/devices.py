@@ -6,8 +6,8 @@ from typing import Annotated
 from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.choices import BankSize, CacheConfig, NoFlags
 from vgpu.api.cuda.runtime import runtime
-from vgpu.device.context import Limit
 from vgpu.device.gpu import Gpu
+from vgpu.device.limits import Limit
 from vgpu.device.status import Status, require
 from vgpu.machine import identity
 from vgpu.profiles import cuda_attributes
@@ -61,10 +61,10 @@ def cudaGetDeviceCount(thread: Thread, count: Out[Int]) -> None:
 
 @runtime.entry
 def cudaSetDevice(thread: Thread, gpu: Device) -> None:
-    thread.make_current(gpu.primary)
+    thread.make_current(thread.system.primaries[gpu])
     if thread.version >= 12:
-        gpu.primary.activate()
-        gpu.primary.held_by_runtime = True
+        thread.system.primaries[gpu].activate()
+        thread.system.primaries[gpu].held_by_runtime = True
 
 
 @runtime.entry(shortcut="answer_current_device")
@@ -77,7 +77,7 @@ def cudaSetValidDevices(thread: Thread, ordinals: Ref[Int], count: Int) -> None:
     require(0 <= count <= len(thread.system.gpus), "there are not that many GPUs")
     gpus = [thread.system.gpu(ordinal) for ordinal in ordinals.get_many(count)]
     if gpus and not thread.current:
-        thread.make_current(gpus[0].primary)
+        thread.make_current(thread.system.primaries[gpus[0]])
 
 
 @runtime.entry
@@ -92,25 +92,25 @@ def valid_flags(flags: int) -> int:
     return flags & ~CORE_DUMPS  # a card does not report them either
 
 
-def _set_flags(gpu: Gpu, flags: int) -> None:
-    gpu.primary.flags = valid_flags(flags) & ~MAP_HOST
+def _set_flags(thread: Thread, gpu: Gpu, flags: int) -> None:
+    thread.system.primaries[gpu].flags = valid_flags(flags) & ~MAP_HOST
 
 
 @runtime.entry
 def cudaInitDevice(thread: Thread, gpu: Device, device_flags: DeviceFlags, flags: InitFlags) -> None:
     if flags:
-        _set_flags(gpu, device_flags)
-    gpu.primary.activate()
+        _set_flags(thread, gpu, device_flags)
+    thread.system.primaries[gpu].activate()
 
 
 @runtime.entry
 def cudaSetDeviceFlags(thread: Thread, flags: DeviceFlags) -> None:
-    _set_flags(thread.gpu, flags)
+    _set_flags(thread, thread.gpu, flags)
 
 
 @runtime.entry
 def cudaGetDeviceFlags(thread: Thread, flags: Out[UInt]) -> None:
-    context = thread.current or thread.gpu.primary
+    context = thread.current or thread.system.primaries[thread.gpu]
     just_reset = context.generation and not context.active
     flags.set(context.flags | (0 if just_reset else MAP_HOST))
 
@@ -163,10 +163,10 @@ def cudaDeviceSynchronize(thread: Thread) -> None:
 @runtime.entry("cudaDeviceReset", "cudaThreadExit")
 def cudaDeviceReset(thread: Thread) -> None:
     """As on a card, the runtime cannot use a GPU again after a kernel's fault."""
-    context = thread.gpu.primary
+    context = thread.system.primaries[thread.gpu]
     for stream in context.streams:
         stream.mark.wait()
-    context.ruined |= context.fault in KERNEL_FAULTS
+    context.permanently_failed |= context.fault in KERNEL_FAULTS
     context.flags = 0
     context.reset()
 
@@ -231,13 +231,13 @@ def cudaDeviceCanAccessPeer(thread: Thread, can: Out[Int], gpu: Device, peer: De
 
 @runtime.entry
 def cudaDeviceEnablePeerAccess(thread: Thread, peer: Device, _flags: NoFlags) -> None:
-    peer.primary.activate()
-    thread.context.gpu.enable_peer(peer)
+    thread.system.primaries[peer].activate()
+    thread.system.memory.enable_peer(thread.context.gpu, peer)
 
 
 @runtime.entry
 def cudaDeviceDisablePeerAccess(thread: Thread, peer: Device) -> None:
-    thread.context.gpu.disable_peer(peer)
+    thread.system.memory.disable_peer(thread.context.gpu, peer)
 
 
 @runtime.entry

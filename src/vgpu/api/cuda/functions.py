@@ -104,8 +104,8 @@ def cudaFuncSetAttribute(thread: Thread, kernel: Pointer, setter: Setter, value:
 def cudaKernelSetAttributeForDevice(
     thread: Thread, kernel: Pointer, attribute: Setter, value: Int, gpu: Device
 ) -> None:
-    gpu.primary.activate()
-    set_attribute(thread, function_in(thread, gpu.primary, kernel), attribute, value)
+    thread.system.primaries[gpu].activate()
+    set_attribute(thread, function_in(thread, thread.system.primaries[gpu], kernel), attribute, value)
 
 
 @runtime.entry

@@ -13,7 +13,6 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work import interprocess
 from vgpu.device.work.interprocess import SharedEvent
-from vgpu.device.work.pools import MemoryPool
 from vgpu.errors import Unsupported
 from vgpu.memfd import memfd_create
 from vgpu.server.accepted import Flags
@@ -80,7 +79,7 @@ def cudaMemPoolImportFromShareableHandle(
     gpu = next((gpu for gpu in thread.system.gpus if (tag, index) == (POOL_TAG, gpu.index)), None)
     if not gpu:
         raise DeviceError(Status.UNKNOWN, "the descriptor is not that of a pool on a visible GPU")
-    made = MemoryPool(gpu, identity=identity)
+    made = thread.system.pools.create(gpu, identity=identity)
     made.imported = True
     pool.set(pool_handle(made))
 
@@ -93,8 +92,10 @@ def cudaMemPoolExportPointer(thread: Thread, handle: Out[IpcHandle], pointer: Po
 @runtime.entry(traced=True)
 def cudaMemPoolImportPointer(thread: Thread, pointer: Out[Pointer], pool: PoolHandle, handle: Ref[IpcHandle]) -> None:
     require(pool.identity, "the pool is not a shared one")
-    pool.gpu.primary.activate()
-    allocation = interprocess.import_memory(pool.gpu.primary, thread.site, bytes(handle.get()), pool.identity)
+    thread.system.primaries[pool.gpu].activate()
+    allocation = interprocess.import_memory(
+        thread.system.primaries[pool.gpu], thread.site, bytes(handle.get()), pool.identity
+    )
     if not allocation.pool:
-        pool.adopt(allocation)
+        thread.system.pools.adopt(pool, allocation)
     pointer.set(allocation.address)

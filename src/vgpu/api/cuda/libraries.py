@@ -74,7 +74,7 @@ def cudaLibraryUnload(thread: Thread, library: Pointer) -> None:
     guard_unsafe_call(thread)
     binary = libraries.remove(library)
     binary.forget(thread)
-    for context in [context for gpu in thread.system.gpus for context in gpu.contexts if binary in context.modules]:
+    for context in [context for context in thread.system.contexts if binary in context.modules]:
         context.synchronize(thread.site)
         context.modules.pop(binary).unload()
 

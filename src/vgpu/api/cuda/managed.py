@@ -46,6 +46,7 @@ class Range:
             raise DeviceError(Status.INVALID_VALUE, "the range is not in managed memory")
         self.allocation = found
         self._span = address, size
+        self._gpu_count = len(thread.system.gpus)
         self._kept = _advice.setdefault(found, Advice())
 
     def set(self, topic: object, value: object) -> None:
@@ -64,7 +65,7 @@ class Range:
         return MIXED_GRAIN if self._kept.touches(Topic.COARSE, *self._span) else FINE_GRAINED
 
     def users(self) -> list[int]:
-        ordinals = (*range(len(self.allocation.context.system.gpus)), CPU)
+        ordinals = (*range(self._gpu_count), CPU)
         return [ordinal for ordinal in ordinals if self.get((Topic.ACCESSED_BY, ordinal))]
 
 

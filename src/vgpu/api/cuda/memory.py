@@ -7,7 +7,7 @@ from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
-from vgpu.device.memory.address_space import round_up
+from vgpu.device.sizes import round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work import frees
 from vgpu.server.accepted import Choice, Flags, numbers

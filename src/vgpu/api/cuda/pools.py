@@ -26,10 +26,10 @@ from vgpu.api.cuda.memory import Cleared
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Kind
+from vgpu.device.memory.pools import MemoryPool
 from vgpu.device.memory.virtual_memory import READ, READ_WRITE
 from vgpu.device.status import Status, require
 from vgpu.device.work import frees
-from vgpu.device.work.pools import MemoryPool
 from vgpu.errors import Unsupported
 from vgpu.server.accepted import Choice, Flags
 from vgpu.server.handles import Handles, StreamHandle
@@ -75,8 +75,10 @@ def cudaMallocFromPoolAsync(
     elif size:
         if pool.kind is not Kind.DEVICE:
             raise Unsupported("a graph can allocate only device memory.")
-        return pointer.set(stream.capture.allocate(stream, thread.site, pool.gpu, size))
-    pointer.set(pool.allocate(size, thread.site).address if size else 0)
+        from vgpu.device.graphs.capture import capture_of  # most programs never load graphs
+
+        return pointer.set(capture_of(stream).allocate(stream, thread.site, pool.gpu, size))
+    pointer.set(thread.system.pools.allocate(pool, size, thread.site).address if size else 0)
 
 
 @runtime.entry(traced=True)
@@ -107,7 +109,7 @@ _made_for: dict[MemoryPool, tuple[int, Location]] = {}
 
 def _new_pool(thread: Thread, kind: int, location: Location, max_size: int = 0, identity: int = 0) -> MemoryPool:
     memory = Kind.MANAGED if kind == MANAGED else Kind.DEVICE if location.gpu else Kind.PINNED
-    pool = MemoryPool(location.gpu or thread.gpu, memory, max_size, identity)
+    pool = thread.system.pools.create(location.gpu or thread.gpu, memory, max_size, identity)
     _made_for[pool] = kind, location
     return pool
 
@@ -181,7 +183,7 @@ def cudaMemPoolDestroy(thread: Thread, pool: PoolHandle) -> None:
     home = _homes.get(_made_for.pop(pool)) if pool in _made_for else None
     if home and home.chosen is pool:
         home.chosen = None
-    pools.remove(pool.handle).destroy()
+    thread.system.pools.destroy(pools.remove(pool.handle))
 
 
 @runtime.entry
@@ -212,7 +214,7 @@ def cudaMemPoolSetAccess(thread: Thread, pool: PoolHandle, changes: Ref[AccessDe
         possible = change.flags != READ and (change.location.type == DEVICE or pool.kind is not Kind.DEVICE)
         require(possible, "no pool is read-only, and a GPU's is only for GPUs", Status.NOT_SUPPORTED)
         user = gpu_or_host(thread, change.location, Status.INVALID_VALUE, Status.INVALID_DEVICE)
-        pool.set_access(user, bool(ACCESS(thread, change.flags)))
+        thread.system.pools.set_access(pool, user, bool(ACCESS(thread, change.flags)))
 
 
 @runtime.entry

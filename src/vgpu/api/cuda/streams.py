@@ -9,7 +9,7 @@ from vgpu.api.cuda.events import External
 from vgpu.api.cuda.launch_attributes import PRIORITY, StreamAttribute, clamped_priority
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.status import require
-from vgpu.device.work.streams import HostFunction
+from vgpu.device.work.tasks import HostFunction
 from vgpu.server.accepted import Flags
 from vgpu.server.handles import EventHandle, find_stream, streams
 from vgpu.server.launching import attributes_of_stream

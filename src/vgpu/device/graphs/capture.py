@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import itertools
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from vgpu.device.graphs.edges import PLAIN_EDGE, PROGRAMMATIC_EDGE
@@ -13,12 +12,12 @@ from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.copies import Copy, Fill
 from vgpu.device.work.kernels import KernelWork, LaunchAttributeId
 from vgpu.device.work.memory_operations import MemoryOperations
-from vgpu.device.work.streams import HostFunction, Stream, Work
+from vgpu.device.work.streams import Stream, Work
+from vgpu.device.work.tasks import HostFunction
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite
-    from vgpu.device.work.events import Event
 
 _NODE_TYPES: dict[type[Work], NodeType] = {
     Copy: NodeType.COPY,
@@ -34,41 +33,37 @@ class Mode(enum.IntEnum):
     RELAXED = 2
 
 
-class EventWork(Work):
-    """The work of a node that records an event, or waits for one."""
-
-    def __init__(self, site: CallSite, event: Event) -> None:
-        super().__init__(site)
-        self.event = event
-
-
 class Point(NamedTuple):
-    """What an event holds when it was last recorded in a capturing stream."""
+    """The nodes that a stream had reached when an event was recorded in it."""
 
     capture: Capture
     nodes: Dependencies
 
+    def join(self, stream: Stream) -> None:
+        self.capture.join(stream, self.nodes)
+
+    def require_active(self) -> None:
+        self.capture.require_active()
+
 
 class Capture:
-    _serials = itertools.count(1)
-
     def __init__(self, stream: Stream, site: CallSite, mode: Mode, graph: Graph, start: Dependencies) -> None:
         unsupported = Status.CAPTURE_UNSUPPORTED
         if not stream.capture:
             stream.check_capture()
         require(stream is not stream.context.legacy_stream, "the legacy stream cannot be captured", unsupported)
-        require(not stream.capture and not graph.capture, "a capture has begun already", Status.ILLEGAL_STATE)
+        require(not stream.capture and not graph.is_being_captured, "a capture has begun already", Status.ILLEGAL_STATE)
         require(all(node in graph.nodes for node in start), "a dependency is a node of another graph")
         self.origin = stream
         self.thread = site.thread
         self.mode = mode
         self.graph = graph
-        self.serial = next(self._serials)
+        self.serial = next(stream.context.system.capture_serials)
         self.failure = ""  # why it was invalidated
         self.frontiers: dict[Stream, Dependencies] = {}  # what the next node of each stream will depend on
         self._system = stream.context.system
         self._system.captures.append(self)
-        graph.capture = self
+        graph.is_being_captured = True
         self._include(stream, start)
 
     def _include(self, stream: Stream, nodes: Dependencies) -> None:
@@ -101,12 +96,12 @@ class Capture:
         self.frontiers[stream] = {node: PLAIN_EDGE}
         return node
 
-    def add_event_node(self, stream: Stream, site: CallSite, event: Event, waits: bool) -> None:
-        self.add_node(stream, NodeType.WAIT_EVENT if waits else NodeType.RECORD_EVENT, EventWork(site, event))
+    def add_event_node(self, stream: Stream, work: Work, waits: bool) -> None:
+        self.add_node(stream, NodeType.WAIT_EVENT if waits else NodeType.RECORD_EVENT, work)
 
     def allocate(self, stream: Stream, site: CallSite, gpu: Gpu, size: int) -> int:
         self.check()
-        block = gpu.graph_memory.create(size, site)
+        block = self._system.graph_memory[gpu].create(size, site)
         self.add_node(stream, NodeType.ALLOCATE, BlockWork(site, block))
         return block.allocation.address
 
@@ -118,7 +113,7 @@ class Capture:
         return Point(self, {node: edge or own for node, own in self.frontiers[stream].items()})
 
     def require_active(self) -> None:
-        require(self.graph.capture is self, "the event was last recorded in a capture, which has ended")
+        require(self in self._system.captures, "the event was last recorded in a capture, which has ended")
 
     def join(self, stream: Stream, nodes: Dependencies) -> None:
         """Makes a stream wait for a point of this capture, which it thereby becomes part of."""
@@ -130,11 +125,6 @@ class Capture:
             stream.capture.failure = "it waited for an event of another capture"
             self.refuse("two captures cannot be merged", Status.CAPTURE_MERGE)
         self._include(stream, nodes)
-
-    def refuse_query(self) -> NoReturn:
-        """Of an event that holds a point of this capture."""
-        self.require_active()
-        self.refuse("the event was last recorded in a stream that is being captured", Status.CAPTURED_EVENT)
 
     def set_frontier(self, stream: Stream, nodes: Dependencies, replace: bool) -> None:
         self.check()
@@ -155,7 +145,7 @@ class Capture:
     def abandon(self) -> None:
         for member in self.frontiers:
             member.capture = None
-        self.graph.capture = None
+        self.graph.is_being_captured = False
         self._system.captures.remove(self)
 
     def _all_joined(self) -> bool:
@@ -175,3 +165,9 @@ class Capture:
             forbidden = self.mode == thread_mode == Mode.GLOBAL
         if forbidden:
             self.refuse(f"{site.call} is not allowed while a stream is being captured")
+
+
+def capture_of(stream: Stream) -> Capture:
+    if not isinstance(stream.capture, Capture):
+        raise DeviceError(Status.ILLEGAL_STATE, "the stream is not being captured")
+    return stream.capture

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import enum
-import itertools
-import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
+from vgpu.device.conditions import Condition
 from vgpu.device.graphs.graph import Graph, Nested, NodeType
 from vgpu.device.status import require
 
@@ -21,20 +20,6 @@ class Branching(enum.IntEnum):
     IF = 0
     WHILE = 1
     SWITCH = 2
-
-
-class Condition:
-    by_handle: ClassVar[weakref.WeakValueDictionary[int, Condition]] = weakref.WeakValueDictionary()
-    _handles = itertools.count(0x1E00_0000_0000, 4)
-
-    def __init__(self, graph: Graph, default: int | None) -> None:
-        """Every launch starts from `default`, if there is one."""
-        self.default = default
-        self.value = 0
-        self.has_node = False
-        self.handle = next(self._handles)
-        self.by_handle[self.handle] = self
-        graph.conditions.append(self)
 
 
 class Conditional(Nested):

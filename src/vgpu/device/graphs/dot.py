@@ -5,14 +5,14 @@ from __future__ import annotations
 import enum
 import json
 
-from vgpu.device.graphs.capture import EventWork
 from vgpu.device.graphs.conditions import Conditional
 from vgpu.device.graphs.graph import Graph, Node, NodeType
 from vgpu.device.graphs.memory import BlockWork
 from vgpu.device.work.copies import Copy, Fill
+from vgpu.device.work.events import EventWork
 from vgpu.device.work.kernels import KernelWork, LaunchAttributeId
 from vgpu.device.work.memory_operations import MemoryOperations
-from vgpu.device.work.streams import HostFunction
+from vgpu.device.work.tasks import HostFunction
 
 
 class Detail(enum.IntFlag):

@@ -7,15 +7,16 @@ import threading
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from vgpu.device.graphs.capture import EventWork
 from vgpu.device.graphs.conditions import BODY_TYPES, Conditional
 from vgpu.device.graphs.graph import MEMORY_TYPES, Graph, InstantiationError, Nested, Node, NodeType, Outcome
-from vgpu.device.graphs.memory import Block, BlockWork
+from vgpu.device.graphs.memory import BlockWork
 from vgpu.device.graphs.plan import Plan, Step, all_steps, plan_of
 from vgpu.device.graphs.updates import UpdateError, as_updated, check_change, pairs
+from vgpu.device.memory.graph_memory import Block
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.work.events import Record, Wait, recorded
-from vgpu.device.work.streams import Stream, Task, Work
+from vgpu.device.work.events import EventWork, Record, Wait, recorded
+from vgpu.device.work.streams import Stream, Work
+from vgpu.device.work.tasks import Task
 
 if TYPE_CHECKING:
     from vgpu.device.graphs.user_objects import UserObject
@@ -75,7 +76,7 @@ def _check_for_device_launch(graph: Graph) -> None:
 class Executable:
     def __init__(self, graph: Graph, options: Option, on_nvidia: bool) -> None:
         require(not graph.is_child, "the graph is a child of another", Status.NOT_SUPPORTED)
-        require(not graph.capture, "the graph is still being captured", Status.CAPTURE_UNSUPPORTED)
+        require(not graph.is_being_captured, "the graph is still being captured", Status.CAPTURE_UNSUPPORTED)
         if Option.DEVICE_LAUNCH in options:
             _check_for_device_launch(graph)
         single = graph.contains(*MEMORY_TYPES, NodeType.CONDITIONAL)
@@ -187,7 +188,7 @@ class Executable:
         """One node after another is a valid order, and the fastest. But the checks must see which are unordered,
         and a node that waits for a value may need another to run."""
         waits = any(step.node.type is NodeType.MEMORY_OPERATIONS for step in plan)
-        if plan is self._plan and (waits or stream.context.system.observers):
+        if plan is self._plan and (waits or stream.context.all_streams.observers):
             self._submit_branches(stream, site)
         else:
             for step in plan:

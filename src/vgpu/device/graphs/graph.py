@@ -15,8 +15,7 @@ from vgpu.device.work.kernels import KernelWork
 from vgpu.device.work.streams import Work
 
 if TYPE_CHECKING:
-    from vgpu.device.graphs.capture import Capture
-    from vgpu.device.graphs.conditions import Condition
+    from vgpu.device.conditions import Condition
     from vgpu.device.graphs.user_objects import UserObject
     from vgpu.device.host import CallSite
 
@@ -125,7 +124,7 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: dict[Node, None] = {}  # in the order of their making
         self.parent: Node | None = None
-        self.capture: Capture | None = None  # the one that is adding to it
+        self.is_being_captured = False
         self.conditions: list[Condition] = []
         self.user_objects: Counter[UserObject] = Counter()
         self.executables = 0

@@ -13,13 +13,12 @@ from collections import Counter, deque
 from collections.abc import Callable
 
 from vgpu.device.host import Host
+from vgpu.device.sizes import HUGE_PAGE, PAGE, round_up
 from vgpu.device.status import NotDone, Status
 from vgpu.errors import VgpuError
 from vgpu.findings.records import Cause
 from vgpu.memfd import memfd_create
 
-PAGE = mmap.PAGESIZE
-HUGE_PAGE = 2 << 20
 PREFERRED_BASE = 0x2000_0000_0000  # the same on every run, so that programs that print pointers repeat
 LARGEST_RANGE = 1 << 44
 SMALLEST_RANGE = 1 << 30
@@ -35,10 +34,6 @@ _libc.mmap.restype = ctypes.c_uint64
 _libc.mmap.argtypes = (ctypes.c_uint64, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64)
 _libc.munmap.argtypes = (ctypes.c_uint64, ctypes.c_size_t)
 _libc.madvise.argtypes = (ctypes.c_uint64, ctypes.c_size_t, ctypes.c_int)
-
-
-def round_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit
 
 
 def view(local_address: int, size: int) -> memoryview:

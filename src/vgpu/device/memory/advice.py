@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from vgpu.device.memory.address_space import PAGE, round_up
+from vgpu.device.sizes import PAGE, round_up
 
 Run = tuple[int, int, object]  # start, end, value
 

@@ -3,97 +3,58 @@
 from __future__ import annotations
 
 import bisect
-import enum
 import itertools
 import threading
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
-from vgpu.device.memory.address_space import HUGE_PAGE, PAGE, AddressSpace, Backing, round_up
+from vgpu.device.memory.address_space import AddressSpace
+from vgpu.device.memory.allocation import Allocation, Owner
+from vgpu.device.memory.kinds import HOST_VISIBLE_KINDS, Kind
 from vgpu.device.memory.residence import Residence
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.sizes import HUGE_PAGE, PAGE, round_up
+from vgpu.device.status import DeviceError, Status, require
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
+    from collections.abc import Callable, Sequence
+
     from vgpu.device.gpu import Gpu
-    from vgpu.device.host import CallSite
-    from vgpu.device.system import System
-    from vgpu.device.work.pools import MemoryPool
+    from vgpu.device.host import CallSite, Host
     from vgpu.engine.engine import Engine
+    from vgpu.settings import Settings
 
 FREES_REMEMBERED = 1 << 14
 SMALL_GRANULE = 512
 
 
-class Kind(enum.Enum):
-    DEVICE = "device memory"
-    MANAGED = "managed memory"
-    PINNED = "pinned host memory"
-    REGISTERED = "registered host memory"
-    VARIABLE = "a variable"
-    HEAP = "device heap memory"
-    MAPPED = "mapped device memory"  # a mapping of a backing that someone else made
-    GRAPH = "a graph's memory"
+class MemoryObserver(Protocol):
+    """The hooks of `Observer` that memory calls."""
 
+    def allocated(self, allocation: Allocation) -> None: ...
 
-GRANTED_KINDS = (Kind.MAPPED, Kind.GRAPH)  # they belong to no context, and peer access does not open them
-HOST_KINDS = (Kind.PINNED, Kind.REGISTERED)
-HOST_VISIBLE_KINDS = (*HOST_KINDS, Kind.MANAGED)
+    def freed(self, allocation: Allocation) -> None: ...
 
-
-class Allocation:
-    """Addresses that kernels and copies may use. The bytes are at `local` in this process."""
-
-    _serials = itertools.count(1)
-
-    # Most allocations keep these defaults.
-    name = ""  # a variable's
-    flags = 0  # as the API got them
-    writable = True
-    open_to_owner = True  # otherwise even its own GPU must be a guest
-    charged = 0  # bytes taken from the GPU's budget
-    backing: Backing | None = None  # None for the memory that came with the reservation
-    imported = False  # another process owns the memory
-    pool: MemoryPool | None = None
-    guests: frozenset[Gpu] = frozenset()  # other GPUs that were given access to this very allocation
-    readers: frozenset[Gpu] = frozenset()  # those among them that may not write
-    free_site: CallSite | None = None  # set from the call on, though a stream-ordered free happens later
-
-    def __init__(self, kind: Kind, address: int, size: int, local: int, context: Context, site: CallSite | None):
-        self.kind = kind
-        self.address = address
-        self.size = size
-        self.local = local
-        self.context = context
-        self.site = site
-        self.on_host = kind in HOST_KINDS
-        self.synchronous = kind is Kind.MANAGED  # whether the program has asked for copies that wait
-        self.serial = next(self._serials)
-
-    @property
-    def end(self) -> int:
-        return self.address + self.size
-
-    @property
-    def is_managed_variable(self) -> bool:
-        return self.kind is Kind.MANAGED and bool(self.name)
-
-    def is_writable_by(self, gpu: Gpu) -> bool:
-        return self.writable and gpu not in self.readers
-
-    def is_visible_to(self, gpu: Gpu) -> bool:
-        owner = self.context.gpu
-        if gpu in self.guests or (self.open_to_owner and (gpu is owner or self.kind in HOST_VISIBLE_KINDS)):
-            return True
-        return owner in gpu.peers and self.pool is None and self.kind not in GRANTED_KINDS
+    def exposed(self, allocation: Allocation) -> None: ...
 
 
 class Memory:
-    def __init__(self, system: System) -> None:
-        self.system = system
-        self.space = AddressSpace(system.host)
-        self.residence = Residence(system)
+    def __init__(
+        self,
+        host: Host,
+        settings: Settings,
+        observers: Sequence[MemoryObserver],
+        guard_unsafe_call: Callable[[CallSite], None],
+        stop_work: Callable[[str], None],
+    ) -> None:
+        """`guard_unsafe_call` raises if a stream capture forbids a call. `stop_work` is for a host that runs out."""
+        self.host = host
+        self.observers = observers
+        self.guard_unsafe_call = guard_unsafe_call
         self.lock = threading.RLock()
+        self.space = AddressSpace(host)
+        self.residence = Residence(settings, self.space, self.lock, stop_work)
+        self.imports: dict[tuple[Owner, int], Allocation] = {}  # other processes' memory, by its file's inode
+        self._serials = itertools.count(1)
         self.freed: deque[Allocation] = deque(maxlen=FREES_REMEMBERED)
         self._live: dict[int, Allocation] = {}
         self._starts: list[int] = []
@@ -129,9 +90,13 @@ class Memory:
             last = self._live.get(last.end) if last.kind is Kind.MAPPED else None
         return first.local + address - first.address if first and last else None
 
-    def create(
-        self, kind: Kind, size: int, context: Context, site: CallSite | None, alignment: int = PAGE
+    def describe(
+        self, kind: Kind, address: int, size: int, local: int, context: Owner, site: CallSite | None
     ) -> Allocation:
+        """An allocation for memory that the caller has found. Nothing can use it until it is added."""
+        return Allocation(kind, address, size, local, context, site, next(self._serials))
+
+    def create(self, kind: Kind, size: int, context: Owner, site: CallSite | None, alignment: int = PAGE) -> Allocation:
         """An allocation that nothing can use yet: set its attributes, then `add` it."""
         charged = round_up(size, SMALL_GRANULE if size <= HUGE_PAGE // 2 else HUGE_PAGE) if kind is Kind.DEVICE else 0
         if charged:
@@ -141,14 +106,14 @@ class Memory:
         try:
             with self.lock:
                 address = self.space.reserve(size, alignment, shared=kind in HOST_VISIBLE_KINDS)
-                allocation = Allocation(kind, address, size, self.space.local(address), context, site)
+                allocation = self.describe(kind, address, size, self.space.local(address), context, site)
                 self._place(allocation)
         except DeviceError:
             context.gpu.refund(charged)
             raise
         if kind in HOST_VISIBLE_KINDS:
             offset = address - self.space.shared.start
-            self.system.host.map_shared(address, round_up(size, PAGE), self.space.shared_backing.descriptor, offset)
+            self.host.map_shared(address, round_up(size, PAGE), self.space.shared_backing.descriptor, offset)
         allocation.charged = charged
         return allocation
 
@@ -159,17 +124,17 @@ class Memory:
             self.space.release(allocation.address, allocation.size)
             raise
 
-    def allocate(self, kind: Kind, size: int, context: Context, site: CallSite | None, flags: int = 0) -> Allocation:
+    def allocate(self, kind: Kind, size: int, context: Owner, site: CallSite | None, flags: int = 0) -> Allocation:
         if kind in (Kind.DEVICE, Kind.MANAGED):
-            context.gpu.health.before_allocation()
+            context.gpu.injector.before_allocation()
         if site and kind is not Kind.HEAP:
-            self.system.guard_unsafe_call(site)
+            self.guard_unsafe_call(site)
         allocation = self.create(kind, size, context, site)
         allocation.flags = flags
         return self.add(allocation)
 
     def add(self, allocation: Allocation) -> Allocation:
-        for observer in self.system.observers:
+        for observer in self.observers:
             observer.allocated(allocation)
         with self.lock:
             self._live[allocation.address] = allocation
@@ -186,18 +151,18 @@ class Memory:
             del self._starts[bisect.bisect_left(self._starts, allocation.address)]
             self.update_visibility(allocation)
             self.freed.append(allocation)
-        for observer in self.system.observers:
+        for observer in self.observers:
             observer.freed(allocation)
         return True
 
     def free(self, allocation: Allocation) -> None:
-        if allocation.kind is Kind.REGISTERED:
-            return self.system.registrations.unregister(allocation)
+        if allocation.release:
+            return allocation.release(allocation)
         if not self.remove(allocation):
             return
         pages = round_up(allocation.size, PAGE)
         if allocation.kind in HOST_VISIBLE_KINDS:
-            self.system.host.unmap_shared(allocation.address, pages)
+            self.host.unmap_shared(allocation.address, pages)
         if allocation.backing:
             self.space.detach(allocation.address, pages)
             allocation.backing.close()
@@ -211,6 +176,20 @@ class Memory:
         with self.lock:
             self._engines[gpu] = engine, set()
             self.update_visibility(*self._live.values())
+
+    def enable_peer(self, gpu: Gpu, peer: Gpu) -> None:
+        require(gpu.can_access(peer), "the GPUs cannot be peers", Status.PEER_ACCESS_UNSUPPORTED)
+        require(peer not in gpu.peers, "it is enabled already", Status.PEER_ACCESS_ALREADY_ENABLED)
+        gpu.peers.add(peer)
+        self.update_all_visibility()
+
+    def disable_peer(self, gpu: Gpu, peer: Gpu) -> None:
+        require(peer in gpu.peers, "it is not enabled", Status.PEER_ACCESS_NOT_ENABLED)
+        gpu.peers.remove(peer)
+        self.update_all_visibility()
+
+    def update_all_visibility(self) -> None:
+        self.update_visibility(*self.allocations())
 
     def update_visibility(self, *allocations: Allocation) -> None:
         with self.lock:

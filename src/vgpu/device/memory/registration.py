@@ -13,14 +13,15 @@ import os
 from typing import TYPE_CHECKING
 
 from vgpu.device.host_symbols import Mapping, read_mappings
-from vgpu.device.memory import Allocation, Kind
-from vgpu.device.memory.address_space import PAGE, Backing, round_up
+from vgpu.device.memory.address_space import Backing
+from vgpu.device.memory.allocation import Allocation, Owner
+from vgpu.device.memory.allocations import Memory
+from vgpu.device.memory.kinds import Kind
+from vgpu.device.sizes import PAGE, round_up
 from vgpu.device.status import Status, require
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
     from vgpu.device.host import CallSite
-    from vgpu.device.system import System
 
 
 def _pages(address: int, size: int) -> tuple[int, int]:
@@ -28,16 +29,17 @@ def _pages(address: int, size: int) -> tuple[int, int]:
 
 
 class Registrations:
-    def __init__(self, system: System) -> None:
-        self._system = system
-        self._space = system.memory.space
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._host = memory.host
+        self._space = memory.space
         self._inode = os.fstat(self._space.shared_backing.descriptor).st_ino
         self._offsets: dict[int, int] = {}  # where in the file the first and last page of each registration are
 
-    def register(self, context: Context, site: CallSite, address: int, size: int, flags: int, writable: bool) -> None:
+    def register(self, context: Owner, site: CallSite, address: int, size: int, flags: int, writable: bool) -> None:
         require(address and size, "the range is empty")
-        self._system.guard_unsafe_call(site)
-        memory = self._system.memory
+        self._memory.guard_unsafe_call(site)
+        memory = self._memory
         with memory.lock:
             require(address not in self._space, "the memory is the GPU's, or is pinned already")
             overlaps = any(
@@ -48,10 +50,16 @@ class Registrations:
             mappings = self._usable_mappings(first, end, writable)
             movable = all(item.permissions == "rw-p" or item.inode == self._inode for item in mappings)
             file = None if movable else self._file_behind(mappings)
-            mirror = self._share(first, end) if movable else self._map_too(file, mappings[0], first, end) if file else 0
+            if movable:
+                mirror = self._share(first, end)
+            elif file:
+                mirror = self._map_too(file, mappings[0], first, end)
+            else:
+                mirror = 0  # copies can reach it, but kernels cannot
             local = mirror and self._space.local(mirror) + address - first
-            allocation = Allocation(Kind.REGISTERED, address, size, local, context, site)
+            allocation = memory.describe(Kind.REGISTERED, address, size, local, context, site)
             allocation.flags, allocation.writable, allocation.backing = flags, writable, file
+            allocation.release = self.unregister
             memory.add(allocation)
 
     def _usable_mappings(self, first: int, end: int, writable: bool) -> list[Mapping]:
@@ -62,7 +70,7 @@ class Registrations:
 
     def _file_behind(self, mappings: list[Mapping]) -> Backing | None:
         """Only root can open a mapping that has no name and no descriptor left."""
-        (mapping, *others), process = mappings, f"/proc/{self._system.host.pid}"
+        (mapping, *others), process = mappings, f"/proc/{self._host.pid}"
         if others or mapping.permissions != "rw-s":
             return None
         for path in (
@@ -86,7 +94,7 @@ class Registrations:
 
     def _mappings(self, first: int, end: int) -> list[Mapping]:
         """The program's mappings of a range; none if they leave a hole."""
-        mappings = [item for item in read_mappings(self._system.host.pid) if item.start < end and first < item.end]
+        mappings = [item for item in read_mappings(self._host.pid) if item.start < end and first < item.end]
         covered = sum(min(item.end, end) - max(item.start, first) for item in mappings)
         return mappings if covered == end - first else []
 
@@ -102,14 +110,14 @@ class Registrations:
         shift = mirror - space.shared.start - first
         start, stop = self._own_pages(first, end)
         if start < stop:
-            self._system.host.share_pages(start, stop - start, backing.descriptor, start + shift)
+            self._host.share_pages(start, stop - start, backing.descriptor, start + shift)
         for page in {first, end - PAGE}:
             if self._offsets.setdefault(page, page + shift) != page + shift:
                 space.attach(mirror + page - first, PAGE, backing, self._offsets[page])
         return mirror
 
     def unregister(self, allocation: Allocation) -> None:
-        memory = self._system.memory
+        memory = self._memory
         with memory.lock:
             if not memory.remove(allocation) or not allocation.local:
                 return
@@ -128,7 +136,7 @@ class Registrations:
             if start < stop:
                 mappings = self._mappings(start, stop)
                 still_mapped = bool(mappings) and all(item.inode == self._inode for item in mappings)
-                self._system.host.unshare_pages(start, stop - start, still_mapped)
+                self._host.unshare_pages(start, stop - start, still_mapped)
             for offset in edges:
                 self._space.discard(self._space.shared.start + offset, PAGE)
             if end - first > 2 * PAGE:

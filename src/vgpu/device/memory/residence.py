@@ -1,7 +1,7 @@
 """Decides whether an allocation lives in the host's RAM or on disk, and keeps the host from running out of either.
 
 Memory is only taken when it is written. So an allocation is a promise, and one that RAM could not keep goes to disk,
-where the system can put its pages aside. Promises may exceed both; a watchman stops a program that calls them all in.
+where the system can put its pages aside. Promises may exceed both; a thread stops a program that writes it all.
 """
 
 from __future__ import annotations
@@ -11,15 +11,18 @@ import time
 from typing import TYPE_CHECKING
 
 from vgpu.device.memory import host_room
-from vgpu.device.memory.address_space import PAGE, round_up
+from vgpu.device.sizes import PAGE, round_up
 from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.findings.records import Cause
 from vgpu.paths import cache_folder
 
 if TYPE_CHECKING:
-    from vgpu.device.memory import Allocation
+    from collections.abc import Callable
+
+    from vgpu.device.memory.address_space import AddressSpace
+    from vgpu.device.memory.allocation import Allocation
     from vgpu.device.memory.spill import SpillFile
-    from vgpu.device.system import System
+    from vgpu.settings import Settings
 
 _UNCHECKED_BYTES = 16 << 20  # promised between two looks at the host
 _WATCHED_BYTES = 64 << 20
@@ -30,16 +33,20 @@ _WAY_OUT = "Free some, or set ram_mb and memory_dir to keep device memory on a d
 class Residence:
     """Call it with the memory's lock held."""
 
-    def __init__(self, system: System) -> None:
-        self._system = system
-        self._settings = system.settings
+    def __init__(
+        self, settings: Settings, space: AddressSpace, lock: threading.RLock, stop_work: Callable[[str], None]
+    ) -> None:
+        self._settings = settings
+        self._space = space
+        self._lock = lock
+        self._stop_contexts = stop_work
         self._in_ram: dict[Allocation, int] = {}
         self._on_disk: dict[Allocation, int] = {}  # with their offsets in the file
         self._ram_promised = 0
         self._unchecked = 0
         self._baseline = 0  # what this process held before any promise
         self._file: SpillFile | None = None
-        self._watched = not self._settings.host_guard  # then no watchman is wanted
+        self._watched = not self._settings.host_guard  # then no thread is to watch
         self._last_used: dict[str, int] = {}
 
     def place(self, allocation: Allocation, can_spill: bool) -> None:
@@ -68,7 +75,7 @@ class Residence:
         if self._file and allocation in self._on_disk:
             self._file.discard(self._on_disk[allocation] + address - allocation.address, size)
         else:
-            self._system.memory.space.discard(address, size)
+            self._space.discard(address, size)
 
     def _fits_ram(self, size: int, can_spill: bool) -> bool:
         self._unchecked += size
@@ -90,7 +97,7 @@ class Residence:
 
         folder = self._settings.memory_dir or cache_folder()
         try:
-            self._file = self._file or SpillFile(self._system.memory.space, folder)
+            self._file = self._file or SpillFile(self._space, folder)
             room = host_room.disk(self._file.backing.descriptor)
             # A program that has filled its earlier allocations will fill this one too.
             expected = min(allocation.size, self._file.written_bytes)
@@ -123,11 +130,8 @@ class Residence:
 
     def _stop_work(self, reason: str) -> None:
         """A fill or a copy cannot be interrupted, so its pages are dropped for as long as it writes them."""
-        for gpu in self._system.gpus:
-            for context in list(gpu.contexts):
-                context.abort(Status.OUT_OF_MEMORY, f"the GPU's work was stopped: {reason}", Cause.HOST)
-            gpu.cancel_kernels()
-        with self._system.memory.lock:
+        self._stop_contexts(f"the GPU's work was stopped: {reason}")
+        with self._lock:
             for allocation in (*self._in_ram, *self._on_disk):
                 self.discard(allocation, allocation.address, round_up(allocation.size, PAGE))
 

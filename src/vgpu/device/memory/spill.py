@@ -4,7 +4,8 @@ import ctypes
 import os
 import tempfile
 
-from vgpu.device.memory.address_space import PAGE, AddressSpace, Backing, Zone, round_up
+from vgpu.device.memory.address_space import AddressSpace, Backing, Zone
+from vgpu.device.sizes import PAGE, round_up
 
 _LARGEST_FILE = 1 << 43  # ext4 stops at twice this
 _PUNCH_HOLE = 0x1 | 0x2  # and keep the size

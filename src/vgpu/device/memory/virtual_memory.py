@@ -8,8 +8,11 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from vgpu.device.memory import Allocation, Kind
-from vgpu.device.memory.address_space import HUGE_PAGE, Backing
+from vgpu.device.memory.address_space import Backing
+from vgpu.device.memory.allocation import Allocation, Owner
+from vgpu.device.memory.allocations import Memory
+from vgpu.device.memory.kinds import Kind
+from vgpu.device.sizes import HUGE_PAGE
 from vgpu.device.status import DeviceError, NotDone, Status, require
 from vgpu.findings.records import Cause
 from vgpu.memfd import memfd_create
@@ -17,7 +20,6 @@ from vgpu.memfd import memfd_create
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite
-    from vgpu.device.system import System
 
 GRANULARITY = HUGE_PAGE
 NO_ACCESS, READ, READ_WRITE = 0, 1, 3
@@ -55,9 +57,9 @@ class Mapped:
 
 
 class VirtualMemory:
-    def __init__(self, system: System) -> None:
-        self._system = system
-        self._memory = system.memory
+    def __init__(self, memory: Memory, primaries: Mapping[Gpu, Owner]) -> None:
+        self._memory = memory
+        self._primaries = primaries
         self._lock = threading.RLock()
         self.reservations: dict[int, int] = {}  # the size at each address
         self._mappings: dict[int, Mapped] = {}
@@ -91,7 +93,7 @@ class VirtualMemory:
         require(size, "the size is 0")
         _require_granular(size=size)
         charged = 0 if on_host else size
-        gpu.health.before_allocation()
+        gpu.injector.before_allocation()
         gpu.charge(charged)
         try:
             descriptor = memfd_create(f"{_FILE_NAME}{'host' if on_host else gpu.index}")
@@ -105,7 +107,7 @@ class VirtualMemory:
     def adopt(self, descriptor: int) -> Physical:
         """Memory that another process exported, and pays for."""
         named = re.match(rf"/memfd:{_FILE_NAME}(\d+|host) ", os.readlink(f"/proc/self/fd/{descriptor}"))
-        gpu = named and next((gpu for gpu in self._system.gpus if named[1] in ("host", str(gpu.index))), None)
+        gpu = named and next((gpu for gpu in self._primaries if named[1] in ("host", str(gpu.index))), None)
         if not named or not gpu:
             os.close(descriptor)
             raise DeviceError(Status.UNKNOWN, "the descriptor is not of exported memory on a visible GPU")
@@ -137,7 +139,8 @@ class VirtualMemory:
             require(not self._overlapping(address, size), "part of the range is mapped already")
             space = self._memory.space
             space.attach(address, size, physical.backing)
-            allocation = Allocation(Kind.MAPPED, address, size, space.local(address), physical.gpu.primary, site)
+            owner = self._primaries[physical.gpu]
+            allocation = self._memory.describe(Kind.MAPPED, address, size, space.local(address), owner, site)
             allocation.backing, allocation.open_to_owner = physical.backing, False
             allocation.on_host = physical.on_host
             self._mappings[address] = Mapped(allocation, physical)
@@ -152,7 +155,7 @@ class VirtualMemory:
                 self._memory.remove(allocation)
                 self._memory.space.detach(allocation.address, allocation.size)
                 if mapped.access.get(None):
-                    self._system.host.unmap_shared(allocation.address, allocation.size)
+                    self._memory.host.unmap_shared(allocation.address, allocation.size)
                 del self._mappings[allocation.address]
                 mapped.physical.mappings -= 1
                 self._drop_if_unused(mapped.physical)
@@ -173,10 +176,10 @@ class VirtualMemory:
         allocation, was_usable = mapped.allocation, mapped.usable
         mapped.access.update(access)
         if access.get(None):
-            self._system.host.map_shared(allocation.address, allocation.size, mapped.physical.backing.descriptor, 0)
-        allocation.guests = frozenset()  # so that the engines map it afresh
+            self._memory.host.map_shared(allocation.address, allocation.size, mapped.physical.backing.descriptor, 0)
+        allocation.granted_to = frozenset()  # so that the engines map it afresh
         self._memory.update_visibility(allocation)
-        allocation.guests = frozenset(gpu for gpu, flags in mapped.access.items() if gpu and flags)
+        allocation.granted_to = frozenset(gpu for gpu, flags in mapped.access.items() if gpu and flags)
         allocation.readers = frozenset(gpu for gpu, flags in mapped.access.items() if gpu and flags == READ)
         allocation.writable = READ_WRITE in mapped.access.values()
         if mapped.usable == was_usable:

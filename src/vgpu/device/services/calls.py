@@ -4,36 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from vgpu.device.context import Context, Limit
+from vgpu.device.context_state import ContextState
+from vgpu.device.kernel_faults import AssertionFailed, BadHeapFree
+from vgpu.device.limits import Limit
 from vgpu.device.memory import Kind
-from vgpu.device.memory.address_space import round_up
+from vgpu.device.sizes import round_up
 from vgpu.engine.launch import HostCall, KernelFault, Service
 from vgpu.runtime.codes import FaultKind
 
 if TYPE_CHECKING:
-    from vgpu.device.work.kernels import Origin
+    from vgpu.device.host import CallSite
 
-Services = Mapping[str, Callable[[Context, HostCall], int]]
+Services = Mapping[str, Callable[[ContextState, HostCall], int]]
 
 HEAP_GRANULE = 16
 STANDARD_ERROR = 2
 
 
-class AssertionFailed(KernelFault):
-    pass
+@runtime_checkable
+class _HasSite(Protocol):
+    @property
+    def site(self) -> CallSite: ...
 
 
-class BadHeapFree(KernelFault):
-    pass
+def _launch_site(call: HostCall) -> CallSite:
+    origin = call.launch.origin
+    assert isinstance(origin, _HasSite)
+    return origin.site
 
 
-def origin_of(call: HostCall) -> Origin:
-    return call.launch.origin  # type: ignore[return-value]
-
-
-def _vprintf(context: Context, call: HostCall) -> int:
+def _vprintf(context: ContextState, call: HostCall) -> int:
     from vgpu.device.services.printf import format_packed
 
     template, values = call.arguments[:2]
@@ -46,7 +48,7 @@ def _vprintf(context: Context, call: HostCall) -> int:
     return count
 
 
-def _assert_failed(context: Context, call: HostCall) -> int:
+def _assert_failed(context: ContextState, call: HostCall) -> int:
     condition, file, line, function = call.arguments[:4]
     block, thread = (",".join(map(str, index)).encode() for index in (call.block, call.thread))
     text = b"%s:%d: %s: block: [%s], thread: [%s] Assertion `%s` failed.\n" % (
@@ -62,20 +64,20 @@ def _assert_failed(context: Context, call: HostCall) -> int:
     raise AssertionFailed(FaultKind.TRAP, detail, call.source, call.block, call.thread)
 
 
-def _malloc(context: Context, call: HostCall) -> int:
+def _malloc(context: ContextState, call: HostCall) -> int:
     return allocate_on_heap(context, call, call.arguments[0])
 
 
-def allocate_on_heap(context: Context, call: HostCall, size: int) -> int:
+def allocate_on_heap(context: ContextState, call: HostCall, size: int) -> int:
     with context.lock:
         used = (context.heap_used or 0) + round_up(size, HEAP_GRANULE)
         if not size or used > context.limits[Limit.HEAP]:
             return 0
         context.heap_used = used
-    return context.system.memory.allocate(Kind.HEAP, size, context, origin_of(call).work.site).address
+    return context.system.memory.allocate(Kind.HEAP, size, context, _launch_site(call)).address
 
 
-def _free(context: Context, call: HostCall) -> int:
+def _free(context: ContextState, call: HostCall) -> int:
     address = call.arguments[0]
     if not address:
         return 0
@@ -83,24 +85,22 @@ def _free(context: Context, call: HostCall) -> int:
         allocation = context.system.memory.find(address)
         if not allocation or allocation.kind is not Kind.HEAP or allocation.address != address:
             raise BadHeapFree(FaultKind.ILLEGAL, "", call.source, call.block, call.thread, address)
-        allocation.free_site = origin_of(call).work.site
+        allocation.free_site = _launch_site(call)
         context.system.memory.free(allocation)
         context.heap_used = (context.heap_used or 0) - round_up(allocation.size, HEAP_GRANULE)
     return 0
 
 
-def _set_condition(context: Context, call: HostCall) -> int:
-    from vgpu.device.graphs.conditions import Condition
-
+def _set_condition(context: ContextState, call: HostCall) -> int:
     handle, value = call.arguments[:2]
-    condition = Condition.by_handle.get(handle)
+    condition = context.system.conditions.find(handle)
     if not condition:
         raise KernelFault(FaultKind.TRAP, "the conditional handle is not valid", call.source, call.block, call.thread)
     condition.value = value & 0xFFFFFFFF
     return 0
 
 
-def _hostcall(context: Context, call: HostCall) -> int:
+def _hostcall(context: ContextState, call: HostCall) -> int:
     from vgpu.device.services.hostcalls import server_of
 
     server_of(context).serve(call, call.arguments[0])
@@ -118,5 +118,5 @@ SERVICES = {
 }
 
 
-def services_for(context: Context, more: Services) -> dict[str, Service]:
+def services_for(context: ContextState, more: Services) -> dict[str, Service]:
     return {name: partial(service, context) for name, service in {**SERVICES, **more}.items()}

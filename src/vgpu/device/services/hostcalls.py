@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-
 from vgpu.amdgpu.hostcall import PrintfValues, Server
-from vgpu.device.context import Context
+from vgpu.device.context_state import ContextState
 from vgpu.device.host import CallSite
 from vgpu.device.memory import Kind
 from vgpu.device.services.printf import format_values
@@ -14,8 +12,14 @@ from vgpu.device.status import DeviceError
 _SLAB_BYTES = 2 << 20  # the library finds a slab from an address inside it, so slabs are aligned to their size
 
 
-@functools.cache
-def server_of(context: Context) -> Server:
+def server_of(context: ContextState) -> Server:
+    with context.lock:
+        if not context.hostcall_server:
+            context.hostcall_server = _new_server(context)
+        return context.hostcall_server
+
+
+def _new_server(context: ContextState) -> Server:
     memory = context.system.memory
 
     def print_text(template: bytes, values: PrintfValues, to_standard_error: bool) -> int:

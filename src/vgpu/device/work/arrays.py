@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.memory import Kind
-from vgpu.device.memory.address_space import round_up
+from vgpu.device.sizes import round_up
 from vgpu.device.status import require
 from vgpu.device.work import frees
 from vgpu.device.work.copies import Extent, Region
@@ -16,8 +16,8 @@ from vgpu.ir.images import Numeric
 from vgpu.profiles.cuda_attributes import by_name
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
     from vgpu.device.host import CallSite
+    from vgpu.device.work.streams import StreamContext
     from vgpu.profiles import Profile
 
 FACES = 6
@@ -125,7 +125,7 @@ def widest_buffer(profile: Profile, format: Format) -> int:
     return by_name(profile)["maximum_texture1d_linear_width"] * min(16 // format.size, 4)
 
 
-def _limits(context: Context, shape: Shape, mipmapped: bool) -> list[tuple[int, ...]]:
+def _limits(context: StreamContext, shape: Shape, mipmapped: bool) -> list[tuple[int, ...]]:
     """Each is a largest width, height and depth; any one will do."""
     attributes, layered = by_name(context.gpu.profile), "_layered" * bool(shape.flags & Flags.LAYERED)
     use = "maximum_surface" if shape.flags & Flags.SURFACE else "maximum_texture"
@@ -153,7 +153,7 @@ def _limits(context: Context, shape: Shape, mipmapped: bool) -> list[tuple[int, 
     return [sides(kind, "width height -" if shape.height else "width - -")]
 
 
-def _check(context: Context, shape: Shape, mipmapped: bool) -> None:
+def _check(context: StreamContext, shape: Shape, mipmapped: bool) -> None:
     width, height, depth, flags = shape
     require(width, "the width is 0")
     require(depth if flags & Flags.LAYERED else height or not depth, "layers need a depth, and a volume a height")
@@ -165,7 +165,9 @@ def _check(context: Context, shape: Shape, mipmapped: bool) -> None:
     require(fits, f"an array of this kind is at most {limits[0]}")
 
 
-def allocate(context: Context, site: CallSite, format: Format, shape: Shape, levels: int | None = None) -> list[Array]:
+def allocate(
+    context: StreamContext, site: CallSite, format: Format, shape: Shape, levels: int | None = None
+) -> list[Array]:
     """The levels lie in one allocation, which starts with the first. Their number is cut to what there can be."""
     _check(context, shape, levels is not None)
     most = max(shape[: 3 if shape.is_volume else 2]).bit_length()
@@ -179,5 +181,5 @@ def allocate(context: Context, site: CallSite, format: Format, shape: Shape, lev
     return arrays
 
 
-def free(context: Context, site: CallSite, first: Array) -> None:
+def free(context: StreamContext, site: CallSite, first: Array) -> None:
     frees.free(context, site, first.address)

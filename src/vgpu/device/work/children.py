@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from vgpu.device.context import Limit
+from vgpu.device.limits import Limit
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.memory.address_space import round_up
+from vgpu.device.sizes import round_up
 from vgpu.device.status import Status, require
-from vgpu.device.work.kernels import KernelWork
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
-    from vgpu.device.work.streams import Stream, Work
+    from vgpu.device.context_state import ContextState
+    from vgpu.device.work.streams import Work
     from vgpu.ir.module import Dim3
 
 _CHUNK_BYTES, _BUFFER_ALIGNMENT = 1 << 16, 64
 
 
-class Offspring:
+class ChildWork:
     """Of one grid. Its blocks run on one core, in one order, as in any kernel that calls a service."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ContextState) -> None:
         self.context = context
         self.last_errors: dict[tuple[Dim3, Dim3], int] = {}  # by block and thread
         self.buffers: dict[int, object] = {}  # the parameter buffers not yet launched, with what they are for
@@ -55,34 +54,3 @@ class Offspring:
         for chunk in self._chunks:
             self.context.system.memory.free(chunk)
         return self._children + self._tail
-
-
-def _run_grid(work: KernelWork, stream: Stream) -> list[Work]:
-    offspring = Offspring(stream.context)
-    try:
-        work.run_grid(stream, offspring)
-    finally:
-        children = offspring.close()
-    return children
-
-
-class ChildKernel(KernelWork):
-    """It leaves its own children to `run_family`, since chains of launches can be too long for recursion."""
-
-    __slots__ = ("children",)
-
-    def run(self, stream: Stream) -> None:
-        self.children = _run_grid(self, stream)
-
-
-def run_family(root: KernelWork, stream: Stream) -> None:
-    """Depth first: a grid is complete only when its descendants are."""
-    pending = _run_grid(root, stream)[::-1]
-    while pending and not stream.context.fault:
-        work = pending.pop()
-        try:
-            stream.execute(work)
-        except Exception as error:
-            stream.context.fail(work, error)
-        else:
-            pending += work.children[::-1] if isinstance(work, ChildKernel) else []

@@ -6,15 +6,16 @@ import ctypes
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.memory import HOST_KINDS, HOST_VISIBLE_KINDS, Kind
-from vgpu.device.memory.address_space import PAGE, round_up, view
+from vgpu.device.memory.address_space import view
+from vgpu.device.sizes import PAGE, round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.streams import Stream, Work
 
 if TYPE_CHECKING:
     from vgpu.device.host import CallSite, Span
-    from vgpu.device.system import System
+    from vgpu.device.system_state import SystemState
 
-QUICK_BYTES = 1 << 14
+INLINE_BYTES = 1 << 14
 SPARSE_ZERO_BYTES = 1 << 28
 
 
@@ -59,7 +60,7 @@ class Place(NamedTuple):
         return self.kind is None or self.kind in HOST_KINDS
 
 
-def place(system: System, site: CallSite, region: Region, extent: Extent, access: str) -> Place:
+def place(system: SystemState, site: CallSite, region: Region, extent: Extent, access: str) -> Place:
     """Raises, with a finding, if the region starts in the GPU's addresses and is not all in an allocation."""
     memory, size = system.memory, region.reach(extent)
     allocation, local = memory.find(region.address), memory.locate(region.address, size)
@@ -78,7 +79,7 @@ def place(system: System, site: CallSite, region: Region, extent: Extent, access
 
 
 class Copy(Work):
-    __slots__ = ("destination", "direction", "extent", "quick", "source", "staged")
+    __slots__ = ("destination", "direction", "extent", "runs_inline", "source", "staged")
 
     def __init__(self, site: CallSite, destination: Place, source: Place, extent: Extent) -> None:
         super().__init__(site)
@@ -87,10 +88,10 @@ class Copy(Work):
         self.extent = extent
         self.direction: int | None = None  # as the program gave it
         self.staged: ctypes.Array[ctypes.c_char] | None = None
-        self.quick = extent.size <= QUICK_BYTES and bool(destination.local and source.local)
+        self.runs_inline = extent.size <= INLINE_BYTES and bool(destination.local and source.local)
 
     @classmethod
-    def between(cls, system: System, site: CallSite, destination: Region, source: Region, extent: Extent) -> Copy:
+    def between(cls, system: SystemState, site: CallSite, destination: Region, source: Region, extent: Extent) -> Copy:
         target = place(system, site, destination, extent, "write")
         return cls(site, target, place(system, site, source, extent, "read"), extent)
 
@@ -125,13 +126,18 @@ class Copy(Work):
             stream.perform(self)
 
     def run(self, stream: Stream) -> None:
-        stream.context.gpu.health.before_copy(self)
+        crosses_link = self.source.on_host != self.destination.on_host
+        if crosses_link:
+            stream.context.gpu.injector.before_transfer(self.extent.size, self._rows_to_host)
         self._transfer(stream)
-        if self.source.on_host != self.destination.on_host:
+        if crosses_link:
             stream.context.system.membership.add_traffic(
                 stream.context.gpu.index, self.extent.size, self.source.on_host
             )
         stream.context.check()  # a fault that struck meanwhile may have spoilt the data
+
+    def _rows_to_host(self) -> list[Span]:
+        return self.source.local.rows(self.extent) if self.destination.on_host and self.source.local else []
 
     def _transfer(self, stream: Stream) -> None:
         destination, source = self.destination.local, self.source.local
@@ -164,15 +170,15 @@ class Copy(Work):
 
 
 class Fill(Work):
-    __slots__ = ("destination", "extent", "pattern", "quick")
+    __slots__ = ("destination", "extent", "pattern", "runs_inline")
 
-    def __init__(self, system: System, site: CallSite, region: Region, extent: Extent, pattern: bytes) -> None:
+    def __init__(self, system: SystemState, site: CallSite, region: Region, extent: Extent, pattern: bytes) -> None:
         super().__init__(site)
         self.destination = place(system, site, region, extent, "write")
         require(self.destination.kind, "the GPU cannot fill pageable host memory")
         self.extent = extent
         self.pattern = pattern
-        self.quick = extent.size <= QUICK_BYTES
+        self.runs_inline = extent.size <= INLINE_BYTES
 
     def start(self, stream: Stream, wait: bool) -> None:
         """Even the plain calls return early, unless the host can see the memory."""
@@ -201,13 +207,13 @@ class Fill(Work):
         if len(set(self.pattern)) == 1:
             ctypes.memset(local, self.pattern[0], size)
             return
-        done = min(size, QUICK_BYTES)
+        done = min(size, INLINE_BYTES)
         view(local, done)[:] = self._repeated(done)
         while done < size:
             ctypes.memmove(local + done, local, min(done, size - done))
             done *= 2
 
-    def _zero_sparsely(self, system: System, local: int, size: int) -> None:
+    def _zero_sparsely(self, system: SystemState, local: int, size: int) -> None:
         """Clearing an allocation larger than the host must not commit it."""
         address = self.destination.region.address
         allocation = system.memory.find(address)

@@ -8,9 +8,8 @@ from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.streams import Mark, Stream, Work
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
-    from vgpu.device.graphs.capture import Point
     from vgpu.device.host import CallSite
+    from vgpu.device.work.streams import CapturePoint, StreamContext
 
 
 class Record(Work):
@@ -18,7 +17,7 @@ class Record(Work):
 
     __slots__ = ("event", "mark", "nanoseconds")
 
-    quick = True
+    runs_inline = True
     survives_fault = True
     mark: Mark
 
@@ -28,7 +27,7 @@ class Record(Work):
         self.nanoseconds = 0
 
     def run(self, stream: Stream) -> None:
-        self.nanoseconds = stream.context.system.clock(stream)
+        self.nanoseconds = stream.context.all_streams.clock(stream)
 
 
 class Wait(Work):
@@ -39,22 +38,30 @@ class Wait(Work):
         self.record = record
 
     @property
-    def quick(self) -> bool:  # type: ignore[override]
+    def runs_inline(self) -> bool:  # type: ignore[override]
         return self.record.mark.reached
 
     def run(self, stream: Stream) -> None:
         self.record.mark.wait()
 
 
+class EventWork(Work):
+    """The work of a node that records an event, or waits for one."""
+
+    def __init__(self, site: CallSite, event: Event) -> None:
+        super().__init__(site)
+        self.event = event
+
+
 class Event:
     interprocess = False
 
-    def __init__(self, context: Context, timed: bool = True, blocking: bool = False) -> None:
+    def __init__(self, context: StreamContext, timed: bool = True, blocking: bool = False) -> None:
         self.context = context
         self.timed = timed
         self.blocking = blocking  # a host that waits for it sleeps
         self.latest: Record | None = None
-        self.captured: Point | None = None  # set while its last record is one in a capturing stream
+        self.captured: CapturePoint | None = None  # set while its last record is one in a capturing stream
         self.handle = 0
 
     def record(self, stream: Stream, site: CallSite, as_node: bool = False, edge: int = 0) -> None:
@@ -64,7 +71,7 @@ class Event:
         if not stream.capture:
             self.record_anywhere(stream, site)
         elif as_node:
-            stream.capture.add_event_node(stream, site, self, waits=False)
+            stream.capture.add_event_node(stream, EventWork(site, self), waits=False)
         else:
             self.captured = stream.capture.point(stream, edge)
 
@@ -77,9 +84,9 @@ class Event:
         """Makes the stream's later work wait for the event."""
         require(stream.capture or not as_node, "the stream is not being captured", Status.ILLEGAL_STATE)
         if stream.capture and as_node:
-            stream.capture.add_event_node(stream, site, self, waits=True)
+            stream.capture.add_event_node(stream, EventWork(site, self), waits=True)
         elif self.captured:
-            self.captured.capture.join(stream, self.captured.nodes)
+            self.captured.join(stream)
         elif self.latest and stream.capture:
             stream.capture.refuse("the event was recorded outside the capture", Status.CAPTURE_ISOLATION)
         elif self.latest:
@@ -87,7 +94,9 @@ class Event:
 
     def _guard_query(self, site: CallSite) -> None:
         if self.captured:
-            self.captured.capture.refuse_query()
+            self.captured.require_active()
+            reason = "the event was last recorded in a stream that is being captured"
+            self.captured.capture.refuse(reason, Status.CAPTURED_EVENT)
         self.context.system.guard_unsafe_call(site)
 
     def synchronize(self, site: CallSite) -> None:
@@ -100,7 +109,7 @@ class Event:
 
     def milliseconds_since(self, start: Event, site: CallSite) -> float:
         for point in filter(None, (start.captured, self.captured)):
-            point.capture.require_active()
+            point.require_active()
             raise DeviceError(Status.CAPTURED_EVENT, "an event was last recorded in a stream that is being captured")
         first, last = start.latest, self.latest
         if not (first and last and start.timed and self.timed and start.context is self.context):

@@ -7,19 +7,31 @@ from typing import TYPE_CHECKING
 
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.status import DeviceError, Status
-from vgpu.device.work.pools import Release
-from vgpu.device.work.streams import Mark
+from vgpu.device.work.streams import Mark, Work
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
     from vgpu.device.host import CallSite
-    from vgpu.device.system import System
-    from vgpu.device.work.streams import Stream
+    from vgpu.device.system_state import SystemState
+    from vgpu.device.work.streams import Stream, StreamContext
 
 DEVICE_KINDS = (Kind.DEVICE, Kind.MANAGED)
 
 
-def _claim(system: System, site: CallSite, address: int, kinds: Collection[Kind]) -> Allocation:
+class Release(Work):
+    __slots__ = ("allocation",)
+
+    runs_inline = True
+    survives_fault = True
+
+    def __init__(self, site: CallSite, allocation: Allocation) -> None:
+        super().__init__(site)
+        self.allocation = allocation
+
+    def run(self, stream: Stream) -> None:
+        stream.context.system.memory.free(self.allocation)
+
+
+def _claim(system: SystemState, site: CallSite, address: int, kinds: Collection[Kind]) -> Allocation:
     with system.memory.lock:
         found = system.memory.find(address)
         freeable = (
@@ -36,15 +48,15 @@ def _claim(system: System, site: CallSite, address: int, kinds: Collection[Kind]
     raise DeviceError(Status.INVALID_VALUE, "the pointer is not one that this call can free")
 
 
-def _free_graph_memory(system: System, address: int) -> bool:
+def _free_graph_memory(system: SystemState, address: int) -> bool:
     found = system.memory.find(address)
     if not found or found.kind is not Kind.GRAPH:
         return False
-    found.context.gpu.graph_memory.block_at(address).free()
+    system.graph_memory[found.context.gpu].block_at(address).free()
     return True
 
 
-def free(context: Context, site: CallSite, address: int, kinds: Collection[Kind] = DEVICE_KINDS) -> None:
+def free(context: StreamContext, site: CallSite, address: int, kinds: Collection[Kind] = DEVICE_KINDS) -> None:
     """Waits first for the work that might use the memory, as a card does."""
     if not address:
         return
@@ -52,15 +64,13 @@ def free(context: Context, site: CallSite, address: int, kinds: Collection[Kind]
     if Kind.DEVICE in kinds and _free_graph_memory(context.system, address):
         return
     allocation = _claim(context.system, site, address, kinds)
-    users = [gpu for gpu in context.system.gpus if allocation.is_visible_to(gpu)]
     try:
         if not allocation.pool:
-            marks = [stream.mark for gpu in users for user in gpu.contexts for stream in user.streams]
-            context.wait_on_host(site, marks)
+            context.wait_on_host(site, context.all_streams.marks_of_users(allocation))
     finally:
         context.system.memory.free(allocation)
     if allocation.pool:
-        allocation.pool.take_back(allocation)
+        allocation.pool.take_back(allocation.size)
 
 
 def free_in_stream(stream: Stream, site: CallSite, address: int) -> None:
@@ -76,4 +86,4 @@ def free_in_stream(stream: Stream, site: CallSite, address: int) -> None:
     allocation = _claim(stream.context.system, site, address, DEVICE_KINDS)
     position = stream.submit(Release(site, allocation))
     if allocation.pool:
-        allocation.pool.take_back(allocation, Mark(stream, position))
+        allocation.pool.take_back(allocation.size, Mark(stream, position))

@@ -14,14 +14,16 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.memory.address_space import PAGE, Backing, round_up, view
+from vgpu.device.memory.address_space import Backing, view
+from vgpu.device.sizes import PAGE, round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.events import Event
-from vgpu.device.work.streams import Stream, Task
+from vgpu.device.work.streams import Stream
+from vgpu.device.work.tasks import Task
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
     from vgpu.device.host import CallSite
+    from vgpu.device.work.streams import StreamContext
 
 _HANDLE = struct.Struct("<8siiQQQ24x")
 _MEMORY, _EVENT = b"vgpumem1", b"vgpuevt1"
@@ -61,12 +63,11 @@ def _open(tag: bytes, data: bytes, pool: int = 0) -> tuple[_Handle, Backing]:
     raise DeviceError(Status.INVALID_HANDLE, "what the handle names has been freed, or its process has ended")
 
 
-def _move_to_file(allocation: Allocation) -> Backing:
+def _move_to_file(context: StreamContext, allocation: Allocation) -> Backing:
     """Memory is private until it is first shared, since private memory is faster."""
-    system, size = allocation.context.system, round_up(allocation.size, PAGE)
-    for user in [context for gpu in system.gpus if allocation.is_visible_to(gpu) for context in gpu.contexts]:
-        for stream in user.streams:
-            stream.mark.wait()
+    system, size = context.system, round_up(allocation.size, PAGE)
+    for mark in context.all_streams.marks_of_users(allocation):
+        mark.wait()
     backing, nothing = Backing(size), bytes(_CHUNK)
     for offset in range(0, size, _CHUNK):
         chunk = view(allocation.local + offset, min(_CHUNK, size - offset))
@@ -78,7 +79,7 @@ def _move_to_file(allocation: Allocation) -> Backing:
     return backing
 
 
-def export_memory(context: Context, address: int, pooled: bool = False) -> bytes:
+def export_memory(context: StreamContext, address: int, pooled: bool = False) -> bytes:
     found = context.system.memory.find(address)
     identity = found.pool.identity if found and found.pool and found.pool.exported else 0
     if not found or found.kind is not Kind.DEVICE or not (identity if pooled else not found.pool):
@@ -86,46 +87,40 @@ def export_memory(context: Context, address: int, pooled: bool = False) -> bytes
             Status.INVALID_VALUE,
             "the pointer is not in memory that this call can share, or its pool has not been exported",
         )
-    found.backing = found.backing or _move_to_file(found)
-    for observer in context.system.observers:
+    found.backing = found.backing or _move_to_file(context, found)
+    for observer in context.system.memory.observers:
         observer.exposed(found)
     return _handle_of(_MEMORY, found.backing, found.size, identity)
 
 
-class _Import:
-    def __init__(self, allocation: Allocation) -> None:
-        self.allocation = allocation
-        self.users = 1
-
-
-_imports: dict[tuple[Context, int], _Import] = {}  # by the file's inode
-
-
-def import_memory(context: Context, site: CallSite, data: bytes, pool: int = 0) -> Allocation:
+def import_memory(context: StreamContext, site: CallSite, data: bytes, pool: int = 0) -> Allocation:
     """Opening a handle again gives the same addresses."""
     memory = context.system.memory
     handle, backing = _open(_MEMORY, data, pool)
     with memory.lock:
-        known = _imports.get((context, handle.inode))
-        if known and memory.find(known.allocation.address) is known.allocation:
+        known = memory.imports.get((context, handle.inode))
+        if known and memory.find(known.address) is known:
             backing.close()
-            known.users += 1
-            return known.allocation
+            known.open_handles += 1
+            return known
         address = memory.space.reserve(handle.size)
         memory.space.attach(address, round_up(handle.size, PAGE), backing)
-        allocation = Allocation(Kind.DEVICE, address, handle.size, memory.space.local(address), context, site)
+        allocation = memory.describe(Kind.DEVICE, address, handle.size, memory.space.local(address), context, site)
         allocation.backing, allocation.imported = backing, True
-        _imports[context, handle.inode] = _Import(allocation)
+        allocation.open_handles = 1
+        memory.imports[context, handle.inode] = allocation
     return memory.add(allocation)
 
 
-def close_memory(context: Context, site: CallSite, address: int) -> None:
-    key = next((key for key, known in list(_imports.items()) if known.allocation.address == address), None)
+def close_memory(context: StreamContext, site: CallSite, address: int) -> None:
+    imports = context.system.memory.imports
+    key = next((key for key, known in list(imports.items()) if known.address == address), None)
     if not key:
         raise DeviceError(Status.INVALID_VALUE, "the pointer is not from an open handle")
-    _imports[key].users -= 1
-    if not _imports[key].users:
-        allocation = _imports.pop(key).allocation
+    allocation = imports[key]
+    allocation.open_handles -= 1
+    if not allocation.open_handles:
+        del imports[key]
         context.synchronize(site)
         allocation.free_site = site
         context.system.memory.free(allocation)
@@ -137,7 +132,7 @@ class SharedEvent(Event):
     interprocess = True
     _RECORDED, _COMPLETED, _RECORDER = range(3)
 
-    def __init__(self, context: Context, backing: Backing | None = None) -> None:
+    def __init__(self, context: StreamContext, backing: Backing | None = None) -> None:
         super().__init__(context, timed=False)
         self._backing = backing or Backing(PAGE)
         self._counters = memoryview(mmap.mmap(self._backing.descriptor, PAGE)).cast("Q")
@@ -146,7 +141,7 @@ class SharedEvent(Event):
         self._backing.close()
 
     @classmethod
-    def open(cls, context: Context, data: bytes) -> SharedEvent:
+    def open(cls, context: StreamContext, data: bytes) -> SharedEvent:
         return cls(context, _open(_EVENT, data)[1])
 
     def export(self) -> bytes:
@@ -198,5 +193,5 @@ class _Pause(Task):
 
 
 class _Signal(_Pause):
-    quick = True
+    runs_inline = True
     survives_fault = True

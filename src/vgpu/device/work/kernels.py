@@ -6,10 +6,11 @@ import enum
 import math
 import operator
 import struct
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device.context import Limit
+from vgpu.device.limits import Limit
 from vgpu.device.status import Status, require
 from vgpu.device.work.occupancy import largest_cluster, resident_blocks
 from vgpu.device.work.streams import LONGEST_BACKLOG, Stream, Work
@@ -17,8 +18,9 @@ from vgpu.engine.launch import Launch
 from vgpu.profiles import occupancy
 
 if TYPE_CHECKING:
-    from vgpu.device.host import CallSite
-    from vgpu.device.work.children import Offspring
+    from vgpu.device.context_state import ContextState
+    from vgpu.device.host import CallSite, Span
+    from vgpu.device.work.children import ChildWork
     from vgpu.device.work.modules import Function
     from vgpu.ir.module import Dim3
 
@@ -64,7 +66,11 @@ class Origin(NamedTuple):
 
     work: KernelWork
     stream: Stream
-    offspring: Offspring | None = None  # for code that can call the device runtime
+    child_work: ChildWork | None = None  # for code that can call the device runtime
+
+    @property
+    def site(self) -> CallSite:
+        return self.work.site
 
 
 class KernelWork(Work):
@@ -82,6 +88,10 @@ class KernelWork(Work):
         self.shape = shape
         self.parameters = parameters
 
+    @property
+    def kernel_symbol(self) -> str:
+        return self.function.name
+
     def repeat(self, stream: Stream, each_parameters: list[bytes]) -> None:
         """Submits the launch again for each set of parameters. The host is not waiting for an answer."""
         require(not stream.closed, "another thread destroyed its stream", Status.INVALID_HANDLE)
@@ -95,25 +105,73 @@ class KernelWork(Work):
 
     def run(self, stream: Stream) -> None:
         if self.function.module.image.services:
-            from vgpu.device.work.children import run_family
-
-            run_family(self, stream)
+            self._run_with_descendants(stream)
         else:
-            self.run_grid(stream)
+            self.run_grids(stream, (self.parameters,))
 
-    def run_grid(self, stream: Stream, offspring: Offspring | None = None) -> None:
-        self.run_grids(stream, (self.parameters,), offspring)
+    def _run_with_descendants(self, stream: Stream) -> None:
+        """Depth first: a grid is complete only when its descendants are."""
+        pending = self.run_and_collect_children(stream)[::-1]
+        while pending and not stream.context.fault:
+            work = pending.pop()
+            try:
+                stream.execute(work)
+            except Exception as error:
+                stream.context.fail(work, error)
+            else:
+                if isinstance(work, ChildKernel):
+                    pending += reversed(work.launched)
 
-    def run_grids(self, stream: Stream, each_parameters: Iterable[bytes], offspring: Offspring | None = None) -> None:
+    def run_and_collect_children(self, stream: Stream) -> list[Work]:
+        """Runs the grid, and returns the work that its threads started."""
+        from vgpu.device.work.children import ChildWork
+
+        child_work = ChildWork(stream.context)
+        try:
+            self.run_grids(stream, (self.parameters,), child_work)
+        finally:
+            launched = child_work.close()
+        return launched
+
+    def run_grids(self, stream: Stream, each_parameters: Iterable[bytes], child_work: ChildWork | None = None) -> None:
         context, kernel = self.function.module.context, self.function.kernel
         grid, block, shared, cluster, cooperative, _ = self.shape
-        stack, origin = context.limits[_STACK], _new_tuple(Origin, (self, stream, offspring))
-        run_kernel = context.gpu.health.run_kernel
+        stack, origin = context.limits[_STACK], _new_tuple(Origin, (self, stream, child_work))
+        run, faults_affect_kernels = context.gpu.engine.run, context.gpu.injector.affects_kernels
         for parameters in each_parameters:
             fields = (kernel, grid, block, parameters, shared, cluster, cooperative, stack, origin)
-            run_kernel(context, _new_tuple(Launch, fields))
+            launch = _new_tuple(Launch, fields)
+            if faults_affect_kernels():
+                _run_with_faults(context, launch)
+            else:
+                run(launch)
             if context.fault:
                 break
+
+
+def _run_with_faults(context: ContextState, launch: Launch) -> None:
+    context.gpu.injector.before_kernel()
+    context.check()
+    start = time.monotonic()
+    context.gpu.engine.run(launch)
+    context.gpu.injector.after_kernel(time.monotonic() - start, _writable_arguments(context, launch.parameters))
+
+
+def _writable_arguments(context: ContextState, parameters: bytes) -> Iterator[Span]:
+    """The allocations that the parameters point into."""
+    words = (word for (word,) in struct.iter_unpack("<Q", parameters[: len(parameters) // 8 * 8]))
+    for target in dict.fromkeys(map(context.system.memory.find, words)):
+        if target and target.local and target.writable:
+            yield target.local, target.size
+
+
+class ChildKernel(KernelWork):
+    """A launch by a kernel. It leaves its own to the first kernel's loop: chains can be too long for recursion."""
+
+    __slots__ = ("launched",)
+
+    def run(self, stream: Stream) -> None:
+        self.launched = self.run_and_collect_children(stream)
 
 
 class RepeatedKernel(KernelWork):

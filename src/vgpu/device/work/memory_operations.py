@@ -13,7 +13,7 @@ from vgpu.device.work.streams import Stream, Work
 
 if TYPE_CHECKING:
     from vgpu.device.host import CallSite, Span
-    from vgpu.device.system import System
+    from vgpu.device.system_state import SystemState
 
 POLL_SECONDS = 0.0002
 
@@ -42,7 +42,7 @@ class Operation(NamedTuple):
                 return word | self.value != limit - 1
         return word == self.value
 
-    def word(self, system: System) -> ctypes.c_uint32 | ctypes.c_uint64:
+    def word(self, system: SystemState) -> ctypes.c_uint32 | ctypes.c_uint64:
         require(self.address % self.size == 0, "the address is not aligned")
         local = system.memory.locate(self.address, self.size)
         if not local:
@@ -51,7 +51,7 @@ class Operation(NamedTuple):
 
 
 class MemoryOperations(Work):
-    def __init__(self, system: System, site: CallSite, operations: Sequence[Operation]) -> None:
+    def __init__(self, system: SystemState, site: CallSite, operations: Sequence[Operation]) -> None:
         super().__init__(site)
         self.operations = operations
         self.waits_for_memory = any(operation.test is not None for operation in operations)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device.context import CachePreference
+from vgpu.device.limits import CachePreference
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.memory.address_space import view
 from vgpu.device.services.calls import Services, services_for
@@ -15,7 +15,7 @@ from vgpu.engine.launch import LoadedKernel
 from vgpu.errors import InvalidCode
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
+    from vgpu.device.work.streams import StreamContext
     from vgpu.ir.code_module import CodeModule
     from vgpu.ir.module import Dim3, Variable
 
@@ -53,7 +53,7 @@ class Image:
 
 
 class Module:
-    def __init__(self, context: Context, image: Image) -> None:
+    def __init__(self, context: StreamContext, image: Image) -> None:
         self.context = context
         self.image = image
         self.handle = 0
@@ -96,7 +96,8 @@ class Module:
     def variable(self, name: str) -> Allocation:
         if part := self.image.find_part(name):
             whole, (_, offset, size) = self.variables[part[0]], part
-            return Allocation(whole.kind, whole.address + offset, size, whole.local + offset, self.context, None)
+            memory = self.context.system.memory
+            return memory.describe(whole.kind, whole.address + offset, size, whole.local + offset, self.context, None)
         if name not in self.variables:
             raise DeviceError(Status.NOT_FOUND, f"the module has no variable {name}")
         return self.variables[name]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from vgpu.device.context import CachePreference
+from vgpu.device.limits import CachePreference
 from vgpu.device.work.modules import Function
 from vgpu.profiles import occupancy
 

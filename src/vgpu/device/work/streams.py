@@ -5,15 +5,22 @@ from __future__ import annotations
 import itertools
 import sys
 import threading
+import time
+from contextlib import contextmanager
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol
+
+from vgpu.device.context_state import ContextState
+from vgpu.device.host import CALLBACK_THREAD
+from vgpu.device.status import DeviceError, Status
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Callable, Iterable, Iterator, Sequence
 
-    from vgpu.device.context import Context
-    from vgpu.device.graphs.capture import Capture
+    from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite, Span
+    from vgpu.device.memory import Allocation
+    from vgpu.device.system_state import SystemState
 
 # As on a card, the host waits when it is too far ahead.
 LONGEST_BACKLOG = 4096
@@ -33,13 +40,18 @@ class Work:
 
     given: bytes  # the API's structure that described it, if there was one, for a graph's node to give back
     positions = 1  # how many of the stream's it takes
-    quick = False  # never blocks and takes microseconds, so an idle stream need not wake its thread
+    runs_inline = False  # never blocks and takes microseconds, so an idle stream need not wake its thread
     computes = False  # counts towards the GPU's utilisation
     survives_fault = False  # runs even after the context has failed
     waits_for_memory = False  # it may order its stream after others, in a way that events do not show
 
     def __init__(self, site: CallSite) -> None:
         self.site = site
+
+    @property
+    def kernel_symbol(self) -> str | None:
+        """Of the kernel that it runs, if it runs one."""
+        return None
 
     def run(self, stream: Stream) -> None:
         """An exception fails the context."""
@@ -57,47 +69,6 @@ class Work:
         return ()
 
 
-class Task(Work):
-    """Python code in stream order, such as a library's computation."""
-
-    __slots__ = ("function", "written")
-
-    computes = True
-
-    def __init__(self, site: CallSite, function: Callable[[], None], written: Sequence[Span] | None = None) -> None:
-        super().__init__(site)
-        self.function = function
-        self.written = written
-
-    def writes(self) -> Sequence[Span] | None:
-        return self.written
-
-    def run(self, stream: Stream) -> None:
-        self.function()
-
-
-class HostFunction(Work):
-    """A function of the program's. With `stream_handle` it is the older kind, which also gets the status."""
-
-    __slots__ = ("data", "function", "stream_handle")
-
-    survives_fault = True
-
-    def __init__(self, site: CallSite, function: int, data: int, stream_handle: int | None = None) -> None:
-        super().__init__(site)
-        self.function = function
-        self.data = data
-        self.stream_handle = stream_handle
-
-    def run(self, stream: Stream) -> None:
-        host, fault = stream.context.system.host, stream.context.fault
-        host.flush_output()
-        if self.stream_handle is not None:
-            host.call_back(self.function, self.stream_handle, fault or 0, self.data)
-        elif not fault:
-            host.call_back(self.function, self.data)
-
-
 class Mark(NamedTuple):
     """The moment when a stream has done its first `position` items."""
 
@@ -112,21 +83,68 @@ class Mark(NamedTuple):
         self.stream.wait_until(self.position)
 
 
-class Stream:
-    _serials = itertools.count(1)
+class StreamObserver(Protocol):
+    """The hooks of `Observer` that streams and contexts call."""
 
-    def __init__(self, context: Context, blocking: bool = True, priority: int = 0) -> None:
+    def submitted(self, stream: Stream, work: Work) -> None: ...
+
+    def started(self, stream: Stream, work: Work) -> None: ...
+
+    def finished(self, stream: Stream, work: Work) -> None: ...
+
+    def host_waiting(self, begins: bool) -> None: ...
+
+    def host_waited(self, site: CallSite, stream: Stream, position: int) -> None: ...
+
+    def context_ending(self, context: StreamContext) -> None: ...
+
+
+class StreamCapture(Protocol):
+    """Takes a stream's work in place of its queue. `graphs.capture.Capture` is the one there is."""
+
+    origin: Stream
+    failure: str
+
+    def check(self) -> None: ...
+
+    def refuse(self, reason: str, status: Status = ...) -> NoReturn: ...
+
+    def add(self, stream: Stream, work: Work) -> None: ...
+
+    def add_event_node(self, stream: Stream, work: Work, waits: bool) -> None: ...
+
+    def free(self, stream: Stream, site: CallSite, address: int) -> None: ...
+
+    def point(self, stream: Stream, edge: int) -> CapturePoint: ...
+
+    def abandon(self) -> None: ...
+
+
+class CapturePoint(Protocol):
+    """What an event holds when it was last recorded in a capturing stream."""
+
+    @property
+    def capture(self) -> StreamCapture: ...
+
+    def join(self, stream: Stream) -> None:
+        """Makes the stream wait for this point, and so become part of the capture."""
+
+    def require_active(self) -> None: ...
+
+
+class Stream:
+    def __init__(self, context: StreamContext, blocking: bool = True, priority: int = 0) -> None:
         self.context = context
         self.blocking = blocking  # ordered with the context's legacy stream
         self.priority = priority
-        self.serial = next(self._serials)
+        self.serial = next(context.all_streams.serials)
         self.handle = 0
         self.attributes: dict[int, bytes] = {}  # by launch attribute; the stream's kernels inherit them
-        self.capture: Capture | None = None
+        self.capture: StreamCapture | None = None
         self.submitted = 0
         self.completed = 0
         self.closed = False
-        self._observers = context.system.observers
+        self._observers = context.all_streams.observers
         self._queue: SimpleQueue[tuple[Work, list[Mark]] | None] = SimpleQueue()
         self._submitting = threading.Lock()
         self._progress = threading.Condition(threading.Lock())
@@ -165,7 +183,7 @@ class Stream:
             for observer in self._observers:
                 observer.submitted(self, work)
             self.submitted += work.positions
-            if work.quick and not waits and self.submitted == self.completed + 1:
+            if work.runs_inline and not waits and self.submitted == self.completed + 1:
                 self._complete(work)
             else:
                 self._queue.put((work, waits))
@@ -261,3 +279,105 @@ class Stream:
             with self._progress:
                 self._wake_at = sys.maxsize
                 self._progress.notify_all()
+
+
+class AllStreams:
+    """What the streams of all a program's contexts share."""
+
+    def __init__(self, contexts: Sequence[StreamContext], observers: Sequence[StreamObserver]) -> None:
+        self.contexts = contexts  # the active ones
+        self.observers = observers
+        self.serials = itertools.count(1)
+        self.clock: Callable[[Stream], int] = lambda _: time.monotonic_ns()  # what an event in that stream reads
+
+    def marks_of_users(self, allocation: Allocation) -> list[Mark]:
+        """All that has been submitted on the GPUs that can see it."""
+        users = [context for context in self.contexts if allocation.is_visible_to(context.gpu)]
+        return [stream.mark for context in users for stream in context.streams]
+
+    @contextmanager
+    def host_waiting(self) -> Iterator[None]:
+        for observer in self.observers:
+            observer.host_waiting(True)
+        try:
+            yield
+        finally:
+            for observer in self.observers:
+                observer.host_waiting(False)
+
+
+class StreamContext(ContextState):
+    """A context as its work sees it: its streams, the order between them, and the host's waits for them."""
+
+    def __init__(self, system: SystemState, all_streams: AllStreams, gpu: Gpu, flags: int) -> None:
+        self.all_streams = all_streams
+        super().__init__(system, gpu, flags)
+
+    def _start_afresh(self) -> None:
+        super()._start_afresh()
+        self.legacy_stream = Stream(self)
+        self.streams: tuple[Stream, ...] = (self.legacy_stream,)  # replaced, never changed, so reading needs no lock
+        self._entry_waits: list[tuple[Work, Mark]] = []  # which even streams that are made later start with
+        self._blocking: list[Stream] = []  # the others that are ordered with the legacy stream
+
+    def fail(self, work: Work, error: Exception) -> None:
+        self.fail_at(work.site, work.kernel_symbol, error)
+
+    def create_stream(self, blocking: bool = True, priority: int = 0) -> Stream:
+        stream = Stream(self, blocking, priority)
+        with self.lock:
+            self.streams = (*(old for old in self.streams if old.backlog or not old.closed), stream)
+            self._blocking = [other for other in self.streams[1:] if other.blocking]
+            for wait, _ in self._entry_waits:
+                stream.submit(wait)
+        return stream
+
+    def hold(self, wait: Work, until: Mark) -> None:
+        """Puts `wait` before all later work, in every stream. It is needed `until` then."""
+        with self.lock:
+            waits = (*self._entry_waits, (wait, until))
+            self._entry_waits = [(work, mark) for work, mark in waits if not mark.reached]
+            for stream in self.streams:
+                if not stream.closed:
+                    stream.submit(wait)
+
+    def implied_waits(self, stream: Stream) -> list[Mark]:
+        """The legacy stream waits for every blocking stream, and they wait for it."""
+        legacy = self.legacy_stream
+        if stream is not legacy:
+            return [legacy.mark] if stream.blocking and legacy.backlog else []
+        if not self._blocking:
+            return []
+        self.guard_legacy_stream()
+        return [other.mark for other in self._blocking if other.backlog]
+
+    def guard_legacy_stream(self) -> None:
+        for other in self.streams if self.system.captures else ():
+            if other.blocking and other.capture:
+                other.capture.refuse("the legacy stream would depend on a captured stream", Status.CAPTURE_IMPLICIT)
+
+    def wait_on_host(self, site: CallSite, marks: Sequence[Mark]) -> None:
+        if site.thread == CALLBACK_THREAD and not all(mark.reached for mark in marks):
+            raise DeviceError(Status.NOT_PERMITTED, "a host callback may not wait for the GPU.", tell_user=True)
+        with self.all_streams.host_waiting():
+            for mark in marks:
+                mark.wait()
+        self.check()
+        self.system.host.flush_output()
+        for observer in self.all_streams.observers:
+            for mark in marks:
+                observer.host_waited(site, *mark)
+        self.system.pools.release_unused(self.gpu)
+
+    def query(self, site: CallSite, marks: Sequence[Mark]) -> None:
+        self.check()
+        if not all(mark.reached for mark in marks):
+            with self.all_streams.host_waiting():
+                raise DeviceError(Status.NOT_READY)
+        self.wait_on_host(site, marks)
+
+    def synchronize(self, site: CallSite) -> None:
+        for stream in self.streams:
+            if stream.capture:
+                stream.capture.refuse("the host cannot wait for a GPU while one of its streams is being captured")
+        self.wait_on_host(site, [stream.mark for stream in self.streams])

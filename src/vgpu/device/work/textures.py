@@ -9,7 +9,7 @@ import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory import Allocation, Kind, Memory
 from vgpu.device.status import Status, require
 from vgpu.device.work.arrays import FACES, Array, Flags, Format, Shape, widest_buffer
 from vgpu.errors import Unsupported
@@ -17,7 +17,7 @@ from vgpu.ir.images import ONE, SURFACE, TEXTURE, Addressing, Image, Numeric
 from vgpu.profiles.cuda_attributes import by_name
 
 if TYPE_CHECKING:
-    from vgpu.device.context import Context
+    from vgpu.device.work.streams import AllStreams, StreamContext
 
 _NORMALIZED = {Numeric.SIGNED: Numeric.SIGNED_NORMALIZED, Numeric.UNSIGNED: Numeric.UNSIGNED_NORMALIZED}
 _DEEPEST_LEVEL = 32
@@ -53,7 +53,7 @@ class View(NamedTuple):
     layers: range
 
 
-def linear_resource(context: Context, address: int, format: Format, shape: Shape, pitch: int | None) -> Resource:
+def linear_resource(context: StreamContext, address: int, format: Format, shape: Shape, pitch: int | None) -> Resource:
     """Without a pitch it is a buffer, which is fetched from by index."""
     limits = by_name(context.gpu.profile)
     alignment = limits["texture_alignment"]
@@ -118,7 +118,7 @@ def _fixed_level(level: float) -> int:
     return 0 if math.isnan(level) else int(max(min(level, _DEEPEST_LEVEL), -_DEEPEST_LEVEL) * ONE)
 
 
-def create_texture(context: Context, resource: Resource, sampling: Sampling) -> Allocation:
+def create_texture(context: StreamContext, resource: Resource, sampling: Sampling) -> Allocation:
     image, format = _describe(TEXTURE, resource), resource.levels[0].format
     require(all(0 <= mode <= Addressing.BORDER for mode in sampling.addressing), "there is no such address mode")
     require({sampling.blends, sampling.blends_levels} <= {0, 1}, "there is no such filter mode")
@@ -148,21 +148,21 @@ def create_texture(context: Context, resource: Resource, sampling: Sampling) -> 
     return _publish(context, image, "a texture object")
 
 
-def create_surface(context: Context, array: Array) -> Allocation:
+def create_surface(context: StreamContext, array: Array) -> Allocation:
     return _publish(context, _describe(SURFACE, Resource([array])), "a surface object")
 
 
-def _publish(context: Context, image: Image, name: str) -> Allocation:
+def _publish(context: StreamContext, image: Image, name: str) -> Allocation:
     record = context.system.memory.create(Kind.VARIABLE, Image.sizeof(), context, None)
     record.name, record.writable = name, False
     ctypes.memmove(record.local, image.address, Image.sizeof())
     return context.system.memory.add(record)
 
 
-def destroy(record: Allocation) -> None:
+def destroy(all_streams: AllStreams, memory: Memory, record: Allocation) -> None:
     """Programs destroy an object straight after the launch that uses it, and cards let them."""
-    context = record.context
-    with context.system.host_waiting():
-        for stream in context.streams:
+    owners = [each for each in all_streams.contexts if each is record.context]
+    with all_streams.host_waiting():
+        for stream in (stream for owner in owners for stream in owner.streams):
             stream.mark.wait()
-    context.system.memory.free(record)
+    memory.free(record)

@@ -8,7 +8,8 @@ from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device, DeviceFlags
 from vgpu.api.cuda.driver.abi import ContextParameters
 from vgpu.api.cuda.driver.library import driver, share
-from vgpu.device.context import Context
+from vgpu.device.context import Context, whole_context
+from vgpu.device.memory.allocation import Owner
 from vgpu.device.status import Status, require
 from vgpu.device.work.events import Event, Wait, recorded
 from vgpu.errors import Unsupported
@@ -24,9 +25,10 @@ OLD_PROPERTIES = range(1, 15)  # the attributes that are the fields of CUdevprop
 contexts: Handles[Context] = Handles("context", Status.INVALID_CONTEXT)
 
 
-def context_handle(context: Context | None) -> int:
-    if not context:
+def context_handle(owner: Owner | None) -> int:
+    if not owner:
         return 0
+    context = whole_context(owner)
     context.handle = context.handle or contexts.add(context)
     return context.handle
 
@@ -111,15 +113,15 @@ def cuDeviceGetExecAffinitySupport(thread: Thread, supported: Out[Int], _kind: A
 
 @driver.entry
 def cuDevicePrimaryCtxRetain(thread: Thread, retained: Out[Pointer], gpu: Device) -> None:
-    with gpu.primary.lock:
-        gpu.primary.activate()
-        gpu.primary.users += 1
-    retained.set(context_handle(gpu.primary))
+    with thread.system.primaries[gpu].lock:
+        thread.system.primaries[gpu].activate()
+        thread.system.primaries[gpu].users += 1
+    retained.set(context_handle(thread.system.primaries[gpu]))
 
 
 @driver.entry("cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease_v2")
 def cuDevicePrimaryCtxRelease(thread: Thread, gpu: Device) -> None:
-    context = gpu.primary
+    context = thread.system.primaries[gpu]
     with context.lock:
         require(context.users, "the context has not been retained", Status.INVALID_CONTEXT)
         context.users -= 1
@@ -130,20 +132,20 @@ def cuDevicePrimaryCtxRelease(thread: Thread, gpu: Device) -> None:
 
 @driver.entry("cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2")
 def cuDevicePrimaryCtxReset(thread: Thread, gpu: Device) -> None:
-    gpu.primary.flags = 0
-    gpu.primary.reset()
+    thread.system.primaries[gpu].flags = 0
+    thread.system.primaries[gpu].reset()
 
 
 @driver.entry("cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags_v2")
 def cuDevicePrimaryCtxSetFlags(thread: Thread, gpu: Device, flags: DeviceFlags) -> None:
     require(not flags & devices.MAP_HOST, "a primary context always maps host memory")
-    gpu.primary.flags = devices.valid_flags(flags)
+    thread.system.primaries[gpu].flags = devices.valid_flags(flags)
 
 
 @driver.entry
 def cuDevicePrimaryCtxGetState(thread: Thread, gpu: Device, flags: Out[UInt], active: Out[Int]) -> None:
-    flags.set(gpu.primary.flags)
-    active.set(gpu.primary.active)
+    flags.set(thread.system.primaries[gpu].flags)
+    active.set(thread.system.primaries[gpu].active)
 
 
 def _below_current(thread: Thread) -> list[Context]:
@@ -164,7 +166,7 @@ def _pop(thread: Thread) -> None:
 
 @driver.entry("cuCtxCreate", "cuCtxCreate_v2")
 def cuCtxCreate(thread: Thread, created: Out[Pointer], flags: DeviceFlags, gpu: Device) -> None:
-    context = Context(gpu, devices.valid_flags(flags))
+    context = thread.system.create_context(gpu, devices.valid_flags(flags))
     context.activate()
     _push(thread, context)
     created.set(context_handle(context))
@@ -192,7 +194,11 @@ def cuCtxCreate_v4(
 def cuCtxDestroy(thread: Thread, value: Pointer) -> None:
     require(value, "the context is null")
     context = find_context(thread, value)
-    require(context is not context.gpu.primary, "a primary context is released instead", Status.INVALID_CONTEXT)
+    require(
+        context is not thread.system.primaries[context.gpu],
+        "a primary context is released instead",
+        Status.INVALID_CONTEXT,
+    )
     contexts.remove(value)
     context.destroyed = True
     context.reset()
@@ -242,7 +248,7 @@ def cuCtxGetDevice(thread: Thread, device: Out[Int]) -> None:
 @driver.entry
 def cuCtxGetFlags(thread: Thread, flags: Out[UInt]) -> None:
     context = thread.context
-    flags.set(context.flags | (devices.MAP_HOST if context is context.gpu.primary else 0))
+    flags.set(context.flags | (devices.MAP_HOST if context is thread.system.primaries[context.gpu] else 0))
 
 
 @driver.entry
@@ -279,7 +285,8 @@ def cuCtxWaitEvent(thread: Thread, context: ContextHandle, event: EventHandle) -
         event.captured.capture.refuse("a whole context cannot wait for a point of a capture")
     gate = context.create_stream(blocking=False)
     event.hold(gate, thread.site)  # the event may be another process's
-    context.hold(Wait(thread.site, recorded(gate, thread.site)))
+    opened = recorded(gate, thread.site)
+    context.hold(Wait(thread.site, opened), until=opened.mark)
     gate.close()
 
 
@@ -301,12 +308,12 @@ def cuCtxRecordEvent(thread: Thread, context: ContextHandle, event: EventHandle)
 @driver.entry
 def cuCtxEnablePeerAccess(thread: Thread, peer: ContextHandle, _flags: NoFlags) -> None:
     require(peer.gpu is not thread.context.gpu, "the contexts are on one GPU", Status.PEER_ACCESS_UNSUPPORTED)
-    thread.context.gpu.enable_peer(peer.gpu)
+    thread.system.memory.enable_peer(thread.context.gpu, peer.gpu)
 
 
 @driver.entry
 def cuCtxDisablePeerAccess(thread: Thread, peer: ContextHandle) -> None:
-    thread.context.gpu.disable_peer(peer.gpu)
+    thread.system.memory.disable_peer(thread.context.gpu, peer.gpu)
 
 
 @driver.entry

@@ -9,7 +9,7 @@ from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.driver.abi import DriverLaunchConfiguration
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.cuda.functions import OccupancyFlags, Setter
-from vgpu.device.context import Context
+from vgpu.device.context import Context, whole_context
 from vgpu.device.gpu import Gpu
 from vgpu.device.status import Status, require
 from vgpu.device.work import occupancy
@@ -41,7 +41,7 @@ Field = Annotated[str, Choice("attribute of a kernel", dict(enumerate(ATTRIBUTES
 
 def _context_on(thread: Thread, gpu: Gpu) -> Context:
     """Where the settings of a library's kernel for a GPU are kept."""
-    context = thread.current if thread.current and thread.current.gpu is gpu else gpu.primary
+    context = thread.current if thread.current and thread.current.gpu is gpu else thread.system.primaries[gpu]
     context.activate()
     return context
 
@@ -107,7 +107,7 @@ def cuKernelGetAttribute(thread: Thread, value: Out[Int], attribute: Field, kern
 
 @driver.entry
 def cuKernelSetAttribute(thread: Thread, attribute: Setter, value: Int, kernel: Pointer, gpu: Device) -> None:
-    for context in {_context_on(thread, gpu), *gpu.contexts}:
+    for context in {_context_on(thread, gpu), *(active for active in thread.system.contexts if active.gpu is gpu)}:
         functions.set_attribute(thread, function_in(thread, context, kernel), attribute, value)
 
 
@@ -245,5 +245,5 @@ def cuLaunchKernelEx(
     thread: Thread, given: Ref[DriverLaunchConfiguration], kernel: Pointer, arguments: Pointer, extra: Pointer
 ) -> None:
     configuration = _as_the_runtime_has_it(given.get())
-    function = function_in(thread, find_stream(thread, configuration.stream).context, kernel)
+    function = function_in(thread, whole_context(find_stream(thread, configuration.stream).context), kernel)
     launches.launch_configured(thread, configuration, function, arguments_of(thread, function, arguments, extra))

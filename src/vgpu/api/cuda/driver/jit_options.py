@@ -6,7 +6,7 @@ import struct
 import time
 from collections.abc import Iterator
 
-from vgpu.device.memory.address_space import round_up
+from vgpu.device.sizes import round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import InvalidCode, Unsupported
 from vgpu.ptx.limits import Limits

@@ -9,8 +9,8 @@ from vgpu.api.cuda.driver.abi import AllocationProperties, MemoryType
 from vgpu.api.cuda.driver.contexts import context_handle
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.device.memory import GRANTED_KINDS, HOST_KINDS, HOST_VISIBLE_KINDS, Allocation, Kind
-from vgpu.device.memory.address_space import HUGE_PAGE, round_up
 from vgpu.device.memory.virtual_memory import NO_ACCESS, READ, READ_WRITE
+from vgpu.device.sizes import HUGE_PAGE, round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import Unsupported
 from vgpu.server.accepted import Choice

@@ -10,6 +10,7 @@ from vgpu.api.cuda.driver.jit_options import Options
 from vgpu.api.cuda.driver.library import driver, share
 from vgpu.api.cuda.images import read_blob
 from vgpu.api.cuda.libraries import libraries, tell_variable
+from vgpu.device.context import whole_context
 from vgpu.device.status import Status, require
 from vgpu.device.work.modules import Module
 from vgpu.server.handles import Handles
@@ -68,7 +69,8 @@ def cuModuleLoadDataEx(
 
 @driver.entry(traced=True)
 def cuModuleUnload(thread: Thread, module: ModuleHandle) -> None:
-    require(module not in module.context.modules.values(), "the module is a library's", Status.NOT_PERMITTED)
+    loaded_on_use = whole_context(module.context).modules.values()
+    require(module not in loaded_on_use, "the module is a library's", Status.NOT_PERMITTED)
     guard_unsafe_call(thread)
     module.context.wait_on_host(thread.site, [stream.mark for stream in module.context.streams])
     modules.remove(module.handle).unload()

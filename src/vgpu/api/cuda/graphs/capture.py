@@ -15,9 +15,9 @@ from vgpu.api.cuda.graphs.handles import (
     without_edge_data,
 )
 from vgpu.api.cuda.runtime import runtime
-from vgpu.device.graphs.capture import Capture, Mode
+from vgpu.device.graphs.capture import Capture, Mode, capture_of
 from vgpu.device.graphs.graph import Graph
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import Status, require
 from vgpu.device.work.streams import Stream
 from vgpu.server.accepted import Choice, Flags
 from vgpu.server.handles import StreamHandle
@@ -30,12 +30,6 @@ MODES = {int(each): each for each in Mode}
 CaptureMode = Annotated[Mode, Choice("capture mode", MODES)]
 THREAD_MODE = Choice("capture mode", MODES, otherwise=Mode.GLOBAL)
 Replace = Annotated[int, Flags("flags", {1: "cudaStreamSetCaptureDependencies"})]
-
-
-def _capture_of(stream: Stream) -> Capture:
-    if not stream.capture:
-        raise DeviceError(Status.ILLEGAL_STATE, "the stream is not being captured")
-    return stream.capture
 
 
 @in_both("StreamBeginCapture", "_v2")
@@ -59,7 +53,7 @@ def begin_capture_to_graph(
 @in_both("StreamEndCapture")
 def end_capture(thread: Thread, stream: StreamHandle, graph: Ref[Pointer]) -> None:
     graph.set_if_given(0)
-    graph.set_if_given(handles.graph_handle(_capture_of(stream).end(stream, thread.site)))
+    graph.set_if_given(handles.graph_handle(capture_of(stream).end(stream, thread.site)))
 
 
 @in_both("ThreadExchangeStreamCaptureMode")
@@ -97,9 +91,9 @@ def capture_info(
     count: Ref[Size],
 ) -> None:
     is_capturing(thread, stream, status)
-    capture = stream.capture
-    if not capture or capture.failure:
+    if not stream.capture or stream.capture.failure:
         return
+    capture = capture_of(stream)
     require(listed or not edges, "edges cannot be had without their nodes")
     frontier = capture.frontiers[stream]
     serial.set_if_given(capture.serial)
@@ -136,7 +130,7 @@ def capture_serial(thread: Thread, stream: StreamHandle, status: Out[Int], seria
 def update_dependencies(
     thread: Thread, stream: StreamHandle, listed: Ref[Pointer], edges: Ref[ULong], count: Size, replace: Replace
 ) -> None:
-    _capture_of(stream).set_frontier(stream, frontier_of(listed, count, edges), bool(replace))
+    capture_of(stream).set_frontier(stream, frontier_of(listed, count, edges), bool(replace))
 
 
 @without_edge_data("StreamUpdateCaptureDependencies")

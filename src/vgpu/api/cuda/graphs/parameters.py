@@ -12,13 +12,14 @@ from vgpu.api.cuda.driver.contexts import context_handle
 from vgpu.api.cuda.driver.stream_values import batch_of
 from vgpu.api.cuda.graphs import abi, copy_nodes, kernel_nodes
 from vgpu.api.cuda.graphs.handles import graph_handle, graphs, work_of
-from vgpu.device.graphs.capture import EventWork
-from vgpu.device.graphs.conditions import Branching, Condition, Conditional
+from vgpu.device.graphs.conditions import Branching, Conditional
 from vgpu.device.graphs.graph import Nested, Node, NodeType
 from vgpu.device.graphs.memory import BlockWork, free_work
 from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work.events import EventWork
 from vgpu.device.work.memory_operations import MemoryOperations
-from vgpu.device.work.streams import HostFunction, Work
+from vgpu.device.work.streams import Work
+from vgpu.device.work.tasks import HostFunction
 from vgpu.errors import Unsupported
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import events
@@ -63,8 +64,10 @@ def _read_allocation(thread: Thread, address: int) -> Work:
         require(each.location.type == LocationType.DEVICE, "only a GPU can be given access")
         whole = ACCESS(thread, each.flags) == "read and write"
         require(whole, "a graph's memory is open to reading and writing", Status.NOT_SUPPORTED)
-    guests = [thread.system.gpu(each.location.id) for each in access]
-    block = thread.system.gpu(pool.location.id).graph_memory.create(given.bytesize, thread.site, guests)
+    granted_to = [thread.system.gpu(each.location.id) for each in access]
+    block = thread.system.graph_memory[thread.system.gpu(pool.location.id)].create(
+        given.bytesize, thread.site, granted_to
+    )
     given.dptr = block.allocation.address
     parameters.set(given)
     return BlockWork(thread.site, block)
@@ -73,10 +76,10 @@ def _read_allocation(thread: Thread, address: int) -> Work:
 def _describe_allocation(thread: Thread, node: Node) -> bytes:
     allocation = work_of(node, BlockWork).block.allocation
     pool = bytes(PoolProperties(1, 0, (LocationType.DEVICE, allocation.context.gpu.ordinal)))
-    access = b"".join(bytes(AccessDescription((LocationType.DEVICE, gpu.ordinal), 3)) for gpu in allocation.guests)
+    access = b"".join(bytes(AccessDescription((LocationType.DEVICE, gpu.ordinal), 3)) for gpu in allocation.granted_to)
     listed = thread.client.allocate(access) if access else 0
     return bytes(
-        abi.AllocationParameters(tuple(pool), listed, len(allocation.guests), allocation.size, allocation.address)
+        abi.AllocationParameters(tuple(pool), listed, len(allocation.granted_to), allocation.size, allocation.address)
     )
 
 
@@ -105,7 +108,7 @@ def _read_event(thread: Thread, value: int) -> Work:
 def _read_conditional(thread: Thread, address: int) -> Work:
     parameters = thread.reference(abi.ConditionalParameters, address)
     given = parameters.get()
-    condition = Condition.by_handle.get(given.handle)
+    condition = thread.system.conditions.find(given.handle)
     if not condition:
         raise DeviceError(Status.INVALID_VALUE, "the conditional handle is not valid")
     work = Conditional(thread.site, condition, BRANCHING(thread, given.type), given.size)

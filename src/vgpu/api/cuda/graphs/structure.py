@@ -20,7 +20,6 @@ from vgpu.api.cuda.graphs.handles import (
     without_edge_data,
 )
 from vgpu.api.cuda.runtime import runtime
-from vgpu.device.graphs.conditions import Condition
 from vgpu.device.graphs.dot import Detail, as_dot
 from vgpu.device.graphs.edges import PLAIN_EDGE
 from vgpu.device.graphs.graph import Graph, Node, NodeType
@@ -52,7 +51,7 @@ def create(thread: Thread, created: Out[Pointer], _flags: NoFlags) -> None:
 @in_both("GraphDestroy")
 def destroy(thread: Thread, graph: GraphHandle) -> None:
     require(not graph.parent, "the graph belongs to a node of another")
-    require(not graph.capture, "the graph is being captured", Status.ILLEGAL_STATE)
+    require(not graph.is_being_captured, "the graph is being captured", Status.ILLEGAL_STATE)
     handles.forget(graph)
 
 
@@ -184,7 +183,9 @@ def print_dot(thread: Thread, graph: GraphHandle, path: Text, details: Details) 
 def cudaGraphConditionalHandleCreate(
     thread: Thread, created: Out[ULong], graph: GraphHandle, default: UInt, assign_default: AssignDefault
 ) -> None:
-    created.set(Condition(graph, default if assign_default else None).handle)
+    condition = thread.system.conditions.create(default if assign_default else None)
+    graph.conditions.append(condition)
+    created.set(condition.handle)
 
 
 @driver.entry
@@ -229,16 +230,20 @@ def graph_release(thread: Thread, graph: GraphHandle, user_object: UserObjectHan
 
 @in_both("DeviceGraphMemTrim")
 def trim_memory(thread: Thread, gpu: Device) -> None:
-    gpu.graph_memory.trim()
+    thread.system.graph_memory[gpu].trim()
 
 
 @in_both("DeviceGetGraphMemAttribute")
 def memory_attribute(thread: Thread, gpu: Device, attribute: MemoryAttribute, value: Out[ULong]) -> None:
     """A card counts all that is mapped for graphs as used, until it is trimmed."""
-    value.set(gpu.graph_memory.reserved if attribute in (USED, RESERVED) else gpu.graph_memory.reserved_high)
+    value.set(
+        thread.system.graph_memory[gpu].reserved
+        if attribute in (USED, RESERVED)
+        else thread.system.graph_memory[gpu].reserved_high
+    )
 
 
 @in_both("DeviceSetGraphMemAttribute")
 def reset_memory_attribute(thread: Thread, gpu: Device, attribute: MemoryAttribute, value: Ref[ULong]) -> None:
     require(attribute in (USED_HIGH, RESERVED_HIGH) and not value.get(), "only the high marks can be set, and to 0")
-    gpu.graph_memory.reserved_high = gpu.graph_memory.reserved
+    thread.system.graph_memory[gpu].reserved_high = thread.system.graph_memory[gpu].reserved

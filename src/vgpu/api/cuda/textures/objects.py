@@ -186,7 +186,7 @@ def cudaCreateSurfaceObject(thread: Thread, surface: Out[ULong], described: Poin
 @runtime.entry("cudaDestroyTextureObject", "cudaDestroySurfaceObject")
 def destroy(thread: Thread, value: ULong) -> None:
     if value:
-        textures.destroy(_find(thread, value).record)
+        textures.destroy(thread.system.all_streams, thread.system.memory, _find(thread, value).record)
         del _objects[value]
 
 

@@ -211,7 +211,10 @@ def ncclCommInitAll(thread: Thread, made: Out[Pointer], size: Int, ordinals: Ref
     if len(set(gpus)) < size:
         raise LibraryError(INVALID_USAGE, "a GPU is listed twice")
     secret = os.urandom(32)
-    made.set_many(communicators.add(Communicator(gpu.primary, secret, size, rank)) for rank, gpu in enumerate(gpus))
+    made.set_many(
+        communicators.add(Communicator(thread.system.primaries[gpu], secret, size, rank))
+        for rank, gpu in enumerate(gpus)
+    )
 
 
 @nccl.entry

@@ -1,4 +1,4 @@
-"""Stream-ordered allocation.
+"""A pool's accounts, and which GPUs it is open to.
 
 A pool keeps a card's accounts but not its memory: every allocation gets fresh addresses, so that a use after a
 stream-ordered free is caught.
@@ -7,32 +7,29 @@ stream-ordered free is caught.
 from __future__ import annotations
 
 import threading
-from typing import TYPE_CHECKING
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Protocol
 
-from vgpu.device.memory import Allocation, Kind
-from vgpu.device.memory.address_space import HUGE_PAGE, round_up
-from vgpu.device.status import DeviceError, Status, require
-from vgpu.device.work.streams import Mark, Stream, Work
+from vgpu.device.memory.kinds import Kind
+from vgpu.device.sizes import round_up
+from vgpu.device.status import Status, require
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
-    from vgpu.device.host import CallSite
 
 GROWTH_BYTES = 32 << 20
 
 
-class Release(Work):
-    __slots__ = ("allocation",)
+class Moment(Protocol):
+    """A point in a stream."""
 
-    quick = True
-    survives_fault = True
+    @property
+    def stream(self) -> Hashable: ...
 
-    def __init__(self, site: CallSite, allocation: Allocation) -> None:
-        super().__init__(site)
-        self.allocation = allocation
+    @property
+    def reached(self) -> bool: ...
 
-    def run(self, stream: Stream) -> None:
-        stream.context.system.memory.free(self.allocation)
+    def wait(self) -> None: ...
 
 
 class MemoryPool:
@@ -47,43 +44,29 @@ class MemoryPool:
         self.release_threshold = 0
         self.follows_events = self.reuses_opportunistically = self.adds_dependencies = True
         self.used = self.used_high = self.reserved = self.reserved_high = 0
-        self.guests: frozenset[Gpu] = frozenset()
-        self._pending_frees: dict[Stream, Mark] = {}
+        self.granted_to: frozenset[Gpu] = frozenset()
+        self._pending_frees: dict[Hashable, Moment] = {}
         self._lock = threading.Lock()
-        gpu.pools = (*gpu.pools, self)
 
-    def allocate(self, size: int, site: CallSite) -> Allocation:
+    def require_room(self, size: int) -> None:
         require(not self.imported, "only the process that made a pool can allocate from it")
         fits = not self.max_size or self.used + size <= round_up(self.max_size, GROWTH_BYTES)
         require(fits, "the pool is at its largest size", Status.OUT_OF_MEMORY)
-        memory = self.gpu.system.memory
-        self.gpu.primary.activate()
-        self.gpu.health.before_allocation()
-        if self.kind is Kind.PINNED and not self.is_open_to(self.gpu):
-            with memory.lock:  # as on a card, it must not share a page with memory that kernels can use
-                memory.space.release(memory.space.reserve(HUGE_PAGE, shared=True), HUGE_PAGE)
-        try:
-            allocation = memory.create(self.kind, size, self.gpu.primary, site)
-        except DeviceError:
-            for mark in list(self._pending_frees.values()):  # a card would reuse what is on its way back
-                mark.wait()
-            allocation = memory.create(self.kind, size, self.gpu.primary, site)
-        self.adopt(allocation)
-        return memory.add(allocation)
 
-    def adopt(self, allocation: Allocation) -> None:
-        allocation.pool, allocation.guests = self, self.guests
-        allocation.open_to_owner = self.kind is not Kind.PINNED
-        self.gpu.system.memory.update_visibility(allocation)
+    def wait_for_frees(self) -> None:
+        for moment in list(self._pending_frees.values()):
+            moment.wait()
+
+    def take(self, size: int) -> None:
         with self._lock:
-            self.used += allocation.size
+            self.used += size
             self.reserved = max(self.reserved, round_up(self.used, GROWTH_BYTES))
             self.used_high = max(self.used_high, self.used)
             self.reserved_high = max(self.reserved_high, self.reserved)
 
-    def take_back(self, allocation: Allocation, when: Mark | None = None) -> None:
+    def take_back(self, size: int, when: Moment | None = None) -> None:
         with self._lock:
-            self.used -= allocation.size
+            self.used -= size
             if when:
                 waiting = {stream: mark for stream, mark in self._pending_frees.items() if not mark.reached}
                 self._pending_frees = {**waiting, when.stream: when}
@@ -100,7 +83,7 @@ class MemoryPool:
         """None is the host."""
         if gpu is None:
             return self.open_to_host
-        return gpu in self.guests or (gpu is self.gpu and self.kind is Kind.DEVICE)
+        return gpu in self.granted_to or (gpu is self.gpu and self.kind is Kind.DEVICE)
 
     def set_access(self, gpu: Gpu | None, allowed: bool) -> None:
         if gpu is None:
@@ -111,11 +94,4 @@ class MemoryPool:
             if gpu is self.gpu:
                 return require(allowed, "a pool's own GPU always has access", Status.INVALID_DEVICE)
             require(gpu.can_access(self.gpu), "the GPUs are not peers", Status.INVALID_DEVICE)
-        self.guests = self.guests | {gpu} if allowed else self.guests - {gpu}
-        own = [allocation for allocation in gpu.system.memory.allocations() if allocation.pool is self]
-        for allocation in own:
-            allocation.guests = self.guests
-        gpu.system.memory.update_visibility(*own)
-
-    def destroy(self) -> None:
-        self.gpu.pools = tuple(pool for pool in self.gpu.pools if pool is not self)
+        self.granted_to = self.granted_to | {gpu} if allowed else self.granted_to - {gpu}
