@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from support.programs import run
 
-from vgpu.api.libraries.blas.kinds import DTYPES
-from vgpu.api.libraries.blas.library import hipblas
-from vgpu.api.libraries.blas.rounding import round_to_half
-from vgpu.api.libraries.elements import as_tf32
+from vgpu.libraries.blas.kinds import DTYPES
+from vgpu.libraries.blas.library import hipblas
+from vgpu.libraries.blas.rounding import round_to_half
+from vgpu.maths.elements import as_tf32
 from vgpu.shim.generate import all_libraries, exports
 
 TESTS = Path(__file__).parent.parent

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.programs import run
 
-from vgpu.api.libraries.solver import jacobi
+from vgpu.maths import jacobi
 
 GENERAL = np.array([[770, 334, -7], [-502, -378, -976], [-899, -1012, -702]]) / 512
 

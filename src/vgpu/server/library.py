@@ -11,7 +11,6 @@ from vgpu.device.status import Status
 from vgpu.server.types import KERNEL_ARGUMENTS, Passed, passed_as
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_API_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "api")
 
 
 class Entry(NamedTuple):
@@ -53,12 +52,17 @@ def _importing_module() -> str:
     return frame.f_globals["__name__"]
 
 
+def _folder_of(module: str) -> str:
+    return os.path.dirname(sys.modules[module].__file__ or "")
+
+
 class Library:
     """A shared library that the shim provides.
 
     `files` maps each major version to its soname; a call's version is `thread.version`.
     `status` turns the device layer's errors into the library's codes.
-    `names` is a file, relative to api/, of all that the real library exports, one a line: `name [@node] [version ...]`.
+    `names` is a file beside the declaring module that lists what the real library exports, one a line, as
+    `name [@node] [version ...]`.
     Those with no entry point are exported too, and fail by name.
     `symbol_version` is the ELF version of symbols with no `@node`; `{soname}` stands for the file's name.
     `per_thread_suffixes` mark the listed names for which the null stream is the thread's own.
@@ -91,7 +95,7 @@ class Library:
         self.module = _importing_module()
         self.files = files
         self.status = status
-        self.names_file = os.path.join(_API_FOLDER, names) if names else None
+        self.names_file = os.path.join(_folder_of(self.module), names) if names else None
         self.symbol_version = symbol_version
         self.per_thread_suffixes = per_thread_suffixes
         self.sets_last_error = sets_last_error

@@ -1,1 +1,1 @@
-"""The libraries that a program loads in place of the vendor's: a C transport, and entry points generated from api/."""
+"""The libraries that a program loads in place of the vendor's: a C transport, and generated entry points."""

@@ -8,6 +8,7 @@ import pkgutil
 from typing import Any, NamedTuple
 
 import vgpu.api
+import vgpu.libraries
 import vgpu.server.control
 from vgpu.device.status import Status
 from vgpu.server.library import Entry, Library, wire_order
@@ -21,8 +22,9 @@ class Export(NamedTuple):
 
 
 def all_libraries() -> list[Library]:
-    for module in pkgutil.walk_packages(vgpu.api.__path__, "vgpu.api."):
-        importlib.import_module(module.name)
+    for package in (vgpu.api, vgpu.libraries):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
     return [library for library in Library.declared.values() if library.files]
 
 

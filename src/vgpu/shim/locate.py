@@ -27,7 +27,8 @@ def _file_states(folder: str) -> Iterator[tuple[str, int, int]]:
 
 
 def _source_stamp() -> str:
-    states = sorted(state for part in ("api", "server", "shim") for state in _file_states(os.path.join(PACKAGE, part)))
+    parts = "api", "libraries", "server", "shim"
+    states = sorted(state for part in parts for state in _file_states(os.path.join(PACKAGE, part)))
     text = repr([states, os.uname().machine]).encode()
     return f"{zlib.crc32(text):08x}{zlib.adler32(text):08x}"
 

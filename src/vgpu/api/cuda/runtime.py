@@ -5,7 +5,7 @@ from vgpu.server.library import Library
 runtime = Library(
     "CUDA runtime",
     {13: "libcudart.so.13", 12: "libcudart.so.12", 11: "libcudart.so.11.0"},
-    names="cuda/runtime_names.txt",
+    names="runtime_names.txt",
     symbol_version="{soname}",
     per_thread_suffixes=("_ptsz", "_ptds"),
     sets_last_error=True,

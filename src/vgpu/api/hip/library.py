@@ -24,7 +24,7 @@ hip = Library(
     "HIP runtime",
     {major: f"libamdhip64.so.{major}" for major in (7, 6, 5)},
     status=lambda status: _NOT_IN_HIP.get(status, status),
-    names="hip/names.txt",
+    names="names.txt",
     per_thread_suffixes=("_spt",),
     sets_last_error=True,
     native={

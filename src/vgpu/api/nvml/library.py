@@ -34,7 +34,7 @@ def _status(status: Status) -> int:
     return codes.get(status, Return.UNKNOWN)
 
 
-nvml = Library("NVML", {1: "libnvidia-ml.so.1"}, status=_status, names="nvml/names.txt", preload=False)
+nvml = Library("NVML", {1: "libnvidia-ml.so.1"}, status=_status, names="names.txt", preload=False)
 
 _FIRST_HANDLE = 0x6E766D6C0000
 

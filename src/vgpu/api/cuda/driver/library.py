@@ -25,7 +25,7 @@ driver = Library(
     "CUDA driver",
     {13: SONAME},
     status=lambda status: _RUNTIME_ONLY.get(status, status),
-    names="cuda/driver/names.txt",
+    names="names.txt",
     per_thread_suffixes=PER_THREAD_SUFFIXES,
     starts_implicitly=False,
     vendor="nvidia",

@@ -1,0 +1,171 @@
+"""The general matrix product, in all its forms."""
+
+from typing import Annotated, Any, NamedTuple
+
+from vgpu.libraries.blas import rounding
+from vgpu.libraries.blas.kinds import DTYPES, KIND_OF, PRODUCTS, Compute, ComputeType, Kind, LenientKind
+from vgpu.libraries.blas.library import Result, refusal
+from vgpu.libraries.blas.routines import (
+    LEGAL,
+    BlasCall,
+    Extent,
+    Leading,
+    Numbered,
+    Operation,
+    Skipped,
+    Stride,
+    choice,
+    routine,
+)
+from vgpu.libraries.calls import Count, each
+from vgpu.libraries.operands import Pointed
+from vgpu.maths.blas import product, products
+from vgpu.server.types import Pointer
+
+# An algorithm only chooses among kernels that compute the same.
+_ALGORITHMS = dict.fromkeys([*range(-1, 24), *range(99, 116), 999], "any")
+Algorithm = Annotated[str, LEGAL, choice("algorithm", _ALGORITHMS, {160: "any"})]
+_INTEGER_ALIGNMENT = 4
+_SMALLEST_TENSOR_BATCH = 32  # a side. Batches of smaller real matrices have kernels of their own
+
+
+class Stored(NamedTuple):
+    address: int
+    kind: str
+    leading: Numbered
+    stride: int = 0
+
+
+class Batch(NamedTuple):
+    length: int
+    is_pointed: bool = False
+
+
+def _check_types(call: BlasCall, a: Stored, b: Stored, c: Stored, compute: Compute, batch: Batch | None) -> None:
+    if a.kind != b.kind or (a.kind, c.kind) not in PRODUCTS.get(compute.kind, ()):
+        reason = f"no product takes {a.kind} and {b.kind} to {c.kind} in {compute.kind}"
+        raise refusal(Result.NOT_SUPPORTED, call.thread, reason)
+    offsets = [a.leading, b.leading, *(() if batch and batch.is_pointed else (a.address, b.address))]
+    if compute.kind == "32I" and not call.is_amd and any(offset % _INTEGER_ALIGNMENT for offset in offsets):
+        reason = f"the addresses and leading dimensions of integer factors must be multiples of {_INTEGER_ALIGNMENT}"
+        raise refusal(Result.NOT_SUPPORTED, call.thread, reason)
+
+
+def _rounding(
+    call: BlasCall, kind: str, compute: Compute, sizes: tuple[int, int, int], batch: Batch | None
+) -> rounding.Multiply | None:
+    if call.is_amd:
+        return rounding.on_amd(call.thread, kind, call.math_mode)
+    if kind == "32F" and batch and batch.length > 1 and max(sizes) < _SMALLEST_TENSOR_BATCH:
+        return None
+    return rounding.on_nvidia(call.thread, kind, compute, sizes, batch.length if batch else 1)
+
+
+def _multiply(
+    call: BlasCall, operations: str, sizes: tuple[int, int, int], alpha: int, a: Stored, b: Stored, beta: int,
+    c: Stored, compute: Compute | None = None, batch: Batch | None = None,
+) -> None:  # fmt: skip
+    """With no compute type, it is that of the routine's precision."""
+    (m, n, k), obeys_mode = sizes, not compute or compute.kind == "32F"
+    compute = compute or Compute(KIND_OF[call.dtype].removeprefix("C"))
+    if obeys_mode:
+        compute = rounding.under_math_mode(compute, a.kind, call.math_mode)
+    arrays = [
+        call.stored(stored.address, *shape, stored.leading, operation, DTYPES.get(stored.kind))
+        for stored, shape, operation in zip((a, b, c), ((m, k), (k, n), (m, n)), operations + "N", strict=True)
+    ]
+    _check_types(call, a, b, c, compute, batch)
+    if batch:
+        call.require_launch(batch.length)
+    if not m or not n or (batch and not batch.length):
+        return
+    scale = DTYPES[c.kind if c.kind.startswith("C") else compute.kind]
+    first, second = call.scalar(alpha, scale), call.scalar(beta, scale)
+    if k:
+        call.require_factors(first, a.address, b.address)
+    operands: list[Any] = [*arrays[:2], arrays[2].output]
+    function, skipped = product, Skipped.IF_ON_HOST
+    if batch and batch.is_pointed:
+        operands = [Pointed(array, batch.length) for array in operands]
+        function, skipped = products, Skipped.NEVER  # type: ignore[assignment]
+    elif batch:
+        operands = [array.repeated(batch.length, each.stride) for array, each in zip(operands, (a, b, c), strict=True)]
+    factors = [call.scaled(first, operand, skipped) for operand in operands[:2]]
+    call.compute(function, _rounding(call, a.kind, compute, sizes, batch), first, *factors, second, operands[2])
+
+
+@routine(each("gemm"))
+@routine({"Hgemm": "H", **each("gemm3m", "CZ")}, suffix="", title="{letter}GEMM ")
+def gemm(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, lda: Leading, b: Pointer, ldb: Leading, beta: Pointer, c: Pointer, ldc: Leading,
+) -> None:  # fmt: skip
+    kind = KIND_OF[call.dtype]
+    _multiply(call, ta + tb, (m, n, k), alpha, Stored(a, kind, lda), Stored(b, kind, ldb), beta, Stored(c, kind, ldc))
+
+
+@routine({**each("gemmEx", "SC"), "Cgemm3mEx": "C"}, suffix="", title="{letter}GEMM_EX ", counts_extras=False)
+def gemm_mixed(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, a_kind: LenientKind, lda: Leading, b: Pointer, b_kind: LenientKind, ldb: Leading, beta: Pointer,
+    c: Pointer, c_kind: LenientKind, ldc: Leading,
+) -> None:  # fmt: skip
+    if c_kind.startswith("C") != (call.dtype.kind == "c"):
+        raise refusal(Result.NOT_SUPPORTED, call.thread, f"the routine has no result of type {c_kind}")
+    factors = Stored(a, a_kind, lda), Stored(b, b_kind, ldb)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, c_kind, ldc))
+
+
+@routine({"GemmEx": "S"}, suffix="", title="GEMM_EX ")
+def gemm_ex(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, a_kind: Kind, lda: Leading, b: Pointer, b_kind: Kind, ldb: Leading, beta: Pointer,
+    c: Pointer, c_kind: Kind, ldc: Leading, compute: ComputeType, _algorithm: Algorithm,
+) -> None:  # fmt: skip
+    factors = Stored(a, a_kind, lda), Stored(b, b_kind, ldb)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, c_kind, ldc), compute)
+
+
+@routine({**each("gemmBatched", "HSDCZ"), "Cgemm3mBatched": "C"}, suffix="", title="{name}")
+def gemm_batched(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, lda: Leading, b: Pointer, ldb: Leading, beta: Pointer, c: Pointer, ldc: Leading, batch: Extent,
+) -> None:  # fmt: skip
+    kind = KIND_OF[call.dtype]
+    factors = Stored(a, kind, lda), Stored(b, kind, ldb)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, kind, ldc), batch=Batch(batch, True))
+
+
+@routine({"GemmBatchedEx": "S"}, suffix="", title="GEMM_EX ")
+def gemm_batched_ex(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, a_kind: Kind, lda: Leading, b: Pointer, b_kind: Kind, ldb: Leading, beta: Pointer,
+    c: Pointer, c_kind: Kind, ldc: Leading, batch: Count, compute: ComputeType, _algorithm: Algorithm,
+) -> None:  # fmt: skip
+    factors = Stored(a, a_kind, lda), Stored(b, b_kind, ldb)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, c_kind, ldc), compute, Batch(batch, True))
+
+
+@routine(
+    {**each("gemmStridedBatched", "HSDCZ"), "Cgemm3mStridedBatched": "C"},
+    suffix="", title="{name}", counts_extras=False,
+)  # fmt: skip
+def gemm_strided(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, lda: Leading, stride_a: Stride, b: Pointer, ldb: Leading, stride_b: Stride,
+    beta: Pointer, c: Pointer, ldc: Leading, stride_c: Stride, batch: Extent,
+) -> None:  # fmt: skip
+    kind = KIND_OF[call.dtype]
+    factors = Stored(a, kind, lda, stride_a), Stored(b, kind, ldb, stride_b)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, kind, ldc, stride_c), batch=Batch(batch))
+
+
+@routine({"GemmStridedBatchedEx": "S"}, suffix="", title="GEMM_EX ")
+def gemm_strided_ex(
+    call: BlasCall, ta: Operation, tb: Operation, m: Extent, n: Extent, k: Extent, alpha: Pointer,
+    a: Pointer, a_kind: Kind, lda: Leading, stride_a: Stride, b: Pointer, b_kind: Kind, ldb: Leading, stride_b: Stride,
+    beta: Pointer, c: Pointer, c_kind: Kind, ldc: Leading, stride_c: Stride, batch: Count, compute: ComputeType,
+    _algorithm: Algorithm,
+) -> None:  # fmt: skip
+    factors = Stored(a, a_kind, lda, stride_a), Stored(b, b_kind, ldb, stride_b)
+    _multiply(call, ta + tb, (m, n, k), alpha, *factors, beta, Stored(c, c_kind, ldc, stride_c), compute, Batch(batch))

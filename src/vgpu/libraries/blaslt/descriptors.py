@@ -1,0 +1,160 @@
+"""Descriptors, which hold any value for an attribute. What the values mean is checked when a product uses them."""
+
+import struct
+from collections.abc import Callable, Mapping
+from typing import Annotated, NamedTuple
+
+from vgpu.device.status import LibraryError, Status, require
+from vgpu.libraries.blas.library import Result
+from vgpu.libraries.blaslt.library import cublaslt
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import Handles
+from vgpu.server.thread import Thread
+from vgpu.server.types import Long, Out, Pointer, Ref, Size, ULong, handle
+
+Attributes = dict[str, int]
+_SMALLEST_ROOM = 64
+
+
+class Attribute(NamedTuple):
+    name: str
+    form: str  # for the struct module
+    default: int = 0
+
+
+class Stored(Choice[int]):
+    """An enumeration that a card does not look at until the descriptor is used."""
+
+    def __call__(self, thread: Thread, number: int) -> int:
+        return number
+
+
+class Descriptors:
+    """Those of one kind. Each is either ours, behind a handle, or plain data in the program's memory."""
+
+    def __init__(self, kind: str, table: Mapping[int, Attribute]) -> None:
+        self.kind = kind
+        self._created: Handles[Attributes] = Handles(f"cublasLt{kind}", Status.INVALID_VALUE)
+        self._mark = kind[-4:].encode()
+        self._layout = struct.Struct("<4s" + "".join(attribute.form for attribute in table.values()))
+        self._defaults = {attribute.name: attribute.default for attribute in table.values()}
+
+    def create(self, **given: int) -> int:
+        return self._created.add(self._defaults | given)
+
+    def initialise(self, thread: Thread, address: int, size: int, **given: int) -> None:
+        require(address, "the descriptor's pointer is null")
+        if size < max(self._layout.size, _SMALLEST_ROOM):
+            raise LibraryError(Result.ALLOC_FAILED, "the room for the descriptor is too small")
+        self.store(thread, address, self._defaults | given)
+
+    def destroy(self, value: int) -> None:
+        if value:
+            self._created.remove(value)
+
+    def find(self, thread: Thread, value: int) -> Attributes:
+        if value in self._created.objects:
+            return self._created.objects[value]
+        require(value, f"a cublasLt{self.kind} is null")
+        mark, *values = self._layout.unpack(thread.client.read(value, self._layout.size))
+        require(mark == self._mark, f"{value:#x} is not a cublasLt{self.kind}")
+        return dict(zip(self._defaults, values, strict=True))
+
+    def store(self, thread: Thread, value: int, attributes: Attributes) -> None:
+        if value in self._created.objects:
+            self._created.objects[value] = attributes
+        else:
+            thread.client.write(value, self._layout.pack(self._mark, *attributes.values()))
+
+
+def _declare(kind: str, table: Mapping[int, Attribute]) -> Descriptors:
+    descriptors = Descriptors(kind, table)
+
+    def set_attribute(thread: Thread, described: Pointer, attribute: Attribute, value: Pointer, size: Size) -> None:
+        attributes = descriptors.find(thread, described)
+        require(value and size == struct.calcsize(attribute.form), f"{attribute.name} is missing, or has another size")
+        (number,) = struct.unpack(attribute.form, thread.client.read(value, size))
+        descriptors.store(thread, described, attributes | {attribute.name: number})
+
+    def get_attribute(
+        thread: Thread, described: Pointer, attribute: Attribute, value: Pointer, size: Size, used: Ref[Size]
+    ) -> None:
+        data = struct.pack(attribute.form, descriptors.find(thread, described)[attribute.name])
+        require(value and size == len(data) if size else used, f"there is no room of the size of {attribute.name}")
+        used.set_if_given(len(data))
+        if size:
+            thread.client.write(value, data)
+
+    def destroy(thread: Thread, described: Pointer) -> None:
+        descriptors.destroy(described)
+
+    accessors: dict[str, Callable[..., None]] = {"SetAttribute": set_attribute, "GetAttribute": get_attribute}
+    for name, function in accessors.items():
+        function.__annotations__["attribute"] = Annotated[Attribute, Choice(f"attribute of a cublasLt{kind}", table)]
+        cublaslt.entry(f"cublasLt{kind}{name}")(function)
+    cublaslt.entry(f"cublasLt{kind}Destroy")(destroy)
+    return descriptors
+
+
+A = Attribute
+UNSET, ANY_IMPLEMENTATION = -1, 2**64 - 1
+layouts = _declare("MatrixLayout", {
+    0: A("type", "i"), 1: A("order", "i"), 2: A("rows", "Q"), 3: A("columns", "Q"), 4: A("leading", "q"),
+    5: A("batch", "i", 1), 6: A("batch_stride", "q"), 7: A("plane_offset", "q"), 8: A("batch_mode", "i"),
+})  # fmt: skip
+products = _declare("MatmulDesc", {
+    0: A("compute", "i"), 1: A("scale_type", "i"), 2: A("pointer_mode", "i"), 3: A("ta", "i"), 4: A("tb", "i"),
+    5: A("tc", "i"), 6: A("fill", "i", 2), 7: A("epilogue", "I", 1), 8: A("bias", "Q"), 10: A("bias_stride", "q"),
+    11: A("aux", "Q"), 12: A("aux_leading", "q"), 13: A("aux_stride", "q"), 14: A("alpha_stride", "q"),
+    15: A("multiprocessors", "i"), 17: A("a_scale", "Q"), 18: A("b_scale", "Q"), 19: A("c_scale", "Q"),
+    20: A("d_scale", "Q"), 21: A("amax", "Q"), 22: A("aux_type", "i", UNSET), 23: A("aux_scale", "Q"),
+    24: A("aux_amax", "Q"), 25: A("fast_accumulation", "b"), 26: A("bias_type", "i", UNSET),
+    31: A("a_scale_mode", "i"), 32: A("b_scale_mode", "i"), 33: A("c_scale_mode", "i"), 34: A("d_scale_mode", "i"),
+    35: A("aux_scale_mode", "i"), 36: A("out_scale", "Q"), 37: A("out_scale_mode", "i"), 38: A("emulation", "Q"),
+})  # fmt: skip
+preferences = _declare("MatmulPreference", {
+    0: A("search", "I"), 1: A("workspace", "Q"), 3: A("reductions", "I", 7), 5: A("a_alignment", "I", 256),
+    6: A("b_alignment", "I", 256), 7: A("c_alignment", "I", 256), 8: A("d_alignment", "I", 256), 9: A("waves", "I"),
+    12: A("implementations", "Q", ANY_IMPLEMENTATION),
+})  # fmt: skip
+
+Layout = Annotated[Attributes, handle(layouts.find)]
+Product = Annotated[Attributes, handle(products.find)]
+Preference = Annotated[Attributes, handle(preferences.find)]
+AnyType = Annotated[int, Stored("type", {})]
+
+
+@cublaslt.entry
+def cublasLtMatrixLayoutCreate(
+    thread: Thread, created: Out[Pointer], kind: AnyType, rows: ULong, columns: ULong, leading: Long
+) -> None:
+    created.set(layouts.create(type=kind, rows=rows, columns=columns, leading=leading))
+
+
+@cublaslt.entry
+def cublasLtMatrixLayoutInit_internal(
+    thread: Thread, room: Pointer, size: Size, kind: AnyType, rows: ULong, columns: ULong, leading: Long
+) -> None:
+    layouts.initialise(thread, room, size, type=kind, rows=rows, columns=columns, leading=leading)
+
+
+@cublaslt.entry
+def cublasLtMatmulDescCreate(thread: Thread, created: Out[Pointer], compute: AnyType, scale_type: AnyType) -> None:
+    created.set(products.create(compute=compute, scale_type=scale_type))
+
+
+@cublaslt.entry
+def cublasLtMatmulDescInit_internal(
+    thread: Thread, room: Pointer, size: Size, compute: AnyType, scale_type: AnyType
+) -> None:
+    products.initialise(thread, room, size, compute=compute, scale_type=scale_type)
+
+
+@cublaslt.entry
+def cublasLtMatmulPreferenceCreate(thread: Thread, created: Out[Pointer]) -> None:
+    created.set(preferences.create())
+
+
+@cublaslt.entry
+def cublasLtMatmulPreferenceInit_internal(thread: Thread, room: Pointer, size: Size) -> None:
+    preferences.initialise(thread, room, size)

@@ -1,0 +1,71 @@
+"""What a product computes, on batches of NumPy arrays."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vgpu.libraries.blas.rounding import Multiply
+from vgpu.libraries.blaslt.problem import ADDED, Epilogue
+from vgpu.maths.blas import combine
+from vgpu.maths.elements import Values, assign, widened
+
+_GELU_SCALE, _GELU_CUBE = 0.79788456, 0.044715  # the digits that a card uses, for doubles too
+
+
+class Scales(NamedTuple):
+    """Each is a number, or an array that broadcasts against the result."""
+
+    alpha: Any
+    beta: Any
+    a: Any
+    b: Any
+    c: Any
+    d: Any
+
+
+def _gelu(x: Values) -> Values:
+    return 0.5 * x * (1 + np.tanh(_GELU_SCALE * (x + _GELU_CUBE * x**3)))
+
+
+def _gelu_slope(x: Values) -> Values:
+    tanh = np.tanh(_GELU_SCALE * (x + _GELU_CUBE * x**3))
+    return 0.5 * (1 + tanh) + 0.5 * x * (1 - tanh**2) * _GELU_SCALE * (1 + 3 * _GELU_CUBE * x**2)
+
+
+def _activated(epilogue: Epilogue, total: Values, aux: Values | None) -> Values:
+    """ReLU's auxiliary matrix has a bit for each element that it lets through, and GELU's has its input."""
+    is_relu = epilogue.activation == "relu"
+    if aux is not None and epilogue.is_gradient:
+        if is_relu:
+            return np.where(np.unpackbits(aux, 1, total.shape[1], "little"), total, 0)
+        return total * _gelu_slope(widened(aux))
+    if aux is not None:
+        assign(aux, np.packbits(total >= 0, 1, "little") if is_relu else total)
+    return np.maximum(total, 0) if is_relu else _gelu(total)
+
+
+def matmul(
+    multiply: Multiply | None, epilogue: Epilogue, scales: Scales, a: Values | None, b: Values | None, c: Values | None,
+    d: Values, bias: Values | None, aux: Values | None, amax: Values | None,
+) -> None:  # fmt: skip
+    """A factor or C that is None is not read."""
+    product = None if a is None or b is None else multiply(a, b) if multiply else widened(a) @ widened(b)
+    if d.dtype == np.int32:
+        d[...] = 0 if c is None else c
+        return combine(d, scales.alpha, product, scales.beta)
+    alpha, beta = widened(scales.alpha), widened(scales.beta)
+    total = np.zeros(d.shape, alpha.dtype) if product is None else alpha * scales.a * scales.b * product
+    if c is not None:
+        total += beta * scales.c * widened(c)
+    if bias is not None and epilogue.bias == ADDED:
+        total += widened(bias)[..., np.newaxis]
+    if epilogue.activation:
+        total = _activated(epilogue, total, aux)
+    if bias is not None and epilogue.bias != ADDED:
+        summed, axis = {"A": (a, 2), "B": (b, 1), "D": (total, 2)}[epilogue.bias]
+        assign(bias, widened(np.asarray(summed)).sum(axis))
+    if amax is not None:
+        amax[...] = np.abs(total).max(initial=0)
+    assign(d, total * scales.d)

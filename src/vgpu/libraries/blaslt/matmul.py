@@ -1,0 +1,158 @@
+"""The product, and the choice of an algorithm for it. There is one."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from vgpu.device.status import LibraryError, require
+from vgpu.errors import Unsupported
+from vgpu.libraries.blas import rounding
+from vgpu.libraries.blas.kinds import DTYPES
+from vgpu.libraries.blas.library import Result
+from vgpu.libraries.blaslt.descriptors import ANY_IMPLEMENTATION, Layout, Preference, Product, layouts
+from vgpu.libraries.blaslt.epilogues import Scales, matmul
+from vgpu.libraries.blaslt.library import cublaslt
+from vgpu.libraries.blaslt.problem import ADDED, Epilogue, Problem, supported
+from vgpu.libraries.calls import Handle
+from vgpu.libraries.operands import Array, Built, Computation, Pointed, Scaled, host_scalar, vector
+from vgpu.maths.elements import Values
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import StreamHandle
+from vgpu.server.thread import Thread
+from vgpu.server.types import Int, Out, Pointer, Size
+
+_FLOAT, _BYTE = np.dtype("f4"), np.dtype("u1")
+_IS_LIMITED = Choice("search mode", {0: False, 1: True, 2: False}, status=Result.NOT_SUPPORTED)
+_OUR_ALGORITHM = (1, 0, 0, 0, 0, 0, 0, 0)
+_IMPLEMENTATION_PARTS = (0xFF, 0xFF00, 0xFF0000)  # the instruction, the type of the sums, and that of the factors
+
+
+class Heuristic(ctypes.Structure):
+    _fields_ = (
+        ("algorithm", ctypes.c_uint64 * 8),
+        ("workspace", ctypes.c_size_t),
+        ("state", ctypes.c_int),
+        ("waves", ctypes.c_float),
+        ("reserved", ctypes.c_int * 4),
+    )
+
+
+@cublaslt.entry
+def cublasLtMatmulAlgoGetHeuristic(
+    thread: Thread, settings: Handle, product: Product, a: Layout, b: Layout, c: Pointer, d: Layout,
+    preference: Preference, wanted: Int, results: Out[Heuristic], found: Out[Int],
+) -> None:  # fmt: skip
+    require(wanted > 0, "no algorithm was asked for")
+    found.set(0)
+    problem = Problem(thread, product, [a, b, layouts.find(thread, c) if c else d, d])
+    problem.check_kernel()
+    if _IS_LIMITED(thread, preference["search"]):
+        require(tuple(results.get().algorithm) == _OUR_ALGORITHM, "the search is limited to no known algorithm")
+    for name, needed in zip("abcd", problem.alignments, strict=True):
+        supported(preference[f"{name}_alignment"] >= needed, f"{name.upper()} must be aligned to {needed} bytes")
+    allowed = preference["implementations"]
+    supported(all(allowed & part for part in _IMPLEMENTATION_PARTS), "the preference allows no implementation")
+    if allowed != ANY_IMPLEMENTATION:
+        raise Unsupported("a preference for some numerical implementations is not supported")
+    results.set(Heuristic(_OUR_ALGORITHM, waves=1))
+    found.set(1)
+
+
+def _check_pointers(problem: Problem, addresses: list[int], alpha: Any, beta: Any) -> None:
+    (a, b, c, d), product, epilogue = addresses, problem.product, problem.epilogue
+    has_factors = (a and b) or not problem.a.shape[2] or _is_zero(alpha)
+    require(d and has_factors and (c or _is_zero(beta)), "a matrix's pointer is null")
+    require(c != d or problem.c == problem.d or _is_zero(beta), "in place, C and D must have the same layout")
+    require(bool(product["bias"]) == bool(epilogue.bias), "the bias's pointer must be set if, and only if, it is used")
+    problem.check_kernel()
+    if epilogue.has_aux and not product["aux"]:
+        status = Result.NOT_SUPPORTED if epilogue.bias == ADDED else Result.INVALID_VALUE
+        raise LibraryError(status, "the auxiliary matrix's pointer is null")
+    for address, alignment, is_pointed in zip(addresses, problem.alignments, problem.pointed, strict=True):
+        supported(is_pointed or address % alignment == 0, f"a matrix must be aligned to {alignment} bytes")
+    if any(layout["plane_offset"] for layout in problem.layouts):
+        supported(problem.scale_kind.startswith("C"), "only complex matrices have two planes")
+        raise Unsupported("complex matrices in two planes are not supported")
+    if 0 in problem.d.shape:
+        raise LibraryError(Result.EXECUTION_FAILED, "the result is empty")
+
+
+def _is_zero(factor: Any) -> bool:
+    return not isinstance(factor, Array) and factor == 0
+
+
+def _factor(thread: Thread, problem: Problem, address: int, place: str, stride: int = 0) -> Any:
+    dtype, (batch, m, _) = DTYPES[problem.scale_kind], problem.d.shape
+    if place == "zero":
+        return np.zeros((), dtype)
+    if place == "host":
+        return host_scalar(thread, address, dtype)
+    return Array(address, dtype, (batch, m, 1), (stride, 1, 0)) if place == "vector" else Array(address, dtype)
+
+
+def _scales(problem: Problem, alpha: Any, beta: Any) -> Built:
+    addresses, (_, m, n) = [problem.product[f"{name}_scale"] for name in "abcd"], problem.d.shape
+    scales = [Array(address, _FLOAT) for address in addresses]
+    if problem.has_outer_scales:
+        scales[:2] = Array(addresses[0], _FLOAT, (m, 1), (1, 0)), vector(addresses[1], _FLOAT, n)
+    return Built(Scales, (alpha, beta, *(scale if scale.address else 1 for scale in scales)))
+
+
+def _bias(problem: Problem) -> Array | None:
+    product, use, (batch, m, n) = problem.product, problem.epilogue.bias, problem.d.shape
+    one = vector(product["bias"], DTYPES[problem.bias_kind], n if use == "B" else m)
+    return one.repeated(batch, product["bias_stride"])._replace(written=use != ADDED) if use else None
+
+
+def _aux(problem: Problem) -> Array | None:
+    product, epilogue, (batch, m, n) = problem.product, problem.epilogue, problem.d.shape
+    dtype, unit = (_BYTE, 8) if epilogue.activation == "relu" else (problem.c.dtype, 1)
+    strides = product["aux_stride"] // unit, 1, product["aux_leading"] // unit
+    whole = Array(product["aux"], dtype, (batch, -(-m // unit), n), strides, written=not epilogue.is_gradient)
+    return whole if epilogue.has_aux else None
+
+
+def _placed(batch: Array, address: int, is_pointed: bool) -> Array | Pointed:
+    if is_pointed:
+        return Pointed(
+            batch._replace(address=address, shape=batch.shape[1:], strides=batch.strides[1:]), batch.shape[0]
+        )
+    return batch._replace(address=address)
+
+
+def _run(
+    multiply: rounding.Multiply | None, epilogue: Epilogue, scales: Scales, a: Any, b: Any, c: Any, d: Any, *rest: Any
+) -> None:
+    """Batches that are lists of matrices are gathered, and scattered again."""
+    gathered: list[Any] = [np.stack(each) if isinstance(each, list) else each for each in (a, b, c, d)]
+    result: Values = gathered[3]
+    matmul(multiply, epilogue, scales, gathered[0], gathered[1], gathered[2], result, *rest)
+    for target, values in zip(d, result, strict=True) if isinstance(d, list) else ():
+        target[...] = values
+
+
+@cublaslt.entry
+def cublasLtMatmul(
+    thread: Thread, settings: Handle, product: Product, alpha: Pointer, a: Pointer, a_layout: Layout,
+    b: Pointer, b_layout: Layout, beta: Pointer, c: Pointer, c_layout: Pointer, d: Pointer, d_layout: Layout,
+    _algorithm: Pointer, _workspace: Pointer, _workspace_size: Size, stream: StreamHandle,
+) -> None:  # fmt: skip
+    described = [a_layout, b_layout, layouts.find(thread, c_layout) if c_layout else d_layout, d_layout]
+    problem = Problem(thread, product, described)
+    first = _factor(thread, problem, alpha, problem.factors.alpha, product["alpha_stride"])
+    second = _factor(thread, problem, beta, problem.factors.beta)
+    _check_pointers(problem, [a, b, c, d], first, second)
+    batches = problem.a, problem.b, problem.c, problem.d.output
+    left, right, addend, target = map(_placed, batches, (a, b, c, d), problem.pointed)
+    only_scales = c == d and _is_zero(first) and problem.epilogue == Epilogue()
+    factors = (None, None) if only_scales else (left, right)
+    if problem.is_fp8:
+        multiply = rounding.for_fp8(thread, bool(product["fast_accumulation"]))
+    else:
+        sizes = *problem.d.shape[1:], problem.a.shape[2]
+        multiply = rounding.on_nvidia(thread, problem.kinds[0], problem.compute, sizes, problem.d.shape[0])
+    amax = Array(product["amax"], _FLOAT).output if product["amax"] else None
+    matrices = *factors, Scaled(second, addend), target, _bias(problem), _aux(problem), amax
+    operands = multiply, problem.epilogue, _scales(problem, first, second), *matrices
+    Computation(thread.site, _run, operands).start(stream)

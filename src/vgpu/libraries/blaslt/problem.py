@@ -1,0 +1,189 @@
+"""Reads a product's descriptors, and refuses what a card refuses. The rules are those of Hopper cards."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from vgpu.device.status import LibraryError, require
+from vgpu.errors import Unsupported
+from vgpu.libraries.blas.kinds import COMPUTE_TYPES, DTYPES, FP8, KINDS, PEDANTIC, PRODUCTS
+from vgpu.libraries.blas.library import Result
+from vgpu.libraries.blaslt.descriptors import UNSET, Attributes
+from vgpu.libraries.operands import Array
+from vgpu.server.accepted import Choice
+from vgpu.server.thread import Thread
+
+
+class Epilogue(NamedTuple):
+    activation: str = ""  # relu or gelu
+    bias: str = ""  # ADDED, or the matrix whose sums along its rows are written there: A, B transposed, or D
+    has_aux: bool = False
+    is_gradient: bool = False
+
+
+class Factors(NamedTuple):
+    """Where alpha and beta are: on the "host", on the "device", a "vector" there with one for each row, or "zero"."""
+
+    alpha: str
+    beta: str
+
+
+ADDED = "added"
+_EPILOGUES = {
+    1: Epilogue(), 4: Epilogue(bias=ADDED), 256: Epilogue(bias="A"), 512: Epilogue(bias="B"),
+    2: Epilogue("relu"), 6: Epilogue("relu", ADDED), 130: Epilogue("relu", "", True),
+    134: Epilogue("relu", ADDED, True), 136: Epilogue("relu", "", True, True), 152: Epilogue("relu", "D", True, True),
+    32: Epilogue("gelu"), 36: Epilogue("gelu", ADDED), 160: Epilogue("gelu", "", True),
+    164: Epilogue("gelu", ADDED, True), 192: Epilogue("gelu", "", True, True), 208: Epilogue("gelu", "D", True, True),
+}  # fmt: skip
+_POINTER_MODES = ["host host", "device device", "vector vector", "vector zero", "vector host"]
+_KIND = Choice("data type", {**KINDS, **FP8, -2: "unknown"}, otherwise=-2)
+_COMPUTE = Choice("compute type", COMPUTE_TYPES, status=Result.NOT_SUPPORTED)
+_OPERATION = Choice(
+    "operation", dict(enumerate("NTCJ")), status=Result.NOT_SUPPORTED
+)  # J conjugates and does not transpose
+_BY_ROWS = Choice(
+    "order",
+    {0: False, 1: True},
+    {2: "CUBLASLT_ORDER_COL32", 3: "CUBLASLT_ORDER_COL4_4R2_8C", 4: "CUBLASLT_ORDER_COL32_2R_4R4"},
+    Result.NOT_SUPPORTED,
+)
+_IS_POINTED = Choice("batch mode", {0: False, 1: True}, otherwise=0)
+_EPILOGUE = Choice("epilogue", _EPILOGUES)
+_FACTORS = Choice("pointer mode", {number: Factors(*both.split()) for number, both in enumerate(_POINTER_MODES)})
+_SCALE_MODE = Choice("scale mode", dict(enumerate(["scalar", "VEC16", "VEC32", "outer", "VEC128", "BLK128x128"])))
+_FULL, _FP4 = 2, 33
+_FIRST_WITH_FP8, _HOPPER, _FIRST_WITH_BLOCKS = (8, 9), 9, 10
+_ANY_FP8_LAYOUT = (10, 11)  # the major capabilities on which the factors need not be stored along k
+_FP8_ONLY = ("a_scale", "b_scale", "c_scale", "fast_accumulation", "a_scale_mode", "b_scale_mode", "aux_scale_mode")
+# By the type of D, the epilogues that products of 8-bit floats lack.
+_NOT_WITH_FP8 = {"32F": (152, 164, 208), "E4M3": (136, 152, 192, 208), "E5M2": (136, 152, 192, 208)}
+
+
+def supported(condition: object, reason: str) -> None:
+    if not condition:
+        raise LibraryError(Result.NOT_SUPPORTED, reason)
+
+
+class Problem:
+    """`a`, `b`, `c` and `d` are batches of matrices as the product sees them, with no addresses yet."""
+
+    def __init__(self, thread: Thread, product: Attributes, layouts: list[Attributes]) -> None:
+        self.product = product
+        self.layouts = layouts
+        self._thread = thread
+        self._capability = thread.system.profile.major, thread.system.profile.minor
+        self.compute = _COMPUTE(thread, product["compute"])
+        self.kinds = [_KIND(thread, layout["type"]) for layout in layouts]
+        self.scale_kind = _KIND(thread, product["scale_type"])
+        self.is_fp8 = self.kinds[0] in FP8.values()
+        self._check_types()
+        self.epilogue = _EPILOGUE(thread, product["epilogue"])
+        self.factors = _FACTORS(thread, product["pointer_mode"])
+        self.pointed = [_IS_POINTED(thread, layout["batch_mode"]) for layout in layouts]
+        self._by_rows = [_BY_ROWS(thread, layout["order"]) for layout in layouts]
+        operations = [_OPERATION(thread, product["ta"]), _OPERATION(thread, product["tb"]), "N", "N"]
+        self.a, self.b, self.c, self.d = map(self._matrices, layouts, self.kinds, self._by_rows, operations)
+        self._check_shapes()
+        self.has_outer_scales = self._check_scales()
+        self.bias_kind = self._bias_kind()
+        self._check_epilogue()
+
+    @staticmethod
+    def _matrices(layout: Attributes, kind: str, by_rows: bool, operation: str) -> Array:
+        rows, columns, leading = layout["rows"], layout["columns"], layout["leading"]
+        require(leading >= (columns if by_rows else rows), f"a leading dimension of {leading} is too small")
+        stored = Array(0, DTYPES[kind], (rows, columns), (leading, 1) if by_rows else (1, leading))
+        seen = stored._replace(conjugated=True) if operation == "J" else stored.under(operation)
+        return seen.repeated(max(layout["batch"], 0), layout["batch_stride"])
+
+    def _check_types(self) -> None:
+        (a, b, c, d), compute = self.kinds, self.compute.kind
+        reason = f"no product takes {a} and {b}, with {c}, to {d} in {compute}"
+        if self._capability[0] >= _FIRST_WITH_BLOCKS and any(layout["type"] == _FP4 for layout in self.layouts):
+            raise Unsupported("products of 4-bit floats are not supported")
+        if self.is_fp8:
+            supported(self._capability >= _FIRST_WITH_FP8, "8-bit floats need compute capability 8.9")
+            supported(compute == "32F" and self.compute.style != PEDANTIC, reason)
+            supported(b in FP8.values() and "E4M3" in (a, b) and c in ("32F", "16F", "16BF"), reason)
+            supported(d == c or (d in (a, b, "E4M3") and c != "32F"), reason)
+        else:
+            supported((a, d) in PRODUCTS[compute] or (compute, a, d) == ("32I", "8I", "8I"), reason)
+            require(a == b and c == d, reason)
+        scale = "32F" if d == "8I" else d if d.startswith("C") else compute
+        require(self.scale_kind == scale, f"the scale type must be {scale}")
+
+    def _check_shapes(self) -> None:
+        (_, m, k), n = self.a.shape, self.b.shape[2]
+        require(len({layout["batch"] for layout in self.layouts}) == 1, "the batch counts differ")
+        require(self.b.shape[1] == k and self.c.shape[1:] == self.d.shape[1:] == (m, n), "the shapes do not fit")
+        require(self._by_rows[2] == self._by_rows[3], "C and D have different orders")
+        require(min(layout["leading"] for layout in self.layouts[2:]) > 0, "a leading dimension is 0")
+        supported(self.product["tc"] == 0 and self.product["fill"] == _FULL, "C must be full, and not transposed")
+
+    def _check_scales(self) -> bool:
+        product, has_fp8_result = self.product, self.kinds[3] in FP8.values()
+        require(self.is_fp8 or not any(product[name] for name in _FP8_ONLY), "only 8-bit floats take scales")
+        modes = {_SCALE_MODE(self._thread, product[f"{name}_scale_mode"]) for name in "ab"}
+        blocks = {"VEC16", "VEC32"} if self._capability[0] >= _FIRST_WITH_BLOCKS else {"VEC128", "BLK128x128"}
+        if modes <= blocks and self._capability[0] >= _HOPPER:
+            raise Unsupported(f"the scale mode {' with '.join(sorted(modes))} is not supported")
+        require(len(modes) == 1, "the scale modes of A and B do not go together")
+        supported(modes == {"scalar"} or (modes == {"outer"} and self._capability[0] == _HOPPER), "no such scale mode")
+        others = ("c_scale_mode", "d_scale_mode", "out_scale_mode", "out_scale")
+        require(not any(product[name] for name in others), "C and D take one scale each")
+        supported(not product["aux_scale_mode"], "the auxiliary matrix takes one scale")
+        require(has_fp8_result or not (product["d_scale"] or product["amax"]), "only an 8-bit D takes a scale or amax")
+        return modes == {"outer"}
+
+    def _bias_kind(self) -> str:
+        c, d = self.kinds[2:]
+        usual = "32F" if d == "8I" else "16BF" if self.is_fp8 and c == "32F" else c
+        if self.product["bias_type"] != UNSET and _KIND(self._thread, self.product["bias_type"]) != usual:
+            require(self.is_fp8, f"the bias's type must be {usual}")
+            supported(not self.epilogue.bias, f"the bias's type must be {usual}")
+        return usual
+
+    def _check_epilogue(self) -> None:
+        product, epilogue = self.product, self.epilogue
+        declared = product["aux_type"] != UNSET and _KIND(self._thread, product["aux_type"]) != self.kinds[2]
+        if declared or product["aux_scale"] or product["aux_amax"]:
+            require(self.is_fp8 and epilogue.has_aux, "the auxiliary matrix has the type of C, and no scale")
+            raise Unsupported("an auxiliary matrix with a type or a scale of its own is not supported")
+        if epilogue.has_aux and product["aux"]:
+            leading, unit = product["aux_leading"], 128 if epilogue.activation == "relu" else 8
+            is_valid = leading >= self.d.shape[1] and leading % unit == product["aux_stride"] % unit == 0
+            require(is_valid, f"the auxiliary matrix's steps must hold D's rows, and be multiples of {unit}")
+        supported(not self._by_rows[3] or not (epilogue.bias or epilogue.has_aux), "D must be stored by columns")
+        across_k = {"A": not self._by_rows[0] and not product["ta"], "B": not self._by_rows[1] and product["tb"]}
+        supported(across_k.get(epilogue.bias, True), "for their sums, A must not be transposed and B must be")
+
+    @property
+    def _is_along_k(self) -> tuple[bool, bool]:
+        """Whether neighbours in memory are neighbours along k, in A and in B."""
+        is_transposed = [self.product[name] in (1, 2) for name in ("ta", "tb")]
+        return is_transposed[0] != self._by_rows[0], is_transposed[1] == self._by_rows[1]
+
+    @property
+    def alignments(self) -> list[int]:
+        """In bytes, of each matrix's address and of its leading dimension."""
+        sizes = [array.dtype.itemsize for array in (self.a, self.b, self.c, self.d)]
+        return [16] * 4 if self.is_fp8 else [4] * 4 if self.compute.kind == "32I" else sizes
+
+    def check_kernel(self) -> None:
+        """A valid product may still have no kernel, above all with 8-bit types."""
+        (_, m, k), n, d = self.a.shape, self.b.shape[2], self.kinds[3]
+        is_lacking = self.is_fp8 and self.product["epilogue"] in _NOT_WITH_FP8.get(d, ())
+        is_plain = self.epilogue == Epilogue()
+        supported(is_plain or not (is_lacking or d in ("32I", "C32F", "C64F")), f"no such epilogue gives {d}")
+        to_bytes = d == "8I"
+        for layout, kind, alignment in zip(self.layouts, self.kinds, self.alignments, strict=True):
+            is_aligned = layout["leading"] * DTYPES[kind].itemsize % alignment == 0
+            supported(is_aligned, f"a leading dimension must be a multiple of {alignment} bytes")
+        if self.is_fp8 or to_bytes:
+            line, unit = (n if self._by_rows[3] else m) * self.d.dtype.itemsize, self.alignments[0]
+            supported(m and n and k and line % unit == k % unit == 0, f"rows must be multiples of {unit} bytes")
+            is_free = self._by_rows[3] if to_bytes else self._capability[0] in _ANY_FP8_LAYOUT
+            supported(is_free or all(self._is_along_k), "A must be transposed, and B not")
+        has_vectors = self.factors.alpha == "vector"
+        supported(not has_vectors or (to_bytes and self.factors.beta == "host"), "alpha cannot be a vector here")

@@ -1,0 +1,177 @@
+"""The library, its handle, and what its calls share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Generic, TypeVar
+
+import numpy as np
+
+from vgpu.device.status import DeviceError, Status, require
+from vgpu.errors import Unsupported
+from vgpu.libraries.operands import Array, Computation, host_scalar
+from vgpu.libraries.versions import nvidia_library
+from vgpu.maths.elements import Values, widened
+from vgpu.server.accepted import Choice
+from vgpu.server.handles import Handles, find_stream
+from vgpu.server.thread import Thread
+from vgpu.server.types import Out, Pointer, Size, Text, handle
+
+T = TypeVar("T")
+
+RELEASE = (9, 20, 0)
+# Each thousand is a kind of failure, and the numbers after it are its details.
+_KINDS = {
+    2000: ("BAD_PARAM", "- NULL_POINTER MISALIGNED_POINTER NOT_FINALIZED OUT_OF_BOUND SIZE_INSUFFICIENT "
+           "STREAM_MISMATCH SHAPE_MISMATCH DUPLICATED_ENTRIES ATTRIBUTE_TYPE CUDA_GRAPH_MISMATCH DESCRIPTOR_TYPE"),
+    3000: ("NOT_SUPPORTED", "GRAPH_PATTERN SHAPE DATA_TYPE LAYOUT INCOMPATIBLE_CUDA_DRIVER INCOMPATIBLE_CUDART "
+           "ARCH_MISMATCH RUNTIME_PREREQUISITE_MISSING SUBLIBRARY_UNAVAILABLE SHARED_MEMORY_INSUFFICIENT PADDING "
+           "BAD_LAUNCH_PARAM CUDA_GRAPH_NATIVE_API"),
+    4000: ("INTERNAL_ERROR", "COMPILATION_FAILED UNEXPECTED_VALUE HOST_ALLOCATION_FAILED DEVICE_ALLOCATION_FAILED "
+           "BAD_LAUNCH_PARAM TEXTURE_CREATION_FAILED"),
+    5000: ("EXECUTION_FAILED", "CUDA_DRIVER CUBLAS CUDART CURAND"),
+}  # fmt: skip
+_OTHERS = (
+    "NOT_INITIALIZED SUBLIBRARY_VERSION_MISMATCH SERIALIZATION_VERSION_MISMATCH DEPRECATED LICENSE_ERROR "
+    "RUNTIME_IN_PROGRESS RUNTIME_FP_OVERFLOW SUBLIBRARY_LOADING_FAILED"
+)
+_STATUSES = {
+    0: "SUCCESS",
+    **dict(enumerate(_OTHERS.split(), 1001)),
+    **{
+        number: f"{kind}_{detail}".rstrip("_")
+        for first, (kind, details) in _KINDS.items()
+        for number, detail in enumerate(["", *details.split()], first)
+    },
+    2001: "INVALID_VALUE",
+}
+_RESULTS = {
+    Status.NO_DEVICE: 1001,
+    Status.INVALID_VALUE: 2000,
+    Status.INVALID_HANDLE: 2000,
+    Status.NOT_SUPPORTED: 3000,
+    Status.UNKNOWN: 4000,
+}
+
+cudnn = nvidia_library("cuDNN", {9: RELEASE}, lambda status: _RESULTS.get(status, 5000), "names.txt")
+
+
+class Descriptors(Generic[T]):
+    """One kind of descriptor, with the calls that make and destroy it. It holds `initial` until the program sets it."""
+
+    def __init__(self, name: str, initial: T | None = None) -> None:
+        self._handles: Handles[T | None] = Handles(f"{name.lower()} descriptor")
+
+        @cudnn.entry(f"cudnnCreate{name}Descriptor")
+        def create(thread: Thread, made: Out[Pointer]) -> None:
+            made.set(self._handles.add(initial))
+
+        @cudnn.entry(f"cudnnDestroy{name}Descriptor")
+        def destroy(thread: Thread, value: Pointer) -> None:
+            if value:
+                self._handles.remove(value)
+
+    def set(self, value: int, item: T) -> None:
+        self._handles.get(value)
+        self._handles.objects[value] = item
+
+    def find(self, thread: Thread, value: int) -> T:
+        item = self._handles.get(value)
+        if item is None:
+            raise DeviceError(Status.INVALID_VALUE, "a descriptor has not been set")
+        return item
+
+
+class Session:
+    stream = 0
+
+
+sessions: Handles[Session] = Handles("cuDNN handle")
+Handle = Annotated[Session, handle(sessions.find)]
+KeepsNans = Annotated[bool, Choice("NaN mode", {0: False, 1: True})]
+
+
+def at(tensor: Array, address: int) -> Array:
+    require(address, "a tensor's pointer is null")
+    if tensor.dtype.kind in "iu":
+        raise Unsupported("tensors of integers are not supported; floating-point types of 16 bits or more are")
+    return tensor._replace(address=address)
+
+
+def tell(places: Iterable[Out[Any]], values: Iterable[float]) -> None:
+    for place, value in zip(places, values, strict=True):
+        place.set(value)
+
+
+def scalar_for(thread: Thread, address: int, tensor: Array) -> Values:
+    """A double for a tensor of doubles, and a float for any other."""
+    value: Values = host_scalar(thread, address, np.dtype("f8" if tensor.dtype.itemsize == 8 else "f4"))
+    return value
+
+
+class Blend:
+    """The factors of `output = alpha * result + beta * output`."""
+
+    def __init__(self, thread: Thread, alpha: int, beta: int, tensor: Array) -> None:
+        self.alpha, self.beta = scalar_for(thread, alpha, tensor), scalar_for(thread, beta, tensor)
+
+    def store(self, output: Values, result: Values) -> None:
+        output[...] = self.alpha * result + self.beta * widened(output) if self.beta else self.alpha * result
+
+
+def submit(thread: Thread, session: Session, function: Callable[..., None], *operands: Any) -> None:
+    Computation(thread.site, function, operands).start(find_stream(thread, session.stream))
+
+
+def compute(
+    thread: Thread,
+    session: Session,
+    alpha: int,
+    beta: int,
+    output: Array,
+    function: Callable[..., Values],
+    *inputs: Array,
+) -> None:
+    """For the calls with one result."""
+    blend = Blend(thread, alpha, beta, output)
+    submit(
+        thread, session, lambda out, *given: blend.store(out, function(*map(widened, given))), output.output, *inputs
+    )
+
+
+@cudnn.entry
+def cudnnGetVersion(thread: Thread) -> Size:
+    return RELEASE[0] * 10000 + RELEASE[1] * 100 + RELEASE[2]
+
+
+@cudnn.entry
+def cudnnGetCudartVersion(thread: Thread) -> Size:
+    return thread.session.settings.cuda_version_number
+
+
+@cudnn.entry
+def cudnnGetErrorString(
+    thread: Thread, status: Annotated[str, Choice("status", {**_STATUSES, -1: ""}, otherwise=-1)]
+) -> Text:
+    return f"CUDNN_STATUS_{status}" if status else "CUDNN_UNKNOWN_STATUS"
+
+
+@cudnn.entry
+def cudnnCreate(thread: Thread, made: Out[Pointer]) -> None:
+    thread.context.check()
+    made.set(sessions.add(Session()))
+
+
+@cudnn.entry
+def cudnnDestroy(thread: Thread, value: Pointer) -> None:
+    sessions.remove(value)
+
+
+@cudnn.entry
+def cudnnSetStream(thread: Thread, session: Handle, stream: Pointer) -> None:
+    session.stream = stream
+
+
+@cudnn.entry
+def cudnnGetStream(thread: Thread, session: Handle, stream: Out[Pointer]) -> None:
+    stream.set(session.stream)

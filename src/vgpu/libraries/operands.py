@@ -1,0 +1,180 @@
+"""A library call's arrays, and its computation as one item of a stream."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vgpu.device.host import CallSite, Span
+from vgpu.device.memory.address_space import view
+from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.work.streams import Stream, Touch, Work
+from vgpu.maths.elements import COMPLEX_BYTES, Dtype, Values, widened
+from vgpu.server.thread import Thread
+
+POINTER = np.dtype("u8")
+_MOST_PIECES = 1 << 14
+
+
+class Array(NamedTuple):
+    """Device memory, which is looked up only when the computation runs: a graph may not have allocated it yet."""
+
+    address: int
+    dtype: Dtype
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()  # in elements
+    written: bool = False
+    conjugated: bool = False
+    on_host: bool = False  # a result that the program gets before the call returns
+
+    @property
+    def output(self) -> Array:
+        return self._replace(written=True)
+
+    @property
+    def transposed(self) -> Array:
+        *batch, rows, columns = self.shape
+        *steps, down, across = self.strides
+        return self._replace(shape=(*batch, columns, rows), strides=(*steps, across, down))
+
+    def under(self, operation: str) -> Array:
+        """N, T or C, as BLAS has them."""
+        return self if operation == "N" else self.transposed._replace(conjugated=operation == "C")
+
+    def repeated(self, count: int, stride: int) -> Array:
+        require(count >= 0, "the batch count is negative")
+        return self._replace(shape=(count, *self.shape), strides=(stride, *self.strides))
+
+    def pieces(self) -> list[Span]:
+        """Its stretches of neighbouring elements, or none if there are very many."""
+        size, starts = self.dtype.itemsize, [self.address]
+        for stride, length in sorted(zip(self.strides, self.shape, strict=True)):
+            step = stride * self.dtype.itemsize
+            if step == size:
+                size *= length
+            elif step and len(starts) * length > _MOST_PIECES:
+                return []
+            elif step:
+                starts = [start + index * step for index in range(length) for start in starts]
+        return [(start, size) for start in starts]
+
+
+class Pointed(NamedTuple):
+    """A batch whose `array.address` is that of a device array of pointers. It resolves to a list."""
+
+    array: Array
+    length: int
+    offset: int = 0  # in bytes, from each pointer to its array's first element
+
+
+class Built(NamedTuple):
+    """Resolves to what a function makes of some operands: a sparse matrix from its three arrays, say."""
+
+    make: Callable[..., Any]
+    operands: tuple[Any, ...]
+
+
+class Scaled(NamedTuple):
+    """An operand that is not read, and need not exist, if its factor is 0. It then resolves to None."""
+
+    factor: Any
+    operand: Any
+
+
+def vector(address: int, dtype: Dtype, length: int, step: int = 1) -> Array:
+    """With a negative step, BLAS starts at the far end."""
+    length = max(length, 0)
+    return Array(address + min(step, 0) * (1 - length) * dtype.itemsize, dtype, (length,), (step,))
+
+
+def matrix(address: int, dtype: Dtype, rows: int, columns: int, leading: int, operation: str = "N") -> Array:
+    """Stored by columns. It has this shape once the operation is applied."""
+    if operation != "N":
+        rows, columns = columns, rows
+    require(rows >= 0 and columns >= 0, "a dimension is negative")
+    require(leading >= max(rows, 1), f"a leading dimension is {leading}, but the matrix has {rows} rows")
+    return Array(address, dtype, (rows, columns), (1, leading)).under(operation)
+
+
+def host_scalar(thread: Thread, address: int, dtype: Dtype) -> Any:
+    require(address, "a scalar's pointer is null")
+    return np.frombuffer(thread.client.read(address, dtype.itemsize), dtype).reshape(())
+
+
+class Computation(Work):
+    """Calls a function with each `Array` among its operands as a NumPy array. Others pass as they are.
+
+    Only an array that is marked as `output` can be written.
+    """
+
+    __slots__ = ("_found", "_written", "function", "operands")
+
+    def __init__(self, site: CallSite, function: Callable[..., object], operands: Sequence[Any]) -> None:
+        super().__init__(site)
+        self.function = function
+        self.operands = operands
+        self._written: list[Span] = []
+        self._found: list[tuple[Array, int]] = []  # each with what leads from its addresses to ours
+
+    def writes(self) -> Sequence[Span]:
+        return self._written
+
+    def touches(self) -> Iterator[Touch]:
+        for array, delta in self._found:
+            yield from (Touch(start, start + delta, size, array.written) for start, size in array.pieces())
+
+    def start(self, stream: Stream, wait: bool = False) -> None:
+        if not wait and not any(isinstance(each, Array) and each.on_host for each in self.operands):
+            stream.wait_for_room()
+            stream.submit(self)
+        elif stream.capture:
+            stream.capture.refuse("a call that gives its result to the host cannot be captured")
+        else:
+            stream.perform(self)
+
+    def run(self, stream: Stream) -> None:
+        self._written, self._found = [], []
+        values = [self._resolve(stream, operand) for operand in self.operands]
+        with np.errstate(all="ignore"):
+            self.function(*values)
+        for operand, value in zip(self.operands, values, strict=True):
+            if isinstance(operand, Array) and operand.on_host:
+                stream.context.system.host.write(operand.address, value.tobytes())
+
+    def _resolve(self, stream: Stream, operand: Any) -> Any:
+        if isinstance(operand, Built):
+            return operand.make(*(self._resolve(stream, each) for each in operand.operands))
+        if isinstance(operand, Scaled):
+            return self._resolve(stream, operand.operand) if np.any(self._resolve(stream, operand.factor)) else None
+        if isinstance(operand, Pointed):
+            if 0 in operand.array.shape:  # PyTorch then passes no pointers
+                return [self._view(stream, operand.array)] * operand.length
+            addresses = self._view(stream, vector(operand.array.address, POINTER, operand.length))
+            starts = (int(each) + operand.offset for each in addresses)
+            return [self._view(stream, operand.array._replace(address=start)) for start in starts]
+        return self._view(stream, operand) if isinstance(operand, Array) else operand
+
+    def _view(self, stream: Stream, array: Array) -> Values:
+        if array.on_host or 0 in array.shape:
+            return np.zeros(array.shape, array.dtype)
+        strides = [stride * array.dtype.itemsize for stride in array.strides]
+        reaches = [(length - 1) * stride for length, stride in zip(array.shape, strides, strict=True)]
+        before = -sum(reach for reach in reaches if reach < 0)
+        size = sum(map(abs, reaches)) + array.dtype.itemsize
+        system, start = stream.context.system, array.address - before
+        local = system.memory.locate(start, size)
+        if not local:
+            from vgpu.device.diagnostics import explain_bad_range
+
+            explain_bad_range(system, self.site, start, size, "write" if array.written else "read")
+            raise DeviceError(Status.ILLEGAL_ADDRESS, "an operand is not inside an allocation")
+        self._found.append((array, local - start))
+        if array.written:
+            self._written.append((local, size))
+        values = np.ndarray(array.shape, array.dtype, view(local, size), before, strides)
+        if array.conjugated and (array.dtype.kind == "c" or array.dtype == COMPLEX_BYTES):
+            values = widened(values).conj()
+        values.flags.writeable = array.written  # so that no write can go unmarked, and unseen by the checks
+        return values

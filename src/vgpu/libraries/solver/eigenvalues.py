@@ -1,0 +1,207 @@
+"""Eigenvalues. A vector's sign or phase may differ from the card's."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+
+from vgpu.device.status import Status, require
+from vgpu.libraries.calls import Call
+from vgpu.libraries.operands import matrix, vector
+from vgpu.libraries.solver.library import (
+    WRONG_TYPES,
+    DataType,
+    Fill,
+    Job,
+    alike,
+    by_kind,
+    check,
+    holds,
+    infos,
+    refuse_unless,
+    require_sizes,
+    routine,
+    spoil,
+    stacked,
+    tell,
+)  # fmt: skip
+from vgpu.libraries.solver.options import OptionsHandle, Runner
+from vgpu.maths import jacobi
+from vgpu.maths.blas import mirrored, triangle
+from vgpu.maths.elements import Dtype, Values, real_of
+from vgpu.maths.lapack import lapack
+from vgpu.server.accepted import Choice
+from vgpu.server.types import Int, Long, Pointer, Size
+
+Wanted = Annotated[bool, Choice("job", {0: False, 1: True}, otherwise=0)]
+
+
+def _stored(square: Values, fill: str) -> Values:
+    return triangle(np.ones(square.shape, bool), fill)
+
+
+def _direct(job: str, fill: str, square: Values, values: Values) -> tuple[Values, int]:
+    """Gives the vectors and the status. A card reports a NaN, but not an infinity."""
+    given = square[_stored(square, fill)]
+    if not np.isfinite(given).all():
+        spoil(values)
+        return np.full_like(square, np.nan), int(len(square) > 1 and np.isnan(given).any())
+    solve = lapack("heevd" if square.dtype.kind == "c" else "syevd", square)
+    values[...], vectors, status = solve(square, compute_v=int(job == "V"), lower=int(fill == "L"))
+    return vectors, status
+
+
+def _iterated(
+    job: str, fill: str, square: Values, values: Values, runner: Runner, sorts: bool, batched: bool
+) -> tuple[Values, int]:
+    if not np.isfinite(square[_stored(square, fill)]).all():
+        return _direct(job, fill, square, values)[0], 0 if batched else len(square) + 1
+    outcome = runner(mirrored(square, fill, hermitian=True))
+    if not outcome:
+        return _direct(job, fill, square, values)
+    order = np.argsort(outcome.values, kind="stable") if sorts else slice(None)
+    values[...] = outcome.values[order]
+    return outcome.left[:, order], len(square) + 1 if outcome.failed else 0
+
+
+def _symmetric(
+    call: Call, job: str, fill: str, n: int, kind: Dtype, a: int, lda: int, values: int, info: int, batch: int = 1,
+    method: Callable[..., tuple[Values, int]] = _direct, destroys: bool = True,
+) -> None:  # fmt: skip
+    def solve_one(square: Values, found: Values) -> int:
+        vectors, status = method(job, fill, square, found)
+        if job == "V":
+            square[...] = vectors
+        elif destroys:
+            spoil(square, _stored(square, fill))
+        return status
+
+    def solve(squares: Values, found: Values, statuses: Values) -> None:
+        statuses[...] = [solve_one(*each) for each in zip(squares, found, strict=True)][: len(statuses)]
+
+    operands = matrix(a, kind, n, n, lda), vector(values, real_of(kind), n)
+    if n:
+        call.compute(solve, *(stacked(operand, batch) for operand in operands), infos(info, batch))
+    else:
+        tell(call, info, 0)
+
+
+def _valid(job: str, fill: str, n: int, lda: int) -> dict[int, object]:
+    return {1: job, 2: fill, 3: n >= 0, 5: holds(lda, n)}
+
+
+def _require_size(n: int) -> None:
+    require_sizes(n)
+
+
+def _fit(kind: Dtype, value_kind: Dtype, compute: Dtype) -> bool:
+    return alike(kind, compute) and value_kind == real_of(kind)
+
+
+def _require_types(kind: Dtype, value_kind: Dtype, compute: Dtype) -> None:
+    require(_fit(kind, value_kind, compute), WRONG_TYPES)
+
+
+@routine("XsyevBatched", "options job fill n kind a lda value_kind values compute * batch", _require_types)
+def syev_batched_typed(
+    call: Call, options: Pointer, job: Job, fill: Fill, n: Long, kind: DataType, a: Pointer, lda: Long,
+    value_kind: DataType, values: Pointer, compute: DataType, work: Pointer, work_size: Size, host_work: Pointer,
+    host_size: Size, info: Pointer, batch: Long,
+) -> None:  # fmt: skip
+    refuse_unless(call, info, _fit(kind, value_kind, compute), WRONG_TYPES)
+    check(call, info, {2: job, 3: fill, 4: n >= 0, 7: holds(lda, n), 16: batch >= 0})
+    _symmetric(call, job, fill, n, kind, a, lda, values, info, batch)
+
+
+@routine("Xsyevd", "options job fill n kind a lda value_kind values compute *", _require_types)
+def syevd_typed(
+    call: Call, options: Pointer, job: Job, fill: Fill, n: Long, kind: DataType, a: Pointer, lda: Long,
+    value_kind: DataType, values: Pointer, compute: DataType, work: Pointer, work_size: Size, host_work: Pointer,
+    host_size: Size, info: Pointer,
+) -> None:  # fmt: skip
+    syev_batched_typed(call, options, job, fill, n, kind, a, lda, value_kind, values, compute, 0, 0, 0, 0, info, 1)
+
+
+@routine(by_kind("syevd", "heevd"), "job fill n a lda values *", _require_size)
+def syevd(
+    call: Call, job: Job, fill: Fill, n: Int, a: Pointer, lda: Int, values: Pointer, work: Pointer, work_size: Int,
+    info: Pointer,
+) -> None:  # fmt: skip
+    check(call, info, _valid(job, fill, n, lda))
+    _symmetric(call, job, fill, n, call.dtype, a, lda, values, info)
+
+
+@routine(by_kind("syevj", "heevj"), "job fill n a lda values * options", _require_size)
+def syevj(
+    call: Call, job: Job, fill: Fill, n: Int, a: Pointer, lda: Int, values: Pointer, work: Pointer, work_size: Int,
+    info: Pointer, options: OptionsHandle,
+) -> None:  # fmt: skip
+    check(call, info, _valid(job, fill, n, lda))
+    runner = options.runner(jacobi.eigen, call.dtype, batched=False, stalls=True)
+    method = partial(_iterated, runner=runner, sorts=True, batched=False)
+    _symmetric(call, job, fill, n, call.dtype, a, lda, values, info, 1, method)
+
+
+@routine(
+    by_kind("syevjBatched", "heevjBatched"),
+    "job fill n a lda values * options batch",
+    lambda n, batch: require_sizes(n, batch),
+)
+def syevj_batched(
+    call: Call, job: Job, fill: Fill, n: Int, a: Pointer, lda: Int, values: Pointer, work: Pointer, work_size: Int,
+    info: Pointer, options: OptionsHandle, batch: Int,
+) -> None:  # fmt: skip
+    check(call, info, _valid(job, fill, n, lda))
+    runner = options.runner(jacobi.eigen, call.dtype, batched=True)
+    method = partial(_iterated, runner=runner, sorts=options.sorts, batched=True)
+    if n and batch > 0:
+        _symmetric(call, job, fill, n, call.dtype, a, lda, values, info, batch, method, destroys=False)
+
+
+def _general(a: Values, values: Values, vectors: Values | None, status: Values) -> None:
+    """Real `values` hold the real parts, then the imaginary ones. A real matrix has LAPACK's packed vectors."""
+    if not np.isfinite(a).all():
+        status[...] = len(a)
+        return
+    worked_on, solve = np.array(a, order="F"), lapack("geev", a)
+    *parts, _, found, status[...] = solve(worked_on, compute_vl=0, compute_vr=int(vectors is not None), overwrite_a=1)
+    a[...] = worked_on  # the manual says only that it is overwritten
+    values[...] = np.concatenate(parts) if len(values) == len(a) * len(parts) else parts[0] + 1j * parts[1]
+    if vectors is not None:
+        vectors[...] = found
+
+
+def _require_general(
+    with_left: bool, with_right: bool, kind: Dtype, value_kind: Dtype, right_kind: Dtype, compute: Dtype
+) -> None:
+    parts = real_of(value_kind) if kind.kind == "f" else value_kind
+    require(alike(kind, parts, compute, right_kind if with_right else kind), WRONG_TYPES)
+    require(not with_left, "cuSOLVER computes no left eigenvectors", Status.UNKNOWN)
+
+
+def _check_general_size(
+    with_left: bool, with_right: bool, kind: Dtype, value_kind: Dtype, right_kind: Dtype, compute: Dtype, n: int,
+    lda: int, ldr: int,
+) -> None:  # fmt: skip
+    _require_general(with_left, with_right, kind, value_kind, right_kind, compute)
+    require(n >= 0 and holds(lda, n) and holds(ldr, n * with_right), "the size or a leading dimension is not valid")
+
+
+@routine(
+    "Xgeev",
+    "options with_left with_right n kind a lda value_kind values left_kind left ldl right_kind right ldr compute *",
+    _check_general_size,
+)
+def geev_typed(
+    call: Call, options: Pointer, with_left: Wanted, with_right: Wanted, n: Long, kind: DataType, a: Pointer, lda: Long,
+    value_kind: DataType, values: Pointer, left_kind: DataType, left: Pointer, ldl: Long, right_kind: DataType,
+    right: Pointer, ldr: Long, compute: DataType, work: Pointer, work_size: Size, host_work: Pointer, host_size: Size,
+    info: Pointer,
+) -> None:  # fmt: skip
+    _require_general(with_left, with_right, kind, value_kind, right_kind, compute)
+    valid = n > 0 and holds(lda, n) and holds(ldr, n * with_right)
+    require(valid, "the matrix is empty, or a leading dimension is too small", Status.UNKNOWN)
+    found = vector(values, value_kind, n if value_kind.kind == "c" else 2 * n).output
+    vectors = matrix(right, kind, n, n, ldr).output if with_right else None
+    call.compute(_general, matrix(a, kind, n, n, lda).output, found, vectors, infos(info))

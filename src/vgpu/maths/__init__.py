@@ -1,0 +1,1 @@
+"""Mathematics on NumPy arrays. It knows nothing of handles, threads or devices."""

@@ -1,0 +1,1 @@
+"""Random and quasi-random numbers, in the sequences that a card makes."""

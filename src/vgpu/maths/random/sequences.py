@@ -1,0 +1,192 @@
+"""The card's pseudo-random sequences. A generator is many streams, which take turns to fill the output."""
+
+from __future__ import annotations
+
+import abc
+import functools
+
+import numpy as np
+
+from vgpu.maths.elements import Values
+from vgpu.maths.random.distributions import OF_FULL_WORDS, OF_RESIDUES, Distribution
+
+_WORD = 0xFFFFFFFF
+
+
+class Streams(abc.ABC):
+    width = 1  # places in the output that a stream's turn stands for
+    uniform = OF_FULL_WORDS
+
+    def __init__(self, count: int, seed: int, offset: int) -> None:
+        self.count = count
+        self._place = offset % (self.count * self.width)
+
+    @abc.abstractmethod
+    def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
+        """The next words of a range of streams, a row for each."""
+
+    def fill(self, distribution: Distribution, target: Values) -> None:
+        per_place = distribution.outputs if self.width == 1 else 1
+        words = distribution.words * max(self.width // distribution.outputs, 1)
+        done = 0
+        while done < len(target):
+            first, skipped = divmod(self._place, self.width)
+            places = min((len(target) - done) // per_place, self.count * self.width - self._place)
+            end = (self._place + places) // self.width
+            # A turn that is not used up is taken again by the next call.
+            if whole := end > first:
+                places = end * self.width - self._place
+            drawn = self.draw(first, max(end, first + 1), words, advance=whole)
+            values = distribution.make(drawn.reshape(-1, distribution.words)).reshape(-1)
+            target[done : done + places * per_place] = values[skipped : skipped + places * per_place]
+            done += places * per_place
+            self._place = (self._place + places) % (self.count * self.width)
+
+    def _starts(self, offset: int) -> tuple[int, int]:
+        """How many turns the offset gives every stream, and how many streams have had one more."""
+        return divmod(offset // self.width, self.count)
+
+
+def _xorshift(state: Values) -> Values:
+    """One step of Marsaglia's generator, for a column of five words in each stream."""
+    t = state[0] ^ state[0] >> 2
+    return np.vstack([state[1:], state[4] ^ state[4] << 4 ^ t ^ t << 1])
+
+
+def _apply(images: Values, states: Values) -> Values:
+    """A linear map over GF(2), given as what it makes of each of a state's 160 bits."""
+    result = np.zeros_like(states)
+    for bit in range(160):
+        result ^= images[:, bit : bit + 1] * (states[bit // 32] >> bit % 32 & 1)
+    return result
+
+
+@functools.cache
+def _leap(power: int) -> Values:
+    """The map that takes 2**power steps."""
+    if power:
+        return _apply(_leap(power - 1), _leap(power - 1))
+    units = np.zeros((5, 160), np.uint32)
+    for bit in range(160):
+        units[bit // 32, bit] = 1 << bit % 32
+    return _xorshift(units)
+
+
+def _seeded(seeds: Values) -> tuple[Values, Values]:
+    """XORWOW's state and Weyl number for each seed."""
+    low = (seeds.astype(np.uint32) ^ 0xAAD26B49) * 1099087573
+    high = ((seeds >> 32).astype(np.uint32) ^ 0xF7DCEFDD) * 2591861531
+    words = [123456789 + low, 362436069 ^ low, 521288629 + high, 88675123 ^ high, 5783321 + low]
+    return np.array(words), 6615241 + low + high
+
+
+@functools.lru_cache(maxsize=4)
+def _spaced(count: int, seed: int) -> tuple[Values, Values]:
+    """Streams that start 2**67 steps apart."""
+    state, weyl = _seeded(np.array([seed], np.uint64))
+    for power in range(67, 67 + (count - 1).bit_length()):
+        state = np.hstack([state, _apply(_leap(power), state)])
+    return state[:, :count], weyl.repeat(count)
+
+
+class Xorwow(Streams):
+    _INCREMENT = 362437
+
+    def __init__(self, count: int, seed: int, offset: int) -> None:
+        super().__init__(count, seed, offset)
+        (state, weyl), (turns, ahead) = self._origins(seed), self._starts(offset)
+        if powers := [_leap(power) for power in range(turns.bit_length()) if turns >> power & 1]:
+            state = _apply(functools.reduce(_apply, powers), state)
+        self._state, self._weyl = state.copy(), weyl + np.uint32(turns * self._INCREMENT & _WORD)
+        self.draw(0, ahead, 1, advance=True)
+
+    def _origins(self, seed: int) -> tuple[Values, Values]:
+        return _spaced(self.count, seed)
+
+    def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
+        state, weyl = self._state[:, first:end], self._weyl[first:end]
+        drawn = np.empty((end - first, words), np.uint32)
+        for word in range(words):
+            state, weyl = _xorshift(state), weyl + np.uint32(self._INCREMENT)
+            drawn[:, word] = state[4] + weyl
+        if advance:
+            self._state[:, first:end], self._weyl[first:end] = state, weyl
+        return drawn
+
+
+class SeededXorwow(Xorwow):
+    """Each stream has a seed of its own."""
+
+    def _origins(self, seed: int) -> tuple[Values, Values]:
+        return _seeded(np.uint64(seed) + np.arange(self.count, dtype=np.uint64) * 3133713)
+
+
+class Philox(Streams):
+    """Philox4x32-10, by Salmon and others. A block's counter is its position, then its stream."""
+
+    width = 4
+
+    def __init__(self, count: int, seed: int, offset: int) -> None:
+        super().__init__(count, seed, offset)
+        self._seed = seed
+        turns, ahead = self._starts(offset)
+        self._positions = np.full(self.count, turns, np.uint64)
+        self._positions[:ahead] += np.uint64(1)
+
+    def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
+        positions: Values = self._positions[first:end, np.newaxis] + np.arange(words // 4, dtype=np.uint64)
+        a, b = positions & _WORD, positions >> 32
+        c, d = np.arange(first, end, dtype=np.uint64)[:, np.newaxis] + np.zeros_like(a), np.zeros_like(a)
+        for turn in range(10):
+            low_key, high_key = self._seed + turn * 0x9E3779B9 & _WORD, (self._seed >> 32) + turn * 0xBB67AE85 & _WORD
+            left, right = a * 0xD2511F53, c * 0xCD9E8D57
+            a, b, c, d = right >> 32 ^ b ^ low_key, right & _WORD, left >> 32 ^ d ^ high_key, left & _WORD
+        if advance:
+            self._positions[first:end] += np.uint64(words // 4)
+        return np.stack([a, b, c, d], axis=-1).astype(np.uint32).reshape(end - first, words)
+
+
+_MODULI = np.array([4294967087, 4294944443], np.uint64).reshape(2, 1, 1)
+
+
+def _times(matrices: Values, states: Values) -> Values:
+    """A product for each of MRG32k3a's two components, by its modulus."""
+    return sum(matrices[:, :, [row]] * states[:, [row]] % _MODULI for row in range(3)) % _MODULI
+
+
+@functools.cache
+def _stride(power: int) -> Values:
+    """The matrices that take 2**power steps."""
+    if power:
+        return _times(_stride(power - 1), _stride(power - 1))
+    steps = [[[0, 1, 0], [0, 0, 1], last] for last in ([-810728, 1403580, 0], [-1370589, 0, 527612])]
+    return (np.array(steps) % _MODULI.astype(np.int64)).astype(np.uint64)
+
+
+class Mrg32k3a(Streams):
+    """L'Ecuyer's combined generator. Streams start 2**76 steps apart."""
+
+    uniform = OF_RESIDUES
+
+    def __init__(self, count: int, seed: int, offset: int) -> None:
+        super().__init__(count, seed, offset)
+        low, high = (seed & _WORD ^ 0x55555555, seed >> 32 ^ 0xAAAAAAAA) if seed else (1, 1)
+        state = np.array([low, high] * 3, np.uint64).reshape(2, 3, 1) * 12345 % _MODULI
+        turns, ahead = self._starts(offset)
+        for power in range(turns.bit_length()):
+            state = _times(_stride(power), state) if turns >> power & 1 else state
+        for power in range(76, 76 + (count - 1).bit_length()):
+            state = np.dstack([state, _times(_stride(power), state[..., : count - state.shape[2]])])
+        self._state = state
+        self.draw(0, ahead, 1, advance=True)
+
+    def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
+        state, modulus = self._state[..., first:end], _MODULI[0, 0]
+        drawn = np.empty((end - first, words), np.uint32)
+        for word in range(words):
+            newest = _times(_stride(0)[:, 2:], state)
+            state = np.hstack([state[:, 1:], newest])
+            drawn[:, word] = (newest[0, 0] + modulus - newest[1, 0] - 1) % modulus + 1
+        if advance:
+            self._state[..., first:end] = state
+        return drawn
