@@ -34,3 +34,32 @@ def test_the_flags_choose_what_a_dot_file_shows(tmp_path, flags, shown):
     text = (tmp_path / "graph.dot").read_text()
     assert "FILL" in text
     assert ("with 5a" in text) == shown
+
+
+ATTRIBUTES = r"""
+#include <cstdio>
+#include <cuda.h>
+__global__ void empty() {}
+int main() {
+  CUkernel kernel;
+  CUfunction function;
+  cudaFree(0);
+  cudaGetKernel(&kernel, empty);
+  cuKernelGetFunction(&function, kernel);
+  const auto dynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  auto show = [&] {
+    int own, inherited;
+    cuFuncGetAttribute(&own, dynamic, function);
+    cuKernelGetAttribute(&inherited, dynamic, kernel, 0);
+    printf("%d %d %d\n", own, inherited, cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 80000, 0, 0, 0));
+  };
+  cuKernelSetAttribute(dynamic, 50000, kernel, 0), show();
+  cuFuncSetAttribute(function, dynamic, 100000), show();
+  cuKernelSetAttribute(dynamic, 60000, kernel, 0), show();
+}
+"""
+
+
+def test_a_function_inherits_its_kernels_attribute_until_it_has_its_own():
+    program = build(ATTRIBUTES, "-lcuda")
+    assert output_of(program).splitlines() == ["50000 50000 1", "100000 50000 0", "100000 60000 0"]

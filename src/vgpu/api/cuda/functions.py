@@ -10,6 +10,7 @@ from vgpu.api.cuda.choices import CLUSTER_POLICY, BankSize, CacheConfig
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.launches import configured_shape
 from vgpu.api.cuda.runtime import runtime
+from vgpu.device.limits import CachePreference
 from vgpu.device.status import Status, require
 from vgpu.device.work import kernels, occupancy
 from vgpu.device.work.kernels import Shape
@@ -78,6 +79,10 @@ def _set_cluster_policy(thread: Thread, function: Function, value: int) -> None:
     function.cluster_policy = CLUSTER_POLICY(thread, value)
 
 
+def set_cache_preference(thread: Thread, function: Function, value: int) -> None:
+    function.cache_preference = CachePreference(value)
+
+
 Set = Callable[[Thread, Function, int], None]
 _SETTERS: dict[int, Set] = {
     8: _set_dynamic_shared,
@@ -91,6 +96,15 @@ Setter = Annotated[Set, Choice("attribute that a kernel can be given", _SETTERS)
 
 def set_attribute(thread: Thread, function: FunctionHandle, setter: Setter, value: Int) -> None:
     setter(thread, function, value)
+    function.set_directly.add(setter)
+    thread.client.revoke_tickets()
+
+
+def set_on_library_kernel(thread: Thread, function: Function, setter: Set, value: int) -> None:
+    """What was set on the function itself stays, whether that came earlier or comes later."""
+    setter(thread, function.library_kernel, value)
+    if setter not in function.set_directly:
+        setter(thread, function, value)
     thread.client.revoke_tickets()
 
 
@@ -105,13 +119,12 @@ def cudaKernelSetAttributeForDevice(
     thread: Thread, kernel: Pointer, attribute: Setter, value: Int, gpu: Device
 ) -> None:
     thread.system.primaries[gpu].activate()
-    set_attribute(thread, function_in(thread, thread.system.primaries[gpu], kernel), attribute, value)
+    set_on_library_kernel(thread, function_in(thread, thread.system.primaries[gpu], kernel), attribute, value)
 
 
 @runtime.entry
 def cudaFuncSetCacheConfig(thread: Thread, function: FunctionHandle, preference: CacheConfig) -> None:
-    function.cache_preference = preference
-    thread.client.revoke_tickets()  # fewer blocks of a cooperative launch may fit
+    set_attribute(thread, function, set_cache_preference, preference)
 
 
 @runtime.entry

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -135,6 +135,12 @@ class Function:
         self.required_cluster: Dim3 = self.signature.required_cluster or (0, 0, 0)
         self.any_cluster_size = 0
         self.cluster_policy = 0
+        self.set_directly: set[Hashable] = set()  # the attributes that its library's kernel no longer decides
+
+    @cached_property
+    def library_kernel(self) -> Function:
+        """Holds the attributes that were set on the library's kernel, which this function inherits."""
+        return Function(self.module, self.name)
 
     @cached_property
     def known_resources(self) -> Resources | None:

@@ -102,18 +102,18 @@ def cuFuncGetAttribute(thread: Thread, value: Out[Int], attribute: Field, functi
 
 @driver.entry
 def cuKernelGetAttribute(thread: Thread, value: Out[Int], attribute: Field, kernel: Pointer, gpu: Device) -> None:
-    cuFuncGetAttribute(thread, value, attribute, function_in(thread, _context_on(thread, gpu), kernel))
+    cuFuncGetAttribute(thread, value, attribute, function_in(thread, _context_on(thread, gpu), kernel).library_kernel)
 
 
 @driver.entry
 def cuKernelSetAttribute(thread: Thread, attribute: Setter, value: Int, kernel: Pointer, gpu: Device) -> None:
     for context in {_context_on(thread, gpu), *(active for active in thread.system.contexts if active.gpu is gpu)}:
-        functions.set_attribute(thread, function_in(thread, context, kernel), attribute, value)
+        functions.set_on_library_kernel(thread, function_in(thread, context, kernel), attribute, value)
 
 
 @driver.entry
 def cuKernelSetCacheConfig(thread: Thread, kernel: Pointer, preference: CacheConfig, gpu: Device) -> None:
-    functions.cudaFuncSetCacheConfig(thread, function_in(thread, _context_on(thread, gpu), kernel), preference)
+    cuKernelSetAttribute(thread, functions.set_cache_preference, preference, kernel, gpu)
 
 
 @driver.entry
