@@ -10,7 +10,7 @@ from vgpu.api.cuda.launch_attributes import PRIORITY, StreamAttribute, clamped_p
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.status import require
 from vgpu.device.work.tasks import HostFunction
-from vgpu.server.accepted import Flags
+from vgpu.server.accepted import Choice, Flags
 from vgpu.server.handles import EventHandle, find_stream, streams
 from vgpu.server.launching import attributes_of_stream
 from vgpu.server.thread import Thread
@@ -19,6 +19,8 @@ from vgpu.server.types import Int, Out, Pointer, UInt, ULong
 NON_BLOCKING = 1
 
 StreamFlags = Annotated[int, Flags("stream flags", {NON_BLOCKING: "cudaStreamNonBlocking"})]
+# How the thread that runs host functions waits for the next one. That changes only how soon it starts.
+HostTaskSync = Annotated[str, Choice("synchronization mode", {0: "blocking", 1: "spinning"})]
 
 
 @runtime.entry
@@ -107,6 +109,13 @@ def cudaStreamCopyAttributes(thread: Thread, destination: LiveStream, source: Li
 def cudaLaunchHostFunc(thread: Thread, stream: LiveStream, function: Pointer, data: Pointer) -> None:
     require(function, "the function is null")
     stream.submit(HostFunction(thread.site, function, data))
+
+
+@runtime.entry
+def cudaLaunchHostFunc_v2(
+    thread: Thread, stream: LiveStream, function: Pointer, data: Pointer, _mode: HostTaskSync
+) -> None:
+    cudaLaunchHostFunc(thread, stream, function, data)
 
 
 @runtime.entry

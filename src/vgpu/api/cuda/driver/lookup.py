@@ -29,26 +29,26 @@ Streams = Annotated[
 Words = Annotated[tuple[str, ...], Choice("status", {**statuses("driver/statuses.txt"), -1: ()}, otherwise=-1)]
 
 
-class Variant(NamedTuple):
+class Form(NamedTuple):
     since: int
     per_thread: bool
     symbol: str
 
 
 @functools.cache
-def _variants() -> dict[str, list[Variant]]:
-    variants = defaultdict(list)
+def forms_by_name() -> dict[str, list[Form]]:
+    forms = defaultdict(list)
     with open(driver.names_file or "") as names:
         for symbol, name, since in _LISTED.findall(names.read()):
-            variants[name].append(Variant(int(since), symbol.endswith(PER_THREAD_SUFFIXES), symbol))
-    return dict(variants)
+            forms[name].append(Form(int(since), symbol.endswith(PER_THREAD_SUFFIXES), symbol))
+    return dict(forms)
 
 
 def _look_up(thread: Thread, name: str | None, version: int, flags: int) -> tuple[int, int]:
     """The function's address or 0, and the outcome."""
     require(name is not None, "the name is null")
     require(version <= thread.session.settings.cuda_version_number, "the version is newer than the driver")
-    known = _variants().get(name or "", [])
+    known = forms_by_name().get(name or "", [])
     per_thread = flags & PER_THREAD_STREAMS or (flags == DEFAULT_STREAMS and thread.binding.per_thread)
     fitting = [each for each in known if each.since <= version and (per_thread or not each.per_thread)]
     if fitting:

@@ -40,6 +40,16 @@ def read(thread: Thread, address: int) -> KernelWork:
     return work
 
 
+def require_own_context(thread: Thread, address: int) -> None:
+    """Where the driver's parameters name both a function and a context, the function must be that context's."""
+    key = thread.reference(abi.KernelParameters, address).get().func
+    _, named = struct.unpack("<2Q", thread.client.read(address + KERNEL_BYTES, 16))
+    if key and named:
+        context = context_or_current(thread, named)
+        owner = function_in(thread, context, key).module.context
+        require(owner is context, "the function was loaded into another context", Status.INVALID_CONTEXT)
+
+
 def _lend(thread: Thread, *words: int) -> int:
     return thread.client.allocate(struct.pack(f"<{len(words)}Q", *words)) if words else 0
 

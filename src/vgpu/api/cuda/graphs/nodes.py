@@ -15,7 +15,7 @@ from vgpu.api.cuda.graphs.handles import (
     with_edge_data,
     without_edge_data,
 )
-from vgpu.api.cuda.graphs.kernel_nodes import with_attributes_of
+from vgpu.api.cuda.graphs.kernel_nodes import require_own_context, with_attributes_of
 from vgpu.api.cuda.graphs.parameters import CODECS
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.graphs.executable import Executable
@@ -197,6 +197,32 @@ def add_any_plainly(
 @in_both("GraphNodeSetParams")
 def set_any(thread: Thread, node: NodeHandle, given: Pointer) -> None:
     _change_any(thread, node, given, None)
+
+
+def _check_kernel_context(thread: Thread, address: int) -> None:
+    """All that the forms of CUDA 13.4 add."""
+    if _type_at(thread, address) is NodeType.KERNEL:
+        require_own_context(thread, address + UNION_OFFSET)
+
+
+@driver.entry
+def cuGraphAddNode_v3(
+    thread: Thread,
+    created: Out[Pointer],
+    graph: GraphHandle,
+    listed: Ref[Pointer],
+    edges: Ref[ULong],
+    count: Size,
+    given: Pointer,
+) -> None:
+    _check_kernel_context(thread, given)
+    add_any(thread, created, graph, listed, edges, count, given)
+
+
+@driver.entry
+def cuGraphNodeSetParams_v2(thread: Thread, node: NodeHandle, given: Pointer) -> None:
+    _check_kernel_context(thread, given)
+    set_any(thread, node, given)
 
 
 @in_both("GraphExecNodeSetParams")
