@@ -1,4 +1,4 @@
-"""One simulated card, as one program sees it."""
+"""One simulated card, as one program sees it: its memory budget, its peers and its engine."""
 
 from __future__ import annotations
 

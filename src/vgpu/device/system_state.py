@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from vgpu.device.host import CallSite, Host
     from vgpu.device.host_symbols import HostSymbols
     from vgpu.device.memory.allocation import Primary
-    from vgpu.device.memory.allocations import MemoryObserver
+    from vgpu.device.memory.allocator import MemoryObserver
     from vgpu.device.memory.graph_memory import GraphMemory
     from vgpu.device.memory.registration import Registrations
     from vgpu.device.memory.virtual_memory import VirtualMemory

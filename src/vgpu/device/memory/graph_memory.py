@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from vgpu.device.gpu import Gpu
 from vgpu.device.host import CallSite
 from vgpu.device.memory.allocation import Allocation, Owner
-from vgpu.device.memory.allocations import Memory
+from vgpu.device.memory.allocator import Memory
 from vgpu.device.memory.kinds import Kind
 from vgpu.device.memory.pools import GROWTH_BYTES
 from vgpu.device.sizes import round_up

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from vgpu.device.gpu import Gpu
 from vgpu.device.host import CallSite
 from vgpu.device.memory.allocation import Allocation, Primary
-from vgpu.device.memory.allocations import Memory
+from vgpu.device.memory.allocator import Memory
 from vgpu.device.memory.kinds import Kind
 from vgpu.device.memory.pools import MemoryPool
 from vgpu.device.sizes import HUGE_PAGE

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from vgpu.device.memory.address_space import Backing
 from vgpu.device.memory.allocation import Allocation, Owner
-from vgpu.device.memory.allocations import Memory
+from vgpu.device.memory.allocator import Memory
 from vgpu.device.memory.kinds import Kind
 from vgpu.device.sizes import HUGE_PAGE
 from vgpu.device.status import DeviceError, NotDone, Status, require

@@ -1,4 +1,4 @@
-"""Queues of work. Each stream has a thread, so streams overlap with each other and with the host."""
+"""Queues of work, and the order between them. Each has a thread, so they overlap with each other and the host."""
 
 from __future__ import annotations
 
