@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, cast
 
 from vgpu.device.context_state import ContextState
 from vgpu.device.kernel_faults import AssertionFailed, BadHeapFree
@@ -23,16 +23,14 @@ HEAP_GRANULE = 16
 STANDARD_ERROR = 2
 
 
-@runtime_checkable
 class _HasSite(Protocol):
     @property
     def site(self) -> CallSite: ...
 
 
 def _launch_site(call: HostCall) -> CallSite:
-    origin = call.launch.origin
-    assert isinstance(origin, _HasSite)
-    return origin.site
+    """The engine carries a launch's origin without knowing its type."""
+    return cast(_HasSite, call.launch.origin).site
 
 
 def _vprintf(context: ContextState, call: HostCall) -> int:
