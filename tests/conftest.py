@@ -1,5 +1,8 @@
 import os
 
+import pytest
+from support.programs import SIMULATED, build
+
 from vgpu.ir.inspection import VERIFY_VARIABLE
 from vgpu.native import bounds
 
@@ -10,3 +13,8 @@ def pytest_configure(config):
         os.environ.setdefault(VERIFY_VARIABLE, "1")
         os.environ.setdefault(bounds.VARIABLE, "1")
     bounds.error_descriptor = os.dup(2)  # what pytest has captured is lost when the process stops
+
+
+@pytest.fixture(scope="session")
+def simulated():
+    return build(SIMULATED, "-g", "-lineinfo")

@@ -3,12 +3,9 @@ import errno
 import os
 import signal
 import struct
-from pathlib import Path
 
 import pytest
-from support.programs import build, output_of, run
-
-PROGRAMS = Path(__file__).parent / "programs"
+from support.programs import SIMULATED, build, output_of, run
 
 
 def test_a_card_larger_than_the_host_can_be_filled(simulated):
@@ -57,7 +54,7 @@ def test_visible_devices_are_renumbered(simulated):
 
 
 def test_null_stream_is_the_threads_own_when_built_so(simulated):
-    per_thread = build(PROGRAMS / "simulated.cu", "--default-stream", "per-thread", "-cudart", "shared")
+    per_thread = build(SIMULATED, "--default-stream", "per-thread", "-cudart", "shared")
     assert output_of(simulated, "null_stream") == "cudaStreamQuery(0): cudaErrorNotReady\n"
     assert output_of(per_thread, "null_stream") == "cudaStreamQuery(0): cudaSuccess\n"
 

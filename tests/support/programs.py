@@ -14,6 +14,7 @@ from vgpu.toolkit import nvcc_command
 
 BUILDS = Path(os.environ.get("VGPU_TEST_BUILDS") or Path(tempfile.gettempdir(), f"vgpu-test-builds-{os.geteuid()}"))
 VGPU = [sys.executable, "-m", "vgpu"]
+SIMULATED = Path(__file__).parents[1] / "api/programs/simulated.cu"  # scenarios that need no card's answers
 TARGET_FLAGS = ("-arch", "-gencode", "--gpu-architecture")
 
 

@@ -11,7 +11,7 @@ from vgpu.findings.demangle import demangle
 from vgpu.findings.finding import Finding, Frame, Location
 
 # That of the kernel of CUTLASS 4.2's example 70.
-SYMBOL = (Path(__file__).parent / "programs/cutlass_kernel_name.txt").read_text().strip()
+SYMBOL = (Path(__file__).parent / "cutlass_kernel_name.txt").read_text().strip()
 SHORT_NAME = "void cutlass::device_kernel<cutlass::gemm::kernel::GemmUniversal<...> >"
 ASKS_FOR_A_TABLE = """
 int cuGetExportTable(void**, const void*);

@@ -17,7 +17,7 @@ from vgpu.device import system
 from vgpu.findings.collector import Findings
 from vgpu.findings.journal import Journal, Writer
 
-SOURCE = Path(__file__).parent / "programs/unnoticed.cu"
+SOURCE = Path(__file__).parent / "unnoticed.cu"
 LINES = {text.split()[-1]: n for n, text in enumerate(SOURCE.read_text().splitlines(), 1) if "// LINE" in text}
 
 

@@ -1,12 +1,10 @@
 import json
-from pathlib import Path
 
 import pytest
-from support.programs import output_of, run
+from support.programs import SIMULATED, output_of, run
 
-SOURCE = Path(__file__).parent / "programs/simulated.cu"
 LINES = {
-    text.split()[-1]: number for number, text in enumerate(SOURCE.read_text().splitlines(), 1) if "// LINE" in text
+    text.split()[-1]: number for number, text in enumerate(SIMULATED.read_text().splitlines(), 1) if "// LINE" in text
 }
 
 
@@ -39,7 +37,7 @@ def reported(simulated, tmp_path):
 def test_fault_is_reported_at_its_lines(reported, scenario, kind, lines, words):
     result, (finding,) = reported(scenario)
     assert finding["kind"] == kind
-    named = {place["line"] for place in finding["locations"] if place["file"] == str(SOURCE)}
+    named = {place["line"] for place in finding["locations"] if place["file"] == str(SIMULATED)}
     assert {LINES[name] for name in lines} <= named
     assert words in result.stderr
     assert result.returncode == 66

@@ -1,0 +1,1 @@
+from support.machines import command  # noqa: F401
