@@ -145,7 +145,6 @@ class Trial:
         self.addresses = start + self.offsets
         self.values = np.frombuffer(rng.randbytes(size * gpu.width), np.uint8) * (rng.random() < 0.9)
         stamp, traits = random_probe(rng, place, writes)
-        self.is_plain = bool(traits & Trait.PLAIN)
         sizes = {"size": size, "alignment": size, "element": min(size, 8)}
         self.probe = gpu.set_probe(rng.random() < 0.95, stamp=stamp, traits=traits, space=self.space, **sizes)
         good = (lane for lane in lanes(shape.mask) if 0 <= shape.offsets[lane] <= SIZE - size)
@@ -208,6 +207,8 @@ class Trial:
     def compare_cells(self, before, cells, wanted):
         touched = self.bytes_of(self.good)
         assert (cells == before)[:, ~touched].all(), "a byte that was not touched has changed"
+        if self.writes and self.probe.stamp & STRENGTH:  # an idiom asks who has read a flag since, however long ago
+            assert (cells == wanted).all(), "a flag's accesses differ"
         # What lies before the horizon can race with nothing, and need not be cleared.
         at, horizon = np.flatnonzero(touched), self.gpu.horizon(self.strand, self.space) << TIME_SHIFT
         before, cells, wanted = (np.where(each[:, at] < horizon, 0, each[:, at]) for each in (before, cells, wanted))
@@ -295,6 +296,7 @@ BREAKS = [
     (obvious, "(AUTHOR | STRENGTH) == 0", "(_QUEUE_AND_LEASE | STRENGTH) == 0"),
     (obvious, "LAST - is_ordered(first, record, horizon)", "LAST - 1"),
     (one_cell, " or cell[LAST * stride] >= horizon", ""),
+    (one_cell, "if is_strong(record):", "if False:"),
     (one_cell, "lowest == highest and is_ordered", "is_ordered"),
     (one_cell, "highest - lowest + 1)", "1)"),
     (full_rows, " or not all_before(lasts, horizon, count=count)", ""),

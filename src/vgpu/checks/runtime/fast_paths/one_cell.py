@@ -24,6 +24,8 @@ def try_one_cell(cell: Ptr[I64], stride: int, record: int, horizon: int, *, writ
     if rarely(not replaces_first or cell[LAST * stride] >= horizon):
         return False
     cell[WRITE * stride], cell[FIRST * stride] = record, 0
+    if is_strong(record):
+        cell[LAST * stride] = 0  # `idioms.py` would take an old read for one of this flag's new value
     return True
 
 
