@@ -1,1 +1,0 @@
-from support.machines import clean_settings, command, serve  # noqa: F401
