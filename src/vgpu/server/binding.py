@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import struct
 
 from vgpu.server.library import Library, wire_order
-from vgpu.server.types import KERNEL_ARGUMENTS, Text, passed_as
+from vgpu.server.types import KERNEL_ARGUMENTS
 
 
 class Binding:
@@ -14,6 +15,8 @@ class Binding:
         module, key, self.name, version = description.split()
         importlib.import_module(module)
         self.entry = Library.entries_by_module[module, key]
+        function, variant = self.entry.function, self.entry.variant
+        self.function = functools.partial(function, **variant) if variant else function
         self.version = int(version)
         suffix = next((end for end in self.entry.library.per_thread_suffixes if self.name.endswith(end)), "")
         self.per_thread = bool(suffix)
@@ -25,7 +28,5 @@ class Binding:
         self.conversions = [(index, passed.convert) for index, passed in enumerate(parameters) if passed.convert]
         self.takes_tickets = any(passed is KERNEL_ARGUMENTS for passed in parameters)
         self.returns_status = result is None
-        self.returns_text = result is passed_as(Text)
-        self.is_programs_own = (
-            bool(self.entry.library.files) and not self.entry.deferred
-        )  # not the shim's or start-up code's
+        # Not a call of the shim's, or of the program's start-up code.
+        self.is_programs_own = bool(self.entry.library.files) and not self.entry.deferred

@@ -33,8 +33,8 @@ def _run(binding: Binding, thread: Thread, arguments: list[object]) -> tuple[int
     try:
         for index, convert in binding.conversions:
             arguments[index] = convert(thread, arguments[index])
-        value = binding.entry.function(thread, *arguments)
-        return thread.client.intern(value) if binding.returns_text and value is not None else value or 0, ""
+        value = binding.function(thread, *arguments)
+        return thread.client.intern(value) if isinstance(value, str) else value or 0, ""
     except Exception as error:
         status, reason = status_of(thread, error), str(error)
         for listener in list(thread.session.error_listeners.values()) if reason else ():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -10,7 +11,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints, overload
 from vgpu.device.status import Status
 from vgpu.server.types import KERNEL_ARGUMENTS, Passed, passed_as
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+EntryPoint = Callable[..., int | str | None]
+Function = TypeVar("Function", bound=EntryPoint)
 
 
 class Entry(NamedTuple):
@@ -18,13 +20,14 @@ class Entry(NamedTuple):
 
     library: Library
     module: str  # importing it declares the entry
-    function: Callable[..., Any]
+    function: EntryPoint
     names: tuple[str, ...]
     versions: Collection[int] | None = None
     traced: bool = False
     deferred: bool = False
     shortcut: str = ""
     clears_last_error: bool = False
+    variant: Mapping[str, object] | None = None
 
     @property
     def key(self) -> str:
@@ -35,7 +38,8 @@ class Entry(NamedTuple):
         """How the parameters after the thread are passed, and the result unless it is a status."""
         hints = get_type_hints(self.function, include_extras=True)
         result = hints.pop("return")
-        parameters = [passed_as(hint) for hint in list(hints.values())[1:]]
+        of_variants = inspect.getfullargspec(self.function).kwonlyargs
+        parameters = [passed_as(hint) for name, hint in list(hints.items())[1:] if name not in of_variants]
         return parameters, passed_as(result) if hasattr(result, "__metadata__") else None
 
 
@@ -75,6 +79,7 @@ class Library:
 
     declared: ClassVar[dict[str, Library]] = {}
     entries_by_module: ClassVar[dict[tuple[str, str], Entry]] = {}
+    _first_entries: ClassVar[dict[EntryPoint, Entry]] = {}
 
     def __init__(
         self,
@@ -119,9 +124,10 @@ class Library:
         deferred: bool = False,
         shortcut: str = "",
         clears_last_error: bool = False,
+        variant: Mapping[str, object] | None = None,
     ) -> Callable[[Function], Function]: ...
 
-    def entry(self, *names: Any, **options: Any) -> Any:
+    def entry(self, *names: Any, **options: Any) -> object:
         """Exports a function under `names`, or under its own.
 
         The function takes the calling `Thread` and then the C parameters. It returns None for success, an int for
@@ -131,18 +137,39 @@ class Library:
         `deferred` does not wait, and returns the first argument; the call is made when the device process is up.
         `shortcut` is a function in runtime.inc that gets the arguments first, and says whether it answered.
         `clears_last_error` makes its success the last error too, as a few of NVIDIA's calls do.
+        `variant` gives values to the function's keyword-only parameters, which are not C's. That is how names that
+        share a function differ: the function never asks by which name it was called.
         """
         if names and callable(names[0]):
             return self.entry()(names[0])
 
         def declare(function: Function) -> Function:
             entry = Entry(self, _importing_module(), function, names or (function.__name__,), **options)
-            if Library.entries_by_module.setdefault((entry.module, entry.key), entry) is not entry:
-                raise TypeError(f"{entry.module} declares {entry.key} twice")
-            self.entries.append(entry)
+            Library._first_entries.setdefault(function, entry)
+            self._add(entry)
             return function
 
         return declare
+
+    def share(self, function: EntryPoint, *names: str, variant: Mapping[str, object] | None = None) -> None:
+        """Exports another library's entry point, for a call with the same parameters and meaning."""
+        entry = Entry(self, _importing_module(), function, names, variant=variant)
+        if first := Library._first_entries.get(function):
+            entry = entry._replace(traced=first.traced, shortcut=first.shortcut)
+        self._add(entry)
+
+    def function_of(self, name: str, version: int | None = None) -> EntryPoint:
+        """For sharing an entry point that a factory made. The module that declares it must have been imported."""
+        version = version or max(self.files)
+        for entry in self.entries:
+            if name in entry.names and (entry.versions is None or version in entry.versions):
+                return entry.function
+        raise TypeError(f"no module imported so far declares {name}")
+
+    def _add(self, entry: Entry) -> None:
+        if Library.entries_by_module.setdefault((entry.module, entry.key), entry) is not entry:
+            raise TypeError(f"{entry.module} declares {entry.key} twice")
+        self.entries.append(entry)
 
 
 # Calls that the shim makes on its own account.

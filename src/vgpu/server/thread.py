@@ -60,7 +60,7 @@ class Thread:
 
     @property
     def on_nvidia(self) -> bool:
-        """HIP borrows CUDA's entry points, but not the refusals that only NVIDIA's cards are known to make."""
+        """HIP shares CUDA's entry points, but not the refusals that only NVIDIA's cards are known to make."""
         return self.binding.entry.library.vendor == "nvidia"
 
     @property

@@ -101,7 +101,6 @@ def _order_of(thread: Thread, given: CopyAttributes) -> Order:
     return ORDER(thread, given.srcAccessOrder)
 
 
-@driver.entry("cuMemcpyBatchAsync")
 @runtime.entry("cudaMemcpyBatchAsync", versions=(12,))
 def batch_with_index(
     thread: Thread, destinations: Ref[Pointer], sources: Ref[Pointer], sizes: Ref[Size], count: Size,
@@ -117,7 +116,6 @@ def batch_with_index(
             _submit(thread, Region(to), Region(source), Extent(size), order, stream)
 
 
-@driver.entry("cuMemcpyBatchAsync_v2")
 @runtime.entry("cudaMemcpyBatchAsync", versions=(13,))
 def batch(
     thread: Thread, destinations: Ref[Pointer], sources: Ref[Pointer], sizes: Ref[Size], count: Size,
@@ -147,7 +145,6 @@ def _box_copy(thread: Thread, given: BoxCopy) -> tuple[Region, Region, Extent, O
     return to, source, extent, order
 
 
-@driver.entry("cuMemcpy3DBatchAsync")
 @runtime.entry("cudaMemcpy3DBatchAsync", versions=(12,))
 def box_batch_with_index(
     thread: Thread, count: Size, copies: Ref[BoxCopy], failed: Ref[Size], flags: NoWideFlags, stream: StreamHandle
@@ -163,7 +160,12 @@ def box_batch_with_index(
         _submit(thread, *each, stream)
 
 
-@driver.entry("cuMemcpy3DBatchAsync_v2")
 @runtime.entry("cudaMemcpy3DBatchAsync", versions=(13,))
 def box_batch(thread: Thread, count: Size, copies: Ref[BoxCopy], flags: NoWideFlags, stream: StreamHandle) -> None:
     box_batch_with_index(thread, count, copies, thread.reference(Size, 0), flags, stream)
+
+
+driver.share(batch_with_index, "cuMemcpyBatchAsync")
+driver.share(batch, "cuMemcpyBatchAsync_v2")
+driver.share(box_batch_with_index, "cuMemcpy3DBatchAsync")
+driver.share(box_batch, "cuMemcpy3DBatchAsync_v2")

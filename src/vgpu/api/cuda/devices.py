@@ -115,12 +115,14 @@ def cudaGetDeviceFlags(thread: Thread, flags: Out[UInt]) -> None:
     flags.set(context.flags | (0 if just_reset else MAP_HOST))
 
 
-@runtime.entry("cudaGetDeviceProperties", "cudaGetDeviceProperties_v2")
-def get_properties(thread: Thread, properties: Pointer, gpu: Device) -> None:
+@runtime.entry("cudaGetDeviceProperties", versions=(11, 12), variant={"layout": 11})
+@runtime.entry("cudaGetDeviceProperties", versions=(13,))
+@runtime.entry("cudaGetDeviceProperties_v2")
+def get_properties(thread: Thread, properties: Pointer, gpu: Device, *, layout: int | None = None) -> None:
+    """`layout` is the version whose structure to fill, where that is not the library's own."""
     from vgpu.api.cuda.properties import device_properties
 
-    kept_for_11 = thread.version == 12 and not thread.binding.name.endswith("_v2")
-    thread.client.write(properties, bytes(device_properties(gpu, 11 if kept_for_11 else thread.version)))
+    thread.client.write(properties, bytes(device_properties(gpu, layout or thread.version)))
 
 
 @runtime.entry

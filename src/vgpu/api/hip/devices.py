@@ -6,7 +6,7 @@ from vgpu.api.cuda import devices
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device
 from vgpu.api.hip import properties
-from vgpu.api.hip.library import borrow, hip, version_of
+from vgpu.api.hip.library import hip, version_of
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.machine import identity
 from vgpu.server.accepted import Choice, numbers
@@ -18,15 +18,28 @@ PCIE, XGMI = 2, 4
 
 PeerAttribute = Annotated[int, Choice("peer attribute", numbers(range(4)))]
 
-borrow(
-    """
-    GetDeviceCount GetDevice SetDevice SetValidDevices ChooseDevice ChooseDeviceR0000=ChooseDevice
-    ChooseDeviceR0600=ChooseDevice SetDeviceFlags GetDeviceFlags DeviceGetPCIBusId DeviceGetByPCIBusId
-    DeviceSynchronize DeviceReset DeviceGetLimit DeviceSetLimit DeviceGetCacheConfig DeviceSetCacheConfig
-    DeviceGetSharedMemConfig DeviceSetSharedMemConfig DeviceCanAccessPeer DeviceEnablePeerAccess
-    DeviceDisablePeerAccess ProfilerStart ProfilerStop
-    """
-)
+hip.share(devices.cudaGetDeviceCount, "hipGetDeviceCount")
+hip.share(devices.cudaGetDevice, "hipGetDevice")
+hip.share(devices.cudaSetDevice, "hipSetDevice")
+hip.share(devices.cudaSetValidDevices, "hipSetValidDevices")
+hip.share(devices.cudaChooseDevice, "hipChooseDevice", "hipChooseDeviceR0000", "hipChooseDeviceR0600")
+hip.share(devices.cudaSetDeviceFlags, "hipSetDeviceFlags")
+hip.share(devices.cudaGetDeviceFlags, "hipGetDeviceFlags")
+hip.share(devices.cudaDeviceGetPCIBusId, "hipDeviceGetPCIBusId")
+hip.share(devices.cudaDeviceGetByPCIBusId, "hipDeviceGetByPCIBusId")
+hip.share(devices.cudaDeviceSynchronize, "hipDeviceSynchronize")
+hip.share(devices.cudaDeviceReset, "hipDeviceReset")
+hip.share(devices.cudaDeviceGetLimit, "hipDeviceGetLimit")
+hip.share(devices.cudaDeviceSetLimit, "hipDeviceSetLimit")
+hip.share(devices.cudaDeviceGetCacheConfig, "hipDeviceGetCacheConfig")
+hip.share(devices.cudaDeviceSetCacheConfig, "hipDeviceSetCacheConfig")
+hip.share(devices.cudaDeviceGetSharedMemConfig, "hipDeviceGetSharedMemConfig")
+hip.share(devices.cudaDeviceSetSharedMemConfig, "hipDeviceSetSharedMemConfig")
+hip.share(devices.cudaDeviceCanAccessPeer, "hipDeviceCanAccessPeer")
+hip.share(devices.cudaDeviceEnablePeerAccess, "hipDeviceEnablePeerAccess")
+hip.share(devices.cudaDeviceDisablePeerAccess, "hipDeviceDisablePeerAccess")
+hip.share(devices.cudaProfilerStart, "hipProfilerStart")
+hip.share(devices.cudaProfilerStop, "hipProfilerStop")
 
 
 @hip.entry
@@ -34,9 +47,10 @@ def hipInit(thread: Thread, _flags: NoFlags) -> None:
     thread.system.gpu(0)
 
 
-@hip.entry("hipGetDeviceProperties", "hipGetDevicePropertiesR0000", "hipGetDevicePropertiesR0600")
-def get_properties(thread: Thread, result: Pointer, gpu: Device) -> None:
-    thread.client.write(result, properties.device_properties(gpu, 6 if thread.binding.name.endswith("600") else 5))
+@hip.entry("hipGetDeviceProperties", "hipGetDevicePropertiesR0000", variant={"layout": 5})
+@hip.entry("hipGetDevicePropertiesR0600", variant={"layout": 6})
+def get_properties(thread: Thread, result: Pointer, gpu: Device, *, layout: int) -> None:
+    thread.client.write(result, properties.device_properties(gpu, layout))
 
 
 @hip.entry

@@ -5,7 +5,7 @@ from vgpu.api.cuda.choices import NoWideFlags
 from vgpu.api.cuda.driver import memory, stream_values, virtual_memory
 from vgpu.api.cuda.driver.abi import AllocationProperties
 from vgpu.api.cuda.driver.library import driver
-from vgpu.api.hip.library import borrow, hip, version_of
+from vgpu.api.hip.library import hip, version_of
 from vgpu.api.hip.memory import allocation_at, memory_type
 from vgpu.device.status import require
 from vgpu.errors import Unsupported
@@ -13,18 +13,33 @@ from vgpu.server.handles import StreamHandle
 from vgpu.server.thread import Thread
 from vgpu.server.types import Out, Pointer, Ref, Size, UInt, ULong
 
-borrow(
-    """
-    MemcpyHtoD=MemcpyHtoD_v2 MemcpyDtoH=MemcpyDtoH_v2 MemcpyDtoD=MemcpyDtoD_v2 MemcpyHtoDAsync=MemcpyHtoDAsync_v2
-    MemcpyDtoHAsync=MemcpyDtoHAsync_v2 MemcpyDtoDAsync=MemcpyDtoDAsync_v2 MemsetD8=MemsetD8_v2 MemsetD16=MemsetD16_v2
-    MemsetD32=MemsetD32_v2 MemsetD8Async MemsetD16Async MemsetD32Async MemGetAddressRange=MemGetAddressRange_v2
-    PointerSetAttribute MemAddressReserve MemAddressFree MemRelease MemRetainAllocationHandle MemMap MemUnmap
-    MemSetAccess MemGetAccess MemExportToShareableHandle MemImportFromShareableHandle
-    MemGetAllocationPropertiesFromHandle
-    StreamWriteValue32=StreamWriteValue32_v2 StreamWriteValue64=StreamWriteValue64_v2
-    """,
-    driver,
-)
+hip.share(driver.function_of("cuMemcpyHtoD_v2"), "hipMemcpyHtoD")
+hip.share(driver.function_of("cuMemcpyDtoH_v2"), "hipMemcpyDtoH")
+hip.share(driver.function_of("cuMemcpyDtoD_v2"), "hipMemcpyDtoD")
+hip.share(driver.function_of("cuMemcpyHtoDAsync_v2"), "hipMemcpyHtoDAsync")
+hip.share(driver.function_of("cuMemcpyDtoHAsync_v2"), "hipMemcpyDtoHAsync")
+hip.share(driver.function_of("cuMemcpyDtoDAsync_v2"), "hipMemcpyDtoDAsync")
+hip.share(driver.function_of("cuMemsetD8_v2"), "hipMemsetD8")
+hip.share(driver.function_of("cuMemsetD16_v2"), "hipMemsetD16")
+hip.share(driver.function_of("cuMemsetD32_v2"), "hipMemsetD32")
+hip.share(driver.function_of("cuMemsetD8Async"), "hipMemsetD8Async")
+hip.share(driver.function_of("cuMemsetD16Async"), "hipMemsetD16Async")
+hip.share(driver.function_of("cuMemsetD32Async"), "hipMemsetD32Async")
+hip.share(memory.cuMemGetAddressRange_v2, "hipMemGetAddressRange")
+hip.share(memory.cuPointerSetAttribute, "hipPointerSetAttribute")
+hip.share(virtual_memory.cuMemAddressReserve, "hipMemAddressReserve")
+hip.share(virtual_memory.cuMemAddressFree, "hipMemAddressFree")
+hip.share(virtual_memory.cuMemRelease, "hipMemRelease")
+hip.share(virtual_memory.cuMemRetainAllocationHandle, "hipMemRetainAllocationHandle")
+hip.share(virtual_memory.cuMemMap, "hipMemMap")
+hip.share(virtual_memory.cuMemUnmap, "hipMemUnmap")
+hip.share(virtual_memory.cuMemSetAccess, "hipMemSetAccess")
+hip.share(virtual_memory.cuMemGetAccess, "hipMemGetAccess")
+hip.share(virtual_memory.cuMemExportToShareableHandle, "hipMemExportToShareableHandle")
+hip.share(virtual_memory.cuMemImportFromShareableHandle, "hipMemImportFromShareableHandle")
+hip.share(virtual_memory.cuMemGetAllocationPropertiesFromHandle, "hipMemGetAllocationPropertiesFromHandle")
+hip.share(driver.function_of("cuStreamWriteValue32_v2"), "hipStreamWriteValue32")
+hip.share(driver.function_of("cuStreamWriteValue64_v2"), "hipStreamWriteValue64")
 
 
 @hip.entry
@@ -35,11 +50,11 @@ def hipPointerGetAttribute(thread: Thread, value: Pointer, attribute: memory.Whi
         memory.cuPointerGetAttribute(thread, value, attribute, pointer)
 
 
-@hip.entry("hipStreamWaitValue32", "hipStreamWaitValue64")
+@hip.entry("hipStreamWaitValue32", variant={"wide": False})
+@hip.entry("hipStreamWaitValue64", variant={"wide": True})
 def wait_for_value(
-    thread: Thread, stream: StreamHandle, address: Pointer, value: ULong, test: UInt, mask: ULong
+    thread: Thread, stream: StreamHandle, address: Pointer, value: ULong, test: UInt, mask: ULong, *, wide: bool
 ) -> None:
-    wide = thread.binding.name.endswith("64")
     if ~mask % (1 << (64 if wide else 32)):
         raise Unsupported("waiting for a value under a mask is not supported.")
     require(test <= 3, "there is no such test")

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from collections.abc import Callable
 
 from vgpu.api.cuda.errors import statuses
 from vgpu.api.hip.library import hip
@@ -33,8 +34,10 @@ def hipGetErrorString(thread: Thread, status: Int) -> Text:
     return " ".join(re.findall("[A-Z][a-z]+", _names()[status])[1:]).lower()
 
 
-@hip.entry("hipDrvGetErrorName", "hipDrvGetErrorString")
-def describe(thread: Thread, status: Int, text: Out[Pointer]) -> None:
+@hip.entry("hipDrvGetErrorName", variant={"words_for": hipGetErrorName})
+@hip.entry("hipDrvGetErrorString", variant={"words_for": hipGetErrorString})
+def describe(
+    thread: Thread, status: Int, text: Out[Pointer], *, words_for: Callable[[Thread, int], str | None]
+) -> None:
     require(status in _names(), "there is no such status")
-    words = (hipGetErrorName if thread.binding.name.endswith("Name") else hipGetErrorString)(thread, status)
-    text.set(thread.client.intern(words or ""))
+    text.set(thread.client.intern(words_for(thread, status) or ""))

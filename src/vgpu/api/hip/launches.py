@@ -2,8 +2,9 @@
 
 from vgpu.api.cuda import functions
 from vgpu.api.cuda import launches as _launches  # noqa: F401
+from vgpu.api.cuda.runtime import runtime
 from vgpu.api.hip.abi import FunctionAttributes
-from vgpu.api.hip.library import borrow, hip
+from vgpu.api.hip.library import hip
 from vgpu.device.status import Status
 from vgpu.device.work.kernels import Shape
 from vgpu.device.work.modules import Function
@@ -14,15 +15,20 @@ from vgpu.server.registry import FunctionHandle
 from vgpu.server.thread import Thread
 from vgpu.server.types import Dim3, Out, Pointer, Size, Text, UInt
 
-borrow(
-    """
-    LaunchKernel FuncSetCacheConfig FuncSetSharedMemConfig OccupancyMaxActiveBlocksPerMultiprocessor
-    OccupancyMaxActiveBlocksPerMultiprocessorWithFlags
-    ModuleOccupancyMaxActiveBlocksPerMultiprocessor=OccupancyMaxActiveBlocksPerMultiprocessor
-    ModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags=OccupancyMaxActiveBlocksPerMultiprocessorWithFlags
-    """
+hip.share(runtime.function_of("cudaLaunchKernel"), "hipLaunchKernel")
+hip.share(functions.cudaFuncSetCacheConfig, "hipFuncSetCacheConfig")
+hip.share(functions.cudaFuncSetSharedMemConfig, "hipFuncSetSharedMemConfig")
+hip.share(
+    functions.cudaOccupancyMaxActiveBlocksPerMultiprocessor,
+    "hipOccupancyMaxActiveBlocksPerMultiprocessor",
+    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
 )
-hip.entry("hipFuncSetAttribute")(functions.set_attribute)
+hip.share(
+    functions.cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+    "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+)
+hip.share(functions.set_attribute, "hipFuncSetAttribute")
 
 
 @hip.entry

@@ -1,17 +1,15 @@
-"""The library, and how it takes over entry points from CUDA's."""
+"""libamdhip64. Most of its entry points are CUDA's, shared."""
 
 from __future__ import annotations
 
 import functools
 import re
 
-from vgpu.api.cuda.runtime import runtime
 from vgpu.binaries import elf
 from vgpu.device.status import Status
 from vgpu.server.library import Library
 from vgpu.server.thread import Thread
 
-_CUDA_WITH_THE_SAME_SIGNATURES = 11
 _NOT_IN_HIP = {
     Status.ILLEGAL_INSTRUCTION: Status.LAUNCH_FAILURE,
     Status.MISALIGNED_ADDRESS: Status.ILLEGAL_ADDRESS,
@@ -36,23 +34,6 @@ hip = Library(
     },
     vendor="amd",
 )
-
-
-def borrow(names: str, lender: Library = runtime) -> None:
-    """Exports functions that a CUDA library has declared, for calls with the same parameters and meaning.
-
-    `Malloc` exports cudaMalloc as hipMalloc, and `HostFree=FreeHost` cudaFreeHost as hipHostFree.
-    """
-    for ours, _, theirs in (word.partition("=") for word in names.split()):
-        name = ("cuda" if lender is runtime else "cu") + (theirs or ours)
-        offered = [entry for entry in lender.entries if name in entry.names]
-        if not offered:
-            raise TypeError(f"hip{ours} borrows {name}, which no module imported so far declares")
-        entry = min(
-            offered,
-            key=lambda entry: bool(entry.versions and _CUDA_WITH_THE_SAME_SIGNATURES not in entry.versions),
-        )
-        hip.entry(f"hip{ours}", traced=entry.traced, shortcut=entry.shortcut)(entry.function)
 
 
 def version_of(thread: Thread) -> int:

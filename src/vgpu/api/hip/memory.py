@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-import vgpu.api.cuda.fills  # noqa: F401
-from vgpu.api.cuda import copies, memory
+from vgpu.api.cuda import copies, fills, memory
 from vgpu.api.cuda.abi import Direction
 from vgpu.api.cuda.copies import Way
+from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.waiting import Queue, pair
 from vgpu.api.hip.abi import PointerAttributes
-from vgpu.api.hip.library import borrow, hip, version_of
+from vgpu.api.hip.library import hip, version_of
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work import frees
@@ -27,14 +27,33 @@ _REGISTER_FLAGS = {1: "Portable", 2: "Mapped", 8: "CoarseGrained"}  # in CUDA, 8
 RegisterFlags = Annotated[int, Flags("registration flags", _REGISTER_FLAGS, {4: "hipHostRegisterIoMemory"})]
 DeviceMemory = Annotated[int, Choice("kind of device memory", numbers(range(5)))]
 
-borrow(
-    """
-    Malloc MallocPitch MemAllocPitch=MallocPitch Malloc3D MallocManaged MallocHost MemAllocHost=MallocHost FreeHost
-    HostFree=FreeHost HostUnregister HostGetDevicePointer MemGetInfo GetSymbolAddress GetSymbolSize
-    MemcpyPeer MemcpyPeerAsync MemcpyToSymbol MemcpyToSymbolAsync MemcpyFromSymbol MemcpyFromSymbolAsync Memcpy2D
-    Memcpy2DAsync Memcpy3D Memcpy3DAsync Memset MemsetAsync Memset2D Memset2DAsync Memset3D Memset3DAsync
-    """
-)
+hip.share(memory.cudaMalloc, "hipMalloc")
+hip.share(memory.cudaMallocPitch, "hipMallocPitch", "hipMemAllocPitch")
+hip.share(memory.cudaMalloc3D, "hipMalloc3D")
+hip.share(memory.cudaMallocManaged, "hipMallocManaged")
+hip.share(memory.cudaMallocHost, "hipMallocHost", "hipMemAllocHost")
+hip.share(memory.cudaFreeHost, "hipFreeHost", "hipHostFree")
+hip.share(memory.cudaHostUnregister, "hipHostUnregister")
+hip.share(memory.cudaHostGetDevicePointer, "hipHostGetDevicePointer")
+hip.share(memory.cudaMemGetInfo, "hipMemGetInfo")
+hip.share(memory.cudaGetSymbolAddress, "hipGetSymbolAddress")
+hip.share(memory.cudaGetSymbolSize, "hipGetSymbolSize")
+hip.share(runtime.function_of("cudaMemcpyPeer"), "hipMemcpyPeer")
+hip.share(copies.peer_copy, "hipMemcpyPeerAsync")
+hip.share(runtime.function_of("cudaMemcpyToSymbol"), "hipMemcpyToSymbol")
+hip.share(copies.copy_to_symbol, "hipMemcpyToSymbolAsync")
+hip.share(runtime.function_of("cudaMemcpyFromSymbol"), "hipMemcpyFromSymbol")
+hip.share(copies.copy_from_symbol, "hipMemcpyFromSymbolAsync")
+hip.share(runtime.function_of("cudaMemcpy2D"), "hipMemcpy2D")
+hip.share(copies.copy_rows, "hipMemcpy2DAsync")
+hip.share(runtime.function_of("cudaMemcpy3D"), "hipMemcpy3D")
+hip.share(copies.copy_box, "hipMemcpy3DAsync")
+hip.share(runtime.function_of("cudaMemset"), "hipMemset")
+hip.share(runtime.function_of("cudaMemsetAsync"), "hipMemsetAsync")
+hip.share(runtime.function_of("cudaMemset2D"), "hipMemset2D")
+hip.share(runtime.function_of("cudaMemset2DAsync"), "hipMemset2DAsync")
+hip.share(runtime.function_of("cudaMemset3D"), "hipMemset3D")
+hip.share(fills.fill_box, "hipMemset3DAsync")
 
 
 @hip.entry("hipHostMalloc", "hipHostAlloc", traced=True)

@@ -1,12 +1,11 @@
 """Modules that a program loads itself."""
 
-import vgpu.api.cuda.registration  # noqa: F401
-from vgpu.api.cuda.driver import functions
-from vgpu.api.cuda.driver.library import driver
+from vgpu.api.cuda import registration
+from vgpu.api.cuda.driver import functions, modules
 from vgpu.api.cuda.driver.modules import module_handle
 from vgpu.api.hip.code import image_at, image_of
 from vgpu.api.hip.launches import launch_between
-from vgpu.api.hip.library import borrow, hip
+from vgpu.api.hip.library import hip
 from vgpu.device.status import Status, require
 from vgpu.device.work.kernels import Shape
 from vgpu.device.work.modules import Module
@@ -18,14 +17,13 @@ from vgpu.server.types import Int, Out, Pointer, Size, Text, UInt
 
 _EXTENDED_PARAMETERS = "P18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"
 
-borrow("GetFuncBySymbol")
-borrow(
-    """
-    ModuleUnload ModuleGetFunction ModuleGetGlobal=ModuleGetGlobal_v2 ModuleLaunchKernel=LaunchKernel
-    ModuleLaunchCooperativeKernel=LaunchCooperativeKernel FuncGetAttribute
-    """,
-    driver,
-)
+hip.share(registration.cudaGetFuncBySymbol, "hipGetFuncBySymbol")
+hip.share(modules.cuModuleUnload, "hipModuleUnload")
+hip.share(modules.cuModuleGetFunction, "hipModuleGetFunction")
+hip.share(modules.cuModuleGetGlobal_v2, "hipModuleGetGlobal")
+hip.share(functions.cuLaunchKernel, "hipModuleLaunchKernel")
+hip.share(functions.cuLaunchCooperativeKernel, "hipModuleLaunchCooperativeKernel")
+hip.share(functions.cuFuncGetAttribute, "hipFuncGetAttribute")
 
 
 @hip.entry

@@ -1,13 +1,19 @@
 """Managed memory's hints, and sharing memory and events between processes."""
 
-import vgpu.api.cuda.interprocess
-import vgpu.api.cuda.managed  # noqa: F401
-from vgpu.api.hip.library import borrow
+from vgpu.api.cuda import interprocess, managed
+from vgpu.api.hip.library import hip
 
-borrow(
-    """
-    MemAdvise MemPrefetchAsync MemRangeGetAttribute MemRangeGetAttributes StreamAttachMemAsync IpcGetMemHandle
-    IpcOpenMemHandle IpcCloseMemHandle IpcGetEventHandle IpcOpenEventHandle MemPoolExportToShareableHandle
-    MemPoolImportFromShareableHandle MemPoolExportPointer MemPoolImportPointer
-    """
-)
+hip.share(managed.advise_by_ordinal, "hipMemAdvise")
+hip.share(managed.prefetch_by_ordinal, "hipMemPrefetchAsync")
+hip.share(managed.cudaMemRangeGetAttribute, "hipMemRangeGetAttribute")
+hip.share(managed.cudaMemRangeGetAttributes, "hipMemRangeGetAttributes")
+hip.share(managed.cudaStreamAttachMemAsync, "hipStreamAttachMemAsync")
+hip.share(interprocess.cudaIpcGetMemHandle, "hipIpcGetMemHandle")
+hip.share(interprocess.cudaIpcOpenMemHandle, "hipIpcOpenMemHandle")
+hip.share(interprocess.cudaIpcCloseMemHandle, "hipIpcCloseMemHandle")
+hip.share(interprocess.cudaIpcGetEventHandle, "hipIpcGetEventHandle")
+hip.share(interprocess.cudaIpcOpenEventHandle, "hipIpcOpenEventHandle")
+hip.share(interprocess.cudaMemPoolExportToShareableHandle, "hipMemPoolExportToShareableHandle")
+hip.share(interprocess.cudaMemPoolImportFromShareableHandle, "hipMemPoolImportFromShareableHandle")
+hip.share(interprocess.cudaMemPoolExportPointer, "hipMemPoolExportPointer")
+hip.share(interprocess.cudaMemPoolImportPointer, "hipMemPoolImportPointer")

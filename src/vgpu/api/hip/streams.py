@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-import vgpu.api.cuda.pools  # noqa: F401
-from vgpu.api.cuda import events, streams
-from vgpu.api.hip.library import borrow, hip
+from vgpu.api.cuda import events, pools, streams
+from vgpu.api.hip.library import hip
 from vgpu.device.status import require
 from vgpu.server.accepted import Flags
 from vgpu.server.handles import StreamHandle, find_stream
@@ -21,15 +20,37 @@ RELEASE_FLAGS = {
 
 EventFlags = Annotated[int, Flags("event flags", events.EVENT_FLAGS | RELEASE_FLAGS)]
 
-borrow(
-    """
-    StreamCreate StreamCreateWithFlags StreamDestroy StreamSynchronize StreamQuery StreamWaitEvent StreamGetFlags
-    StreamGetPriority StreamGetDevice StreamAddCallback LaunchHostFunc EventCreate EventDestroy EventRecord
-    EventRecordWithFlags EventQuery EventSynchronize EventElapsedTime MallocAsync MallocFromPoolAsync FreeAsync
-    DeviceGetDefaultMemPool DeviceGetMemPool DeviceSetMemPool MemPoolCreate MemPoolDestroy MemPoolTrimTo
-    MemPoolGetAttribute MemPoolSetAttribute MemPoolSetAccess MemPoolGetAccess
-    """
-)
+hip.share(streams.cudaStreamCreate, "hipStreamCreate")
+hip.share(streams.cudaStreamCreateWithFlags, "hipStreamCreateWithFlags")
+hip.share(streams.cudaStreamDestroy, "hipStreamDestroy")
+hip.share(streams.cudaStreamSynchronize, "hipStreamSynchronize")
+hip.share(streams.cudaStreamQuery, "hipStreamQuery")
+hip.share(streams.cudaStreamWaitEvent, "hipStreamWaitEvent")
+hip.share(streams.cudaStreamGetFlags, "hipStreamGetFlags")
+hip.share(streams.cudaStreamGetPriority, "hipStreamGetPriority")
+hip.share(streams.cudaStreamGetDevice, "hipStreamGetDevice")
+hip.share(streams.cudaStreamAddCallback, "hipStreamAddCallback")
+hip.share(streams.cudaLaunchHostFunc, "hipLaunchHostFunc")
+hip.share(events.cudaEventCreate, "hipEventCreate")
+hip.share(events.cudaEventDestroy, "hipEventDestroy")
+hip.share(events.cudaEventRecord, "hipEventRecord")
+hip.share(events.cudaEventRecordWithFlags, "hipEventRecordWithFlags")
+hip.share(events.cudaEventQuery, "hipEventQuery")
+hip.share(events.cudaEventSynchronize, "hipEventSynchronize")
+hip.share(events.cudaEventElapsedTime, "hipEventElapsedTime")
+hip.share(pools.cudaMallocAsync, "hipMallocAsync")
+hip.share(pools.cudaMallocFromPoolAsync, "hipMallocFromPoolAsync")
+hip.share(pools.cudaFreeAsync, "hipFreeAsync")
+hip.share(pools.cudaDeviceGetDefaultMemPool, "hipDeviceGetDefaultMemPool")
+hip.share(pools.cudaDeviceGetMemPool, "hipDeviceGetMemPool")
+hip.share(pools.cudaDeviceSetMemPool, "hipDeviceSetMemPool")
+hip.share(pools.cudaMemPoolCreate, "hipMemPoolCreate")
+hip.share(pools.cudaMemPoolDestroy, "hipMemPoolDestroy")
+hip.share(pools.cudaMemPoolTrimTo, "hipMemPoolTrimTo")
+hip.share(pools.cudaMemPoolGetAttribute, "hipMemPoolGetAttribute")
+hip.share(pools.cudaMemPoolSetAttribute, "hipMemPoolSetAttribute")
+hip.share(pools.cudaMemPoolSetAccess, "hipMemPoolSetAccess")
+hip.share(pools.cudaMemPoolGetAccess, "hipMemPoolGetAccess")
 
 
 @hip.entry

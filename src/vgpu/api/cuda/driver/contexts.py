@@ -7,7 +7,7 @@ from vgpu.api.cuda.capturing import LiveStream
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.devices import Device, DeviceFlags
 from vgpu.api.cuda.driver.abi import ContextParameters
-from vgpu.api.cuda.driver.library import driver, share
+from vgpu.api.cuda.driver.library import driver
 from vgpu.device.context import Context, whole_context
 from vgpu.device.memory.allocation import Owner
 from vgpu.device.status import Status, require
@@ -48,24 +48,24 @@ ContextHandle = Annotated[Context, handle(find_context)]
 ContextOrCurrent = Annotated[Context, handle(context_or_current)]
 AffinityKind = Annotated[int, Choice("kind of affinity", numbers([0]), otherwise=0)]
 
-share(devices.cudaDriverGetVersion, "cuDriverGetVersion")
-share(devices.cudaGetDeviceCount, "cuDeviceGetCount")
-share(devices.cudaDeviceGetAttribute, "cuDeviceGetAttribute")
-share(devices.cudaDeviceGetPCIBusId, "cuDeviceGetPCIBusId")
-share(devices.cudaDeviceGetByPCIBusId, "cuDeviceGetByPCIBusId")
-share(devices.cudaDeviceCanAccessPeer, "cuDeviceCanAccessPeer")
-share(devices.cudaDeviceGetP2PAttribute, "cuDeviceGetP2PAttribute")
-share(devices.cudaDeviceSynchronize, "cuCtxSynchronize")
-share(devices.cudaDeviceGetLimit, "cuCtxGetLimit")
-share(devices.cudaDeviceSetLimit, "cuCtxSetLimit")
-share(devices.cudaDeviceGetCacheConfig, "cuCtxGetCacheConfig")
-share(devices.cudaDeviceSetCacheConfig, "cuCtxSetCacheConfig")
-share(devices.cudaDeviceGetSharedMemConfig, "cuCtxGetSharedMemConfig")
-share(devices.cudaDeviceSetSharedMemConfig, "cuCtxSetSharedMemConfig")
-share(devices.cudaDeviceGetStreamPriorityRange, "cuCtxGetStreamPriorityRange")
-share(devices.cudaCtxResetPersistingL2Cache, "cuCtxResetPersistingL2Cache")
-share(devices.cudaProfilerStart, "cuProfilerStart")
-share(devices.cudaProfilerStop, "cuProfilerStop")
+driver.share(devices.cudaDriverGetVersion, "cuDriverGetVersion")
+driver.share(devices.cudaGetDeviceCount, "cuDeviceGetCount")
+driver.share(devices.cudaDeviceGetAttribute, "cuDeviceGetAttribute")
+driver.share(devices.cudaDeviceGetPCIBusId, "cuDeviceGetPCIBusId")
+driver.share(devices.cudaDeviceGetByPCIBusId, "cuDeviceGetByPCIBusId")
+driver.share(devices.cudaDeviceCanAccessPeer, "cuDeviceCanAccessPeer")
+driver.share(devices.cudaDeviceGetP2PAttribute, "cuDeviceGetP2PAttribute")
+driver.share(devices.cudaDeviceSynchronize, "cuCtxSynchronize")
+driver.share(devices.cudaDeviceGetLimit, "cuCtxGetLimit")
+driver.share(devices.cudaDeviceSetLimit, "cuCtxSetLimit")
+driver.share(devices.cudaDeviceGetCacheConfig, "cuCtxGetCacheConfig")
+driver.share(devices.cudaDeviceSetCacheConfig, "cuCtxSetCacheConfig")
+driver.share(devices.cudaDeviceGetSharedMemConfig, "cuCtxGetSharedMemConfig")
+driver.share(devices.cudaDeviceSetSharedMemConfig, "cuCtxSetSharedMemConfig")
+driver.share(devices.cudaDeviceGetStreamPriorityRange, "cuCtxGetStreamPriorityRange")
+driver.share(devices.cudaCtxResetPersistingL2Cache, "cuCtxResetPersistingL2Cache")
+driver.share(devices.cudaProfilerStart, "cuProfilerStart")
+driver.share(devices.cudaProfilerStop, "cuProfilerStop")
 
 
 @driver.entry

@@ -7,7 +7,7 @@ from vgpu.api.cuda.abi import LaunchConfiguration
 from vgpu.api.cuda.choices import CacheConfig
 from vgpu.api.cuda.devices import Device
 from vgpu.api.cuda.driver.abi import DriverLaunchConfiguration
-from vgpu.api.cuda.driver.library import driver, share
+from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.functions import OccupancyFlags, Setter
 from vgpu.device.context import Context, whole_context
 from vgpu.device.gpu import Gpu
@@ -64,15 +64,15 @@ def _signature(thread: Thread, key: int) -> Signature:
 GivenFunction = Annotated[Function, handle(_function)]
 SignatureOfKernel = Annotated[Signature, handle(_signature)]
 
-share(functions.set_attribute, "cuFuncSetAttribute")
-share(functions.cudaFuncSetCacheConfig, "cuFuncSetCacheConfig")
-share(functions.cudaFuncSetSharedMemConfig, "cuFuncSetSharedMemConfig")
-share(functions.cudaOccupancyMaxActiveBlocksPerMultiprocessor, "cuOccupancyMaxActiveBlocksPerMultiprocessor")
-share(
+driver.share(functions.set_attribute, "cuFuncSetAttribute")
+driver.share(functions.cudaFuncSetCacheConfig, "cuFuncSetCacheConfig")
+driver.share(functions.cudaFuncSetSharedMemConfig, "cuFuncSetSharedMemConfig")
+driver.share(functions.cudaOccupancyMaxActiveBlocksPerMultiprocessor, "cuOccupancyMaxActiveBlocksPerMultiprocessor")
+driver.share(
     functions.cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
 )
-share(functions.cudaOccupancyAvailableDynamicSMemPerBlock, "cuOccupancyAvailableDynamicSMemPerBlock")
+driver.share(functions.cudaOccupancyAvailableDynamicSMemPerBlock, "cuOccupancyAvailableDynamicSMemPerBlock")
 
 
 @driver.entry

@@ -1,8 +1,5 @@
 """libcuda."""
 
-from collections.abc import Callable
-
-from vgpu.api.cuda.runtime import runtime
 from vgpu.device.status import Status
 from vgpu.server.library import Library
 from vgpu.server.thread import Thread
@@ -30,12 +27,6 @@ driver = Library(
     starts_implicitly=False,
     vendor="nvidia",
 )
-
-
-def share(function: Callable[..., object], *names: str) -> None:
-    """Exports an entry point of the runtime's under the driver's names for it."""
-    traced = any(entry.traced for entry in runtime.entries if entry.function is function)
-    driver.entry(*names, traced=traced)(function)
 
 
 def called_driver(thread: Thread) -> bool:

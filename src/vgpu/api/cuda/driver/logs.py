@@ -11,7 +11,6 @@ ERROR_LEVEL = 0
 
 
 @runtime.entry("cudaLogsRegisterCallback", versions=(13,))
-@driver.entry
 def cuLogsRegisterCallback(thread: Thread, function: Pointer, data: Pointer, registered: Ref[Pointer]) -> None:
     require(function, "the function is null")
     client, key = thread.client, new_handle()
@@ -27,6 +26,9 @@ def cuLogsRegisterCallback(thread: Thread, function: Pointer, data: Pointer, reg
 
 
 @runtime.entry("cudaLogsUnregisterCallback", versions=(13,))
-@driver.entry
 def cuLogsUnregisterCallback(thread: Thread, key: Pointer) -> None:
     require(thread.session.error_listeners.pop(key, None), "that callback is not registered")
+
+
+driver.share(cuLogsRegisterCallback, "cuLogsRegisterCallback")
+driver.share(cuLogsUnregisterCallback, "cuLogsUnregisterCallback")

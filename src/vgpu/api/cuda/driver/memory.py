@@ -7,7 +7,7 @@ from typing import Annotated
 from vgpu.api.cuda import memory, pools
 from vgpu.api.cuda.driver.abi import AllocationProperties, MemoryType
 from vgpu.api.cuda.driver.contexts import context_handle
-from vgpu.api.cuda.driver.library import driver, share
+from vgpu.api.cuda.driver.library import driver
 from vgpu.device.memory import GRANTED_KINDS, HOST_KINDS, HOST_VISIBLE_KINDS, Allocation, Kind
 from vgpu.device.memory.virtual_memory import NO_ACCESS, READ, READ_WRITE
 from vgpu.device.sizes import HUGE_PAGE, round_up
@@ -17,31 +17,31 @@ from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Pointer, Ref, Size, UInt
 
-share(memory.cudaMemGetInfo, "cuMemGetInfo_v2")
-share(memory.cudaFree, "cuMemFree_v2")
-share(memory.cudaMallocHost, "cuMemAllocHost_v2")
-share(memory.cudaHostAlloc, "cuMemHostAlloc")
-share(memory.cudaFreeHost, "cuMemFreeHost")
-share(memory.cudaHostRegister, "cuMemHostRegister", "cuMemHostRegister_v2")
-share(memory.cudaHostUnregister, "cuMemHostUnregister")
-share(memory.cudaHostGetDevicePointer, "cuMemHostGetDevicePointer_v2")
-share(memory.cudaHostGetFlags, "cuMemHostGetFlags")
-share(pools.cudaMallocAsync, "cuMemAllocAsync")
-share(pools.cudaMallocFromPoolAsync, "cuMemAllocFromPoolAsync")
-share(pools.cudaFreeAsync, "cuMemFreeAsync")
-share(pools.cudaDeviceGetDefaultMemPool, "cuDeviceGetDefaultMemPool")
-share(pools.cudaDeviceGetMemPool, "cuDeviceGetMemPool")
-share(pools.cudaDeviceSetMemPool, "cuDeviceSetMemPool")
-share(pools.cudaMemGetDefaultMemPool, "cuMemGetDefaultMemPool")
-share(pools.cudaMemGetMemPool, "cuMemGetMemPool")
-share(pools.cudaMemSetMemPool, "cuMemSetMemPool")
-share(pools.cudaMemPoolCreate, "cuMemPoolCreate")
-share(pools.cudaMemPoolDestroy, "cuMemPoolDestroy")
-share(pools.cudaMemPoolTrimTo, "cuMemPoolTrimTo")
-share(pools.cudaMemPoolGetAttribute, "cuMemPoolGetAttribute")
-share(pools.cudaMemPoolSetAttribute, "cuMemPoolSetAttribute")
-share(pools.cudaMemPoolGetAccess, "cuMemPoolGetAccess")
-share(pools.cudaMemPoolSetAccess, "cuMemPoolSetAccess")
+driver.share(memory.cudaMemGetInfo, "cuMemGetInfo_v2")
+driver.share(memory.cudaFree, "cuMemFree_v2")
+driver.share(memory.cudaMallocHost, "cuMemAllocHost_v2")
+driver.share(memory.cudaHostAlloc, "cuMemHostAlloc")
+driver.share(memory.cudaFreeHost, "cuMemFreeHost")
+driver.share(memory.cudaHostRegister, "cuMemHostRegister", "cuMemHostRegister_v2")
+driver.share(memory.cudaHostUnregister, "cuMemHostUnregister")
+driver.share(memory.cudaHostGetDevicePointer, "cuMemHostGetDevicePointer_v2")
+driver.share(memory.cudaHostGetFlags, "cuMemHostGetFlags")
+driver.share(pools.cudaMallocAsync, "cuMemAllocAsync")
+driver.share(pools.cudaMallocFromPoolAsync, "cuMemAllocFromPoolAsync")
+driver.share(pools.cudaFreeAsync, "cuMemFreeAsync")
+driver.share(pools.cudaDeviceGetDefaultMemPool, "cuDeviceGetDefaultMemPool")
+driver.share(pools.cudaDeviceGetMemPool, "cuDeviceGetMemPool")
+driver.share(pools.cudaDeviceSetMemPool, "cuDeviceSetMemPool")
+driver.share(pools.cudaMemGetDefaultMemPool, "cuMemGetDefaultMemPool")
+driver.share(pools.cudaMemGetMemPool, "cuMemGetMemPool")
+driver.share(pools.cudaMemSetMemPool, "cuMemSetMemPool")
+driver.share(pools.cudaMemPoolCreate, "cuMemPoolCreate")
+driver.share(pools.cudaMemPoolDestroy, "cuMemPoolDestroy")
+driver.share(pools.cudaMemPoolTrimTo, "cuMemPoolTrimTo")
+driver.share(pools.cudaMemPoolGetAttribute, "cuMemPoolGetAttribute")
+driver.share(pools.cudaMemPoolSetAttribute, "cuMemPoolSetAttribute")
+driver.share(pools.cudaMemPoolGetAccess, "cuMemPoolGetAccess")
+driver.share(pools.cudaMemPoolSetAccess, "cuMemPoolSetAccess")
 
 
 @driver.entry(traced=True)

@@ -7,7 +7,7 @@ from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.driver.functions import GivenFunction
 from vgpu.api.cuda.driver.jit import compile_image, read_code
 from vgpu.api.cuda.driver.jit_options import Options
-from vgpu.api.cuda.driver.library import driver, share
+from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.images import read_blob
 from vgpu.api.cuda.libraries import libraries, tell_variable
 from vgpu.device.context import whole_context
@@ -31,14 +31,14 @@ def find_module(thread: Thread, value: int) -> Module:
 
 ModuleHandle = Annotated[Module, handle(find_module)]
 
-share(loading.cudaLibraryLoadData, "cuLibraryLoadData")
-share(loading.cudaLibraryLoadFromFile, "cuLibraryLoadFromFile")
-share(loading.cudaLibraryUnload, "cuLibraryUnload")
-share(loading.cudaLibraryGetKernel, "cuLibraryGetKernel")
-share(loading.cudaLibraryGetKernelCount, "cuLibraryGetKernelCount")
-share(loading.cudaLibraryEnumerateKernels, "cuLibraryEnumerateKernels")
-share(loading.cudaLibraryGetGlobal, "cuLibraryGetGlobal")
-share(loading.cudaLibraryGetManaged, "cuLibraryGetManaged")
+driver.share(loading.cudaLibraryLoadData, "cuLibraryLoadData")
+driver.share(loading.cudaLibraryLoadFromFile, "cuLibraryLoadFromFile")
+driver.share(loading.cudaLibraryUnload, "cuLibraryUnload")
+driver.share(loading.cudaLibraryGetKernel, "cuLibraryGetKernel")
+driver.share(loading.cudaLibraryGetKernelCount, "cuLibraryGetKernelCount")
+driver.share(loading.cudaLibraryEnumerateKernels, "cuLibraryEnumerateKernels")
+driver.share(loading.cudaLibraryGetGlobal, "cuLibraryGetGlobal")
+driver.share(loading.cudaLibraryGetManaged, "cuLibraryGetManaged")
 
 
 def module_handle(module: Module) -> int:

@@ -9,10 +9,7 @@ from vgpu.api.cuda.graphs import handles
 from vgpu.api.cuda.graphs.handles import (
     GraphHandle,
     frontier_of,
-    in_both,
     null,
-    with_edge_data,
-    without_edge_data,
 )
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.graphs.capture import Capture, Mode, capture_of
@@ -32,12 +29,12 @@ THREAD_MODE = Choice("capture mode", MODES, otherwise=Mode.GLOBAL)
 Replace = Annotated[int, Flags("flags", {1: "cudaStreamSetCaptureDependencies"})]
 
 
-@in_both("StreamBeginCapture", "_v2")
+@runtime.entry("cudaStreamBeginCapture")
 def begin_capture(thread: Thread, stream: StreamHandle, mode: CaptureMode) -> None:
     Capture(stream, thread.site, mode, Graph(), {})
 
 
-@in_both("StreamBeginCaptureToGraph")
+@runtime.entry("cudaStreamBeginCaptureToGraph")
 def begin_capture_to_graph(
     thread: Thread,
     stream: StreamHandle,
@@ -50,20 +47,20 @@ def begin_capture_to_graph(
     Capture(stream, thread.site, mode, graph, frontier_of(listed, count, edges))
 
 
-@in_both("StreamEndCapture")
+@runtime.entry("cudaStreamEndCapture")
 def end_capture(thread: Thread, stream: StreamHandle, graph: Ref[Pointer]) -> None:
     graph.set_if_given(0)
     graph.set_if_given(handles.graph_handle(capture_of(stream).end(stream, thread.site)))
 
 
-@in_both("ThreadExchangeStreamCaptureMode")
+@runtime.entry("cudaThreadExchangeStreamCaptureMode")
 def exchange_mode(thread: Thread, mode: Out[Int]) -> None:
     modes, wanted = thread.system.capture_modes, THREAD_MODE(thread, mode.get())
     mode.set(modes.get(thread.number, Mode.GLOBAL))
     modes[thread.number] = wanted
 
 
-@in_both("StreamIsCapturing")
+@runtime.entry("cudaStreamIsCapturing")
 def is_capturing(thread: Thread, stream: StreamHandle, status: Out[Int]) -> None:
     context = stream.context
     implied = stream is context.legacy_stream and any(other.blocking and other.capture for other in context.streams)
@@ -79,7 +76,8 @@ def _lend(thread: Thread, stream: Stream, purpose: str, values: Iterable[int]) -
     return thread.state[key]
 
 
-@with_edge_data("StreamGetCaptureInfo", "_v3")
+@runtime.entry("cudaStreamGetCaptureInfo", versions=(13,))
+@runtime.entry("cudaStreamGetCaptureInfo_v3", versions=(12,))
 def capture_info(
     thread: Thread,
     stream: StreamHandle,
@@ -108,7 +106,6 @@ def capture_info(
 
 
 @runtime.entry("cudaStreamGetCaptureInfo_v2", versions=(11, 12))
-@driver.entry("cuStreamGetCaptureInfo_v2")
 def capture_info_without_edges(
     thread: Thread,
     stream: StreamHandle,
@@ -121,20 +118,33 @@ def capture_info_without_edges(
     capture_info(thread, stream, status, serial, graph, listed, null(thread), count)
 
 
-@without_edge_data("StreamGetCaptureInfo")
+@runtime.entry("cudaStreamGetCaptureInfo", versions=(11, 12))
 def capture_serial(thread: Thread, stream: StreamHandle, status: Out[Int], serial: Ref[ULong]) -> None:
     capture_info_without_edges(thread, stream, status, serial, null(thread), null(thread), null(thread))
 
 
-@with_edge_data("StreamUpdateCaptureDependencies")
+@runtime.entry("cudaStreamUpdateCaptureDependencies", versions=(13,))
+@runtime.entry("cudaStreamUpdateCaptureDependencies_v2", versions=(12,))
 def update_dependencies(
     thread: Thread, stream: StreamHandle, listed: Ref[Pointer], edges: Ref[ULong], count: Size, replace: Replace
 ) -> None:
     capture_of(stream).set_frontier(stream, frontier_of(listed, count, edges), bool(replace))
 
 
-@without_edge_data("StreamUpdateCaptureDependencies")
+@runtime.entry("cudaStreamUpdateCaptureDependencies", versions=(11, 12))
 def update_plain_dependencies(
     thread: Thread, stream: StreamHandle, listed: Ref[Pointer], count: Size, flags: Replace
 ) -> None:
     update_dependencies(thread, stream, listed, null(thread), count, flags)
+
+
+driver.share(begin_capture, "cuStreamBeginCapture_v2")
+driver.share(begin_capture_to_graph, "cuStreamBeginCaptureToGraph")
+driver.share(end_capture, "cuStreamEndCapture")
+driver.share(exchange_mode, "cuThreadExchangeStreamCaptureMode")
+driver.share(is_capturing, "cuStreamIsCapturing")
+driver.share(capture_info, "cuStreamGetCaptureInfo_v3")
+driver.share(capture_info_without_edges, "cuStreamGetCaptureInfo_v2")
+driver.share(capture_serial, "cuStreamGetCaptureInfo")
+driver.share(update_dependencies, "cuStreamUpdateCaptureDependencies_v2")
+driver.share(update_plain_dependencies, "cuStreamUpdateCaptureDependencies")

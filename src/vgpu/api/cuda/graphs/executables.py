@@ -5,7 +5,7 @@ from typing import Annotated
 from vgpu.api.cuda.capturing import UncapturedStream, guard_unsafe_call
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.graphs.abi import InstantiateParameters, UpdateResult
-from vgpu.api.cuda.graphs.handles import ExecutableHandle, GraphHandle, NodeHandle, executables, in_both, node_handle
+from vgpu.api.cuda.graphs.handles import ExecutableHandle, GraphHandle, NodeHandle, executables, node_handle
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.graphs.executable import Executable, Option
 from vgpu.device.graphs.graph import Graph, InstantiationError, Node, NodeType, Outcome
@@ -29,14 +29,13 @@ def _instantiate(thread: Thread, graph: Graph, options: Option) -> int:
 
 
 @runtime.entry("cudaGraphInstantiate", versions=(12, 13))
-@in_both("GraphInstantiateWithFlags")
+@runtime.entry("cudaGraphInstantiateWithFlags")
 def instantiate(thread: Thread, created: Out[Pointer], graph: GraphHandle, flags: Options) -> None:
     require(not flags & Option.UPLOAD, "an upload needs a stream")
     created.set(_instantiate(thread, graph, Option(flags)))
 
 
 @runtime.entry("cudaGraphInstantiate", versions=(11,))
-@driver.entry("cuGraphInstantiate", "cuGraphInstantiate_v2")
 def instantiate_with_log(
     thread: Thread, created: Out[Pointer], graph: GraphHandle, culprit: Ref[Pointer], log: Pointer, log_size: Size
 ) -> None:
@@ -46,7 +45,7 @@ def instantiate_with_log(
     instantiate(thread, created, graph, 0)
 
 
-@in_both("GraphInstantiateWithParams")
+@runtime.entry("cudaGraphInstantiateWithParams")
 def instantiate_with_parameters(
     thread: Thread, created: Out[Pointer], graph: GraphHandle, parameters: Ref[InstantiateParameters]
 ) -> None:
@@ -62,30 +61,29 @@ def instantiate_with_parameters(
         parameters.set(given)
 
 
-@in_both("GraphExecGetFlags")
+@runtime.entry("cudaGraphExecGetFlags")
 def flags_of(thread: Thread, executable: ExecutableHandle, flags: Out[ULong]) -> None:
     flags.set(executable.options & (Option.AUTO_FREE | Option.DEVICE_LAUNCH))
 
 
-@in_both("GraphExecDestroy")
+@runtime.entry("cudaGraphExecDestroy")
 def destroy(thread: Thread, handle: Pointer) -> None:
     executables.get(handle)
     guard_unsafe_call(thread)
     executables.remove(handle).destroy()
 
 
-@in_both("GraphLaunch", traced=True)
+@runtime.entry("cudaGraphLaunch", traced=True)
 def launch(thread: Thread, executable: ExecutableHandle, stream: StreamHandle) -> None:
     executable.launch(stream, thread.site)
 
 
-@in_both("GraphUpload")
+@runtime.entry("cudaGraphUpload")
 def upload(thread: Thread, _executable: ExecutableHandle, _stream: UncapturedStream) -> None:
     """An executable is ready to launch as it is."""
 
 
 @runtime.entry("cudaGraphExecUpdate", versions=(12, 13))
-@driver.entry("cuGraphExecUpdate_v2")
 def update(thread: Thread, executable: ExecutableHandle, graph: GraphHandle, result: Ref[UpdateResult]) -> None:
     result.set_if_given(UpdateResult())
     try:
@@ -96,7 +94,6 @@ def update(thread: Thread, executable: ExecutableHandle, graph: GraphHandle, res
 
 
 @runtime.entry("cudaGraphExecUpdate", versions=(11,))
-@driver.entry("cuGraphExecUpdate")
 def update_with_two_results(
     thread: Thread, executable: ExecutableHandle, graph: GraphHandle, culprit: Out[Pointer], mismatch: Out[Int]
 ) -> None:
@@ -115,11 +112,24 @@ def _switchable(executable: Executable, node: Node) -> Step:
     return executable.step(node)
 
 
-@in_both("GraphNodeSetEnabled")
+@runtime.entry("cudaGraphNodeSetEnabled")
 def set_enabled(thread: Thread, executable: ExecutableHandle, node: NodeHandle, enabled: UInt) -> None:
     _switchable(executable, node).enabled = bool(enabled)
 
 
-@in_both("GraphNodeGetEnabled")
+@runtime.entry("cudaGraphNodeGetEnabled")
 def is_enabled(thread: Thread, executable: ExecutableHandle, node: NodeHandle, enabled: Out[UInt]) -> None:
     enabled.set(_switchable(executable, node).enabled)
+
+
+driver.share(instantiate, "cuGraphInstantiateWithFlags")
+driver.share(instantiate_with_log, "cuGraphInstantiate", "cuGraphInstantiate_v2")
+driver.share(instantiate_with_parameters, "cuGraphInstantiateWithParams")
+driver.share(flags_of, "cuGraphExecGetFlags")
+driver.share(destroy, "cuGraphExecDestroy")
+driver.share(launch, "cuGraphLaunch")
+driver.share(upload, "cuGraphUpload")
+driver.share(update, "cuGraphExecUpdate_v2")
+driver.share(update_with_two_results, "cuGraphExecUpdate")
+driver.share(set_enabled, "cuGraphNodeSetEnabled")
+driver.share(is_enabled, "cuGraphNodeGetEnabled")

@@ -1,17 +1,14 @@
-"""The handles of graphs, nodes and executables, and the names under which both APIs export a call."""
+"""The handles of graphs, nodes and executables."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Annotated, TypeVar
 
-from vgpu.api.cuda.driver.library import driver
-from vgpu.api.cuda.runtime import runtime
 from vgpu.device.graphs.edges import PLAIN_EDGE
 from vgpu.device.graphs.executable import Executable
 from vgpu.device.graphs.graph import Graph, Node, NodeType, check_edge
 from vgpu.device.status import Status, require
 from vgpu.errors import Unsupported
 from vgpu.server.handles import Handles
-from vgpu.server.library import Function
 from vgpu.server.thread import Thread
 from vgpu.server.types import Pointer, Ref, ULong, handle
 
@@ -75,35 +72,6 @@ def dependencies_of(listed: Ref[Pointer], count: int, edges: Ref[ULong] | None =
 def require_plain(edges: Iterable[int]) -> None:
     """For calls that have nowhere to put edge data."""
     require(not any(edges), "an edge has data that this call cannot return", Status.LOSSY_QUERY)
-
-
-def in_both(name: str, *driver_suffixes: str, traced: bool = False) -> Callable[[Function], Function]:
-    """Exports `cudaName` and `cuName`, or the latter with each of some suffixes."""
-
-    def declare(function: Function) -> Function:
-        runtime.entry(f"cuda{name}", traced=traced)(function)
-        return driver.entry(*(f"cu{name}{suffix}" for suffix in driver_suffixes or [""]), traced=traced)(function)
-
-    return declare
-
-
-def with_edge_data(name: str, suffix: str = "_v2") -> Callable[[Function], Function]:
-    """The later form of a call, which takes over the runtime's plain name in CUDA 13."""
-
-    def declare(function: Function) -> Function:
-        runtime.entry(f"cuda{name}", versions=(13,))(function)
-        runtime.entry(f"cuda{name}{suffix}", versions=(12,))(function)
-        return driver.entry(f"cu{name}{suffix}")(function)
-
-    return declare
-
-
-def without_edge_data(name: str) -> Callable[[Function], Function]:
-    def declare(function: Function) -> Function:
-        runtime.entry(f"cuda{name}", versions=(11, 12))(function)
-        return driver.entry(f"cu{name}")(function)
-
-    return declare
 
 
 def null(thread: Thread) -> Ref[int]:

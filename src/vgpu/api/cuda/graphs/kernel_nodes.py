@@ -6,11 +6,12 @@ import struct
 
 from vgpu.api.cuda.driver.contexts import context_handle, context_or_current
 from vgpu.api.cuda.driver.functions import BUFFER, BUFFER_SIZE, END, arguments_of
-from vgpu.api.cuda.driver.library import called_driver
+from vgpu.api.cuda.driver.library import called_driver, driver
 from vgpu.api.cuda.graphs import abi
-from vgpu.api.cuda.graphs.handles import NodeHandle, in_both, work_of
+from vgpu.api.cuda.graphs.handles import NodeHandle, work_of
 from vgpu.api.cuda.launch_attributes import NodeAttribute, NodeSetting, with_attribute
 from vgpu.api.cuda.launches import bad_shape_status
+from vgpu.api.cuda.runtime import runtime
 from vgpu.device.graphs.graph import Node, NodeType
 from vgpu.device.status import Status, require
 from vgpu.device.work.kernels import KernelWork, LaunchAttributeId, Shape, validate
@@ -22,14 +23,10 @@ from vgpu.server.types import Pointer
 KERNEL_BYTES = ctypes.sizeof(abi.KernelParameters)
 
 
-def _has_library_kernel(thread: Thread) -> bool:
-    name = thread.binding.name
-    return called_driver(thread) and (name.endswith("_v2") or "Kernel" not in name)
-
-
-def read(thread: Thread, address: int) -> KernelWork:
+def read(thread: Thread, address: int, first_form: bool = False) -> KernelWork:
+    """The driver's structure ends with a library's kernel and a context, except in its first form."""
     given, context = thread.reference(thread.layout(abi.KernelParameters), address).get(), 0
-    if not given.func and _has_library_kernel(thread):
+    if not given.func and called_driver(thread) and not first_form:
         given.func, context = struct.unpack("<2Q", thread.client.read(address + KERNEL_BYTES, 16))
     function = function_in(thread, context_or_current(thread, context) if context else thread.context, given.func)
     shape = Shape(tuple(given.gridDim), tuple(given.blockDim), given.sharedMemBytes)
@@ -54,7 +51,7 @@ def _lend(thread: Thread, *words: int) -> int:
     return thread.client.allocate(struct.pack(f"<{len(words)}Q", *words)) if words else 0
 
 
-def describe(thread: Thread, node: Node) -> bytes:
+def describe(thread: Thread, node: Node, first_form: bool = False) -> bytes:
     if thread.on_nvidia and not called_driver(thread):
         own = isinstance(node.work, KernelWork) and has_stub(node.work.function)
         require(own, "the kernel is not the program's own; the driver API can describe it", Status.INVALID_FUNCTION)
@@ -73,7 +70,7 @@ def describe(thread: Thread, node: Node) -> bytes:
     else:
         described.kernelParams = _lend(thread, *(values + offset for offset, _ in function.signature.parameters))
     tail = struct.pack("<2Q", function.key, context_handle(function.module.context))
-    return bytes(described) + (tail if _has_library_kernel(thread) else b"")
+    return bytes(described) + (tail if called_driver(thread) and not first_form else b"")
 
 
 def _reshaped(work: KernelWork, asked: Shape) -> KernelWork:
@@ -94,7 +91,7 @@ def _kernel_of(node: Node) -> KernelWork:
     return work_of(node, KernelWork)
 
 
-@in_both("GraphKernelNodeGetAttribute")
+@runtime.entry("cudaGraphKernelNodeGetAttribute")
 def get_attribute(thread: Thread, node: NodeHandle, attribute: NodeAttribute, value: Pointer) -> None:
     shape = _kernel_of(node).asked
     values = {
@@ -105,13 +102,18 @@ def get_attribute(thread: Thread, node: NodeHandle, attribute: NodeAttribute, va
     thread.client.write(value, values.get(attribute.number, attribute.default))
 
 
-@in_both("GraphKernelNodeSetAttribute")
+@runtime.entry("cudaGraphKernelNodeSetAttribute")
 def set_attribute(thread: Thread, node: NodeHandle, attribute: NodeSetting, value: Pointer) -> None:
     work = _kernel_of(node)
     asked = with_attribute(work.asked, attribute.number, attribute.read(thread, value))
     node.set_work(_reshaped(work, asked), node.lent_arguments)
 
 
-@in_both("GraphKernelNodeCopyAttributes")
+@runtime.entry("cudaGraphKernelNodeCopyAttributes")
 def copy_attributes(thread: Thread, destination: NodeHandle, source: NodeHandle) -> None:
     destination.set_work(with_attributes_of(_kernel_of(destination), _kernel_of(source)), destination.lent_arguments)
+
+
+driver.share(get_attribute, "cuGraphKernelNodeGetAttribute")
+driver.share(set_attribute, "cuGraphKernelNodeSetAttribute")
+driver.share(copy_attributes, "cuGraphKernelNodeCopyAttributes")

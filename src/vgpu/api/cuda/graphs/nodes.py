@@ -1,7 +1,5 @@
 """Adding nodes, and reading and changing their parameters, in a graph or in an executable."""
 
-from collections.abc import Callable
-
 from vgpu.api.cuda.driver.contexts import ContextOrCurrent
 from vgpu.api.cuda.driver.library import called_driver, driver
 from vgpu.api.cuda.graphs import handles
@@ -10,13 +8,10 @@ from vgpu.api.cuda.graphs.handles import (
     GraphHandle,
     NodeHandle,
     dependencies_of,
-    in_both,
     node_handle,
-    with_edge_data,
-    without_edge_data,
 )
 from vgpu.api.cuda.graphs.kernel_nodes import require_own_context, with_attributes_of
-from vgpu.api.cuda.graphs.parameters import CODECS
+from vgpu.api.cuda.graphs.parameters import CODECS, FIRST_KERNEL_CODEC, Codec
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.graphs.executable import Executable
 from vgpu.device.graphs.graph import MEMORY_TYPES, Nested, Node, NodeType, check_edge
@@ -24,7 +19,7 @@ from vgpu.device.status import Status, require
 from vgpu.device.work.kernels import KernelWork
 from vgpu.device.work.streams import Work
 from vgpu.server.accepted import Choice
-from vgpu.server.library import Function
+from vgpu.server.library import EntryPoint
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, ULong
 
@@ -64,33 +59,34 @@ def change(node: Node, kind: NodeType, work: Work | None, executable: Executable
 
 
 def _declare_kind(kind: NodeType, name: str, getter: str, setter: str = "", settable_in_graph: bool = True) -> None:
-    codec = CODECS[kind]
+    usual = CODECS[kind]
 
-    def export(call: str) -> Callable[[Function], Function]:
-        if kind in WITH_CONTEXT and call.startswith(("GraphAdd", "GraphExec")):
-            return runtime.entry(f"cuda{call}", traced="Add" in call)
-        if kind is NodeType.MEMORY_OPERATIONS:
-            return driver.entry(f"cu{call}")
-        return in_both(call, *(("", "_v2") if kind is NodeType.KERNEL else ()), traced="Add" in call)
-
-    @export(f"GraphAdd{name}Node")
     def add(
-        thread: Thread, created: Out[Pointer], graph: GraphHandle, listed: Ref[Pointer], count: Size, given: Pointer
+        thread: Thread,
+        created: Out[Pointer],
+        graph: GraphHandle,
+        listed: Ref[Pointer],
+        count: Size,
+        given: Pointer,
+        *,
+        codec: Codec = usual,
     ) -> None:
         dependencies = dependencies_of(listed, count)
         created.set(node_handle(graph.add(kind, codec.read(thread, given), dependencies)))
 
-    def get(thread: Thread, node: NodeHandle, parameters: Pointer) -> None:
+    def get(thread: Thread, node: NodeHandle, parameters: Pointer, *, codec: Codec = usual) -> None:
         require(node.type is kind, "the node is of another type")
-        key = thread.binding.name
-        if key not in node.descriptions:
-            node.descriptions[key] = codec.describe(thread, node)
-        thread.client.write(parameters, node.descriptions[key])
+        call = thread.site.call
+        if call not in node.descriptions:
+            node.descriptions[call] = codec.describe(thread, node)
+        thread.client.write(parameters, node.descriptions[call])
 
-    def set_in_graph(thread: Thread, node: NodeHandle, given: Pointer) -> None:
+    def set_in_graph(thread: Thread, node: NodeHandle, given: Pointer, *, codec: Codec = usual) -> None:
         change(node, kind, codec.read(thread, given))
 
-    def set_in_executable(thread: Thread, executable: ExecutableHandle, node: NodeHandle, given: Pointer) -> None:
+    def set_in_executable(
+        thread: Thread, executable: ExecutableHandle, node: NodeHandle, given: Pointer, *, codec: Codec = usual
+    ) -> None:
         change(node, kind, codec.read(thread, given), executable)
 
     def add_in_context(
@@ -109,14 +105,25 @@ def _declare_kind(kind: NodeType, name: str, getter: str, setter: str = "", sett
     ) -> None:
         set_in_executable(thread, executable, node, given)
 
-    if kind in WITH_CONTEXT:
-        driver.entry(f"cuGraphAdd{name}Node", traced=True)(add_in_context)
-        driver.entry(f"cuGraphExec{name}NodeSetParams")(set_in_context)
-    export(f"Graph{name}Node{getter}")(get)
+    def export(call: str, function: EntryPoint, in_context: EntryPoint | None = None, traced: bool = False) -> None:
+        if kind is NodeType.MEMORY_OPERATIONS:  # which the runtime lacks
+            driver.entry(f"cu{call}")(function)
+            return
+        runtime.entry(f"cuda{call}", traced=traced)(function)
+        if kind is NodeType.KERNEL:
+            driver.share(function, f"cu{call}", variant={"codec": FIRST_KERNEL_CODEC})
+            driver.share(function, f"cu{call}_v2")
+        elif kind in WITH_CONTEXT and in_context:
+            driver.entry(f"cu{call}", traced=traced)(in_context)
+        else:
+            driver.share(function, f"cu{call}")
+
+    export(f"GraphAdd{name}Node", add, add_in_context, traced=True)
+    export(f"Graph{name}Node{getter}", get)
     if setter:
-        export(f"GraphExec{name}Node{setter}")(set_in_executable)
+        export(f"GraphExec{name}Node{setter}", set_in_executable, set_in_context)
     if setter and settable_in_graph:
-        export(f"Graph{name}Node{setter}")(set_in_graph)
+        export(f"Graph{name}Node{setter}", set_in_graph)
 
 
 _declare_kind(NodeType.KERNEL, "Kernel", "GetParams", "SetParams")
@@ -131,7 +138,7 @@ _declare_kind(NodeType.FREE, "MemFree", "GetParams")
 _declare_kind(NodeType.MEMORY_OPERATIONS, "BatchMemOp", "GetParams", "SetParams")
 
 
-@in_both("GraphAddEmptyNode")
+@runtime.entry("cudaGraphAddEmptyNode")
 def add_empty(thread: Thread, created: Out[Pointer], graph: GraphHandle, listed: Ref[Pointer], count: Size) -> None:
     created.set(node_handle(graph.add(NodeType.EMPTY, None, dependencies_of(listed, count))))
 
@@ -171,7 +178,8 @@ def _change_any(thread: Thread, node: Node, address: int, executable: Executable
     change(node, kind, _work_at(thread, address, kind), executable)
 
 
-@with_edge_data("GraphAddNode")
+@runtime.entry("cudaGraphAddNode", versions=(13,))
+@runtime.entry("cudaGraphAddNode_v2", versions=(12,))
 def add_any(
     thread: Thread,
     created: Out[Pointer],
@@ -187,14 +195,14 @@ def add_any(
     created.set(node_handle(graph.add(kind, _new_work_at(thread, given, kind), dependencies)))
 
 
-@without_edge_data("GraphAddNode")
+@runtime.entry("cudaGraphAddNode", versions=(11, 12))
 def add_any_plainly(
     thread: Thread, created: Out[Pointer], graph: GraphHandle, listed: Ref[Pointer], count: Size, given: Pointer
 ) -> None:
     add_any(thread, created, graph, listed, handles.null(thread), count, given)
 
 
-@in_both("GraphNodeSetParams")
+@runtime.entry("cudaGraphNodeSetParams")
 def set_any(thread: Thread, node: NodeHandle, given: Pointer) -> None:
     _change_any(thread, node, given, None)
 
@@ -225,6 +233,13 @@ def cuGraphNodeSetParams_v2(thread: Thread, node: NodeHandle, given: Pointer) ->
     set_any(thread, node, given)
 
 
-@in_both("GraphExecNodeSetParams")
+@runtime.entry("cudaGraphExecNodeSetParams")
 def set_any_in_executable(thread: Thread, executable: ExecutableHandle, node: NodeHandle, given: Pointer) -> None:
     _change_any(thread, node, given, executable)
+
+
+driver.share(add_empty, "cuGraphAddEmptyNode")
+driver.share(add_any, "cuGraphAddNode_v2")
+driver.share(add_any_plainly, "cuGraphAddNode")
+driver.share(set_any, "cuGraphNodeSetParams")
+driver.share(set_any_in_executable, "cuGraphExecNodeSetParams")

@@ -3,6 +3,7 @@
 import ctypes
 import struct
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from vgpu.api.cuda.abi import AccessDescription, LocationType, PoolProperties
@@ -129,6 +130,7 @@ _EVENT = Codec(
     _read_event,
     lambda _, node: _word(work_of(node, EventWork).event.handle),
 )
+FIRST_KERNEL_CODEC = Codec(partial(kernel_nodes.read, first_form=True), partial(kernel_nodes.describe, first_form=True))
 CODECS = {
     NodeType.KERNEL: Codec(kernel_nodes.read, kernel_nodes.describe),
     NodeType.COPY: Codec(copy_nodes.read_copy, copy_nodes.describe_copy),

@@ -13,11 +13,8 @@ from vgpu.api.cuda.graphs.handles import (
     GraphHandle,
     NodeHandle,
     graph_handle,
-    in_both,
     node_handle,
     null,
-    with_edge_data,
-    without_edge_data,
 )
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.graphs.dot import Detail, as_dot
@@ -42,32 +39,32 @@ Move = Annotated[int, Flags("flags", {1: "cudaGraphUserObjectMove"})]
 MemoryAttribute = Annotated[int, Choice("attribute of graphs' memory", numbers(range(4)))]
 
 
-@in_both("GraphCreate")
+@runtime.entry("cudaGraphCreate")
 def create(thread: Thread, created: Out[Pointer], _flags: NoFlags) -> None:
     thread.system.gpu(0)
     created.set(graph_handle(Graph()))
 
 
-@in_both("GraphDestroy")
+@runtime.entry("cudaGraphDestroy")
 def destroy(thread: Thread, graph: GraphHandle) -> None:
     require(not graph.parent, "the graph belongs to a node of another")
     require(not graph.is_being_captured, "the graph is being captured", Status.ILLEGAL_STATE)
     handles.forget(graph)
 
 
-@in_both("GraphClone")
+@runtime.entry("cudaGraphClone")
 def clone(thread: Thread, created: Out[Pointer], graph: GraphHandle) -> None:
     created.set(graph_handle(graph.clone()))
 
 
-@in_both("GraphNodeFindInClone")
+@runtime.entry("cudaGraphNodeFindInClone")
 def find_in_clone(thread: Thread, found: Out[Pointer], original: NodeHandle, graph: GraphHandle) -> None:
     twin = next((node for node in graph.nodes if node.original is original), None)
     require(twin, "the graph has no clone of that node")
     found.set(node_handle(twin))
 
 
-@in_both("GraphDestroyNode")
+@runtime.entry("cudaGraphDestroyNode")
 def destroy_node(thread: Thread, node: NodeHandle) -> None:
     node.graph.remove(node)
     handles.nodes.remove(node.handle)
@@ -75,7 +72,7 @@ def destroy_node(thread: Thread, node: NodeHandle) -> None:
         handles.forget(body)
 
 
-@in_both("GraphNodeGetType")
+@runtime.entry("cudaGraphNodeGetType")
 def node_type(thread: Thread, node: NodeHandle, kind: Out[Int]) -> None:
     known = node.type is not NodeType.MEMORY_OPERATIONS or called_driver(thread)
     require(known, "only the driver API has a number for a batch of memory operations", Status.UNKNOWN)
@@ -97,17 +94,18 @@ def _answer(
     count.set(min(room, len(nodes)))
 
 
-@in_both("GraphGetNodes")
+@runtime.entry("cudaGraphGetNodes")
 def all_nodes(thread: Thread, graph: GraphHandle, found: Ref[Pointer], count: Out[Size]) -> None:
     _answer(thread, count, found, list(graph.nodes))
 
 
-@in_both("GraphGetRootNodes")
+@runtime.entry("cudaGraphGetRootNodes")
 def root_nodes(thread: Thread, graph: GraphHandle, found: Ref[Pointer], count: Out[Size]) -> None:
     _answer(thread, count, found, [node for node in graph.nodes if not node.dependencies])
 
 
-@with_edge_data("GraphGetEdges")
+@runtime.entry("cudaGraphGetEdges", versions=(13,))
+@runtime.entry("cudaGraphGetEdges_v2", versions=(12,))
 def edges_with_data(
     thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], data: Ref[ULong], count: Out[Size]
 ) -> None:
@@ -119,7 +117,7 @@ def edges_with_data(
     _answer(thread, count, sources, earlier, (targets, later), (data, [edge for _, _, edge in edges]))
 
 
-@without_edge_data("GraphGetEdges")
+@runtime.entry("cudaGraphGetEdges", versions=(11, 12))
 def plain_edges(
     thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], count: Out[Size]
 ) -> None:
@@ -127,7 +125,8 @@ def plain_edges(
 
 
 def _declare_neighbours(name: str, neighbours: Callable[[Node], Mapping[Node, int]]) -> None:
-    @with_edge_data(name)
+    @runtime.entry(f"cuda{name}", versions=(13,))
+    @runtime.entry(f"cuda{name}_v2", versions=(12,))
     def with_data(thread: Thread, node: NodeHandle, found: Ref[Pointer], data: Ref[ULong], count: Out[Size]) -> None:
         edges = neighbours(node)
         if found and not data:
@@ -137,9 +136,13 @@ def _declare_neighbours(name: str, neighbours: Callable[[Node], Mapping[Node, in
         if data:
             data.set_many(list(edges.values())[: count.get()])
 
-    @without_edge_data(name)
+    driver.share(with_data, f"cu{name}_v2")
+
+    @runtime.entry(f"cuda{name}", versions=(11, 12))
     def plain(thread: Thread, node: NodeHandle, found: Ref[Pointer], count: Out[Size]) -> None:
         with_data(thread, node, found, null(thread), count)
+
+    driver.share(plain, f"cu{name}")
 
 
 _declare_neighbours("GraphNodeGetDependencies", lambda node: node.dependencies)
@@ -153,24 +156,29 @@ def _declare_edge_change(name: str, change: Callable[[Graph, Node, Node, int], N
         earlier, later = (map(handles.nodes.get, array.get_many(count)) for array in (sources, targets))
         return zip(earlier, later, strict=True)
 
-    @with_edge_data(name)
+    @runtime.entry(f"cuda{name}", versions=(13,))
+    @runtime.entry(f"cuda{name}_v2", versions=(12,))
     def with_data(
         thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], data: Ref[ULong], count: Size
     ) -> None:
         for (earlier, later), edge in zip(pairs(sources, targets, count), handles.edge_data(data, count), strict=True):
             change(graph, earlier, later, edge)
 
-    @without_edge_data(name)
+    driver.share(with_data, f"cu{name}_v2")
+
+    @runtime.entry(f"cuda{name}", versions=(11, 12))
     def plain(thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], count: Size) -> None:
         for earlier, later in pairs(sources, targets, count):
             change(graph, earlier, later, later.dependencies.get(earlier, PLAIN_EDGE))  # it removes an edge of any kind
+
+    driver.share(plain, f"cu{name}")
 
 
 _declare_edge_change("GraphAddDependencies", Graph.connect)
 _declare_edge_change("GraphRemoveDependencies", Graph.disconnect)
 
 
-@in_both("GraphDebugDotPrint")
+@runtime.entry("cudaGraphDebugDotPrint")
 def print_dot(thread: Thread, graph: GraphHandle, path: Text, details: Details) -> None:
     try:
         with open(os.path.join(f"/proc/{thread.client.pid}/cwd", path or ""), "w") as file:
@@ -195,24 +203,24 @@ def cuGraphConditionalHandleCreate(
     cudaGraphConditionalHandleCreate(thread, created, graph, default, flags)
 
 
-@in_both("UserObjectCreate")
+@runtime.entry("cudaUserObjectCreate")
 def create_user_object(
     thread: Thread, created: Out[Pointer], data: Pointer, destructor: Pointer, references: UInt, _flags: UserObjectFlags
 ) -> None:
     created.set(user_objects.add(UserObject(thread.system.host, destructor, data, references)))
 
 
-@in_both("UserObjectRetain")
+@runtime.entry("cudaUserObjectRetain")
 def retain_user_object(thread: Thread, user_object: UserObjectHandle, count: UInt) -> None:
     user_object.retain(count)
 
 
-@in_both("UserObjectRelease")
+@runtime.entry("cudaUserObjectRelease")
 def release_user_object(thread: Thread, user_object: UserObjectHandle, count: UInt) -> None:
     user_object.release(count)
 
 
-@in_both("GraphRetainUserObject")
+@runtime.entry("cudaGraphRetainUserObject")
 def graph_retain(thread: Thread, graph: GraphHandle, user_object: UserObjectHandle, count: UInt, move: Move) -> None:
     require(0 < count < 1 << 31, "the count is 0 or too large")
     if not move:
@@ -220,7 +228,7 @@ def graph_retain(thread: Thread, graph: GraphHandle, user_object: UserObjectHand
     graph.user_objects[user_object] += count
 
 
-@in_both("GraphReleaseUserObject")
+@runtime.entry("cudaGraphReleaseUserObject")
 def graph_release(thread: Thread, graph: GraphHandle, user_object: UserObjectHandle, count: UInt) -> None:
     require(0 < count < 1 << 31, "the count is 0 or too large")
     if held := min(count, graph.user_objects[user_object]):
@@ -228,12 +236,12 @@ def graph_release(thread: Thread, graph: GraphHandle, user_object: UserObjectHan
         user_object.release(held)
 
 
-@in_both("DeviceGraphMemTrim")
+@runtime.entry("cudaDeviceGraphMemTrim")
 def trim_memory(thread: Thread, gpu: Device) -> None:
     thread.system.graph_memory[gpu].trim()
 
 
-@in_both("DeviceGetGraphMemAttribute")
+@runtime.entry("cudaDeviceGetGraphMemAttribute")
 def memory_attribute(thread: Thread, gpu: Device, attribute: MemoryAttribute, value: Out[ULong]) -> None:
     """A card counts all that is mapped for graphs as used, until it is trimmed."""
     value.set(
@@ -243,7 +251,28 @@ def memory_attribute(thread: Thread, gpu: Device, attribute: MemoryAttribute, va
     )
 
 
-@in_both("DeviceSetGraphMemAttribute")
+@runtime.entry("cudaDeviceSetGraphMemAttribute")
 def reset_memory_attribute(thread: Thread, gpu: Device, attribute: MemoryAttribute, value: Ref[ULong]) -> None:
     require(attribute in (USED_HIGH, RESERVED_HIGH) and not value.get(), "only the high marks can be set, and to 0")
     thread.system.graph_memory[gpu].reserved_high = thread.system.graph_memory[gpu].reserved
+
+
+driver.share(create, "cuGraphCreate")
+driver.share(destroy, "cuGraphDestroy")
+driver.share(clone, "cuGraphClone")
+driver.share(find_in_clone, "cuGraphNodeFindInClone")
+driver.share(destroy_node, "cuGraphDestroyNode")
+driver.share(node_type, "cuGraphNodeGetType")
+driver.share(all_nodes, "cuGraphGetNodes")
+driver.share(root_nodes, "cuGraphGetRootNodes")
+driver.share(edges_with_data, "cuGraphGetEdges_v2")
+driver.share(plain_edges, "cuGraphGetEdges")
+driver.share(print_dot, "cuGraphDebugDotPrint")
+driver.share(create_user_object, "cuUserObjectCreate")
+driver.share(retain_user_object, "cuUserObjectRetain")
+driver.share(release_user_object, "cuUserObjectRelease")
+driver.share(graph_retain, "cuGraphRetainUserObject")
+driver.share(graph_release, "cuGraphReleaseUserObject")
+driver.share(trim_memory, "cuDeviceGraphMemTrim")
+driver.share(memory_attribute, "cuDeviceGetGraphMemAttribute")
+driver.share(reset_memory_attribute, "cuDeviceSetGraphMemAttribute")

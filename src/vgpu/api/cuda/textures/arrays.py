@@ -4,7 +4,7 @@ from typing import Annotated
 
 from vgpu.api.cuda.abi import Extent3D
 from vgpu.api.cuda.devices import Device
-from vgpu.api.cuda.driver.library import driver, share
+from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.memory import Cleared
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures.abi import Array3DDescription, ArrayDescription
@@ -111,7 +111,7 @@ def cudaGetMipmappedArrayLevel(thread: Thread, array: Out[Pointer], levels: Mipm
     array.set(levels[level].handle)
 
 
-share(cudaGetMipmappedArrayLevel, "cuMipmappedArrayGetLevel")
+driver.share(cudaGetMipmappedArrayLevel, "cuMipmappedArrayGetLevel")
 
 
 @runtime.entry

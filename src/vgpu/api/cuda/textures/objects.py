@@ -3,7 +3,7 @@
 from typing import Annotated, Any, NamedTuple
 
 from vgpu.api.cuda.choices import NO_FLAGS
-from vgpu.api.cuda.driver.library import called_driver, share
+from vgpu.api.cuda.driver.library import called_driver, driver
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.cuda.textures import abi
 from vgpu.api.cuda.textures.abi import ResourceType, ViewDescription
@@ -93,20 +93,15 @@ def _resource(thread: Thread, source: Source) -> Resource:
     return textures.linear_resource(thread.context, source.pointer, source.format, shape, pitch)
 
 
-def _description_bytes(thread: Thread) -> int | None:
-    """CUDA 11's first form lacks the last field."""
-    short = thread.version == 11 and not thread.binding.name.endswith("_v2")
-    return abi.TextureDescription.seamlessCubemap.offset if short else None
-
-
 def _can_promote(format: Format) -> bool:
     return format.numeric != Numeric.FLOAT and format.bits < 32
 
 
-def _read_runtime_description(thread: Thread, address: int, stored: Format, seen: Format) -> Described:
+def _read_runtime_description(thread: Thread, address: int, stored: Format, seen: Format, short: bool) -> Described:
     require(address, "the texture description is null", Status.INVALID_HANDLE)
     given = thread.reference(abi.TextureDescription, address).get()
-    given.seamlessCubemap *= _description_bytes(thread) is None
+    if short:
+        given.seamlessCubemap = 0
     for name in _FLAG_FIELDS.values():
         setattr(given, name, bool(getattr(given, name)))
     # The runtime goes by the array's own format, so a view of floats as small integers is always normalised.
@@ -158,10 +153,18 @@ def _keep(made: Made) -> int:
 
 
 @runtime.entry("cudaCreateTextureObject_v2", versions=(11,))
-@runtime.entry
+@runtime.entry(versions=(11,), variant={"short": True})
+@runtime.entry(versions=(12, 13))
 def cudaCreateTextureObject(
-    thread: Thread, texture: Out[ULong], described: Pointer, description: Pointer, viewed: Ref[ViewDescription]
+    thread: Thread,
+    texture: Out[ULong],
+    described: Pointer,
+    description: Pointer,
+    viewed: Ref[ViewDescription],
+    *,
+    short: bool = False,
 ) -> None:
+    """A `short` description, as in CUDA 11's first form, lacks the last field."""
     source, view = _read_source(thread, described), viewed.get() if viewed else None
     resource = _resource(thread, source)
     stored = resource.levels[0].format
@@ -171,7 +174,7 @@ def cudaCreateTextureObject(
     if called_driver(thread):
         given, as_integer = _read_driver_description(thread, description, resource)
     else:
-        given, as_integer = _read_runtime_description(thread, description, stored, resource.levels[0].format)
+        given, as_integer = _read_runtime_description(thread, description, stored, resource.levels[0].format, short)
     record = textures.create_texture(thread.context, resource, _sampling(given))
     texture.set(_keep(Made(record, source, given, view, as_integer)))
 
@@ -198,8 +201,11 @@ def describe_resource(thread: Thread, address: Pointer, made: ObjectHandle) -> N
 
 
 @runtime.entry("cudaGetTextureObjectTextureDesc_v2", versions=(11,))
-@runtime.entry
-def cudaGetTextureObjectTextureDesc(thread: Thread, address: Pointer, made: ObjectHandle) -> None:
+@runtime.entry(versions=(11,), variant={"short": True})
+@runtime.entry(versions=(12, 13))
+def cudaGetTextureObjectTextureDesc(
+    thread: Thread, address: Pointer, made: ObjectHandle, *, short: bool = False
+) -> None:
     given = made.description
     require(given is not None, "the object is a surface")
     assert given is not None
@@ -207,8 +213,10 @@ def cudaGetTextureObjectTextureDesc(thread: Thread, address: Pointer, made: Obje
         flags = sum(flag for flag, name in _FLAG_FIELDS.items() if getattr(given, name)) | made.as_integer
         fields = {name: getattr(given, name) for name in _COMMON_FIELDS if name != "borderColor"}  # as on a card
         data = bytes(abi.DriverTextureDescription(flags=flags, **fields))
+    elif short:
+        data = bytes(given)[: abi.TextureDescription.seamlessCubemap.offset]
     else:
-        data = bytes(given)[: _description_bytes(thread)]
+        data = bytes(given)
     thread.client.write(address, data)
 
 
@@ -217,9 +225,9 @@ def cudaGetTextureObjectResourceViewDesc(thread: Thread, view: Out[ViewDescripti
     view.set(made.view or ViewDescription())
 
 
-share(cudaCreateTextureObject, "cuTexObjectCreate")
-share(cudaCreateSurfaceObject, "cuSurfObjectCreate")
-share(destroy, "cuTexObjectDestroy", "cuSurfObjectDestroy")
-share(describe_resource, "cuTexObjectGetResourceDesc", "cuSurfObjectGetResourceDesc")
-share(cudaGetTextureObjectTextureDesc, "cuTexObjectGetTextureDesc")
-share(cudaGetTextureObjectResourceViewDesc, "cuTexObjectGetResourceViewDesc")
+driver.share(cudaCreateTextureObject, "cuTexObjectCreate")
+driver.share(cudaCreateSurfaceObject, "cuSurfObjectCreate")
+driver.share(destroy, "cuTexObjectDestroy", "cuSurfObjectDestroy")
+driver.share(describe_resource, "cuTexObjectGetResourceDesc", "cuSurfObjectGetResourceDesc")
+driver.share(cudaGetTextureObjectTextureDesc, "cuTexObjectGetTextureDesc")
+driver.share(cudaGetTextureObjectResourceViewDesc, "cuTexObjectGetResourceViewDesc")
