@@ -15,6 +15,7 @@ from vgpu.checks.runtime import definedness
 from vgpu.checks.runtime.races import check_for_host
 from vgpu.checks.runtime.state import WRITES, BlockState, Probe, WarpState
 from vgpu.checks.shadow import Author, RunMemory, ShadowMemory
+from vgpu.device.host import Trait
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Extent, Fill, Place
@@ -116,7 +117,7 @@ class WorkChecks(Observer):
 
     def host_waited(self, site: CallSite, stream: Stream, position: int) -> None:
         with self._ordering:
-            if "Async" in site.call and "Memcpy" in site.call:
+            if Trait.ASYNCHRONOUS_COPY in site.traits:
                 # We may have done the copy at once, but a card promises that only if it goes to pageable memory.
                 last = self._order.last(stream)
                 if not (

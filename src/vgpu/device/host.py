@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 Span = tuple[int, int]  # address, size
 
 CALLBACK_THREAD = (1 << 32) - 1
+
+
+class Trait(enum.Enum):
+    """What a call is for, where that matters beyond the call itself. Each library declares which calls have which."""
+
+    QUERY = enum.auto()  # a program can do without the answer, so refusing it leaves no work undone
+    WORK = enum.auto()  # a launch, a copy or a fill: refusing it unnoticed leaves the program with wrong data
+    ASYNCHRONOUS_COPY = enum.auto()
+    GRAPH_LAUNCH = enum.auto()
+    COMPUTED_ON_HOST = enum.auto()  # a card would run the vendor's kernels for it
 
 
 class CallSite(NamedTuple):
@@ -17,6 +28,7 @@ class CallSite(NamedTuple):
     frames: bytes  # return addresses, innermost first
     thread: int  # numbered in the order of the threads' first calls, or CALLBACK_THREAD
     from_kernel: bool = False  # a kernel that the call launched is making a call of its own
+    traits: frozenset[Trait] = frozenset()
 
 
 class Host(Protocol):

@@ -72,14 +72,14 @@ def export(
 ) -> None:
     """The function takes a `kind`, then the C parameters after the handle. A name maps to its stem and precision."""
 
-    def entry(thread: Thread, settings: Settings, *arguments: Any) -> None:
-        name, precision = names[thread.binding.name]
-        function(kind(thread, settings, name, PRECISIONS[precision], wide), *arguments)
+    def entry(thread: Thread, settings: Settings, *arguments: Any, stem: str, precision: str) -> None:
+        function(kind(thread, settings, stem, PRECISIONS[precision], wide), *arguments)
 
     hints = get_type_hints(function, include_extras=True)
     own = {name: Long if wide and COUNT in get_args(hint) else hint for name, hint in hints.items() if name != "call"}
     entry.__annotations__ = {"thread": Thread, "settings": Handle, **own}
-    library.entry(*names)(entry)
+    for name, (stem, precision) in names.items():
+        library.entry(name, variant={"stem": stem, "precision": precision})(entry)
 
 
 def declare_answer(library: Library, names: list[str], position: int, kinds: Sequence[Any], value: int) -> None:

@@ -5,23 +5,42 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Annotated
 
+from vgpu.device.host import Trait
 from vgpu.device.status import Status
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.library import Library
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Ref
 
+_QUERIES = "Get|Query|Logger"
 _PARTS = numbers(range(3))
 Property = Annotated[int, Choice("property", _PARTS, in_library={"cuFFT": Choice("property", _PARTS, status=3)})]
 
 
+def library_traits(queries: str = _QUERIES) -> dict[Trait, str]:
+    """`queries` is the pattern of the calls that only ask, if any do."""
+    return {Trait.COMPUTED_ON_HOST: ".", **({Trait.QUERY: queries} if queries else {})}
+
+
 def nvidia_library(
-    title: str, releases: Mapping[int, tuple[int, int, int]], status: Callable[[Status], int], names: str
+    title: str,
+    releases: Mapping[int, tuple[int, int, int]],
+    status: Callable[[Status], int],
+    names: str,
+    queries: str = _QUERIES,
 ) -> Library:
     """`releases` gives the major, minor and patch level that each of the library's files stands for."""
     stem = title.lower().replace("blaslt", "blasLt")
     files = {major: f"lib{stem}.so.{major}" for major in releases}
-    library = Library(title, files, status=status, names=names, symbol_version="{soname}", vendor="nvidia")
+    library = Library(
+        title,
+        files,
+        status=status,
+        names=names,
+        symbol_version="{soname}",
+        traits=library_traits(queries),
+        vendor="nvidia",
+    )
 
     @library.entry(f"{stem}GetProperty")
     def entry(thread: Thread, which: Property, value: Out[Int]) -> None:

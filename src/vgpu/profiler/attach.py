@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-import re
 import struct
 import threading
 import time
@@ -13,6 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
+from vgpu.device.host import Trait
 from vgpu.device.limits import Limit
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Fill, Place
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 PROGRESS_SECONDS = 10.0
 _WINDOW_ATTRIBUTE, _WINDOW = 1, struct.Struct("<QQfii")
 _LEGACY_STREAM = 7  # as Nsight numbers it
-_LIBRARY_CALL = re.compile(r"(cu|hip|roc)(blas|fft|rand|solver|sparse|dnn)|nccl")
 
 
 class _Submission(NamedTuple):
@@ -109,7 +108,7 @@ class ProgramProfiler(Profiler, Observer):
     def submitted(self, stream: Stream, work: Work) -> None:
         if isinstance(work, KernelWork):
             self._unstarted.setdefault(stream, deque()).append(self._submission(stream, work))
-        elif _LIBRARY_CALL.match(work.site.call) and not self._system.settings.quiet:
+        elif Trait.COMPUTED_ON_HOST in work.site.traits and not self._system.settings.quiet:
             say_once("library calls such as cuBLAS's run no kernels here, so they have no counters and take no time.")
 
     def started(self, stream: Stream, work: Work) -> None:

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from weakref import WeakKeyDictionary
 
-from vgpu.device.host import CallSite
+from vgpu.device.host import CallSite, Trait
 from vgpu.device.memory import Memory
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Fill
@@ -59,7 +59,7 @@ class Timeline(Observer):
             others = context.streams if stream is context.legacy_stream else (context.legacy_stream,)
             times.end = max(times.end, *(self._times_of(other).end for other in others if other.blocking))
         if isinstance(work, Record):
-            times.end += timing.event_ns if work.event.timed and "GraphLaunch" not in work.site.call else 0
+            times.end += timing.event_ns if work.event.timed and Trait.GRAPH_LAUNCH not in work.site.traits else 0
         elif isinstance(work, HostFunction):
             times.end += timing.host_wait_ns
         elif isinstance(work, Copy):

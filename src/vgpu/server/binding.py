@@ -21,6 +21,7 @@ class Binding:
         suffix = next((end for end in self.entry.library.per_thread_suffixes if self.name.endswith(end)), "")
         self.per_thread = bool(suffix)
         self.plain_name = self.name.removesuffix(suffix).removeprefix("__")
+        self.traits = self.entry.library.traits_of(self.plain_name)
         parameters, result = self.entry.signature()
         order = wire_order(parameters)
         self.layout = struct.Struct("<" + "".join(parameters[index].code for index in order))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
+from vgpu.device.host import Trait
 from vgpu.device.status import DeviceError, LibraryError, NotDone, Status
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
 from vgpu.findings.records import Cause
@@ -14,22 +14,9 @@ if TYPE_CHECKING:
     from vgpu.server.library import Library
     from vgpu.server.thread import Thread
 
-# By library, the calls that only ask. A program can do without their answers, so refusing one leaves no work undone.
-_ASKING = r"Get|Query|Occupancy|Profiler"
-_QUERIES = {
-    "CUDA runtime": _ASKING,
-    "CUDA driver": _ASKING,
-    "HIP runtime": _ASKING,
-    "NVML": r"Get|Query|Is|Event",
-    "cuBLAS": r"Get(?!Matrix|Vector)|Logger",
-    "hipBLAS": r"Get(?!Matrix|Vector)",
-    "cuBLASLt": r"Get(?!Heuristic|Ids)|Logger",
-    **dict.fromkeys(("cuDNN", "cuFFT", "cuSOLVER", "cuSPARSE", "NCCL"), r"Get|Query|Logger"),
-}
-
 
 def refuse_unsupported(thread: Thread, library: Library, call: str, message: str) -> int:
-    if library.title in _QUERIES and re.search(_QUERIES[library.title], call):
+    if Trait.QUERY in library.traits_of(call):
         say_once(message)
     else:
         thread.session.findings.add_not_run(Cause.UNSUPPORTED, message, call=call)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints, overload
 
+from vgpu.device.host import Trait
 from vgpu.device.status import Status
 from vgpu.server.types import KERNEL_ARGUMENTS, Passed, passed_as
 
@@ -72,6 +74,8 @@ class Library:
     `per_thread_suffixes` mark the listed names for which the null stream is the thread's own.
     `sets_last_error` keeps a failure for cudaGetLastError.
     `native` maps the names that the shim answers itself to functions in shim/c/runtime.inc.
+    `traits` gives, for each trait, a pattern that is found in the names of the calls that have it. It covers calls
+    with no entry point too.
     `vendor` is the maker of the GPUs that it can drive; with any other, it finds none.
     `preload=False` suits a library that programs only find by name, through the library path.
     `starts_implicitly=False` is for the driver API: its calls fail until there is a system and a current context.
@@ -92,6 +96,7 @@ class Library:
         per_thread_suffixes: tuple[str, ...] = (),
         sets_last_error: bool = False,
         native: Mapping[str, str] | None = None,
+        traits: Mapping[Trait, str] | None = None,
         vendor: str = "",
         preload: bool = True,
         starts_implicitly: bool = True,
@@ -105,12 +110,16 @@ class Library:
         self.per_thread_suffixes = per_thread_suffixes
         self.sets_last_error = sets_last_error
         self.native = native or {}
+        self._traits = traits or {}
         self.vendor = vendor
         self.preload = preload
         self.starts_implicitly = starts_implicitly
         self.layouts: dict[type, Any] = {}  # its own layout for a structure that a shared entry point reads
         self.entries: list[Entry] = []
         Library.declared[title] = self
+
+    def traits_of(self, call: str) -> frozenset[Trait]:
+        return frozenset(trait for trait, pattern in self._traits.items() if re.search(pattern, call))
 
     @overload
     def entry(self, function: Function, /) -> Function: ...

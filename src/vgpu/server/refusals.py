@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from vgpu.device.host import Trait
 from vgpu.device.status import Status
 from vgpu.findings.finding import Finding
 from vgpu.messages import say
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from vgpu.device.host import CallSite
     from vgpu.device.system import System
 
-_WORK = r"Launch|Memcpy|Memset"
 _CAPTURE_ERRORS = range(Status.CAPTURE_UNSUPPORTED, Status.CAPTURE_WRONG_THREAD + 1)  # the capture's end gives one too
 
 
@@ -34,7 +33,7 @@ class Refusals:
         self.aborts: list[tuple[Status, Finding]] = []
 
     def add(self, site: CallSite, status: int, reason: str) -> None:
-        if re.search(_WORK, site.call) and status not in _CAPTURE_ERRORS:
+        if Trait.WORK in site.traits and status not in _CAPTURE_ERRORS:
             unread = self._unread.setdefault(site.thread, {})
             unread[site] = unread.pop(site, _Refusal(status, reason))
             unread[site].times += 1

@@ -51,7 +51,7 @@ class Thread:
 
     @property
     def site(self) -> CallSite:
-        return CallSite(self.binding.plain_name, self.frames, self.number)
+        return CallSite(self.binding.plain_name, self.frames, self.number, False, self.binding.traits)
 
     @property
     def version(self) -> int:

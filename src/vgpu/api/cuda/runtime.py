@@ -1,6 +1,14 @@
 """libcudart."""
 
+from vgpu.device.host import Trait
 from vgpu.server.library import Library
+
+TRAITS = {  # the driver and HIP name their calls in the same way
+    Trait.QUERY: "Get|Query|Occupancy|Profiler",
+    Trait.WORK: "Launch|Memcpy|Memset",
+    Trait.ASYNCHRONOUS_COPY: "Memcpy.*Async",
+    Trait.GRAPH_LAUNCH: "GraphLaunch",
+}
 
 runtime = Library(
     "CUDA runtime",
@@ -9,6 +17,7 @@ runtime = Library(
     symbol_version="{soname}",
     per_thread_suffixes=("_ptsz", "_ptds"),
     sets_last_error=True,
+    traits=TRAITS,
     vendor="nvidia",
     native={
         "__cudaPushCallConfiguration": "push_configuration",

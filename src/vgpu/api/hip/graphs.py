@@ -1,7 +1,7 @@
 """Graphs and stream capture."""
 
 from vgpu.api.cuda.graphs import abi as cuda_abi
-from vgpu.api.cuda.graphs import capture, executables, kernel_nodes, nodes, structure
+from vgpu.api.cuda.graphs import capture, executables, kernel_nodes, linear_copies, nodes, structure
 from vgpu.api.cuda.graphs.handles import GraphHandle, NodeHandle
 from vgpu.api.cuda.runtime import runtime
 from vgpu.api.hip import abi
@@ -66,12 +66,15 @@ hip.share(runtime.function_of("cudaGraphMemFreeNodeGetParams"), "hipGraphMemFree
 hip.share(kernel_nodes.get_attribute, "hipGraphKernelNodeGetAttribute")
 hip.share(kernel_nodes.set_attribute, "hipGraphKernelNodeSetAttribute")
 hip.share(kernel_nodes.copy_attributes, "hipGraphKernelNodeCopyAttributes")
+hip.share(linear_copies.cudaGraphAddMemcpyNode1D, "hipGraphAddMemcpyNode1D")
+hip.share(linear_copies.cudaGraphMemcpyNodeSetParams1D, "hipGraphMemcpyNodeSetParams1D")
+hip.share(linear_copies.cudaGraphExecMemcpyNodeSetParams1D, "hipGraphExecMemcpyNodeSetParams1D")
 
 # These are made by a function for each kind of node, so they are found by name.
 for _kind, _what in _NODE_KINDS.items():
     for _call in (f"Add{_kind}Node", f"{_kind}NodeGet{_what}", f"{_kind}NodeSet{_what}", f"Exec{_kind}NodeSet{_what}"):
         hip.share(runtime.function_of(f"cudaGraph{_call}"), f"hipGraph{_call}")
-for _form in ("1D", "ToSymbol", "FromSymbol"):
+for _form in ("ToSymbol", "FromSymbol"):
     for _call in ("AddMemcpyNode", "MemcpyNodeSetParams", "ExecMemcpyNodeSetParams"):
         hip.share(runtime.function_of(f"cudaGraph{_call}{_form}"), f"hipGraph{_call}{_form}")
 

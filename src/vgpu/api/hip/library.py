@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 
+from vgpu.api.cuda.runtime import TRAITS
 from vgpu.binaries import elf
 from vgpu.device.status import Status
 from vgpu.server.library import Library
@@ -32,6 +33,7 @@ hip = Library(
         "hipExtGetLastError": "take_last_error",
         "hipPeekAtLastError": "peek_last_error",
     },
+    traits=TRAITS,
     vendor="amd",
 )
 

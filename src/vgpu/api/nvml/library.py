@@ -4,6 +4,7 @@ import enum
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, TypeVar
 
+from vgpu.device.host import Trait
 from vgpu.device.status import LibraryError, Status
 from vgpu.machine.machine import Machine
 from vgpu.machine.readings import Gpu
@@ -34,7 +35,14 @@ def _status(status: Status) -> int:
     return codes.get(status, Return.UNKNOWN)
 
 
-nvml = Library("NVML", {1: "libnvidia-ml.so.1"}, status=_status, names="names.txt", preload=False)
+nvml = Library(
+    "NVML",
+    {1: "libnvidia-ml.so.1"},
+    status=_status,
+    names="names.txt",
+    traits={Trait.QUERY: "Get|Query|Is|Event"},
+    preload=False,
+)
 
 _FIRST_HANDLE = 0x6E766D6C0000
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, TypeVar
 
 from vgpu.device.status import LibraryError, Status
-from vgpu.libraries.versions import nvidia_library
+from vgpu.libraries.versions import library_traits, nvidia_library
 from vgpu.server.accepted import Choice
 from vgpu.server.library import Library
 from vgpu.server.thread import Thread
@@ -45,12 +45,13 @@ def result_of(status: Status) -> Result:
 
 
 RELEASES = {13: (13, 0, 0), 12: (12, 9, 1), 11: (11, 11, 3)}
-cublas = nvidia_library("cuBLAS", RELEASES, result_of, "cublas_names.txt")
+cublas = nvidia_library("cuBLAS", RELEASES, result_of, "cublas_names.txt", queries="Get(?!Matrix|Vector)|Logger")
 hipblas = Library(
     "hipBLAS",
     {major: f"libhipblas.so.{major}" for major in (2, 3, 0)},
     status=lambda status: HIP_RESULTS.index(result_of(status)),
     names="hipblas_names.txt",
+    traits=library_traits("Get(?!Matrix|Vector)"),
     vendor="amd",
     preload=False,
 )

@@ -54,7 +54,6 @@ def cublasGetVersion_v2(thread: Thread, settings: Pointer, version: Out[Int]) ->
 
 
 @cublas.entry("cublasSetWorkspace_v2")
-@hipblas.entry("hipblasSetWorkspace")
 def set_workspace(thread: Thread, settings: Handle, _workspace: Pointer, _size: Size) -> None:
     """The library may use a workspace, and need not: ours computes in host memory."""
 
@@ -72,3 +71,6 @@ def status_meaning(thread: Thread, meaning: StatusMeaning) -> Text:
 @hipblas.entry
 def hipblasStatusToString(thread: Thread, status: Int) -> Text:
     return f"HIPBLAS_STATUS_{_HIP_NAMES[status]}" if 0 <= status < len(_HIP_NAMES) else "<unknown>"
+
+
+hipblas.share(set_workspace, "hipblasSetWorkspace")

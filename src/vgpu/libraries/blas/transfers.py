@@ -24,7 +24,8 @@ def _both_ways(stem: str) -> Callable[[Callable[..., None]], Callable[..., None]
         wide.__annotations__ = {name: Long if hint == Count else hint for name, hint in hints.items()}
         cublas.entry(f"cublasSet{stem}", f"cublasGet{stem}")(function)
         cublas.entry(f"cublasSet{stem}_64", f"cublasGet{stem}_64")(wide)
-        return hipblas.entry(f"hipblasSet{stem}", f"hipblasGet{stem}")(function)
+        hipblas.share(function, f"hipblasSet{stem}", f"hipblasGet{stem}")
+        return function
 
     return declare
 

@@ -8,10 +8,10 @@ from vgpu.libraries.versions import nvidia_library
 from vgpu.server.thread import Thread
 from vgpu.server.types import Pointer, Size
 
-cublaslt = nvidia_library("cuBLASLt", RELEASES, result_of, "names.txt")
-cublaslt.entry("cublasLtCreate")(create)
-cublaslt.entry("cublasLtGetStatusName")(status_name)
-cublaslt.entry("cublasLtGetStatusString")(status_meaning)
+cublaslt = nvidia_library("cuBLASLt", RELEASES, result_of, "names.txt", queries="Get(?!Heuristic|Ids)|Logger")
+cublaslt.share(create, "cublasLtCreate")
+cublaslt.share(status_name, "cublasLtGetStatusName")
+cublaslt.share(status_meaning, "cublasLtGetStatusString")
 
 
 @cublaslt.entry

@@ -16,6 +16,7 @@ from vgpu.device.status import LibraryError, Status, require
 from vgpu.device.work import frees
 from vgpu.device.work.events import Event
 from vgpu.libraries.nccl.messages import Channel, Mailbox
+from vgpu.libraries.versions import library_traits
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import Handles
 from vgpu.server.library import Library
@@ -79,6 +80,7 @@ nccl = Library(
     {2: "libnccl.so.2"},
     status=_result_of,
     names="names.txt",
+    traits=library_traits(),
     vendor="nvidia",
 )
 

@@ -52,6 +52,7 @@ class Call(NamedTuple):
     count: int  # type: ignore[assignment]  # hides tuple.count
     dtype: Dtype
     root: int | None = None
+    same_as: str = ""  # the call that other ranks may make in its place
 
     @property
     def everyone(self) -> range:
@@ -122,7 +123,7 @@ class Call(NamedTuple):
     def _description(self, how: str, channel: Channel) -> str:
         if channel is Channel.POINT_TO_POINT:
             return f"a send or receive of {self.count * self.dtype.itemsize} bytes"
-        name = self.thread.binding.name.replace("Bcast", "Broadcast")
+        name = self.same_as or self.thread.site.call
         amount = f"{self.count} {self.dtype}, {how}" if how else f"{self.count * self.dtype.itemsize} bytes"
         return f"{name}({amount}{'' if self.root is None else f', root {self.root}'})"
 
@@ -162,21 +163,23 @@ def ncclReduce(
     call.exchange(call.parts(source, call.the_root), call.parts(target, call.all_if_root), operator)
 
 
-@nccl.entry("ncclAllGather", "ncclAlltoAll")
+@nccl.entry("ncclAllGather")
+@nccl.entry("ncclAlltoAll", variant={"spread": True})
 def gather_everywhere(
     thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType,
-    communicator: CommunicatorHandle, stream: Pointer,
+    communicator: CommunicatorHandle, stream: Pointer, *, spread: bool = False,
 ) -> None:  # fmt: skip
-    call, spread = Call(thread, communicator, stream, count, dtype), thread.binding.name == "ncclAlltoAll"
+    call = Call(thread, communicator, stream, count, dtype)
     call.exchange(call.parts(source, call.everyone, spread), call.parts(target, call.everyone, spread=True))
 
 
-@nccl.entry("ncclBroadcast", "ncclScatter")
+@nccl.entry("ncclBroadcast")
+@nccl.entry("ncclScatter", variant={"spread": True})
 def send_from_root(
     thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, root: Int,
-    communicator: CommunicatorHandle, stream: Pointer,
+    communicator: CommunicatorHandle, stream: Pointer, *, spread: bool = False,
 ) -> None:  # fmt: skip
-    call, spread = Call(thread, communicator, stream, count, dtype, root), thread.binding.name == "ncclScatter"
+    call = Call(thread, communicator, stream, count, dtype, root)
     call.exchange(call.parts(source, call.all_if_root, spread), call.parts(target, call.the_root))
 
 
@@ -185,7 +188,8 @@ def ncclBcast(
     thread: Thread, data: Pointer, count: Size, dtype: DataType, root: Int,
     communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
-    send_from_root(thread, data, data, count, dtype, root, communicator, stream)
+    call = Call(thread, communicator, stream, count, dtype, root, same_as="ncclBroadcast")
+    call.exchange(call.parts(data, call.all_if_root), call.parts(data, call.the_root))
 
 
 @nccl.entry
@@ -197,14 +201,15 @@ def ncclGather(
     call.exchange(call.parts(source, call.the_root), call.parts(target, call.all_if_root, spread=True))
 
 
-@nccl.entry("ncclSend", "ncclRecv")
+@nccl.entry("ncclSend", variant={"sends": True})
+@nccl.entry("ncclRecv", variant={"sends": False})
 def send_or_receive(
     thread: Thread, data: Pointer, count: Size, dtype: DataType, peer: Int,
-    communicator: CommunicatorHandle, stream: Pointer,
+    communicator: CommunicatorHandle, stream: Pointer, *, sends: bool,
 ) -> None:  # fmt: skip
     call = Call(thread, communicator, stream, count, dtype, peer)
     part = call.parts(data, call.the_root)
-    outgoing, incoming = (part, {}) if thread.binding.name == "ncclSend" else ({}, part)
+    outgoing, incoming = (part, {}) if sends else ({}, part)
     call.exchange(outgoing, incoming, channel=Channel.POINT_TO_POINT)
 
 

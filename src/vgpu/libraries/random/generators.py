@@ -35,7 +35,9 @@ _RESULTS = {
 }
 _RELEASES = {10: (10, 4, 0)}
 
-curand = nvidia_library("cuRAND", _RELEASES, lambda status: _RESULTS.get(status, _PREEXISTING_FAILURE), "names.txt")
+curand = nvidia_library(
+    "cuRAND", _RELEASES, lambda status: _RESULTS.get(status, _PREEXISTING_FAILURE), "names.txt", queries=""
+)
 
 
 class Ordering(enum.IntEnum):

@@ -1,5 +1,6 @@
 """libcuda."""
 
+from vgpu.api.cuda.runtime import TRAITS
 from vgpu.device.status import Status
 from vgpu.server.library import Library
 from vgpu.server.thread import Thread
@@ -25,6 +26,7 @@ driver = Library(
     names="names.txt",
     per_thread_suffixes=PER_THREAD_SUFFIXES,
     starts_implicitly=False,
+    traits=TRAITS,
     vendor="nvidia",
 )
 
