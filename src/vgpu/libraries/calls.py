@@ -97,11 +97,11 @@ def declare_answer(library: Library, names: list[str], position: int, kinds: Seq
 
 def create(thread: Thread, created: Out[Pointer]) -> None:
     thread.context.check()
-    created.set(handles.add(Settings()))
+    created.set(handles.add(thread, Settings()))
 
 
 def destroy(thread: Thread, settings: Pointer) -> None:
-    handles.remove(settings)
+    handles.remove(thread, settings)
 
 
 def set_stream(thread: Thread, settings: Handle, stream: Pointer) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
-from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from vgpu.device.status import DeviceError, Status
 from vgpu.device.work.events import Event
 from vgpu.device.work.streams import Stream
+from vgpu.server.state import PerProgram
 from vgpu.server.types import handle
 
 if TYPE_CHECKING:
@@ -17,37 +17,31 @@ T = TypeVar("T")
 
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 
-# Never reused, and unlike any address, so that a stale or mistaken handle is always noticed.
-new_handle = itertools.count(0x1F00_0000_0000, 0x40).__next__
 
-
-class Handles(Generic[T]):
-    """A device process serves one program, so a table can be a module's global."""
+class Handles(PerProgram[dict[int, T]]):
+    """Declares a kind of handle. Each program has its own table of them."""
 
     def __init__(self, noun: str, status: Status = Status.INVALID_HANDLE) -> None:
+        super().__init__(dict)
         self._noun = noun
         self._status = status
-        self.objects: dict[int, T] = {}
 
-    def add(self, item: T) -> int:
-        value = new_handle()
-        self.objects[value] = item
+    def add(self, thread: Thread, item: T) -> int:
+        value = thread.session.new_handle()
+        self.of(thread)[value] = item
         return value
 
-    def get(self, value: int) -> T:
+    def find(self, thread: Thread, value: int) -> T:
+        """Also for parameters: `Annotated[Plan, handle(plans.find)]`."""
         try:
-            return self.objects[value]
+            return self.of(thread)[value]
         except KeyError:
             raise DeviceError(self._status, f"{value:#x} is not a live {self._noun}") from None
 
-    def remove(self, value: int) -> T:
-        item = self.get(value)
-        del self.objects[value]
+    def remove(self, thread: Thread, value: int) -> T:
+        item = self.find(thread, value)
+        del self.of(thread)[value]
         return item
-
-    def find(self, thread: Thread, value: int) -> T:
-        """For parameters: `Annotated[Plan, handle(plans.find)]`."""
-        return self.get(value)
 
 
 streams: Handles[Stream] = Handles("stream")
@@ -61,7 +55,7 @@ def find_stream(thread: Thread, value: int) -> Stream:
         return thread.context.legacy_stream
     if value == PER_THREAD_STREAM:
         return thread.own_stream
-    stream = streams.get(value)
+    stream = streams.find(thread, value)
     if stream.closed:
         raise DeviceError(Status.CONTEXT_DESTROYED, "the stream went with its context")
     stream.context.check()

@@ -14,6 +14,7 @@ from vgpu.device.memory import Allocation
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.modules import Function, Image, Module
 from vgpu.server.handles import Handles
+from vgpu.server.state import PerProgram
 from vgpu.server.types import handle
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ class Binary:
     def forget(self, thread: Thread) -> None:
         """Loaded modules stay as they are, since their kernels may still be running."""
         for key in self.keys:
-            for table in (kernels, variables):
+            for table in (kernels.of(thread), variables.of(thread)):
                 if key in table and table[key].binary is self:
                     del table[key]
         thread.client.revoke_tickets()
@@ -71,9 +72,9 @@ class Symbol(NamedTuple):
     name: int | str  # or the address of the name
 
 
-binaries: dict[int, Binary] = {}
-kernels: dict[int, Symbol] = {}  # by host stub, or by kernel handle
-variables: dict[int, Symbol] = {}  # by host shadow
+binaries: PerProgram[dict[int, Binary]] = PerProgram(dict)
+kernels: PerProgram[dict[int, Symbol]] = PerProgram(dict)  # by host stub, or by kernel handle
+variables: PerProgram[dict[int, Symbol]] = PerProgram(dict)  # by host shadow
 functions: Handles[Function] = Handles("kernel")  # kernels of modules that the program loaded itself
 
 
@@ -85,11 +86,11 @@ def symbol_name(thread: Thread, table: dict[int, Symbol], key: int) -> str:
     return name
 
 
-def loaded_function(key: int) -> Function:
+def loaded_function(thread: Thread, key: int) -> Function:
     """One of a module, which has its context."""
     if not key:
         raise DeviceError(Status.INVALID_FUNCTION, "the kernel is null")
-    function = functions.get(key)
+    function = functions.find(thread, key)
     module = function.module
     require(module.generation == module.context.generation, "its context has ended", Status.CONTEXT_DESTROYED)
     module.context.check()
@@ -97,30 +98,38 @@ def loaded_function(key: int) -> Function:
 
 
 def function_in(thread: Thread, context: Context, key: int) -> Function:
-    if key not in kernels:
-        return loaded_function(key)
-    function = kernels[key].binary.module(thread, context).function(symbol_name(thread, kernels, key))
+    if key not in kernels.of(thread):
+        return loaded_function(thread, key)
+    function = (
+        kernels.of(thread)[key].binary.module(thread, context).function(symbol_name(thread, kernels.of(thread), key))
+    )
     function.key = key
     return function
 
 
 def find_function(thread: Thread, key: int) -> Function:
-    return loaded_function(key) if key in functions.objects else function_in(thread, thread.context, key)
+    return loaded_function(thread, key) if key in functions.of(thread) else function_in(thread, thread.context, key)
 
 
-def has_stub(function: Function) -> bool:
-    return function.key in kernels and kernels[function.key].binary in binaries.values()
+def has_stub(thread: Thread, function: Function) -> bool:
+    return (
+        function.key in kernels.of(thread) and kernels.of(thread)[function.key].binary in binaries.of(thread).values()
+    )
 
 
-def function_handle(function: Function) -> int:
-    function.handle = function.handle or functions.add(function)
+def function_handle(thread: Thread, function: Function) -> int:
+    function.handle = function.handle or functions.add(thread, function)
     return function.handle
 
 
 def find_variable(thread: Thread, key: int) -> Allocation:
     context = thread.context
-    if key in variables:
-        return variables[key].binary.module(thread, context).variable(symbol_name(thread, variables, key))
+    if key in variables.of(thread):
+        return (
+            variables.of(thread)[key]
+            .binary.module(thread, context)
+            .variable(symbol_name(thread, variables.of(thread), key))
+        )
     managed = thread.system.memory.find(key)  # a managed variable has no shadow: the host uses the real one
     if managed and managed.is_managed_variable:
         return managed

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from vgpu import tools
 from vgpu.device.status import DeviceError, Status
@@ -36,6 +37,9 @@ class Session:
     def __init__(self, client: Client, settings: Settings) -> None:
         self.client = client
         self.settings = settings
+        self.state: dict[object, Any] = {}  # handle tables and all else that is declared `PerProgram`
+        # Never reused, and unlike any address, so that a stale or mistaken handle is always noticed.
+        self.new_handle = itertools.count(0x1F00_0000_0000, 0x40).__next__
         self.tickets: dict[int, tuple[Stream, KernelWork]] = {}  # launches that the shim may repeat
         self.started: System | None = None  # the system, once the program has used a GPU
         self.error_listeners: dict[int, Callable[[str], None]] = {}

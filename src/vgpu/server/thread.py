@@ -32,7 +32,7 @@ class Thread:
         self.ticket_slot = 0
         self.ticket = NO_TICKET  # for the answer: its epoch, the size of the parameters and their layout
         self.current: Context | None = None
-        self.state: dict[object, Any] = {}  # what other layers keep for each thread
+        self.state: dict[object, Any] = {}  # what is declared `PerThread`
         self._own_streams: dict[Context, Stream] = {}
 
     @property

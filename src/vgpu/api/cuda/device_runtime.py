@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
@@ -26,7 +27,6 @@ from vgpu.device.work.streams import Work
 from vgpu.engine.launch import HostCall
 from vgpu.errors import Unsupported
 from vgpu.ir.module import Dim3
-from vgpu.server.handles import new_handle
 
 _TAIL_LAUNCH, _FIRE_AND_FORGET = 3, 4
 _NON_BLOCKING, _DISABLE_TIMING = 1, 2
@@ -181,8 +181,11 @@ def error_text(caller: Caller, status: int) -> int:
     return _text(caller.context, caller.context.generation, statuses().get(status, UNRECOGNIZED)[1])
 
 
+_handle_values = itertools.count(0x1E00_0000_0000, 0x40)  # unlike the host's, which a kernel cannot use
+
+
 def _create(caller: Caller, address: int, noun: str) -> None:
-    value = new_handle()
+    value = next(_handle_values)
     caller.put(address, "<Q", value)
     caller.child_work.handles[value] = noun
 

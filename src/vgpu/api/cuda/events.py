@@ -23,8 +23,8 @@ EXTERNAL = Flags("flags", {1: "external, which makes a node in a capture"})
 External = Annotated[int, EXTERNAL]
 
 
-def event_handle(event: Event) -> int:
-    event.handle = events.add(event)
+def event_handle(thread: Thread, event: Event) -> int:
+    event.handle = events.add(thread, event)
     return event.handle
 
 
@@ -35,8 +35,8 @@ def cudaEventCreateWithFlags(thread: Thread, created: Out[Pointer], flags: Event
     if interprocess:
         from vgpu.device.work.interprocess import SharedEvent
 
-        return created.set(event_handle(SharedEvent(thread.context)))
-    created.set(event_handle(Event(thread.context, timed, bool(flags & BLOCKING))))
+        return created.set(event_handle(thread, SharedEvent(thread.context)))
+    created.set(event_handle(thread, Event(thread.context, timed, bool(flags & BLOCKING))))
 
 
 @runtime.entry
@@ -46,7 +46,7 @@ def cudaEventCreate(thread: Thread, created: Out[Pointer]) -> None:
 
 @runtime.entry
 def cudaEventDestroy(thread: Thread, handle: Pointer) -> None:
-    events.remove(handle).context.check()
+    events.remove(thread, handle).context.check()
 
 
 @runtime.entry

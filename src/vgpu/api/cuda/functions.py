@@ -110,7 +110,7 @@ def set_on_library_kernel(thread: Thread, function: Function, setter: Set, value
 
 @runtime.entry(clears_last_error=True)
 def cudaFuncSetAttribute(thread: Thread, kernel: Pointer, setter: Setter, value: Int) -> None:
-    require(kernel not in functions.objects, "a module's function takes cuFuncSetAttribute", Status.INVALID_HANDLE)
+    require(kernel not in functions.of(thread), "a module's function takes cuFuncSetAttribute", Status.INVALID_HANDLE)
     set_attribute(thread, find_function(thread, kernel), setter, value)
 
 

@@ -50,7 +50,7 @@ def cudaIpcGetEventHandle(thread: Thread, handle: Out[IpcHandle], event: EventHa
 
 @runtime.entry
 def cudaIpcOpenEventHandle(thread: Thread, event: Out[Pointer], handle: IpcHandle) -> None:
-    event.set(event_handle(SharedEvent.open(thread.context, bytes(handle))))
+    event.set(event_handle(thread, SharedEvent.open(thread.context, bytes(handle))))
 
 
 @runtime.entry
@@ -81,7 +81,7 @@ def cudaMemPoolImportFromShareableHandle(
         raise DeviceError(Status.UNKNOWN, "the descriptor is not that of a pool on a visible GPU")
     made = thread.system.pools.create(gpu, identity=identity)
     made.imported = True
-    pool.set(pool_handle(made))
+    pool.set(pool_handle(thread, made))
 
 
 @runtime.entry

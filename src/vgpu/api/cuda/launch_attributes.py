@@ -76,13 +76,13 @@ def _check_domains(thread: Thread, value: bytes) -> None:
 def _check_event(thread: Thread, value: bytes) -> None:
     handle, flags = struct.unpack_from("<QI", value)
     EXTERNAL(thread, flags)
-    event = events.get(handle)
+    event = events.find(thread, handle)
     require(not (event.timed or event.interprocess), "the event must not be timed or shared", Status.NOT_SUPPORTED)
 
 
 def _check_completion_event(thread: Thread, value: bytes) -> None:
     _check_event(thread, value)
-    blocking = events.get(*struct.unpack_from("<Q", value)).blocking
+    blocking = events.find(thread, *struct.unpack_from("<Q", value)).blocking
     require(not blocking, "the event must not be a blocking one", Status.NOT_SUPPORTED)
 
 

@@ -61,14 +61,14 @@ def cudaLaunchKernelExC(
     launch_configured(thread, configuration.get(), function, arguments)
 
 
-def _events_of(attributes: Mapping[int, bytes]) -> Iterator[tuple[Event, bool, int]]:
+def _events_of(thread: Thread, attributes: Mapping[int, bytes]) -> Iterator[tuple[Event, bool, int]]:
     """Each that the launch records, whether it is external to a capture, and the edge that it makes in one."""
     if value := attributes.get(LaunchAttributeId.PROGRAMMATIC_EVENT):
         handle, external, at_start = struct.unpack("<QII", value)
-        yield events.get(handle), bool(external), PROGRAMMATIC_START_EDGE if at_start else PROGRAMMATIC_EDGE
+        yield events.find(thread, handle), bool(external), PROGRAMMATIC_START_EDGE if at_start else PROGRAMMATIC_EDGE
     if value := attributes.get(LaunchAttributeId.LAUNCH_COMPLETION_EVENT):
         handle, external = struct.unpack("<QI", value)
-        yield events.get(handle), bool(external), START_EDGE
+        yield events.find(thread, handle), bool(external), START_EDGE
 
 
 def launch_configured(thread: Thread, given: LaunchConfiguration, function: Function, arguments: int | bytes) -> None:
@@ -77,7 +77,7 @@ def launch_configured(thread: Thread, given: LaunchConfiguration, function: Func
     if updatable := attributes.get(LaunchAttributeId.DEVICE_UPDATABLE_KERNEL_NODE):
         require(stream.capture, "only a captured launch makes a node", Status.NOT_SUPPORTED)
         refuse_updatable(thread, updatable)
-    recorded = list(_events_of(attributes))
+    recorded = list(_events_of(thread, attributes))
     status = Status.NOT_SUPPORTED if stream.capture else Status.ILLEGAL_STATE
     require(not any(external for _, external, _ in recorded), "a launch's event cannot be external", status)
     launch(thread, function, stream, shape, arguments, bad_shape_status(thread))

@@ -8,7 +8,7 @@ from vgpu.api.cuda.runtime import runtime
 from vgpu.device.status import Status, require
 from vgpu.device.work.modules import Module
 from vgpu.server.accepted import Choice
-from vgpu.server.handles import Handles, new_handle
+from vgpu.server.handles import Handles
 from vgpu.server.registry import Binary, kernels
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, Text, UInt
@@ -23,9 +23,9 @@ libraries: Handles[Binary] = Handles("library")
 
 def kernel_handle(thread: Thread, binary: Binary, name: str) -> int:
     require(name in binary.image(thread).code.kernel_names, f"the library has no kernel {name}", Status.NOT_FOUND)
-    known = next((key for key in binary.keys if kernels[key].name == name), None)
+    known = next((key for key in binary.keys if kernels.of(thread)[key].name == name), None)
     if not known:
-        binary.add(kernels, known := new_handle(), name)
+        binary.add(kernels.of(thread), known := thread.session.new_handle(), name)
     return known
 
 
@@ -33,7 +33,7 @@ def _load(thread: Thread, blob: bytes, options: Options, names: Ref[Int], count:
     for name in names.get_many(count):
         LIBRARY_OPTION(thread, name)
     image = compile_image(thread, blob, options)
-    return libraries.add(Binary(lambda _: image))
+    return libraries.add(thread, Binary(lambda _: image))
 
 
 @runtime.entry
@@ -70,9 +70,9 @@ def cudaLibraryLoadFromFile(
 
 @runtime.entry
 def cudaLibraryUnload(thread: Thread, library: Pointer) -> None:
-    libraries.get(library)
+    libraries.find(thread, library)
     guard_unsafe_call(thread)
-    binary = libraries.remove(library)
+    binary = libraries.remove(thread, library)
     binary.forget(thread)
     for context in [context for context in thread.system.contexts if binary in context.modules]:
         context.synchronize(thread.site)
@@ -82,17 +82,17 @@ def cudaLibraryUnload(thread: Thread, library: Pointer) -> None:
 @runtime.entry
 def cudaLibraryGetKernel(thread: Thread, kernel: Out[Pointer], library: Pointer, name: Text) -> None:
     require(name is not None, "the name is null")
-    kernel.set(kernel_handle(thread, libraries.get(library), name or ""))
+    kernel.set(kernel_handle(thread, libraries.find(thread, library), name or ""))
 
 
 @runtime.entry
 def cudaLibraryGetKernelCount(thread: Thread, count: Out[UInt], library: Pointer) -> None:
-    count.set(len(libraries.get(library).image(thread).code.kernel_names))
+    count.set(len(libraries.find(thread, library).image(thread).code.kernel_names))
 
 
 @runtime.entry
 def cudaLibraryEnumerateKernels(thread: Thread, found: Out[Pointer], most: UInt, library: Pointer) -> None:
-    binary = libraries.get(library)
+    binary = libraries.find(thread, library)
     found.set_many(kernel_handle(thread, binary, name) for name in list(binary.image(thread).code.kernel_names)[:most])
 
 
@@ -106,11 +106,11 @@ def tell_variable(module: Module, name: str | None, address: Ref[int], size: Ref
 
 @runtime.entry
 def cudaLibraryGetGlobal(thread: Thread, address: Ref[Pointer], size: Ref[Size], library: Pointer, name: Text) -> None:
-    tell_variable(libraries.get(library).module(thread, thread.context), name, address, size)
+    tell_variable(libraries.find(thread, library).module(thread, thread.context), name, address, size)
 
 
 @runtime.entry
 def cudaLibraryGetManaged(thread: Thread, address: Ref[Pointer], size: Ref[Size], library: Pointer, name: Text) -> None:
-    module = libraries.get(library).module(thread, thread.context)
+    module = libraries.find(thread, library).module(thread, thread.context)
     require(not name or name in module.image.managed, f"the library has no managed variable {name}", Status.NOT_FOUND)
     tell_variable(module, name, address, size)

@@ -18,6 +18,7 @@ from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.streams import Stream
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.handles import StreamHandle
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Pointer, Ref, Size
 
@@ -34,7 +35,7 @@ class Topic(enum.Enum):
     COARSE = enum.auto()
 
 
-_advice: weakref.WeakKeyDictionary[Allocation, Advice] = weakref.WeakKeyDictionary()
+_advice: PerProgram[weakref.WeakKeyDictionary[Allocation, Advice]] = PerProgram(weakref.WeakKeyDictionary)
 
 
 class Range:
@@ -47,7 +48,7 @@ class Range:
         self.allocation = found
         self._span = address, size
         self._gpu_count = len(thread.system.gpus)
-        self._kept = _advice.setdefault(found, Advice())
+        self._kept = _advice.of(thread).setdefault(found, Advice())
 
     def set(self, topic: object, value: object) -> None:
         self._kept.set(topic, *self._span, value)

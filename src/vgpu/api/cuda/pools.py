@@ -33,6 +33,7 @@ from vgpu.device.work import frees
 from vgpu.errors import Unsupported
 from vgpu.server.accepted import Choice, Flags
 from vgpu.server.handles import Handles, StreamHandle
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, handle
 
@@ -48,7 +49,7 @@ pools: Handles[MemoryPool] = Handles("memory pool")
 
 def _find_pool(thread: Thread, value: int) -> MemoryPool:
     require(value, "the pool is null")
-    return pools.get(value)
+    return pools.find(thread, value)
 
 
 def _read_location(thread: Thread, address: int) -> MemoryLocation:
@@ -61,8 +62,8 @@ PoolHandle = Annotated[MemoryPool, handle(_find_pool)]
 At = Annotated[MemoryLocation, handle(_read_location)]
 
 
-def pool_handle(pool: MemoryPool) -> int:
-    pool.handle = pool.handle or pools.add(pool)
+def pool_handle(thread: Thread, pool: MemoryPool) -> int:
+    pool.handle = pool.handle or pools.add(thread, pool)
     return pool.handle
 
 
@@ -103,21 +104,21 @@ class Home:
         return self.chosen or self.default
 
 
-_homes: dict[tuple[int, Location], Home] = {}
-_made_for: dict[MemoryPool, tuple[int, Location]] = {}
+_homes: PerProgram[dict[tuple[int, Location], Home]] = PerProgram(dict)
+_made_for: PerProgram[dict[MemoryPool, tuple[int, Location]]] = PerProgram(dict)
 
 
 def _new_pool(thread: Thread, kind: int, location: Location, max_size: int = 0, identity: int = 0) -> MemoryPool:
     memory = Kind.MANAGED if kind == MANAGED else Kind.DEVICE if location.gpu else Kind.PINNED
     pool = thread.system.pools.create(location.gpu or thread.gpu, memory, max_size, identity)
-    _made_for[pool] = kind, location
+    _made_for.of(thread)[pool] = kind, location
     return pool
 
 
 def _home(thread: Thread, kind: int, location: Location) -> Home:
-    if (kind, location) not in _homes:
-        _homes[kind, location] = Home(_new_pool(thread, kind, location))
-    return _homes[kind, location]
+    if (kind, location) not in _homes.of(thread):
+        _homes.of(thread)[kind, location] = Home(_new_pool(thread, kind, location))
+    return _homes.of(thread)[kind, location]
 
 
 def _location(thread: Thread, given: MemoryLocation, kind: int) -> Location:
@@ -131,7 +132,7 @@ def _on(gpu: Gpu) -> Location:
 
 @runtime.entry
 def cudaDeviceGetDefaultMemPool(thread: Thread, pool: Out[Pointer], gpu: Device) -> None:
-    pool.set(pool_handle(_home(thread, PINNED, _on(gpu)).default))
+    pool.set(pool_handle(thread, _home(thread, PINNED, _on(gpu)).default))
 
 
 @runtime.entry
@@ -146,18 +147,21 @@ def cudaDeviceSetMemPool(thread: Thread, ordinal: Int, pool: PoolHandle) -> None
 
 @runtime.entry
 def cudaMemGetDefaultMemPool(thread: Thread, pool: Out[Pointer], at: At, kind: AllocationType) -> None:
-    pool.set(pool_handle(_home(thread, kind, _location(thread, at, kind)).default))
+    pool.set(pool_handle(thread, _home(thread, kind, _location(thread, at, kind)).default))
 
 
 @runtime.entry
 def cudaMemGetMemPool(thread: Thread, pool: Out[Pointer], at: At, kind: AllocationType) -> None:
-    pool.set(pool_handle(_home(thread, kind, _location(thread, at, kind)).current))
+    pool.set(pool_handle(thread, _home(thread, kind, _location(thread, at, kind)).current))
 
 
 @runtime.entry
 def cudaMemSetMemPool(thread: Thread, at: At, kind: AllocationType, pool: PoolHandle) -> None:
     location = _location(thread, at, kind)
-    require(_made_for.get(pool) == (kind, location), "the pool was made for another location or type, or imported")
+    require(
+        _made_for.of(thread).get(pool) == (kind, location),
+        "the pool was made for another location or type, or imported",
+    )
     _home(thread, kind, location).chosen = pool
 
 
@@ -174,16 +178,16 @@ def cudaMemPoolCreate(thread: Thread, pool: Out[Pointer], properties: Ref[PoolPr
     identity = int.from_bytes(os.urandom(8)) if shared & FILE_DESCRIPTOR else 0
     made = _new_pool(thread, kind, location, given.maxSize, identity)
     made.wants_fabric = bool(shared & FABRIC)
-    pool.set(pool_handle(made))
+    pool.set(pool_handle(thread, made))
 
 
 @runtime.entry
 def cudaMemPoolDestroy(thread: Thread, pool: PoolHandle) -> None:
-    require(all(home.default is not pool for home in _homes.values()), "a default pool cannot be destroyed")
-    home = _homes.get(_made_for.pop(pool)) if pool in _made_for else None
+    require(all(home.default is not pool for home in _homes.of(thread).values()), "a default pool cannot be destroyed")
+    home = _homes.of(thread).get(_made_for.of(thread).pop(pool)) if pool in _made_for.of(thread) else None
     if home and home.chosen is pool:
         home.chosen = None
-    thread.system.pools.destroy(pools.remove(pool.handle))
+    thread.system.pools.destroy(pools.remove(thread, pool.handle))
 
 
 @runtime.entry

@@ -26,7 +26,7 @@ HostTaskSync = Annotated[str, Choice("synchronization mode", {0: "blocking", 1: 
 @runtime.entry
 def cudaStreamCreateWithPriority(thread: Thread, created: Out[Pointer], flags: StreamFlags, priority: Int) -> None:
     stream = thread.context.create_stream(not flags, clamped_priority(priority))
-    stream.handle = streams.add(stream)
+    stream.handle = streams.add(thread, stream)
     created.set(stream.handle)
 
 
@@ -42,7 +42,7 @@ def cudaStreamCreate(thread: Thread, created: Out[Pointer]) -> None:
 
 @runtime.entry
 def cudaStreamDestroy(thread: Thread, handle: Pointer) -> None:
-    stream = streams.remove(handle)
+    stream = streams.remove(thread, handle)
     stream.close()
     stream.context.check()
 

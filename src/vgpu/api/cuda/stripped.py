@@ -21,6 +21,7 @@ from vgpu.binaries import archive, elf
 from vgpu.findings.records import Cause
 from vgpu.paths import cache_folder
 from vgpu.server.library import internal
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Pointer, Text
 from vgpu.toolkit import runtimes_folder, static_runtimes
@@ -45,8 +46,8 @@ VENDOR_PREFIXES = tuple(
 REWRITTEN_BYTES = 20  # on each side of a relocation, since a linker may replace a whole instruction sequence
 COMPILER_MARK = b"NVRTC_ERROR_BUILTIN_OPERATION_FAILURE"
 
-with_compiler: set[str] = set()  # the files that have NVRTC linked in as well
-unmatched: set[str] = set()  # the files whose own runtime still runs
+with_compiler: PerProgram[set[str]] = PerProgram(set)  # the files that have NVRTC linked in as well
+unmatched: PerProgram[set[str]] = PerProgram(set)  # the files whose own runtime still runs
 
 
 class Runtime(NamedTuple):
@@ -145,10 +146,10 @@ def find_entries(thread: Thread, path: Text, table: Pointer) -> None:
         return
     entries, compiler = _examine(path)
     if compiler:
-        with_compiler.add(path)
+        with_compiler.of(thread).add(path)
         thread.session.offer_cuda_version(compiler)
     if not entries:
-        unmatched.add(path)
+        unmatched.of(thread).add(path)
         if ".so" not in os.path.basename(path):  # a library may be loaded and never called
             thread.session.findings.add_not_run(Cause.UNSUPPORTED, stripped_advice(path))
         return

@@ -80,24 +80,24 @@ class HipBinary(Binary):
 
 @hip.entry("__hipRegisterFatBinary", deferred=True)
 def register_binary(thread: Thread, wrapper: Pointer) -> None:
-    binaries.setdefault(wrapper, HipBinary(wrapper))
+    binaries.of(thread).setdefault(wrapper, HipBinary(wrapper))
     thread.session.vendors_with_code.add("amd")
 
 
 @hip.entry("__hipUnregisterFatBinary", deferred=True)
 def unregister_binary(thread: Thread, wrapper: Pointer) -> None:
-    if binary := binaries.pop(wrapper, None):
+    if binary := binaries.of(thread).pop(wrapper, None):
         binary.forget(thread)
 
 
 @hip.entry("__hipRegisterFunction", deferred=True)
 def register_kernel(thread: Thread, wrapper: Pointer, stub: Pointer, _device_stub: Pointer, name: Pointer) -> None:
-    binaries[wrapper].add(kernels, stub, name)
+    binaries.of(thread)[wrapper].add(kernels.of(thread), stub, name)
 
 
 @hip.entry("__hipRegisterVar", "__hipRegisterTexture", "__hipRegisterSurface", deferred=True)
 def register_variable(thread: Thread, wrapper: Pointer, shadow: Pointer, _address: Pointer, name: Pointer) -> None:
-    binaries[wrapper].add(variables, shadow, name)
+    binaries.of(thread)[wrapper].add(variables.of(thread), shadow, name)
 
 
 @hip.entry("__hipRegisterManagedVar")
@@ -105,7 +105,7 @@ def register_managed(
     thread: Thread, wrapper: Pointer, pointer: Pointer, initial: Pointer, name: Text, size: Size, alignment: UInt
 ) -> None:
     """The host may use the variable before any other call, so it is made at once."""
-    memory, binary = thread.system.memory, binaries[wrapper]
+    memory, binary = thread.system.memory, binaries.of(thread)[wrapper]
     assert isinstance(binary, HipBinary)
     allocation = memory.create(Kind.MANAGED, max(size, 1), thread.context, None, alignment)
     allocation.name, allocation.flags = name or "", ATTACH_GLOBAL

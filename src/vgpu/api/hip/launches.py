@@ -50,7 +50,7 @@ def launch_between(
     thread: Thread, function: Function, stream: Stream, shape: Shape, arguments: int | bytes, start: int, stop: int
 ) -> None:
     """Records each of the two events that is given."""
-    before, after = (events.get(each) if each else None for each in (start, stop))
+    before, after = (events.find(thread, each) if each else None for each in (start, stop))
     if before:
         before.record(stream, thread.site)
     launch(thread, function, stream, shape, arguments, Status.INVALID_CONFIGURATION)

@@ -9,6 +9,7 @@ from vgpu.api.cuda.runtime import TRAITS
 from vgpu.binaries import elf
 from vgpu.device.status import Status
 from vgpu.server.library import Library
+from vgpu.server.state import PerThread
 from vgpu.server.thread import Thread
 
 _NOT_IN_HIP = {
@@ -18,6 +19,7 @@ _NOT_IN_HIP = {
     Status.LOSSY_QUERY: Status.INVALID_VALUE,
     Status.INVALID_CLUSTER_SIZE: Status.INVALID_CONFIGURATION,
 }
+_versions_by_stack: PerThread[dict[bytes, int]] = PerThread(dict)
 
 hip = Library(
     "HIP runtime",
@@ -45,7 +47,7 @@ def version_of(thread: Thread) -> int:
     """
     from vgpu.device.host_symbols import calling_file
 
-    known = thread.state.setdefault(version_of, {})
+    known = _versions_by_stack.of(thread)
     if thread.frames not in known:
         known[thread.frames] = _needed_version(calling_file(thread.client.pid, thread.frames))
     return known[thread.frames] or int(thread.session.settings.rocm_version.partition(".")[0])

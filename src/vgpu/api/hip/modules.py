@@ -31,13 +31,13 @@ def hipModuleLoad(thread: Thread, module: Out[Pointer], path: Text) -> None:
     from vgpu.amdgpu.bundle import reader_of
 
     image = image_of(reader_of(thread.client.read_file(path or "")), thread.system.profile)
-    module.set(module_handle(Module(thread.context, image)))
+    module.set(module_handle(thread, Module(thread.context, image)))
 
 
 @hip.entry("hipModuleLoadData", "hipModuleLoadDataEx")
 def hipModuleLoadData(thread: Thread, module: Out[Pointer], code: Pointer) -> None:
     """HIP ignores the options that may follow."""
-    module.set(module_handle(Module(thread.context, image_at(thread, code))))
+    module.set(module_handle(thread, Module(thread.context, image_at(thread, code))))
 
 
 @hip.entry(

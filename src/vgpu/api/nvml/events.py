@@ -4,11 +4,12 @@ import itertools
 import time
 from typing import Annotated
 
-from vgpu.api.nvml.library import Device, Return, handle_of, nvml, session, wide_query
+from vgpu.api.nvml.library import Device, Return, connection, handle_of, nvml, wide_query
 from vgpu.api.nvml.structs import NO_INSTANCE, EventData
 from vgpu.device.status import LibraryError
 from vgpu.machine.faults import Event
 from vgpu.machine.readings import Gpu
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Out, Pointer, UInt, ULong, handle
 
@@ -23,22 +24,22 @@ class EventSet:
         self.types: dict[int, int] = {}  # by GPU
         self.seen: dict[int, int] = {}  # by GPU, the serial of the last event that is not news
 
-    def next_event(self) -> Event | None:
-        for event in session.machine.faults().events:
+    def next_event(self, thread: Thread) -> Event | None:
+        for event in connection.of(thread).machine.faults().events:
             if self.types.get(event.gpu, 0) & _TYPES.get(event.kind, 0) and event.serial > self.seen[event.gpu]:
                 self.seen[event.gpu] = event.serial
                 return event
         return None
 
 
-_sets: dict[int, EventSet] = {}
-_handles = itertools.count(0x6576740000)
+_sets: PerProgram[dict[int, EventSet]] = PerProgram(dict)
+_handles = PerProgram(lambda: itertools.count(0x6576740000))
 
 
 def _find(thread: Thread, value: int) -> EventSet:
-    if value not in _sets:
+    if value not in _sets.of(thread):
         raise LibraryError(Return.INVALID_ARGUMENT)
-    return _sets[value]
+    return _sets.of(thread)[value]
 
 
 Set = Annotated[EventSet, handle(_find)]
@@ -53,16 +54,16 @@ wide_query("GetSupportedEventTypes", _supported_types)
 
 @nvml.entry
 def nvmlEventSetCreate(thread: Thread, result: Out[Pointer]) -> None:
-    session.require_open()
-    value = next(_handles)
-    _sets[value] = EventSet()
+    connection.of(thread).require_open()
+    value = next(_handles.of(thread))
+    _sets.of(thread)[value] = EventSet()
     result.set(value)
 
 
 @nvml.entry
 def nvmlEventSetFree(thread: Thread, value: Pointer) -> None:
     _find(thread, value)
-    del _sets[value]
+    del _sets.of(thread)[value]
 
 
 @nvml.entry
@@ -73,9 +74,9 @@ def nvmlDeviceRegisterEvents(thread: Thread, gpu: Device, types: ULong, events: 
     events.types[gpu.index] = events.types.get(gpu.index, 0) | types
 
 
-def _wait(events: EventSet, milliseconds: int) -> EventData:
+def _wait(thread: Thread, events: EventSet, milliseconds: int) -> EventData:
     deadline = time.monotonic() + milliseconds / 1000
-    while (event := events.next_event()) is None:
+    while (event := events.next_event(thread)) is None:
         if time.monotonic() >= deadline:
             raise LibraryError(Return.TIMEOUT)
         time.sleep(_POLL_SECONDS)
@@ -84,10 +85,10 @@ def _wait(events: EventSet, milliseconds: int) -> EventData:
 
 @nvml.entry
 def nvmlEventSetWait_v2(thread: Thread, events: Set, data: Out[EventData], milliseconds: UInt) -> None:
-    data.set(_wait(events, milliseconds))
+    data.set(_wait(thread, events, milliseconds))
 
 
 @nvml.entry
 def nvmlEventSetWait(thread: Thread, events: Set, data: Out[EventData], milliseconds: UInt) -> None:
     """Its structure ends before the MIG instances."""
-    thread.client.write(data.address, bytes(_wait(events, milliseconds))[: EventData.gpuInstanceId.offset])
+    thread.client.write(data.address, bytes(_wait(thread, events, milliseconds))[: EventData.gpuInstanceId.offset])

@@ -10,6 +10,7 @@ from vgpu.machine.machine import Machine
 from vgpu.machine.readings import Gpu
 from vgpu.server.accepted import Choice
 from vgpu.server.library import Library
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Out, Pointer, Ref, UInt, ULong, handle
 
@@ -47,8 +48,8 @@ nvml = Library(
 _FIRST_HANDLE = 0x6E766D6C0000
 
 
-class Session:
-    """nvmlInit and nvmlShutdown nest."""
+class Connection:
+    """The program's access to the machine. nvmlInit and nvmlShutdown nest."""
 
     def __init__(self) -> None:
         self.depth = 0
@@ -72,9 +73,9 @@ class Session:
         return gpu
 
 
-session = Session()
+connection = PerProgram(Connection)
 
-Device = Annotated[Gpu, handle(lambda _, value: session.gpu(value - _FIRST_HANDLE))]
+Device = Annotated[Gpu, handle(lambda thread, value: connection.of(thread).gpu(value - _FIRST_HANDLE))]
 
 
 def handle_of(index: int) -> int:

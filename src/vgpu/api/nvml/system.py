@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Annotated
 
-from vgpu.api.nvml.library import Return, handle_of, nvml, session, write_text
+from vgpu.api.nvml.library import Return, connection, handle_of, nvml, write_text
 from vgpu.device.status import LibraryError, require
 from vgpu.machine import identity
 from vgpu.machine.readings import Gpu, read_gpus
@@ -36,17 +36,17 @@ def nvmlInitWithFlags(thread: Thread, flags: InitFlags) -> None:
 
 @nvml.entry("nvmlInit_v2", "nvmlInit")
 def initialise(thread: Thread) -> None:
-    session.opened = thread.session.machine
-    if session.opened.profile.vendor != "nvidia":
+    machine = connection.of(thread).opened = thread.session.machine
+    if machine.profile.vendor != "nvidia":
         raise LibraryError(Return.DRIVER_NOT_LOADED)
-    session.depth += 1
+    connection.of(thread).depth += 1
 
 
 @nvml.entry
 def nvmlShutdown(thread: Thread) -> None:
-    if not session.depth:
+    if not connection.of(thread).depth:
         raise LibraryError(Return.UNINITIALIZED)
-    session.depth -= 1
+    connection.of(thread).depth -= 1
 
 
 @nvml.entry
@@ -56,7 +56,7 @@ def nvmlErrorString(thread: Thread, text: ErrorText) -> Text:
 
 @nvml.entry
 def nvmlSystemGetDriverVersion(thread: Thread, text: Pointer, capacity: UInt) -> None:
-    write_text(thread, text, capacity, session.machine.settings.driver_version)
+    write_text(thread, text, capacity, connection.of(thread).machine.settings.driver_version)
 
 
 @nvml.entry
@@ -67,12 +67,12 @@ def nvmlSystemGetNVMLVersion(thread: Thread, text: Pointer, capacity: UInt) -> N
 
 @nvml.entry("nvmlSystemGetCudaDriverVersion", "nvmlSystemGetCudaDriverVersion_v2")
 def cuda_version(thread: Thread, version: Out[Int]) -> None:
-    version.set(session.machine.settings.cuda_version_number)
+    version.set(connection.of(thread).machine.settings.cuda_version_number)
 
 
 @nvml.entry
 def nvmlSystemGetProcessName(thread: Thread, pid: UInt, text: Pointer, capacity: UInt) -> None:
-    table = session.machine.table
+    table = connection.of(thread).machine.table
     require(capacity, "there is no room for a name")
     name = dict(map(table.identity, table.live_slots())).get(pid)
     if name is None:
@@ -82,22 +82,22 @@ def nvmlSystemGetProcessName(thread: Thread, pid: UInt, text: Pointer, capacity:
 
 @nvml.entry("nvmlDeviceGetCount_v2", "nvmlDeviceGetCount")
 def device_count(thread: Thread, count: Out[UInt]) -> None:
-    count.set(session.machine.settings.count)
+    count.set(connection.of(thread).machine.settings.count)
 
 
 @nvml.entry("nvmlUnitGetCount", "nvmlGetExcludedDeviceCount")
 def no_devices(thread: Thread, count: Out[UInt]) -> None:
-    session.require_open()
+    connection.of(thread).require_open()
     count.set(0)
 
 
 @nvml.entry("nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex")
 def handle_by_index(thread: Thread, index: UInt, device: Out[Pointer]) -> None:
-    device.set(handle_of(session.gpu(index).index))
+    device.set(handle_of(connection.of(thread).gpu(index).index))
 
 
 def _find(thread: Thread, device: Out[Pointer], matches: Callable[[Gpu], bool]) -> None:
-    found = next(filter(matches, read_gpus(session.machine)), None)
+    found = next(filter(matches, read_gpus(connection.of(thread).machine)), None)
     if not found:
         raise LibraryError(Return.NOT_FOUND)
     handle_by_index(thread, found.index, device)

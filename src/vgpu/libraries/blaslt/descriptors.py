@@ -39,8 +39,8 @@ class Descriptors:
         self._layout = struct.Struct("<4s" + "".join(attribute.form for attribute in table.values()))
         self._defaults = {attribute.name: attribute.default for attribute in table.values()}
 
-    def create(self, **given: int) -> int:
-        return self._created.add(self._defaults | given)
+    def create(self, thread: Thread, **given: int) -> int:
+        return self._created.add(thread, self._defaults | given)
 
     def initialise(self, thread: Thread, address: int, size: int, **given: int) -> None:
         require(address, "the descriptor's pointer is null")
@@ -48,21 +48,21 @@ class Descriptors:
             raise LibraryError(Result.ALLOC_FAILED, "the room for the descriptor is too small")
         self.store(thread, address, self._defaults | given)
 
-    def destroy(self, value: int) -> None:
+    def destroy(self, thread: Thread, value: int) -> None:
         if value:
-            self._created.remove(value)
+            self._created.remove(thread, value)
 
     def find(self, thread: Thread, value: int) -> Attributes:
-        if value in self._created.objects:
-            return self._created.objects[value]
+        if value in self._created.of(thread):
+            return self._created.of(thread)[value]
         require(value, f"a cublasLt{self.kind} is null")
         mark, *values = self._layout.unpack(thread.client.read(value, self._layout.size))
         require(mark == self._mark, f"{value:#x} is not a cublasLt{self.kind}")
         return dict(zip(self._defaults, values, strict=True))
 
     def store(self, thread: Thread, value: int, attributes: Attributes) -> None:
-        if value in self._created.objects:
-            self._created.objects[value] = attributes
+        if value in self._created.of(thread):
+            self._created.of(thread)[value] = attributes
         else:
             thread.client.write(value, self._layout.pack(self._mark, *attributes.values()))
 
@@ -86,7 +86,7 @@ def _declare(kind: str, table: Mapping[int, Attribute]) -> Descriptors:
             thread.client.write(value, data)
 
     def destroy(thread: Thread, described: Pointer) -> None:
-        descriptors.destroy(described)
+        descriptors.destroy(thread, described)
 
     accessors: dict[str, Callable[..., None]] = {"SetAttribute": set_attribute, "GetAttribute": get_attribute}
     for name, function in accessors.items():
@@ -128,7 +128,7 @@ AnyType = Annotated[int, Stored("type", {})]
 def cublasLtMatrixLayoutCreate(
     thread: Thread, created: Out[Pointer], kind: AnyType, rows: ULong, columns: ULong, leading: Long
 ) -> None:
-    created.set(layouts.create(type=kind, rows=rows, columns=columns, leading=leading))
+    created.set(layouts.create(thread, type=kind, rows=rows, columns=columns, leading=leading))
 
 
 @cublaslt.entry
@@ -140,7 +140,7 @@ def cublasLtMatrixLayoutInit_internal(
 
 @cublaslt.entry
 def cublasLtMatmulDescCreate(thread: Thread, created: Out[Pointer], compute: AnyType, scale_type: AnyType) -> None:
-    created.set(products.create(compute=compute, scale_type=scale_type))
+    created.set(products.create(thread, compute=compute, scale_type=scale_type))
 
 
 @cublaslt.entry
@@ -152,7 +152,7 @@ def cublasLtMatmulDescInit_internal(
 
 @cublaslt.entry
 def cublasLtMatmulPreferenceCreate(thread: Thread, created: Out[Pointer]) -> None:
-    created.set(preferences.create())
+    created.set(preferences.create(thread))
 
 
 @cublaslt.entry

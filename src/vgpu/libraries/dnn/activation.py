@@ -90,7 +90,7 @@ def cudnnSetActivationDescriptor(
     thread: Thread, value: Pointer, curve: Annotated[Curve, Choice("activation", numbers(Curve))], nans: KeepsNans,
     coefficient: Double,
 ) -> None:  # fmt: skip
-    activations.set(value, Activation(curve, nans, coefficient, activations.find(thread, value).swish_beta))
+    activations.set(thread, value, Activation(curve, nans, coefficient, activations.find(thread, value).swish_beta))
 
 
 @cudnn.entry
@@ -102,7 +102,7 @@ def cudnnGetActivationDescriptor(
 
 @cudnn.entry
 def cudnnSetActivationDescriptorSwishBeta(thread: Thread, value: Pointer, beta: Double) -> None:
-    activations.set(value, activations.find(thread, value)._replace(swish_beta=beta))
+    activations.set(thread, value, activations.find(thread, value)._replace(swish_beta=beta))
 
 
 @cudnn.entry

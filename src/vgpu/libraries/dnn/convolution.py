@@ -47,7 +47,7 @@ Arithmetic = Annotated[Dtype, Choice("compute type", {TYPE_NUMBERS[t]: t for t i
 def _set(thread: Thread, value: int, steps: Steps, mode: int, arithmetic: Dtype) -> None:
     require(all(pad >= 0 for pad in steps.padding), "a padding is negative")
     before = _convolutions.find(thread, value)
-    _convolutions.set(value, before._replace(steps=steps.checked(), mode=mode, arithmetic=arithmetic))
+    _convolutions.set(thread, value, before._replace(steps=steps.checked(), mode=mode, arithmetic=arithmetic))
 
 
 @cudnn.entry
@@ -91,7 +91,7 @@ def cudnnGetConvolutionNdDescriptor(
 @cudnn.entry
 def cudnnSetConvolutionGroupCount(thread: Thread, value: Pointer, groups: Int) -> None:
     require(groups > 0, "the count is not positive")
-    _convolutions.set(value, _convolutions.find(thread, value)._replace(groups=groups))
+    _convolutions.set(thread, value, _convolutions.find(thread, value)._replace(groups=groups))
 
 
 @cudnn.entry
@@ -103,7 +103,7 @@ def cudnnGetConvolutionGroupCount(thread: Thread, convolution: ConvolutionHandle
 def cudnnSetConvolutionMathType(
     thread: Thread, value: Pointer, math: Annotated[Math, Choice("math type", numbers(Math))]
 ) -> None:
-    _convolutions.set(value, _convolutions.find(thread, value)._replace(math=math))
+    _convolutions.set(thread, value, _convolutions.find(thread, value)._replace(math=math))
 
 
 @cudnn.entry

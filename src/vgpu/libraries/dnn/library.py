@@ -64,19 +64,19 @@ class Descriptors(Generic[T]):
 
         @cudnn.entry(f"cudnnCreate{name}Descriptor")
         def create(thread: Thread, made: Out[Pointer]) -> None:
-            made.set(self._handles.add(initial))
+            made.set(self._handles.add(thread, initial))
 
         @cudnn.entry(f"cudnnDestroy{name}Descriptor")
         def destroy(thread: Thread, value: Pointer) -> None:
             if value:
-                self._handles.remove(value)
+                self._handles.remove(thread, value)
 
-    def set(self, value: int, item: T) -> None:
-        self._handles.get(value)
-        self._handles.objects[value] = item
+    def set(self, thread: Thread, value: int, item: T) -> None:
+        self._handles.find(thread, value)
+        self._handles.of(thread)[value] = item
 
     def find(self, thread: Thread, value: int) -> T:
-        item = self._handles.get(value)
+        item = self._handles.find(thread, value)
         if item is None:
             raise DeviceError(Status.INVALID_VALUE, "a descriptor has not been set")
         return item
@@ -159,12 +159,12 @@ def cudnnGetErrorString(
 @cudnn.entry
 def cudnnCreate(thread: Thread, made: Out[Pointer]) -> None:
     thread.context.check()
-    made.set(sessions.add(Session()))
+    made.set(sessions.add(thread, Session()))
 
 
 @cudnn.entry
 def cudnnDestroy(thread: Thread, value: Pointer) -> None:
-    sessions.remove(value)
+    sessions.remove(thread, value)
 
 
 @cudnn.entry

@@ -68,7 +68,7 @@ def _statistics(x: Values, axes: tuple[int, ...]) -> tuple[Values, Values]:
 
 @cudnn.entry
 def cudnnDeriveBNTensorDescriptor(thread: Thread, value: Pointer, x: Tensor, mode: Mode) -> None:
-    tensors.set(value, _parameters(x, mode))
+    tensors.set(thread, value, _parameters(x, mode))
 
 
 @cudnn.entry

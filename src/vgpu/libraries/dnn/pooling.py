@@ -91,9 +91,11 @@ poolings: Descriptors[Pooling] = Descriptors("Pooling")
 PoolingHandle = Annotated[Pooling, handle(poolings.find)]
 
 
-def _set(value: int, mode: int, nans: bool, window: list[int], padding: list[int], strides: list[int]) -> None:
+def _set(
+    thread: Thread, value: int, mode: int, nans: bool, window: list[int], padding: list[int], strides: list[int]
+) -> None:
     require(window and min(window) > 0, "the window is empty")
-    poolings.set(value, Pooling(mode, nans, window, Steps(padding, strides, [1] * len(window)).checked()))
+    poolings.set(thread, value, Pooling(mode, nans, window, Steps(padding, strides, [1] * len(window)).checked()))
 
 
 @cudnn.entry
@@ -101,7 +103,7 @@ def cudnnSetPooling2dDescriptor(
     thread: Thread, value: Pointer, mode: Mode, nans: KeepsNans, height: Int, width: Int, pad_h: Int, pad_w: Int,
     stride_h: Int, stride_w: Int,
 ) -> None:  # fmt: skip
-    _set(value, mode, nans, [height, width], [pad_h, pad_w], [stride_h, stride_w])
+    _set(thread, value, mode, nans, [height, width], [pad_h, pad_w], [stride_h, stride_w])
 
 
 @cudnn.entry
@@ -109,7 +111,7 @@ def cudnnSetPoolingNdDescriptor(
     thread: Thread, value: Pointer, mode: Mode, nans: KeepsNans, count: Int, window: Ref[Int], padding: Ref[Int],
     strides: Ref[Int],
 ) -> None:  # fmt: skip
-    _set(value, mode, nans, *for_each_axis(count, window, padding, strides))
+    _set(thread, value, mode, nans, *for_each_axis(count, window, padding, strides))
 
 
 @cudnn.entry

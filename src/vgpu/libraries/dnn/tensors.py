@@ -63,17 +63,17 @@ def _sizes(given: Ref[int], count: int, least: int = 2) -> list[int]:
     return given.get_many(count)
 
 
-def _set_packed(value: int, layout: int, dtype: Dtype, shape: Sequence[int]) -> None:
+def _set_packed(thread: Thread, value: int, layout: int, dtype: Dtype, shape: Sequence[int]) -> None:
     tensor = packed(dtype, layout, shape)
     require(math.prod(shape) < 1 << 31, "the tensor has 2**31 elements or more", Status.NOT_SUPPORTED)
-    tensors.set(value, tensor)
+    tensors.set(thread, value, tensor)
 
 
 @cudnn.entry
 def cudnnSetTensor4dDescriptor(
     thread: Thread, value: Pointer, layout: Layout, dtype: DataType, n: Int, c: Int, h: Int, w: Int
 ) -> None:
-    _set_packed(value, layout, dtype, (n, c, h, w))
+    _set_packed(thread, value, layout, dtype, (n, c, h, w))
 
 
 @cudnn.entry
@@ -81,40 +81,40 @@ def cudnnSetTensor4dDescriptorEx(
     thread: Thread, value: Pointer, dtype: DataType, n: Int, c: Int, h: Int, w: Int,
     n_stride: Int, c_stride: Int, h_stride: Int, w_stride: Int,
 ) -> None:  # fmt: skip
-    tensors.set(value, _strided(dtype, (n, c, h, w), (n_stride, c_stride, h_stride, w_stride)))
+    tensors.set(thread, value, _strided(dtype, (n, c, h, w), (n_stride, c_stride, h_stride, w_stride)))
 
 
 @cudnn.entry
 def cudnnSetTensorNdDescriptor(
     thread: Thread, value: Pointer, dtype: DataType, count: Int, shape: Ref[Int], strides: Ref[Int]
 ) -> None:
-    tensors.set(value, _strided(dtype, _sizes(shape, count), _sizes(strides, count)))
+    tensors.set(thread, value, _strided(dtype, _sizes(shape, count), _sizes(strides, count)))
 
 
 @cudnn.entry
 def cudnnSetTensorNdDescriptorEx(
     thread: Thread, value: Pointer, layout: Layout, dtype: DataType, count: Int, shape: Ref[Int]
 ) -> None:
-    _set_packed(value, layout, dtype, _sizes(shape, count))
+    _set_packed(thread, value, layout, dtype, _sizes(shape, count))
 
 
-def _set_filter(value: int, layout: int, dtype: Dtype, shape: Sequence[int]) -> None:
+def _set_filter(thread: Thread, value: int, layout: int, dtype: Dtype, shape: Sequence[int]) -> None:
     require(dtype != INT32, "a filter cannot hold 32-bit integers")
-    filters.set(value, Weights(packed(dtype, layout, shape), layout))
+    filters.set(thread, value, Weights(packed(dtype, layout, shape), layout))
 
 
 @cudnn.entry
 def cudnnSetFilter4dDescriptor(
     thread: Thread, value: Pointer, dtype: DataType, layout: Layout, k: Int, c: Int, h: Int, w: Int
 ) -> None:
-    _set_filter(value, layout, dtype, (k, c, h, w))
+    _set_filter(thread, value, layout, dtype, (k, c, h, w))
 
 
 @cudnn.entry
 def cudnnSetFilterNdDescriptor(
     thread: Thread, value: Pointer, dtype: DataType, layout: Layout, count: Int, shape: Ref[Int]
 ) -> None:
-    _set_filter(value, layout, dtype, _sizes(shape, count, least=3))
+    _set_filter(thread, value, layout, dtype, _sizes(shape, count, least=3))
 
 
 @cudnn.entry

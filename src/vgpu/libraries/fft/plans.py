@@ -14,6 +14,7 @@ from vgpu.libraries.versions import nvidia_library, tell_version
 from vgpu.maths.elements import dtype_of
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import find_stream
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Long, Out, Passed, Pointer, Ref, Size
 
@@ -52,14 +53,14 @@ class Plan:
         return self.transform
 
 
-_plans: dict[int, Plan] = {}
-_numbers = itertools.count(1)
+_plans: PerProgram[dict[int, Plan]] = PerProgram(dict)
+_numbers = PerProgram(lambda: itertools.count(1))
 
 
 def _find(thread: Thread, number: int) -> Plan:
-    if number not in _plans:
+    if number not in _plans.of(thread):
         raise LibraryError(INVALID_PLAN, f"{number} is not a live plan")
-    return _plans[number]
+    return _plans.of(thread)[number]
 
 
 PlanHandle = Annotated[Plan, Passed("i", "int32_t", _find)]
@@ -111,8 +112,8 @@ def _many_64(
 
 def _add(thread: Thread, created: Ref[int], transform: Transform | None) -> None:
     thread.context.check()
-    number = next(_numbers)
-    _plans[number] = Plan(transform)
+    number = next(_numbers.of(thread))
+    _plans.of(thread)[number] = Plan(transform)
     created.set(number)
 
 
@@ -195,7 +196,7 @@ def cufftCreate(thread: Thread, created: Out[Int]) -> None:
 @cufft.entry
 def cufftDestroy(thread: Thread, number: Int) -> None:
     _find(thread, number)
-    del _plans[number]
+    del _plans.of(thread)[number]
 
 
 @cufft.entry

@@ -172,7 +172,7 @@ def ncclGetErrorString(thread: Thread, description: Description) -> Text:
 
 @nccl.entry
 def ncclGetLastError(thread: Thread, _unused_by_nccl: Pointer) -> Text:
-    return next((each.mailbox.failure for each in communicators.objects.values() if each.mailbox.failure), "")
+    return next((each.mailbox.failure for each in communicators.of(thread).values() if each.mailbox.failure), "")
 
 
 @nccl.entry
@@ -183,7 +183,7 @@ def ncclGetUniqueId(thread: Thread, made: Out[UniqueId]) -> None:
 @nccl.entry
 def ncclCommInitRank(thread: Thread, made: Out[Pointer], size: Int, secret: UniqueId, rank: Int) -> None:
     """It does not wait for the other ranks; the first operation does."""
-    made.set(communicators.add(Communicator(thread.context, bytes(secret), size, rank)))
+    made.set(communicators.add(thread, Communicator(thread.context, bytes(secret), size, rank)))
 
 
 @nccl.entry
@@ -214,7 +214,7 @@ def ncclCommInitAll(thread: Thread, made: Out[Pointer], size: Int, ordinals: Ref
         raise LibraryError(INVALID_USAGE, "a GPU is listed twice")
     secret = os.urandom(32)
     made.set_many(
-        communicators.add(Communicator(thread.system.primaries[gpu], secret, size, rank))
+        communicators.add(thread, Communicator(thread.system.primaries[gpu], secret, size, rank))
         for rank, gpu in enumerate(gpus)
     )
 
@@ -237,21 +237,21 @@ def ncclCommSplit(
         members = sorted((peer for peer in ranks if places[peer][0] == colour), key=lambda peer: places[peer])
         rank = members.index(parent.rank)
         left_out = colour == NO_COLOUR
-        made.set(0 if left_out else communicators.add(Communicator(parent.context, secret, len(members), rank)))
+        made.set(0 if left_out else communicators.add(thread, Communicator(parent.context, secret, len(members), rank)))
 
     perform(Halves(send, receive))
 
 
 @nccl.entry
 def ncclCommFinalize(thread: Thread, value: Pointer) -> None:
-    if value and (record := communicators.get(value).latest.latest):
+    if value and (record := communicators.find(thread, value).latest.latest):
         record.mark.wait()
 
 
 @nccl.entry
 def ncclCommAbort(thread: Thread, value: Pointer) -> None:
     if value:
-        communicators.remove(value).mailbox.close()
+        communicators.remove(thread, value).mailbox.close()
 
 
 @nccl.entry

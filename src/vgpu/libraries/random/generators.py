@@ -167,17 +167,17 @@ def curandGetVersion(thread: Thread, version: Out[Int]) -> None:
 
 @curand.entry
 def curandCreateGenerator(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
-    created.set(_generators.add(kind(False)))
+    created.set(_generators.add(thread, kind(False)))
 
 
 @curand.entry
 def curandCreateGeneratorHost(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
-    created.set(_generators.add(kind(True)))
+    created.set(_generators.add(thread, kind(True)))
 
 
 @curand.entry
 def curandDestroyGenerator(thread: Thread, generator: Pointer) -> None:
-    _generators.remove(generator)
+    _generators.remove(thread, generator)
 
 
 @curand.entry

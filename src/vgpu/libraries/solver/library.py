@@ -152,9 +152,9 @@ _parameters: Handles[None] = Handles("cuSOLVER parameters object")
 @cusolver.entry
 def cusolverDnCreateParams(thread: Thread, created: Out[Pointer]) -> None:
     """No call that would set anything in it is offered."""
-    created.set(_parameters.add(None))
+    created.set(_parameters.add(thread, None))
 
 
 @cusolver.entry
 def cusolverDnDestroyParams(thread: Thread, parameters: Pointer) -> None:
-    _parameters.remove(parameters)
+    _parameters.remove(thread, parameters)

@@ -66,12 +66,12 @@ def _both(option: str) -> list[str]:
 
 @cusolver.entry("cusolverDnCreateSyevjInfo", "cusolverDnCreateGesvdjInfo")
 def create(thread: Thread, created: Out[Pointer]) -> None:
-    created.set(_options.add(Options()))
+    created.set(_options.add(thread, Options()))
 
 
 @cusolver.entry("cusolverDnDestroySyevjInfo", "cusolverDnDestroyGesvdjInfo")
 def destroy(thread: Thread, options: Pointer) -> None:
-    _options.remove(options)
+    _options.remove(thread, options)
 
 
 @cusolver.entry(*_both("SetTolerance"))

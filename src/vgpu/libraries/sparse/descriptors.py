@@ -51,10 +51,10 @@ def _tell(places: Iterable[Out[Any]], values: Iterable[int]) -> None:
         place.set(value)
 
 
-def _add(created: Out[int], sparse: Sparse) -> None:
+def _add(thread: Thread, created: Out[int], sparse: Sparse) -> None:
     require(sparse.count <= math.prod(sparse.shape), "there are more entries than places")
     require(max(sparse.shape) <= np.iinfo(sparse.types[1]).max, "a size does not fit the index type")
-    created.set(_sparse.add(sparse))
+    created.set(_sparse.add(thread, sparse))
 
 
 def _declare_compressed(name: str, form: int) -> None:
@@ -66,7 +66,7 @@ def _declare_compressed(name: str, form: int) -> None:
         fits = offset_type == index_type and index_type.itemsize > 2
         require(fits, "offsets and indices must have one type, of 32 or 64 bits", Status.NOT_SUPPORTED)
         types = offset_type, index_type, kind
-        _add(created, Sparse(form, (rows, columns), count, (offsets, indices, values), types, base))
+        _add(thread, created, Sparse(form, (rows, columns), count, (offsets, indices, values), types, base))
 
     @cusparse.entry(*_and_const("", f"{name}Get"))
     def get(
@@ -107,7 +107,7 @@ def create_coordinates(
     column_indices: Pointer, values: Pointer, index_type: IndexType, base: Base, kind: ValueType,
 ) -> None:  # fmt: skip
     addresses = row_indices, column_indices, values
-    _add(created, Sparse(COO, (rows, columns), count, addresses, (index_type, index_type, kind), base))
+    _add(thread, created, Sparse(COO, (rows, columns), count, addresses, (index_type, index_type, kind), base))
 
 
 @cusparse.entry(*_and_const("", "CooGet"))
@@ -206,7 +206,7 @@ def create_matrix(
     require(min(rows, columns) >= 0, "a size is negative")
     require(leading >= (rows if order == BY_COLUMNS else columns), "the leading dimension is too small")
     strides = (1, leading) if order == BY_COLUMNS else (leading, 1)
-    created.set(_dense.add(Dense(Array(values, kind, (rows, columns), strides), order)))
+    created.set(_dense.add(thread, Dense(Array(values, kind, (rows, columns), strides), order)))
 
 
 @cusparse.entry(*_and_const("", "DnVecGet"))
@@ -239,7 +239,9 @@ def create_sparse_vector(
     index_type: IndexType, base: Base, kind: ValueType,
 ) -> None:  # fmt: skip
     require(0 <= count <= size, "the entries do not fit the vector")
-    created.set(_vectors.add(SparseVector(size, base, vector(indices, index_type, count), vector(values, kind, count))))
+    created.set(
+        _vectors.add(thread, SparseVector(size, base, vector(indices, index_type, count), vector(values, kind, count)))
+    )
 
 
 _PROPERTIES = {
@@ -252,7 +254,7 @@ _PROPERTIES = {
 
 @cusparse.entry
 def cusparseCreateMatDescr(thread: Thread, created: Out[Pointer]) -> None:
-    created.set(_plain.add(dict.fromkeys(_PROPERTIES, 0)))
+    created.set(_plain.add(thread, dict.fromkeys(_PROPERTIES, 0)))
 
 
 def _declare_property(name: str) -> None:

@@ -47,7 +47,7 @@ cusparse = nvidia_library("cuSPARSE", _RELEASES, lambda status: _RESULTS.get(sta
 
 def _destroy(thread: Thread, settings: Pointer) -> None:
     if settings:
-        handles.remove(settings)
+        handles.remove(thread, settings)
 
 
 declare_handle(cusparse, "cusparse{}", _destroy)
@@ -119,4 +119,4 @@ def declare_destroy(table: Handles[Any], *names: str) -> None:
     @cusparse.entry(*(f"cusparse{name}" for name in names))
     def destroy(thread: Thread, descriptor: Pointer) -> None:
         if descriptor:
-            table.remove(descriptor)
+            table.remove(thread, descriptor)

@@ -55,7 +55,7 @@ declare_destroy(_products, "SpGEMM_destroyDescr")
 
 @cusparse.entry
 def cusparseSpGEMM_createDescr(thread: Thread, created: Out[Pointer]) -> None:
-    created.set(_products.add(Product()))
+    created.set(_products.add(thread, Product()))
 
 
 @cusparse.entry

@@ -80,7 +80,7 @@ declare_destroy(_analyses, "SpSV_destroyDescr", "SpSM_destroyDescr")
 
 @cusparse.entry("cusparseSpSV_createDescr", "cusparseSpSM_createDescr")
 def create(thread: Thread, created: Out[Pointer]) -> None:
-    created.set(_analyses.add(Analysis()))
+    created.set(_analyses.add(thread, Analysis()))
 
 
 def _check_triangle(a: Sparse) -> None:

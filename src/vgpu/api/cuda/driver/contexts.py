@@ -16,6 +16,7 @@ from vgpu.errors import Unsupported
 from vgpu.machine import identity
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.handles import EventHandle, Handles, StreamHandle
+from vgpu.server.state import PerThread
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, UInt, ULong, handle
 
@@ -23,23 +24,24 @@ API_VERSION = 3020
 OLD_PROPERTIES = range(1, 15)  # the attributes that are the fields of CUdevprop
 
 contexts: Handles[Context] = Handles("context", Status.INVALID_CONTEXT)
+_pushed: PerThread[list[Context]] = PerThread(list)
 
 
-def context_handle(owner: Owner | None) -> int:
+def context_handle(thread: Thread, owner: Owner | None) -> int:
     if not owner:
         return 0
     context = whole_context(owner)
-    context.handle = context.handle or contexts.add(context)
+    context.handle = context.handle or contexts.add(thread, context)
     return context.handle
 
 
 def find_context(thread: Thread, value: int) -> Context:
     thread.system.gpu(0)
-    return contexts.get(value)
+    return contexts.find(thread, value)
 
 
 def context_or_current(thread: Thread, value: int) -> Context:
-    context = find_context(thread, value or context_handle(thread.current))
+    context = find_context(thread, value or context_handle(thread, thread.current))
     require(context.active, "the context has been destroyed", Status.CONTEXT_DESTROYED)
     return context
 
@@ -116,7 +118,7 @@ def cuDevicePrimaryCtxRetain(thread: Thread, retained: Out[Pointer], gpu: Device
     with thread.system.primaries[gpu].lock:
         thread.system.primaries[gpu].activate()
         thread.system.primaries[gpu].users += 1
-    retained.set(context_handle(thread.system.primaries[gpu]))
+    retained.set(context_handle(thread, thread.system.primaries[gpu]))
 
 
 @driver.entry("cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease_v2")
@@ -150,7 +152,7 @@ def cuDevicePrimaryCtxGetState(thread: Thread, gpu: Device, flags: Out[UInt], ac
 
 def _below_current(thread: Thread) -> list[Context]:
     """The thread's stack of contexts, without its top."""
-    return thread.state.setdefault(contexts, [])
+    return _pushed.of(thread)
 
 
 def _push(thread: Thread, context: Context) -> None:
@@ -169,7 +171,7 @@ def cuCtxCreate(thread: Thread, created: Out[Pointer], flags: DeviceFlags, gpu: 
     context = thread.system.create_context(gpu, devices.valid_flags(flags))
     context.activate()
     _push(thread, context)
-    created.set(context_handle(context))
+    created.set(context_handle(thread, context))
 
 
 @driver.entry
@@ -199,7 +201,7 @@ def cuCtxDestroy(thread: Thread, value: Pointer) -> None:
         "a primary context is released instead",
         Status.INVALID_CONTEXT,
     )
-    contexts.remove(value)
+    contexts.remove(thread, value)
     context.destroyed = True
     context.reset()
     if thread.current is context:
@@ -216,7 +218,7 @@ def cuCtxPushCurrent(thread: Thread, value: Pointer) -> None:
 def cuCtxPopCurrent(thread: Thread, popped: Ref[Pointer]) -> None:
     thread.system.gpu(0)
     require(thread.current, "no context is current", Status.INVALID_CONTEXT)
-    popped.set_if_given(context_handle(thread.current))
+    popped.set_if_given(context_handle(thread, thread.current))
     _pop(thread)
 
 
@@ -224,7 +226,7 @@ def cuCtxPopCurrent(thread: Thread, popped: Ref[Pointer]) -> None:
 def cuCtxSetCurrent(thread: Thread, value: Pointer) -> None:
     thread.system.gpu(0)
     if value:
-        thread.make_current(contexts.get(value))
+        thread.make_current(contexts.find(thread, value))
     else:
         _pop(thread)
 
@@ -232,7 +234,7 @@ def cuCtxSetCurrent(thread: Thread, value: Pointer) -> None:
 @driver.entry
 def cuCtxGetCurrent(thread: Thread, current: Out[Pointer]) -> None:
     thread.system.gpu(0)
-    current.set(context_handle(thread.current))
+    current.set(context_handle(thread, thread.current))
 
 
 @driver.entry
@@ -318,12 +320,12 @@ def cuCtxDisablePeerAccess(thread: Thread, peer: ContextHandle) -> None:
 
 @driver.entry
 def cuStreamGetCtx(thread: Thread, stream: LiveStream, context: Out[Pointer]) -> None:
-    context.set(context_handle(stream.context))
+    context.set(context_handle(thread, stream.context))
 
 
 @driver.entry
 def cuStreamGetCtx_v2(thread: Thread, stream: LiveStream, context: Ref[Pointer], green: Ref[Pointer]) -> None:
-    context.set_if_given(context_handle(stream.context))
+    context.set_if_given(context_handle(thread, stream.context))
     green.set_if_given(0)
 
 

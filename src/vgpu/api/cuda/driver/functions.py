@@ -54,10 +54,12 @@ def _function(thread: Thread, key: int) -> Function:
 
 def _signature(thread: Thread, key: int) -> Signature:
     """A library's kernel has one without any context."""
-    if key not in registry.kernels:
+    if key not in registry.kernels.of(thread):
         return _function(thread, key).signature
     return (
-        registry.kernels[key].binary.image(thread).code.signature(registry.symbol_name(thread, registry.kernels, key))
+        registry.kernels.of(thread)[key]
+        .binary.image(thread)
+        .code.signature(registry.symbol_name(thread, registry.kernels.of(thread), key))
     )
 
 
@@ -77,7 +79,9 @@ driver.share(functions.cudaOccupancyAvailableDynamicSMemPerBlock, "cuOccupancyAv
 
 @driver.entry
 def cuFuncGetName(thread: Thread, name: Out[Pointer], function: Pointer) -> None:
-    require(function not in registry.kernels, "a library's kernel takes cuKernelGetName", Status.INVALID_HANDLE)
+    require(
+        function not in registry.kernels.of(thread), "a library's kernel takes cuKernelGetName", Status.INVALID_HANDLE
+    )
     cuKernelGetName(thread, name, _signature(thread, function))
 
 

@@ -95,7 +95,7 @@ LinkHandle = Annotated[Link, handle(links.find)]
 @driver.entry("cuLinkCreate", "cuLinkCreate_v2")
 def cuLinkCreate(thread: Thread, count: UInt, names: Ref[Int], values: Pointer, created: Out[Pointer]) -> None:
     thread.context.check()
-    created.set(links.add(Link(Options(thread, count, names, values, OF_LINK))))
+    created.set(links.add(thread, Link(Options(thread, count, names, values, OF_LINK))))
 
 
 @driver.entry("cuLinkAddData", "cuLinkAddData_v2")
@@ -134,5 +134,5 @@ def cuLinkComplete(thread: Thread, link: LinkHandle, output: Out[Pointer], size:
 
 @driver.entry
 def cuLinkDestroy(thread: Thread, value: Pointer) -> None:
-    for output in links.remove(value).outputs:
+    for output in links.remove(thread, value).outputs:
         thread.client.call("free", output)

@@ -3,7 +3,6 @@
 from vgpu.api.cuda.driver.library import driver
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.status import require
-from vgpu.server.handles import new_handle
 from vgpu.server.thread import Thread
 from vgpu.server.types import Pointer, Ref
 
@@ -13,7 +12,7 @@ ERROR_LEVEL = 0
 @runtime.entry("cudaLogsRegisterCallback", versions=(13,))
 def cuLogsRegisterCallback(thread: Thread, function: Pointer, data: Pointer, registered: Ref[Pointer]) -> None:
     require(function, "the function is null")
-    client, key = thread.client, new_handle()
+    client, key = thread.client, thread.session.new_handle()
 
     def tell(message: str) -> None:
         text = message.encode(errors="replace")

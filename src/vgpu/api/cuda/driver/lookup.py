@@ -113,9 +113,9 @@ def cuGetExportTable(thread: Thread, table: Out[Pointer], _identifier: Pointer) 
         "Only the libraries in docs/entry-points.md work here."
     )
     path = calling_file(thread.client.pid, thread.frames)
-    if path in stripped.unmatched:
+    if path in stripped.unmatched.of(thread):
         raise NotDone(Status.NOT_SUPPORTED, stripped.stripped_advice(path), Cause.UNSUPPORTED)
     file = os.path.basename(path)
-    if file.startswith(DO_WITHOUT_TABLES) or path in stripped.with_compiler:
+    if file.startswith(DO_WITHOUT_TABLES) or path in stripped.with_compiler.of(thread):
         raise DeviceError(Status.NOT_SUPPORTED, f"{file} {reason}")
     raise NotDone(Status.NOT_SUPPORTED, f"{file} {reason}", Cause.UNSUPPORTED)

@@ -117,7 +117,7 @@ def _attributes(thread: Thread, found: Allocation, pointer: int) -> dict[Attribu
         description = thread.system.virtual_memory.mapping_at(pointer).physical.description
         span, handle_types = reserved, AllocationProperties.from_buffer_copy(description).requestedHandleTypes
     return {
-        Attribute.CONTEXT: 0 if found.pool or found.kind in GRANTED_KINDS else context_handle(found.context),
+        Attribute.CONTEXT: 0 if found.pool or found.kind in GRANTED_KINDS else context_handle(thread, found.context),
         Attribute.MEMORY_TYPE: MemoryType.HOST if found.on_host else MemoryType.DEVICE,
         Attribute.DEVICE_POINTER: pointer if visible else 0,
         Attribute.HOST_POINTER: pointer if found.kind in HOST_VISIBLE_KINDS else 0,
@@ -133,7 +133,7 @@ def _attributes(thread: Thread, found: Allocation, pointer: int) -> dict[Attribu
         Attribute.MAPPED: True,
         Attribute.ALLOWED_HANDLE_TYPES: handle_types,
         Attribute.ACCESS_FLAGS: access if visible or found.kind in HOST_KINDS else NO_ACCESS,
-        Attribute.MEMPOOL_HANDLE: pools.pool_handle(found.pool) if found.pool else 0,
+        Attribute.MEMPOOL_HANDLE: pools.pool_handle(thread, found.pool) if found.pool else 0,
         Attribute.MAPPING_SIZE: round_up(found.size, HUGE_PAGE),
         Attribute.MAPPING_BASE_ADDR: found.address,
         Attribute.MEMORY_BLOCK_ID: found.serial,

@@ -24,7 +24,7 @@ modules: Handles[Module] = Handles("module")
 
 
 def find_module(thread: Thread, value: int) -> Module:
-    module = modules.get(value)
+    module = modules.find(thread, value)
     require(module.generation == module.context.generation, "its context has ended", Status.CONTEXT_DESTROYED)
     return module
 
@@ -41,13 +41,13 @@ driver.share(loading.cudaLibraryGetGlobal, "cuLibraryGetGlobal")
 driver.share(loading.cudaLibraryGetManaged, "cuLibraryGetManaged")
 
 
-def module_handle(module: Module) -> int:
-    module.handle = module.handle or modules.add(module)
+def module_handle(thread: Thread, module: Module) -> int:
+    module.handle = module.handle or modules.add(thread, module)
     return module.handle
 
 
 def _load(thread: Thread, blob: bytes, options: Options) -> int:
-    return module_handle(Module(thread.context, compile_image(thread, blob, options)))
+    return module_handle(thread, Module(thread.context, compile_image(thread, blob, options)))
 
 
 @driver.entry
@@ -73,9 +73,9 @@ def cuModuleUnload(thread: Thread, module: ModuleHandle) -> None:
     require(module not in loaded_on_use, "the module is a library's", Status.NOT_PERMITTED)
     guard_unsafe_call(thread)
     module.context.wait_on_host(thread.site, [stream.mark for stream in module.context.streams])
-    modules.remove(module.handle).unload()
+    modules.remove(thread, module.handle).unload()
     for function in module.functions.values():
-        functions.objects.pop(function.handle, None)
+        functions.of(thread).pop(function.handle, None)
 
 
 @driver.entry
@@ -87,7 +87,7 @@ def cuModuleGetLoadingMode(thread: Thread, mode: Out[Int]) -> None:
 @driver.entry
 def cuModuleGetFunction(thread: Thread, function: Out[Pointer], module: ModuleHandle, name: Text) -> None:
     require(name, "the name is empty")
-    function.set(function_handle(module.function(name or "")))
+    function.set(function_handle(thread, module.function(name or "")))
 
 
 @driver.entry
@@ -97,7 +97,9 @@ def cuModuleGetFunctionCount(thread: Thread, count: Out[UInt], module: ModuleHan
 
 @driver.entry
 def cuModuleEnumerateFunctions(thread: Thread, found: Out[Pointer], most: UInt, module: ModuleHandle) -> None:
-    found.set_many(function_handle(module.function(name)) for name in list(module.image.code.kernel_names)[:most])
+    found.set_many(
+        function_handle(thread, module.function(name)) for name in list(module.image.code.kernel_names)[:most]
+    )
 
 
 @driver.entry
@@ -111,21 +113,23 @@ def cuModuleGetGlobal_v2(
 
 @driver.entry
 def cuFuncGetModule(thread: Thread, module: Out[Pointer], function: GivenFunction) -> None:
-    module.set(module_handle(function.module))
+    module.set(module_handle(thread, function.module))
 
 
 @driver.entry
 def cuKernelGetFunction(thread: Thread, function: Out[Pointer], kernel: FunctionHandle) -> None:
-    function.set(function_handle(kernel))
+    function.set(function_handle(thread, kernel))
 
 
 @driver.entry
 def cuLibraryGetModule(thread: Thread, module: Out[Pointer], library: Pointer) -> None:
-    module.set(module_handle(libraries.get(library).module(thread, thread.context)))
+    module.set(module_handle(thread, libraries.find(thread, library).module(thread, thread.context)))
 
 
 @driver.entry
 def cuKernelGetLibrary(thread: Thread, library: Out[Pointer], kernel: Pointer) -> None:
-    require(kernel in kernels, f"{kernel:#x} is not a kernel", Status.INVALID_HANDLE)
-    binary = kernels[kernel].binary
-    library.set(next((key for key, each in libraries.objects.items() if each is binary), 0) or libraries.add(binary))
+    require(kernel in kernels.of(thread), f"{kernel:#x} is not a kernel", Status.INVALID_HANDLE)
+    binary = kernels.of(thread)[kernel].binary
+    library.set(
+        next((key for key, each in libraries.of(thread).items() if each is binary), 0) or libraries.add(thread, binary)
+    )

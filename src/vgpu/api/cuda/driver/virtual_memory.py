@@ -36,9 +36,9 @@ memories: Handles[Physical] = Handles("memory handle", Status.INVALID_VALUE)
 PhysicalHandle = Annotated[Physical, handle(memories.find)]
 
 
-def _handle_of(physical: Physical) -> int:
-    if physical.handle not in memories.objects:
-        physical.handle = memories.add(physical)
+def _handle_of(thread: Thread, physical: Physical) -> int:
+    if physical.handle not in memories.of(thread):
+        physical.handle = memories.add(thread, physical)
     return physical.handle
 
 
@@ -81,19 +81,19 @@ def cuMemCreate(
     physical = thread.system.virtual_memory.create(location.gpu or thread.gpu, size, on_host=not location.gpu)
     place = MemoryLocation(DEVICE if location.gpu else NODE, location.id)
     physical.description = bytes(AllocationProperties(PINNED, handle_types, place, 0, hints))
-    created.set(_handle_of(physical))
+    created.set(_handle_of(thread, physical))
 
 
 @driver.entry
 def cuMemRelease(thread: Thread, physical: PhysicalHandle) -> None:
     thread.system.virtual_memory.release(physical)
     if not physical.handles:
-        memories.remove(physical.handle)
+        memories.remove(thread, physical.handle)
 
 
 @driver.entry
 def cuMemRetainAllocationHandle(thread: Thread, retained: Out[ULong], address: Pointer) -> None:
-    retained.set(_handle_of(thread.system.virtual_memory.retain(address)))
+    retained.set(_handle_of(thread, thread.system.virtual_memory.retain(address)))
 
 
 @driver.entry
@@ -148,4 +148,4 @@ def cuMemImportFromShareableHandle(thread: Thread, imported: Out[ULong], descrip
     physical = thread.system.virtual_memory.adopt(thread.client.receive_descriptor(descriptor))
     location = (NODE, 0) if physical.on_host else (DEVICE, physical.gpu.ordinal)
     physical.description = bytes(AllocationProperties(PINNED, 0, location))
-    imported.set(_handle_of(physical))
+    imported.set(_handle_of(thread, physical))

@@ -18,6 +18,7 @@ from vgpu.device.status import Status, require
 from vgpu.device.work.streams import Stream
 from vgpu.server.accepted import Choice, Flags
 from vgpu.server.handles import StreamHandle
+from vgpu.server.state import PerThread
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, ULong
 
@@ -27,6 +28,8 @@ MODES = {int(each): each for each in Mode}
 CaptureMode = Annotated[Mode, Choice("capture mode", MODES)]
 THREAD_MODE = Choice("capture mode", MODES, otherwise=Mode.GLOBAL)
 Replace = Annotated[int, Flags("flags", {1: "cudaStreamSetCaptureDependencies"})]
+
+_lent: PerThread[dict[tuple[str, int], int]] = PerThread(dict)  # addresses, by purpose and stream
 
 
 @runtime.entry("cudaStreamBeginCapture")
@@ -44,13 +47,13 @@ def begin_capture_to_graph(
     count: Size,
     mode: CaptureMode,
 ) -> None:
-    Capture(stream, thread.site, mode, graph, frontier_of(listed, count, edges))
+    Capture(stream, thread.site, mode, graph, frontier_of(thread, listed, count, edges))
 
 
 @runtime.entry("cudaStreamEndCapture")
 def end_capture(thread: Thread, stream: StreamHandle, graph: Ref[Pointer]) -> None:
     graph.set_if_given(0)
-    graph.set_if_given(handles.graph_handle(capture_of(stream).end(stream, thread.site)))
+    graph.set_if_given(handles.graph_handle(thread, capture_of(stream).end(stream, thread.site)))
 
 
 @runtime.entry("cudaThreadExchangeStreamCaptureMode")
@@ -71,9 +74,10 @@ def is_capturing(thread: Thread, stream: StreamHandle, status: Out[Int]) -> None
 def _lend(thread: Thread, stream: Stream, purpose: str, values: Iterable[int]) -> int:
     """An array on the program's heap, which lasts until the thread next asks the same of the stream."""
     data, key = b"".join(struct.pack("<Q", value) for value in values), (purpose, stream.serial)
-    thread.client.call("free", thread.state.get(key, 0))
-    thread.state[key] = thread.client.allocate(data) if data else 0
-    return thread.state[key]
+    lent = _lent.of(thread)
+    thread.client.call("free", lent.get(key, 0))
+    lent[key] = thread.client.allocate(data) if data else 0
+    return lent[key]
 
 
 @runtime.entry("cudaStreamGetCaptureInfo", versions=(13,))
@@ -95,10 +99,10 @@ def capture_info(
     require(listed or not edges, "edges cannot be had without their nodes")
     frontier = capture.frontiers[stream]
     serial.set_if_given(capture.serial)
-    graph.set_if_given(handles.graph_handle(capture.graph))
+    graph.set_if_given(handles.graph_handle(thread, capture.graph))
     count.set_if_given(len(frontier))
     if listed:
-        listed.set(_lend(thread, stream, "dependencies", map(handles.node_handle, frontier)))
+        listed.set(_lend(thread, stream, "dependencies", [handles.node_handle(thread, node) for node in frontier]))
     if edges:
         edges.set(_lend(thread, stream, "edges", frontier.values()))
     elif listed:
@@ -128,7 +132,7 @@ def capture_serial(thread: Thread, stream: StreamHandle, status: Out[Int], seria
 def update_dependencies(
     thread: Thread, stream: StreamHandle, listed: Ref[Pointer], edges: Ref[ULong], count: Size, replace: Replace
 ) -> None:
-    capture_of(stream).set_frontier(stream, frontier_of(listed, count, edges), bool(replace))
+    capture_of(stream).set_frontier(stream, frontier_of(thread, listed, count, edges), bool(replace))
 
 
 @runtime.entry("cudaStreamUpdateCaptureDependencies", versions=(11, 12))

@@ -88,13 +88,13 @@ def read_copy(thread: Thread, address: int) -> Copy:
     return require_copy(copies.copy_3d(thread, thread.reference(Copy3D, address).get()))
 
 
-def _as_captured(work: Copy) -> DriverCopy3D:
+def _as_captured(thread: Thread, work: Copy) -> DriverCopy3D:
     direction = Direction.DEFAULT if work.direction is None else Direction(work.direction)
     fields = dict(zip(("WidthInBytes", "Height", "Depth"), work.extent, strict=True))
     for side, kind, place in zip(SIDES, TYPES[direction], (work.source, work.destination), strict=True):
         address, pitch, slice_pitch = place.region
         if found := next(
-            (each for each in arrays.objects.items() if 0 <= address - each[1].address < each[1].size), None
+            (each for each in arrays.of(thread).items() if 0 <= address - each[1].address < each[1].size), None
         ):
             row, x = divmod(address - found[1].address, found[1].pitch)
             z, y = divmod(row, found[1].shape.sides[1])
@@ -113,7 +113,7 @@ def _as_given(thread: Thread, work: Copy) -> DriverCopy3D:
         return DriverCopy3D.from_buffer_copy(data)
     if len(data) == ctypes.sizeof(Copy3D):
         return _in_driver_form(thread, Copy3D.from_buffer_copy(data))
-    return _as_captured(work)
+    return _as_captured(thread, work)
 
 
 def describe_copy(thread: Thread, node: Node) -> bytes:

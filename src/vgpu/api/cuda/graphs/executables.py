@@ -25,7 +25,7 @@ def _instantiate(thread: Thread, graph: Graph, options: Option) -> int:
     thread.context.check()
     guard_unsafe_call(thread)
     require(Option.AUTO_FREE | Option.DEVICE_LAUNCH not in options, "a launch from a kernel cannot free memory")
-    return executables.add(Executable(graph, options, thread.on_nvidia))
+    return executables.add(thread, Executable(graph, options, thread.on_nvidia))
 
 
 @runtime.entry("cudaGraphInstantiate", versions=(12, 13))
@@ -55,7 +55,7 @@ def instantiate_with_parameters(
         created.set(_instantiate(thread, graph, Option(OPTIONS(thread, given.flags))))
         given.result_out = Outcome.SUCCESS
     except InstantiationError as error:
-        given.errNode_out, given.result_out = node_handle(error.node), error.outcome
+        given.errNode_out, given.result_out = node_handle(thread, error.node), error.outcome
         raise
     finally:
         parameters.set(given)
@@ -68,9 +68,9 @@ def flags_of(thread: Thread, executable: ExecutableHandle, flags: Out[ULong]) ->
 
 @runtime.entry("cudaGraphExecDestroy")
 def destroy(thread: Thread, handle: Pointer) -> None:
-    executables.get(handle)
+    executables.find(thread, handle)
     guard_unsafe_call(thread)
-    executables.remove(handle).destroy()
+    executables.remove(thread, handle).destroy()
 
 
 @runtime.entry("cudaGraphLaunch", traced=True)
@@ -89,7 +89,9 @@ def update(thread: Thread, executable: ExecutableHandle, graph: GraphHandle, res
     try:
         executable.update(graph)
     except UpdateError as error:
-        result.set_if_given(UpdateResult(error.mismatch, node_handle(error.node), node_handle(error.dependency)))
+        result.set_if_given(
+            UpdateResult(error.mismatch, node_handle(thread, error.node), node_handle(thread, error.dependency))
+        )
         raise
 
 
@@ -102,7 +104,7 @@ def update_with_two_results(
     try:
         executable.update(graph)
     except UpdateError as error:
-        culprit.set(node_handle(error.node))
+        culprit.set(node_handle(thread, error.node))
         mismatch.set(error.mismatch)
         raise
 

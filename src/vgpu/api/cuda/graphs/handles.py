@@ -23,15 +23,15 @@ NodeHandle = Annotated[Node, handle(nodes.find)]
 ExecutableHandle = Annotated[Executable, handle(executables.find)]
 
 
-def graph_handle(graph: Graph) -> int:
-    graph.handle = graph.handle or graphs.add(graph)
+def graph_handle(thread: Thread, graph: Graph) -> int:
+    graph.handle = graph.handle or graphs.add(thread, graph)
     return graph.handle
 
 
-def node_handle(node: Node | None) -> int:
+def node_handle(thread: Thread, node: Node | None) -> int:
     if not node:
         return 0
-    node.handle = node.handle or nodes.add(node)
+    node.handle = node.handle or nodes.add(thread, node)
     return node.handle
 
 
@@ -42,29 +42,33 @@ def work_of(node: Node, kind: type[T]) -> T:
     return work
 
 
-def forget(graph: Graph) -> None:
+def forget(thread: Thread, graph: Graph) -> None:
     """Ends a graph, and the handles of all that is in it."""
     graph.destroy()
     for each in graph.graphs():
-        graphs.objects.pop(each.handle, None)
+        graphs.of(thread).pop(each.handle, None)
         for node in each.nodes:
-            nodes.objects.pop(node.handle, None)
+            nodes.of(thread).pop(node.handle, None)
 
 
 def edge_data(given: Ref[ULong] | None, count: int) -> list[int]:
     return given.get_many(count) if given else [PLAIN_EDGE] * count
 
 
-def frontier_of(listed: Ref[Pointer], count: int, edges: Ref[ULong] | None) -> dict[Node, int]:
+def frontier_of(thread: Thread, listed: Ref[Pointer], count: int, edges: Ref[ULong] | None) -> dict[Node, int]:
     """What a node that is still to come will depend on."""
-    found = dict(zip(map(nodes.get, listed.get_many(count)), edge_data(edges, count), strict=True))
+    found = dict(
+        zip([nodes.find(thread, each) for each in listed.get_many(count)], edge_data(edges, count), strict=True)
+    )
     for node, edge in found.items():
         check_edge(node.type, NodeType.KERNEL, edge)
     return found
 
 
-def dependencies_of(listed: Ref[Pointer], count: int, edges: Ref[ULong] | None = None) -> dict[Node, int]:
-    found = frontier_of(listed, count, edges)
+def dependencies_of(
+    thread: Thread, listed: Ref[Pointer], count: int, edges: Ref[ULong] | None = None
+) -> dict[Node, int]:
+    found = frontier_of(thread, listed, count, edges)
     require(len(found) == count, "a dependency is listed twice")
     return found
 

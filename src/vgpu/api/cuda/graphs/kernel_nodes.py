@@ -53,12 +53,12 @@ def _lend(thread: Thread, *words: int) -> int:
 
 def describe(thread: Thread, node: Node, first_form: bool = False) -> bytes:
     if thread.on_nvidia and not called_driver(thread):
-        own = isinstance(node.work, KernelWork) and has_stub(node.work.function)
+        own = isinstance(node.work, KernelWork) and has_stub(thread, node.work.function)
         require(own, "the kernel is not the program's own; the driver API can describe it", Status.INVALID_FUNCTION)
     work = work_of(node, KernelWork)
     function, shape = work.function, work.asked
     values = node.lent_arguments = node.lent_arguments or thread.client.allocate(work.parameters or b"\0")
-    kernel = function_handle(function) if called_driver(thread) or not function.key else function.key
+    kernel = function_handle(thread, function) if called_driver(thread) or not function.key else function.key
     described = thread.layout(abi.KernelParameters)(func=kernel, gridDim=shape.grid, blockDim=shape.block)
     described.sharedMemBytes = shape.dynamic_shared
     if (
@@ -69,7 +69,7 @@ def describe(thread: Thread, node: Node, first_form: bool = False) -> bytes:
         described.extra = _lend(thread, BUFFER, values, BUFFER_SIZE, _lend(thread, len(work.parameters)), END)
     else:
         described.kernelParams = _lend(thread, *(values + offset for offset, _ in function.signature.parameters))
-    tail = struct.pack("<2Q", function.key, context_handle(function.module.context))
+    tail = struct.pack("<2Q", function.key, context_handle(thread, function.module.context))
     return bytes(described) + (tail if called_driver(thread) and not first_form else b"")
 
 

@@ -34,14 +34,14 @@ def cudaGraphAddMemcpyNode1D(
     direction: Way,
 ) -> None:
     work = _between(thread, to, source, size, direction)
-    created.set(node_handle(graph.add(NodeType.COPY, work, dependencies_of(listed, count))))
+    created.set(node_handle(thread, graph.add(NodeType.COPY, work, dependencies_of(thread, listed, count))))
 
 
 @runtime.entry
 def cudaGraphMemcpyNodeSetParams1D(
     thread: Thread, node: NodeHandle, to: Pointer, source: Pointer, size: Size, direction: Way
 ) -> None:
-    change(node, NodeType.COPY, _between(thread, to, source, size, direction))
+    change(thread, node, NodeType.COPY, _between(thread, to, source, size, direction))
 
 
 @runtime.entry
@@ -54,7 +54,7 @@ def cudaGraphExecMemcpyNodeSetParams1D(
     size: Size,
     direction: Way,
 ) -> None:
-    change(node, NodeType.COPY, _between(thread, to, source, size, direction), executable)
+    change(thread, node, NodeType.COPY, _between(thread, to, source, size, direction), executable)
 
 
 def _declare_for_symbols(suffix: str, to_symbol: bool) -> None:
@@ -78,13 +78,13 @@ def _declare_for_symbols(suffix: str, to_symbol: bool) -> None:
         direction: Way,
     ) -> None:
         work = work_for(thread, to, source, size, offset, direction)
-        created.set(node_handle(graph.add(NodeType.COPY, work, dependencies_of(listed, count))))
+        created.set(node_handle(thread, graph.add(NodeType.COPY, work, dependencies_of(thread, listed, count))))
 
     @runtime.entry(f"cudaGraphMemcpyNodeSetParams{suffix}")
     def set_in_graph(
         thread: Thread, node: NodeHandle, to: Pointer, source: Pointer, size: Size, offset: Size, direction: Way
     ) -> None:
-        change(node, NodeType.COPY, work_for(thread, to, source, size, offset, direction))
+        change(thread, node, NodeType.COPY, work_for(thread, to, source, size, offset, direction))
 
     @runtime.entry(f"cudaGraphExecMemcpyNodeSetParams{suffix}")
     def set_in_executable(
@@ -97,7 +97,7 @@ def _declare_for_symbols(suffix: str, to_symbol: bool) -> None:
         offset: Size,
         direction: Way,
     ) -> None:
-        change(node, NodeType.COPY, work_for(thread, to, source, size, offset, direction), executable)
+        change(thread, node, NodeType.COPY, work_for(thread, to, source, size, offset, direction), executable)
 
 
 _declare_for_symbols("ToSymbol", to_symbol=True)

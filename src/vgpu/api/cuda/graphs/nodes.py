@@ -44,7 +44,7 @@ NODE_TYPE = Choice("node type", {int(each): each for each in NodeType})
 MOVES = Choice("ownership", {0: False, 1: True}, otherwise=0)
 
 
-def change(node: Node, kind: NodeType, work: Work | None, executable: Executable | None = None) -> None:
+def change(thread: Thread, node: Node, kind: NodeType, work: Work | None, executable: Executable | None = None) -> None:
     """A kernel node keeps its attributes."""
     require(node.type is kind, "the node is of another type")
     old = executable.step(node).work if executable else node.work
@@ -54,7 +54,7 @@ def change(node: Node, kind: NodeType, work: Work | None, executable: Executable
         executable.set_work(node, work)
         return
     for body in node.bodies:
-        handles.forget(body)
+        handles.forget(thread, body)
     node.set_work(work)
 
 
@@ -71,8 +71,8 @@ def _declare_kind(kind: NodeType, name: str, getter: str, setter: str = "", sett
         *,
         codec: Codec = usual,
     ) -> None:
-        dependencies = dependencies_of(listed, count)
-        created.set(node_handle(graph.add(kind, codec.read(thread, given), dependencies)))
+        dependencies = dependencies_of(thread, listed, count)
+        created.set(node_handle(thread, graph.add(kind, codec.read(thread, given), dependencies)))
 
     def get(thread: Thread, node: NodeHandle, parameters: Pointer, *, codec: Codec = usual) -> None:
         require(node.type is kind, "the node is of another type")
@@ -82,12 +82,12 @@ def _declare_kind(kind: NodeType, name: str, getter: str, setter: str = "", sett
         thread.client.write(parameters, node.descriptions[call])
 
     def set_in_graph(thread: Thread, node: NodeHandle, given: Pointer, *, codec: Codec = usual) -> None:
-        change(node, kind, codec.read(thread, given))
+        change(thread, node, kind, codec.read(thread, given))
 
     def set_in_executable(
         thread: Thread, executable: ExecutableHandle, node: NodeHandle, given: Pointer, *, codec: Codec = usual
     ) -> None:
-        change(node, kind, codec.read(thread, given), executable)
+        change(thread, node, kind, codec.read(thread, given), executable)
 
     def add_in_context(
         thread: Thread,
@@ -140,7 +140,7 @@ _declare_kind(NodeType.MEMORY_OPERATIONS, "BatchMemOp", "GetParams", "SetParams"
 
 @runtime.entry("cudaGraphAddEmptyNode")
 def add_empty(thread: Thread, created: Out[Pointer], graph: GraphHandle, listed: Ref[Pointer], count: Size) -> None:
-    created.set(node_handle(graph.add(NodeType.EMPTY, None, dependencies_of(listed, count))))
+    created.set(node_handle(thread, graph.add(NodeType.EMPTY, None, dependencies_of(thread, listed, count))))
 
 
 def _type_at(thread: Thread, address: int) -> NodeType:
@@ -165,7 +165,7 @@ def _work_at(thread: Thread, address: int, kind: NodeType) -> Work | None:
 def _new_work_at(thread: Thread, address: int, kind: NodeType) -> Work | None:
     member = address + UNION_OFFSET
     if kind is NodeType.CHILD and MOVES(thread, thread.reference(Int, member + 8).get()):
-        moved = handles.graphs.get(thread.client.read_pointer(member))
+        moved = handles.graphs.find(thread, thread.client.read_pointer(member))
         require(not moved.parent, "the graph belongs to another node")
         return Nested(thread.site, moved)
     return _work_at(thread, address, kind)
@@ -175,7 +175,7 @@ def _change_any(thread: Thread, node: Node, address: int, executable: Executable
     kind = _type_at(thread, address)
     require(node.type is kind, "the node is of another type")
     require(kind not in FIXED_TYPES, "the parameters of such a node cannot be changed", Status.NOT_SUPPORTED)
-    change(node, kind, _work_at(thread, address, kind), executable)
+    change(thread, node, kind, _work_at(thread, address, kind), executable)
 
 
 @runtime.entry("cudaGraphAddNode", versions=(13,))
@@ -189,10 +189,10 @@ def add_any(
     count: Size,
     given: Pointer,
 ) -> None:
-    dependencies, kind = dependencies_of(listed, count, edges), _type_at(thread, given)
+    dependencies, kind = dependencies_of(thread, listed, count, edges), _type_at(thread, given)
     for earlier, edge in dependencies.items():
         check_edge(earlier.type, kind, edge)
-    created.set(node_handle(graph.add(kind, _new_work_at(thread, given, kind), dependencies)))
+    created.set(node_handle(thread, graph.add(kind, _new_work_at(thread, given, kind), dependencies)))
 
 
 @runtime.entry("cudaGraphAddNode", versions=(11, 12))

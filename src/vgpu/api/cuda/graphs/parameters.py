@@ -93,7 +93,9 @@ def _read_batch(thread: Thread, address: int) -> Work:
 def _describe_batch(thread: Thread, node: Node) -> bytes:
     listed = work_of(node, MemoryOperations).given
     count = len(listed) // ctypes.sizeof(MemoryOperation)
-    return bytes(abi.BatchParameters(context_handle(thread.context), count, thread.client.allocate(listed or b"\0")))
+    return bytes(
+        abi.BatchParameters(context_handle(thread, thread.context), count, thread.client.allocate(listed or b"\0"))
+    )
 
 
 def _read_semaphores(thread: Thread, address: int) -> None:
@@ -103,7 +105,7 @@ def _read_semaphores(thread: Thread, address: int) -> None:
 
 def _read_event(thread: Thread, value: int) -> Work:
     require(value, "the event is null")
-    return EventWork(thread.site, events.get(value))
+    return EventWork(thread.site, events.find(thread, value))
 
 
 def _read_conditional(thread: Thread, address: int) -> Work:
@@ -113,7 +115,7 @@ def _read_conditional(thread: Thread, address: int) -> Work:
     if not condition:
         raise DeviceError(Status.INVALID_VALUE, "the conditional handle is not valid")
     work = Conditional(thread.site, condition, BRANCHING(thread, given.type), given.size)
-    given.phGraph_out = thread.client.allocate(b"".join(_word(graph_handle(body)) for body in work.bodies))
+    given.phGraph_out = thread.client.allocate(b"".join(_word(graph_handle(thread, body)) for body in work.bodies))
     parameters.set(given)
     return work
 
@@ -137,8 +139,8 @@ CODECS = {
     NodeType.FILL: Codec(copy_nodes.read_fill, copy_nodes.describe_fill),
     NodeType.HOST: Codec(_read_host, _describe_host),
     NodeType.CHILD: Codec(
-        lambda thread, value: Nested(thread.site, graphs.get(value).clone()),
-        lambda _, node: _word(graph_handle(node.bodies[0])),
+        lambda thread, value: Nested(thread.site, graphs.find(thread, value).clone()),
+        lambda thread, node: _word(graph_handle(thread, node.bodies[0])),
     ),
     NodeType.EMPTY: Codec(lambda thread, value: None, _undescribed),
     NodeType.WAIT_EVENT: _EVENT,

@@ -42,34 +42,34 @@ MemoryAttribute = Annotated[int, Choice("attribute of graphs' memory", numbers(r
 @runtime.entry("cudaGraphCreate")
 def create(thread: Thread, created: Out[Pointer], _flags: NoFlags) -> None:
     thread.system.gpu(0)
-    created.set(graph_handle(Graph()))
+    created.set(graph_handle(thread, Graph()))
 
 
 @runtime.entry("cudaGraphDestroy")
 def destroy(thread: Thread, graph: GraphHandle) -> None:
     require(not graph.parent, "the graph belongs to a node of another")
     require(not graph.is_being_captured, "the graph is being captured", Status.ILLEGAL_STATE)
-    handles.forget(graph)
+    handles.forget(thread, graph)
 
 
 @runtime.entry("cudaGraphClone")
 def clone(thread: Thread, created: Out[Pointer], graph: GraphHandle) -> None:
-    created.set(graph_handle(graph.clone()))
+    created.set(graph_handle(thread, graph.clone()))
 
 
 @runtime.entry("cudaGraphNodeFindInClone")
 def find_in_clone(thread: Thread, found: Out[Pointer], original: NodeHandle, graph: GraphHandle) -> None:
     twin = next((node for node in graph.nodes if node.original is original), None)
     require(twin, "the graph has no clone of that node")
-    found.set(node_handle(twin))
+    found.set(node_handle(thread, twin))
 
 
 @runtime.entry("cudaGraphDestroyNode")
 def destroy_node(thread: Thread, node: NodeHandle) -> None:
     node.graph.remove(node)
-    handles.nodes.remove(node.handle)
+    handles.nodes.remove(thread, node.handle)
     for body in node.bodies:
-        handles.forget(body)
+        handles.forget(thread, body)
 
 
 @runtime.entry("cudaGraphNodeGetType")
@@ -88,7 +88,7 @@ def _answer(
         return count.set(len(nodes))
     room = count.get()
     require(room < 1 << 28 and (room or not thread.on_nvidia), "the count makes no sense")
-    for array, column in ((found, [node_handle(node) for node in nodes]), *more):
+    for array, column in ((found, [node_handle(thread, node) for node in nodes]), *more):
         if array:
             array.set_many([*column[:room], *[0] * (room - len(column))])
     count.set(min(room, len(nodes)))
@@ -113,7 +113,7 @@ def edges_with_data(
     edges = graph.edges()
     if sources and not data:
         handles.require_plain(edge for _, _, edge in edges)
-    earlier, later = [edge[0] for edge in edges], [node_handle(edge[1]) for edge in edges]
+    earlier, later = [edge[0] for edge in edges], [node_handle(thread, edge[1]) for edge in edges]
     _answer(thread, count, sources, earlier, (targets, later), (data, [edge for _, _, edge in edges]))
 
 
@@ -149,26 +149,29 @@ _declare_neighbours("GraphNodeGetDependencies", lambda node: node.dependencies)
 _declare_neighbours("GraphNodeGetDependentNodes", lambda node: node.dependents)
 
 
+def _pairs(thread: Thread, sources: Ref[Pointer], targets: Ref[Pointer], count: int) -> Iterator[tuple[Node, Node]]:
+    for earlier, later in zip(sources.get_many(count), targets.get_many(count), strict=True):
+        yield handles.nodes.find(thread, earlier), handles.nodes.find(thread, later)
+
+
 def _declare_edge_change(name: str, change: Callable[[Graph, Node, Node, int], None]) -> None:
     """As on a card, the changes before one that fails stay."""
-
-    def pairs(sources: Ref[Pointer], targets: Ref[Pointer], count: int) -> Iterator[tuple[Node, Node]]:
-        earlier, later = (map(handles.nodes.get, array.get_many(count)) for array in (sources, targets))
-        return zip(earlier, later, strict=True)
 
     @runtime.entry(f"cuda{name}", versions=(13,))
     @runtime.entry(f"cuda{name}_v2", versions=(12,))
     def with_data(
         thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], data: Ref[ULong], count: Size
     ) -> None:
-        for (earlier, later), edge in zip(pairs(sources, targets, count), handles.edge_data(data, count), strict=True):
+        for (earlier, later), edge in zip(
+            _pairs(thread, sources, targets, count), handles.edge_data(data, count), strict=True
+        ):
             change(graph, earlier, later, edge)
 
     driver.share(with_data, f"cu{name}_v2")
 
     @runtime.entry(f"cuda{name}", versions=(11, 12))
     def plain(thread: Thread, graph: GraphHandle, sources: Ref[Pointer], targets: Ref[Pointer], count: Size) -> None:
-        for earlier, later in pairs(sources, targets, count):
+        for earlier, later in _pairs(thread, sources, targets, count):
             change(graph, earlier, later, later.dependencies.get(earlier, PLAIN_EDGE))  # it removes an edge of any kind
 
     driver.share(plain, f"cu{name}")
@@ -207,7 +210,7 @@ def cuGraphConditionalHandleCreate(
 def create_user_object(
     thread: Thread, created: Out[Pointer], data: Pointer, destructor: Pointer, references: UInt, _flags: UserObjectFlags
 ) -> None:
-    created.set(user_objects.add(UserObject(thread.system.host, destructor, data, references)))
+    created.set(user_objects.add(thread, UserObject(thread.system.host, destructor, data, references)))
 
 
 @runtime.entry("cudaUserObjectRetain")

@@ -28,8 +28,8 @@ ArrayFlags = Annotated[int, ARRAY_FLAGS]
 def _create(thread: Thread, format: Format, shape: Shape, levels: int | None = None) -> int:
     made = device_arrays.allocate(thread.context, thread.site, format, shape, levels)
     for array in made:
-        array.handle = arrays.add(array)
-    return made[0].handle if levels is None else mipmaps.add(made)
+        array.handle = arrays.add(thread, array)
+    return made[0].handle if levels is None else mipmaps.add(thread, made)
 
 
 @runtime.entry(traced=True)
@@ -82,8 +82,8 @@ def cuMipmappedArrayCreate(
 
 @driver.entry(traced=True)
 def cuArrayDestroy(thread: Thread, array: ArrayHandle) -> None:
-    require(not any(array in levels for levels in mipmaps.objects.values()), "a level goes with its mipmapped array")
-    device_arrays.free(thread.context, thread.site, arrays.remove(array.handle))
+    require(not any(array in levels for levels in mipmaps.of(thread).values()), "a level goes with its mipmapped array")
+    device_arrays.free(thread.context, thread.site, arrays.remove(thread, array.handle))
 
 
 @runtime.entry(traced=True)
@@ -94,8 +94,8 @@ def cudaFreeArray(thread: Thread, value: Pointer) -> None:
 
 @driver.entry(traced=True)
 def cuMipmappedArrayDestroy(thread: Thread, value: Pointer) -> None:
-    find_array(thread, mipmaps.get(value)[0].handle)
-    levels = [arrays.remove(level.handle) for level in mipmaps.remove(value)]
+    find_array(thread, mipmaps.find(thread, value)[0].handle)
+    levels = [arrays.remove(thread, level.handle) for level in mipmaps.remove(thread, value)]
     device_arrays.free(thread.context, thread.site, levels[0])
 
 

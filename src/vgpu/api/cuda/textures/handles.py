@@ -13,7 +13,7 @@ mipmaps: Handles[list[Array]] = Handles("mipmapped array")
 
 
 def find_array(thread: Thread, value: int) -> Array:
-    array = arrays.get(value)
+    array = arrays.find(thread, value)
     require(thread.system.memory.find(array.address), "the array went with its context", Status.INVALID_HANDLE)
     return array
 

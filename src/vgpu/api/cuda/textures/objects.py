@@ -17,6 +17,7 @@ from vgpu.device.work.textures import Resource, Sampling, View
 from vgpu.errors import Unsupported
 from vgpu.ir.images import Numeric
 from vgpu.server.accepted import Choice, Flags
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Out, Pointer, Ref, UInt, ULong, handle
 
@@ -54,12 +55,15 @@ class Made(NamedTuple):
 
 
 Described = tuple[abi.TextureDescription, bool]  # with the driver's flag for reading as integers
-_objects: dict[int, Made] = {}
+_objects: PerProgram[dict[int, Made]] = PerProgram(dict)
 
 
 def _find(thread: Thread, value: int) -> Made:
-    require(value in _objects and thread.system.memory.find(value), f"{value:#x} is no live texture or surface object")
-    return _objects[value]
+    require(
+        value in _objects.of(thread) and thread.system.memory.find(value),
+        f"{value:#x} is no live texture or surface object",
+    )
+    return _objects.of(thread)[value]
 
 
 ObjectHandle = Annotated[Made, handle(_find)]
@@ -83,7 +87,7 @@ def _read_source(thread: Thread, address: int) -> Source:
 
 def _resource(thread: Thread, source: Source) -> Resource:
     if source.format is None:
-        levels = mipmaps.get(source.pointer) if source.type == ResourceType.MIPMAP else None
+        levels = mipmaps.find(thread, source.pointer) if source.type == ResourceType.MIPMAP else None
         first = find_array(thread, levels[0].handle if levels else source.pointer)
         return Resource(levels or [first])
     if source.type == ResourceType.LINEAR:
@@ -147,8 +151,8 @@ def _view(thread: Thread, given: ViewDescription) -> View:
     return View(VIEW_FORMAT(thread, given.format), (given.width, given.height, given.depth), levels, layers)
 
 
-def _keep(made: Made) -> int:
-    _objects[made.record.address] = made
+def _keep(thread: Thread, made: Made) -> int:
+    _objects.of(thread)[made.record.address] = made
     return made.record.address
 
 
@@ -176,21 +180,23 @@ def cudaCreateTextureObject(
     else:
         given, as_integer = _read_runtime_description(thread, description, stored, resource.levels[0].format, short)
     record = textures.create_texture(thread.context, resource, _sampling(given))
-    texture.set(_keep(Made(record, source, given, view, as_integer)))
+    texture.set(_keep(thread, Made(record, source, given, view, as_integer)))
 
 
 @runtime.entry
 def cudaCreateSurfaceObject(thread: Thread, surface: Out[ULong], described: Pointer) -> None:
     source = _read_source(thread, described)
     require(source.type == ResourceType.ARRAY, "a surface is made from an array")
-    surface.set(_keep(Made(textures.create_surface(thread.context, find_array(thread, source.pointer)), source)))
+    surface.set(
+        _keep(thread, Made(textures.create_surface(thread.context, find_array(thread, source.pointer)), source))
+    )
 
 
 @runtime.entry("cudaDestroyTextureObject", "cudaDestroySurfaceObject")
 def destroy(thread: Thread, value: ULong) -> None:
     if value:
         textures.destroy(thread.system.all_streams, thread.system.memory, _find(thread, value).record)
-        del _objects[value]
+        del _objects.of(thread)[value]
 
 
 @runtime.entry("cudaGetTextureObjectResourceDesc", "cudaGetSurfaceObjectResourceDesc")
