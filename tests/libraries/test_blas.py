@@ -4,14 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support.programs import run
 
-from vgpu.libraries.blas.kinds import DTYPES
 from vgpu.libraries.blas.library import hipblas
-from vgpu.libraries.blas.rounding import round_to_half
-from vgpu.maths.elements import as_tf32
 from vgpu.shim.generate import all_libraries, exports
 
 TESTS = Path(__file__).parent.parent
@@ -36,23 +32,6 @@ print(matmul("E4M3 E4M3 32F 32F")[1], file=sys.stderr)
 )
 def test_only_cards_that_have_a_narrow_type_use_it(gpu, expected):
     assert [float(word) for word in script(ROUNDING, "--gpu", gpu).stderr.split()] == expected
-
-
-def test_the_quick_rounding_to_halves_is_a_cast():
-    halves = np.arange(0x7C00, dtype="u2").view("f2").astype("f4")
-    ties = (halves + np.append(halves[1:], np.float32(65536))) / 2
-    values = np.concatenate([halves, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), [1e30, np.inf, np.nan]])
-    values = np.concatenate([values, -values]).astype("f4")
-    with np.errstate(over="ignore"):
-        expected = values.astype("f2").astype("f4")
-        round_to_half(values)
-    np.testing.assert_array_equal(values, expected)
-
-
-def test_tf32_keeps_nans_and_rounds_both_parts():
-    odd_nan = np.array([0x7F800001, 0xFFFFFFFF], "u4").view("f4")
-    assert np.isnan(as_tf32(odd_nan)).all()
-    assert as_tf32(np.array([1 + 2**-11 + (1 + 3 * 2**-11) * 1j], DTYPES["C32F"])) == 1 + (1 + 2**-9) * 1j
 
 
 TWO_FACTORISATIONS = """

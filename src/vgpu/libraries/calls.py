@@ -1,21 +1,24 @@
-"""What cuBLAS, cuSOLVER and cuSPARSE share: a handle with a stream, and routines that come in several precisions."""
+"""What the libraries' calls share: a handle with a stream, and routines that come in several precisions."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, get_args, get_type_hints
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
 from vgpu.device.status import require
-from vgpu.libraries.operands import Array, Computation, host_scalar, matrix, vector
-from vgpu.maths.elements import PRECISIONS, Dtype
+from vgpu.libraries.data_types import PRECISIONS
+from vgpu.libraries.operands import Array, Computation, Scalar, host_scalar, matrix, vector
+from vgpu.maths.elements import Dtype
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.handles import Handles, find_stream
 from vgpu.server.library import Library
 from vgpu.server.thread import Thread
-from vgpu.server.types import Int, Long, Out, Passed, Pointer, handle
+from vgpu.server.types import Int, Long, Out, Passed, Pointer, Size, handle
+
+T = TypeVar("T")
 
 
 class Settings:
@@ -28,6 +31,8 @@ handles: Handles[Settings] = Handles("library handle")
 Handle = Annotated[Settings, handle(handles.find)]
 COUNT = "count"  # marks a parameter that has 64 bits in the routines whose names end in _64
 Count = Annotated[int, COUNT, Passed("i", "int32_t")]
+
+EndingInSize = tuple[*tuple[object, ...], Out[int]]  # the arguments of a call that tells a size
 
 
 class Call:
@@ -47,7 +52,7 @@ class Call:
     def matrix(self, address: int, rows: int, columns: int, leading: int, operation: str = "N") -> Array:
         return matrix(address, self.dtype, rows, columns, leading, operation)
 
-    def scalar(self, address: int, dtype: Dtype | None = None) -> Any:
+    def scalar(self, address: int, dtype: Dtype | None = None) -> Scalar:
         dtype = self.dtype if dtype is None else dtype
         return Array(address, dtype) if self._on_device else host_scalar(self.thread, address, dtype)
 
@@ -55,7 +60,7 @@ class Call:
         require(address, "the result's pointer is null")
         return Array(address, self.dtype if dtype is None else dtype, written=True, on_host=not self._on_device)
 
-    def compute(self, function: Callable[..., object], *operands: Any, wait: bool = False) -> None:
+    def compute(self, function: Callable[..., object], *operands: object, wait: bool = False) -> None:
         Computation(self.thread.site, function, operands).start(find_stream(self.thread, self._settings.stream), wait)
 
 
@@ -72,7 +77,7 @@ def export(
 ) -> None:
     """The function takes a `kind`, then the C parameters after the handle. A name maps to its stem and precision."""
 
-    def entry(thread: Thread, settings: Settings, *arguments: Any, stem: str, precision: str) -> None:
+    def entry(thread: Thread, settings: Settings, *arguments: object, stem: str, precision: str) -> None:
         function(kind(thread, settings, stem, PRECISIONS[precision], wide), *arguments)
 
     hints = get_type_hints(function, include_extras=True)
@@ -82,16 +87,14 @@ def export(
         library.entry(name, variant={"stem": stem, "precision": precision})(entry)
 
 
-def declare_answer(library: Library, names: list[str], position: int, kinds: Sequence[Any], value: int) -> None:
-    """For calls that ask how much work space to bring. They take a handle, and `position` more integers or pointers."""
+def declare_work_size(library: Library, names: list[str], ignored: int, size: int) -> None:
+    """For calls that take a handle and some `ignored` integers or pointers, and tell how much work space to bring."""
 
-    def entry(thread: Thread, settings: Settings, *arguments: Any) -> None:
-        for size in arguments[position:]:
-            size.set(value)
+    def entry(thread: Thread, settings: Settings, *arguments: *EndingInSize) -> None:
+        arguments[-1].set(size)
 
-    skipped = {f"unused{index}": Pointer for index in range(position)}
-    sizes = {f"size{index}": Out[each] for index, each in enumerate(kinds)}  # type: ignore[valid-type]
-    entry.__annotations__ = {"thread": Thread, "settings": Handle, **skipped, **sizes, "return": None}
+    unused = {f"unused{index}": Pointer for index in range(ignored)}
+    entry.__annotations__ = {"thread": Thread, "settings": Handle, **unused, "size": Out[Size], "return": None}
     library.entry(*names)(entry)
 
 
@@ -115,13 +118,14 @@ def get_stream(thread: Thread, settings: Handle, stream: Out[Pointer]) -> None:
 
 def declare_handle(library: Library, pattern: str, destroy: Callable[..., None] = destroy) -> None:
     """`pattern` makes a function's name, as "cublas{}_v2" does."""
-    for name, function in {
+    functions: dict[str, Callable[..., None]] = {
         "Create": create,
         "Destroy": destroy,
         "SetStream": set_stream,
         "GetStream": get_stream,
-    }.items():
-        library.entry(pattern.format(name))(function)  # type: ignore[type-var]
+    }
+    for name, function in functions.items():
+        library.entry(pattern.format(name))(function)
 
 
 def declare_mode(library: Library, pattern: str, mode: str, values: Callable[[Thread, int], int] | int) -> None:
@@ -138,3 +142,8 @@ def declare_mode(library: Library, pattern: str, mode: str, values: Callable[[Th
     @library.entry(pattern.format(f"Get{mode}"))
     def get_mode(thread: Thread, settings: Handle, value: Out[Int]) -> None:
         value.set(settings.modes[mode])
+
+
+def set_each(places: Iterable[Out[T]], values: Iterable[T]) -> None:
+    for place, value in zip(places, values, strict=True):
+        place.set(value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Array(NamedTuple):
         return self._replace(shape=(count, *self.shape), strides=(stride, *self.strides))
 
     def pieces(self) -> list[Span]:
-        """Its stretches of neighbouring elements, or none if there are very many."""
+        """Its runs of neighbouring elements, or none if there are very many."""
         size, starts = self.dtype.itemsize, [self.address]
         for stride, length in sorted(zip(self.strides, self.shape, strict=True)):
             step = stride * self.dtype.itemsize
@@ -59,6 +59,9 @@ class Array(NamedTuple):
             elif step:
                 starts = [start + index * step for index in range(length) for start in starts]
         return [(start, size) for start in starts]
+
+
+Scalar = Array | Values  # in device memory, or read from the host already
 
 
 class Pointed(NamedTuple):
@@ -72,15 +75,15 @@ class Pointed(NamedTuple):
 class Built(NamedTuple):
     """Resolves to what a function makes of some operands: a sparse matrix from its three arrays, say."""
 
-    make: Callable[..., Any]
-    operands: tuple[Any, ...]
+    make: Callable[..., object]
+    operands: tuple[object, ...]
 
 
 class Scaled(NamedTuple):
     """An operand that is not read, and need not exist, if its factor is 0. It then resolves to None."""
 
-    factor: Any
-    operand: Any
+    factor: Scalar
+    operand: Array | Pointed | Built
 
 
 def vector(address: int, dtype: Dtype, length: int, step: int = 1) -> Array:
@@ -98,7 +101,7 @@ def matrix(address: int, dtype: Dtype, rows: int, columns: int, leading: int, op
     return Array(address, dtype, (rows, columns), (1, leading)).under(operation)
 
 
-def host_scalar(thread: Thread, address: int, dtype: Dtype) -> Any:
+def host_scalar(thread: Thread, address: int, dtype: Dtype) -> Values:
     require(address, "a scalar's pointer is null")
     return np.frombuffer(thread.client.read(address, dtype.itemsize), dtype).reshape(())
 
@@ -111,7 +114,7 @@ class Computation(Work):
 
     __slots__ = ("_found", "_written", "function", "operands")
 
-    def __init__(self, site: CallSite, function: Callable[..., object], operands: Sequence[Any]) -> None:
+    def __init__(self, site: CallSite, function: Callable[..., object], operands: Sequence[object]) -> None:
         super().__init__(site)
         self.function = function
         self.operands = operands
@@ -140,14 +143,15 @@ class Computation(Work):
         with np.errstate(all="ignore"):
             self.function(*values)
         for operand, value in zip(self.operands, values, strict=True):
-            if isinstance(operand, Array) and operand.on_host:
+            if isinstance(operand, Array) and operand.on_host and isinstance(value, np.ndarray):
                 stream.context.system.host.write(operand.address, value.tobytes())
 
-    def _resolve(self, stream: Stream, operand: Any) -> Any:
+    def _resolve(self, stream: Stream, operand: object) -> object:
         if isinstance(operand, Built):
             return operand.make(*(self._resolve(stream, each) for each in operand.operands))
         if isinstance(operand, Scaled):
-            return self._resolve(stream, operand.operand) if np.any(self._resolve(stream, operand.factor)) else None
+            factor = self._view(stream, operand.factor) if isinstance(operand.factor, Array) else operand.factor
+            return self._resolve(stream, operand.operand) if np.any(factor) else None
         if isinstance(operand, Pointed):
             if 0 in operand.array.shape:  # PyTorch then passes no pointers
                 return [self._view(stream, operand.array)] * operand.length

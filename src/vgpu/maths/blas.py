@@ -1,22 +1,22 @@
-"""What the BLAS routines compute, on NumPy arrays."""
+"""BLAS's levels 2 and 3, on NumPy arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from vgpu.maths.elements import Values, assign, widened
+from vgpu.maths.rounding import Multiply
 
 
-def blas(name: str, like: Values) -> Any:
+def blas(name: str, like: Values) -> Callable[..., Values]:
     from scipy.linalg.blas import get_blas_funcs
 
     return get_blas_funcs(name, (like,))
 
 
-def times(factor: Any, values: Values) -> Values:
+def times(factor: Values, values: Values) -> Values:
     """A real factor scales each part of a complex number, where NumPy would make a NaN of 0 times an infinity."""
     factor, values = widened(factor), widened(values)
     if factor.dtype.kind == "c" or values.dtype.kind != "c":
@@ -26,7 +26,7 @@ def times(factor: Any, values: Values) -> Values:
     return scaled
 
 
-def combine(target: Values, alpha: Any, values: Values | None, beta: Any) -> None:
+def combine(target: Values, alpha: Values, values: Values | None, beta: Values) -> None:
     """target = alpha * values + beta * target. None counts as 0, and beta = 0 hides the target's NaNs."""
     if target.dtype == np.int32:  # wraps
         added = 0 if values is None else values.astype("i8") * int(alpha)
@@ -37,13 +37,13 @@ def combine(target: Values, alpha: Any, values: Values | None, beta: Any) -> Non
     assign(target, total + times(beta, target) if is_read else total)
 
 
-def update(target: Values, alpha: Any, values: Any, beta: Any) -> None:
+def update(target: Values, alpha: Values, values: Values, beta: Values) -> None:
     """As `combine`, but alpha = 0 hides the values' NaNs."""
     combine(target, alpha, values if alpha != 0 else None, beta)
 
 
 def product(
-    multiply: Callable[[Values, Values], Values] | None, alpha: Any, a: Values | None, b: Values | None, beta: Any,
+    multiply: Multiply | None, alpha: Values, a: Values | None, b: Values | None, beta: Values,
     c: Values,
 ) -> None:  # fmt: skip
     """With no `multiply`, the product is NumPy's own."""
@@ -57,8 +57,8 @@ def product(
 
 
 def products(
-    multiply: Callable[[Values, Values], Values] | None, alpha: Any, a: list[Values] | None, b: list[Values] | None,
-    beta: Any, c: list[Values],
+    multiply: Multiply | None, alpha: Values, a: list[Values] | None, b: list[Values] | None,
+    beta: Values, c: list[Values],
 ) -> None:  # fmt: skip
     for index, target in enumerate(c):
         product(multiply, alpha, a[index] if a else None, b[index] if b else None, beta, target)
@@ -81,7 +81,7 @@ def adjoint(a: Values, hermitian: bool) -> Values:
     return (a.conj() if hermitian else a).T
 
 
-def combine_triangle(fill: str, hermitian: bool, target: Values, values: Values | None, beta: Any) -> None:
+def combine_triangle(fill: str, hermitian: bool, target: Values, values: Values | None, beta: Values) -> None:
     whole = target.copy()
     combine(whole, np.ones((), target.real.dtype), values, beta)
     if hermitian:
@@ -111,3 +111,22 @@ def solved(side: str, fill: str, diagonal: str, a: Values, b: Values) -> Values:
     if not b.size:
         return b
     return blas("trsm", b)(1, a, b, side=int(side == "R"), lower=int(fill == "L"), diag=int(diagonal == "U"))
+
+
+def add_to_triangle(fill: str, hermitian: bool, target: Values, values: Values | None) -> None:
+    if values is not None:
+        combine_triangle(fill, hermitian, target, values, np.ones((), target.real.dtype))
+
+
+def apply_triangle(solves: bool, fill: str, diagonal: str, square: Values, column: Values) -> None:
+    column[...] = solved("L", fill, diagonal, square, column) if solves else triangle(square, fill, diagonal) @ column
+
+
+def add_to_packed(n: int, fill: str, hermitian: bool, elements: Values, values: Values | None) -> None:
+    whole = unpacked(elements, n, fill)
+    add_to_triangle(fill, hermitian, whole, values)
+    elements[...] = whole[packing(n, fill)]
+
+
+def product_from_side(side: str, square: Values, other: Values) -> Values:
+    return square @ other if side == "L" else other @ square

@@ -57,3 +57,13 @@ def apply_q(side: str, operation: str, reflectors: Values, tau: Values, c: Value
 def factor_qr(a: Values, tau: Values) -> None:
     if a.size:
         a[...], tau[...] = lapack("geqrf", a)(a)[:2]
+
+
+def first_zero_pivot(factors: Values) -> int:
+    return next((int(zero) + 1 for zero in np.flatnonzero(factors.diagonal() == 0)), 0)
+
+
+def invert_lu(factors: Values, swaps: Values | None, inverse: Values) -> int:
+    inverse[...] = np.eye(len(factors))
+    solve_lu("N", factors, swaps, inverse)
+    return first_zero_pivot(factors)

@@ -1,1 +1,1 @@
-"""cuBLAS, cuBLASLt and hipBLAS."""
+"""cuBLAS and hipBLAS."""

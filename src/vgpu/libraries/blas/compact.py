@@ -1,14 +1,12 @@
 """Level 2 on matrices that are stored compactly: as bands, or as a packed triangle."""
 
-from typing import Any
-
 import numpy as np
 
-from vgpu.libraries.blas.matrix_vector import add_product, add_to_triangle, apply_triangle, outer_term
+from vgpu.libraries.blas.matrix_vector import add_product, outer_term
 from vgpu.libraries.blas.routines import BlasCall, Diagonal, Extent, Fill, Leading, Operation, Step, routine
 from vgpu.libraries.calls import each
 from vgpu.libraries.operands import Array, Built
-from vgpu.maths.blas import adjoint, blas, flipped, mirrored, packing, unpacked
+from vgpu.maths.blas import add_to_packed, adjoint, apply_triangle, blas, flipped, mirrored, packing, unpacked
 from vgpu.maths.elements import Values
 from vgpu.server.types import Pointer
 
@@ -21,8 +19,10 @@ def gbmv(
     def multiply(bands: Values, column: Values) -> Values:
         from scipy.sparse import dia_array  # BLAS's own layout; SciPy's gbmv refuses a matrix with few rows
 
-        whole: Any = dia_array((bands, above - np.arange(len(bands))), shape=(m, n))
-        return (whole if operation == "N" else adjoint(whole, operation == "C")) @ column
+        whole = dia_array((bands, above - np.arange(len(bands))), shape=(m, n))
+        if operation == "N":
+            return whole @ column
+        return (whole.conj() if operation == "C" else whole).T @ column
 
     rows, columns = (m, n) if operation == "N" else (n, m)
     factors = call.stored(a, below + above + 1, n, lda), call.column(x, columns, incx)
@@ -76,19 +76,13 @@ def spmv(
     add_product(call, alpha, term, beta, call.column(y, n, incy))
 
 
-def _add_to_packed(n: int, fill: str, hermitian: bool, elements: Values, values: Values | None) -> None:
-    whole = unpacked(elements, n, fill)
-    add_to_triangle(fill, hermitian, whole, values)
-    elements[...] = whole[packing(n, fill)]
-
-
 @routine(each("spr", "SD"), hermitian=False)
 @routine(each("hpr", "CZ"), hermitian=True)
 def spr(
     call: BlasCall, fill: Fill, n: Extent, alpha: Pointer, x: Pointer, incx: Step, a: Pointer, *, hermitian: bool
 ) -> None:
     term = outer_term(call, hermitian, alpha, call.column(x, n, incx))
-    call.compute(_add_to_packed, n, fill, hermitian, _packed(call, a, n).output, term)
+    call.compute(add_to_packed, n, fill, hermitian, _packed(call, a, n).output, term)
 
 
 @routine(each("spr2", "SD"), title="{capitals:7}", hermitian=False)
@@ -98,7 +92,7 @@ def spr2(
     *, hermitian: bool,
 ) -> None:  # fmt: skip
     term = outer_term(call, hermitian, alpha, call.column(x, n, incx), call.column(y, n, incy))
-    call.compute(_add_to_packed, n, fill, hermitian, _packed(call, a, n).output, term)
+    call.compute(add_to_packed, n, fill, hermitian, _packed(call, a, n).output, term)
 
 
 @routine(each("tpmv"), solves=False)

@@ -13,7 +13,7 @@ from vgpu.libraries.calls import each
 from vgpu.libraries.operands import Array, Pointed, vector
 from vgpu.maths.blas import solved
 from vgpu.maths.elements import Values
-from vgpu.maths.lapack import apply_q, factor_lu, factor_qr, solve_lu
+from vgpu.maths.lapack import apply_q, factor_lu, factor_qr, first_zero_pivot, invert_lu, solve_lu
 from vgpu.server.types import Int, Out, Pointer
 
 AnyOperation = Annotated[str, choice("operation", dict(enumerate("NTC")), HIP_OPERATIONS)]  # the routine checks it
@@ -65,22 +65,12 @@ def getrs(
         call.compute(solve, _batch(call, a, n, n, lda, batch), _pivots(pivots, n, batch), targets)
 
 
-def _first_zero_pivot(factors: Values) -> int:
-    return next((int(zero) + 1 for zero in np.flatnonzero(factors.diagonal() == 0)), 0)
-
-
-def _invert(factors: Values, swaps: Values | None, inverse: Values) -> int:
-    inverse[...] = np.eye(len(factors))
-    solve_lu("N", factors, swaps, inverse)
-    return _first_zero_pivot(factors)
-
-
 @routine(each("getriBatched"), suffix="", wide=False, title="{letter}BATCHED_GETRI ")
 def getri(
     call: BlasCall, n: Int, a: Pointer, lda: Int, pivots: Pointer, c: Pointer, ldc: Int, infos: Pointer, batch: Int
 ) -> None:
     def invert(squares: list[Values], swaps: Values, inverses: list[Values], found: Values) -> None:
-        found[...] = [_invert(*triple) for triple in zip(squares, swaps, inverses, strict=True)]
+        found[...] = [invert_lu(*triple) for triple in zip(squares, swaps, inverses, strict=True)]
 
     _check(call, {1: n >= 0, 3: lda >= n, 6: ldc >= n, 8: batch >= 0})
     if n:
@@ -94,7 +84,7 @@ def matinv(call: BlasCall, n: Int, a: Pointer, lda: Int, c: Pointer, ldc: Int, i
         for index, (square, inverse) in enumerate(zip(squares, inverses, strict=True)):
             factors, swaps = square.copy(), np.zeros(n, _INT)
             factor_lu(factors, swaps)
-            found[index] = _invert(factors, swaps, inverse)
+            found[index] = invert_lu(factors, swaps, inverse)
 
     _check(call, {1: n >= 0, 3: lda >= n, 5: ldc >= n, 7: batch >= 0})
     require(n <= _LARGEST_MATINV, f"the matrices may have at most {_LARGEST_MATINV} rows")
@@ -126,7 +116,7 @@ def gels(
             apply_q("L", "C", factors, tau, target)
             target[:n] = solved("L", "U", "N", factors[:n], target[:n])
             if found is not None:
-                found[index] = _first_zero_pivot(factors)
+                found[index] = first_zero_pivot(factors)
 
     _check(call, {1: m >= 0, 2: columns >= 0, 3: n >= 0, 5: lda >= max(m, 1), 7: ldc >= max(m, 1), 8: batch >= 0}, info)
     if not m or not n:

@@ -8,7 +8,8 @@ from typing import Annotated, NamedTuple
 from vgpu.errors import Unsupported
 from vgpu.libraries.blas.library import Result, in_hipblas, refusal
 from vgpu.libraries.blas.routines import EXTRA, BlasCall
-from vgpu.maths.elements import DATA_TYPES, Dtype
+from vgpu.libraries.data_types import DATA_TYPES
+from vgpu.maths.elements import Dtype
 from vgpu.server.accepted import Choice
 
 KINDS = dict(enumerate("32F 64F 16F 8I C32F C64F C16F C8I 8U C8U 32I C32I 32U C32U 16BF C16BF".split()))  # noqa: SIM905

@@ -1,7 +1,6 @@
 """Level 3 beyond the general product, and the extensions that work on whole matrices."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -21,19 +20,17 @@ from vgpu.libraries.blas.routines import (
     routine,
 )
 from vgpu.libraries.calls import Count, each
-from vgpu.libraries.operands import Array, Built, Pointed, Scaled
-from vgpu.maths.blas import adjoint, combine, combine_triangle, flipped, mirrored, solved, triangle
+from vgpu.libraries.operands import Array, Built, Pointed, Scalar, Scaled
+from vgpu.maths.blas import adjoint, combine, combine_triangle, flipped, mirrored, product_from_side, solved, triangle
 from vgpu.maths.elements import Values, real_of
 from vgpu.server.types import Pointer
+
+_ZERO = np.zeros((), "f4")
 
 
 def _square(call: BlasCall, side: str, m: int, n: int, a: int, lda: Numbered, operation: str = "N") -> Array:
     order = m if side == "L" else n
     return call.stored(a, order, order, lda, operation)
-
-
-def _from_side(side: str, square: Values, other: Values) -> Values:
-    return square @ other if side == "L" else other @ square
 
 
 @routine(each("symm"), hermitian=False)
@@ -43,19 +40,19 @@ def symm(
     b: Pointer, ldb: Leading, beta: Pointer, c: Pointer, ldc: Leading, *, hermitian: bool,
 ) -> None:  # fmt: skip
     factors = _square(call, side, m, n, a, lda), call.stored(b, m, n, ldb)
-    term = Built(lambda stored, other: _from_side(side, mirrored(stored, fill, hermitian), other), factors)
+    term = Built(lambda stored, other: product_from_side(side, mirrored(stored, fill, hermitian), other), factors)
     add_product(call, alpha, term, beta, call.stored(c, m, n, ldc))
 
 
 def _rank_update(
-    call: BlasCall, fill: str, operation: str, hermitian: bool, twice: bool, alpha: Any, factors: list[Array],
+    call: BlasCall, fill: str, operation: str, hermitian: bool, twice: bool, alpha: Scalar, factors: list[Array],
     beta: int, target: Array,
 ) -> None:  # fmt: skip
-    def term(scale: Any, left: Values, right: Values) -> Values:
+    def term(scale: Values, left: Values, right: Values) -> Values:
         values = scale * (left @ adjoint(right, hermitian))
         return values + adjoint(values, hermitian) if twice else values
 
-    def add(c: Values, values: Values | None, factor: Any) -> None:
+    def add(c: Values, values: Values | None, factor: Values) -> None:
         if factors[0].shape[1] or factor != 1:
             combine_triangle(fill, hermitian, c, values, factor)
 
@@ -92,7 +89,7 @@ def syr2k(
 
 def _replace(call: BlasCall, alpha: int, term: Built, target: Array) -> None:
     scale = call.scalar(alpha)
-    call.compute(combine, target.output, scale, call.scaled(scale, term, Skipped.NEVER), 0)
+    call.compute(combine, target.output, scale, call.scaled(scale, term, Skipped.NEVER), _ZERO)
 
 
 @routine(each("trmm"), title="{capitals}")
@@ -104,7 +101,7 @@ def trmm(
         raise Unsupported("the in-place trmm of hipBLAS before ROCm 6 is not supported")
 
     def multiply(square: Values, other: Values) -> Values:
-        return _from_side(side, triangle(square, flipped(fill, operation), diagonal), other)
+        return product_from_side(side, triangle(square, flipped(fill, operation), diagonal), other)
 
     factors = _square(call, side, m, n, a, lda, operation), call.stored(b, m, n, ldb)
     _replace(call, alpha, Built(multiply, factors), call.stored(c, m, n, ldc))
@@ -124,10 +121,10 @@ def trsm_batched(
     call: BlasCall, side: Side, fill: Fill, operation: Operation, diagonal: Diagonal, m: Extent, n: Extent,
     alpha: Pointer, a: Pointer, lda: Leading, b: Pointer, ldb: Leading, batch: Extent,
 ) -> None:  # fmt: skip
-    def solve_each(scale: Any, squares: list[Values] | None, targets: list[Values]) -> None:
+    def solve_each(scale: Values, squares: list[Values] | None, targets: list[Values]) -> None:
         for index, target in enumerate(targets):
             solution = solved(side, flipped(fill, operation), diagonal, squares[index], target) if squares else None
-            combine(target, scale, solution, 0)
+            combine(target, scale, solution, _ZERO)
 
     square, target = _square(call, side, m, n, a, lda, operation), call.stored(b, m, n, ldb).output
     scale, skipped = call.scalar(alpha), Skipped.IF_ON_HOST if call.dtype.kind == "c" else Skipped.NEVER

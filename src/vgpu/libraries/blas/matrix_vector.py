@@ -1,6 +1,6 @@
 """Level 2: a full matrix and a vector."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -23,15 +23,14 @@ from vgpu.libraries.blas.routines import (
 from vgpu.libraries.calls import Count, each
 from vgpu.libraries.operands import Array, Built, Pointed, Scaled
 from vgpu.maths.blas import (
+    add_to_triangle,
     adjoint,
+    apply_triangle,
     combine,
-    combine_triangle,
     flipped,
     mirrored,
     product,
     products,
-    solved,
-    triangle,
 )
 from vgpu.maths.elements import Values, real_of
 from vgpu.server.types import Pointer
@@ -66,7 +65,7 @@ def _gemv(
     left = left._replace(conjugated=True) if operation == CONJUGATE else left.under(operation)
     right, target = call.column(x[0], left.shape[1], x[1], inner), call.column(y[0], left.shape[0], y[1], outer)
     arrays = left, right, target.output
-    operands: list[Any]
+    operands: list[Array | Pointed]
     if strides:
         operands = [array.repeated(batch, stride) for array, stride in zip(arrays, strides, strict=True)]
     else:
@@ -135,20 +134,15 @@ def ger(
     call.compute(combine, target, scale, Scaled(scale, term), np.ones((), real_of(call.dtype)))
 
 
-def outer_term(call: BlasCall, hermitian: bool, alpha: int, *columns: Array) -> Any:
+def outer_term(call: BlasCall, hermitian: bool, alpha: int, *columns: Array) -> Array | Pointed | Built | Scaled:
     """What a symmetric update of rank 1 or 2 adds. It resolves to None if there is nothing to add."""
 
-    def term(scale: Any, x: Values, y: Values | None = None) -> Values:
+    def term(scale: Values, x: Values, y: Values | None = None) -> Values:
         values = scale * x * adjoint(x if y is None else y, hermitian)
         return values if y is None else values + adjoint(values, hermitian)
 
     scale = call.scalar(alpha, real_of(call.dtype) if hermitian and len(columns) == 1 else None)
     return call.scaled(scale, Built(term, (scale, *columns)), Skipped.ALWAYS if hermitian else Skipped.IF_ON_HOST)
-
-
-def add_to_triangle(fill: str, hermitian: bool, target: Values, values: Values | None) -> None:
-    if values is not None:
-        combine_triangle(fill, hermitian, target, values, np.ones((), target.real.dtype))
 
 
 @routine(each("syr"), hermitian=False)
@@ -169,10 +163,6 @@ def syr2(
 ) -> None:  # fmt: skip
     target, columns = call.stored(a, n, n, lda).output, (call.column(x, n, incx), call.column(y, n, incy))
     call.compute(add_to_triangle, fill, hermitian, target, outer_term(call, hermitian, alpha, *columns))
-
-
-def apply_triangle(solves: bool, fill: str, diagonal: str, square: Values, column: Values) -> None:
-    column[...] = solved("L", fill, diagonal, square, column) if solves else triangle(square, fill, diagonal) @ column
 
 
 @routine(each("trmv"), solves=False)

@@ -1,6 +1,7 @@
 """The general matrix product, in all its forms."""
 
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Annotated, NamedTuple
 
 from vgpu.libraries.blas import rounding
 from vgpu.libraries.blas.kinds import DTYPES, KIND_OF, PRODUCTS, Compute, ComputeType, Kind, LenientKind
@@ -18,8 +19,9 @@ from vgpu.libraries.blas.routines import (
     routine,
 )
 from vgpu.libraries.calls import Count, each
-from vgpu.libraries.operands import Pointed
+from vgpu.libraries.operands import Array, Pointed
 from vgpu.maths.blas import product, products
+from vgpu.maths.rounding import Multiply
 from vgpu.server.types import Pointer
 
 # An algorithm only chooses among kernels that compute the same.
@@ -53,7 +55,7 @@ def _check_types(call: BlasCall, a: Stored, b: Stored, c: Stored, compute: Compu
 
 def _rounding(
     call: BlasCall, kind: str, compute: Compute, sizes: tuple[int, int, int], batch: Batch | None
-) -> rounding.Multiply | None:
+) -> Multiply | None:
     if call.is_amd:
         return rounding.on_amd(call.thread, kind, call.math_mode)
     if kind == "32F" and batch and batch.length > 1 and max(sizes) < _SMALLEST_TENSOR_BATCH:
@@ -83,13 +85,15 @@ def _multiply(
     first, second = call.scalar(alpha, scale), call.scalar(beta, scale)
     if k:
         call.require_factors(first, a.address, b.address)
-    operands: list[Any] = [*arrays[:2], arrays[2].output]
-    function, skipped = product, Skipped.IF_ON_HOST
+    arrays[2] = arrays[2].output
+    operands: Sequence[Array | Pointed] = arrays
+    function: Callable[..., None] = product
+    skipped = Skipped.IF_ON_HOST
     if batch and batch.is_pointed:
-        operands = [Pointed(array, batch.length) for array in operands]
-        function, skipped = products, Skipped.NEVER  # type: ignore[assignment]
+        operands = [Pointed(array, batch.length) for array in arrays]
+        function, skipped = products, Skipped.NEVER
     elif batch:
-        operands = [array.repeated(batch.length, each.stride) for array, each in zip(operands, (a, b, c), strict=True)]
+        operands = [array.repeated(batch.length, each.stride) for array, each in zip(arrays, (a, b, c), strict=True)]
     factors = [call.scaled(first, operand, skipped) for operand in operands[:2]]
     call.compute(function, _rounding(call, a.kind, compute, sizes, batch), first, *factors, second, operands[2])
 

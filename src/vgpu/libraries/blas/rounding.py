@@ -6,73 +6,27 @@ The choices give None where the product is as precise as its types allow.
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from vgpu.libraries.blas.kinds import EMULATED, PEDANTIC, Compute
-from vgpu.maths.elements import Values, as_tf32, widened
-
-if TYPE_CHECKING:
-    from vgpu.server.client import Client
-    from vgpu.server.thread import Thread
-
-Multiply = Callable[[Values, Values], Values]
+from vgpu.maths.rounding import (
+    Multiply,
+    cut_to_fp8_sums,
+    in_halves,
+    in_parts,
+    in_steps,
+    in_tf32,
+    round_to_half,
+)
+from vgpu.server.client import Client
+from vgpu.server.thread import Thread
 
 _TENSOR_OP_MATH, _PEDANTIC_MATH, _TF32_MATH, _EMULATED_MATH = 1, 2, 3, 4
 _WITHOUT_FLAGS = 7
 _XF32_MATH, _XF32_TARGET = 1, "gfx942"
 _VOLTA, _TURING, _AMPERE, _HOPPER = (7, 0), (7, 5), (8, 0), (9, 0)
-_TILE = 256  # a side of the part of a result that stays in the processor's cache
 # A small result with long sums would leave multiprocessors idle, so a card splits the sums. As measured on an H200.
 _SPLIT_SIDES, _SHORTEST_SPLIT, _SHORTEST_PART, _MOST_PARTS = range(17, 257), 1024, 256, 8
-_FP8_STEP, _FP8_PROMOTION, _FP8_SUM_BITS = 32, 128, np.uint32(0xFFFFFC00)
-
-
-def _in_tf32(a: Values, b: Values) -> Values:
-    return as_tf32(a) @ as_tf32(b)
-
-
-def _in_halves(a: Values, b: Values) -> Values:
-    return widened(a.astype("f2")) @ widened(b.astype("f2"))
-
-
-def round_to_half(sums: Values) -> None:
-    """Gives what a cast to halves and back would, six times as fast: adding a large number drops the low bits."""
-    large = (sums.view("u4") & np.uint32(0x7F800000)).view("f4")
-    np.clip(large, 2.0**-14, 2.0**15, out=large)
-    large *= 1.5 * 2**13
-    sums += large
-    sums -= large
-    sums *= 2.0**112  # overflows where a half does
-    sums *= 2.0**-112
-
-
-def _cut_to_fp8_sums(sums: Values) -> None:
-    sums.view("u4")[...] &= _FP8_SUM_BITS
-
-
-def _in_steps(step: int, shorten: Callable[[Values], None], a: Values, b: Values) -> Values:
-    """Adds `step` products at a time to sums that `shorten` takes bits from."""
-    a, b = widened(a), widened(b)
-    *batch, m, k = a.shape
-    result = np.empty((*batch, m, b.shape[-1]), "f4")
-    for row, column in itertools.product(range(0, m, _TILE), range(0, b.shape[-1], _TILE)):
-        left, right = a[..., row : row + _TILE, :], b[..., column : column + _TILE]
-        sums = np.zeros((*left.shape[:-1], right.shape[-1]), "f4")
-        for start in range(0, k, step):
-            sums += left[..., start : start + step] @ right[..., start : start + step, :]
-            shorten(sums)
-        result[..., row : row + _TILE, column : column + _TILE] = sums
-    return result
-
-
-def _in_parts(length: int, multiply: Multiply, a: Values, b: Values) -> Values:
-    """Splits each sum, and adds the parts as floats."""
-    parts = (slice(start, start + length) for start in range(0, a.shape[-1], length))
-    return functools.reduce(np.add, (multiply(a[..., part], b[..., part, :]) for part in parts))
+_FP8_STEP, _FP8_PROMOTION = 32, 128
 
 
 @functools.cache
@@ -103,18 +57,18 @@ def _for_floats(thread: Thread, kind: str, style: str) -> Multiply | None:
     """Cards that have TF32 use it for the narrower styles too."""
     override = _tf32_override(thread.client)
     if has_tf32(thread):
-        return _in_tf32 if style in ("TF32", "16F", "16BF") or (override == "1" and not style) else None
+        return in_tf32 if style in ("TF32", "16F", "16BF") or (override == "1" and not style) else None
     if style == "16BF" and _capability(thread) >= _AMPERE:
-        return _in_tf32
-    return _in_halves if style == "16F" and kind == "32F" and _capability(thread) >= _VOLTA else None
+        return in_tf32
+    return in_halves if style == "16F" and kind == "32F" and _capability(thread) >= _VOLTA else None
 
 
 def _for_half_sums(thread: Thread, style: str, sizes: tuple[int, ...], batch: int) -> Multiply:
     steps = {_AMPERE: 16, _TURING: 8, _VOLTA: 4} if style != PEDANTIC else {}
     step = next((step for first, step in steps.items() if _capability(thread) >= first), 1)
-    multiply, (m, n, k) = functools.partial(_in_steps, step, round_to_half), sizes
+    multiply, (m, n, k) = functools.partial(in_steps, step, round_to_half), sizes
     if step > 1 and batch == 1 and max(m, n) in _SPLIT_SIDES and k >= _SHORTEST_SPLIT:
-        return functools.partial(_in_parts, max(_SHORTEST_PART, k // _MOST_PARTS), multiply)
+        return functools.partial(in_parts, max(_SHORTEST_PART, k // _MOST_PARTS), multiply)
     return multiply
 
 
@@ -128,12 +82,12 @@ def on_nvidia(thread: Thread, kind: str, compute: Compute, sizes: tuple[int, ...
 
 
 def on_amd(thread: Thread, kind: str, mode: int) -> Multiply | None:
-    return _in_tf32 if (kind, mode, thread.system.profile.target) == ("32F", _XF32_MATH, _XF32_TARGET) else None
+    return in_tf32 if (kind, mode, thread.system.profile.target) == ("32F", _XF32_MATH, _XF32_TARGET) else None
 
 
 def for_fp8(thread: Thread, fast: bool) -> Multiply | None:
     """Hopper's tensor cores keep 14 bits of a sum. Unless `fast`, it is moved to a float now and then."""
     if _capability(thread) != _HOPPER:
         return None
-    multiply = functools.partial(_in_steps, _FP8_STEP, _cut_to_fp8_sums)
-    return multiply if fast else functools.partial(_in_parts, _FP8_PROMOTION, multiply)
+    multiply = functools.partial(in_steps, _FP8_STEP, cut_to_fp8_sums)
+    return multiply if fast else functools.partial(in_parts, _FP8_PROMOTION, multiply)

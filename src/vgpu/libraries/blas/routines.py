@@ -10,7 +10,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 from vgpu.device.status import require
 from vgpu.libraries.blas.library import Function, Result, cublas, hipblas, in_hipblas, refusal
 from vgpu.libraries.calls import COUNT, Call, export
-from vgpu.libraries.operands import Array, Scaled, matrix, vector
+from vgpu.libraries.operands import Array, Built, Pointed, Scalar, Scaled, matrix, vector
 from vgpu.maths.elements import Dtype
 from vgpu.server.accepted import Choice
 from vgpu.server.types import Passed
@@ -23,7 +23,7 @@ ILLEGAL = ""  # what an enumeration is to a routine when it has none of its valu
 class Rule:
     """In a parameter's annotation: what its value must be for the routine to run."""
 
-    def __init__(self, holds: Callable[[Any], object], complaint: str) -> None:
+    def __init__(self, holds: Callable[[int], object], complaint: str) -> None:
         self.holds = holds
         self.complaint = complaint
 
@@ -62,10 +62,7 @@ class Skipped(enum.Enum):
 
 class BlasCall(Call):
     title: str | None = None  # the routine's name in cuBLAS's complaints, or None if it makes none
-
-    @property
-    def is_amd(self) -> bool:
-        return self.thread.binding.entry.library is hipblas
+    is_amd = False
 
     @property
     def math_mode(self) -> int:
@@ -91,13 +88,15 @@ class BlasCall(Call):
         elements = vector(address, self.dtype if dtype is None else dtype, length, step)
         return elements._replace(shape=(length, 1), strides=(step, 0))
 
-    def scaled(self, alpha: Any, operand: Any, skipped: Skipped) -> Any:
+    def scaled(
+        self, alpha: Scalar, operand: Array | Pointed | Built, skipped: Skipped
+    ) -> Array | Pointed | Built | Scaled:
         on_host = skipped is Skipped.IF_ON_HOST and not self._on_device
         return Scaled(alpha, operand) if on_host or skipped is Skipped.ALWAYS or self.is_amd else operand
 
-    def require_factors(self, alpha: Any, *addresses: int) -> None:
+    def require_factors(self, alpha: Scalar, *addresses: int) -> None:
         """They may be null only if alpha is known to be 0."""
-        is_unread = self.is_amd if self._on_device else alpha == 0
+        is_unread = self.is_amd if isinstance(alpha, Array) else alpha == 0
         require(all(addresses) or is_unread, "a factor's pointer is null")
 
     def require_launch(self, batch: int, least: int = 0) -> None:
@@ -107,7 +106,13 @@ class BlasCall(Call):
             raise refusal(Result.EXECUTION_FAILED, self.thread, f"the batch count is {batch}")
 
 
-def _checking(function: Callable[..., None], title: str | None, counts_extras: bool, variant: Mapping[str, Any]) -> Any:
+class HipblasCall(BlasCall):
+    is_amd = True
+
+
+def _checking(
+    function: Callable[..., None], title: str | None, counts_extras: bool, variant: Mapping[str, object]
+) -> Callable[..., None]:
     hints = get_type_hints(function, include_extras=True)
     own = {name: hint for name, hint in hints.items() if name not in ("call", "return", *variant)}
     rules, numbered, position = [], [], 0
@@ -137,7 +142,7 @@ def routine(
     wide: bool = True,
     title: str | None = "{capitals:6}",
     counts_extras: bool = True,
-    **variant: Any,
+    **variant: object,
 ) -> Callable[[Function], Function]:
     """Exports a function for both vendors and, if `wide`, with 64-bit counts too. `names` gives the precisions.
 
@@ -151,7 +156,7 @@ def routine(
             export(cublas, checked, ours, bool(ending), BlasCall)
             spellings = {f"hipblas{name}{version}{ending}": name for name in names for version in ("", "_v2")}
             if theirs := {full: (name, names[name]) for full, name in spellings.items() if full in _IN_HIPBLAS}:
-                export(hipblas, checked, theirs, bool(ending), BlasCall)
+                export(hipblas, checked, theirs, bool(ending), HipblasCall)
         return function
 
     return declare

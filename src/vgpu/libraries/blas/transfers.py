@@ -1,7 +1,7 @@
 """The copies of vectors and matrices between the host and the device that BLAS offers."""
 
 from collections.abc import Callable
-from typing import Any, get_type_hints
+from typing import get_type_hints
 
 from vgpu.device.status import require
 from vgpu.device.work.copies import Copy, Extent, Region
@@ -17,7 +17,7 @@ def _both_ways(stem: str) -> Callable[[Callable[..., None]], Callable[..., None]
     """Exports a function as Set and Get for both vendors, and with 64-bit counts for cuBLAS."""
 
     def declare(function: Callable[..., None]) -> Callable[..., None]:
-        def wide(*arguments: Any) -> None:
+        def wide(*arguments: object) -> None:
             function(*arguments)
 
         hints = get_type_hints(function, include_extras=True)

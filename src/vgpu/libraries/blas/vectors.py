@@ -1,7 +1,6 @@
 """Level 1: vectors."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,8 +9,8 @@ from vgpu.libraries.blas.library import Result, refusal
 from vgpu.libraries.blas.routines import BlasCall, routine
 from vgpu.libraries.calls import Count, each
 from vgpu.libraries.operands import Array, Scaled, vector
-from vgpu.maths.blas import times
-from vgpu.maths.elements import Dtype, Values, assign, real_of, widened
+from vgpu.maths import vectors
+from vgpu.maths.elements import Dtype, real_of
 from vgpu.server.types import Pointer
 
 ANY_TYPE = "S"  # for routines whose types are parameters
@@ -39,48 +38,11 @@ def _forward(x: int, dtype: Dtype, n: int, step: int) -> Array:
     return vector(x, dtype, n if step > 0 else 0, step)
 
 
-def _magnitudes(x: Values) -> Values:
-    return np.abs(widened(x).real) + np.abs(widened(x).imag)
-
-
-def _scale(alpha: Any, x: Values) -> None:
-    assign(x, times(alpha, x))
-
-
-def _add(alpha: Any, x: Values | None, y: Values) -> None:
-    if x is not None:
-        assign(y, widened(alpha) * widened(x) + widened(y))
-
-
-def _exchange(a: Values, b: Values) -> None:
-    a[...], b[...] = b.copy(), a.copy()
-
-
-def _dot(x: Values, y: Values, result: Values) -> None:
-    assign(result, widened(x) @ widened(y))
-
-
-def _norm(x: Values, result: Values) -> None:
-    sizes = np.abs(widened(x)).astype("f8")
-    largest = sizes.max(initial=0)
-    assign(result, largest * np.linalg.norm(sizes / largest) if 0 < largest < np.inf else largest)
-
-
-def _sum(x: Values, result: Values) -> None:
-    assign(result, _magnitudes(x).sum())
-
-
-def _find(extreme: Callable[[Values], Any], x: Values, index: Values) -> None:
-    """NaNs are passed over, unless there is nothing else."""
-    sizes = _magnitudes(x)
-    index[...] = np.argmax(sizes == extreme(sizes)) + 1 if x.size else 0
-
-
 @routine(each("scal"), real=False)
 @routine({"Csscal": "C", "Zdscal": "Z"}, real=True)
 def scal(call: BlasCall, n: Count, alpha: Pointer, x: Pointer, incx: Count, *, real: bool) -> None:
     scale = call.scalar(alpha, real_of(call.dtype) if real else None)
-    call.compute(_scale, scale, _forward(x, call.dtype, n, incx).output)
+    call.compute(vectors.scale, scale, _forward(x, call.dtype, n, incx).output)
 
 
 @routine({"ScalEx": ANY_TYPE}, suffix="")
@@ -88,13 +50,13 @@ def scal_ex(
     call: BlasCall, n: Count, alpha: Pointer, alpha_kind: Kind, x: Pointer, x_kind: Kind, incx: Count, execution: Kind
 ) -> None:
     scale, data, _ = dtypes(call, [alpha_kind, x_kind, execution], _SCAL, _AMD_SCAL)
-    call.compute(_scale, call.scalar(alpha, scale), _forward(x, data, n, incx).output)
+    call.compute(vectors.scale, call.scalar(alpha, scale), _forward(x, data, n, incx).output)
 
 
 @routine(each("axpy"))
 def axpy(call: BlasCall, n: Count, alpha: Pointer, x: Pointer, incx: Count, y: Pointer, incy: Count) -> None:
     scale = call.scalar(alpha)
-    call.compute(_add, scale, Scaled(scale, call.vector(x, n, incx)), call.vector(y, n, incy).output)
+    call.compute(vectors.add_scaled, scale, Scaled(scale, call.vector(x, n, incx)), call.vector(y, n, incy).output)
 
 
 @routine({"AxpyEx": ANY_TYPE}, suffix="")
@@ -104,7 +66,7 @@ def axpy_ex(
 ) -> None:  # fmt: skip
     scale_type, data, *_ = dtypes(call, [alpha_kind, x_kind, y_kind, execution], _AXPY, _AMD_AXPY)
     scale = call.scalar(alpha, scale_type)
-    call.compute(_add, scale, Scaled(scale, vector(x, data, n, incx)), vector(y, data, n, incy).output)
+    call.compute(vectors.add_scaled, scale, Scaled(scale, vector(x, data, n, incx)), vector(y, data, n, incy).output)
 
 
 @routine(each("copy"))
@@ -122,7 +84,7 @@ def copy_ex(
 
 @routine(each("swap"))
 def swap(call: BlasCall, n: Count, x: Pointer, incx: Count, y: Pointer, incy: Count) -> None:
-    call.compute(_exchange, call.vector(x, n, incx).output, call.vector(y, n, incy).output)
+    call.compute(vectors.exchange, call.vector(x, n, incx).output, call.vector(y, n, incy).output)
 
 
 @routine({"SwapEx": ANY_TYPE}, suffix="")
@@ -141,7 +103,7 @@ def dot(
     if not result and not call.is_amd:
         raise refusal(Result.MAPPING_ERROR, call.thread, "the result's pointer is null")
     left = call.vector(x, n, incx)._replace(conjugated=conjugated)
-    call.compute(_dot, left, call.vector(y, n, incy), call.result(result))
+    call.compute(vectors.dot, left, call.vector(y, n, incy), call.result(result))
 
 
 @routine({"DotEx": ANY_TYPE}, suffix="", conjugated=False)
@@ -154,8 +116,8 @@ def dot_ex(
     dot(call, n, x, incx, y, incy, result, conjugated=conjugated)
 
 
-@routine({**each("nrm2", "SD"), "Scnrm2": "C", "Dznrm2": "Z"}, reduce=_norm)
-@routine({**each("asum", "SD"), "Scasum": "C", "Dzasum": "Z"}, reduce=_sum)
+@routine({**each("nrm2", "SD"), "Scnrm2": "C", "Dznrm2": "Z"}, reduce=vectors.norm)
+@routine({**each("asum", "SD"), "Scasum": "C", "Dzasum": "Z"}, reduce=vectors.sum_magnitudes)
 def size(call: BlasCall, n: Count, x: Pointer, incx: Count, result: Pointer, *, reduce: Callable[..., None]) -> None:
     call.compute(reduce, _forward(x, call.dtype, n, incx), call.result(result, real_of(call.dtype)))
 
@@ -165,7 +127,7 @@ def nrm2_ex(
     call: BlasCall, n: Count, x: Pointer, x_kind: Kind, incx: Count, result: Pointer, result_kind: Kind, execution: Kind
 ) -> None:
     data, total, _ = dtypes(call, [x_kind, result_kind, execution], _NRM2)
-    call.compute(_norm, _forward(x, data, n, incx), call.result(result, total))
+    call.compute(vectors.norm, _forward(x, data, n, incx), call.result(result, total))
 
 
 @routine({"AsumEx": ANY_TYPE}, suffix="")
@@ -174,13 +136,15 @@ def asum_ex(
     execution: LenientKind,
 ) -> None:  # fmt: skip
     data, total, _ = dtypes(call, [x_kind, result_kind, execution], _ASUM)
-    call.compute(_sum, _forward(x, data, n, incx), call.result(result, total))
+    call.compute(vectors.sum_magnitudes, _forward(x, data, n, incx), call.result(result, total))
 
 
 @routine({f"I{letter.lower()}amax": letter for letter in "SDCZ"}, extreme=np.fmax)
 @routine({f"I{letter.lower()}amin": letter for letter in "SDCZ"}, extreme=np.fmin)
 def extreme_index(call: BlasCall, n: Count, x: Pointer, incx: Count, result: Pointer, *, extreme: np.ufunc) -> None:
-    call.compute(_find, extreme.reduce, _forward(x, call.dtype, n, incx), call.result(result, call.index_type))
+    call.compute(
+        vectors.find_extreme, extreme.reduce, _forward(x, call.dtype, n, incx), call.result(result, call.index_type)
+    )
 
 
 @routine({"IamaxEx": ANY_TYPE}, suffix="", extreme=np.fmax)

@@ -1,7 +1,6 @@
 """The product, and the choice of an algorithm for it. There is one."""
 
 import ctypes
-from typing import Any
 
 import numpy as np
 
@@ -11,17 +10,19 @@ from vgpu.libraries.blas import rounding
 from vgpu.libraries.blas.kinds import DTYPES
 from vgpu.libraries.blas.library import Result
 from vgpu.libraries.blaslt.descriptors import ANY_IMPLEMENTATION, Layout, Preference, Product, layouts
-from vgpu.libraries.blaslt.epilogues import Scales, matmul
 from vgpu.libraries.blaslt.library import cublaslt
-from vgpu.libraries.blaslt.problem import ADDED, Epilogue, Problem, supported
+from vgpu.libraries.blaslt.problem import Problem, supported
 from vgpu.libraries.calls import Handle
-from vgpu.libraries.operands import Array, Built, Computation, Pointed, Scaled, host_scalar, vector
+from vgpu.libraries.operands import Array, Built, Computation, Pointed, Scalar, Scaled, host_scalar, vector
 from vgpu.maths.elements import Values
+from vgpu.maths.epilogues import ADDED, Epilogue, Scales, matmul
+from vgpu.maths.rounding import Multiply
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import StreamHandle
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Size
 
+_Batch = Values | list[Values]
 _FLOAT, _BYTE = np.dtype("f4"), np.dtype("u1")
 _IS_LIMITED = Choice("search mode", {0: False, 1: True, 2: False}, status=Result.NOT_SUPPORTED)
 _OUR_ALGORITHM = (1, 0, 0, 0, 0, 0, 0, 0)
@@ -59,7 +60,7 @@ def cublasLtMatmulAlgoGetHeuristic(
     found.set(1)
 
 
-def _check_pointers(problem: Problem, addresses: list[int], alpha: Any, beta: Any) -> None:
+def _check_pointers(problem: Problem, addresses: list[int], alpha: Scalar, beta: Scalar) -> None:
     (a, b, c, d), product, epilogue = addresses, problem.product, problem.epilogue
     has_factors = (a and b) or not problem.a.shape[2] or _is_zero(alpha)
     require(d and has_factors and (c or _is_zero(beta)), "a matrix's pointer is null")
@@ -78,11 +79,11 @@ def _check_pointers(problem: Problem, addresses: list[int], alpha: Any, beta: An
         raise LibraryError(Result.EXECUTION_FAILED, "the result is empty")
 
 
-def _is_zero(factor: Any) -> bool:
-    return not isinstance(factor, Array) and factor == 0
+def _is_zero(factor: Scalar) -> bool:
+    return not isinstance(factor, Array) and bool(factor == 0)
 
 
-def _factor(thread: Thread, problem: Problem, address: int, place: str, stride: int = 0) -> Any:
+def _factor(thread: Thread, problem: Problem, address: int, place: str, stride: int = 0) -> Scalar:
     dtype, (batch, m, _) = DTYPES[problem.scale_kind], problem.d.shape
     if place == "zero":
         return np.zeros((), dtype)
@@ -91,7 +92,7 @@ def _factor(thread: Thread, problem: Problem, address: int, place: str, stride: 
     return Array(address, dtype, (batch, m, 1), (stride, 1, 0)) if place == "vector" else Array(address, dtype)
 
 
-def _scales(problem: Problem, alpha: Any, beta: Any) -> Built:
+def _scales(problem: Problem, alpha: Scalar, beta: Scalar) -> Built:
     addresses, (_, m, n) = [problem.product[f"{name}_scale"] for name in "abcd"], problem.d.shape
     scales = [Array(address, _FLOAT) for address in addresses]
     if problem.has_outer_scales:
@@ -121,15 +122,20 @@ def _placed(batch: Array, address: int, is_pointed: bool) -> Array | Pointed:
     return batch._replace(address=address)
 
 
+def _gathered(batch: _Batch | None) -> Values | None:
+    return np.stack(batch) if isinstance(batch, list) else batch
+
+
 def _run(
-    multiply: rounding.Multiply | None, epilogue: Epilogue, scales: Scales, a: Any, b: Any, c: Any, d: Any, *rest: Any
-) -> None:
+    multiply: Multiply | None, epilogue: Epilogue, scales: Scales, a: _Batch | None, b: _Batch | None,
+    c: _Batch | None, d: _Batch, bias: Values | None, aux: Values | None, amax: Values | None,
+) -> None:  # fmt: skip
     """Batches that are lists of matrices are gathered, and scattered again."""
-    gathered: list[Any] = [np.stack(each) if isinstance(each, list) else each for each in (a, b, c, d)]
-    result: Values = gathered[3]
-    matmul(multiply, epilogue, scales, gathered[0], gathered[1], gathered[2], result, *rest)
-    for target, values in zip(d, result, strict=True) if isinstance(d, list) else ():
-        target[...] = values
+    result = np.stack(d) if isinstance(d, list) else d
+    matmul(multiply, epilogue, scales, _gathered(a), _gathered(b), _gathered(c), result, bias, aux, amax)
+    if isinstance(d, list):
+        for target, values in zip(d, result, strict=True):
+            target[...] = values
 
 
 @cublaslt.entry

@@ -10,15 +10,9 @@ from vgpu.libraries.blas.kinds import COMPUTE_TYPES, DTYPES, FP8, KINDS, PEDANTI
 from vgpu.libraries.blas.library import Result
 from vgpu.libraries.blaslt.descriptors import UNSET, Attributes
 from vgpu.libraries.operands import Array
+from vgpu.maths.epilogues import ADDED, Epilogue
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
-
-
-class Epilogue(NamedTuple):
-    activation: str = ""  # relu or gelu
-    bias: str = ""  # ADDED, or the matrix whose sums along its rows are written there: A, B transposed, or D
-    has_aux: bool = False
-    is_gradient: bool = False
 
 
 class Factors(NamedTuple):
@@ -28,7 +22,6 @@ class Factors(NamedTuple):
     beta: str
 
 
-ADDED = "added"
 _EPILOGUES = {
     1: Epilogue(), 4: Epilogue(bias=ADDED), 256: Epilogue(bias="A"), 512: Epilogue(bias="B"),
     2: Epilogue("relu"), 6: Epilogue("relu", ADDED), 130: Epilogue("relu", "", True),
@@ -39,9 +32,8 @@ _EPILOGUES = {
 _POINTER_MODES = ["host host", "device device", "vector vector", "vector zero", "vector host"]
 _KIND = Choice("data type", {**KINDS, **FP8, -2: "unknown"}, otherwise=-2)
 _COMPUTE = Choice("compute type", COMPUTE_TYPES, status=Result.NOT_SUPPORTED)
-_OPERATION = Choice(
-    "operation", dict(enumerate("NTCJ")), status=Result.NOT_SUPPORTED
-)  # J conjugates and does not transpose
+# J conjugates and does not transpose.
+_OPERATION = Choice("operation", dict(enumerate("NTCJ")), status=Result.NOT_SUPPORTED)
 _BY_ROWS = Choice(
     "order",
     {0: False, 1: True},

@@ -1,4 +1,7 @@
-"""Which convolutions each of cuDNN's algorithms takes on a card, and which rounding they get."""
+"""Which convolutions each of cuDNN's algorithms takes on a card, and which rounding they get.
+
+A card picks one of many kernels; the rules of rounding follow what an H200 picked.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,7 @@ from typing import NamedTuple
 
 from vgpu.device.status import Status, require
 from vgpu.libraries.blas.rounding import has_tf32
-from vgpu.libraries.dnn.convolution import Convolution, Math
-from vgpu.libraries.dnn.passes import Passes
-from vgpu.libraries.dnn.rounding import Rounding, as_tf32_ties_away, cut_to_tf32
+from vgpu.libraries.dnn.convolution import FLIPPED, Convolution, Math
 from vgpu.libraries.dnn.tensors import (
     BFLOAT16,
     CHANNELS_FIRST,
@@ -23,7 +24,9 @@ from vgpu.libraries.dnn.tensors import (
     packed,
 )
 from vgpu.libraries.operands import Array
-from vgpu.maths.elements import Values, as_tf32
+from vgpu.maths.convolution import Passes, Rounding
+from vgpu.maths.elements import Values
+from vgpu.maths.rounding import as_tf32, as_tf32_ties_away, cut_to_tf32
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
 
@@ -70,7 +73,7 @@ class Algorithm(NamedTuple):
         return self._replace(refuses=self.refuses | traits)
 
 
-class Way(NamedTuple):
+class Direction(NamedTuple):
     """One of the three passes, and the kernels that an H200 picks for it under the algorithm that has tensor cores."""
 
     algorithms: Choice[Algorithm]
@@ -104,7 +107,7 @@ def _choice(*algorithms: Algorithm) -> Choice[Algorithm]:
     return Choice("algorithm", dict(enumerate(algorithms)), status=Status.NOT_SUPPORTED)
 
 
-FORWARD = Way(
+FORWARD = Direction(
     _choice(_PLAIN, _GENERAL, _GEMM, _ABSENT, _FFT, _FFT_TILING, _WINOGRAD, _UNFUSED),
     refused=Trait.CHANNELS_LAST | Trait.X_UNLIKE_FILTER,
     least_channels=8,
@@ -112,7 +115,7 @@ FORWARD = Way(
     half_sums=Rounding(half_step=1),
     half_sums_on_tensor_cores=Rounding(half_step=_TENSOR_CORE_STEP),
 )
-BACKWARD_DATA = Way(
+BACKWARD_DATA = Direction(
     _choice(_ATOMIC, _GENERAL._replace(refuses_together=(_DOUBLES_LAST,)), _FFT, _FFT_TILING, _WINOGRAD, _UNFUSED),
     refused=Trait.Y_UNLIKE_FILTER,
     least_channels=4,
@@ -120,7 +123,7 @@ BACKWARD_DATA = Way(
     half_sums=Rounding(half_step=1, split=True),
     half_sums_on_tensor_cores=Rounding(half_step=_TENSOR_CORE_STEP),
 )
-BACKWARD_FILTER = Way(
+BACKWARD_FILTER = Direction(
     _choice(
         _ATOMIC.without(Trait.SUMS_IN_HALVES),
         _GENERAL._replace(refuses_together=(_DOUBLES_LAST, _HALVES_LAST)),
@@ -143,12 +146,21 @@ def _has_packed_images(tensor: Array, layout: int) -> bool:
 
 
 class Problem:
-    def __init__(self, thread: Thread, way: Way, convolution: Convolution, x: Array, w: Array, y: Array) -> None:
+    def __init__(
+        self, thread: Thread, direction: Direction, convolution: Convolution, x: Array, w: Array, y: Array
+    ) -> None:
         require(y.shape == convolution.output_shape(x, w), f"the output must be of {convolution.output_shape(x, w)}")
         types, window = (x.dtype, convolution.arithmetic), w.shape[2:]
         fit = x.dtype == w.dtype == y.dtype and types in _TYPES
         require(fit, "these types do not go together", Status.NOT_SUPPORTED)
-        self._thread, self._way, self._convolution, self._x, self._w, self._y = thread, way, convolution, x, w, y
+        self._thread, self._direction, self._convolution, self._x, self._w, self._y = (
+            thread,
+            direction,
+            convolution,
+            x,
+            w,
+            y,
+        )
         padding, strides, dilations = convolution.steps
         layout = CHANNELS_FIRST if w.strides == packed(w.dtype, CHANNELS_FIRST, w.shape).strides else CHANNELS_LAST
         found = {
@@ -171,7 +183,7 @@ class Problem:
         self._traits = holding | _TYPES[types] | Trait.ANYTHING
 
     def obstacles(self, algorithm: Algorithm) -> Trait:
-        together = (each for each in (self._way.refused, *algorithm.refuses_together) if each in self._traits)
+        together = (each for each in (self._direction.refused, *algorithm.refuses_together) if each in self._traits)
         return next(together, self._traits & algorithm.refuses)
 
     def check(self, algorithm: Algorithm) -> None:
@@ -184,7 +196,7 @@ class Problem:
             return False
         if len(window) > 2 or math.prod(self._y.shape) * channels * math.prod(window) >= _LARGE:
             return True
-        return channels >= self._way.least_channels and (max(window) == 1 or Trait.CHANNELS_LAST in self._traits)
+        return channels >= self._direction.least_channels and (max(window) == 1 or Trait.CHANNELS_LAST in self._traits)
 
     def _rounding(self, algorithm: Algorithm) -> Rounding:
         math_type = self._convolution.math
@@ -192,13 +204,17 @@ class Problem:
             if not algorithm.tensor_cores:
                 return Rounding(half_step=1)
             asked = math_type in (Math.TENSOR_CORES, Math.CONVERTING)
-            return self._way.half_sums_on_tensor_cores if asked else self._way.half_sums
+            return self._direction.half_sums_on_tensor_cores if asked else self._direction.half_sums
         allowed = algorithm.tensor_cores and self._x.dtype == FLOAT and math_type is not Math.FMA
         if not (allowed and has_tf32(self._thread) and self._suits_tensor_cores()):
             return Rounding()
-        return Rounding(self._way.tf32_with_channels_last if Trait.CHANNELS_LAST in self._traits else as_tf32_ties_away)
+        return Rounding(
+            self._direction.tf32_with_channels_last if Trait.CHANNELS_LAST in self._traits else as_tf32_ties_away
+        )
 
     def passes(self, algorithm: Algorithm, work: int, work_size: int) -> Passes:
         self.check(algorithm)
         require(not algorithm.work_size or (work and work_size >= algorithm.work_size), "the work space is too small")
-        return Passes(self._convolution, self._x, self._w, self._y, self._rounding(algorithm))
+        shapes, convolution = (self._x.shape, self._w.shape, self._y.shape), self._convolution
+        flipped = convolution.mode == FLIPPED
+        return Passes(*shapes, convolution.steps, convolution.groups, flipped, self._rounding(algorithm))

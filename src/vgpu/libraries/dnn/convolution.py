@@ -6,11 +6,13 @@ import enum
 from typing import Annotated, NamedTuple
 
 from vgpu.device.status import require
-from vgpu.libraries.dnn.library import Descriptors, cudnn, tell
+from vgpu.libraries.calls import set_each
+from vgpu.libraries.dnn.library import Descriptors, cudnn
 from vgpu.libraries.dnn.tensors import DOUBLE, FLOAT, HALF, INT32, TYPE_NUMBERS, Filter, Tensor
-from vgpu.libraries.dnn.windows import Steps, for_each_axis
+from vgpu.libraries.dnn.windows import checked, for_each_axis, output_sizes
 from vgpu.libraries.operands import Array
 from vgpu.maths.elements import Dtype
+from vgpu.maths.windows import Steps
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, handle
@@ -35,7 +37,7 @@ class Convolution(NamedTuple):
     def output_shape(self, x: Array, w: Array) -> tuple[int, ...]:
         fits = x.shape[1] == w.shape[1] * self.groups and w.shape[0] % self.groups == 0
         require(fits, "the input's channels do not fit the filter and the groups")
-        return x.shape[0], w.shape[0], *self.steps.counts(x.shape[2:], w.shape[2:])
+        return x.shape[0], w.shape[0], *output_sizes(self.steps, x.shape[2:], w.shape[2:])
 
 
 _convolutions: Descriptors[Convolution] = Descriptors("Convolution", Convolution())
@@ -47,7 +49,7 @@ Arithmetic = Annotated[Dtype, Choice("compute type", {TYPE_NUMBERS[t]: t for t i
 def _set(thread: Thread, value: int, steps: Steps, mode: int, arithmetic: Dtype) -> None:
     require(all(pad >= 0 for pad in steps.padding), "a padding is negative")
     before = _convolutions.find(thread, value)
-    _convolutions.set(thread, value, before._replace(steps=steps.checked(), mode=mode, arithmetic=arithmetic))
+    _convolutions.set(thread, value, before._replace(steps=checked(steps), mode=mode, arithmetic=arithmetic))
 
 
 @cudnn.entry
@@ -73,8 +75,8 @@ def cudnnGetConvolution2dDescriptor(
 ) -> None:  # fmt: skip
     padding, strides, dilations = convolution.steps
     require(len(padding) == 2, "the convolution has not 2 dimensions")
-    tell((pad_h, pad_w, stride_h, stride_w, gap_h, gap_w), (*padding, *strides, *dilations))
-    tell((mode, arithmetic), (convolution.mode, TYPE_NUMBERS[convolution.arithmetic]))
+    set_each((pad_h, pad_w, stride_h, stride_w, gap_h, gap_w), (*padding, *strides, *dilations))
+    set_each((mode, arithmetic), (convolution.mode, TYPE_NUMBERS[convolution.arithmetic]))
 
 
 @cudnn.entry
@@ -85,7 +87,7 @@ def cudnnGetConvolutionNdDescriptor(
     count.set(len(convolution.steps.padding))
     for place, values in zip((padding, strides, dilations), convolution.steps, strict=True):
         place.set_many(values[: max(room, 0)])
-    tell((mode, arithmetic), (convolution.mode, TYPE_NUMBERS[convolution.arithmetic]))
+    set_each((mode, arithmetic), (convolution.mode, TYPE_NUMBERS[convolution.arithmetic]))
 
 
 @cudnn.entry
@@ -117,7 +119,7 @@ def cudnnGetConvolution2dForwardOutputDim(
     width: Out[Int],
 ) -> None:  # fmt: skip
     require(len(x.shape) == 4, "the tensor has not 4 dimensions")
-    tell((n, c, height, width), convolution.output_shape(x, w))
+    set_each((n, c, height, width), convolution.output_shape(x, w))
 
 
 @cudnn.entry

@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from ctypes import Structure, c_float, c_int, c_size_t
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 from vgpu.device.status import LibraryError, Status, require
-from vgpu.libraries.dnn.activation import ActivationHandle, Curve
-from vgpu.libraries.dnn.algorithms import BACKWARD_DATA, BACKWARD_FILTER, FORWARD, Algorithm, Problem, Trait, Way
+from vgpu.libraries.dnn.activation import ActivationHandle
+from vgpu.libraries.dnn.algorithms import BACKWARD_DATA, BACKWARD_FILTER, FORWARD, Algorithm, Direction, Problem, Trait
 from vgpu.libraries.dnn.convolution import Convolution, ConvolutionHandle
 from vgpu.libraries.dnn.library import Blend, Handle, at, compute, cudnn, submit
-from vgpu.libraries.dnn.passes import Passes
 from vgpu.libraries.dnn.tensors import (
     BFLOAT16,
     Filter,
@@ -21,6 +20,8 @@ from vgpu.libraries.dnn.tensors import (
     require_one_type,
 )
 from vgpu.libraries.operands import Array
+from vgpu.maths.activations import Curve
+from vgpu.maths.convolution import Passes
 from vgpu.maths.elements import Values, widened
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Size
@@ -42,10 +43,12 @@ class Performance(Structure):
     )
 
 
-def _declare_pass(name: str, way: Way, roles: str, function: Callable[[Passes, Values, Values], Values]) -> None:
+def _declare_pass(
+    name: str, direction: Direction, roles: str, function: Callable[[Passes, Values, Values], Values]
+) -> None:
     """`roles` says which of x, w and y are the two inputs and the output."""
-    algorithms = way.algorithms
-    kinds: dict[str, Any] = {"algorithm": Annotated[Algorithm, algorithms]}
+    algorithms = direction.algorithms
+    kinds: dict[str, object] = {"algorithm": Annotated[Algorithm, algorithms]}
     kinds |= {place: Filter if role == "w" else Tensor for place, role in zip(("a", "b", "c"), roles, strict=True)}
 
     def entry(*patterns: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -56,7 +59,7 @@ def _declare_pass(name: str, way: Way, roles: str, function: Callable[[Passes, V
         return declare
 
     def problem(thread: Thread, convolution: Convolution, *operands: Array) -> Problem:
-        return Problem(thread, way, convolution, **dict(zip(roles, operands, strict=True)))
+        return Problem(thread, direction, convolution, **dict(zip(roles, operands, strict=True)))
 
     @entry("cudnnGet{}AlgorithmMaxCount")
     def most(thread: Thread, session: Handle, count: Out[Int]) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import Annotated, Generic, TypeVar
 
 import numpy as np
 
@@ -98,15 +98,9 @@ def at(tensor: Array, address: int) -> Array:
     return tensor._replace(address=address)
 
 
-def tell(places: Iterable[Out[Any]], values: Iterable[float]) -> None:
-    for place, value in zip(places, values, strict=True):
-        place.set(value)
-
-
 def scalar_for(thread: Thread, address: int, tensor: Array) -> Values:
     """A double for a tensor of doubles, and a float for any other."""
-    value: Values = host_scalar(thread, address, np.dtype("f8" if tensor.dtype.itemsize == 8 else "f4"))
-    return value
+    return host_scalar(thread, address, np.dtype("f8" if tensor.dtype.itemsize == 8 else "f4"))
 
 
 class Blend:
@@ -119,7 +113,7 @@ class Blend:
         output[...] = self.alpha * result + self.beta * widened(output) if self.beta else self.alpha * result
 
 
-def submit(thread: Thread, session: Session, function: Callable[..., None], *operands: Any) -> None:
+def submit(thread: Thread, session: Session, function: Callable[..., None], *operands: object) -> None:
     Computation(thread.site, function, operands).start(find_stream(thread, session.stream))
 
 

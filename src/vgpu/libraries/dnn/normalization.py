@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 
 from vgpu.device.status import Status, require
-from vgpu.libraries.dnn.activation import Curve, activations
+from vgpu.libraries.dnn.activation import activations
 from vgpu.libraries.dnn.library import Blend, Handle, at, compute, cudnn, submit
 from vgpu.libraries.dnn.tensors import (
     CHANNELS_FIRST,
@@ -22,7 +23,9 @@ from vgpu.libraries.dnn.tensors import (
     tensors,
 )
 from vgpu.libraries.operands import Array
+from vgpu.maths.activations import Curve
 from vgpu.maths.elements import Values, widened
+from vgpu.maths.normalization import gradients, infer, inverse_deviation, normalised, statistics, update_average
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.thread import Thread
 from vgpu.server.types import Double, Out, Pointer, Size
@@ -62,10 +65,6 @@ def _both_or_none(each: Array, first: int, second: int) -> list[Array]:
     return [at(each, first), at(each, second)] if first or second else []
 
 
-def _statistics(x: Values, axes: tuple[int, ...]) -> tuple[Values, Values]:
-    return x.mean(axes, np.float64, keepdims=True), x.var(axes, np.float64, keepdims=True)
-
-
 @cudnn.entry
 def cudnnDeriveBNTensorDescriptor(thread: Thread, value: Pointer, x: Tensor, mode: Mode) -> None:
     tensors.set(thread, value, _parameters(x, mode))
@@ -78,12 +77,8 @@ def cudnnBatchNormalizationForwardInference(
     epsilon: Double,
 ) -> None:  # fmt: skip
     _check(mode, each, epsilon, x, y)
-
-    def normalised(x: Values, scale: Values, bias: Values, mean: Values, variance: Values) -> Values:
-        return (x - mean) * (scale / np.sqrt(variance + epsilon)) + bias
-
     parameters = (at(each, address) for address in (scale, bias, mean, variance))
-    compute(thread, session, alpha, beta, at(y, y_data), normalised, at(x, x_data), *parameters)
+    compute(thread, session, alpha, beta, at(y, y_data), partial(infer, epsilon), at(x, x_data), *parameters)
 
 
 @cudnn.entry
@@ -102,13 +97,13 @@ def cudnnBatchNormalizationForwardTrainingEx(
     saved = _both_or_none(each, saved_mean, saved_inverse)
 
     def run(y: Values, x: Values, z: Values | None, scale: Values, bias: Values, *kept: Values | None) -> None:
-        mean, variance = _statistics(widened(x), axes_of_one(each))
-        inverse, count = 1 / np.sqrt(variance + epsilon), x.size // mean.size
-        result = (widened(x) - mean) * (scale * inverse) + (bias if z is None else bias + widened(z))
+        mean, variance = statistics(widened(x), axes_of_one(each))
+        inverse, count = inverse_deviation(variance, epsilon), x.size // mean.size
+        result = normalised(widened(x), scale, bias if z is None else bias + widened(z), mean, inverse)
         blend.store(y, result if fusion == PLAIN else np.maximum(result, 0))
         for old, new in zip(kept[:2], (mean, variance * count / (count - 1)), strict=True):
             if old is not None:
-                old[...] = new if momentum == 1 else old + momentum * (new - old)
+                update_average(old, new, momentum)
         for old, new in zip(kept[2:], (mean, inverse), strict=False):
             if old is not None:
                 old[...] = new
@@ -150,11 +145,10 @@ def cudnnBatchNormalizationBackwardEx(
     ) -> None:  # fmt: skip
         x, dy = widened(x), widened(dy) if y is None else np.where(y > 0, widened(dy), 0)
         if not saved:
-            mean, variance = _statistics(x, axes)
-            saved = mean, 1 / np.sqrt(variance + epsilon)
-        normal = (x - saved[0]) * saved[1]
-        by_scale, by_bias = (part.sum(axes, np.float64, keepdims=True) for part in (dy * normal, dy))
-        of_data.store(dx, scale * saved[1] * (dy - (by_bias + normal * by_scale) / (x.size // scale.size)))
+            mean, variance = statistics(x, axes)
+            saved = mean, inverse_deviation(variance, epsilon)
+        by_x, by_scale, by_bias = gradients(axes, x, dy, scale, *saved)
+        of_data.store(dx, by_x)
         of_parameters.store(d_scale, by_scale)
         of_parameters.store(d_bias, by_bias)
         if dz is not None:

@@ -10,7 +10,8 @@ import ml_dtypes
 import numpy as np
 
 from vgpu.device.status import Status, require
-from vgpu.libraries.dnn.library import Blend, Descriptors, Handle, at, compute, cudnn, scalar_for, submit, tell
+from vgpu.libraries.calls import set_each
+from vgpu.libraries.dnn.library import Blend, Descriptors, Handle, at, compute, cudnn, scalar_for, submit
 from vgpu.libraries.operands import Array
 from vgpu.maths.elements import Dtype, Values, widened
 from vgpu.server.accepted import Choice, numbers
@@ -121,7 +122,7 @@ def cudnnSetFilterNdDescriptor(
 def cudnnGetTensorNdDescriptor(
     thread: Thread, tensor: Tensor, room: Int, kind: Out[Int], count: Out[Int], shape: Out[Int], strides: Out[Int]
 ) -> None:
-    tell((kind, count), (TYPE_NUMBERS[tensor.dtype], len(tensor.shape)))
+    set_each((kind, count), (TYPE_NUMBERS[tensor.dtype], len(tensor.shape)))
     shape.set_many(tensor.shape[: max(room, 0)])
     strides.set_many(tensor.strides[: max(room, 0)])
 
@@ -133,7 +134,7 @@ def cudnnGetTensor4dDescriptor(
 ) -> None:  # fmt: skip
     require(len(tensor.shape) == 4, "the tensor has not 4 dimensions")
     places = kind, n, c, h, w, n_stride, c_stride, h_stride, w_stride
-    tell(places, (TYPE_NUMBERS[tensor.dtype], *tensor.shape, *tensor.strides))
+    set_each(places, (TYPE_NUMBERS[tensor.dtype], *tensor.shape, *tensor.strides))
 
 
 @cudnn.entry
@@ -142,7 +143,7 @@ def cudnnGetFilterNdDescriptor(
     shape: Out[Int],
 ) -> None:  # fmt: skip
     require(room > 0, "there is no room for an answer")
-    tell((kind, layout, count), (TYPE_NUMBERS[weights.array.dtype], weights.layout, len(weights.array.shape)))
+    set_each((kind, layout, count), (TYPE_NUMBERS[weights.array.dtype], weights.layout, len(weights.array.shape)))
     shape.set_many(weights.array.shape[:room])
 
 
@@ -152,7 +153,7 @@ def cudnnGetFilter4dDescriptor(
     w: Out[Int],
 ) -> None:  # fmt: skip
     require(len(weights.array.shape) == 4, "the filter has not 4 dimensions")
-    tell((kind, layout, k, c, h, w), (TYPE_NUMBERS[weights.array.dtype], weights.layout, *weights.array.shape))
+    set_each((kind, layout, k, c, h, w), (TYPE_NUMBERS[weights.array.dtype], weights.layout, *weights.array.shape))
 
 
 @cudnn.entry

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, get_type_hints
 
 from vgpu.device.status import LibraryError, Status, require
 from vgpu.errors import Unsupported
+from vgpu.libraries.calls import EndingInSize
+from vgpu.libraries.data_types import dtype_of
 from vgpu.libraries.fft.transform import FORWARD, INVERSE, Element, Layout, Transform
 from vgpu.libraries.operands import Computation
 from vgpu.libraries.versions import nvidia_library, tell_version
-from vgpu.maths.elements import dtype_of
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import find_stream
 from vgpu.server.state import PerProgram
@@ -127,20 +128,20 @@ def _make(plan: Plan, transform: Transform, work: Ref[int]) -> None:
 def _declare(suffix: str, describe: Callable[..., Transform], all_four: bool = True) -> None:
     """The calls that take a transform as `describe` does."""
 
-    def create(thread: Thread, created: Ref[int], *arguments: Any) -> None:
+    def create(thread: Thread, created: Ref[int], *arguments: object) -> None:
         _add(thread, created, describe(*arguments))
 
-    def make(thread: Thread, plan: Plan, *arguments: Any) -> None:
+    def make(thread: Thread, plan: Plan, *arguments: *EndingInSize) -> None:
         _make(plan, describe(*arguments[:-1]), arguments[-1])
 
-    def estimate(thread: Thread, *arguments: Any) -> None:
+    def estimate(thread: Thread, *arguments: *EndingInSize) -> None:
         arguments[-1].set(describe(*arguments[:-1]).work_size())
 
-    def get_size(thread: Thread, plan: Plan, *arguments: Any) -> None:
+    def get_size(thread: Thread, plan: Plan, *arguments: *EndingInSize) -> None:
         estimate(thread, *arguments)
 
     own = get_type_hints(describe, include_extras=True) | {"return": None}
-    calls: dict[str, tuple[Callable[..., None], dict[str, Any]]] = {
+    calls: dict[str, tuple[Callable[..., None], dict[str, object]]] = {
         "MakePlan": (make, {"plan": PlanHandle, **own, "work": Out[Size]}),
         "GetSize": (get_size, {"plan": PlanHandle, **own, "work": Out[Size]}),
     }
@@ -234,7 +235,7 @@ def execute(thread: Thread, plan: PlanHandle, source: Pointer, target: Pointer, 
     require((source | target) % pair == 0, "a pointer is not aligned for complex numbers")
     if not plan.allocates and not plan.area and transform.work_size():
         raise LibraryError(NO_WORKSPACE, "the plan has been given no work area")
-    given = transform.array(transform.source, source, source == target)._replace(written=transform.spoils_source)
+    given = transform.array(transform.source, source, source == target)._replace(written=transform.overwrites_source)
     operands = direction, given, transform.array(transform.target, target, source == target).output
     Computation(thread.site, transform.run, operands).start(find_stream(thread, plan.stream))
 

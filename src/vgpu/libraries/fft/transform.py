@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from vgpu.libraries.operands import Array
-from vgpu.maths.elements import Dtype, Values, widened
+from vgpu.maths import fourier
+from vgpu.maths.elements import Dtype, Values
 
 FORWARD, INVERSE = -1, 1
 # The longest axes that an H200 was seen to transform with no work area: of small prime factors, and of any.
@@ -36,15 +35,6 @@ class Layout(NamedTuple):
     distance: int = 0
 
 
-def _numbers(parts: Values) -> Values:
-    wide = widened(parts)
-    return wide.view(f"c{2 * wide.itemsize}")[..., 0] if parts.shape[-1] == 2 else wide[..., 0]
-
-
-def _store(target: Values, numbers: Values) -> None:
-    target[...] = numbers[..., np.newaxis].view(numbers.real.dtype)
-
-
 def _is_smooth(size: int) -> bool:
     for factor in range(2, _LARGEST_RADIX + 1):
         while size > 1 and size % factor == 0:
@@ -69,7 +59,7 @@ class Transform(NamedTuple):
         return (FORWARD,) if self.source.element.is_real else (INVERSE,)
 
     @property
-    def spoils_source(self) -> bool:
+    def overwrites_source(self) -> bool:
         """On the way back to real numbers, a card transforms all but the last axis in the input's own memory."""
         return self.target.element.is_real and math.prod(self.sizes[:-1]) > 1
 
@@ -86,22 +76,12 @@ class Transform(NamedTuple):
         return Array(address, element.part, (self.batch, *shape, element.parts), (*in_parts, 1))
 
     def run(self, direction: int, source: Values, target: Values) -> None:
-        from scipy import fft
-
-        # cuFFT scales in neither direction.
-        values, axes = _numbers(source), tuple(range(1, len(self.sizes) + 1))
-        backward: dict[str, Any] = {"norm": "forward", "workers": -1}
-        if self.source.element.is_real:
-            _store(target, fft.rfftn(values, axes=axes, workers=-1))
-        elif self.target.element.is_real:
-            if self.spoils_source:
-                values = fft.ifftn(values, axes=axes[:-1], **backward)
-                _store(source, values)
-            _store(target, fft.irfft(values, self.sizes[-1], **backward))
-        elif direction == FORWARD:
-            _store(target, fft.fftn(values, axes=axes, workers=-1))
+        if self.target.element.is_real:
+            fourier.inverse_to_real(source, target, self.overwrites_source)
+        elif self.source.element.is_real or direction == FORWARD:
+            fourier.forward(source, target)
         else:
-            _store(target, fft.ifftn(values, axes=axes, **backward))
+            fourier.inverse(source, target)
 
     def work_size(self) -> int:
         """We need none. A card needs room for a copy of the data, unless it transforms each axis in one pass."""

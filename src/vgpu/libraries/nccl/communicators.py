@@ -8,7 +8,7 @@ import struct
 import threading
 from collections.abc import Callable
 from ctypes import Structure, c_int, c_size_t, c_ubyte, c_uint, c_void_p
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from vgpu.device.context import Context
 from vgpu.device.memory import Kind
@@ -16,6 +16,7 @@ from vgpu.device.status import LibraryError, Status, require
 from vgpu.device.work import frees
 from vgpu.device.work.events import Event
 from vgpu.libraries.nccl.messages import Channel, Mailbox
+from vgpu.libraries.operands import Scalar
 from vgpu.libraries.versions import library_traits
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import Handles
@@ -119,7 +120,7 @@ class Communicator:
         self.rank = rank
         self.mailbox = Mailbox(secret, rank)
         self.latest = Event(context, timed=False)  # its operations run in order, whatever their streams
-        self.scales: dict[int, Any] = {}  # of each operator that multiplies before it sums
+        self.scales: dict[int, Scalar] = {}  # of each operator that multiplies before it sums
         self.splits = 0
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any, NamedTuple
+from dataclasses import dataclass
+from typing import Annotated
 
+import ml_dtypes
 import numpy as np
 
 from vgpu.device.status import LibraryError, require
@@ -19,14 +21,20 @@ from vgpu.libraries.nccl.communicators import (
     perform,
 )
 from vgpu.libraries.nccl.messages import Channel, Closed
-from vgpu.libraries.nccl.reductions import DTYPES, OPERATORS, DataType, is_fp8, reduced, scaled
 from vgpu.libraries.operands import Array, Computation, host_scalar, vector
 from vgpu.maths.elements import Dtype, Values
+from vgpu.maths.reductions import OPERATORS, is_fp8, reduced, scaled
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.handles import find_stream
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Size
 
+_TYPES = (
+    *("i1", "u1", "i4", "u4", "i8", "u8", "f2", "f4", "f8"),
+    *(ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2),
+)
+DTYPES = {number: np.dtype(name) for number, name in enumerate(_TYPES)}
+DataType = Annotated[Dtype, Choice("data type", DTYPES)]
 FIRST_WITH_FP8 = 9  # the major compute capability
 MADE_OPERATORS = range(len(OPERATORS), 1 << 31)
 
@@ -43,16 +51,17 @@ ScaleType = Annotated[Dtype, Choice("data type", {**DTYPES, -1: _NO_TYPE}, other
 IsOnHost = Annotated[bool, Choice("residence", {0: False, 1: True}, otherwise=0)]
 
 
-class Call(NamedTuple):
+@dataclass
+class Call:
     """What all operations have. Data moves in parts of `count` elements."""
 
+    name: str  # for the message when ranks disagree
     thread: Thread
     communicator: Communicator
     stream: int
-    count: int  # type: ignore[assignment]  # hides tuple.count
+    count: int
     dtype: Dtype
     root: int | None = None
-    same_as: str = ""  # the call that other ranks may make in its place
 
     @property
     def everyone(self) -> range:
@@ -85,7 +94,7 @@ class Call(NamedTuple):
         how = "" if operator is None else self._reduction(operator)
         doing = self._description(how, channel)
 
-        def send(factor: Any, *parts: Values) -> None:
+        def send(factor: Values | None, *parts: Values) -> None:
             for peer, part in zip(outgoing, parts, strict=True):
                 mailbox.send(peer, channel, doing, (part if factor is None else scaled(part, factor)).tobytes())
 
@@ -94,7 +103,7 @@ class Call(NamedTuple):
             for part, values in zip(parts, [reduced(arrived, how)] if how and arrived else arrived, strict=False):
                 part[...] = values
 
-        def submit(function: Callable[..., None], operands: Sequence[Any]) -> None:
+        def submit(function: Callable[..., None], operands: Sequence[object]) -> None:
             if not stream.capture:
                 communicator.latest.hold(stream, site)
             Computation(site, _until_aborted(function), operands).start(stream)
@@ -123,13 +132,12 @@ class Call(NamedTuple):
     def _description(self, how: str, channel: Channel) -> str:
         if channel is Channel.POINT_TO_POINT:
             return f"a send or receive of {self.count * self.dtype.itemsize} bytes"
-        name = self.same_as or self.thread.site.call
         amount = f"{self.count} {self.dtype}, {how}" if how else f"{self.count * self.dtype.itemsize} bytes"
-        return f"{name}({amount}{'' if self.root is None else f', root {self.root}'})"
+        return f"{self.name}({amount}{'' if self.root is None else f', root {self.root}'})"
 
 
 def _until_aborted(function: Callable[..., None]) -> Callable[..., None]:
-    def guarded(*operands: Any) -> None:
+    def guarded(*operands: object) -> None:
         with contextlib.suppress(Closed):
             function(*operands)
 
@@ -141,7 +149,7 @@ def ncclAllReduce(
     thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, operator: Operator,
     communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
-    call = Call(thread, communicator, stream, count, dtype)
+    call = Call("ncclAllReduce", thread, communicator, stream, count, dtype)
     call.exchange(call.parts(source, call.everyone), call.parts(target, call.everyone), operator)
 
 
@@ -150,7 +158,7 @@ def ncclReduceScatter(
     thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, operator: Operator,
     communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
-    call = Call(thread, communicator, stream, count, dtype)
+    call = Call("ncclReduceScatter", thread, communicator, stream, count, dtype)
     call.exchange(call.parts(source, call.everyone, spread=True), call.parts(target, call.everyone), operator)
 
 
@@ -159,28 +167,44 @@ def ncclReduce(
     thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, operator: Operator, root: Int,
     communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
-    call = Call(thread, communicator, stream, count, dtype, root)
+    call = Call("ncclReduce", thread, communicator, stream, count, dtype, root)
     call.exchange(call.parts(source, call.the_root), call.parts(target, call.all_if_root), operator)
 
 
-@nccl.entry("ncclAllGather")
-@nccl.entry("ncclAlltoAll", variant={"spread": True})
-def gather_everywhere(
+@nccl.entry
+def ncclAllGather(
     thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType,
-    communicator: CommunicatorHandle, stream: Pointer, *, spread: bool = False,
+    communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
-    call = Call(thread, communicator, stream, count, dtype)
-    call.exchange(call.parts(source, call.everyone, spread), call.parts(target, call.everyone, spread=True))
+    call = Call("ncclAllGather", thread, communicator, stream, count, dtype)
+    call.exchange(call.parts(source, call.everyone), call.parts(target, call.everyone, spread=True))
 
 
-@nccl.entry("ncclBroadcast")
-@nccl.entry("ncclScatter", variant={"spread": True})
-def send_from_root(
+@nccl.entry
+def ncclAlltoAll(
+    thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType,
+    communicator: CommunicatorHandle, stream: Pointer,
+) -> None:  # fmt: skip
+    call = Call("ncclAlltoAll", thread, communicator, stream, count, dtype)
+    call.exchange(call.parts(source, call.everyone, spread=True), call.parts(target, call.everyone, spread=True))
+
+
+@nccl.entry
+def ncclScatter(
     thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, root: Int,
-    communicator: CommunicatorHandle, stream: Pointer, *, spread: bool = False,
+    communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
-    call = Call(thread, communicator, stream, count, dtype, root)
-    call.exchange(call.parts(source, call.all_if_root, spread), call.parts(target, call.the_root))
+    call = Call("ncclScatter", thread, communicator, stream, count, dtype, root)
+    call.exchange(call.parts(source, call.all_if_root, spread=True), call.parts(target, call.the_root))
+
+
+@nccl.entry
+def ncclBroadcast(
+    thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, root: Int,
+    communicator: CommunicatorHandle, stream: Pointer,
+) -> None:  # fmt: skip
+    call = Call("ncclBroadcast", thread, communicator, stream, count, dtype, root)
+    call.exchange(call.parts(source, call.all_if_root), call.parts(target, call.the_root))
 
 
 @nccl.entry
@@ -188,8 +212,7 @@ def ncclBcast(
     thread: Thread, data: Pointer, count: Size, dtype: DataType, root: Int,
     communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
-    call = Call(thread, communicator, stream, count, dtype, root, same_as="ncclBroadcast")
-    call.exchange(call.parts(data, call.all_if_root), call.parts(data, call.the_root))
+    ncclBroadcast(thread, data, data, count, dtype, root, communicator, stream)
 
 
 @nccl.entry
@@ -197,20 +220,26 @@ def ncclGather(
     thread: Thread, source: Pointer, target: Pointer, count: Size, dtype: DataType, root: Int,
     communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
-    call = Call(thread, communicator, stream, count, dtype, root)
+    call = Call("ncclGather", thread, communicator, stream, count, dtype, root)
     call.exchange(call.parts(source, call.the_root), call.parts(target, call.all_if_root, spread=True))
 
 
-@nccl.entry("ncclSend", variant={"sends": True})
-@nccl.entry("ncclRecv", variant={"sends": False})
-def send_or_receive(
+@nccl.entry
+def ncclSend(
     thread: Thread, data: Pointer, count: Size, dtype: DataType, peer: Int,
-    communicator: CommunicatorHandle, stream: Pointer, *, sends: bool,
+    communicator: CommunicatorHandle, stream: Pointer,
 ) -> None:  # fmt: skip
-    call = Call(thread, communicator, stream, count, dtype, peer)
-    part = call.parts(data, call.the_root)
-    outgoing, incoming = (part, {}) if sends else ({}, part)
-    call.exchange(outgoing, incoming, channel=Channel.POINT_TO_POINT)
+    call = Call("ncclSend", thread, communicator, stream, count, dtype, peer)
+    call.exchange(call.parts(data, call.the_root), {}, channel=Channel.POINT_TO_POINT)
+
+
+@nccl.entry
+def ncclRecv(
+    thread: Thread, data: Pointer, count: Size, dtype: DataType, peer: Int,
+    communicator: CommunicatorHandle, stream: Pointer,
+) -> None:  # fmt: skip
+    call = Call("ncclRecv", thread, communicator, stream, count, dtype, peer)
+    call.exchange({}, call.parts(data, call.the_root), channel=Channel.POINT_TO_POINT)
 
 
 @nccl.entry

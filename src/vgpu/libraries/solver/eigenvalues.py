@@ -22,44 +22,28 @@ from vgpu.libraries.solver.library import (
     refuse_unless,
     require_sizes,
     routine,
-    spoil,
     stacked,
     tell,
-)  # fmt: skip
+)
 from vgpu.libraries.solver.options import OptionsHandle, Runner
 from vgpu.maths import jacobi
-from vgpu.maths.blas import mirrored, triangle
+from vgpu.maths.blas import mirrored
 from vgpu.maths.elements import Dtype, Values, real_of
-from vgpu.maths.lapack import lapack
+from vgpu.maths.spectral import fill_with_nans, general_eigen, stored_part, symmetric_eigen
 from vgpu.server.accepted import Choice
 from vgpu.server.types import Int, Long, Pointer, Size
 
 Wanted = Annotated[bool, Choice("job", {0: False, 1: True}, otherwise=0)]
 
 
-def _stored(square: Values, fill: str) -> Values:
-    return triangle(np.ones(square.shape, bool), fill)
-
-
-def _direct(job: str, fill: str, square: Values, values: Values) -> tuple[Values, int]:
-    """Gives the vectors and the status. A card reports a NaN, but not an infinity."""
-    given = square[_stored(square, fill)]
-    if not np.isfinite(given).all():
-        spoil(values)
-        return np.full_like(square, np.nan), int(len(square) > 1 and np.isnan(given).any())
-    solve = lapack("heevd" if square.dtype.kind == "c" else "syevd", square)
-    values[...], vectors, status = solve(square, compute_v=int(job == "V"), lower=int(fill == "L"))
-    return vectors, status
-
-
-def _iterated(
+def _by_jacobi(
     job: str, fill: str, square: Values, values: Values, runner: Runner, sorts: bool, batched: bool
 ) -> tuple[Values, int]:
-    if not np.isfinite(square[_stored(square, fill)]).all():
-        return _direct(job, fill, square, values)[0], 0 if batched else len(square) + 1
+    if not np.isfinite(square[stored_part(square, fill)]).all():
+        return symmetric_eigen(job, fill, square, values)[0], 0 if batched else len(square) + 1
     outcome = runner(mirrored(square, fill, hermitian=True))
     if not outcome:
-        return _direct(job, fill, square, values)
+        return symmetric_eigen(job, fill, square, values)
     order = np.argsort(outcome.values, kind="stable") if sorts else slice(None)
     values[...] = outcome.values[order]
     return outcome.left[:, order], len(square) + 1 if outcome.failed else 0
@@ -67,14 +51,14 @@ def _iterated(
 
 def _symmetric(
     call: Call, job: str, fill: str, n: int, kind: Dtype, a: int, lda: int, values: int, info: int, batch: int = 1,
-    method: Callable[..., tuple[Values, int]] = _direct, destroys: bool = True,
+    method: Callable[..., tuple[Values, int]] = symmetric_eigen, destroys: bool = True,
 ) -> None:  # fmt: skip
     def solve_one(square: Values, found: Values) -> int:
         vectors, status = method(job, fill, square, found)
         if job == "V":
             square[...] = vectors
         elif destroys:
-            spoil(square, _stored(square, fill))
+            fill_with_nans(square, stored_part(square, fill))
         return status
 
     def solve(squares: Values, found: Values, statuses: Values) -> None:
@@ -139,7 +123,7 @@ def syevj(
 ) -> None:  # fmt: skip
     check(call, info, _valid(job, fill, n, lda))
     runner = options.runner(jacobi.eigen, call.dtype, batched=False, stalls=True)
-    method = partial(_iterated, runner=runner, sorts=True, batched=False)
+    method = partial(_by_jacobi, runner=runner, sorts=True, batched=False)
     _symmetric(call, job, fill, n, call.dtype, a, lda, values, info, 1, method)
 
 
@@ -154,22 +138,9 @@ def syevj_batched(
 ) -> None:  # fmt: skip
     check(call, info, _valid(job, fill, n, lda))
     runner = options.runner(jacobi.eigen, call.dtype, batched=True)
-    method = partial(_iterated, runner=runner, sorts=options.sorts, batched=True)
+    method = partial(_by_jacobi, runner=runner, sorts=options.sorts, batched=True)
     if n and batch > 0:
         _symmetric(call, job, fill, n, call.dtype, a, lda, values, info, batch, method, destroys=False)
-
-
-def _general(a: Values, values: Values, vectors: Values | None, status: Values) -> None:
-    """Real `values` hold the real parts, then the imaginary ones. A real matrix has LAPACK's packed vectors."""
-    if not np.isfinite(a).all():
-        status[...] = len(a)
-        return
-    worked_on, solve = np.array(a, order="F"), lapack("geev", a)
-    *parts, _, found, status[...] = solve(worked_on, compute_vl=0, compute_vr=int(vectors is not None), overwrite_a=1)
-    a[...] = worked_on  # the manual says only that it is overwritten
-    values[...] = np.concatenate(parts) if len(values) == len(a) * len(parts) else parts[0] + 1j * parts[1]
-    if vectors is not None:
-        vectors[...] = found
 
 
 def _require_general(
@@ -204,4 +175,4 @@ def geev_typed(
     require(valid, "the matrix is empty, or a leading dimension is too small", Status.UNKNOWN)
     found = vector(values, value_kind, n if value_kind.kind == "c" else 2 * n).output
     vectors = matrix(right, kind, n, n, ldr).output if with_right else None
-    call.compute(_general, matrix(a, kind, n, n, lda).output, found, vectors, infos(info))
+    call.compute(general_eigen, matrix(a, kind, n, n, lda).output, found, vectors, infos(info))

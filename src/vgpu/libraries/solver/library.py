@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, get_type_hints
 
 import numpy as np
 
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.libraries.blas.library import Function
 from vgpu.libraries.calls import Call, declare_handle, each, export
+from vgpu.libraries.data_types import dtype_of
 from vgpu.libraries.operands import Array, vector
 from vgpu.libraries.versions import nvidia_library, tell_version
-from vgpu.maths.elements import Dtype, Values, dtype_of
+from vgpu.maths.elements import Dtype, Values
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import Handles
 from vgpu.server.thread import Thread
@@ -70,11 +71,13 @@ def routine(
 
     parameters, looked_at = asked.replace("*", " ".join(sizes)).split(), list(inspect.signature(checked).parameters)
 
-    def answer(call: Call, *arguments: Any) -> None:
+    def answer(call: Call, *arguments: object) -> None:
         given = dict(zip(parameters, arguments, strict=True))
         checked(*(given[name] for name in looked_at))
         for name in sizes:
-            given[name].set(_WORK_SPACE)
+            place = given[name]
+            assert isinstance(place, Out)
+            place.set(_WORK_SPACE)
 
     def declare(function: Function) -> Function:
         exported = {f"cusolverDn{name}": (name, precision) for name, precision in precisions.items()}
@@ -95,11 +98,6 @@ def infos(address: int, batch: int = 1) -> Array:
 def stacked(array: Array, batch: int) -> Array:
     """One after another, with no gap."""
     return array.repeated(batch, array.shape[-1] * array.strides[-1]).output
-
-
-def spoil(values: Values, where: Values | bool = True) -> None:
-    """Where a card leaves its intermediate results, so that a program that reads them is wrong here too."""
-    np.copyto(values, np.nan, where=where)
 
 
 def tell(call: Call, info: int, value: int, batch: int = 1) -> None:
@@ -137,10 +135,10 @@ def require_sizes(*sizes: int) -> None:
     require(min(sizes) >= 0, "a size is negative")
 
 
-def reporting(call: Call, info: int, function: Callable[..., int | None], *operands: Any) -> None:
+def reporting(call: Call, info: int, function: Callable[..., int | None], *operands: object) -> None:
     """The function's result, if it has one, goes to `info` on the device."""
 
-    def run(status: Values, *values: Any) -> None:
+    def run(status: Values, *values: object) -> None:
         status[...] = function(*values) or 0
 
     call.compute(run, infos(info), *operands)

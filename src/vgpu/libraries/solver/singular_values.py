@@ -17,36 +17,18 @@ from vgpu.libraries.solver.library import (
     reporting,
     require_sizes,
     routine,
-    spoil,
     stacked,
     tell,
-)  # fmt: skip
+)
 from vgpu.libraries.solver.options import Options, OptionsHandle, Runner
 from vgpu.maths import jacobi
 from vgpu.maths.elements import Dtype, Values, real_of
-from vgpu.maths.lapack import lapack
+from vgpu.maths.spectral import fill_with_nans, svd, svd_into
 from vgpu.server.types import Char, Int, Long, Pointer, Size
 
 _ALL, _SOME, _OVERWRITE, _NONE = b"ASON"
 _LARGEST_IN_A_BATCH = 32
 _TOO_WIDE = "the matrix has more columns than rows"
-
-
-def _decomposed(a: Values, complete: bool) -> tuple[Values, Values, Values, int]:
-    """U, the values, V and the status."""
-    if not np.isfinite(a).all():
-        u, v = (np.full((size, size if complete else min(a.shape)), np.nan) for size in a.shape)
-        return u, np.full(min(a.shape), np.nan), v, min(a.shape)
-    u, values, vt, status = lapack("gesdd", a)(a, full_matrices=int(complete))
-    return u, values, vt.conj().T, status
-
-
-def _direct(a: Values, values: Values, left: Values, right: Values) -> int:
-    """An empty side is not wanted. Either may be the matrix's own memory."""
-    u, values[...], v, status = _decomposed(a, left.shape[1] > len(values))
-    spoil(a)
-    left[...], right[...] = u[:, : left.shape[1]], v.conj().T[: len(right)]
-    return status
 
 
 def _vectors(address: int, like: Array, rows: int, columns: int, leading: int) -> Array:
@@ -83,7 +65,7 @@ def gesvd_typed(
     source = matrix(a, kind, m, n, lda).output
     left = source if job_u == _OVERWRITE else _vectors(u, source, m, counts[job_u][0], ldu)
     right = _vectors(a, source, n, n, lda) if job_vt == _OVERWRITE else _vectors(vt, source, counts[job_vt][1], n, ldvt)
-    reporting(call, info, _direct, source, vector(values, value_kind, n).output, left, right)
+    reporting(call, info, svd_into, source, vector(values, value_kind, n).output, left, right)
 
 
 @routine(each("gesvd"), "m n *")
@@ -96,7 +78,7 @@ def gesvd(
     gesvd_typed(call, 0, job_u, job_vt, m, n, *arrays, kind, 0, 0, 0, 0, info)
 
 
-def _iterated(
+def _by_jacobi(
     runner: Runner, sorts: bool, batched: bool, a: Values, values: Values, left: Values, right: Values
 ) -> int:
     if np.isfinite(a).all() and (outcome := runner(a)):
@@ -105,22 +87,22 @@ def _iterated(
         values[...], u[:, : len(order)], v[:, : len(order)] = found[order], u[:, order], v[:, order]
         failed = outcome.failed
     else:
-        u, values[...], v, status = _decomposed(a, max(left.shape[1], right.shape[1]) > len(values))
+        u, values[...], v, status = svd(a, max(left.shape[1], right.shape[1]) > len(values))
         failed = bool(status) and not batched
     if not batched or a.shape[0] != a.shape[1]:  # a card keeps the square matrices of a batch
-        spoil(a)
+        fill_with_nans(a)
     left[...], right[...] = u[:, : left.shape[1]], v[:, : right.shape[1]]
     return len(values) + 1 if failed else 0
 
 
-def _jacobi(
+def _submit_jacobi(
     call: Call, options: Options, batch: int | None, info: int, source: Array, values: int, *sides: Array
 ) -> None:
     count, batched = 1 if batch is None else batch, batch is not None
     runner, sorts = options.runner(jacobi.singular, call.dtype, batched), options.sorts or not batched
 
     def solve(statuses: Values, *stacks: Values) -> None:
-        results = [_iterated(runner, sorts, batched, *item) for item in zip(*stacks, strict=True)]
+        results = [_by_jacobi(runner, sorts, batched, *item) for item in zip(*stacks, strict=True)]
         statuses[...] = results[: len(statuses)]
 
     operands = source, vector(values, real_of(call.dtype), min(source.shape)), *sides
@@ -138,7 +120,7 @@ def gesvdj(
     check(call, info, {1: job, 3: m >= 0, 4: n >= 0, 6: holds(lda, m), 9: holds(ldu, m), 11: holds(ldv, n)})
     source, least = call.matrix(a, m, n, lda), min(m, n)
     left, right = (0, 0) if job == "N" else (least, least) if economy else (m, n)
-    _jacobi(
+    _submit_jacobi(
         call, options, None, info, source, values, _vectors(u, source, m, left, ldu), _vectors(v, source, n, right, ldv)
     )
 
@@ -152,4 +134,4 @@ def gesvdj_batched(
     check(call, info, {1: job, **sizes, 5: holds(lda, m), 8: holds(ldu, m), 10: holds(ldv, n), 15: batch >= 0})
     source, (left, right) = call.matrix(a, m, n, lda), (0, 0) if job == "N" else (m, n)
     sides = _vectors(u, source, m, left, ldu), _vectors(v, source, n, right, ldv)
-    _jacobi(call, options, batch, info, source, values, *sides)
+    _submit_jacobi(call, options, batch, info, source, values, *sides)

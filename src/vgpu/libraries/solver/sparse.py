@@ -2,42 +2,20 @@
 
 from typing import Annotated
 
-import numpy as np
-
 from vgpu.device.status import require
 from vgpu.libraries.calls import Call, declare_handle, export
 from vgpu.libraries.operands import Array
 from vgpu.libraries.solver.library import cusolver
 from vgpu.libraries.sparse.descriptors import Descriptor
-from vgpu.libraries.sparse.matrices import INDEX, Entries
+from vgpu.libraries.sparse.matrices import INDEX
 from vgpu.libraries.sparse.merging import rows_of
-from vgpu.maths.elements import Values
+from vgpu.maths.sparse import solve_system
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.types import Double, Float, Int, Pointer
 
 declare_handle(cusolver, "cusolverSp{}")
 # A reordering saves work, and does not change the solution.
 Reordering = Annotated[int, Choice("reordering", numbers(range(4)))]
-
-
-def _solve(entries: Entries, b: Values, tolerance: float, x: Values, singularity: Values) -> None:
-    """SciPy has no sparse QR, so this is an LU factorisation. Only a matrix that looks singular gets a dense QR."""
-    from scipy.linalg import qr, solve_triangular
-    from scipy.sparse.linalg import splu
-
-    a, singularity[...] = entries.under().tocsc(), -1
-    try:
-        factors = splu(a)
-        if abs(factors.U.diagonal()).min() > tolerance:
-            x[...] = factors.solve(b)
-            return
-    except RuntimeError:  # it is exactly singular
-        pass
-    q, r = qr(a.toarray(), check_finite=False)
-    small = np.flatnonzero(abs(r.diagonal()) <= tolerance)
-    if small.size:
-        singularity[...] = small[0]
-    x[...] = solve_triangular(r, q.conj().T @ b, check_finite=False) if r.diagonal().all() else np.nan
 
 
 def solve_in_double(
@@ -47,7 +25,7 @@ def solve_in_double(
     require(m > 0 and count > 0 and singularity, "the matrix is empty, or the result's pointer is null")
     a = rows_of((m, m), call.dtype, descriptor, count, offsets, columns, values)
     results = call.vector(x, m, 1).output, Array(singularity, INDEX, written=True, on_host=True)
-    call.compute(_solve, a.entries(), call.vector(b, m, 1), tolerance, *results)
+    call.compute(solve_system, a.entries(), call.vector(b, m, 1), tolerance, *results)
 
 
 def solve_in_single(

@@ -17,7 +17,6 @@ from vgpu.libraries.sparse.matrices import (
     CSR,
     INDEX,
     Dense,
-    Entries,
     Sparse,
     SparseVector,
     compressed,
@@ -25,6 +24,7 @@ from vgpu.libraries.sparse.matrices import (
     inside,
 )
 from vgpu.maths.elements import Dtype, Values
+from vgpu.maths.sparse import Entries
 from vgpu.server.accepted import Choice
 from vgpu.server.types import Int, Out, Pointer, Size
 
@@ -80,7 +80,8 @@ def to_sparse(call: Call, dense: DenseHandle, sparse: SparseHandle, algorithm: O
         outer[...] = (major if sparse.form == COO else compressed(major, len(values))) + sparse.base
         inner[...], kept[...] = minor + sparse.base, values[major, minor]
 
-    return [(convert, _by_outer_index(dense, sparse), *(array.output for array in sparse.arrays()))]
+    outer, inner, values = sparse.arrays()
+    return [(convert, _by_outer_index(dense, sparse), outer.output, inner.output, values.output)]
 
 
 @routine("Xcoo2csr")

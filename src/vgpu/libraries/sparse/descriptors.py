@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 from vgpu.device.status import Status, require
+from vgpu.libraries.calls import set_each
+from vgpu.libraries.data_types import dtype_of
 from vgpu.libraries.operands import Array, vector
 from vgpu.libraries.sparse.library import cusparse, declare_destroy
 from vgpu.libraries.sparse.matrices import BY_COLUMNS, BY_ROWS, COO, CSC, CSR, INDEX, Dense, Sparse, SparseVector
-from vgpu.maths.elements import Dtype, dtype_of
+from vgpu.maths.elements import Dtype
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.handles import Handles
 from vgpu.server.thread import Thread
@@ -44,11 +46,6 @@ declare_destroy(_plain, "DestroyMatDescr")
 
 def _and_const(before: str, *after: str) -> list[str]:
     return [f"cusparse{before}{const}{each}" for each in after for const in ("", "Const")]
-
-
-def _tell(places: Iterable[Out[Any]], values: Iterable[int]) -> None:
-    for place, value in zip(places, values, strict=True):
-        place.set(value)
 
 
 def _add(thread: Thread, created: Out[int], sparse: Sparse) -> None:
@@ -84,7 +81,7 @@ def _require_form(a: Sparse, *forms: int) -> None:
 
 def _get(a: Sparse, form: int, *places: Out[int]) -> None:
     _require_form(a, form)
-    _tell(places, (*a.shape, a.count, *a.addresses, _INDEX_NUMBERS[a.types[1]], a.base, _VALUE_NUMBERS[a.dtype]))
+    set_each(places, (*a.shape, a.count, *a.addresses, _INDEX_NUMBERS[a.types[1]], a.base, _VALUE_NUMBERS[a.dtype]))
 
 
 def _declare_pointers(name: str, form: int) -> None:
@@ -132,7 +129,7 @@ def get_sparse_values(thread: Thread, a: SparseHandle, values: Out[Pointer]) -> 
 def cusparseSpMatGetSize(
     thread: Thread, a: SparseHandle, rows: Out[Long], columns: Out[Long], count: Out[Long]
 ) -> None:
-    _tell((rows, columns, count), (*a.shape, a.count))
+    set_each((rows, columns, count), (*a.shape, a.count))
 
 
 @cusparse.entry
@@ -190,7 +187,7 @@ def cusparseDnMatSetStridedBatch(thread: Thread, a: DenseHandle, count: Int, str
 
 @cusparse.entry
 def cusparseDnMatGetStridedBatch(thread: Thread, a: DenseHandle, count: Out[Int], stride: Out[Long]) -> None:
-    _tell((count, stride), (a.batch, a.stride))
+    set_each((count, stride), (a.batch, a.stride))
 
 
 @cusparse.entry(*_and_const("Create", "DnVec"))
@@ -211,7 +208,7 @@ def create_matrix(
 
 @cusparse.entry(*_and_const("", "DnVecGet"))
 def get_vector(thread: Thread, x: DenseHandle, size: Out[Long], values: Out[Pointer], kind: Out[Int]) -> None:
-    _tell((size, values, kind), (x.array.shape[0], x.array.address, _VALUE_NUMBERS[x.dtype]))
+    set_each((size, values, kind), (x.array.shape[0], x.array.address, _VALUE_NUMBERS[x.dtype]))
 
 
 @cusparse.entry(*_and_const("", "DnMatGet"))
@@ -220,7 +217,7 @@ def get_matrix(
     kind: Out[Int], order: Out[Int],
 ) -> None:  # fmt: skip
     answers = *a.array.shape, a.array.strides[a.order == BY_COLUMNS], a.array.address, _VALUE_NUMBERS[a.dtype], a.order
-    _tell((rows, columns, leading, values, kind, order), answers)
+    set_each((rows, columns, leading, values, kind, order), answers)
 
 
 @cusparse.entry("cusparseDnVecSetValues", "cusparseDnMatSetValues")

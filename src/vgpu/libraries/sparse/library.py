@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, TypeVar, get_type_hints
 
 from vgpu.device.status import Status
 from vgpu.libraries.blas.library import Function
-from vgpu.libraries.calls import Call, declare_handle, declare_mode, export, handles
+from vgpu.libraries.calls import Call, EndingInSize, declare_handle, declare_mode, export, handles
 from vgpu.libraries.versions import nvidia_library, tell_version
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import Handles
@@ -38,7 +38,8 @@ _RESULTS = {
 }
 _RELEASES = {12: (12, 6, 3)}
 WORK_SPACE = 16  # we need none, but callers expect a size that they can allocate
-Works = Iterable[tuple[Any, ...]]
+T = TypeVar("T")
+Works = Iterable[tuple[Callable[..., None], *tuple[object, ...]]]
 Planner = Callable[..., Works]
 OnlyAlgorithm = Annotated[int, Choice("algorithm", {0: 0})]
 
@@ -94,14 +95,14 @@ def in_steps(
     """
 
     def declare(plan: Planner) -> Planner:
-        def ask(call: Call, *arguments: Any) -> None:
+        def ask(call: Call, *arguments: *EndingInSize) -> None:
             plan(call, *arguments[:-1])
             arguments[-1].set(WORK_SPACE)
 
-        def prepare(call: Call, *arguments: Any) -> None:
+        def prepare(call: Call, *arguments: object) -> None:
             plan(call, *arguments[:-1])
 
-        def do(call: Call, *arguments: Any) -> None:
+        def do(call: Call, *arguments: object) -> None:
             for work in plan(call, *arguments[:-1]):
                 call.compute(*work)
 
@@ -115,7 +116,7 @@ def in_steps(
     return declare
 
 
-def declare_destroy(table: Handles[Any], *names: str) -> None:
+def declare_destroy(table: Handles[T], *names: str) -> None:
     @cusparse.entry(*(f"cusparse{name}" for name in names))
     def destroy(thread: Thread, descriptor: Pointer) -> None:
         if descriptor:

@@ -3,33 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.libraries.operands import Array, Built, vector
-from vgpu.maths.elements import Dtype, Values, widened
+from vgpu.maths.elements import Dtype, Values
+from vgpu.maths.sparse import Entries
 
 CSR, CSC, COO = 1, 2, 3
 BY_COLUMNS, BY_ROWS = 1, 2
 INDEX = np.dtype("i4")
-
-
-class Entries(NamedTuple):
-    """A sparse matrix as a computation sees it. `values` is the device's own memory."""
-
-    shape: tuple[int, int]
-    rows: Values
-    columns: Values
-    values: Values
-
-    def under(self, operation: str = "N") -> Any:
-        """As a SciPy array."""
-        from scipy import sparse
-
-        result = sparse.csr_array((widened(self.values), (self.rows, self.columns)), self.shape)
-        return result if operation == "N" else result.T if operation == "T" else result.T.conj()
 
 
 def inside(indices: Values, limit: int) -> Values:

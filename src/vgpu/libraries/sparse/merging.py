@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 from vgpu.device.status import LibraryError, Status, require
 from vgpu.libraries.blas.library import Operation
-from vgpu.libraries.calls import Call, declare_answer, each
+from vgpu.libraries.calls import Call, declare_work_size, each
 from vgpu.libraries.operands import Built, vector
 from vgpu.libraries.sparse.descriptors import Descriptor, SparseHandle, ValueType
 from vgpu.libraries.sparse.library import (
@@ -18,9 +18,10 @@ from vgpu.libraries.sparse.library import (
     declare_destroy,
     routine,
 )
-from vgpu.libraries.sparse.matrices import CSR, INDEX, Entries, Sparse, compressed
+from vgpu.libraries.sparse.matrices import CSR, INDEX, Sparse, compressed
 from vgpu.libraries.sparse.products import ALIKE, require_fit, require_types
-from vgpu.maths.elements import Dtype, Values, widened
+from vgpu.maths.elements import Dtype, Values
+from vgpu.maths.sparse import Entries, offsets_of_sum, product_of, sum_of
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.handles import Handles
 from vgpu.server.thread import Thread
@@ -29,17 +30,6 @@ from vgpu.server.types import Float, Int, Long, Out, Pointer, Ref, Size, handle
 _TYPES = ALIKE + [f"{t} {t} {t} {t}" for t in ("float16", "bfloat16")]
 Algorithm = Annotated[int, Choice("algorithm", numbers(range(6)))]
 _FOR_REUSE = 1, 2  # the algorithms of cusparseSpGEMMreuse
-
-
-def _pattern(entries: Entries) -> Any:
-    """An entry of a result stays even where its terms cancel."""
-    return entries._replace(values=np.ones(len(entries.rows))).under()
-
-
-def _entries_of(pattern: Any, whole: Any) -> Entries:
-    pattern.sort_indices()
-    rows, columns = pattern.tocoo().coords
-    return Entries(pattern.shape, rows, columns, whole[rows, columns] if len(rows) else np.zeros(0, whole.dtype))
 
 
 class Product:
@@ -100,10 +90,8 @@ def multiply(
     call: Call, ta: Operation, tb: Operation, alpha: Pointer, a: SparseHandle, b: SparseHandle, beta: Pointer,
     c: SparseHandle, kind: ValueType, algorithm: Algorithm, product: ProductHandle, size: Out[Size], work: Pointer,
 ) -> None:  # fmt: skip
-    def run(scale: Any, left: Entries, right: Entries) -> None:
-        product.result = _entries_of(
-            _pattern(left) @ _pattern(right), left.under() @ right.under() * widened(scale)[()]
-        )
+    def run(scale: Values, left: Entries, right: Entries) -> None:
+        product.result = product_of(scale, left, right)
         product.adds, c.count = c.count == len(product.result.rows), len(product.result.rows)
 
     _check(ta, tb, a, b, c, kind)
@@ -120,7 +108,7 @@ def copy(
     c: SparseHandle, kind: ValueType, algorithm: Algorithm, product: ProductHandle,
 ) -> None:  # fmt: skip
     def write(
-        result: Entries, adds: bool, base: int, kept: Any, offsets: Values, columns: Values, values: Values
+        result: Entries, adds: bool, base: int, kept: Values, offsets: Values, columns: Values, values: Values
     ) -> None:
         offsets[...], columns[...] = compressed(result.rows, result.shape[0]) + base, result.columns + base
         values[...] = result.values + kept * values if adds and kept != 0 else result.values
@@ -155,8 +143,8 @@ def sum_size(
     total: Pointer, work: Pointer,
 ) -> None:  # fmt: skip
     def count(base: int, left: Entries, right: Entries, offsets: Values, result: Values) -> None:
-        pattern = _pattern(left) + _pattern(right)
-        offsets[...], result[...] = pattern.indptr + base, pattern.nnz
+        starts = offsets_of_sum(left, right)
+        offsets[...], result[...] = starts + base, starts[-1]
 
     # There are no values yet, and the columns stand in for them.
     left = rows_of((m, n), INDEX, a, a_count, a_offsets, a_columns, a_columns)
@@ -175,9 +163,8 @@ def add(
     """It waits, since only the sum tells how much of C it writes."""
     sums: list[Entries] = []
 
-    def combine(first_scale: Any, first: Entries, second_scale: Any, second: Entries) -> None:
-        whole = first.under() * first_scale[()] + second.under() * second_scale[()]
-        sums.append(_entries_of(_pattern(first) + _pattern(second), whole))
+    def combine(first_scale: Values, first: Entries, second_scale: Values, second: Entries) -> None:
+        sums.append(sum_of(first_scale, first, second_scale, second))
 
     left = rows_of((m, n), call.dtype, a, a_count, a_offsets, a_columns, a_values)
     right = rows_of((m, n), call.dtype, b, b_count, b_offsets, b_columns, b_values)
@@ -189,4 +176,4 @@ def add(
     call.compute(np.copyto, values.output, sums[0].values)
 
 
-declare_answer(cusparse, [f"cusparse{name}_bufferSizeExt" for name in each("csrgeam2")], 18, (Size,), WORK_SPACE)
+declare_work_size(cusparse, [f"cusparse{name}_bufferSizeExt" for name in each("csrgeam2")], 18, WORK_SPACE)

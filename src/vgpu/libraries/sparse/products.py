@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Annotated, Any
+from typing import Annotated
 
 from vgpu.device.status import Status, require
 from vgpu.errors import Unsupported
@@ -11,9 +11,9 @@ from vgpu.libraries.blas.library import Operation
 from vgpu.libraries.calls import Call
 from vgpu.libraries.sparse.descriptors import DenseHandle, SparseHandle, ValueType
 from vgpu.libraries.sparse.library import OnlyAlgorithm, Works, in_steps
-from vgpu.libraries.sparse.matrices import COO, CSC, CSR, Dense, Entries, Sparse
-from vgpu.maths.blas import combine, update
-from vgpu.maths.elements import Dtype, Values, widened
+from vgpu.libraries.sparse.matrices import COO, CSC, CSR, Dense, Sparse
+from vgpu.maths.elements import Dtype
+from vgpu.maths.sparse import multiply_dense, sample_product
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.types import Pointer
 
@@ -54,10 +54,6 @@ def _require_conjugable(*pairs: tuple[str, Sparse | Dense]) -> None:
         require(operation != "C" or operand.dtype.kind == "c", "only a complex matrix has a conjugate transpose")
 
 
-def _multiply(operation: str, scale: Any, left: Entries, right: Values, kept: Any, target: Values) -> None:
-    update(target, scale, left.under(operation) @ widened(right), kept)
-
-
 @in_steps("SpMV_bufferSize", "SpMV", "SpMV_preprocess")
 def spmv(
     call: Call, operation: Operation, alpha: Pointer, a: SparseHandle, x: DenseHandle, beta: Pointer, y: DenseHandle,
@@ -68,7 +64,15 @@ def spmv(
     require_types(_VECTOR_TYPES, a, x, y, arithmetic=kind)
     _require_conjugable((operation, a))
     return [
-        (_multiply, operation, call.scalar(alpha, kind), a.entries(), x.array, call.scalar(beta, kind), y.array.output)
+        (
+            multiply_dense,
+            operation,
+            call.scalar(alpha, kind),
+            a.entries(),
+            x.array,
+            call.scalar(beta, kind),
+            y.array.output,
+        )
     ]
 
 
@@ -85,13 +89,9 @@ def spmm(
     require(offered, "this algorithm neither transposes A nor conjugates B", Status.NOT_SUPPORTED)
     scale, kept = call.scalar(alpha, kind), call.scalar(beta, kind)
     return [
-        (_multiply, ta, scale, a.item(index).entries(), b.item(index).under(tb), kept, c.item(index).output)
+        (multiply_dense, ta, scale, a.item(index).entries(), b.item(index).under(tb), kept, c.item(index).output)
         for index in _items(a, b, c)
     ]
-
-
-def _sample(scale: Any, left: Values, right: Values, kept: Any, target: Entries) -> None:
-    combine(target.values, scale, (widened(left)[target.rows] * widened(right).T[target.columns]).sum(axis=1), kept)
 
 
 @in_steps("SDDMM_bufferSize", "SDDMM", "SDDMM_preprocess")
@@ -107,6 +107,13 @@ def sddmm(
         raise Unsupported("a conjugate transpose is not supported: a card accepts it, but computes something else")
     scale, kept = call.scalar(alpha, kind), call.scalar(beta, kind)
     return [
-        (_sample, scale, a.item(index).under(ta), b.item(index).under(tb), kept, c.item(index).entries(written=True))
+        (
+            sample_product,
+            scale,
+            a.item(index).under(ta),
+            b.item(index).under(tb),
+            kept,
+            c.item(index).entries(written=True),
+        )
         for index in _items(a, b, c)
     ]

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
-
-import numpy as np
+from typing import Annotated
 
 from vgpu.device.status import Status, require
 from vgpu.libraries.blas.library import Operation
@@ -12,9 +10,10 @@ from vgpu.libraries.calls import Call
 from vgpu.libraries.operands import vector
 from vgpu.libraries.sparse.descriptors import DIAGONAL, FILL_MODE, DenseHandle, SparseHandle, ValueType
 from vgpu.libraries.sparse.library import WORK_SPACE, OnlyAlgorithm, cusparse, declare_destroy, routine
-from vgpu.libraries.sparse.matrices import CSC, Dense, Entries, Sparse
+from vgpu.libraries.sparse.matrices import CSC, Dense, Sparse
 from vgpu.libraries.sparse.products import ALIKE, require_fit, require_types
 from vgpu.maths.elements import Values
+from vgpu.maths.sparse import Entries, solved_triangle
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import Handles
 from vgpu.server.thread import Thread
@@ -38,30 +37,8 @@ class Triangle:
         changed = rows == columns if diagonal else slice(None)
         kept[changed] = values[rows[changed]] if diagonal else values
 
-    def solve(self, operation: str, scale: Any, right: Values, target: Values) -> None:
-        from scipy.sparse.linalg import spsolve_triangular
-
-        shape, rows, columns, values = self.entries
-        inside = rows <= columns if self.upper else rows >= columns
-        part = Entries(shape, rows[inside], columns[inside], values[inside]).under(operation).tocsr()
-        missing = np.flatnonzero(np.bincount(rows[rows == columns], minlength=self.size) == 0)
-        if missing.size:  # a card takes a pivot that is not stored for 1
-            part = part + Entries(shape, missing, missing, np.ones(missing.size, self.dtype)).under()
-        lower, pivots = self.upper == (operation != "N"), part.diagonal()
-        if self.unit or (pivots.all() and np.isfinite(pivots).all()):
-            target[...] = spsolve_triangular(part, scale * right, lower=lower, unit_diagonal=self.unit)
-        else:
-            target[...] = _substituted(part, scale * right, lower)
-
-
-def _substituted(part: Any, x: Values, lower: bool) -> Values:
-    """Divides by a zero pivot, as a card does. SciPy refuses."""
-    pivots = part.diagonal()
-    for row in range(len(x))[:: 1 if lower else -1]:
-        span = slice(*part.indptr[row : row + 2])
-        beside = part.indices[span] != row
-        x[row] = (x[row] - part.data[span][beside] @ x[part.indices[span][beside]]) / pivots[row]
-    return x
+    def solve(self, operation: str, scale: Values, right: Values, target: Values) -> None:
+        target[...] = solved_triangle(self.entries, self.upper, self.unit, operation, scale * right)
 
 
 class Analysis:

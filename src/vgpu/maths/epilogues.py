@@ -1,37 +1,35 @@
-"""What a product computes, on batches of NumPy arrays."""
+"""A batch of matrix products, with scales before it and a bias and an activation after it."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from vgpu.libraries.blas.rounding import Multiply
-from vgpu.libraries.blaslt.problem import ADDED, Epilogue
+from vgpu.maths.activations import gelu, gelu_slope
 from vgpu.maths.blas import combine
 from vgpu.maths.elements import Values, assign, widened
+from vgpu.maths.rounding import Multiply
 
-_GELU_SCALE, _GELU_CUBE = 0.79788456, 0.044715  # the digits that a card uses, for doubles too
+ADDED = "added"
+
+
+class Epilogue(NamedTuple):
+    activation: str = ""  # relu or gelu
+    bias: str = ""  # ADDED, or the matrix whose sums along its rows are written there: A, B transposed, or D
+    has_aux: bool = False
+    is_gradient: bool = False
 
 
 class Scales(NamedTuple):
     """Each is a number, or an array that broadcasts against the result."""
 
-    alpha: Any
-    beta: Any
-    a: Any
-    b: Any
-    c: Any
-    d: Any
-
-
-def _gelu(x: Values) -> Values:
-    return 0.5 * x * (1 + np.tanh(_GELU_SCALE * (x + _GELU_CUBE * x**3)))
-
-
-def _gelu_slope(x: Values) -> Values:
-    tanh = np.tanh(_GELU_SCALE * (x + _GELU_CUBE * x**3))
-    return 0.5 * (1 + tanh) + 0.5 * x * (1 - tanh**2) * _GELU_SCALE * (1 + 3 * _GELU_CUBE * x**2)
+    alpha: Values
+    beta: Values
+    a: Values | int
+    b: Values | int
+    c: Values | int
+    d: Values | int
 
 
 def _activated(epilogue: Epilogue, total: Values, aux: Values | None) -> Values:
@@ -40,10 +38,10 @@ def _activated(epilogue: Epilogue, total: Values, aux: Values | None) -> Values:
     if aux is not None and epilogue.is_gradient:
         if is_relu:
             return np.where(np.unpackbits(aux, 1, total.shape[1], "little"), total, 0)
-        return total * _gelu_slope(widened(aux))
+        return total * gelu_slope(widened(aux))
     if aux is not None:
         assign(aux, np.packbits(total >= 0, 1, "little") if is_relu else total)
-    return np.maximum(total, 0) if is_relu else _gelu(total)
+    return np.maximum(total, 0) if is_relu else gelu(total)
 
 
 def matmul(
@@ -51,7 +49,9 @@ def matmul(
     d: Values, bias: Values | None, aux: Values | None, amax: Values | None,
 ) -> None:  # fmt: skip
     """A factor or C that is None is not read."""
-    product = None if a is None or b is None else multiply(a, b) if multiply else widened(a) @ widened(b)
+    product = None
+    if a is not None and b is not None:
+        product = multiply(a, b) if multiply else widened(a) @ widened(b)
     if d.dtype == np.int32:
         d[...] = 0 if c is None else c
         return combine(d, scales.alpha, product, scales.beta)
