@@ -64,7 +64,7 @@ class ContextState:
         with self.lock:
             if not self.fault:
                 self.fault = explain_failure(self.system, self.gpu, site, kernel, error)
-                self.system.host.revoke_tickets()
+                self.system.host.revoke_permits()
                 self.gpu.injector.log_failure(self.fault)
 
     def abort(self, status: Status, reason: str, cause: Cause | None = None) -> None:
@@ -76,4 +76,4 @@ class ContextState:
                 else:
                     say(reason)
                 self.fault = status
-                self.system.host.revoke_tickets()
+                self.system.host.revoke_permits()

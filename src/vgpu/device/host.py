@@ -64,5 +64,5 @@ class Host(Protocol):
 
     def flush_output(self) -> None: ...
 
-    def revoke_tickets(self) -> None:
+    def revoke_permits(self) -> None:
         """Call after any change that could make a launch, accepted earlier, fail or mean something else."""

@@ -64,7 +64,7 @@ class OwnProcess:
     def flush_output(self) -> None:
         """The output stays here until the launch returns it."""
 
-    def revoke_tickets(self) -> None:
+    def revoke_permits(self) -> None:
         """No launch is ever repeated behind our back."""
 
 

@@ -27,7 +27,7 @@ class Binding:
         self.layout = struct.Struct("<" + "".join(parameters[index].code for index in order))
         self.positions = [order.index(index) for index in range(len(order))]
         self.conversions = [(index, passed.convert) for index, passed in enumerate(parameters) if passed.convert]
-        self.takes_tickets = any(passed is KERNEL_ARGUMENTS for passed in parameters)
+        self.takes_permits = any(passed is KERNEL_ARGUMENTS for passed in parameters)
         self.returns_status = result is None
         # Not a call of the shim's, or of the program's start-up code.
         self.is_programs_own = bool(self.entry.library.files) and not self.entry.deferred

@@ -66,7 +66,7 @@ class Client:
         self._descriptors: dict[int, int] = {}
         self._strings: dict[bytes, int] = {}
         self.epoch = 1
-        self.tickets_granted = False
+        self.permits_granted = False
         self.traces_all_calls = False
         self.uses_gpus = bool(self.forked_after_use)
         self.symbol = functools.cache(self._find_symbol)
@@ -276,14 +276,14 @@ class Client:
                 self._state_address, protocol.SHARED_STATE.pack(self.epoch, self.traces_all_calls, self.uses_gpus)
             )
 
-    def revoke_tickets(self) -> None:
+    def revoke_permits(self) -> None:
         self.epoch += 1
-        if self.tickets_granted:
-            self.tickets_granted = False
+        if self.permits_granted:
+            self.permits_granted = False
             with contextlib.suppress(DeviceError):  # the program has ended
                 self.publish_state()
 
-    def allow_tickets(self) -> None:
-        if not self.tickets_granted:
-            self.tickets_granted = True
+    def allow_permits(self) -> None:
+        if not self.permits_granted:
+            self.permits_granted = True
             self.publish_state()

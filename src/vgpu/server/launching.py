@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.kernels import KernelWork, LaunchAttributeId, Shape, require_cluster, validate
-from vgpu.server.protocol import MAX_PAYLOAD, TICKET_SLOTS
+from vgpu.server.protocol import MAX_PAYLOAD, PERMIT_SLOTS
 
 if TYPE_CHECKING:
     from vgpu.device.work.modules import Function
@@ -40,7 +40,7 @@ def launch(
 ) -> None:
     """`arguments` is a `void **`, or the packed parameters.
 
-    With a `void **`, an entry point that has a `KernelArguments` parameter grants a ticket: the shim then repeats
+    With a `void **`, an entry point that has a `KernelArguments` parameter grants a permit: the shim then repeats
     calls with the same other parameters without waiting. So those must hold the whole shape, not point to it.
     """
     epoch = thread.client.epoch
@@ -62,17 +62,17 @@ def launch(
     stream.submit(work)
     if context.system.launches_block and not stream.capture:
         stream.synchronize(work.site)
-    elif thread.binding.takes_tickets and not isinstance(arguments, bytes):
-        _grant_ticket(thread, stream, work, epoch)
+    elif thread.binding.takes_permits and not isinstance(arguments, bytes):
+        _grant_permit(thread, stream, work, epoch)
 
 
-def _grant_ticket(thread: Thread, stream: Stream, work: KernelWork, epoch: int) -> None:
+def _grant_permit(thread: Thread, stream: Stream, work: KernelWork, epoch: int) -> None:
     signature = work.function.signature
     watched = thread.client.traces_all_calls or thread.session.api_hooks
     if watched or any(other.capture for other in stream.context.streams):
         return
     if len(signature.parameters) * _PARAMETER.size <= MAX_PAYLOAD and signature.parameter_bytes < 1 << 16:
-        thread.session.tickets[thread.number * TICKET_SLOTS + thread.ticket_slot] = stream, work
-        thread.client.allow_tickets()
+        thread.session.permits[thread.number * PERMIT_SLOTS + thread.permit_slot] = stream, work
+        thread.client.allow_permits()
         layout = b"".join(_PARAMETER.pack(*parameter) for parameter in signature.parameters)
-        thread.ticket = (epoch, signature.parameter_bytes, layout)
+        thread.permit = (epoch, signature.parameter_bytes, layout)

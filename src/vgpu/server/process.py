@@ -27,7 +27,7 @@ from vgpu.server.channel import Channel
 from vgpu.server.client import Client
 from vgpu.server.dispatch import call
 from vgpu.server.session import Session
-from vgpu.server.thread import NO_TICKET, Thread
+from vgpu.server.thread import NO_PERMIT, Thread
 
 # While one thread compiles a kernel, the others should still answer calls promptly.
 SWITCH_INTERVAL_SECONDS = 0.001
@@ -80,19 +80,19 @@ class Server:
         receive, send = channel.socket.recv, channel.socket.send
         with channel.socket:
             while message := receive(protocol.MAX_MESSAGE):
-                entry, posted, depth, thread.ticket_slot = protocol.REQUEST.unpack_from(message)
+                entry, posted, depth, thread.permit_slot = protocol.REQUEST.unpack_from(message)
                 while self._posted < posted:
                     self._take_posts()
                 start = protocol.REQUEST.size + 8 * depth
-                thread.frames, thread.ticket = message[protocol.REQUEST.size : start], NO_TICKET
+                thread.frames, thread.permit = message[protocol.REQUEST.size : start], NO_PERMIT
                 result = call(self._binding(entry), thread, message, start) % (1 << 64)
-                epoch, size, layout = thread.ticket
+                epoch, size, layout = thread.permit
                 device = thread.current.gpu.ordinal if thread.current else -1
                 send(protocol.ORDER.pack(protocol.Order.DONE, device, result, epoch, size, 0, 0, 0, 0) + layout)
         while self._take_posts():
             pass
-        for slot in range(protocol.TICKET_SLOTS):
-            self.session.tickets.pop(number * protocol.TICKET_SLOTS + slot, None)
+        for slot in range(protocol.PERMIT_SLOTS):
+            self.session.permits.pop(number * protocol.PERMIT_SLOTS + slot, None)
         thread.close()
 
     def serve_posts(self) -> None:
@@ -114,8 +114,8 @@ class Server:
             data = self._unread + received
             posts, used = _split_posts(data)
             for (kind, key), run in itertools.groupby(posts, operator.itemgetter(0, 1)):
-                if kind == protocol.TICKET:
-                    self._redeem(key, [arguments for _, _, arguments in run])
+                if kind == protocol.PERMIT:
+                    self._repeat_launch(key, [arguments for _, _, arguments in run])
                 else:
                     for _, _, arguments in run:
                         call(self._binding(key), self._poster, arguments, 0)
@@ -123,11 +123,11 @@ class Server:
             self._posted += used
             return True
 
-    def _redeem(self, ticket: int, each_parameters: list[bytes]) -> None:
-        stream, model = self.session.tickets[ticket]
+    def _repeat_launch(self, permit: int, each_parameters: list[bytes]) -> None:
+        stream, model = self.session.permits[permit]
         try:
             model.repeat(stream, each_parameters)
-        except DeviceError as error:  # it crossed with another thread's call that revoked its ticket
+        except DeviceError as error:  # it crossed with another thread's call that revoked its permit
             stream.context.fail(model, error)
 
 

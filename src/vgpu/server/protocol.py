@@ -5,15 +5,15 @@ import struct
 
 MAX_PAYLOAD = 4096
 MAX_MESSAGE = 1 << 14
-TICKET_SLOTS = 64
+PERMIT_SLOTS = 64
 COPY_LIBRARY = "libvgpu-copy.so"  # both sides load it
 
 HELLO = struct.Struct("<4Q")  # pid, address of the shared state, address of `environ`, forked after use
 NEW_CHANNEL = struct.Struct("<I")  # its number
-REQUEST = struct.Struct("<QQII")  # entry, bytes posted so far, stack depth, ticket slot; then the stack and arguments
+REQUEST = struct.Struct("<QQII")  # entry, bytes posted so far, stack depth, permit slot; then the stack and arguments
 ORDER = struct.Struct("<Ii7Q")  # kind, the thread's device, words; then a payload
 RESULT = struct.Struct("<Q")
-POST = struct.Struct("<IIQ")  # size, kind, entry or ticket; then the arguments
+POST = struct.Struct("<IIQ")  # size, kind, entry or permit; then the arguments
 SHARED_STATE = struct.Struct("<QII")  # epoch, trace all calls, initialised
 
 
@@ -26,4 +26,4 @@ class Order(enum.IntEnum):
     GIVE_DESCRIPTOR = 5
 
 
-DEFERRED_CALL, TICKET = range(2)
+DEFERRED_CALL, PERMIT = range(2)

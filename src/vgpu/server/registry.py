@@ -64,7 +64,7 @@ class Binary:
             for table in (kernels.of(thread), variables.of(thread)):
                 if key in table and table[key].binary is self:
                     del table[key]
-        thread.client.revoke_tickets()
+        thread.client.revoke_permits()
 
 
 class Symbol(NamedTuple):

@@ -40,7 +40,7 @@ class Session:
         self.state: dict[object, Any] = {}  # handle tables and all else that is declared `PerProgram`
         # Never reused, and unlike any address, so that a stale or mistaken handle is always noticed.
         self.new_handle = itertools.count(0x1F00_0000_0000, 0x40).__next__
-        self.tickets: dict[int, tuple[Stream, KernelWork]] = {}  # launches that the shim may repeat
+        self.permits: dict[int, tuple[Stream, KernelWork]] = {}  # launches that the shim may repeat
         self.started: System | None = None  # the system, once the program has used a GPU
         self.error_listeners: dict[int, Callable[[str], None]] = {}
         self.api_hooks = tools.api_hooks(settings)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from vgpu.server.session import Session
 
 T = TypeVar("T")
-NO_TICKET = (0, 0, b"")
+NO_PERMIT = (0, 0, b"")
 
 
 class Thread:
@@ -29,8 +29,8 @@ class Thread:
         self.client = session.client
         self.number = number
         self.frames = b""
-        self.ticket_slot = 0
-        self.ticket = NO_TICKET  # for the answer: its epoch, the size of the parameters and their layout
+        self.permit_slot = 0
+        self.permit = NO_PERMIT  # for the answer: its epoch, the size of the parameters and their layout
         self.current: Context | None = None
         self.state: dict[object, Any] = {}  # what is declared `PerThread`
         self._own_streams: dict[Context, Stream] = {}
@@ -92,7 +92,7 @@ class Thread:
     def make_current(self, context: Context | None) -> None:
         if context is not self.current:
             self.current = context
-            self.client.revoke_tickets()
+            self.client.revoke_permits()
 
     @property
     def own_stream(self) -> Stream:

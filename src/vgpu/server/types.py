@@ -57,7 +57,7 @@ Double = Annotated[float, Passed("d", "double")]
 Text = Annotated[str | None, Passed("Q", "uint64_t", _text)]  # const char *, as a parameter or a result
 Dim3 = Annotated[tuple[int, int, int], Passed("12s", "struct vgpu_dim3", lambda _, raw: struct.unpack("<3I", raw))]
 
-# The `void **` of a launch. An entry point that takes one may grant a ticket; see `vgpu.server.launching`.
+# The `void **` of a launch. An entry point that takes one may grant a permit; see `vgpu.server.launching`.
 KERNEL_ARGUMENTS = Passed("Q", "void **")
 KernelArguments = Annotated[int, KERNEL_ARGUMENTS]
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from vgpu.errors import VgpuError
 from vgpu.server.protocol import COPY_LIBRARY
+from vgpu.shim.files import CLOCK, CORE, PRELOAD_LIST
 from vgpu.shim.generate import all_libraries, generate
-from vgpu.shim.locate import CLOCK, CORE, PRELOAD_LIST
 
 SOURCES = Path(__file__).parent / "c"
 CLOCK_SOURCE = Path(__file__).parent / "clock" / "clock.c"

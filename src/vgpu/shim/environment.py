@@ -8,7 +8,8 @@ import zlib
 from collections.abc import Mapping
 
 from vgpu.errors import VgpuError
-from vgpu.shim.locate import CLOCK, PACKAGE, PRELOAD_LIST, shim_folder
+from vgpu.shim.files import CLOCK, PRELOAD_LIST
+from vgpu.shim.locate import PACKAGE, shim_folder
 
 LOADER_SEPARATORS = " :;$"
 

@@ -8,10 +8,8 @@ from collections.abc import Iterator
 
 from vgpu.errors import VgpuError
 from vgpu.paths import cache_folder
+from vgpu.shim.files import PRELOAD_LIST
 
-CORE = "libvgpu.so"
-CLOCK = "libvgpu-clock.so"
-PRELOAD_LIST = "preload.txt"
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 PREBUILT = os.path.join(PACKAGE, "shim", "lib")
 BUILDS_KEPT = 8

@@ -205,7 +205,7 @@ def cudaDeviceGetCacheConfig(thread: Thread, preference: Out[Int]) -> None:
 def cudaDeviceSetCacheConfig(thread: Thread, preference: CacheConfig) -> None:
     guard_unsafe_call(thread)
     thread.context.cache_preference = preference
-    thread.client.revoke_tickets()  # fewer blocks of a cooperative launch may fit
+    thread.client.revoke_permits()  # fewer blocks of a cooperative launch may fit
 
 
 @runtime.entry

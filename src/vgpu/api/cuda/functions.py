@@ -97,7 +97,7 @@ Setter = Annotated[Set, Choice("attribute that a kernel can be given", _SETTERS)
 def set_attribute(thread: Thread, function: FunctionHandle, setter: Setter, value: Int) -> None:
     setter(thread, function, value)
     function.set_directly.add(setter)
-    thread.client.revoke_tickets()
+    thread.client.revoke_permits()
 
 
 def set_on_library_kernel(thread: Thread, function: Function, setter: Set, value: int) -> None:
@@ -105,7 +105,7 @@ def set_on_library_kernel(thread: Thread, function: Function, setter: Set, value
     setter(thread, function.library_kernel, value)
     if setter not in function.set_directly:
         setter(thread, function, value)
-    thread.client.revoke_tickets()
+    thread.client.revoke_permits()
 
 
 @runtime.entry(clears_last_error=True)

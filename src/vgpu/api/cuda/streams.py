@@ -91,7 +91,7 @@ def cudaStreamSetAttribute(thread: Thread, stream: LiveStream, attribute: Stream
         stream.priority = clamped_priority(*struct.unpack("i", data))
     else:
         stream.attributes = {**stream.attributes, attribute.number: data}  # queued kernels keep the old ones
-    thread.client.revoke_tickets()
+    thread.client.revoke_permits()
 
 
 @runtime.entry
@@ -102,7 +102,7 @@ def cudaStreamGetAttribute(thread: Thread, stream: LiveStream, attribute: Stream
 @runtime.entry
 def cudaStreamCopyAttributes(thread: Thread, destination: LiveStream, source: LiveStream) -> None:
     destination.attributes, destination.priority = source.attributes, source.priority
-    thread.client.revoke_tickets()
+    thread.client.revoke_permits()
 
 
 @runtime.entry

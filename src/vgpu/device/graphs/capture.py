@@ -69,7 +69,7 @@ class Capture:
     def _include(self, stream: Stream, nodes: Dependencies) -> None:
         self.frontiers[stream] = {**self.frontiers.get(stream, {}), **nodes}
         stream.capture = self
-        self._system.host.revoke_tickets()
+        self._system.host.revoke_permits()
 
     def check(self) -> None:
         require(not self.failure, f"the capture has failed: {self.failure}", Status.CAPTURE_INVALIDATED)

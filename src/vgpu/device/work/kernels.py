@@ -101,7 +101,7 @@ class KernelWork(Work):
         else:
             stream.submit(RepeatedKernel(self, each_parameters))
         if stream.backlog > LONGEST_BACKLOG:
-            stream.context.system.host.revoke_tickets()  # its next launch waits for room
+            stream.context.system.host.revoke_permits()  # its next launch waits for room
 
     def run(self, stream: Stream) -> None:
         if self.function.module.image.services:

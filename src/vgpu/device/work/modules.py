@@ -111,7 +111,7 @@ class Module:
 
     def unload(self) -> None:
         """Its kernels must have ended. Managed variables stay, since other contexts may use them."""
-        self.context.system.host.revoke_tickets()
+        self.context.system.host.revoke_permits()
         for allocation in self.variables.values():
             if allocation.kind is Kind.VARIABLE:
                 self.context.system.memory.free(allocation)

@@ -245,7 +245,7 @@ class Stream:
             self.capture.abandon()
         self.closed = True
         self._queue.put(None)
-        self.context.system.host.revoke_tickets()
+        self.context.system.host.revoke_permits()
 
     def _serve(self) -> None:
         for work, waits in iter(self._queue.get, None):

@@ -7,13 +7,13 @@
 
 #include "shim.h"
 
-enum { MAX_PAYLOAD = 4096, MAX_FRAMES = 32, TICKET_SLOTS = 64 };
+enum { MAX_PAYLOAD = 4096, MAX_FRAMES = 32, PERMIT_SLOTS = 64 };
 
 /* Names a function of server/internal.py for vgpu_call. */
 #define INTERNAL(name) "vgpu.server.internal " #name " " #name " 0"
 
 enum order_kind { DONE, PRINT, CALL, FIND_SYMBOL, TAKE_DESCRIPTOR, GIVE_DESCRIPTOR };
-enum post_kind { DEFERRED_CALL, TICKET };
+enum post_kind { DEFERRED_CALL, PERMIT };
 
 /* The device's answer to a call, or something that it asks of the program before it answers. */
 struct order {
@@ -25,7 +25,7 @@ struct order {
 
 /* The device process writes this in place. */
 struct shared_state {
-  volatile uint64_t epoch;        /* a launch ticket holds while this is unchanged */
+  volatile uint64_t epoch;        /* a launch permit holds while this is unchanged */
   volatile uint32_t trace_all;    /* every call sends its stack */
   volatile uint32_t initialised;  /* the GPUs are in use, so a forked child may not use them */
 };
@@ -61,7 +61,7 @@ size_t obey_until_done(int socket, struct order *order);
 /* transport.c */
 uint32_t channel_number(void);
 size_t exchange(const char *entry, const void *arguments, size_t size, void *caller, uint32_t slot, struct order *done);
-void post_ticket(uint64_t ticket, const void *parameters, size_t size);
+void post_permit(uint64_t permit, const void *parameters, size_t size);
 uint64_t deferred_bytes(void);
 
 #endif

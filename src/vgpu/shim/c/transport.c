@@ -201,8 +201,8 @@ void vgpu_defer(const char *entry, const void *arguments, size_t size) {
   pthread_mutex_unlock(&lock);
 }
 
-void post_ticket(uint64_t ticket, const void *parameters, size_t size) {
-  struct post post = {size, TICKET, ticket};
+void post_permit(uint64_t permit, const void *parameters, size_t size) {
+  struct post post = {size, PERMIT, permit};
   char message[sizeof post + size];
   memcpy(mempcpy(message, &post, sizeof post), parameters, size);
   int saved_errno = errno, cancel_state;

@@ -198,7 +198,7 @@ def arguments_of(thread: Thread, function: Function, pointers: int, extra: int) 
         require(key in (BUFFER, BUFFER_SIZE), f"there is no launch parameter {key}")
         entries[key], extra = thread.client.read_pointer(extra + 8), extra + 16
     if BUFFER_SIZE not in entries:
-        return read_parameters(thread, function, pointers)  # so no ticket: the list may hold more next time
+        return read_parameters(thread, function, pointers)  # so no permit: the list may hold more next time
     require(BUFFER in entries and not pointers, "a size needs a buffer, and the arguments must be given in one way")
     size, needed = thread.client.read_pointer(entries[BUFFER_SIZE]), function.signature.parameter_bytes
     require(size <= MOST_PARAMETER_BYTES, "the buffer is too large")

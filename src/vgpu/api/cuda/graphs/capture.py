@@ -29,7 +29,7 @@ CaptureMode = Annotated[Mode, Choice("capture mode", MODES)]
 THREAD_MODE = Choice("capture mode", MODES, otherwise=Mode.GLOBAL)
 Replace = Annotated[int, Flags("flags", {1: "cudaStreamSetCaptureDependencies"})]
 
-_lent: PerThread[dict[tuple[str, int], int]] = PerThread(dict)  # addresses, by purpose and stream
+_heap_arrays: PerThread[dict[tuple[str, int], int]] = PerThread(dict)  # addresses, by purpose and stream
 
 
 @runtime.entry("cudaStreamBeginCapture")
@@ -71,13 +71,13 @@ def is_capturing(thread: Thread, stream: StreamHandle, status: Out[Int]) -> None
     status.set(NOT_CAPTURING if not stream.capture else INVALIDATED if stream.capture.failure else ACTIVE)
 
 
-def _lend(thread: Thread, stream: Stream, purpose: str, values: Iterable[int]) -> int:
+def _on_heap(thread: Thread, stream: Stream, purpose: str, values: Iterable[int]) -> int:
     """An array on the program's heap, which lasts until the thread next asks the same of the stream."""
     data, key = b"".join(struct.pack("<Q", value) for value in values), (purpose, stream.serial)
-    lent = _lent.of(thread)
-    thread.client.call("free", lent.get(key, 0))
-    lent[key] = thread.client.allocate(data) if data else 0
-    return lent[key]
+    arrays = _heap_arrays.of(thread)
+    thread.client.call("free", arrays.get(key, 0))
+    arrays[key] = thread.client.allocate(data) if data else 0
+    return arrays[key]
 
 
 @runtime.entry("cudaStreamGetCaptureInfo", versions=(13,))
@@ -102,9 +102,9 @@ def capture_info(
     graph.set_if_given(handles.graph_handle(thread, capture.graph))
     count.set_if_given(len(frontier))
     if listed:
-        listed.set(_lend(thread, stream, "dependencies", [handles.node_handle(thread, node) for node in frontier]))
+        listed.set(_on_heap(thread, stream, "dependencies", [handles.node_handle(thread, node) for node in frontier]))
     if edges:
-        edges.set(_lend(thread, stream, "edges", frontier.values()))
+        edges.set(_on_heap(thread, stream, "edges", frontier.values()))
     elif listed:
         handles.require_plain(frontier.values())
 

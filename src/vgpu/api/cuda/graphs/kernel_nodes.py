@@ -47,7 +47,7 @@ def require_own_context(thread: Thread, address: int) -> None:
         require(owner is context, "the function was loaded into another context", Status.INVALID_CONTEXT)
 
 
-def _lend(thread: Thread, *words: int) -> int:
+def _on_heap(thread: Thread, *words: int) -> int:
     return thread.client.allocate(struct.pack(f"<{len(words)}Q", *words)) if words else 0
 
 
@@ -66,9 +66,9 @@ def describe(thread: Thread, node: Node, first_form: bool = False) -> bytes:
         and hasattr(work, "given")
         and not abi.KernelParameters.from_buffer_copy(work.given).kernelParams
     ):
-        described.extra = _lend(thread, BUFFER, values, BUFFER_SIZE, _lend(thread, len(work.parameters)), END)
+        described.extra = _on_heap(thread, BUFFER, values, BUFFER_SIZE, _on_heap(thread, len(work.parameters)), END)
     else:
-        described.kernelParams = _lend(thread, *(values + offset for offset, _ in function.signature.parameters))
+        described.kernelParams = _on_heap(thread, *(values + offset for offset, _ in function.signature.parameters))
     tail = struct.pack("<2Q", function.key, context_handle(thread, function.module.context))
     return bytes(described) + (tail if called_driver(thread) and not first_form else b"")
 

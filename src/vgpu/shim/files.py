@@ -1,0 +1,5 @@
+"""The names of the files in a build of the shim, other than the vendors' libraries."""
+
+CORE = "libvgpu.so"
+CLOCK = "libvgpu-clock.so"
+PRELOAD_LIST = "preload.txt"  # written last, so it also marks a build as complete
