@@ -275,7 +275,7 @@ def fill_box(
     depth: int, stream: int,
 ) -> None:  # fmt: skip
     if (extent := Extent(width, height, depth)).size:
-        region = box(PitchedPointer(to, pitch, 0, slice_rows), Position(), extent)
+        region = box(PitchedPointer(ptr=to, pitch=pitch, xsize=0, ysize=slice_rows), Position(), extent)
         caller.submit(Fill(caller.context.system, caller.site, region, extent, bytes([value & 0xFF])), stream)
 
 

@@ -79,7 +79,7 @@ def _id_of(location: Location) -> int:
 
 
 def _location_of(ordinal: int) -> MemoryLocation:
-    return MemoryLocation(HOST if ordinal == CPU else DEVICE, ordinal)
+    return MemoryLocation(type=HOST if ordinal == CPU else DEVICE, id=ordinal)
 
 
 # Each piece of advice: its topic, and whether it sets it.

@@ -61,7 +61,11 @@ def cudaMallocPitch(thread: Thread, pointer: Cleared, pitch: Cleared, width: Siz
 def cudaMalloc3D(thread: Thread, pointer: Out[PitchedPointer], extent: Extent3D) -> None:
     rows = extent.height * extent.depth
     pitch = round_up(extent.width, PITCH_ALIGNMENT) if rows else 0
-    pointer.set(PitchedPointer(allocate(thread, Kind.DEVICE, pitch * rows), pitch, extent.width, extent.height))
+    pointer.set(
+        PitchedPointer(
+            ptr=allocate(thread, Kind.DEVICE, pitch * rows), pitch=pitch, xsize=extent.width, ysize=extent.height
+        )
+    )
 
 
 @runtime.entry(traced=True)
@@ -139,10 +143,19 @@ def described_by(thread: Thread, pointer: int) -> Allocation | None:
 def cudaPointerGetAttributes(thread: Thread, attributes: Out[PointerAttributes], pointer: Pointer) -> None:
     gpu, found = thread.gpu, described_by(thread, pointer)
     if not found:
-        return attributes.set(PointerAttributes(UNREGISTERED, NO_DEVICE, 0, pointer))
+        return attributes.set(
+            PointerAttributes(type=UNREGISTERED, device=NO_DEVICE, devicePointer=0, hostPointer=pointer)
+        )
     kind = MANAGED if found.kind is Kind.MANAGED else HOST if found.on_host else DEVICE
     on_device = pointer if found.is_visible_to(gpu) else 0
-    attributes.set(PointerAttributes(kind, found.context.gpu.ordinal, on_device, 0 if kind == DEVICE else pointer))
+    attributes.set(
+        PointerAttributes(
+            type=kind,
+            device=found.context.gpu.ordinal,
+            devicePointer=on_device,
+            hostPointer=0 if kind == DEVICE else pointer,
+        )
+    )
 
 
 @runtime.entry

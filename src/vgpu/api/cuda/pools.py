@@ -137,12 +137,14 @@ def cudaDeviceGetDefaultMemPool(thread: Thread, pool: Out[Pointer], gpu: Device)
 
 @runtime.entry
 def cudaDeviceGetMemPool(thread: Thread, pool: Out[Pointer], ordinal: Int) -> None:
-    cudaMemGetMemPool(thread, pool, MemoryLocation(DEVICE, ordinal), PINNED)
+    cudaMemGetMemPool(thread, pool, MemoryLocation(type=DEVICE, id=ordinal), PINNED)
 
 
 @runtime.entry
 def cudaDeviceSetMemPool(thread: Thread, ordinal: Int, pool: PoolHandle) -> None:
-    cudaMemSetMemPool(thread, MemoryLocation(DEVICE, ordinal), MANAGED if pool.kind is Kind.MANAGED else PINNED, pool)
+    cudaMemSetMemPool(
+        thread, MemoryLocation(type=DEVICE, id=ordinal), MANAGED if pool.kind is Kind.MANAGED else PINNED, pool
+    )
 
 
 @runtime.entry

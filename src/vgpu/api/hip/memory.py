@@ -115,12 +115,21 @@ def memory_type(thread: Thread, found: Allocation) -> int:
 @hip.entry
 def hipPointerGetAttributes(thread: Thread, attributes: Out[PointerAttributes], pointer: Pointer) -> None:
     if pointer and not thread.system.memory.find(pointer) and version_of(thread) > 5:
-        return attributes.set(PointerAttributes(memory.UNREGISTERED, memory.NO_DEVICE))
+        return attributes.set(PointerAttributes(type=memory.UNREGISTERED, device=memory.NO_DEVICE))
     found = allocation_at(thread, pointer)
     managed = found.kind is Kind.MANAGED
     on_host = pointer if managed or found.kind in HOST_KINDS else 0
     ordinal = found.context.gpu.ordinal
-    attributes.set(PointerAttributes(memory_type(thread, found), ordinal, pointer, on_host, managed, found.flags))
+    attributes.set(
+        PointerAttributes(
+            type=memory_type(thread, found),
+            device=ordinal,
+            devicePointer=pointer,
+            hostPointer=on_host,
+            isManaged=managed,
+            allocationFlags=found.flags,
+        )
+    )
 
 
 @hip.entry

@@ -46,7 +46,7 @@ def nvmlDeviceGetGpuFabricInfo(thread: Thread, gpu: Device, info: Out[structs.Gp
 def nvmlGpmQueryDeviceSupport(thread: Thread, gpu: Device, support: Out[structs.GpmSupport]) -> None:
     if support.get().version != 1:
         raise LibraryError(Return.ARGUMENT_VERSION_MISMATCH)
-    support.set(structs.GpmSupport(1, False))
+    support.set(structs.GpmSupport(version=1, isSupportedDevice=False))
 
 
 @nvml.entry

@@ -44,7 +44,14 @@ def nvmlDeviceGetMemoryErrorCounter(
 def nvmlDeviceGetDetailedEccErrors(
     thread: Thread, gpu: Device, kind: ErrorKind, span: Aggregate, counts: Out[structs.EccErrorCounts]
 ) -> None:
-    counts.set(structs.EccErrorCounts(0, _errors(gpu, kind, span, "sram"), _errors(gpu, kind, span, "dram"), 0))
+    counts.set(
+        structs.EccErrorCounts(
+            l1Cache=0,
+            l2Cache=_errors(gpu, kind, span, "sram"),
+            deviceMemory=_errors(gpu, kind, span, "dram"),
+            registerFile=0,
+        )
+    )
 
 
 @nvml.entry

@@ -80,7 +80,13 @@ def _wait(thread: Thread, events: EventSet, milliseconds: int) -> EventData:
         if time.monotonic() >= deadline:
             raise LibraryError(Return.TIMEOUT)
         time.sleep(_POLL_SECONDS)
-    return EventData(handle_of(event.gpu), _TYPES[event.kind], event.xid, NO_INSTANCE, NO_INSTANCE)
+    return EventData(
+        device=handle_of(event.gpu),
+        eventType=_TYPES[event.kind],
+        eventData=event.xid,
+        gpuInstanceId=NO_INSTANCE,
+        computeInstanceId=NO_INSTANCE,
+    )
 
 
 @nvml.entry

@@ -111,7 +111,9 @@ def nvmlDeviceGetTemperatureV(thread: Thread, gpu: Device, request: Out[structs.
 @nvml.entry
 def nvmlDeviceGetMarginTemperature(thread: Thread, gpu: Device, margin: Out[structs.MarginTemperature_v1]) -> None:
     version = structs.check_version(margin.get(), 1)
-    margin.set(structs.MarginTemperature_v1(version, MAX_OPERATING_TEMPERATURE - gpu.temperature))
+    margin.set(
+        structs.MarginTemperature_v1(version=version, marginTemperature=MAX_OPERATING_TEMPERATURE - gpu.temperature)
+    )
 
 
 @nvml.entry
@@ -141,7 +143,9 @@ def throttled_nanoseconds(gpu: Gpu, *reasons: str) -> int:
 def nvmlDeviceGetViolationStatus(
     thread: Thread, gpu: Device, reasons: Policy, result: Out[structs.ViolationTime]
 ) -> None:
-    result.set(structs.ViolationTime(time.time_ns() // 1000, throttled_nanoseconds(gpu, *reasons)))
+    result.set(
+        structs.ViolationTime(referenceTime=time.time_ns() // 1000, violationTime=throttled_nanoseconds(gpu, *reasons))
+    )
 
 
 @nvml.entry

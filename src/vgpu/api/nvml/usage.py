@@ -52,24 +52,32 @@ def timestamp() -> int:
 
 @nvml.entry
 def nvmlDeviceGetMemoryInfo(thread: Thread, gpu: Device, memory: Out[structs.Memory]) -> None:
-    memory.set(structs.Memory(gpu.memory_total, gpu.memory_free, gpu.memory_total - gpu.memory_free))
+    memory.set(structs.Memory(total=gpu.memory_total, free=gpu.memory_free, used=gpu.memory_total - gpu.memory_free))
 
 
 @nvml.entry
 def nvmlDeviceGetMemoryInfo_v2(thread: Thread, gpu: Device, memory: Out[structs.Memory_v2]) -> None:
     version = structs.check_version(memory.get(), 2, Return.FUNCTION_NOT_FOUND)
     reserved = gpu.board.reserved_memory_bytes
-    memory.set(structs.Memory_v2(version, gpu.memory_total, reserved, gpu.memory_free, gpu.memory_used))
+    memory.set(
+        structs.Memory_v2(
+            version=version, total=gpu.memory_total, reserved=reserved, free=gpu.memory_free, used=gpu.memory_used
+        )
+    )
 
 
 @nvml.entry
 def nvmlDeviceGetBAR1MemoryInfo(thread: Thread, gpu: Device, memory: Out[structs.BAR1Memory]) -> None:
-    memory.set(structs.BAR1Memory(supported(gpu.board.bar1_bytes or None), gpu.bar1_free, gpu.bar1_used))
+    memory.set(
+        structs.BAR1Memory(
+            bar1Total=supported(gpu.board.bar1_bytes or None), bar1Free=gpu.bar1_free, bar1Used=gpu.bar1_used
+        )
+    )
 
 
 @nvml.entry
 def nvmlDeviceGetUtilizationRates(thread: Thread, gpu: Device, rates: Out[structs.Utilization]) -> None:
-    rates.set(structs.Utilization(gpu.utilization, gpu.memory_utilization))
+    rates.set(structs.Utilization(gpu=gpu.utilization, memory=gpu.memory_utilization))
 
 
 @nvml.entry
@@ -82,12 +90,21 @@ def nvmlDeviceGetEncoderStats(thread: Thread, gpu: Device, count: Out[UInt], rat
 def nvmlDeviceGetComputeRunningProcesses(
     thread: Thread, gpu: Device, count: Out[UInt], array: Ref[structs.ProcessInfo_v1]
 ) -> None:
-    write_list(count, array, [structs.ProcessInfo_v1(process.pid, process.memory) for process in gpu.processes])
+    write_list(
+        count,
+        array,
+        [structs.ProcessInfo_v1(pid=process.pid, usedGpuMemory=process.memory) for process in gpu.processes],
+    )
 
 
 @nvml.entry("nvmlDeviceGetComputeRunningProcesses_v2", "nvmlDeviceGetComputeRunningProcesses_v3")
 def compute_processes(thread: Thread, gpu: Device, count: Out[UInt], array: Ref[structs.ProcessInfo_v2]) -> None:
-    items = [structs.ProcessInfo_v2(process.pid, process.memory, NO_INSTANCE, NO_INSTANCE) for process in gpu.processes]
+    items = [
+        structs.ProcessInfo_v2(
+            pid=process.pid, usedGpuMemory=process.memory, gpuInstanceId=NO_INSTANCE, computeInstanceId=NO_INSTANCE
+        )
+        for process in gpu.processes
+    ]
     write_list(count, array, items)
 
 
@@ -113,7 +130,12 @@ def nvmlDeviceGetRunningProcessDetailList(
     if processes and (len(processes) > capacity or not details.procArray):
         raise LibraryError(Return.INSUFFICIENT_SIZE)
     if processes:
-        items = (structs.ProcessDetail_v1(pid, memory, NO_INSTANCE, NO_INSTANCE) for pid, _, memory, _ in processes)
+        items = (
+            structs.ProcessDetail_v1(
+                pid=pid, usedGpuMemory=memory, gpuInstanceId=NO_INSTANCE, computeInstanceId=NO_INSTANCE
+            )
+            for pid, _, memory, _ in processes
+        )
         thread.client.write(details.procArray, b"".join(map(bytes, items)))
 
 
@@ -126,7 +148,12 @@ def nvmlDeviceGetProcessUtilization(
         count.set(0)
         raise LibraryError(Return.NOT_FOUND)
     write_list(
-        count, array, [structs.ProcessUtilizationSample(pid, now, sm, sm // 2) for pid, _, _, sm in gpu.processes]
+        count,
+        array,
+        [
+            structs.ProcessUtilizationSample(pid=pid, timeStamp=now, smUtil=sm, memUtil=sm // 2)
+            for pid, _, _, sm in gpu.processes
+        ],
     )
 
 
@@ -141,7 +168,7 @@ def nvmlDeviceGetSamples(
     array: Ref[structs.Sample],
 ) -> None:
     """No history is kept, so the one sample is the present."""
-    sample = structs.Sample(timestamp(), supported(read(gpu)))
+    sample = structs.Sample(timeStamp=timestamp(), sampleValue=supported(read(gpu)))
     if since >= sample.timeStamp:
         raise LibraryError(Return.NOT_FOUND)
     form.set(structs.UNSIGNED_INT)

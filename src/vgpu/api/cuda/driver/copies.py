@@ -47,8 +47,8 @@ def _side(thread: Thread, given: DriverCopy3D, side: str, extent: Extent) -> Reg
     if kind == MemoryType.ARRAY:
         return find_array(thread, field("Array")).box(field("XInBytes"), field("Y"), field("Z"), extent)
     address = field("Host" if kind == MemoryType.HOST else "Device")
-    pointer = PitchedPointer(address, field("Pitch"), 0, field("Height"))
-    return copies.box(pointer, Position(field("XInBytes"), field("Y"), field("Z")), extent)
+    pointer = PitchedPointer(ptr=address, pitch=field("Pitch"), xsize=0, ysize=field("Height"))
+    return copies.box(pointer, Position(x=field("XInBytes"), y=field("Y"), z=field("Z")), extent)
 
 
 def copy_3d(thread: Thread, given: DriverCopy3D) -> Copy | None:

@@ -171,7 +171,14 @@ def cuOccupancyMaxPotentialBlockSizeWithFlags(
 
 def _as_the_runtime_has_it(given: DriverLaunchConfiguration) -> LaunchConfiguration:
     grid, block = (given.gridDimX, given.gridDimY, given.gridDimZ), (given.blockDimX, given.blockDimY, given.blockDimZ)
-    return LaunchConfiguration(grid, block, given.sharedMemBytes, given.hStream, given.attrs, given.numAttrs)
+    return LaunchConfiguration(
+        gridDim=grid,
+        blockDim=block,
+        dynamicSmemBytes=given.sharedMemBytes,
+        stream=given.hStream,
+        attrs=given.attrs,
+        numAttrs=given.numAttrs,
+    )
 
 
 @driver.entry

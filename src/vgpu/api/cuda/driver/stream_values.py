@@ -75,7 +75,7 @@ def cuStreamBatchMemOp(
 
 def submit_operation(thread: Thread, stream: StreamHandle, code: Code, address: int, value: int, flags: int) -> None:
     batch = MemoryOperations(thread.system, thread.site, [_operation(thread, code, address, value, flags)])
-    batch.given = bytes(MemoryOperation(code, address, value, flags))
+    batch.given = bytes(MemoryOperation(operation=code, address=address, value=value, flags=flags))
     stream.submit(batch)
 
 

@@ -76,11 +76,16 @@ def cuMemCreate(
     handle_types = HANDLE_TYPES(thread, given.requestedHandleTypes & _KNOWN_HANDLE_TYPES)
     require(not handle_types & FABRIC, "this machine has no channel to a fabric", Status.NOT_PERMITTED)
     hints = AllocationFlags(
-        COMPRESSION(thread, given.allocFlags.compressionType), bool(given.allocFlags.gpuDirectRDMACapable)
+        compressionType=COMPRESSION(thread, given.allocFlags.compressionType),
+        gpuDirectRDMACapable=bool(given.allocFlags.gpuDirectRDMACapable),
     )
     physical = thread.system.virtual_memory.create(location.gpu or thread.gpu, size, on_host=not location.gpu)
-    place = MemoryLocation(DEVICE if location.gpu else NODE, location.id)
-    physical.description = bytes(AllocationProperties(PINNED, handle_types, place, 0, hints))
+    place = MemoryLocation(type=DEVICE if location.gpu else NODE, id=location.id)
+    physical.description = bytes(
+        AllocationProperties(
+            type=PINNED, requestedHandleTypes=handle_types, location=place, win32HandleMetaData=0, allocFlags=hints
+        )
+    )
     created.set(_handle_of(thread, physical))
 
 
@@ -147,5 +152,5 @@ def cuMemImportFromShareableHandle(thread: Thread, imported: Out[ULong], descrip
     require_descriptor(kind)
     physical = thread.system.virtual_memory.adopt(thread.client.receive_descriptor(descriptor))
     location = (NODE, 0) if physical.on_host else (DEVICE, physical.gpu.ordinal)
-    physical.description = bytes(AllocationProperties(PINNED, 0, location))
+    physical.description = bytes(AllocationProperties(type=PINNED, requestedHandleTypes=0, location=location))
     imported.set(_handle_of(thread, physical))

@@ -65,8 +65,12 @@ def _in_runtime_form(thread: Thread, given: DriverCopy3D) -> Copy3D:
         names = "XInBytes", "Y", "Z", "Host" if kind == MemoryType.HOST else "Device", "Pitch", "Height"
         x, y, z, address, pitch, rows = (getattr(given, side + name) for name in names)
         setattr(result, side + "Array", array)
-        setattr(result, side + "Pos", Position(x // unit, y, z))
-        setattr(result, side + "Ptr", PitchedPointer() if array else PitchedPointer(address, pitch, 0, rows))
+        setattr(result, side + "Pos", Position(x=x // unit, y=y, z=z))
+        setattr(
+            result,
+            side + "Ptr",
+            PitchedPointer() if array else PitchedPointer(ptr=address, pitch=pitch, xsize=0, ysize=rows),
+        )
     return result
 
 

@@ -90,7 +90,11 @@ def update(thread: Thread, executable: ExecutableHandle, graph: GraphHandle, res
         executable.update(graph)
     except UpdateError as error:
         result.set_if_given(
-            UpdateResult(error.mismatch, node_handle(thread, error.node), node_handle(thread, error.dependency))
+            UpdateResult(
+                result=error.mismatch,
+                errorNode=node_handle(thread, error.node),
+                errorFromNode=node_handle(thread, error.dependency),
+            )
         )
         raise
 

@@ -47,7 +47,7 @@ def _read_host(thread: Thread, address: int) -> Work:
 
 def _describe_host(thread: Thread, node: Node) -> bytes:
     work = work_of(node, HostFunction)
-    return bytes(abi.HostParameters(work.function, work.data))
+    return bytes(abi.HostParameters(fn=work.function, userData=work.data))
 
 
 def _read_allocation(thread: Thread, address: int) -> Work:
@@ -76,11 +76,21 @@ def _read_allocation(thread: Thread, address: int) -> Work:
 
 def _describe_allocation(thread: Thread, node: Node) -> bytes:
     allocation = work_of(node, BlockWork).block.allocation
-    pool = bytes(PoolProperties(1, 0, (LocationType.DEVICE, allocation.context.gpu.ordinal)))
-    access = b"".join(bytes(AccessDescription((LocationType.DEVICE, gpu.ordinal), 3)) for gpu in allocation.granted_to)
+    pool = bytes(
+        PoolProperties(allocType=1, handleTypes=0, location=(LocationType.DEVICE, allocation.context.gpu.ordinal))
+    )
+    access = b"".join(
+        bytes(AccessDescription(location=(LocationType.DEVICE, gpu.ordinal), flags=3)) for gpu in allocation.granted_to
+    )
     listed = thread.client.allocate(access) if access else 0
     return bytes(
-        abi.AllocationParameters(tuple(pool), listed, len(allocation.granted_to), allocation.size, allocation.address)
+        abi.AllocationParameters(
+            poolProps=tuple(pool),
+            accessDescs=listed,
+            accessDescCount=len(allocation.granted_to),
+            bytesize=allocation.size,
+            dptr=allocation.address,
+        )
     )
 
 
@@ -94,7 +104,9 @@ def _describe_batch(thread: Thread, node: Node) -> bytes:
     listed = work_of(node, MemoryOperations).given
     count = len(listed) // ctypes.sizeof(MemoryOperation)
     return bytes(
-        abi.BatchParameters(context_handle(thread, thread.context), count, thread.client.allocate(listed or b"\0"))
+        abi.BatchParameters(
+            ctx=context_handle(thread, thread.context), count=count, paramArray=thread.client.allocate(listed or b"\0")
+        )
     )
 
 

@@ -54,7 +54,7 @@ def cudaMallocMipmappedArray(
 
 
 def _decode(thread: Thread, given: Array3DDescription) -> tuple[Format, Shape]:
-    format = DriverChannels(given.Format, given.NumChannels).decode()
+    format = DriverChannels(format=given.Format, channels=given.NumChannels).decode()
     return format, Shape(given.Width, given.Height, given.Depth, ARRAY_FLAGS(thread, given.Flags))
 
 
@@ -63,7 +63,13 @@ def cuArrayCreate_v2(thread: Thread, array: Out[Pointer], description: Ref[Array
     given = description.get()
     array.set(
         _create(
-            thread, *_decode(thread, Array3DDescription(given.Width, given.Height, 0, given.Format, given.NumChannels))
+            thread,
+            *_decode(
+                thread,
+                Array3DDescription(
+                    Width=given.Width, Height=given.Height, Depth=0, Format=given.Format, NumChannels=given.NumChannels
+                ),
+            ),
         )
     )
 
@@ -151,4 +157,4 @@ def cudaDeviceGetTexture1DLinearMaxWidth(
 def cuDeviceGetTexture1DLinearMaxWidth(
     thread: Thread, width: Out[Size], format: Annotated[int, FORMAT_CODE], channels: UInt, gpu: Device
 ) -> None:
-    width.set(device_arrays.widest_buffer(gpu.profile, DriverChannels(format, channels).decode()))
+    width.set(device_arrays.widest_buffer(gpu.profile, DriverChannels(format=format, channels=channels).decode()))
