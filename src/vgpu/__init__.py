@@ -1,6 +1,6 @@
 """vgpu runs unmodified CUDA and HIP programs on a simulated GPU."""
 
-__version__ = "0.1.0"
+from vgpu.version import __version__ as __version__
 
 __all__ = ["Finding", "Gpu", "Kernel", "KernelError", "Location", "Module", "Run", "VgpuError"]
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from vgpu import __version__
 from vgpu.findings.outcome import Outcome
 from vgpu.findings.records import Record, source_lines
+from vgpu.version import __version__
 
 _ROOT = "%SRCROOT%"
 
