@@ -4,7 +4,9 @@ import ctypes
 import re
 import struct
 import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support.programs import build
@@ -15,8 +17,10 @@ from vgpu.api.cuda.driver import abi as driver_abi
 from vgpu.api.cuda.errors import statuses
 from vgpu.api.cuda.graphs import abi as graph_abi
 from vgpu.api.cuda.runtime import runtime
-from vgpu.device.status import Status
+from vgpu.device.status import DeviceError, Status
 from vgpu.device.work.kernels import LaunchAttributeId
+from vgpu.server.binding import Binding
+from vgpu.server.handles import Handles
 from vgpu.server.library import Library
 from vgpu.server.types import Double, Float, Int, KernelArguments, Out, Pointer
 from vgpu.shim import generate, listing
@@ -107,6 +111,7 @@ def test_every_listed_name_is_exported_with_its_version_and_no_data_is():
 def library(monkeypatch):
     monkeypatch.setattr(Library, "declared", {})
     monkeypatch.setattr(Library, "entries_by_module", {})
+    monkeypatch.setattr("vgpu.server.library._importing_module", lambda: __name__)
     return Library("example", {1: "libexample.so.1"})
 
 
@@ -140,6 +145,35 @@ def test_untyped_parameter_is_refused(library):
 
     with pytest.raises(TypeError, match="how it is passed"):
         generate.generate(library, 1)
+
+
+def test_variants_share_a_function_and_are_not_parameters_in_c(library):
+    @library.entry("narrow", variant={"bits": 32})
+    @library.entry("wide", variant={"bits": 64})
+    def width(thread: object, count: Int, *, bits: int) -> Int:
+        return count * bits
+
+    assert "int32_t wide(int32_t a0) {" in generate.generate(library, 1)[0]
+    bindings = [Binding(f"{entry.module} {entry.key} {entry.names[0]} 1") for entry in library.entries]
+    assert {binding.name: binding.function(None, 2) for binding in bindings} == {"narrow": 64, "wide": 128}
+
+
+def test_each_program_has_its_own_handles():
+    first, second = (SimpleNamespace(session=SimpleNamespace(state={}, new_handle=lambda: 64)) for _ in range(2))
+    plans = Handles("plan")
+    value = plans.add(first, "a plan")
+    assert plans.find(first, value) == "a plan"
+    with pytest.raises(DeviceError, match="not a live plan"):
+        plans.find(second, value)
+
+
+def test_a_module_that_finds_a_shared_function_by_name_imports_what_declares_it():
+    """The device process imports only the module of the call that it gets."""
+    modules = {entry.module for library in generate.all_libraries() for entry in library.entries}
+    finding = [name for name in sorted(modules) if ".function_of(" in Path(sys.modules[name].__file__).read_text()]
+    assert finding
+    for name in finding:
+        subprocess.run([sys.executable, "-c", f"import {name}"], check=True)
 
 
 def test_the_page_of_entry_points_claims_only_what_works():

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
+from ctypes import Structure
 from typing import Any, ClassVar, NamedTuple, TypeVar, get_type_hints, overload
 
 from vgpu.device.host import Trait
@@ -114,7 +115,9 @@ class Library:
         self.vendor = vendor
         self.preload = preload
         self.starts_implicitly = starts_implicitly
-        self.layouts: dict[type, Any] = {}  # its own layout for a structure that a shared entry point reads
+        self.layouts: dict[
+            type[Structure], type[Structure]
+        ] = {}  # its own layout for a structure that a shared entry point reads
         self.entries: list[Entry] = []
         Library.declared[title] = self
 

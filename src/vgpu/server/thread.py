@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from ctypes import Structure
+from typing import TYPE_CHECKING, Any
 
 from vgpu.device.host import CallSite
 from vgpu.device.status import DeviceError, NotDone, Status, require
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from vgpu.server.binding import Binding
     from vgpu.server.session import Session
 
-T = TypeVar("T")
 NO_PERMIT = (0, 0, b"")
 
 
@@ -81,7 +81,7 @@ class Thread:
         context.check()
         return context
 
-    def layout(self, structure: type[T]) -> type[T]:
+    def layout(self, structure: type[Structure]) -> type[Structure]:
         """A structure of CUDA's, or the one with the same fields that the library called has in its place."""
         return self.binding.entry.library.layouts.get(structure, structure)
 

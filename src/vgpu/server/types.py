@@ -8,7 +8,18 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, Protocol, TypeVar, get_args, get_origin
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Generic,
+    NamedTuple,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    get_args,
+    get_origin,
+)
 
 from vgpu.device.status import DeviceError, Status
 
@@ -16,6 +27,7 @@ if TYPE_CHECKING:
     from vgpu.server.client import Client
 
 T = TypeVar("T")
+CType: TypeAlias = "type[ctypes._CDataType]"  # the type of a structure's field
 Convert = Callable[..., object]  # takes the calling thread and the raw value
 
 
@@ -62,12 +74,12 @@ KERNEL_ARGUMENTS = Passed("Q", "void **")
 KernelArguments = Annotated[int, KERNEL_ARGUMENTS]
 
 
-class Element(NamedTuple):
+class Element(NamedTuple, Generic[T]):
     """How a pointer's target is laid out."""
 
     size: int
-    load: Callable[[bytes], Any]
-    store: Callable[[Any], bytes]
+    load: Callable[[bytes], T]
+    store: Callable[[T], bytes]
 
 
 class Ref(Generic[T]):
@@ -75,7 +87,7 @@ class Ref(Generic[T]):
 
     __slots__ = ("_client", "_element", "address")
 
-    def __init__(self, client: Client, element: Element, address: int) -> None:
+    def __init__(self, client: Client, element: Element[T], address: int) -> None:
         self._client = client
         self._element = element
         self.address = address
@@ -112,7 +124,7 @@ def _is_record(annotation: object) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, ctypes.Structure | ctypes.Union)
 
 
-def element_of(annotation: Any) -> Element:
+def element_of(annotation: Any) -> Element[Any]:
     if _is_record(annotation):
         return Element(ctypes.sizeof(annotation), annotation.from_buffer_copy, bytes)
     layout = struct.Struct("<" + passed_as(annotation).code)
@@ -130,7 +142,7 @@ def passed_as(annotation: Any) -> Passed:
         raise TypeError(f"{annotation!r} does not say how it is passed in C: use a type from vgpu.server.types")
     element = element_of(get_args(annotation)[0])
 
-    def reference(thread: Caller, address: int) -> Ref[Any]:
+    def reference(thread: Caller, address: int) -> Ref[object]:
         if not address and origin is Out:
             raise DeviceError(Status.INVALID_VALUE, "a pointer for a result is null")
         return origin(thread.client, element, address)

@@ -28,21 +28,23 @@ OccupancyFlags = Annotated[int, Flags("occupancy flags", {1: "cudaOccupancyDisab
 
 def attributes_of(function: Function) -> FunctionAttributes:
     module = function.module
+    width, height, depth = function.required_cluster
     return FunctionAttributes(
-        function.signature.shared_bytes,
-        module.constant_bytes,
-        function.resources.local_bytes,
-        occupancy.largest_block(function),
-        function.resources.registers,
-        module.image.architecture,
-        module.context.gpu.profile.capability,
-        0,
-        function.max_dynamic_shared,
-        function.shared_carveout,
-        function.signature.needs_cluster,
-        *function.required_cluster,
-        function.cluster_policy,
-        function.any_cluster_size,
+        sharedSizeBytes=function.signature.shared_bytes,
+        constSizeBytes=module.constant_bytes,
+        localSizeBytes=function.resources.local_bytes,
+        maxThreadsPerBlock=occupancy.largest_block(function),
+        numRegs=function.resources.registers,
+        ptxVersion=module.image.architecture,
+        binaryVersion=module.context.gpu.profile.capability,
+        maxDynamicSharedSizeBytes=function.max_dynamic_shared,
+        preferredShmemCarveout=function.shared_carveout,
+        clusterDimMustBeSet=function.signature.needs_cluster,
+        requiredClusterWidth=width,
+        requiredClusterHeight=height,
+        requiredClusterDepth=depth,
+        clusterSchedulingPolicyPreference=function.cluster_policy,
+        nonPortableClusterSizeAllowed=function.any_cluster_size,
     )
 
 

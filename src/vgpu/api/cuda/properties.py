@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vgpu.machine import identity
 from vgpu.profiles import cuda_attributes
+from vgpu.server.types import CType
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
@@ -124,8 +125,8 @@ _HEAD = (
 )
 
 
-def _fields(version: int) -> list[tuple[str, Any, list[str]]]:
-    fields = []
+def _fields(version: int) -> list[tuple[str, CType, list[str]]]:
+    fields: list[tuple[str, CType, list[str]]] = []
     for name, *words in map(str.split, _TABLE.strip().splitlines()):
         versions = [int(word) for word in words if word.isdigit()]
         kind, *attributes = words[len(versions) :]
@@ -145,7 +146,7 @@ def layout(version: int) -> type[ctypes.Structure]:
 def device_properties(gpu: Gpu, version: int) -> ctypes.Structure:
     profile = gpu.profile
     values = cuda_attributes.by_name(profile, identity.pci_bus(gpu.index))
-    properties = layout(version)(profile.name.encode()[:255], tuple(identity.uuid_bytes(profile, gpu.index)))
+    properties = layout(version)(name=profile.name.encode()[:255], uuid=tuple(identity.uuid_bytes(profile, gpu.index)))
     properties.totalGlobalMem = profile.memory_bytes
     for name, _, attributes in _fields(version):
         getattr(properties, name)[:] = [values[attribute] for attribute in attributes]

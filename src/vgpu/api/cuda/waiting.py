@@ -1,7 +1,7 @@
 """Copies and fills come in pairs: one call takes a stream, and the other may wait."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 from vgpu.api.cuda.devices import SYNCHRONOUS_COPIES
 from vgpu.device.work.copies import Copy, Fill
@@ -19,7 +19,7 @@ def pair(library: Library, names: str, *, traced: bool = False) -> Callable[[Fun
     *waiting, asynchronous = names.split()
 
     def declare(function: Function) -> Function:
-        def entry(*arguments: Any) -> None:
+        def entry(*arguments: object) -> None:
             function(*arguments, None)
 
         entry.__annotations__ = {name: hint for name, hint in function.__annotations__.items() if name != "stream"}

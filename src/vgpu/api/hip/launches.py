@@ -77,7 +77,7 @@ def hipExtLaunchKernel(
 @hip.entry
 def hipFuncGetAttributes(thread: Thread, attributes: Out[FunctionAttributes], function: FunctionHandle) -> None:
     found = functions.attributes_of(function)
-    attributes.set(FunctionAttributes(*(getattr(found, field[0]) for field in FunctionAttributes._fields_)))
+    attributes.set(FunctionAttributes(**{name: getattr(found, name) for name, *_ in FunctionAttributes._fields_}))
 
 
 @hip.entry("hipKernelNameRef", "hipKernelNameRefByPtr")

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ctypes
 import functools
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from vgpu.machine import identity
+from vgpu.server.types import CType
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
@@ -75,7 +77,7 @@ _ATTRIBUTES = {
     """,
 }
 _FIELD = re.compile(r'([*"]?)(\w+)(?:\[(\d+)\])?')
-_TYPES: dict[str, Any] = {"": ctypes.c_int, "*": ctypes.c_size_t, '"': ctypes.c_ubyte}
+_TYPES: dict[str, CType] = {"": ctypes.c_int, "*": ctypes.c_size_t, '"': ctypes.c_ubyte}
 _SUPPORTED = """
     canMapHostMemory canUseHostPointerForRegisteredMem concurrentKernels concurrentManagedAccess cooperativeLaunch
     deviceOverlap fineGrainSupport globalL1CacheSupported hostNativeAtomicSupported hostRegisterSupported
@@ -95,10 +97,11 @@ def layout(version: int) -> type[ctypes.Structure]:
 
 
 @functools.cache
-def _values(gpu: Gpu) -> dict[str, Any]:
+def _values(gpu: Gpu) -> dict[str, int | Sequence[int]]:
     """What is not here is 0: the limits of textures, for one, since kernels cannot read any."""
     profile = gpu.profile
-    return dict.fromkeys(_SUPPORTED.split(), 1) | {
+    return {
+        **dict.fromkeys(_SUPPORTED.split(), 1),
         "name": profile.name.encode()[:255],
         "uuid": identity.amd_unique_id(profile, gpu.index).encode(),
         "gcnArchName": identity.amd_target_id(profile).encode(),
@@ -154,4 +157,5 @@ def attribute(gpu: Gpu, number: int) -> int | None:
     if not match:
         return None
     value = _values(gpu).get(match[2], 0)
-    return min(value[int(match[3])] if match[3] else value, _LARGEST_INT)
+    items = [value] if isinstance(value, int) else value
+    return min(items[int(match[3] or 0)], _LARGEST_INT)

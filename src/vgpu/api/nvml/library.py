@@ -112,7 +112,7 @@ def write_list(count: Ref[int], array: Ref[T], items: Sequence[T]) -> None:
         array.set_many(items)
 
 
-def _declare(names: str, entry: Callable[..., None], read: Callable[..., Any]) -> None:
+def _declare(names: str, entry: Callable[..., None], read: Callable[..., object]) -> None:
     entry.__module__ = read.__module__  # the device process finds an entry point by importing its module
     nvml.entry(*(f"nvmlDevice{name}" for name in names.split()))(entry)
 
@@ -142,7 +142,7 @@ def pair_query(names: str, read: Callable[[Gpu], tuple[int, int] | None]) -> Non
     _declare(names, entry, read)
 
 
-def indexed_query(names: str, which: Any, read: Callable[[Gpu, Any], int | None]) -> None:
+def indexed_query(names: str, which: object, read: Callable[[Gpu, Any], int | None]) -> None:
     """Declares nvmlDeviceNAME(device, which, unsigned *), where `which` is that parameter's annotation."""
 
     def entry(thread: Thread, gpu: Device, chosen: object, result: Out[UInt]) -> None:
@@ -152,7 +152,7 @@ def indexed_query(names: str, which: Any, read: Callable[[Gpu, Any], int | None]
     _declare(names, entry, read)
 
 
-def refused_query(names: str, *parameters: Any, status: Return = Return.NOT_SUPPORTED) -> None:
+def refused_query(names: str, *parameters: object, status: Return = Return.NOT_SUPPORTED) -> None:
     """Many real cards answer the same, and monitoring tools ask at every sample, so these fail with no message."""
 
     def entry(*_: object) -> None:

@@ -69,28 +69,39 @@ number_query("GetPcieSpeed", lambda gpu: PCIE_TRANSFERS_PER_MICROSECOND.get(gpu.
 indexed_query("GetNvLinkState", UInt, lambda gpu, link: 1 if link < gpu.board.nvlinks else None)
 
 
-def _pci_ids(gpu: Gpu) -> tuple[int, ...]:
-    """Domain, bus, device, and the two identifiers."""
-    device, subsystem = gpu.board.pci_device_id, gpu.board.pci_subsystem_id
-    return 0, identity.pci_bus(gpu.index), 0, device << 16 | NVIDIA_PCI_VENDOR, subsystem << 16 | NVIDIA_PCI_VENDOR
+def _pci_ids(gpu: Gpu) -> dict[str, int]:
+    """The fields that every form of the structure has. The domain and the device are 0."""
+    return {
+        "bus": identity.pci_bus(gpu.index),
+        "pciDeviceId": gpu.board.pci_device_id << 16 | NVIDIA_PCI_VENDOR,
+        "pciSubSystemId": gpu.board.pci_subsystem_id << 16 | NVIDIA_PCI_VENDOR,
+    }
 
 
 @nvml.entry
 def nvmlDeviceGetPciInfo_v3(thread: Thread, gpu: Device, info: Out[structs.PciInfo]) -> None:
-    info.set(structs.PciInfo(identity.pci_address(gpu.index).encode(), *_pci_ids(gpu), gpu.bus_id.encode()))
+    info.set(
+        structs.PciInfo(
+            busIdLegacy=identity.pci_address(gpu.index).encode(), busId=gpu.bus_id.encode(), **_pci_ids(gpu)
+        )
+    )
 
 
 @nvml.entry("nvmlDeviceGetPciInfo", "nvmlDeviceGetPciInfo_v2")
 def old_pci_info(thread: Thread, gpu: Device, info: Out[structs.PciInfo]) -> None:
     """The old structure has reserved words where the long address now is."""
-    whole = structs.PciInfo(identity.pci_address(gpu.index).encode(), *_pci_ids(gpu))
+    whole = structs.PciInfo(busIdLegacy=identity.pci_address(gpu.index).encode(), **_pci_ids(gpu))
     thread.client.write(info.address, bytes(whole)[: structs.PciInfo.busId.offset])
 
 
 @nvml.entry
 def nvmlDeviceGetPciInfoExt(thread: Thread, gpu: Device, info: Out[structs.PciInfoExt_v1]) -> None:
     version = structs.check_version(info.get(), 1)
-    info.set(structs.PciInfoExt_v1(version, *_pci_ids(gpu), 3, gpu.pci_subclass, gpu.bus_id.encode()))
+    info.set(
+        structs.PciInfoExt_v1(
+            version=version, baseClass=3, subClass=gpu.pci_subclass, busId=gpu.bus_id.encode(), **_pci_ids(gpu)
+        )
+    )
 
 
 @nvml.entry

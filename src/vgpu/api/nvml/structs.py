@@ -1,20 +1,20 @@
 """The structures of nvml.h. Each class has its C name, less `nvml` and `_t`."""
 
 from ctypes import Structure, c_char, c_int, c_int64, c_uint, c_uint64, sizeof
-from typing import Any
 
 from vgpu.api.nvml.library import Return
 from vgpu.device.status import LibraryError
+from vgpu.server.types import CType
 
 NO_INSTANCE = 0xFFFFFFFF  # a GPU or compute instance, without MIG
 UNSIGNED_INT, UNSIGNED_LONG_LONG, SIGNED_INT = 1, 3, 5  # nvmlValueType_t
 
 
-def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+def _fields(kind: CType, names: str) -> list[tuple[str, CType]]:
     return [(name, kind) for name in names.split()]
 
 
-def check_version(record: Any, version: int, status: Return = Return.ARGUMENT_VERSION_MISMATCH) -> int:
+def check_version(record: Structure, version: int, status: Return = Return.ARGUMENT_VERSION_MISMATCH) -> int:
     """A versioned structure begins with its version and size. Returns that word."""
     if record.version != version << 24 | sizeof(record):
         raise LibraryError(status)

@@ -2,9 +2,9 @@
 
 import enum
 from ctypes import Structure, c_int, c_size_t, c_ubyte, c_uint, c_uint64, c_ushort
-from typing import Any
 
 from vgpu.api.cuda.abi import MemoryLocation, c_pointer
+from vgpu.server.types import CType
 
 
 class MemoryType(enum.IntEnum):
@@ -14,7 +14,7 @@ class MemoryType(enum.IntEnum):
     UNIFIED = 4
 
 
-def _both_sides(*fields: tuple[str, Any]) -> list[tuple[str, Any]]:
+def _both_sides(*fields: tuple[str, CType]) -> list[tuple[str, CType]]:
     return [(side + name, kind) for side in ("src", "dst") for name, kind in fields]
 
 

@@ -5,7 +5,7 @@ import functools
 import operator
 
 from vgpu.api.cuda import copies
-from vgpu.api.cuda.abi import Copy3D, Direction, PitchedPointer, Position
+from vgpu.api.cuda.abi import Copy3D, Direction, Extent3D, PitchedPointer, Position
 from vgpu.api.cuda.driver import copies as driver_copies
 from vgpu.api.cuda.driver.abi import DriverCopy3D, MemoryType
 from vgpu.api.cuda.driver.library import called_driver
@@ -60,7 +60,10 @@ def _in_runtime_form(thread: Thread, given: DriverCopy3D) -> Copy3D:
         getattr(given, side + "Array") * (kind == MemoryType.ARRAY) for side, kind in zip(SIDES, kinds, strict=True)
     ]
     unit = _element_bytes(thread, *handles)
-    result = Copy3D(extent=(given.WidthInBytes // unit, given.Height, given.Depth), kind=_direction(given))
+    result = Copy3D(
+        extent=Extent3D(width=given.WidthInBytes // unit, height=given.Height, depth=given.Depth),
+        kind=_direction(given),
+    )
     for side, kind, array in zip(SIDES, kinds, handles, strict=True):
         names = "XInBytes", "Y", "Z", "Host" if kind == MemoryType.HOST else "Device", "Pitch", "Height"
         x, y, z, address, pitch, rows = (getattr(given, side + name) for name in names)

@@ -1,7 +1,7 @@
 """The runtime's short forms of a copy node: between two pointers, and to or from a variable."""
 
 from vgpu.api.cuda import copies
-from vgpu.api.cuda.abi import Copy3D
+from vgpu.api.cuda.abi import Copy3D, Extent3D, PitchedPointer
 from vgpu.api.cuda.copies import Way
 from vgpu.api.cuda.graphs.copy_nodes import require_copy
 from vgpu.api.cuda.graphs.handles import ExecutableHandle, GraphHandle, NodeHandle, dependencies_of, node_handle
@@ -16,9 +16,13 @@ from vgpu.server.types import Out, Pointer, Ref, Size
 
 
 def _between(thread: Thread, to: int, source: int, size: int, direction: int) -> Copy:
-    return require_copy(
-        copies.copy_3d(thread, Copy3D(srcPtr=(source,), dstPtr=(to,), extent=(size, 1, 1), kind=direction))
+    described = Copy3D(
+        srcPtr=PitchedPointer(ptr=source),
+        dstPtr=PitchedPointer(ptr=to),
+        extent=Extent3D(width=size, height=1, depth=1),
+        kind=direction,
     )
+    return require_copy(copies.copy_3d(thread, described))
 
 
 @runtime.entry(traced=True)

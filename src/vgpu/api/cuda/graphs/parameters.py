@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from vgpu.api.cuda.abi import AccessDescription, LocationType, PoolProperties
+from vgpu.api.cuda.abi import AccessDescription, LocationType, MemoryLocation, PoolProperties
 from vgpu.api.cuda.choices import NO_FLAGS
 from vgpu.api.cuda.driver.abi import MemoryOperation
 from vgpu.api.cuda.driver.contexts import context_handle
@@ -77,10 +77,15 @@ def _read_allocation(thread: Thread, address: int) -> Work:
 def _describe_allocation(thread: Thread, node: Node) -> bytes:
     allocation = work_of(node, BlockWork).block.allocation
     pool = bytes(
-        PoolProperties(allocType=1, handleTypes=0, location=(LocationType.DEVICE, allocation.context.gpu.ordinal))
+        PoolProperties(
+            allocType=1,
+            handleTypes=0,
+            location=MemoryLocation(type=LocationType.DEVICE, id=allocation.context.gpu.ordinal),
+        )
     )
     access = b"".join(
-        bytes(AccessDescription(location=(LocationType.DEVICE, gpu.ordinal), flags=3)) for gpu in allocation.granted_to
+        bytes(AccessDescription(location=MemoryLocation(type=LocationType.DEVICE, id=gpu.ordinal), flags=3))
+        for gpu in allocation.granted_to
     )
     listed = thread.client.allocate(access) if access else 0
     return bytes(

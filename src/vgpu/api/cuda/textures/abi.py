@@ -2,10 +2,10 @@
 
 import enum
 from ctypes import Structure, c_float, c_int, c_size_t, c_uint
-from typing import Any
 
 from vgpu.api.cuda.abi import c_pointer
 from vgpu.api.cuda.textures.formats import Channels, DriverChannels
+from vgpu.server.types import CType
 
 
 class ResourceType(enum.IntEnum):
@@ -15,7 +15,7 @@ class ResourceType(enum.IntEnum):
     PITCHED = 3
 
 
-def _resource_fields(channels: Any) -> tuple[tuple[str, Any], ...]:
+def _resource_fields(channels: CType) -> tuple[tuple[str, CType], ...]:
     """Every kind of resource starts with a pointer. For linear memory the width is its size in bytes."""
     sizes = ((name, c_size_t) for name in ("width", "height", "pitch"))
     return (("resType", c_int), ("pointer", c_pointer), ("channels", channels), *sizes)
@@ -43,7 +43,7 @@ class ViewDescription(Structure):
     )
 
 
-_LEVELS: tuple[tuple[str, Any], ...] = (
+_LEVELS: tuple[tuple[str, CType], ...] = (
     ("maxAnisotropy", c_uint),
     ("mipmapFilterMode", c_int),
     *((name, c_float) for name in ("mipmapLevelBias", "minMipmapLevelClamp", "maxMipmapLevelClamp")),

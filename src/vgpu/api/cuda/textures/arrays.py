@@ -130,20 +130,26 @@ def cudaArrayGetInfo(
     thread: Thread, channels: Ref[Channels], size: Ref[Extent3D], flags: Ref[UInt], array: ArrayHandle
 ) -> None:
     channels.set_if_given(Channels.of(array.format))
-    size.set_if_given(Extent3D(*array.shape[:3]))
+    size.set_if_given(Extent3D(width=array.shape.width, height=array.shape.height, depth=array.shape.depth))
     flags.set_if_given(array.shape.flags)
 
 
 @driver.entry
 def cuArrayGetDescriptor_v2(thread: Thread, description: Out[ArrayDescription], array: ArrayHandle) -> None:
     channels = DriverChannels.of(array.format)
-    description.set(ArrayDescription(*array.shape[:2], channels.format, channels.channels))
+    width, height, _, _ = array.shape
+    description.set(ArrayDescription(Width=width, Height=height, Format=channels.format, NumChannels=channels.channels))
 
 
 @driver.entry
 def cuArray3DGetDescriptor_v2(thread: Thread, description: Out[Array3DDescription], array: ArrayHandle) -> None:
     channels = DriverChannels.of(array.format)
-    description.set(Array3DDescription(*array.shape[:3], channels.format, channels.channels, array.shape.flags))
+    width, height, depth, flags = array.shape
+    description.set(
+        Array3DDescription(
+            Width=width, Height=height, Depth=depth, Format=channels.format, NumChannels=channels.channels, Flags=flags
+        )
+    )
 
 
 @runtime.entry

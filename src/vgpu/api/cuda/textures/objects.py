@@ -1,6 +1,6 @@
 """Texture and surface objects."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from vgpu.api.cuda.choices import NO_FLAGS
 from vgpu.api.cuda.driver.library import called_driver, driver
@@ -69,7 +69,7 @@ def _find(thread: Thread, value: int) -> Made:
 ObjectHandle = Annotated[Made, handle(_find)]
 
 
-def _resource_layout(thread: Thread) -> Any:
+def _resource_layout(thread: Thread) -> type[abi.DriverResourceDescription | abi.ResourceDescription]:
     return abi.DriverResourceDescription if called_driver(thread) else abi.ResourceDescription
 
 
@@ -202,8 +202,12 @@ def destroy(thread: Thread, value: ULong) -> None:
 @runtime.entry("cudaGetTextureObjectResourceDesc", "cudaGetSurfaceObjectResourceDesc")
 def describe_resource(thread: Thread, address: Pointer, made: ObjectHandle) -> None:
     source, channels = made.source, DriverChannels if called_driver(thread) else Channels
-    rest = (channels.of(source.format), *source.sizes) if source.format else ()
-    thread.client.write(address, bytes(_resource_layout(thread)(source.type, source.pointer, *rest)))
+    described = _resource_layout(thread)(resType=source.type, pointer=source.pointer)
+    if source.format:
+        described.channels = channels.of(source.format)
+        for name, size in zip(("width", "height", "pitch"), source.sizes, strict=False):
+            setattr(described, name, size)
+    thread.client.write(address, bytes(described))
 
 
 @runtime.entry("cudaGetTextureObjectTextureDesc_v2", versions=(11,))
