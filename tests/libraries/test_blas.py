@@ -19,7 +19,7 @@ def script(text, *options):
 
 ROUNDING = """
 import sys
-from sweep.areas._light import matmul
+from sweep.areas._blaslt import matmul
 from sweep.areas.blas_rounding import one_value
 for compute in ("32F_FAST_TF32", "32F_FAST_16BF", "32F_FAST_16F"):
     print(*one_value(compute, 1 + 2**-12)[1]["floats"], file=sys.stderr)

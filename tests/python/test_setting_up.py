@@ -80,7 +80,7 @@ driver.cuInit(1)
 driver.cuLogsUnregisterCallback(key)
 driver.cuInit(1)
 """
-    assert output_of(sys.executable, "-c", program) == "cuInit: the flags must be 0\n"
+    assert output_of(sys.executable, "-c", program) == "cuInit: 0x1 is not among the flags, which must be 0\n"
 
 
 def test_a_file_that_was_linked_twice_is_read_once():

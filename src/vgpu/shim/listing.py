@@ -11,8 +11,9 @@ INTRODUCTION = """\
 # Entry points
 
 What each of vgpu's libraries implements. Every other name that the real library exports is there too, so programs
-link and load; calling one prints its name once and returns the library's not-supported status. A supported call may
-still refuse some arguments, in the same way. `vgpu doctor PROGRAM` lists the unsupported calls that a program imports.
+link and load. Calling one prints its name once, returns the library's not-supported status and, unless it is a query,
+[fails the run](running.md#work-that-was-not-done). A supported call may still refuse some arguments, in the same way.
+`vgpu doctor PROGRAM` lists the unsupported calls that a program imports.
 The variants for per-thread streams go with their plain names.
 
 `python -m vgpu.shim.listing > docs/entry-points.md` writes this page.

@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from sweep.areas._blas import PRECISIONS, invoke, set_mode
-from sweep.areas._light import matmul
+from sweep.areas._blaslt import matmul
 from sweep.areas._typed import typed
 from sweep.calling import rng
 from sweep.cases import sweep

@@ -1,6 +1,6 @@
 """cuBLASLt's products: types, layouts, epilogues and scales."""
 
-from sweep.areas._light import POINTERS, matmul
+from sweep.areas._blaslt import POINTERS, matmul
 from sweep.areas._typed import COMPUTE
 from sweep.cases import around, sweep
 

@@ -7,14 +7,14 @@ import numpy as np
 from sweep.areas._typed import COMPUTE, TYPES, Memory, drawn, shown, typed
 from sweep.calling import Library, made, must, runtime
 
-light = Library("libcublasLt.so.13")
+cublaslt = Library("libcublasLt.so.13")
 WORKSPACE = 32 << 20
 POINTERS = {"a_scale": 17, "b_scale": 18, "c_scale": 19, "d_scale": 20, "amax": 21, "aux_scale": 23, "aux_amax": 24}
 
 
 @functools.cache
 def handle():
-    return made(light.cublasLtCreate)
+    return made(cublaslt.cublasLtCreate)
 
 
 @functools.cache
@@ -23,17 +23,17 @@ def workspace():
 
 
 def descriptor(kind, *arguments):
-    return made(light[f"cublasLt{kind}Create"], *arguments, destroy=light[f"cublasLt{kind}Destroy"])
+    return made(cublaslt[f"cublasLt{kind}Create"], *arguments, destroy=cublaslt[f"cublasLt{kind}Destroy"])
 
 
 def put(kind, target, number, value, form="i4"):
     value = np.array([value], form)
-    return light[f"cublasLt{kind}SetAttribute"](target, number, value, value.nbytes)
+    return cublaslt[f"cublasLt{kind}SetAttribute"](target, number, value, value.nbytes)
 
 
 @functools.cache
 def _preference():
-    preference = made(light.cublasLtMatmulPreferenceCreate)
+    preference = made(cublaslt.cublasLtMatmulPreferenceCreate)
     must(put("MatmulPreference", preference, 1, WORKSPACE, "u8"))
     return preference
 
@@ -104,11 +104,11 @@ def matmul(
     addresses |= dict.fromkeys(null.split(), None)
     memory.upload()
     results, found = np.zeros(96, "u1"), np.array([77], "i4")
-    first = light.cublasLtMatmulAlgoGetHeuristic(handle(), product, *described, _preference(), 1, results, found)
+    first = cublaslt.cublasLtMatmulAlgoGetHeuristic(handle(), product, *described, _preference(), 1, results, found)
     a, b, c, d = zip((addresses[name] for name in "ABCD"), described, strict=True)
     algorithm = results if use_heuristic and not first and found[0] else None
     operands = addresses["alpha"], *a, *b, addresses["beta"], *c, *d
-    second = light.cublasLtMatmul(handle(), product, *operands, algorithm, workspace(), WORKSPACE, None)
+    second = cublaslt.cublasLtMatmul(handle(), product, *operands, algorithm, workspace(), WORKSPACE, None)
     statuses = first, second, int(found[0]) if not first else None, refused
     if second:
         return statuses

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sweep.areas._light import descriptor, handle, layout, light, put
+from sweep.areas._blaslt import descriptor, handle, layout, cublaslt, put
 from sweep.areas._typed import COMPUTE, TYPES
 from sweep.calling import must
 from sweep.cases import sweep
@@ -17,7 +17,7 @@ ATTRIBUTES = {f"{kind} {n}": (kind, n) for kind, numbers in NUMBERS.items() for 
 def get(kind, target, number, size=None):
     """With no size, it asks for that first."""
     value, used = np.full(16, 7, "u1"), np.array([77], "u8")
-    function = light[f"cublasLt{kind}GetAttribute"]
+    function = cublaslt[f"cublasLt{kind}GetAttribute"]
     if size is None:
         size = 4 if function(target, number, None, 0, used) else int(used[0])
     status = function(target, number, value, size, used)
@@ -45,15 +45,19 @@ def null_arguments(kind, missing):
     target = None if missing == "descriptor" else descriptor(kind, *CREATED_WITH[kind])
     value = None if missing in ("value", "all") else np.zeros(1, "i4")
     used, size = None if missing in ("used", "all") else np.zeros(1, "u8"), 0 if missing == "all" else 4
-    getter, setter = (light[f"cublasLt{kind}{way}Attribute"] for way in ("Get", "Set"))
-    return getter(target, 0, value, size, used), setter(target, 0, value, size), light[f"cublasLt{kind}Destroy"](None)
+    getter, setter = (cublaslt[f"cublasLt{kind}{way}Attribute"] for way in ("Get", "Set"))
+    return (
+        getter(target, 0, value, size, used),
+        setter(target, 0, value, size),
+        cublaslt[f"cublasLt{kind}Destroy"](None),
+    )
 
 
 @sweep("kind short", kind=list(CREATED_WITH), short=[0, 8, 56])
 def in_the_programs_memory(kind, short):
     """Such a descriptor is plain data, so a copy of it serves too."""
     room = np.zeros(OPAQUE_SIZES[kind], "u1")
-    if status := light[f"cublasLt{kind}Init_internal"](room, room.size - short, *CREATED_WITH[kind]):
+    if status := cublaslt[f"cublasLt{kind}Init_internal"](room, room.size - short, *CREATED_WITH[kind]):
         return status
     number = 3
     must(put(kind, room, number, 1, "u8" if kind == "MatrixLayout" else "i4"))
@@ -64,13 +68,15 @@ def in_the_programs_memory(kind, short):
 @sweep(compute=[*COMPUTE.values(), 0, 63, 76, 80, -1], scale=TYPES)
 def create_product(compute, scale):
     made = np.zeros(1, "u8")
-    return light.cublasLtMatmulDescCreate(made, compute, scale) or light.cublasLtMatmulDescDestroy(made[0])
+    return cublaslt.cublasLtMatmulDescCreate(made, compute, scale) or cublaslt.cublasLtMatmulDescDestroy(made[0])
 
 
 @sweep(kind=TYPES, rows=[3, 0, 2**31, 2**40], leading=[5, 2, 0, -1])
 def create_layout(kind, rows, leading):
     made = np.zeros(1, "u8")
-    return light.cublasLtMatrixLayoutCreate(made, kind, rows, 4, leading) or light.cublasLtMatrixLayoutDestroy(made[0])
+    return cublaslt.cublasLtMatrixLayoutCreate(made, kind, rows, 4, leading) or cublaslt.cublasLtMatrixLayoutDestroy(
+        made[0]
+    )
 
 
 PREFERENCES = [
@@ -104,16 +110,16 @@ def heuristic(wanted, missing, preferred):
     ]
     if missing is not None:
         arguments[missing] = 0
-    status = light.cublasLtMatmulAlgoGetHeuristic(*arguments)
+    status = cublaslt.cublasLtMatmulAlgoGetHeuristic(*arguments)
     return status, refused, None if status else found
 
 
 @sweep(call=["MatmulDescCreate", "MatrixLayoutCreate", "MatmulPreferenceCreate", "Destroy"])
 def null_handle(call):
-    return light[f"cublasLt{call}"](None, 68 * (call == "MatmulDescCreate"), 0, 0, 0)
+    return cublaslt[f"cublasLt{call}"](None, 68 * (call == "MatmulDescCreate"), 0, 0, 0)
 
 
 @sweep()
 def create_handle():
     made = np.zeros(1, "u8")
-    return light.cublasLtCreate(made), light.cublasLtDestroy(made[0])
+    return cublaslt.cublasLtCreate(made), cublaslt.cublasLtDestroy(made[0])
