@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sweep.areas._blaslt import descriptor, handle, layout, cublaslt, put
+from sweep.areas._blaslt import cublaslt, descriptor, handle, layout, put
 from sweep.areas._typed import COMPUTE, TYPES
 from sweep.calling import must
 from sweep.cases import sweep
