@@ -10,7 +10,7 @@
 #include <emmintrin.h>
 #endif
 
-enum { CHUNK = 1 << 17, LARGER_THAN_CACHE = 32 << 20, PATIENCE = 2000 };
+enum { CHUNK = 1 << 17, LARGER_THAN_CACHE = 32 << 20, MOST_YIELDS = 2000 };
 
 struct ring {
   _Alignas(128) size_t filled;
@@ -34,7 +34,7 @@ static void copy_past_cache(char *target, const char *source, size_t size) {
 
 static void wait_for(const size_t *counter, size_t slack, size_t wanted) {
   for (unsigned tries = 0; __atomic_load_n(counter, __ATOMIC_ACQUIRE) + slack < wanted; tries++)
-    tries < PATIENCE ? sched_yield() : usleep(100);
+    tries < MOST_YIELDS ? sched_yield() : usleep(100);
 }
 
 /* The ring's counters start at 0, and its capacity is a multiple of CHUNK. */
