@@ -89,18 +89,18 @@ class Runner:
 
     def run(self, launch: Launch, prepared: Prepared, tools: int, workspace: int) -> None:
         """`tools` is the address of the instruments' states, and `workspace` that of a cooperative launch's, or 0."""
-        kernel, grid, block, parameters = launch.kernel, launch.grid, launch.block, launch.parameters
+        kernel, grid, block, parameters, dynamic_shared, cluster, cooperative, stack_bytes, _ = launch
         variant, code, _, symbols, resident_blocks, workers = prepared
         if kernel.complete_parameters:
-            facts = LaunchFacts(grid, block, launch.dynamic_shared, kernel.symbols, workspace)
+            facts = LaunchFacts(grid, block, dynamic_shared, kernel.symbols, workspace)
             parameters = kernel.complete_parameters(parameters, facts)
-        if launch.cooperative:
+        if cooperative:
             resident_blocks = grid[0] * grid[1] * grid[2]
         worker = self.take_worker()
         try:
             worker.grid_bytes[:] = _grid_bytes(
                 code, symbols, tools, workspace, kernel.hardware, resident_blocks, workers,
-                grid, block, launch.cluster, launch.dynamic_shared, launch.stack_bytes, len(parameters),
+                grid, block, cluster, dynamic_shared, stack_bytes, len(parameters),
             )  # fmt: skip
             worker.grid_words[_NUMBER] = next(self.numbers)
             worker.parameters[: len(parameters)] = parameters

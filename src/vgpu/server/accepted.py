@@ -9,7 +9,6 @@ A declaration is also a function of the thread and the number, for a structure's
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from vgpu.device.status import DeviceError, LibraryError, Status
@@ -19,6 +18,7 @@ from vgpu.server.types import Passed
 if TYPE_CHECKING:
     from vgpu.server.thread import Thread
 
+# These are plain classes because importing `dataclasses` would slow every program's start.
 T = TypeVar("T")
 
 
@@ -26,7 +26,6 @@ def _refusal(status: Status | int, reason: str) -> Exception:
     return DeviceError(status, reason) if isinstance(status, Status) else LibraryError(status, reason)
 
 
-@dataclass(frozen=True, eq=False)
 class Choice(Generic[T]):
     """One value of an enumeration.
 
@@ -35,12 +34,17 @@ class Choice(Generic[T]):
     `otherwise` is that number. `in_library` has the declaration of a library with other numbers, by its title.
     """
 
-    what: str
-    modelled: Mapping[int, T]
-    lacking: Mapping[int, str] = field(default_factory=dict)
-    status: Status | int = Status.INVALID_VALUE
-    otherwise: int | None = None
-    in_library: Mapping[str, Choice[T]] = field(default_factory=dict)
+    def __init__(
+        self,
+        what: str,
+        modelled: Mapping[int, T],
+        lacking: Mapping[int, str] | None = None,
+        status: Status | int = Status.INVALID_VALUE,
+        otherwise: int | None = None,
+        in_library: Mapping[str, Choice[T]] | None = None,
+    ) -> None:
+        self.what, self.status, self.otherwise = what, status, otherwise
+        self.modelled, self.lacking, self.in_library = modelled, lacking or {}, in_library or {}
 
     def __call__(self, thread: Thread, number: int) -> T:
         if variant := self.in_library.get(thread.binding.entry.library.title):
@@ -63,7 +67,6 @@ def numbers(values: Iterable[int]) -> dict[int, int]:
     return {int(value): value for value in values}
 
 
-@dataclass(frozen=True, eq=False)
 class Flags:
     """Any combination of bits.
 
@@ -71,13 +74,18 @@ class Flags:
     `status`, unless a card ignores it, as `others_ignored` says: the entry point then does not see it.
     """
 
-    what: str
-    modelled: Mapping[int, str] = field(default_factory=dict)
-    lacking: Mapping[int, str] = field(default_factory=dict)
-    status: Status | int = Status.INVALID_VALUE
-    others_ignored: bool = False
-    wide: bool = False  # 64 bits
-    in_library: Mapping[str, Flags] = field(default_factory=dict)
+    def __init__(
+        self,
+        what: str,
+        modelled: Mapping[int, str] | None = None,
+        lacking: Mapping[int, str] | None = None,
+        status: Status | int = Status.INVALID_VALUE,
+        others_ignored: bool = False,
+        wide: bool = False,  # 64 bits
+        in_library: Mapping[str, Flags] | None = None,
+    ) -> None:
+        self.what, self.status, self.others_ignored, self.wide = what, status, others_ignored, wide
+        self.modelled, self.lacking, self.in_library = modelled or {}, lacking or {}, in_library or {}
 
     def __call__(self, thread: Thread, bits: int) -> int:
         if variant := self.in_library.get(thread.binding.entry.library.title):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import re
 import sys
@@ -41,7 +40,8 @@ class Entry(NamedTuple):
         """How the parameters after the thread are passed, and the result unless it is a status."""
         hints = get_type_hints(self.function, include_extras=True)
         result = hints.pop("return")
-        of_variants = inspect.getfullargspec(self.function).kwonlyargs
+        code = self.function.__code__  # importing `inspect` would slow every program's start
+        of_variants = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
         parameters = [passed_as(hint) for name, hint in list(hints.items())[1:] if name not in of_variants]
         return parameters, passed_as(result) if hasattr(result, "__metadata__") else None
 

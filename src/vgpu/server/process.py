@@ -176,6 +176,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     gc.set_threshold(50_000)  # start-up and compiling make many objects and few cycles
+    gc.enable()  # the shim turned it off for the imports
     try:
         _serve(_take_over_descriptors())
     except VgpuError as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from vgpu.device.host import Trait
@@ -17,12 +16,11 @@ if TYPE_CHECKING:
 _CAPTURE_ERRORS = range(Status.CAPTURE_UNSUPPORTED, Status.CAPTURE_WRONG_THREAD + 1)  # the capture's end gives one too
 
 
-@dataclass
 class _Refusal:
-    status: int
-    reason: str
-    times: int = 0
-    discarded: bool = False  # the call's result cannot have been seen, as with <<<...>>>
+    def __init__(self, status: int, reason: str) -> None:
+        self.status, self.reason = status, reason
+        self.times = 0
+        self.discarded = False  # the call's result cannot have been seen, as with <<<...>>>
 
 
 class Refusals:

@@ -18,7 +18,7 @@ enum { EXIT_NO_DEVICE = 70, SPAWN_STACK_BYTES = 1 << 16 };
 
 /* The program may be another Python, so ours ignores PYTHON* variables and is told where its packages are. */
 static const char BOOT[] =
-    "import os, sys; sys.path[:] = os.environ['VGPU_PYTHON_PATH'].split(os.pathsep); "
+    "import gc, os, sys; gc.disable(); sys.path[:] = os.environ['VGPU_PYTHON_PATH'].split(os.pathsep); "
     "from vgpu.server.process import main; main()";
 
 void die(const char *format, ...) {
