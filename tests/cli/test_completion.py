@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from support.machines import clean_settings, command  # noqa: F401
 from support.programs import environment
 
 from vgpu import cli
@@ -30,7 +31,7 @@ def test_every_commands_help_has_examples(name, capsys):
         ("vgpu shell --hostn", {"--hostname"}),
     ],
 )
-def test_bash_completes(line, offered, command):
+def test_bash_completes(line, offered, command):  # noqa: F811
     os.mkdir("bin")
     with open("bin/vgpu", "w", opener=lambda path, flags: os.open(path, flags, 0o755)) as launcher:
         launcher.write(f'#!/bin/sh\nexec "{sys.executable}" -m vgpu "$@"\n')

@@ -1,1 +1,0 @@
-from support.machines import command  # noqa: F401
