@@ -12,13 +12,14 @@ import numpy as np
 
 from vgpu.checks.runtime import barriers, blocks, definedness, warps
 from vgpu.checks.runtime.pages import ALL_UNDEFINED, page_of
-from vgpu.checks.runtime.state import CELL_RECORDS, PAGE, SLOT, BlockState, Page, Probe
+from vgpu.checks.runtime.state import CELL_RECORDS, PAGE, BlockState, Page, Probe
 from vgpu.checks.shadow import ShadowMemory
 from vgpu.compiler.cache import fingerprint
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import NativeFunction
 from vgpu.native.types import Ptr
 from vgpu.runtime.state import AddressTable, Cluster, Code, Grid, Region, Strand, ThreadBlock, Warp, Worker
+from vgpu.runtime.tool_slots import ToolSlot
 
 BLOCKS = WARPS = 2
 PAGES = 2  # of global memory, and of each block's shared memory
@@ -59,7 +60,7 @@ class CheckedGpu:
 
     def _build_engine(self):
         region = self._new(Region, start=GLOBAL_START, size=SIZE, delta=self.host - GLOBAL_START, writable=1)
-        self._tools = (ctypes.c_uint64 * (SLOT + 1))()
+        self._tools = (ctypes.c_uint64 * len(ToolSlot))()
         self.worker = self._new(
             Worker,
             code=self._new(Code, warp_size=self.width),
@@ -104,7 +105,7 @@ class CheckedGpu:
         self.run, _ = self.shadow.begin(item, [], "a kernel", {0: ordered}, 1, self._launches[ordered])
         self.run.use_probes(self._probes)
         self.run.state.tracks_definedness = 1
-        self._tools[SLOT] = self.run.address
+        self._tools[ToolSlot.CHECKS] = self.run.address
         self.worker.cluster_blocks = BLOCKS if clustered else 1
         self.next_blocks()
 

@@ -25,5 +25,6 @@ def attach(system: System) -> None:
 
         work = WorkChecks(system, kinds - {"leak"})
         system.observers.append(work)
-        system.supervisor = kernels = KernelChecks(work)
+        kernels = KernelChecks(work)
+        system.supervisors.append(kernels)
         system.instruments.append(kernels)

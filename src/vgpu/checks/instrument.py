@@ -10,11 +10,11 @@ from vgpu.checks.deadlocks import Watchdog
 from vgpu.checks.passes.probes import Probes
 from vgpu.checks.runtime import access
 from vgpu.checks.runtime.fast_paths import dispatch
-from vgpu.checks.runtime.state import SLOT
 from vgpu.compiler.jit import shared_jit
 from vgpu.ir.notes import Notes
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.state import Action, Status, Worker
+from vgpu.runtime.tool_slots import ToolSlot
 
 if TYPE_CHECKING:
     from vgpu.checks.observer import WorkChecks
@@ -43,7 +43,7 @@ class _Checked:
 
 class KernelChecks:
     name = "checks"
-    slot = SLOT
+    slot = ToolSlot.CHECKS
     ordered = True
 
     def __init__(self, work: WorkChecks) -> None:

@@ -64,7 +64,7 @@ class SystemState(abc.ABC):
         self.explained_calls: set[CallSite] = set()  # refused calls that have had a finding
         self.membership = Membership(machine, host.pid)
         self.instruments: list[Instrument] = []  # for each GPU's engine
-        self.supervisor: Supervisor | None = None
+        self.supervisors: list[Supervisor] = []
         self.launches_block = environment.get("CUDA_LAUNCH_BLOCKING") == "1"
         self.ignores_machine_code = environment.get("CUDA_FORCE_PTX_JIT") == "1"
         self.captures: list[CaptureGuard] = []  # those in progress
@@ -136,6 +136,6 @@ class SystemState(abc.ABC):
         with compiling():
             from vgpu.engine.engine import Engine
 
-            engine = Engine(options, self.instruments, self.supervisor)
+            engine = Engine(options, self.instruments, self.supervisors)
             self.memory.connect(gpu, engine)
         return engine

@@ -21,15 +21,15 @@ from vgpu.ir.inspection import after_pass, is_dumped, is_verifying
 from vgpu.ir.module import Dim3, Target
 from vgpu.native.types import Ptr
 from vgpu.runtime.state import AddressTable, Region
+from vgpu.runtime.tool_slots import ToolSlot
 
-TOOL_SLOTS = 4
 _WORKSPACE, _WORKSPACE_STRIDE = 0xFFFF << 32, 64  # device addresses for cooperative launches, which no allocator uses
 _WORKSPACE_BLOCKS = 40  # the offset at which AMD's device library reads how many blocks there are
 
 
 class Engine:
     def __init__(
-        self, options: EngineOptions, instruments: Sequence[Instrument] = (), supervisor: Supervisor | None = None
+        self, options: EngineOptions, instruments: Sequence[Instrument] = (), supervisors: Sequence[Supervisor] = ()
     ) -> None:
         self.options = options
         self.instruments = list(instruments)
@@ -40,8 +40,8 @@ class Engine:
         self._table.regions, self._table.lenient = Ptr[Region](regions), options.lenient
         self._table_lock = threading.Lock()
         self._change_region = runtime_function("regions", "change_region", 5, hold_gil=True)
-        self._runner = Runner(options, self._table, supervisor)
-        self._marks_arrays = supervisor is not None and supervisor.marks_arrays
+        self._runner = Runner(options, self._table, supervisors)
+        self._marks_arrays = any(supervisor.marks_arrays for supervisor in supervisors)
         self._variants: dict[str, Variant] = {}
 
     def map(self, address: int, size: int, host_address: int, writable: bool = True) -> None:
@@ -109,7 +109,7 @@ class Engine:
         return build_program(lowered)
 
     def _run_with_extras(self, launch: Launch, prepared: Prepared) -> None:
-        tools, begun = (ctypes.c_uint64 * TOOL_SLOTS)(), []
+        tools, begun = (ctypes.c_uint64 * len(ToolSlot))(), []
         workspace, address = ctypes.create_string_buffer(_WORKSPACE_STRIDE), 0
         try:
             if launch.cooperative:

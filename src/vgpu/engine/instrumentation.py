@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from vgpu.engine.launch import Launch
 from vgpu.ir.notes import Notes
+from vgpu.runtime.tool_slots import ToolSlot
 
 if TYPE_CHECKING:  # a run whose code is cached has no use for it
     from vgpu.ir.nodes import Kernel
@@ -35,7 +36,7 @@ class Instrument(Protocol):
         """Called however the launch ended."""
 
     @property
-    def slot(self) -> int: ...
+    def slot(self) -> ToolSlot: ...
 
 
 class Supervisor(Protocol):

@@ -6,7 +6,7 @@ import ctypes
 import functools
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vgpu.compiler.jit import shared_jit
@@ -65,7 +65,7 @@ def _grid_bytes(
 class Runner:
     """Several threads may use it at once."""
 
-    def __init__(self, options: EngineOptions, table: AddressTable, supervisor: Supervisor | None) -> None:
+    def __init__(self, options: EngineOptions, table: AddressTable, supervisors: Sequence[Supervisor]) -> None:
         self.options = options
         self.cancelled = False
         self.numbers = itertools.count()
@@ -74,7 +74,7 @@ class Runner:
         self.schedule = runtime_function("scheduler", "run", 3)
         # Handing the GIL to another thread and back takes longer than a brief kernel does.
         self._schedule_briefly = runtime_function("scheduler", "run", 3, hold_gil=True)
-        if supervisor:
+        for supervisor in supervisors:  # each calls the one before it
             self.schedule = self._schedule_briefly = functools.partial(supervisor.supervise, self.schedule)
         self._table = table
 

@@ -20,9 +20,9 @@ from vgpu.profiler.collecting import collect
 from vgpu.profiler.costs import Rates
 from vgpu.profiler.plan import KernelPlan
 from vgpu.profiler.results import KernelProfile
-from vgpu.profiler.runtime.state import TOOL_SLOT
 from vgpu.profiler.setup import Placement, Setup, place
 from vgpu.profiles import Profile
+from vgpu.runtime.tool_slots import ToolSlot
 
 
 class Run(NamedTuple):
@@ -77,7 +77,7 @@ class CardPool:
 
 class Profiler:
     name = "profiler"
-    slot = TOOL_SLOT
+    slot = ToolSlot.PROFILER
     ordered = True
 
     def __init__(

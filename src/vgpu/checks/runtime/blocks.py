@@ -7,7 +7,6 @@ from vgpu.checks.runtime.definedness import mark
 from vgpu.checks.runtime.pages import drop_cells, page_of
 from vgpu.checks.runtime.state import (
     PAGE,
-    SLOT,
     BlockState,
     Run,
     WarpState,
@@ -17,6 +16,7 @@ from vgpu.native.functions import native
 from vgpu.native.intrinsics import fill_bytes
 from vgpu.native.types import Ptr
 from vgpu.runtime.state import Strand, ThreadBlock, Worker
+from vgpu.runtime.tool_slots import ToolSlot
 
 _CLEARED = WarpState.field("polled_probe").offset  # the fields from here on are written before they are read
 
@@ -53,7 +53,7 @@ def _begin_block(run: Run, worker: Worker, block: ThreadBlock) -> BlockState:
 def enter(strand: Strand, mask: int) -> None:
     """The first thing that each warp does."""
     worker, block = strand.worker, strand.warp.block
-    run = Run(worker.grid.tools[SLOT])
+    run = Run(worker.grid.tools[ToolSlot.CHECKS])
     run.epoch += 1
     if not block.tool:
         for rank in range(worker.cluster_blocks):

@@ -9,7 +9,6 @@ from vgpu.native.functions import native
 from vgpu.native.types import I64, U8, U32, U64, PointsAt, Ptr, Struct
 from vgpu.runtime.state import BARRIER_COUNT, Strand
 
-SLOT = 0
 LANES = 64
 PAGE_SHIFT, LEAF_SHIFT, ADDRESS_BITS = 12, 30, 48
 PAGE = 1 << PAGE_SHIFT

@@ -26,7 +26,6 @@ from vgpu.profiler.runtime.state import (
     LINE_BYTES,
     SECTOR_BYTES,
     STEP_BITS,
-    TOOL_SLOT,
     WORD_BYTES,
     Model,
     Policy,
@@ -39,6 +38,7 @@ from vgpu.profiler.runtime.traces import append, new_block, take, warp_of
 from vgpu.runtime.clock import read_clock
 from vgpu.runtime.scheduler import ask_to_make_way
 from vgpu.runtime.state import Action, Strand
+from vgpu.runtime.tool_slots import ToolSlot
 
 _LONGEST_INTERVAL = 256.0  # cycles of one queue; a longer one would hold other warps up as hardware does not
 _SECTORS_A_CYCLE = 4  # that L1 looks up
@@ -50,7 +50,7 @@ _BULK_PIECE = LINE_BYTES * (MOST_TOUCHES - 1)
 
 @native
 def _model_of(strand: Strand) -> Model:
-    return Model(strand.worker.grid.tools[TOOL_SLOT])
+    return Model(strand.worker.grid.tools[ToolSlot.PROFILER])
 
 
 @native

@@ -8,7 +8,6 @@ from typing import Annotated
 from vgpu.native.types import F32, F64, I64, U8, U32, PointsAt, Ptr, Struct
 from vgpu.runtime.state import Warp
 
-TOOL_SLOT = 1
 LINE_SHIFT, LINE_BYTES, SECTOR_BYTES, WORD_BYTES = 7, 128, 32, 4
 MOST_SCHEDULERS = 4
 COPY_GROUPS = 8
