@@ -78,7 +78,10 @@ def test_device_properties_are_the_older_headers(version):
 @pytest.mark.slow
 def test_structures_are_the_newest_headers():
     records = (*RECORDS, properties.layout(13))
-    compile_assertions([test for each in records for test in layout_assertions(each)], [f"{newest_toolkit()}/bin/nvcc"])
+    reserved = "sizeof(cudaMemPoolProps::reserved)"
+    in_two_fields = f"{reserved} + sizeof(cudaMemPoolProps::reserved1)"  # the same bytes, which must all be 0
+    assertions = [test.replace(reserved, in_two_fields) for each in records for test in layout_assertions(each)]
+    compile_assertions(assertions, [f"{newest_toolkit()}/bin/nvcc"])
 
 
 def test_parameters_are_passed_as_the_header_declares(tmp_path):
