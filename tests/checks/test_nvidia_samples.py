@@ -18,6 +18,7 @@ BUGS = {
     "dxtc": {"shared-race"},
     "globalToShmemAsyncCopy": {"shared-race"},
     "p2pBandwidthLatencyTest": {"stream-race"},
+    "simpleAssert": {"aborted"},
     "segmentationTreeThrust": {"global-race"},
     "simpleAttributes": {"shared-race", "global-race"},
     "warpAggregatedAtomicsCG": {"leak"},
