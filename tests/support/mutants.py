@@ -82,6 +82,8 @@ def _kinds_by_mutant(program, chosen):
         result, findings = checked("--check", "all", program, *(mutant.name for mutant in chosen), timeout=1200)
         lines = result.stdout.splitlines()
         ran = next((number for number, line in enumerate(lines, 1) if "cudaSuccess" not in line), len(lines) or 1)
+        if ran > 1 and "cudaSuccess" not in lines[ran - 1]:
+            ran -= 1  # the fault may be a late one of the mutant before, so this one starts the next process
         for mutant in chosen[:ran]:
             own = (finding for finding in findings if re.search(rf"\b{mutant.name}::", json.dumps(finding)))
             yield mutant, sorted({finding["kind"] for finding in own})
