@@ -5,40 +5,20 @@ import ctypes
 import numpy as np
 
 from sweep.areas._outcomes import attempt
-from sweep.calling import Device, Library, made, must
+from sweep.areas._random import DISTRIBUTIONS, draw, random
+from sweep.calling import made, must
 from sweep.cases import sweep
-from sweep.results import near
 
-random = Library("libcurand.so.10")
 KINDS = {"32": 201, "64": 203}
-DISTRIBUTIONS = {
-    "Uniform": ("f4",),
-    "Bits": ("u4",),
-    "LongLong": ("u8",),
-    "UniformDouble": ("f8",),
-    "Normal": ("f4", np.float32(1), np.float32(2)),
-    "NormalDouble": ("f8", -1.0, 0.5),
-    "LogNormal": ("f4", np.float32(0), np.float32(0.25)),
-    "LogNormalDouble": ("f8", 0.0, 0.25),
-}
+NAMES = ["Uniform", *(name for name in DISTRIBUTIONS if name != "Uniform")]  # first, one that both kinds give
 
 
 def generator_of(kind):
     return made(random.curandCreateGenerator, kind, destroy=random.curandDestroyGenerator)
 
 
-def draw(generator, name, count):
-    dtype, *parameters = DISTRIBUTIONS[name]
-    target = Device(np.zeros(count + 1, dtype))
-    if status := random["curandGenerate" + name.removeprefix("Bits")](generator, target, count, *parameters):
-        return status
-    values = target.get()
-    sample = np.concatenate([values[:6], values[:: count // 12 + 1], values[-4:]])
-    return near(sample, 0) if "Uniform" in name else sample
-
-
 @sweep(
-    "kind name dimensions", "kind name offset", "kind dimensions count", kind=KINDS, name=list(DISTRIBUTIONS),
+    "kind name dimensions", "kind name offset", "kind dimensions count", kind=KINDS, name=NAMES,
     dimensions=[3, 1, 20_000], count=[60_000, 0, 3, 7], offset=[0, 5, 1_000_003, 5_000_000_006],
 )  # fmt: skip
 def generate(kind, name, dimensions, count, offset):

@@ -3,22 +3,13 @@
 import numpy as np
 
 from sweep.areas._outcomes import answers, attempt
-from sweep.calling import Device, Library, after_case, made, must, runtime
+from sweep.areas._random import DISTRIBUTIONS, draw, random
+from sweep.calling import after_case, made, must, runtime
 from sweep.cases import sweep
-from sweep.results import near
 
-random = Library("libcurand.so.10")
 KINDS = {"XORWOW": 101, "Philox": 161, "MRG32k3a": 121}
 ORDERINGS = {"default": 101, "best": 100, "seeded": 102, "legacy": 103, "dynamic": 104}
-DISTRIBUTIONS = {
-    "Bits": ("u4",),
-    "Uniform": ("f4",),
-    "UniformDouble": ("f8",),
-    "Normal": ("f4", np.float32(1), np.float32(2)),
-    "NormalDouble": ("f8", -1.0, 0.5),
-    "LogNormal": ("f4", np.float32(0), np.float32(0.25)),
-    "LogNormalDouble": ("f8", 0.0, 0.25),
-}
+NAMES = [name for name in DISTRIBUTIONS if name != "LongLong"]  # which only Sobol64 gives
 
 
 class Generator:
@@ -31,15 +22,7 @@ class Generator:
             must(random.curandSetPseudoRandomGeneratorSeed(self, seed))
 
     def draw(self, name="Bits", count=8, *parameters):
-        """A sample of the numbers. Bits and uniform ones must be equal."""
-        dtype, *usual = DISTRIBUTIONS[name]
-        values = np.zeros(count + 1, dtype)
-        target = values if self.on_host else Device(values)
-        if status := random["curandGenerate" + name.removeprefix("Bits")](self, target, count, *parameters or usual):
-            return status
-        values = values if self.on_host else target.get()
-        sample = np.concatenate([values[:6], values[:: count // 12 + 1], values[-4:]])
-        return near(sample, 0) if "Uniform" in name else sample
+        return draw(self, name, count, *parameters, on_host=self.on_host)
 
 
 @sweep(kind=[100, 101, 121, 141, 142, 161, 200, 201, 202, 203, 204, 0, 99, 102, 205, -1])
@@ -49,7 +32,7 @@ def create(kind):
 
 
 @sweep(
-    "kind name count", "kind name offset", "kind name on_host", "kind seed", kind=KINDS, name=list(DISTRIBUTIONS),
+    "kind name count", "kind name offset", "kind name on_host", "kind seed", kind=KINDS, name=NAMES,
     count=[10, 0, 7, 300_002], offset=[0, 3, 5_000_000_006], on_host=[False, True],
     seed=[42, None, 0x1234_5678_9ABC_DEF0, 2**64 - 1],
 )  # fmt: skip

@@ -1,0 +1,30 @@
+"""What the areas of cuRAND share."""
+
+import numpy as np
+
+from sweep.calling import Device, Library
+from sweep.results import near
+
+random = Library("libcurand.so.10")
+DISTRIBUTIONS = {
+    "Bits": ("u4",),
+    "LongLong": ("u8",),
+    "Uniform": ("f4",),
+    "UniformDouble": ("f8",),
+    "Normal": ("f4", np.float32(1), np.float32(2)),
+    "NormalDouble": ("f8", -1.0, 0.5),
+    "LogNormal": ("f4", np.float32(0), np.float32(0.25)),
+    "LogNormalDouble": ("f8", 0.0, 0.25),
+}
+
+
+def draw(generator, name, count, *parameters, on_host=False):
+    """A sample of the numbers. Bits and uniform ones must be equal."""
+    dtype, *usual = DISTRIBUTIONS[name]
+    values = np.zeros(count + 1, dtype)
+    target = values if on_host else Device(values)
+    if status := random["curandGenerate" + name.removeprefix("Bits")](generator, target, count, *parameters or usual):
+        return status
+    values = values if on_host else target.get()
+    sample = np.concatenate([values[:6], values[:: count // 12 + 1], values[-4:]])
+    return near(sample, 0) if "Uniform" in name else sample
