@@ -26,6 +26,7 @@ class Settings(NamedTuple):
     threads: int = 0  # 0 uses every core
     max_steps: int = 0  # 0 sets no limit
     ptx: str = "exact"  # exact or nearest
+    pytorch: str = "bridge"  # bridge or kernels
     check: str = ""  # as typed; `kinds` is what it means
     race: bool = False
     strict: bool = False
@@ -120,6 +121,10 @@ def _ptx(text: str) -> str:
     return scalars.choice(text, ("exact", "nearest"))
 
 
+def _pytorch(text: str) -> str:
+    return scalars.choice(text, ("bridge", "kernels"))
+
+
 def _race(text: str) -> bool:
     return text.lower() in ("all", "2") or scalars.boolean(text)  # PantheonSim has a second level
 
@@ -148,6 +153,7 @@ _ALL = (
     Option("threads", _whole(0, 1 << 16), "N", "host threads that run blocks; 0 uses every core"),
     Option("max_steps", _WORD, "N", "end a kernel after this many loop iterations; 0 sets no limit"),
     Option("ptx", _ptx, "exact|nearest", "nearest runs PTX of another architecture than the card would run"),
+    Option("pytorch", _pytorch, "bridge|kernels", "kernels simulates PyTorch's own kernels, if its build has PTX"),
     Option("check", _check_list, "KINDS", "what to look for, such as all, all,-leak or none"),
     Option("race", _race, "", "look for shared, global and stream races"),
     Option("strict", scalars.boolean, "", "look for undefined behaviour"),

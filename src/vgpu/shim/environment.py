@@ -51,5 +51,6 @@ def shim_variables(
         "LD_LIBRARY_PATH": _joined(folder, environment.get("LD_LIBRARY_PATH", "")),
         "ASAN_OPTIONS": _joined("verify_asan_link_order=0", environment.get("ASAN_OPTIONS", "")),
         "VGPU_PYTHON": sys.executable,
+        "VGPU_PYTHON_STARTUP": _plain_path(os.path.join(PACKAGE, "frameworks", "startup")),
         "VGPU_PYTHON_PATH": _joined(*python_path, os.path.dirname(PACKAGE)),
     }

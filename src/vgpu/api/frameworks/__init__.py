@@ -1,0 +1,1 @@
+"""vgpu's own entry points, which `vgpu.frameworks` calls from inside the user's Python."""
