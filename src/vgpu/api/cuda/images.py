@@ -29,7 +29,7 @@ _WRAPPER = struct.Struct("<4xIQQ")  # version, the fatbin, and in version 2 the 
 
 # Packages whose own kernels run from the nearest PTX, by the folder that they are installed in. Each is held to its
 # right answers that way by tests/python/test_packages.py.
-PACKAGES_THAT_TAKE_NEAREST_PTX = ("cupy", "warp")
+PACKAGES_THAT_TAKE_NEAREST_PTX = ("cupy", "warp", "jax_plugins", "jax_cuda13_plugin")
 _BYTES_TO_JUDGE_BY = 4 << 20  # of device code, in picking a GPU; a large program has a thousand times that
 
 

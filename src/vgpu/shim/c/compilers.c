@@ -12,7 +12,7 @@ enum { MOST_OPTIONS = 4096 };
 
 typedef int (*takes_options)(void *handle, int count, const char *const *options);
 
-static int any_starts_with(int count, const char *const *options, const char *const *prefixes) {
+int any_starts_with(int count, const char *const *options, const char *const *prefixes) {
   for (; *prefixes; prefixes++)
     for (int i = 0; i < count; i++)
       if (options[i] && !strncmp(options[i], *prefixes, strlen(*prefixes))) return 1;

@@ -42,6 +42,7 @@ struct object {
 
 /* compilers.c */
 void keep_ptx_through(const struct object *object);
+int any_starts_with(int count, const char *const *options, const char *const *prefixes);
 
 /* redirect.c */
 uintptr_t dynamic_value(const struct object *object, int tag);
