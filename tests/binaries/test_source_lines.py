@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from vgpu.binaries import debug_files
 from vgpu.binaries.source_lines import SourceLines
 
 # Each call of `mark` prints an address inside that call.
@@ -46,11 +47,46 @@ def test_frames_go_through_inlined_calls(flags, tmp_path):
     assert lines.frames_at(in_lambda)[-1].function.startswith("_ZZ4mainENKUlvE_clEv")
 
 
-def test_debug_information_in_a_file_beside_the_program(tmp_path):
+def objcopy(folder, *words):
+    subprocess.run(["objcopy", *words], cwd=folder, check=True)
+
+
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+def test_compressed_debug_information(method, tmp_path):
+    if method not in subprocess.check_output(["objcopy", "--help"], text=True):
+        pytest.skip(f"this objcopy has no {method}")
     in_main, _ = build(tmp_path, "-g")
-    subprocess.run(["objcopy", "--only-keep-debug", "app", "app.debug"], cwd=tmp_path, check=True)
-    subprocess.run(["objcopy", "--strip-debug", "--add-gnu-debuglink=app.debug", "app"], cwd=tmp_path, check=True)
+    size = (tmp_path / "app").stat().st_size
+    objcopy(tmp_path, f"--compress-debug-sections={method}", "app")
+    assert (tmp_path / "app").stat().st_size < size
     assert SourceLines.of_path(str(tmp_path / "app")).frames_at(in_main) == inlined_into_main(tmp_path)
+
+
+def split(folder, place):
+    """Moves the debug information and the symbols of the program to `place`."""
+    in_main, _ = build(folder, "-g", "-Wl,--build-id=0xabcdef01")
+    objcopy(folder, "--only-keep-debug", "--compress-debug-sections", "app", "app.debug")
+    objcopy(folder, "--strip-all", "--add-gnu-debuglink=app.debug", "app")
+    (folder / place).parent.mkdir(parents=True, exist_ok=True)
+    (folder / "app.debug").rename(folder / place)
+    return in_main
+
+
+PLACES = ["app.debug", ".debug/app.debug", "system{folder}/app.debug", "system/.build-id/ab/cdef01.debug"]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_debug_information_in_a_separate_file(place, tmp_path, monkeypatch):
+    monkeypatch.setattr(debug_files, "SYSTEM_FOLDER", str(tmp_path / "system"))
+    in_main = split(tmp_path, place.format(folder=tmp_path))
+    assert SourceLines.of_path(str(tmp_path / "app")).frames_at(in_main) == inlined_into_main(tmp_path)
+
+
+def test_a_separate_file_from_another_build_is_not_believed(tmp_path):
+    in_main = split(tmp_path, "app.debug")
+    with open(tmp_path / "app.debug", "ab") as file:
+        file.write(b"changed")
+    assert SourceLines.of_path(str(tmp_path / "app")).frames_at(in_main) == [("", 0, "")]
 
 
 def test_without_debug_information_the_symbol_names_the_function(tmp_path):

@@ -1,6 +1,6 @@
 """Reads and writes 64-bit little-endian ELF: programs, libraries, object files, cubins and AMD code objects.
 
-pyelftools takes longer to import than a small program takes to run, so only `source_lines.py` uses it.
+pyelftools takes longer to import than a small program takes to run, so it is used only for DWARF.
 """
 
 import mmap

@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-import io
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
@@ -18,9 +17,9 @@ from elftools.dwarf.compileunit import CompileUnit
 from elftools.dwarf.die import DIE
 from elftools.dwarf.dwarfinfo import DWARFInfo
 from elftools.dwarf.ranges import BaseAddressEntry
-from elftools.elf.elffile import ELFFile
 
 from vgpu.binaries import elf
+from vgpu.binaries.debug_files import debug_file, read_dwarf
 
 T = TypeVar("T")
 Span = tuple[int, int]  # the first address, and the one past the last
@@ -59,20 +58,20 @@ class _ByAddress(Generic[T]):
 class SourceLines:
     """Damaged debug information costs the lines, and nothing else."""
 
-    def __init__(self, file: elf.Elf, parse: Callable[[], ELFFile]) -> None:
+    def __init__(self, file: elf.Elf, path: str = "") -> None:
         self.file = file
-        self._parse = parse
+        self._path = path
         self._units: dict[int, _Unit] = {}
         self._lock = threading.Lock()  # pyelftools seeks in shared streams
 
     @classmethod
     def of_bytes(cls, data: bytes) -> SourceLines:
-        return cls(elf.Elf(data), lambda: ELFFile(io.BytesIO(data)))
+        return cls(elf.Elf(data))
 
     @classmethod
     def of_path(cls, path: str) -> SourceLines:
-        """Follows the file's link to debug information that is kept beside it."""
-        return cls(elf.Elf.open(path), lambda: ELFFile.load_from_path(path))
+        """Also finds debug information that is kept in another file."""
+        return cls(elf.Elf.open(path), path)
 
     def lines_at(self, address: int) -> tuple[tuple[str, int], ...]:
         """Each file and line that is known, innermost first, through inlining."""
@@ -99,15 +98,21 @@ class SourceLines:
         return self._units[offset].places(address)
 
     @cached_property
+    def _debug_file(self) -> tuple[elf.Elf, str]:
+        return debug_file(self.file, self._path)
+
+    @cached_property
     def _symbols(self) -> _ByAddress[str]:
+        separate, _ = self._debug_file
         symbols = self.file.symbols(*self.file.sections_of(elf.SYMBOLS, elf.DYNAMIC_SYMBOLS))
+        if not self.file.sections_of(elf.SYMBOLS):  # it was stripped
+            symbols += separate.symbols(*separate.sections_of(elf.SYMBOLS))
         functions = (each for each in symbols if each.kind == elf.FUNCTION)
         return _ByAddress(((each.address, each.address + each.size), each.name) for each in functions)
 
     @cached_property
     def _dwarf(self) -> DWARFInfo:
-        with self._parse() as parsed:
-            return parsed.get_dwarf_info(relocate_dwarf_sections=False)
+        return read_dwarf(*self._debug_file)
 
     @cached_property
     def _unit_offsets(self) -> _ByAddress[int]:
