@@ -13,7 +13,7 @@ from vgpu.native.intrinsics import call_code, peek, popcount
 from vgpu.runtime.blocks import assign, claim, enter_block, lanes_of_warp, new_cluster
 from vgpu.runtime.state import STACK, Cluster, Frame, Reason, State, ThreadBlock, Worker
 from vgpu.runtime.strands import LONG_RUN, LOOP_BUDGET, POLL_BUDGET, point_of
-from vgpu.runtime.warps import end_strand, start_warp
+from vgpu.runtime.warps import clear_locals, end_strand, start_warp
 
 
 @native
@@ -61,6 +61,9 @@ def _begin_block(worker: Worker, number: int) -> None:
         frame.point, frame.next = 0, following
         frame.active = strand.lanes = warps[index].alive = alive
         following, alive = frame, whole
+    if worker.local_stride:
+        for index in range(count):
+            clear_locals(worker, warps[index])
     worker.strand, worker.previous = warps[0].strands, warps[count - 1].strands.frame
     worker.specials[Special.WARP_INDEX] = 0
     worker.polls = POLL_BUDGET

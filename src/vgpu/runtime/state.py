@@ -206,6 +206,7 @@ class Warp(Struct):
     index: U64
     alive: U64
     local: U64  # `Worker.local_stride` bytes for each lane
+    local_cleared: U64  # how many of those were set to zero
     barrier: U64
     cluster_arrived: U64
     tool: U64

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from vgpu.ir.specials import Special
 from vgpu.native.functions import cold, native
-from vgpu.native.intrinsics import call_code, peek, rarely, trailing_zeros
+from vgpu.native.intrinsics import call_code, fill_bytes, peek, rarely, trailing_zeros
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import raise_fault
 from vgpu.runtime.state import STACK, Frame, Point, Reason, State, Strand, Warp, Worker
@@ -23,6 +23,26 @@ _FREE_LOCALS = Worker.field("free_locals").offset
 
 
 @native
+def clear_locals(worker: Worker, warp: Warp) -> None:
+    """The memory was used before, and may hold the host's addresses, which differ from run to run."""
+    if worker.code.recursion_bytes:  # most of so large a stack is never reached
+        warp.local_cleared = 0
+        _clear_locals_up_to(worker, warp, worker.code.points[0].local_bytes)
+    else:
+        warp.local_cleared = worker.local_stride
+        fill_bytes(warp.local, 0, worker.local_stride * worker.code.warp_size)
+
+
+@native
+def _clear_locals_up_to(worker: Worker, warp: Warp, end: int) -> None:
+    start = warp.local_cleared
+    if start < end:
+        for lane in range(worker.code.warp_size):
+            fill_bytes(warp.local + lane * worker.local_stride + start, 0, end - start)
+        warp.local_cleared = end
+
+
+@native
 def start_warp(worker: Worker, warp: Warp) -> bool:
     """A warp takes memory only when it first runs, so warps that never wait all use the same, cached, piece."""
     strand = new_strand(worker)
@@ -31,6 +51,8 @@ def start_warp(worker: Worker, warp: Warp) -> bool:
     if rarely(not strand or (worker.local_stride and not warp.local)):
         worker.fault[0].kind = FaultKind.OUT_OF_MEMORY
         return False
+    if worker.local_stride:
+        clear_locals(worker, warp)
     frame = Frame(strand.address + STACK)
     frame.point = frame.caller_bytes = frame.local_base = 0
     frame.active = strand.lanes = warp.alive
@@ -75,6 +97,7 @@ def _call(worker: Worker, strand: Strand, point: Point) -> None:
     inner.point, inner.caller_bytes, inner.local_base = point.detail, point.frame_bytes, local_base
     inner.active = frame.active
     strand.frame, strand.local_limit = inner, local_base + callee.local_bytes
+    _clear_locals_up_to(worker, strand.warp, strand.local_limit)
     worker.budget -= 1
 
 
