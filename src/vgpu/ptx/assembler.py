@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import hashlib
+import json
 import os
 import re
+import signal
 import subprocess
-import tempfile
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
+from vgpu.errors import Unsupported
+from vgpu.memfd import memfd_create
 from vgpu.paths import cache_folder
 from vgpu.ptx import cubin, fatbin
 from vgpu.toolkit import find_tool
 
-TIME_LIMIT_SECONDS = 120
+if TYPE_CHECKING:
+    from vgpu.ptx.index import Unit
+
+PROCESSOR_SECONDS = 600
+_TIED_PROCESS = os.path.join(os.path.dirname(__file__), "tied_process.py")
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE)  # the input causes these, and not the machine
 # Those of a build's options that bear on registers. No others are passed on, since a file may name any.
 _KEPT_OPTION = re.compile(
     r"(?<!\S)(?:--?(?:maxrregcount|regUsageLevel|register-usage-level|O|opt-level)[= ]?\d+|-g)(?!\S)"
@@ -26,17 +37,30 @@ def _target(text: str, capability: int) -> str:
     return f"sm_{capability}a" if f"sm_{capability}a" in text else f"sm_{capability}"
 
 
-def _assemble(
-    ptxas: str, text: str, kernel: str, capability: int, linked: bool, options: list[str]
-) -> cubin.Usage | None:
-    with contextlib.suppress(OSError, subprocess.SubprocessError), tempfile.TemporaryDirectory() as folder:
-        source, output = Path(folder, "module.ptx"), Path(folder, "module.cubin")
-        source.write_text(text)
-        scope = ["--compile-only"] if linked else ["--entry", kernel]
-        command = [ptxas, f"--gpu-name={_target(text, capability)}", *scope, *options, "-o", str(output), str(source)]
-        subprocess.run(command, capture_output=True, check=True, timeout=TIME_LIMIT_SECONDS)
-        return cubin.usage(output.read_bytes()).get(kernel)
-    return None
+def _run(ptxas: str, options: Sequence[str], text: str) -> tuple[bytes, str]:
+    """The cubin, or else the complaint. Raises `Unsupported` if ptxas could not finish, so that nobody guesses."""
+    try:
+        # Files in memory leave nothing behind if this process is killed.
+        with open(memfd_create("ptx"), "w") as source, open(memfd_create("cubin"), "rb") as output:
+            source.write(text)
+            source.flush()
+            tie = [sys.executable, "-I", "-S", _TIED_PROCESS, str(os.getpid()), str(PROCESSOR_SECONDS)]
+            command = [*tie, ptxas, *options, "-o", f"/proc/self/fd/{output.fileno()}", "/proc/self/fd/0"]
+            result = subprocess.run(
+                command, stdin=source, capture_output=True, text=True, errors="replace", pass_fds=[output.fileno()]
+            )
+            machine_code = output.read()
+    except OSError as error:
+        raise Unsupported(f"{ptxas} could not be started: {error.strerror}") from None
+    was_killed = result.returncode < 0 and -result.returncode not in _CRASHES
+    if was_killed or "Memory allocation failure" in result.stderr:
+        raise Unsupported(
+            f"{ptxas} was stopped before it could answer: it was killed, ran out of memory, or took more than "
+            f"{PROCESSOR_SECONDS} s of processor time. Run again, or build with machine code for the simulated GPU."
+        )
+    if result.returncode:
+        return b"", result.stderr.strip().replace("/proc/self/fd/0", "input")
+    return machine_code, ""
 
 
 def complaint_about(text: str, capability: int, whole: bool = False) -> str:
@@ -45,9 +69,8 @@ def complaint_about(text: str, capability: int, whole: bool = False) -> str:
     if not ptxas:
         raise FileNotFoundError("ptxas")
     scope = [] if whole else ["--compile-only"]
-    command = [ptxas, f"--gpu-name={_target(text, capability)}", *scope, "-o", os.devnull, "-"]
-    result = subprocess.run(command, input=text, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS)
-    return result.stderr.strip() if result.returncode else ""
+    _, complaint = _run(ptxas, [f"--gpu-name={_target(text, capability)}", *scope], text)
+    return complaint
 
 
 def shared_memory_complaint(fatbins: Iterable[bytes]) -> str:
@@ -62,21 +85,48 @@ def shared_memory_complaint(fatbins: Iterable[bytes]) -> str:
     return ""
 
 
-def assembled_usage(texts: Sequence[str], kernel: str, capability: int, built_with: str = "") -> cubin.Usage | None:
+def assembled_usage(units: Sequence[Unit], kernel: str, capability: int, built_with: str = "") -> cubin.Usage | None:
     """None without ptxas, or if it does not know this PTX or this GPU."""
+    from vgpu.ptx.excerpt import excerpt
+
     ptxas = find_tool("ptxas")
-    text = next((text for text in texts if f".entry {kernel}" in text), None)
-    if not ptxas or not text:
+    unit = next((unit for unit in units if kernel in unit.symbols), None)
+    if not ptxas or not unit:
         return None
     options = " ".join(_KEPT_OPTION.findall(built_with)).split()
-    inputs = f"{ptxas} {os.path.getmtime(ptxas)} {kernel} {capability} {options} {text}"
-    key = hashlib.sha256(inputs.encode()).hexdigest()
-    remembered = Path(cache_folder("registers"), key[:32])
-    with contextlib.suppress(OSError, ValueError):
-        registers, local_bytes, _end = remembered.read_text().split()
-        return cubin.Usage(int(registers), int(local_bytes))
-    usage = _assemble(ptxas, text, kernel, capability, len(texts) > 1, options)
-    if usage:
+    is_linked = len(units) > 1
+    if is_linked:
+        options.append("--compile-only")
+    if unit.debug or "-g" in options:
+        # Debug information keeps variables in registers, and cannot be cut by kernel. One run answers for them all.
+        text = unit.text
+    else:
+        text = excerpt(unit, kernel)
+        options += [] if is_linked else ["--entry", kernel]
+    return _usages(ptxas, [f"--gpu-name={_target(text, capability)}", *options], text).get(kernel)
+
+
+def _usages(ptxas: str, options: Sequence[str], text: str) -> dict[str, cubin.Usage]:
+    """By function, and empty if ptxas refuses the text. The cache remembers either answer."""
+    with _locked_record(f"{ptxas} {os.path.getmtime(ptxas)} {options} {text}") as record:
+        with contextlib.suppress(ValueError):  # the record is new, or its writer was killed
+            return {name: cubin.Usage(*figures) for name, figures in json.load(record).items()}
+        machine_code, _ = _run(ptxas, options, text)
+        usages = cubin.usage(machine_code) if machine_code else {}
         with contextlib.suppress(OSError):
-            remembered.write_text(f"{usage.registers} {usage.local_bytes} end")
-    return usage
+            os.ftruncate(record.fileno(), 0)
+            os.write(record.fileno(), json.dumps(usages).encode())
+        return usages
+
+
+def _locked_record(question: str) -> TextIO:
+    """The cache's file for an answer. Whoever else asks the same waits until it is closed, and then reads it."""
+    path = Path(cache_folder("registers"), hashlib.sha256(question.encode()).hexdigest()[:32])
+    try:
+        record = path.open("a+", errors="replace")
+    except OSError:
+        return open(os.devnull, "r+")
+    with contextlib.suppress(OSError):
+        fcntl.flock(record, fcntl.LOCK_EX)
+    record.seek(0)
+    return record

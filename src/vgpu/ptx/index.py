@@ -18,7 +18,7 @@ _ITEM = re.compile(
     | \.target\s+(?P<target>\w+(?:\s*,\s*\w+)*)
     | \.address_size\s+(?P<address_size>\d+)
     | \.file\s+(?P<file>\d+)\s+(?P<path>{STRING})(?:[ \t]+(?P<leaf>{STRING}))?(?:\s*,\s*\d+)*
-    | (?P<section>\.section\s[^{{]*\{{)
+    | \.section\s+(?P<section>[^\s{{]+)[^{{]*\{{
     | \.alias\s+(?P<alias>{IDENTIFIER})\s*,\s*(?P<aliased>{IDENTIFIER})\s*;
     | \.pragma\s[^;]*; | \.loc\s[^\n]* | @@DWARF[^\n]*
     | (?P<header>(?:\.(?P<linkage>visible|extern|weak)\s+)?\.(?P<kind>entry|func)\b\s*
@@ -110,6 +110,7 @@ class Unit:
         self.files: dict[int, str] = {}
         self.symbols: dict[str, Routine | Global] = {}  # what it defines, and its dynamic shared arrays
         self.aliases: dict[str, str] = {}
+        self.parts: list[tuple[str, int, int]] = []  # each function, prototype and section: its name, start and end
         position = self._skip_space(0)
         while position < len(text):
             match = _ITEM.match(text, position)
@@ -117,9 +118,12 @@ class Unit:
                 expected = "a directive, a function or a variable" if self.version else "the .version directive"
                 raise self.invalid(position, f"expected {expected}, found {text[position : position + 40]!r}")
             try:
-                position = self._skip_space(self._record(match))
+                end = self._record(match)
             except UNREADABLE as error:
                 raise self.invalid(position, error) from None
+            if name := match["name"] or match["section"]:
+                self.parts.append((name, position, end))
+            position = self._skip_space(end)
         if not self.target:
             raise self.invalid(0, "there is no .target directive")
 

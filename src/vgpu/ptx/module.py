@@ -29,6 +29,10 @@ class PtxModule:
         self._signatures: dict[str, Signature] = {}
 
     @property
+    def units(self) -> Sequence[Unit]:
+        return self._program.units
+
+    @property
     def architecture(self) -> int:
         """The newest that any of its texts targets: 80 for sm_80."""
         return max(unit.architecture for unit in self._program.units)

@@ -21,6 +21,7 @@ from vgpu.ptx.fatbin import Entry
 if TYPE_CHECKING:
     from vgpu.device.system import System
     from vgpu.profiles import Profile
+    from vgpu.ptx.index import Unit
     from vgpu.ptx.limits import Limits
     from vgpu.server.client import Client
 
@@ -99,7 +100,8 @@ def linked_image(texts: Sequence[str], profile: Profile, machine_code: Entry | N
     from vgpu.ptx.module import PtxModule
 
     code = PtxModule(with_grid_groups(texts))
-    image = Image(code, code.architecture, _ResourceFinder(texts, profile.capability, machine_code, options).find)
+    finder = _ResourceFinder(code.units[: len(texts)], profile.capability, machine_code, options)
+    image = Image(code, code.architecture, finder.find)
     if any(mark in text for text in texts for mark in ("__cudaCDP2", "cudaLaunchDevice")):
         from vgpu.api.cuda.device_runtime import SERVICES
 
@@ -175,9 +177,9 @@ def gpu_for(client: Client, wrappers: Iterable[int], capability: int) -> str | N
 
 
 class _ResourceFinder:
-    def __init__(self, texts: Sequence[str], capability: int, machine_code: Entry | None, options: str) -> None:
+    def __init__(self, units: Sequence[Unit], capability: int, machine_code: Entry | None, options: str) -> None:
         self._options = options
-        self._texts = texts
+        self._units = units
         self._capability = capability
         self._machine_code = machine_code
 
@@ -190,5 +192,5 @@ class _ResourceFinder:
         if assemble and not usage:
             from vgpu.ptx.assembler import assembled_usage
 
-            usage = assembled_usage(self._texts, kernel, self._capability, self._options)
+            usage = assembled_usage(self._units, kernel, self._capability, self._options)
         return Resources(*usage) if usage else None
