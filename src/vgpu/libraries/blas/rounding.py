@@ -17,7 +17,7 @@ from vgpu.maths.rounding import (
     in_tf32,
     round_to_half,
 )
-from vgpu.server.client import Client
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 
 _TENSOR_OP_MATH, _PEDANTIC_MATH, _TF32_MATH, _EMULATED_MATH = 1, 2, 3, 4
@@ -27,15 +27,21 @@ _VOLTA, _TURING, _AMPERE, _HOPPER = (7, 0), (7, 5), (8, 0), (9, 0)
 # A small result with long sums would leave multiprocessors idle, so a card splits the sums. As measured on an H200.
 _SPLIT_SIDES, _SHORTEST_SPLIT, _SHORTEST_PART, _MOST_PARTS = range(17, 257), 1024, 256, 8
 _FP8_STEP, _FP8_PROMOTION = 32, 128
+_OVERRIDE = "NVIDIA_TF32_OVERRIDE"
+
+_environment: PerProgram[dict[str, str]] = PerProgram(dict)
 
 
-@functools.cache
-def _tf32_override(client: Client) -> str | None:
-    return client.environment().get("NVIDIA_TF32_OVERRIDE")
+def _tf32_override(thread: Thread) -> str:
+    """As it was at the program's first product."""
+    known = _environment.of(thread)
+    if _OVERRIDE not in known:
+        known[_OVERRIDE] = thread.client.environment().get(_OVERRIDE, "")
+    return known[_OVERRIDE]
 
 
 def has_tf32(thread: Thread) -> bool:
-    return _capability(thread) >= _AMPERE and _tf32_override(thread.client) != "0"
+    return _capability(thread) >= _AMPERE and _tf32_override(thread) != "0"
 
 
 def _capability(thread: Thread) -> tuple[int, int]:
@@ -55,7 +61,7 @@ def under_math_mode(compute: Compute, kind: str, mode: int) -> Compute:
 
 def _for_floats(thread: Thread, kind: str, style: str) -> Multiply | None:
     """Cards that have TF32 use it for the narrower styles too."""
-    override = _tf32_override(thread.client)
+    override = _tf32_override(thread)
     if has_tf32(thread):
         return in_tf32 if style in ("TF32", "16F", "16BF") or (override == "1" and not style) else None
     if style == "16BF" and _capability(thread) >= _AMPERE:

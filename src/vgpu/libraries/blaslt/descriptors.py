@@ -1,7 +1,8 @@
 """Descriptors, which hold any value for an attribute. What the values mean is checked when a product uses them."""
 
 import struct
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, NamedTuple
 
 from vgpu.device.status import LibraryError, Status, require
@@ -20,6 +21,7 @@ class Attribute(NamedTuple):
     name: str
     form: str  # for the struct module
     default: int = 0
+    is_fixed: bool = False
 
 
 class Stored(Choice[int]):
@@ -32,12 +34,12 @@ class Stored(Choice[int]):
 class Descriptors:
     """Those of one kind. Each is either ours, behind a handle, or plain data in the program's memory."""
 
-    def __init__(self, kind: str, table: Mapping[int, Attribute]) -> None:
+    def __init__(self, kind: str, attributes: Collection[Attribute]) -> None:
         self.kind = kind
         self._created: Handles[Attributes] = Handles(f"cublasLt{kind}", Status.INVALID_VALUE)
-        self._mark = kind[-4:].encode()
-        self._layout = struct.Struct("<4s" + "".join(attribute.form for attribute in table.values()))
-        self._defaults = {attribute.name: attribute.default for attribute in table.values()}
+        self._mark = zlib.crc32(kind.encode()).to_bytes(4, "little")
+        self._layout = struct.Struct("<4s" + "".join(attribute.form for attribute in attributes))
+        self._defaults = {attribute.name: attribute.default for attribute in attributes}
 
     def create(self, thread: Thread, **given: int) -> int:
         return self._created.add(thread, self._defaults | given)
@@ -56,22 +58,35 @@ class Descriptors:
         if value in self._created.of(thread):
             return self._created.of(thread)[value]
         require(value, f"a cublasLt{self.kind} is null")
-        mark, *values = self._layout.unpack(thread.client.read(value, self._layout.size))
-        require(mark == self._mark, f"{value:#x} is not a cublasLt{self.kind}")
+        return self.unpacked(thread.client.read(value, self._layout.size))
+
+    def packed(self, attributes: Attributes) -> bytes:
+        return self._layout.pack(self._mark, *(self._defaults | attributes).values())
+
+    def unpacked(self, data: bytes) -> Attributes:
+        mark, *values = self._layout.unpack_from(data)
+        require(mark == self._mark, f"the program's memory holds no cublasLt{self.kind} there")
         return dict(zip(self._defaults, values, strict=True))
 
     def store(self, thread: Thread, value: int, attributes: Attributes) -> None:
         if value in self._created.of(thread):
             self._created.of(thread)[value] = attributes
         else:
-            thread.client.write(value, self._layout.pack(self._mark, *attributes.values()))
+            thread.client.write(value, self.packed(attributes))
 
 
-def _declare(kind: str, table: Mapping[int, Attribute]) -> Descriptors:
-    descriptors = Descriptors(kind, table)
+def give(thread: Thread, data: bytes, room: int, size: int, used: Ref[int]) -> None:
+    """An attribute's value. With a size of 0, the program asks only how large it is."""
+    require(room and size == len(data) if size else used, "there is no room of the attribute's size")
+    used.set_if_given(len(data))
+    if size:
+        thread.client.write(room, data)
 
+
+def declare_attributes(descriptors: Descriptors, prefix: str, table: Mapping[int, Attribute]) -> None:
     def set_attribute(thread: Thread, described: Pointer, attribute: Attribute, value: Pointer, size: Size) -> None:
         attributes = descriptors.find(thread, described)
+        require(not attribute.is_fixed, f"{attribute.name} cannot be changed")
         require(value and size == struct.calcsize(attribute.form), f"{attribute.name} is missing, or has another size")
         (number,) = struct.unpack(attribute.form, thread.client.read(value, size))
         descriptors.store(thread, described, attributes | {attribute.name: number})
@@ -80,19 +95,23 @@ def _declare(kind: str, table: Mapping[int, Attribute]) -> Descriptors:
         thread: Thread, described: Pointer, attribute: Attribute, value: Pointer, size: Size, used: Ref[Size]
     ) -> None:
         data = struct.pack(attribute.form, descriptors.find(thread, described)[attribute.name])
-        require(value and size == len(data) if size else used, f"there is no room of the size of {attribute.name}")
-        used.set_if_given(len(data))
-        if size:
-            thread.client.write(value, data)
+        give(thread, data, value, size, used)
 
+    choice = Choice(f"attribute of a cublasLt{descriptors.kind}", table)
+    accessors: dict[str, Callable[..., None]] = {"SetAttribute": set_attribute, "GetAttribute": get_attribute}
+    for name, function in accessors.items():
+        function.__annotations__["attribute"] = Annotated[Attribute, choice]
+        cublaslt.entry(prefix + name)(function)
+
+
+def _declare(kind: str, table: Mapping[int, Attribute]) -> Descriptors:
+    descriptors = Descriptors(kind, table.values())
+    declare_attributes(descriptors, f"cublasLt{kind}", table)
+
+    @cublaslt.entry(f"cublasLt{kind}Destroy")
     def destroy(thread: Thread, described: Pointer) -> None:
         descriptors.destroy(thread, described)
 
-    accessors: dict[str, Callable[..., None]] = {"SetAttribute": set_attribute, "GetAttribute": get_attribute}
-    for name, function in accessors.items():
-        function.__annotations__["attribute"] = Annotated[Attribute, Choice(f"attribute of a cublasLt{kind}", table)]
-        cublaslt.entry(f"cublasLt{kind}{name}")(function)
-    cublaslt.entry(f"cublasLt{kind}Destroy")(destroy)
     return descriptors
 
 
@@ -117,10 +136,14 @@ preferences = _declare("MatmulPreference", {
     6: A("b_alignment", "I", 256), 7: A("c_alignment", "I", 256), 8: A("d_alignment", "I", 256), 9: A("waves", "I"),
     12: A("implementations", "Q", ANY_IMPLEMENTATION),
 })  # fmt: skip
+transforms = _declare("MatrixTransformDesc", {
+    0: A("scale_type", "i"), 1: A("pointer_mode", "i"), 2: A("ta", "i"), 3: A("tb", "i"),
+})  # fmt: skip
 
 Layout = Annotated[Attributes, handle(layouts.find)]
 Product = Annotated[Attributes, handle(products.find)]
 Preference = Annotated[Attributes, handle(preferences.find)]
+Transform = Annotated[Attributes, handle(transforms.find)]
 AnyType = Annotated[int, Stored("type", {})]
 
 
@@ -158,3 +181,13 @@ def cublasLtMatmulPreferenceCreate(thread: Thread, created: Out[Pointer]) -> Non
 @cublaslt.entry
 def cublasLtMatmulPreferenceInit_internal(thread: Thread, room: Pointer, size: Size) -> None:
     preferences.initialise(thread, room, size)
+
+
+@cublaslt.entry
+def cublasLtMatrixTransformDescCreate(thread: Thread, created: Out[Pointer], scale_type: AnyType) -> None:
+    created.set(transforms.create(thread, scale_type=scale_type))
+
+
+@cublaslt.entry
+def cublasLtMatrixTransformDescInit_internal(thread: Thread, room: Pointer, size: Size, scale_type: AnyType) -> None:
+    transforms.initialise(thread, room, size, scale_type=scale_type)

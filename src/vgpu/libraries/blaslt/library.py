@@ -8,7 +8,8 @@ from vgpu.libraries.versions import nvidia_library
 from vgpu.server.thread import Thread
 from vgpu.server.types import Pointer, Size
 
-cublaslt = nvidia_library("cuBLASLt", RELEASES, result_of, "names.txt", queries="Get(?!Heuristic|Ids)|Logger")
+_QUERIES = "Get(?!Heuristic)|Logger|AlgoInit|AlgoCheck"
+cublaslt = nvidia_library("cuBLASLt", RELEASES, result_of, "names.txt", queries=_QUERIES)
 cublaslt.share(create, "cublasLtCreate")
 cublaslt.share(status_name, "cublasLtGetStatusName")
 cublaslt.share(status_meaning, "cublasLtGetStatusString")

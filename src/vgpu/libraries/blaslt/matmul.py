@@ -1,6 +1,4 @@
-"""The product, and the choice of an algorithm for it. There is one."""
-
-import ctypes
+"""The product."""
 
 import numpy as np
 
@@ -9,55 +7,21 @@ from vgpu.errors import Unsupported
 from vgpu.libraries.blas import rounding
 from vgpu.libraries.blas.kinds import DTYPES
 from vgpu.libraries.blas.library import Result
-from vgpu.libraries.blaslt.descriptors import ANY_IMPLEMENTATION, Layout, Preference, Product, layouts
+from vgpu.libraries.blaslt.algorithms import algorithms, check_algorithm
+from vgpu.libraries.blaslt.descriptors import Layout, Product, layouts
 from vgpu.libraries.blaslt.library import cublaslt
-from vgpu.libraries.blaslt.problem import Problem, supported
+from vgpu.libraries.blaslt.problem import Problem, factor_at, supported
 from vgpu.libraries.calls import Handle
-from vgpu.libraries.operands import Array, Built, Computation, Pointed, Scalar, Scaled, host_scalar, vector
+from vgpu.libraries.operands import Array, Built, Computation, Pointed, Scalar, Scaled, vector
 from vgpu.maths.elements import Values
-from vgpu.maths.epilogues import ADDED, Epilogue, Scales, matmul
+from vgpu.maths.epilogues import ADDED, Epilogue, Extras, Scales, matmul
 from vgpu.maths.rounding import Multiply
-from vgpu.server.accepted import Choice
 from vgpu.server.handles import StreamHandle
 from vgpu.server.thread import Thread
-from vgpu.server.types import Int, Out, Pointer, Size
+from vgpu.server.types import Pointer, Size
 
 _Batch = Values | list[Values]
 _FLOAT, _BYTE = np.dtype("f4"), np.dtype("u1")
-_IS_LIMITED = Choice("search mode", {0: False, 1: True, 2: False}, status=Result.NOT_SUPPORTED)
-_OUR_ALGORITHM = (1, 0, 0, 0, 0, 0, 0, 0)
-_IMPLEMENTATION_PARTS = (0xFF, 0xFF00, 0xFF0000)  # the instruction, the type of the sums, and that of the factors
-
-
-class Heuristic(ctypes.Structure):
-    _fields_ = (
-        ("algorithm", ctypes.c_uint64 * 8),
-        ("workspace", ctypes.c_size_t),
-        ("state", ctypes.c_int),
-        ("waves", ctypes.c_float),
-        ("reserved", ctypes.c_int * 4),
-    )
-
-
-@cublaslt.entry
-def cublasLtMatmulAlgoGetHeuristic(
-    thread: Thread, settings: Handle, product: Product, a: Layout, b: Layout, c: Pointer, d: Layout,
-    preference: Preference, wanted: Int, results: Out[Heuristic], found: Out[Int],
-) -> None:  # fmt: skip
-    require(wanted > 0, "no algorithm was asked for")
-    found.set(0)
-    problem = Problem(thread, product, [a, b, layouts.find(thread, c) if c else d, d])
-    problem.check_kernel()
-    if _IS_LIMITED(thread, preference["search"]):
-        require(tuple(results.get().algorithm) == _OUR_ALGORITHM, "the search is limited to no known algorithm")
-    for name, needed in zip("abcd", problem.alignments, strict=True):
-        supported(preference[f"{name}_alignment"] >= needed, f"{name.upper()} must be aligned to {needed} bytes")
-    allowed = preference["implementations"]
-    supported(all(allowed & part for part in _IMPLEMENTATION_PARTS), "the preference allows no implementation")
-    if allowed != ANY_IMPLEMENTATION:
-        raise Unsupported("a preference for some numerical implementations is not supported")
-    results.set(Heuristic(_OUR_ALGORITHM, waves=1))
-    found.set(1)
 
 
 def _check_pointers(problem: Problem, addresses: list[int], alpha: Scalar, beta: Scalar) -> None:
@@ -83,17 +47,8 @@ def _is_zero(factor: Scalar) -> bool:
     return not isinstance(factor, Array) and bool(factor == 0)
 
 
-def _factor(thread: Thread, problem: Problem, address: int, place: str, stride: int = 0) -> Scalar:
-    dtype, (batch, m, _) = DTYPES[problem.scale_kind], problem.d.shape
-    if place == "zero":
-        return np.zeros((), dtype)
-    if place == "host":
-        return host_scalar(thread, address, dtype)
-    return Array(address, dtype, (batch, m, 1), (stride, 1, 0)) if place == "vector" else Array(address, dtype)
-
-
 def _scales(problem: Problem, alpha: Scalar, beta: Scalar) -> Built:
-    addresses, (_, m, n) = [problem.product[f"{name}_scale"] for name in "abcd"], problem.d.shape
+    addresses, (_, m, n) = [problem.product[f"{name}_scale"] for name in ("a", "b", "c", "d", "aux")], problem.d.shape
     scales = [Array(address, _FLOAT) for address in addresses]
     if problem.has_outer_scales:
         scales[:2] = Array(addresses[0], _FLOAT, (m, 1), (1, 0)), vector(addresses[1], _FLOAT, n)
@@ -108,10 +63,17 @@ def _bias(problem: Problem) -> Array | None:
 
 def _aux(problem: Problem) -> Array | None:
     product, epilogue, (batch, m, n) = problem.product, problem.epilogue, problem.d.shape
-    dtype, unit = (_BYTE, 8) if epilogue.activation == "relu" else (problem.c.dtype, 1)
+    dtype, unit = (_BYTE, 8) if epilogue.activation == "relu" else (DTYPES[problem.aux_kind], 1)
     strides = product["aux_stride"] // unit, 1, product["aux_leading"] // unit
     whole = Array(product["aux"], dtype, (batch, -(-m // unit), n), strides, written=not epilogue.is_gradient)
     return whole if epilogue.has_aux else None
+
+
+def _rounding(thread: Thread, problem: Problem) -> Multiply | None:
+    if problem.is_fp8:
+        return rounding.for_fp8(thread, bool(problem.product["fast_accumulation"]))
+    batch, m, n = problem.d.shape
+    return rounding.on_nvidia(thread, problem.kinds[0], problem.compute, (m, n, problem.a.shape[2]), batch)
 
 
 def _placed(batch: Array, address: int, is_pointed: bool) -> Array | Pointed:
@@ -128,11 +90,11 @@ def _gathered(batch: _Batch | None) -> Values | None:
 
 def _run(
     multiply: Multiply | None, epilogue: Epilogue, scales: Scales, a: _Batch | None, b: _Batch | None,
-    c: _Batch | None, d: _Batch, bias: Values | None, aux: Values | None, amax: Values | None,
+    c: _Batch | None, d: _Batch, extras: Extras,
 ) -> None:  # fmt: skip
     """Batches that are lists of matrices are gathered, and scattered again."""
     result = np.stack(d) if isinstance(d, list) else d
-    matmul(multiply, epilogue, scales, _gathered(a), _gathered(b), _gathered(c), result, bias, aux, amax)
+    matmul(multiply, epilogue, scales, _gathered(a), _gathered(b), _gathered(c), result, extras)
     if isinstance(d, list):
         for target, values in zip(d, result, strict=True):
             target[...] = values
@@ -142,23 +104,21 @@ def _run(
 def cublasLtMatmul(
     thread: Thread, settings: Handle, product: Product, alpha: Pointer, a: Pointer, a_layout: Layout,
     b: Pointer, b_layout: Layout, beta: Pointer, c: Pointer, c_layout: Pointer, d: Pointer, d_layout: Layout,
-    _algorithm: Pointer, _workspace: Pointer, _workspace_size: Size, stream: StreamHandle,
+    algorithm: Pointer, _workspace: Pointer, _workspace_size: Size, stream: StreamHandle,
 ) -> None:  # fmt: skip
     described = [a_layout, b_layout, layouts.find(thread, c_layout) if c_layout else d_layout, d_layout]
     problem = Problem(thread, product, described)
-    first = _factor(thread, problem, alpha, problem.factors.alpha, product["alpha_stride"])
-    second = _factor(thread, problem, beta, problem.factors.beta)
+    rows = problem.d.shape[:2]
+    first = factor_at(thread, alpha, problem.factors.alpha, problem.scale_kind, rows, product["alpha_stride"])
+    second = factor_at(thread, beta, problem.factors.beta, problem.scale_kind, rows)
     _check_pointers(problem, [a, b, c, d], first, second)
+    if algorithm:
+        check_algorithm(problem, algorithms.find(thread, algorithm))
     batches = problem.a, problem.b, problem.c, problem.d.output
     left, right, addend, target = map(_placed, batches, (a, b, c, d), problem.pointed)
     only_scales = c == d and _is_zero(first) and problem.epilogue == Epilogue()
     factors = (None, None) if only_scales else (left, right)
-    if problem.is_fp8:
-        multiply = rounding.for_fp8(thread, bool(product["fast_accumulation"]))
-    else:
-        sizes = *problem.d.shape[1:], problem.a.shape[2]
-        multiply = rounding.on_nvidia(thread, problem.kinds[0], problem.compute, sizes, problem.d.shape[0])
-    amax = Array(product["amax"], _FLOAT).output if product["amax"] else None
-    matrices = *factors, Scaled(second, addend), target, _bias(problem), _aux(problem), amax
-    operands = multiply, problem.epilogue, _scales(problem, first, second), *matrices
+    maxima = [Array(product[name], _FLOAT).output if product[name] else None for name in ("amax", "aux_amax")]
+    matrices = *factors, Scaled(second, addend), target, Built(Extras, (_bias(problem), _aux(problem), *maxima))
+    operands = _rounding(thread, problem), problem.epilogue, _scales(problem, first, second), *matrices
     Computation(thread.site, _run, operands).start(stream)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from vgpu.device.status import LibraryError, require
 from vgpu.errors import Unsupported
 from vgpu.libraries.blas.kinds import COMPUTE_TYPES, DTYPES, FP8, KINDS, PEDANTIC, PRODUCTS
 from vgpu.libraries.blas.library import Result
 from vgpu.libraries.blaslt.descriptors import UNSET, Attributes
-from vgpu.libraries.operands import Array
+from vgpu.libraries.operands import Array, Scalar, host_scalar
 from vgpu.maths.epilogues import ADDED, Epilogue
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
@@ -30,8 +32,8 @@ _EPILOGUES = {
     164: Epilogue("gelu", ADDED, True), 192: Epilogue("gelu", "", True, True), 208: Epilogue("gelu", "D", True, True),
 }  # fmt: skip
 _POINTER_MODES = ["host host", "device device", "vector vector", "vector zero", "vector host"]
-_KIND = Choice("data type", {**KINDS, **FP8, -2: "unknown"}, otherwise=-2)
-_COMPUTE = Choice("compute type", COMPUTE_TYPES, status=Result.NOT_SUPPORTED)
+KIND = Choice("data type", {**KINDS, **FP8, -2: "unknown"}, otherwise=-2)
+COMPUTE = Choice("compute type", COMPUTE_TYPES, status=Result.NOT_SUPPORTED)
 # J conjugates and does not transpose.
 _OPERATION = Choice("operation", dict(enumerate("NTCJ")), status=Result.NOT_SUPPORTED)
 _BY_ROWS = Choice(
@@ -42,7 +44,7 @@ _BY_ROWS = Choice(
 )
 _IS_POINTED = Choice("batch mode", {0: False, 1: True}, otherwise=0)
 _EPILOGUE = Choice("epilogue", _EPILOGUES)
-_FACTORS = Choice("pointer mode", {number: Factors(*both.split()) for number, both in enumerate(_POINTER_MODES)})
+FACTORS = Choice("pointer mode", {number: Factors(*both.split()) for number, both in enumerate(_POINTER_MODES)})
 _SCALE_MODE = Choice("scale mode", dict(enumerate(["scalar", "VEC16", "VEC32", "outer", "VEC128", "BLK128x128"])))
 _FULL, _FP4 = 2, 33
 _FIRST_WITH_FP8, _HOPPER, _FIRST_WITH_BLOCKS = (8, 9), 9, 10
@@ -57,6 +59,42 @@ def supported(condition: object, reason: str) -> None:
         raise LibraryError(Result.NOT_SUPPORTED, reason)
 
 
+def check_types(thread: Thread, compute_type: int, scale_type: int, matrix_types: list[int]) -> None:
+    capability = thread.system.profile.major, thread.system.profile.minor
+    if capability[0] >= _FIRST_WITH_BLOCKS and _FP4 in matrix_types:
+        raise Unsupported("products of 4-bit floats are not supported")
+    compute, style = COMPUTE(thread, compute_type)
+    a, b, c, d = (KIND(thread, number) for number in matrix_types)
+    reason = f"no product takes {a} and {b}, with {c}, to {d} in {compute}"
+    if a in FP8.values():
+        supported(capability >= _FIRST_WITH_FP8, "8-bit floats need compute capability 8.9")
+        supported(compute == "32F" and style != PEDANTIC, reason)
+        supported(b in FP8.values() and "E4M3" in (a, b) and c in ("32F", "16F", "16BF"), reason)
+        supported(d == c or (d in (a, b, "E4M3") and c != "32F"), reason)
+    else:
+        supported((a, d) in PRODUCTS[compute] or (compute, a, d) == ("32I", "8I", "8I"), reason)
+        require(a == b and c == d, reason)
+    scale = "32F" if d == "8I" else d if d.startswith("C") else compute
+    require(KIND(thread, scale_type) == scale, f"the scale type must be {scale}")
+
+
+def alignment_of(kind: str, factors: str, sums: str) -> int:
+    """In bytes, of a matrix's address and of its leading dimension, in a product with these kinds."""
+    if factors in FP8.values():
+        return 16
+    return 4 if sums == "32I" else DTYPES[kind].itemsize
+
+
+def factor_at(thread: Thread, address: int, place: str, kind: str, rows: tuple[int, ...], stride: int = 0) -> Scalar:
+    """Alpha or beta. `rows` are the number of matrices, and that of the rows in each."""
+    dtype = DTYPES[kind]
+    if place == "zero":
+        return np.zeros((), dtype)
+    if place == "host":
+        return host_scalar(thread, address, dtype)
+    return Array(address, dtype, (*rows, 1), (stride, 1, 0)) if place == "vector" else Array(address, dtype)
+
+
 class Problem:
     """`a`, `b`, `c` and `d` are batches of matrices as the product sees them, with no addresses yet."""
 
@@ -65,13 +103,13 @@ class Problem:
         self.layouts = layouts
         self._thread = thread
         self._capability = thread.system.profile.major, thread.system.profile.minor
-        self.compute = _COMPUTE(thread, product["compute"])
-        self.kinds = [_KIND(thread, layout["type"]) for layout in layouts]
-        self.scale_kind = _KIND(thread, product["scale_type"])
+        self.compute = COMPUTE(thread, product["compute"])
+        self.kinds = [KIND(thread, layout["type"]) for layout in layouts]
+        self.scale_kind = KIND(thread, product["scale_type"])
         self.is_fp8 = self.kinds[0] in FP8.values()
-        self._check_types()
+        check_types(thread, product["compute"], product["scale_type"], [layout["type"] for layout in layouts])
         self.epilogue = _EPILOGUE(thread, product["epilogue"])
-        self.factors = _FACTORS(thread, product["pointer_mode"])
+        self.factors = FACTORS(thread, product["pointer_mode"])
         self.pointed = [_IS_POINTED(thread, layout["batch_mode"]) for layout in layouts]
         self._by_rows = [_BY_ROWS(thread, layout["order"]) for layout in layouts]
         operations = [_OPERATION(thread, product["ta"]), _OPERATION(thread, product["tb"]), "N", "N"]
@@ -79,6 +117,7 @@ class Problem:
         self._check_shapes()
         self.has_outer_scales = self._check_scales()
         self.bias_kind = self._bias_kind()
+        self.aux_kind = self.kinds[2] if product["aux_type"] == UNSET else KIND(thread, product["aux_type"])
         self._check_epilogue()
 
     @staticmethod
@@ -88,22 +127,6 @@ class Problem:
         stored = Array(0, DTYPES[kind], (rows, columns), (leading, 1) if by_rows else (1, leading))
         seen = stored._replace(conjugated=True) if operation == "J" else stored.under(operation)
         return seen.repeated(max(layout["batch"], 0), layout["batch_stride"])
-
-    def _check_types(self) -> None:
-        (a, b, c, d), compute = self.kinds, self.compute.kind
-        reason = f"no product takes {a} and {b}, with {c}, to {d} in {compute}"
-        if self._capability[0] >= _FIRST_WITH_BLOCKS and any(layout["type"] == _FP4 for layout in self.layouts):
-            raise Unsupported("products of 4-bit floats are not supported")
-        if self.is_fp8:
-            supported(self._capability >= _FIRST_WITH_FP8, "8-bit floats need compute capability 8.9")
-            supported(compute == "32F" and self.compute.style != PEDANTIC, reason)
-            supported(b in FP8.values() and "E4M3" in (a, b) and c in ("32F", "16F", "16BF"), reason)
-            supported(d == c or (d in (a, b, "E4M3") and c != "32F"), reason)
-        else:
-            supported((a, d) in PRODUCTS[compute] or (compute, a, d) == ("32I", "8I", "8I"), reason)
-            require(a == b and c == d, reason)
-        scale = "32F" if d == "8I" else d if d.startswith("C") else compute
-        require(self.scale_kind == scale, f"the scale type must be {scale}")
 
     def _check_shapes(self) -> None:
         (_, m, k), n = self.a.shape, self.b.shape[2]
@@ -131,15 +154,14 @@ class Problem:
     def _bias_kind(self) -> str:
         c, d = self.kinds[2:]
         usual = "32F" if d == "8I" else "16BF" if self.is_fp8 and c == "32F" else c
-        if self.product["bias_type"] != UNSET and _KIND(self._thread, self.product["bias_type"]) != usual:
+        if self.product["bias_type"] != UNSET and KIND(self._thread, self.product["bias_type"]) != usual:
             require(self.is_fp8, f"the bias's type must be {usual}")
             supported(not self.epilogue.bias, f"the bias's type must be {usual}")
         return usual
 
     def _check_epilogue(self) -> None:
         product, epilogue = self.product, self.epilogue
-        declared = product["aux_type"] != UNSET and _KIND(self._thread, product["aux_type"]) != self.kinds[2]
-        if declared or product["aux_scale"] or product["aux_amax"]:
+        if self.aux_kind != self.kinds[2] or product["aux_scale"] or product["aux_amax"]:
             require(self.is_fp8 and epilogue.has_aux, "the auxiliary matrix has the type of C, and no scale")
             raise Unsupported("an auxiliary matrix with a type or a scale of its own is not supported")
         if epilogue.has_aux and product["aux"]:
@@ -158,9 +180,7 @@ class Problem:
 
     @property
     def alignments(self) -> list[int]:
-        """In bytes, of each matrix's address and of its leading dimension."""
-        sizes = [array.dtype.itemsize for array in (self.a, self.b, self.c, self.d)]
-        return [16] * 4 if self.is_fp8 else [4] * 4 if self.compute.kind == "32I" else sizes
+        return [alignment_of(kind, self.kinds[0], self.compute.kind) for kind in self.kinds]
 
     def check_kernel(self) -> None:
         """A valid product may still have no kernel, above all with 8-bit types."""
