@@ -247,6 +247,15 @@ def explain_bad_range(system: SystemState, site: CallSite, address: int, size: i
     _add_host_finding(system, site, access, what, address, judge_address(system, address, size))
 
 
+def locate_operand(system: SystemState, site: CallSite, address: int, size: int, written: bool) -> int:
+    """Where the operand of a computation is in this process."""
+    local = system.memory.locate(address, size)
+    if not local:
+        explain_bad_range(system, site, address, size, "write" if written else "read")
+        raise DeviceError(Status.ILLEGAL_ADDRESS, "an operand is not inside an allocation")
+    return local
+
+
 def explain_bad_free(system: SystemState, site: CallSite, address: int) -> None:
     what = f"{site.call} was given a pointer that it cannot free"
     _add_host_finding(system, site, "free attempted", what, address, _judge_free(system, address))

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgpu.device.diagnostics import locate_operand
 from vgpu.device.host import CallSite, Span
 from vgpu.device.memory.address_space import view
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import require
+from vgpu.device.work import strided
 from vgpu.device.work.streams import Stream, Touch, Work
 from vgpu.maths.elements import COMPLEX_BYTES, Dtype, Values, widened
 from vgpu.server.thread import Thread
 
 POINTER = np.dtype("u8")
-_MOST_PIECES = 1 << 14
 
 
 class Array(NamedTuple):
@@ -48,17 +49,7 @@ class Array(NamedTuple):
         return self._replace(shape=(count, *self.shape), strides=(stride, *self.strides))
 
     def pieces(self) -> list[Span]:
-        """Its runs of neighbouring elements, or none if there are very many."""
-        size, starts = self.dtype.itemsize, [self.address]
-        for stride, length in sorted(zip(self.strides, self.shape, strict=True)):
-            step = stride * self.dtype.itemsize
-            if step == size:
-                size *= length
-            elif step and len(starts) * length > _MOST_PIECES:
-                return []
-            elif step:
-                starts = [start + index * step for index in range(length) for start in starts]
-        return [(start, size) for start in starts]
+        return strided.runs(self.address, self.dtype.itemsize, self.shape, self.strides)
 
 
 Scalar = Array | Values  # in device memory, or read from the host already
@@ -164,20 +155,12 @@ class Computation(Work):
         if array.on_host or 0 in array.shape:
             return np.zeros(array.shape, array.dtype)
         strides = [stride * array.dtype.itemsize for stride in array.strides]
-        reaches = [(length - 1) * stride for length, stride in zip(array.shape, strides, strict=True)]
-        before = -sum(reach for reach in reaches if reach < 0)
-        size = sum(map(abs, reaches)) + array.dtype.itemsize
-        system, start = stream.context.system, array.address - before
-        local = system.memory.locate(start, size)
-        if not local:
-            from vgpu.device.diagnostics import explain_bad_range
-
-            explain_bad_range(system, self.site, start, size, "write" if array.written else "read")
-            raise DeviceError(Status.ILLEGAL_ADDRESS, "an operand is not inside an allocation")
+        start, size = strided.bounds(array.address, array.dtype.itemsize, array.shape, array.strides)
+        local = locate_operand(stream.context.system, self.site, start, size, array.written)
         self._found.append((array, local - start))
         if array.written:
             self._written.append((local, size))
-        values = np.ndarray(array.shape, array.dtype, view(local, size), before, strides)
+        values = np.ndarray(array.shape, array.dtype, view(local, size), array.address - start, strides)
         if array.conjugated and (array.dtype.kind == "c" or array.dtype == COMPLEX_BYTES):
             values = widened(values).conj()
         values.flags.writeable = array.written  # so that no write can go unmarked, and unseen by the checks

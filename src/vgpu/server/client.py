@@ -224,9 +224,13 @@ class Client:
 
     def map_shared(self, address: int, size: int, descriptor: int, offset: int) -> None:
         access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | MAP_FIXED
-        if self.call("mmap", address, size, access, flags, self._lent(descriptor), offset) == MAP_FAILED:
+        theirs = self.send_descriptor(descriptor)  # not lent for good: ours may be closed, and its number used again
+        mapped = self.call("mmap", address, size, access, flags, theirs, offset)
+        self.call("close", theirs)
+        if mapped == MAP_FAILED:
             reason = "the program cannot map more memory (see vm.max_map_count)"
             raise NotDone(Status.OUT_OF_MEMORY, reason, Cause.HOST)
+        self.call("madvise", address, size, mmap.MADV_DONTDUMP)  # a core dump would fill in all of a mirror
 
     def unmap_shared(self, address: int, size: int) -> None:
         self.call("mmap", address, size, PROT_NONE, PRIVATE | MAP_FIXED, -1, 0)

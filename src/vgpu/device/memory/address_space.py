@@ -2,6 +2,8 @@
 
 The program reserves the range, so that no host pointer falls in it. This process holds a window of the same size,
 which is always mapped: an address and its place in the window differ by a constant.
+
+A framework that computes operators itself asks for a mirror: a second such window, in the program.
 """
 
 from __future__ import annotations
@@ -10,9 +12,9 @@ import ctypes
 import mmap
 import os
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from vgpu.device.host import Host
+from vgpu.device.host import Host, Span
 from vgpu.device.sizes import HUGE_PAGE, PAGE, round_up
 from vgpu.device.status import NotDone, Status
 from vgpu.errors import VgpuError
@@ -24,6 +26,7 @@ LARGEST_RANGE = 1 << 44
 SMALLEST_RANGE = 1 << 30
 GUARD_BYTES = 1 << 16
 LARGEST_DENSE = 1 << 30
+_CHUNK = 1 << 20
 MAP_FIXED = 0x10
 MAP_NORESERVE = 0x4000
 MAP_FAILED = (1 << 64) - 1
@@ -135,6 +138,9 @@ class AddressSpace:
         self._sparse = Zone(self.base + 4 * eighth, 3 * eighth)
         self.shared = Zone(self.base + 7 * eighth, eighth)  # what the program can map too
         self.shared_backing = Backing(eighth)
+        self.mirror = 0  # where the program has one
+        self._mirrored: Backing | None = None  # then it takes the place of private memory
+        self._attached: dict[int, tuple[int, Backing, int]] = {}  # outside the shared zone: size, backing and offset
         self._tables = PageTables(self._renew)
         self.attach(self.shared.start, eighth, self.shared_backing)
         for zone in (self._small, self._large, self._sparse, self.shared):
@@ -196,12 +202,54 @@ class AddressSpace:
 
     def discard(self, address: int, size: int) -> None:
         """Zeroes whole pages that have nothing attached, by handing them back to the system."""
-        _libc.madvise(self.local(address), size, mmap.MADV_REMOVE if address in self.shared else mmap.MADV_DONTNEED)
+        in_file = self._mirrored or address in self.shared
+        _libc.madvise(self.local(address), size, mmap.MADV_REMOVE if in_file else mmap.MADV_DONTNEED)
 
     def attach(self, address: int, size: int, backing: Backing, offset: int = 0) -> None:
-        if map_memory(self.local(address), size, mmap.MAP_SHARED | MAP_FIXED, backing.descriptor, offset) == MAP_FAILED:
-            raise NotDone(Status.OUT_OF_MEMORY, f"cannot map memory: {os.strerror(ctypes.get_errno())}", Cause.HOST)
+        self._map(address, size, backing, offset)
+        if address not in self.shared:
+            self._attached[address] = size, backing, offset
 
     def detach(self, address: int, size: int) -> None:
-        map_memory(self.local(address), size, PRIVATE | MAP_FIXED)
+        self._attached.pop(address, None)
+        if self._mirrored:
+            self._map(address, size, self._mirrored, address - self.base)
+        else:
+            map_memory(self.local(address), size, PRIVATE | MAP_FIXED)
         self._advise(address, size)
+
+    def _map(self, address: int, size: int, backing: Backing, offset: int) -> None:
+        if map_memory(self.local(address), size, mmap.MAP_SHARED | MAP_FIXED, backing.descriptor, offset) == MAP_FAILED:
+            raise NotDone(Status.OUT_OF_MEMORY, f"cannot map memory: {os.strerror(ctypes.get_errno())}", Cause.HOST)
+        self._reflect(address, size, backing, offset)
+
+    def _reflect(self, address: int, size: int, backing: Backing, offset: int) -> None:
+        if self.mirror:
+            self._host.map_shared(self.mirror + address - self.base, size, backing.descriptor, offset)
+
+    def save(self, address: int, size: int, backing: Backing, offset: int) -> None:
+        """Copies memory into a file. What was never written stays uncommitted there."""
+        nothing = bytes(_CHUNK)
+        for done in range(0, size, _CHUNK):
+            chunk = view(self.local(address) + done, min(_CHUNK, size - done))
+            if not nothing.startswith(chunk):
+                os.pwrite(backing.descriptor, chunk, offset + done)
+
+    def start_mirror(self, in_use: Iterable[Span]) -> None:
+        """Moves all private memory into a file, keeping what is `in_use`. No work may be running."""
+        mirror = self._host.reserve(0, self.size)
+        if not mirror:
+            raise NotDone(Status.OUT_OF_MEMORY, "no addresses are left. Raise or remove `ulimit -v`.", Cause.HOST)
+        mirrored = Backing(self.shared.start - self.base)
+        for address, size in in_use:
+            if self.base <= address < self.shared.start and address not in self._attached:
+                self.save(address, size, mirrored, address - self.base)
+        self.mirror, self._mirrored = mirror, mirrored
+        self._reflect(self.shared.start, self.shared_backing.size, self.shared_backing, 0)
+        start = self.base
+        for address, (size, backing, offset) in sorted(self._attached.items()):
+            if start < address:
+                self.detach(start, address - start)
+            self._reflect(address, size, backing, offset)
+            start = address + size
+        self.detach(start, self.shared.start - start)

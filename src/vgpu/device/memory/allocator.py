@@ -171,6 +171,11 @@ class Memory:
             self.space.release(allocation.address, allocation.size)
         allocation.context.gpu.refund(allocation.charged)
 
+    def start_mirror(self) -> None:
+        with self.lock:
+            if not self.space.mirror:
+                self.space.start_mirror((each.address, each.size) for each in self._live.values())
+
     def connect(self, gpu: Gpu, engine: Engine) -> None:
         """From now on the engine sees what the GPU may."""
         with self.lock:

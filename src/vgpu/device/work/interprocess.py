@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.memory.address_space import Backing, view
+from vgpu.device.memory.address_space import Backing
 from vgpu.device.sizes import PAGE, round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.events import Event
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 _HANDLE = struct.Struct("<8siiQQQ24x")
 _MEMORY, _EVENT = b"vgpumem1", b"vgpuevt1"
-_CHUNK = 1 << 20
 _LONGEST_POLL_SECONDS = 0.005
 
 
@@ -68,13 +67,11 @@ def _move_to_file(context: StreamContext, allocation: Allocation) -> Backing:
     system, size = context.system, round_up(allocation.size, PAGE)
     for mark in context.all_streams.marks_of_users(allocation):
         mark.wait()
-    backing, nothing = Backing(size), bytes(_CHUNK)
-    for offset in range(0, size, _CHUNK):
-        chunk = view(allocation.local + offset, min(_CHUNK, size - offset))
-        if not nothing.startswith(chunk):  # what was never written stays uncommitted
-            os.pwrite(backing.descriptor, chunk, offset)
+    backing = Backing(size)
+    system.memory.space.save(allocation.address, size, backing, 0)
     with system.memory.lock:
         system.memory.residence.release(allocation)
+        system.memory.space.discard(allocation.address, size)
         system.memory.space.attach(allocation.address, size, backing)
     return backing
 

@@ -36,6 +36,9 @@ struct channel {
 
 struct shared_state shared_state;
 
+/* While this stays the same, the program has given the device nothing new. frameworks/device.py reads it. */
+VGPU_EXPORT _Atomic uint64_t vgpu_calls_made;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int control = -1, posts = -1, callbacks = -1;
 static uint64_t posted;
@@ -92,6 +95,7 @@ static void after_fork_in_child(void) {
   }
   control = posts = callbacks = current_device = -1;
   posted = 0;
+  vgpu_calls_made++;
   shared_state.epoch = 0;
   own_channel = NULL;
   pthread_setspecific(channel_key, NULL);
@@ -168,6 +172,7 @@ size_t exchange(const char *entry, const void *arguments, size_t size, void *cal
   send_message(socket, message, end - message, NULL, 0);
   size_t payload_size = obey_until_done(socket, done);
   current_device = done->device;
+  vgpu_calls_made++;
   pthread_setcancelstate(cancel_state, NULL);
   errno = saved_errno;
   return payload_size;
@@ -210,6 +215,7 @@ void post_permit(uint64_t permit, const void *parameters, size_t size) {
   pthread_mutex_lock(&lock);
   send_posts(message, sizeof message);
   pthread_mutex_unlock(&lock);
+  vgpu_calls_made++;
   pthread_setcancelstate(cancel_state, NULL);
   errno = saved_errno;
 }

@@ -1,0 +1,73 @@
+"""A framework's operator, which the program computes itself, as an item of a stream."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from vgpu.device.diagnostics import locate_operand
+from vgpu.device.host import CallSite, Span
+from vgpu.device.status import Status, require
+from vgpu.device.work import strided
+from vgpu.device.work.streams import Stream, Touch, Work
+
+
+class Operand(NamedTuple):
+    """A tensor that has elements."""
+
+    address: int
+    item_size: int
+    written: bool
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
+
+
+class Operator(Work):
+    """One that has just been computed, so that only the tools are left to see it. `site.call` is its name."""
+
+    __slots__ = ("_found", "began", "operands")
+
+    runs_inline = True
+
+    def __init__(self, site: CallSite, operands: Sequence[Operand], began: int) -> None:
+        super().__init__(site)
+        self.operands = operands
+        self.began = began  # by time.monotonic_ns
+        self._found: list[tuple[Operand, int]] = []  # each with what leads from its addresses to ours
+
+    def run(self, stream: Stream) -> None:
+        self._found = []
+        for operand in self.operands:
+            start, size = strided.bounds(operand.address, operand.item_size, operand.shape, operand.strides)
+            local = locate_operand(stream.context.system, self.site, start, size, operand.written)
+            self._found.append((operand, local - start))
+
+    def writes(self) -> Sequence[Span]:
+        written = [(operand, delta) for operand, delta in self._found if operand.written]
+        return [
+            strided.bounds(each.address + delta, each.item_size, each.shape, each.strides) for each, delta in written
+        ]
+
+    def touches(self) -> Iterator[Touch]:
+        for (address, item_size, written, shape, strides), delta in self._found:
+            for start, size in strided.runs(address, item_size, shape, strides):
+                yield Touch(start, start + delta, size, written)
+
+
+class CapturedOperator(Operator):
+    """One in a graph. Each time that it runs, the program's function computes it, and gives 0 for success."""
+
+    __slots__ = ("function", "number")
+
+    runs_inline = False
+    computes = True
+
+    def __init__(self, site: CallSite, operands: Sequence[Operand], function: int, number: int) -> None:
+        super().__init__(site, operands, began=0)
+        self.function = function
+        self.number = number
+
+    def run(self, stream: Stream) -> None:
+        super().run(stream)
+        failed = stream.context.system.host.call_back(self.function, self.number)
+        require(not failed, "its operands are not valid, as the message above says", Status.ASSERT)

@@ -1,0 +1,140 @@
+"""The CUDA kernel of an operator that is computed on the CPU."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+
+from .. import device
+from . import graphs, streams
+from .calls import Call
+from .declaring import Kernel
+from .placement import MixedDevices
+from .signatures import Signature, overload, signature_of
+from .views import allocate_like, host_view, plain_dispatch, to_gpu
+from .waiting import makes_host_wait
+
+_CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+
+
+class Bridged:
+    """`kernel` takes the place of the operator's CPU kernel. The schema is read on the first call."""
+
+    def __init__(self, name: str, kernel: Kernel | None = None) -> None:
+        self.name = name
+        self._kernel = kernel
+
+    @functools.cached_property
+    def operator(self) -> torch._ops.OpOverload:
+        return overload(self.name)
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        return signature_of(self.operator)
+
+    @functools.cached_property
+    def kernel(self) -> Kernel:
+        if self._kernel:
+            return self._kernel
+        if torch._C._dispatch_has_computed_kernel_for_dispatch_key(self.operator.name(), "CPU"):
+            return self.operator._op
+        raise not_supported(self.name, "it has no CPU kernel")
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        with plain_dispatch(), torch._C.DisableTorchFunction():
+            try:
+                call = Call(self.signature, args, kwargs)
+            except MixedDevices:
+                if not self.name.startswith("_foreach_"):
+                    raise
+                return self.operator.redispatch(_CPU_KEY, *args, **kwargs)  # one tensor after another, as on a card
+            turn = streams.await_turn(call.gpu)
+            if turn == streams.CAPTURED:
+                return self._capture(call, args, kwargs)
+            began = time.monotonic_ns()
+            try:
+                results = self.kernel(*call.args, **call.kwargs)
+            except RuntimeError as error:
+                if "not resizable" not in str(error):
+                    raise
+                call = Call(self.signature, args, kwargs, _copy_of)
+                results = self.kernel(*call.args, **call.kwargs)
+            written = [_settle(tensor, stand_in) for tensor, stand_in in call.writes]
+            if len(written) > 1:  # autograd leaves it to the kernels of list operators to note that they wrote
+                torch._C._increment_version(written)
+            results = self._results(call, results, to_gpu, written)
+            if turn == streams.WATCHED:
+                streams.submit(call.gpu, self.operator._schema.name, call.reads, written, began)
+                if makes_host_wait(self.operator, args, kwargs):
+                    torch.cuda.current_stream(call.gpu).synchronize()
+            return results
+
+    def _results(
+        self, call: Call, results: object, make: Callable[[torch.Tensor, int], torch.Tensor], made: list[torch.Tensor]
+    ) -> object:
+        """The results as the program gets them. New tensors come from `make`, and are added to `made`."""
+
+        def convert(result: object) -> object:
+            if isinstance(result, torch.Tensor):
+                made.append(make(result, call.gpu))
+                return made[-1]
+            return [convert(each) for each in result] if isinstance(result, list | tuple) else result
+
+        aliases = self.signature.aliases
+        if len(aliases) == 1:
+            return call.written_by_name[aliases[0]] if aliases[0] else convert(results)
+        if not aliases:
+            return None
+        assert isinstance(results, list | tuple)
+        pairs = zip(aliases, results, strict=True)
+        return tuple(call.written_by_name[alias] if alias else convert(result) for alias, result in pairs)
+
+    def _capture(self, call: Call, args: Sequence[object], kwargs: dict[str, object]) -> object:
+        """Nothing is computed now. The graph keeps addresses and not tensors, as a card's does."""
+        if makes_host_wait(self.operator, args, kwargs):
+            torch.cuda.current_stream(call.gpu).synchronize()  # which raises the card's error
+        shapes: object = [None] * len(self.signature.aliases)
+        if not all(self.signature.aliases) or any(not tensor.numel() for tensor, _ in call.writes):
+            model = Call(self.signature, args, kwargs, graphs.without_data, graphs.META)
+            try:
+                shapes = self.operator(*model.args, **model.kwargs)
+            except NotImplementedError:
+                raise not_supported(self.name, "PyTorch cannot tell its results' shapes during a capture") from None
+            for tensor, stand_in in model.writes:
+                _reshape(tensor, stand_in)
+        call = Call(self.signature, graphs.frozen(args), graphs.frozen(kwargs))
+        made: list[torch.Tensor] = []
+        results = self._results(call, shapes, allocate_like, made)
+        written = [tensor for tensor, _ in call.writes]
+        compute = functools.partial(self.kernel, *call.args, **call.kwargs)
+        node = graphs.Node(self.name, compute, [] if all(self.signature.aliases) else list(map(host_view, made)))
+        graphs.add(call.gpu, self.operator._schema.name, call.reads, written + made, node)
+        return results
+
+
+def not_supported(name: str, reason: str) -> NotImplementedError:
+    """Makes the run fail too, in case the program catches the error."""
+    message = f"vgpu cannot compute PyTorch's operator aten::{name} on a GPU: {reason}."
+    device.report_not_done(f"aten::{name}", message)
+    return NotImplementedError(message)
+
+
+def _copy_of(tensor: torch.Tensor) -> torch.Tensor:
+    return host_view(tensor).clone()
+
+
+def _reshape(tensor: torch.Tensor, model: torch.Tensor) -> None:
+    if model.shape != tensor.shape:
+        tensor.resize_(model.shape).as_strided_(model.shape, model.stride())
+
+
+def _settle(tensor: torch.Tensor, stand_in: torch.Tensor) -> torch.Tensor:
+    """Brings a written tensor up to date, where the kernel did not work on its very memory or has resized it."""
+    if stand_in.shape != tensor.shape or stand_in.untyped_storage().resizable():
+        values = stand_in.clone()
+        _reshape(tensor, values)
+        host_view(tensor).copy_(values)
+    return tensor

@@ -1,0 +1,92 @@
+"""One call of an operator: its arguments, with each CUDA tensor replaced by a stand-in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+
+from .placement import HostOperand, MixedDevices
+from .signatures import Parameter, Signature
+from .views import CPU, gpu_device, host_view
+
+_WIDEST = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+
+
+class Call:
+    __slots__ = ("_stand_in", "_stray", "args", "gpu", "kwargs", "reads", "writes", "written_by_name")
+
+    def __init__(
+        self,
+        signature: Signature,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        stand_in: Callable[[torch.Tensor], torch.Tensor] = host_view,
+        device: torch.device = CPU,
+    ) -> None:
+        """Raises `MixedDevices` where a card would. `device` is that of the stand-ins."""
+        self.args = list(args)
+        self.kwargs = dict(kwargs)
+        self.gpu = -1
+        self.reads: list[torch.Tensor] = []
+        self.writes: list[tuple[torch.Tensor, torch.Tensor]] = []  # each with its stand-in
+        self.written_by_name: dict[str, object] = {}  # as they were given
+        self._stand_in = stand_in
+        self._stray: torch.device | None = None
+        numbers = []
+        for parameter in signature.parameters:
+            position = parameter.position
+            given = args[position] if position < len(args) else kwargs.get(parameter.name)
+            if isinstance(given, torch.Tensor):
+                replaced: object = self._replace(parameter, given)
+            elif isinstance(given, (list, tuple)):
+                replaced = [
+                    self._replace(parameter, each) if isinstance(each, torch.Tensor) else each for each in given
+                ]
+            else:
+                if given is not None and not signature.takes_numbers:
+                    numbers.append(position)
+                continue
+            if parameter.is_written:
+                self.written_by_name[parameter.name] = given
+            if position < len(args):
+                self.args[position] = replaced
+            else:
+                self.kwargs[parameter.name] = replaced
+        if signature.takes_device:
+            self.gpu = torch.cuda._get_device_index(kwargs.get("device"), optional=True)
+            self.kwargs["device"] = device
+        if self._stray:
+            raise MixedDevices(gpu_device(self.gpu), self._stray)
+        for position in numbers:
+            self.args[position] = _wrapped(args[position], self.reads[0] if self.reads else self.writes[0][0])
+
+    def _replace(self, parameter: Parameter, tensor: torch.Tensor) -> torch.Tensor:
+        gpu = tensor.get_device()
+        if gpu < 0:
+            allowed = parameter.on_host
+            if allowed is HostOperand.NONE or (allowed is HostOperand.SCALAR and tensor.dim()):
+                self._stray = CPU
+            return tensor
+        if self.gpu < 0:
+            self.gpu = gpu
+        elif gpu != self.gpu:
+            self._stray = tensor.device
+        if parameter.is_read:
+            self.reads.append(tensor)
+        stand_in = self._stand_in(tensor)
+        if parameter.is_written:
+            if not tensor.numel():  # the kernel is likely to resize it, which a view of device memory cannot be
+                stand_in = torch.empty_like(stand_in)
+            self.writes.append((tensor, stand_in))
+        return stand_in
+
+
+def _wrapped(number: object, other: torch.Tensor) -> torch.Tensor:
+    """PyTorch hands a Python kernel its wrapped numbers as plain ones, and most operators do not take them back.
+
+    This promotes with `other` as the number would, and loses no more precision than it must.
+    """
+    wide = torch.scalar_tensor(number, dtype=_WIDEST[type(number)], device=CPU)
+    promoted = torch.result_type(other, number)
+    return wide if torch.result_type(other, wide) == promoted else wide.to(promoted)

@@ -1,0 +1,51 @@
+"""Puts the bridge's kernels in the place of PyTorch's own, under the CUDA dispatch key."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+import warnings
+
+import torch
+from torch._C._dynamo import eval_frame
+
+from . import graphs, operators, views
+from .bridging import Bridged
+from .declaring import Kernel, device_kernels, host_kernels
+
+# These launch no kernel.
+_LEFT_ALONE = {
+    *("empty", "empty_strided", "_efficientzerotensor", "resize_", "set_", "is_set_to", "record_stream"),
+    *("view", "as_strided", "unfold", "view_as_real", "view_as_complex", "_reshape_alias", "_nested_view_from_buffer"),
+    *("_local_scalar_dense", "_fused_sdp_choice", "_use_cudnn_ctc_loss", "_use_miopen_ctc_loss"),
+}
+
+_library = torch.library.Library("aten", "IMPL")
+
+
+def _run(kernel: Kernel, /, *args: object, **kwargs: object) -> object:
+    """Every kernel is called through this, so that torch.compile can be told to trace none of them."""
+    return kernel(*args, **kwargs)
+
+
+def register(name: str, kernel: Kernel, key: str = "CUDA") -> None:
+    _library.impl(name, functools.partial(_run, kernel), key, allow_override=True)
+
+
+def register_operators() -> None:
+    for module in pkgutil.iter_modules(operators.__path__):
+        importlib.import_module(f"{operators.__name__}.{module.name}")
+    own = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
+    names = {name.removeprefix("aten::") for name in own if name.startswith("aten::")}
+    names = {name for name in names if name.partition(".")[0] not in _LEFT_ALONE}
+    existing = set(torch._C._dispatch_get_all_op_names())
+    names.update(name for name in (*host_kernels, *device_kernels) if f"aten::{name}" in existing)
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(_run.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for name in sorted(names):
+            register(name, device_kernels.get(name) or Bridged(name, host_kernels.get(name)))
+    graphs.wait_after_replays()
+    torch.cuda._lazy_call(views.mirror)  # before there is anything to move into it

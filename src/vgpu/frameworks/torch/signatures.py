@@ -1,0 +1,60 @@
+"""What the bridge needs to know of an operator's schema."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+
+from .placement import HostOperand, host_operand
+
+# They write all of their first operand, and read none of it.
+_OVERWRITING = {"copy_", "fill_", "zero_", "_foreach_zero_"}
+
+
+class Parameter(NamedTuple):
+    """One that takes tensors."""
+
+    name: str
+    position: int
+    is_read: bool
+    is_written: bool
+    on_host: HostOperand
+
+
+class Signature(NamedTuple):
+    parameters: tuple[Parameter, ...]
+    aliases: tuple[str | None, ...]  # for each result, the parameter that it is, or None if it is new
+    takes_device: bool
+    takes_numbers: bool  # in the place of tensors
+
+
+def overload(name: str) -> torch._ops.OpOverload:
+    packet, _, variant = name.partition(".")
+    return getattr(getattr(torch.ops.aten, packet), variant or "default")
+
+
+def signature_of(operator: torch._ops.OpOverload) -> Signature:
+    schema, parameters, aliased = operator._schema, [], {}
+    for position, argument in enumerate(schema.arguments):
+        if "Tensor" not in str(argument.type):
+            continue
+        if argument.alias_info:
+            aliased[frozenset(argument.alias_info.before_set)] = argument.name
+        overwritten = argument.is_out or (position == 0 and operator._opname in _OVERWRITING)
+        parameters.append(
+            Parameter(
+                name=argument.name,
+                position=position,
+                is_read=not overwritten,
+                is_written=argument.is_write,
+                on_host=host_operand(operator, argument),
+            )
+        )
+    aliases = [each.alias_info and aliased[frozenset(each.alias_info.before_set)] for each in schema.returns]
+    return Signature(
+        parameters=tuple(parameters),
+        aliases=tuple(aliases),
+        takes_device=any(each.name == "device" for each in schema.arguments),
+        takes_numbers=torch._C._should_allow_numbers_as_tensors(operator._opname),
+    )
