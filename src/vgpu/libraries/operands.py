@@ -17,6 +17,8 @@ from vgpu.maths.elements import COMPLEX_BYTES, Dtype, Values, widened
 from vgpu.server.thread import Thread
 
 POINTER = np.dtype("u8")
+# An operand that resolves to a function from an `Array` to its values, for work whose extents depend on device memory.
+VIEWER = object()
 
 
 class Array(NamedTuple):
@@ -138,6 +140,8 @@ class Computation(Work):
                 stream.context.system.host.write(operand.address, value.tobytes())
 
     def _resolve(self, stream: Stream, operand: object) -> object:
+        if operand is VIEWER:
+            return lambda array: self._view(stream, array)
         if isinstance(operand, Built):
             return operand.make(*(self._resolve(stream, each) for each in operand.operands))
         if isinstance(operand, Scaled):

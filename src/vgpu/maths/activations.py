@@ -22,7 +22,7 @@ class Curve(enum.IntEnum):
     SWISH = 6
 
 
-def _sigmoid(x: Values) -> Values:
+def sigmoid(x: Values) -> Values:
     return 1 / (1 + np.exp(-x))
 
 
@@ -36,7 +36,7 @@ class Activation(NamedTuple):
         larger, smaller = (np.maximum, np.minimum) if self.keeps_nans else (np.fmax, np.fmin)
         match self.curve:
             case Curve.SIGMOID:
-                return _sigmoid(x)
+                return sigmoid(x)
             case Curve.RELU:
                 return larger(x, 0)
             case Curve.CLIPPED_RELU:
@@ -46,7 +46,7 @@ class Activation(NamedTuple):
             case Curve.ELU:
                 return np.where(x > 0, x, self.coefficient * np.expm1(x))
             case Curve.SWISH:
-                return x * _sigmoid(self.swish_beta * x)
+                return x * sigmoid(self.swish_beta * x)
         return x
 
     def backward(self, y: Values, dy: Values, x: Values) -> Values:
@@ -62,7 +62,7 @@ class Activation(NamedTuple):
             case Curve.ELU:
                 return np.where(y >= 0, dy, dy * (y + self.coefficient))
             case Curve.SWISH:
-                gate = _sigmoid(self.swish_beta * x)
+                gate = sigmoid(self.swish_beta * x)
                 return dy * gate * (1 + self.swish_beta * x * (1 - gate))
         return dy
 

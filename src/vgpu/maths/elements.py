@@ -26,6 +26,15 @@ def widened(values: Values) -> Values:
     return values.astype("f4") if values.dtype.itemsize < 4 else values
 
 
+def converted(values: Values, dtype: Dtype) -> Values:
+    """As `assign` would store them. They are not copied if they have that type."""
+    if values.dtype == dtype or dtype.kind == "b":
+        return values.astype(dtype, copy=False)
+    result = np.empty(values.shape, dtype)
+    assign(result, values if values.dtype.kind == "f" else widened(values))
+    return result
+
+
 def assign(target: Values, values: Values | float) -> None:
     """Rounds to nearest. Integers and 8-bit floats saturate, as they do on a card."""
     if target.dtype.kind in "iu":

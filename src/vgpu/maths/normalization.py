@@ -1,4 +1,4 @@
-"""Batch normalisation. Statistics are taken over `axes`, along which the parameters have one element."""
+"""Normalisation. Statistics are taken over `axes`. Where values are not `centred`, their mean counts as 0."""
 
 from __future__ import annotations
 
@@ -7,7 +7,11 @@ import numpy as np
 from vgpu.maths.elements import Values
 
 
-def statistics(x: Values, axes: tuple[int, ...]) -> tuple[Values, Values]:
+def statistics(x: Values, axes: tuple[int, ...], centred: bool = True) -> tuple[Values, Values]:
+    """The mean and the variance."""
+    if not centred:
+        squares = np.square(x).mean(axes, np.float64, keepdims=True)
+        return np.zeros_like(squares), squares
     return x.mean(axes, np.float64, keepdims=True), x.var(axes, np.float64, keepdims=True)
 
 
@@ -29,10 +33,12 @@ def update_average(running: Values, latest: Values, momentum: float) -> None:
 
 
 def gradients(
-    axes: tuple[int, ...], x: Values, dy: Values, scale: Values, mean: Values, inverse: Values
+    axes: tuple[int, ...], x: Values, dy: Values, scale: Values, mean: Values, inverse: Values, centred: bool = True
 ) -> tuple[Values, Values, Values]:
     """Of x, the scale and the bias."""
-    normal, count = (x - mean) * inverse, x.size // scale.size
-    by_scale = (dy * normal).sum(axes, np.float64, keepdims=True)
-    by_bias = dy.sum(axes, np.float64, keepdims=True)
-    return scale * inverse * (dy - (by_bias + normal * by_scale) / count), by_scale, by_bias
+    normal, by_normal = (x - mean) * inverse, dy * scale
+    through_variance = normal * (by_normal * normal).mean(axes, np.float64, keepdims=True)
+    through_mean = by_normal.mean(axes, np.float64, keepdims=True) if centred else 0
+    shared = tuple(axis for axis, size in enumerate(scale.shape) if size == 1)
+    by_scale, by_bias = (each.sum(shared, np.float64, keepdims=True) for each in (dy * normal, dy))
+    return inverse * (by_normal - through_mean - through_variance), by_scale, by_bias

@@ -11,6 +11,7 @@ import numpy as np
 from vgpu.maths.elements import Values, widened
 
 Multiply = Callable[[Values, Values], Values]
+TENSOR_CORE_STEP = 16  # so many products of halves are added before their sum is rounded
 _TILE = 256  # a side of the part of a result that stays in the processor's cache
 _TF32_BITS, _HALF_A_TF32_STEP = np.uint32(0xFFFFE000), np.uint32(0x1000)
 _FP8_SUM_BITS = np.uint32(0xFFFFFC00)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vgpu.device.status import Status, require
@@ -26,7 +26,7 @@ from vgpu.libraries.dnn.tensors import (
 from vgpu.libraries.operands import Array
 from vgpu.maths.convolution import Passes, Rounding
 from vgpu.maths.elements import Values
-from vgpu.maths.rounding import as_tf32, as_tf32_ties_away, cut_to_tf32
+from vgpu.maths.rounding import TENSOR_CORE_STEP, as_tf32, as_tf32_ties_away, cut_to_tf32
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
 
@@ -83,10 +83,21 @@ class Direction(NamedTuple):
     half_sums: Rounding
     half_sums_on_tensor_cores: Rounding  # if the math type asks for them
 
+    def suits_tensor_cores(self, w: Sequence[int], y: Sequence[int], groups: int, channels_last: bool) -> bool:
+        """Takes the shapes of the filter and the output."""
+        _, channels, *window = w
+        if channels == 1 and groups > 1:
+            return False
+        if len(window) > 2 or math.prod(y) * channels * math.prod(window) >= _LARGE:
+            return True
+        return channels >= self.least_channels and (max(window) == 1 or channels_last)
+
+    def tf32(self, channels_last: bool) -> Rounding:
+        return Rounding(self.tf32_with_channels_last if channels_last else as_tf32_ties_away)
+
 
 _SOME_WORK = 256
 _LARGE = 1 << 20  # multiplications, from which tensor cores repay a change of layout
-_TENSOR_CORE_STEP = 16
 _UNPLAIN = Trait.CHANNELS_LAST | Trait.X_UNLIKE_FILTER | Trait.Y_UNLIKE_FILTER
 _SPECIAL = Trait.BFLOAT16 | Trait.SUMS_IN_HALVES
 _TRANSFORMED = Algorithm(Trait.DOUBLES | Trait.DILATED | Trait.CHANNELS_LAST, work_size=_SOME_WORK)
@@ -113,7 +124,7 @@ FORWARD = Direction(
     least_channels=8,
     tf32_with_channels_last=as_tf32,
     half_sums=Rounding(half_step=1),
-    half_sums_on_tensor_cores=Rounding(half_step=_TENSOR_CORE_STEP),
+    half_sums_on_tensor_cores=Rounding(half_step=TENSOR_CORE_STEP),
 )
 BACKWARD_DATA = Direction(
     _choice(_ATOMIC, _GENERAL._replace(refuses_together=(_DOUBLES_LAST,)), _FFT, _FFT_TILING, _WINOGRAD, _UNFUSED),
@@ -121,7 +132,7 @@ BACKWARD_DATA = Direction(
     least_channels=4,
     tf32_with_channels_last=as_tf32,
     half_sums=Rounding(half_step=1, split=True),
-    half_sums_on_tensor_cores=Rounding(half_step=_TENSOR_CORE_STEP),
+    half_sums_on_tensor_cores=Rounding(half_step=TENSOR_CORE_STEP),
 )
 BACKWARD_FILTER = Direction(
     _choice(
@@ -136,8 +147,8 @@ BACKWARD_FILTER = Direction(
     refused=Trait.X_UNLIKE_FILTER,
     least_channels=math.inf,
     tf32_with_channels_last=cut_to_tf32,
-    half_sums=Rounding(half_step=_TENSOR_CORE_STEP, split=True),
-    half_sums_on_tensor_cores=Rounding(half_step=_TENSOR_CORE_STEP, split=True),
+    half_sums=Rounding(half_step=TENSOR_CORE_STEP, split=True),
+    half_sums_on_tensor_cores=Rounding(half_step=TENSOR_CORE_STEP, split=True),
 )
 
 
@@ -153,14 +164,8 @@ class Problem:
         types, window = (x.dtype, convolution.arithmetic), w.shape[2:]
         fit = x.dtype == w.dtype == y.dtype and types in _TYPES
         require(fit, "these types do not go together", Status.NOT_SUPPORTED)
-        self._thread, self._direction, self._convolution, self._x, self._w, self._y = (
-            thread,
-            direction,
-            convolution,
-            x,
-            w,
-            y,
-        )
+        self._thread, self._direction, self._convolution = thread, direction, convolution
+        self._x, self._w, self._y = x, w, y
         padding, strides, dilations = convolution.steps
         layout = CHANNELS_FIRST if w.strides == packed(w.dtype, CHANNELS_FIRST, w.shape).strides else CHANNELS_LAST
         found = {
@@ -190,14 +195,6 @@ class Problem:
         refused = self.obstacles(algorithm)
         require(not refused, f"the algorithm does not take this convolution: {refused.name}", Status.NOT_SUPPORTED)
 
-    def _suits_tensor_cores(self) -> bool:
-        _, channels, *window = self._w.shape
-        if channels == 1 and self._convolution.groups > 1:
-            return False
-        if len(window) > 2 or math.prod(self._y.shape) * channels * math.prod(window) >= _LARGE:
-            return True
-        return channels >= self._direction.least_channels and (max(window) == 1 or Trait.CHANNELS_LAST in self._traits)
-
     def _rounding(self, algorithm: Algorithm) -> Rounding:
         math_type = self._convolution.math
         if Trait.SUMS_IN_HALVES in self._traits:
@@ -206,11 +203,11 @@ class Problem:
             asked = math_type in (Math.TENSOR_CORES, Math.CONVERTING)
             return self._direction.half_sums_on_tensor_cores if asked else self._direction.half_sums
         allowed = algorithm.tensor_cores and self._x.dtype == FLOAT and math_type is not Math.FMA
-        if not (allowed and has_tf32(self._thread) and self._suits_tensor_cores()):
-            return Rounding()
-        return Rounding(
-            self._direction.tf32_with_channels_last if Trait.CHANNELS_LAST in self._traits else as_tf32_ties_away
+        channels_last = Trait.CHANNELS_LAST in self._traits
+        suits = self._direction.suits_tensor_cores(
+            self._w.shape, self._y.shape, self._convolution.groups, channels_last
         )
+        return self._direction.tf32(channels_last) if allowed and suits and has_tf32(self._thread) else Rounding()
 
     def passes(self, algorithm: Algorithm, work: int, work_size: int) -> Passes:
         self.check(algorithm)

@@ -42,7 +42,8 @@ class Convolution(NamedTuple):
 
 _convolutions: Descriptors[Convolution] = Descriptors("Convolution", Convolution())
 ConvolutionHandle = Annotated[Convolution, handle(_convolutions.find)]
-Mode = Annotated[int, Choice("mode of convolution", numbers((FLIPPED, CORRELATION)))]
+MODES = Choice("mode of convolution", numbers((FLIPPED, CORRELATION)))
+Mode = Annotated[int, MODES]
 Arithmetic = Annotated[Dtype, Choice("compute type", {TYPE_NUMBERS[t]: t for t in (FLOAT, DOUBLE, HALF, INT32)})]
 
 

@@ -14,6 +14,7 @@ from vgpu.libraries.versions import nvidia_library
 from vgpu.maths.elements import Values, widened
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import Handles, find_stream
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Out, Pointer, Size, Text, handle
 
@@ -88,7 +89,13 @@ class Session:
 
 sessions: Handles[Session] = Handles("cuDNN handle")
 Handle = Annotated[Session, handle(sessions.find)]
-KeepsNans = Annotated[bool, Choice("NaN mode", {0: False, 1: True})]
+NAN_MODES = Choice("NaN mode", {0: False, 1: True})
+KeepsNans = Annotated[bool, NAN_MODES]
+_last_error: PerProgram[list[str]] = PerProgram(list)
+
+
+def note_error(thread: Thread, reason: str) -> None:
+    _last_error.of(thread)[:] = [reason]
 
 
 def at(tensor: Array, address: int) -> Array:
@@ -151,8 +158,26 @@ def cudnnGetErrorString(
 
 
 @cudnn.entry
+def cudnnGetLastErrorString(thread: Thread, message: Pointer, room: Size) -> None:
+    reasons = _last_error.of(thread)
+    if message and room:
+        thread.client.write(message, "".join(reasons).encode()[: room - 1] + b"\0")
+        reasons.clear()
+
+
+@cudnn.entry("cudnnGraphVersionCheck", "cudnnOpsVersionCheck", "cudnnCnnVersionCheck", "cudnnAdvVersionCheck")
+def check_versions(thread: Thread) -> None:
+    """NVIDIA's library comes in parts, whose versions could differ. Ours is one."""
+
+
+@cudnn.entry
 def cudnnCreate(thread: Thread, made: Out[Pointer]) -> None:
+    def listen(message: str) -> None:
+        if message.startswith("cudnn"):
+            note_error(thread, message)
+
     thread.context.check()
+    thread.session.error_listeners[id(cudnn)] = listen
     made.set(sessions.add(thread, Session()))
 
 

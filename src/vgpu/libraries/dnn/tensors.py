@@ -21,9 +21,10 @@ from vgpu.server.types import Int, Out, Pointer, Ref, Size, handle
 CHANNELS_FIRST, CHANNELS_LAST = range(2)
 MOST_DIMENSIONS = 8
 FLOAT, DOUBLE, HALF, BFLOAT16, INT32 = map(np.dtype, ("f4", "f8", "f2", ml_dtypes.bfloat16, "i4"))
-_TYPES: dict[int, Dtype] = {0: FLOAT, 1: DOUBLE, 2: HALF, 3: np.dtype("i1"), 4: INT32, 6: np.dtype("u1"), 9: BFLOAT16}
-TYPE_NUMBERS = {dtype: number for number, dtype in _TYPES.items()}
-DataType = Annotated[Dtype, Choice("data type", _TYPES, {5: "INT8x4", 7: "UINT8x4", 8: "INT8x32"})]
+TYPES: dict[int, Dtype] = {0: FLOAT, 1: DOUBLE, 2: HALF, 3: np.dtype("i1"), 4: INT32, 6: np.dtype("u1"), 9: BFLOAT16}
+VECTOR_TYPES = {5: "INT8x4", 7: "UINT8x4", 8: "INT8x32"}
+TYPE_NUMBERS = {dtype: number for number, dtype in TYPES.items()}
+DataType = Annotated[Dtype, Choice("data type", TYPES, VECTOR_TYPES)]
 # The layout of vectors goes only with the types of vectors.
 Layout = Annotated[int, Choice("layout for this type", numbers((CHANNELS_FIRST, CHANNELS_LAST)))]
 

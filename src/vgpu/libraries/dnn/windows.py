@@ -21,8 +21,13 @@ def checked(steps: Steps) -> Steps:
     return steps
 
 
-def output_sizes(steps: Steps, sizes: Sequence[int], window: Sequence[int]) -> tuple[int, ...]:
+def output_sizes(
+    steps: Steps, sizes: Sequence[int], window: Sequence[int], padding_after: Sequence[int] = ()
+) -> tuple[int, ...]:
+    """Without `padding_after`, both ends of an axis are padded alike."""
     require(len(sizes) == len(window) == len(steps.padding) > 0, "the descriptors differ in their dimensions")
+    if padding_after:
+        sizes = [size + after - before for size, before, after in zip(sizes, steps.padding, padding_after, strict=True)]
     counts = steps.counts(sizes, window)
     require(min(counts) > 0, "the window is larger than the padded input")
     return counts

@@ -1,0 +1,1 @@
+"""cuDNN's graph API, which its manual also calls the backend API."""

@@ -1,0 +1,192 @@
+"""Elementwise operations, whose inputs are broadcast, and reductions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from vgpu.device.status import require
+from vgpu.libraries.dnn.graph.attributes import (
+    BOOL,
+    BOOLEAN,
+    DATA_TYPE,
+    DOUBLE,
+    FLOAT,
+    INT64,
+    NAN_MODE,
+    Attribute,
+    Element,
+    factor,
+)
+from vgpu.libraries.dnn.graph.descriptors import Described, described
+from vgpu.libraries.dnn.graph.evaluation import Evaluation
+from vgpu.libraries.dnn.graph.operations.operation import Operation
+from vgpu.libraries.dnn.graph.tensors import Tensor, reads, writes
+from vgpu.maths import attention
+from vgpu.maths.elements import Dtype, Values, converted
+from vgpu.maths.pointwise import REDUCTIONS, Shapes, divide, erf, reduced
+from vgpu.server.accepted import Choice
+from vgpu.server.thread import Thread
+
+
+class Mode(NamedTuple):
+    """`ports` names the operation's tensors: those that `function` takes, then the result."""
+
+    function: Callable[..., Values]
+    ports: tuple[str, ...] = ("x", "y")
+    shaped: bool = False  # the function takes the activations' parameters first
+    in_attention: Callable[..., Values] | None = None
+
+
+def _binary(function: Callable[..., Values], in_attention: Callable[..., Values] | None = None) -> Mode:
+    return Mode(function, ("x", "b", "y"), in_attention=in_attention)
+
+
+def _gradient(slope: Callable[[Shapes, Values], Values]) -> Mode:
+    return Mode(lambda shapes, x, dy: dy * slope(shapes, x), ("x", "dy", "dx"), shaped=True)
+
+
+ADD, MULTIPLY, EXP, IDENTITY = _binary(np.add), _binary(np.multiply), Mode(np.exp), Mode(np.asarray)
+INDEX = Mode(np.arange)
+_ACTIVATIONS = (
+    (Shapes.relu, Shapes.relu_slope),
+    (Shapes.tanh, Shapes.tanh_slope),
+    (Shapes.sigmoid, Shapes.sigmoid_slope),
+    (Shapes.elu, Shapes.elu_slope),
+    (Shapes.gelu, Shapes.gelu_slope),
+    (Shapes.softplus, Shapes.softplus_slope),
+    (Shapes.swish, Shapes.swish_slope),
+    (Shapes.tanh_gelu, Shapes.tanh_gelu_slope),
+)
+_COMPARISONS = np.equal, np.not_equal, np.greater, np.greater_equal, np.less, np.less_equal
+MODES = {
+    0: ADD,
+    1: MULTIPLY,
+    2: _binary(np.fmin),
+    3: _binary(np.fmax),
+    4: Mode(np.sqrt),
+    5: _binary(lambda x, b: x + b * b),
+    6: _binary(divide, attention.share_of),
+    7: _binary(np.fmod),
+    8: _binary(np.float_power),
+    9: _binary(np.subtract, attention.shifted),
+    10: Mode(np.abs),
+    11: Mode(np.ceil),
+    12: Mode(np.cos),
+    13: EXP,
+    14: Mode(np.floor),
+    15: Mode(np.log),
+    16: Mode(np.negative),
+    17: Mode(lambda x: 1 / np.sqrt(x)),
+    18: Mode(np.sin),
+    19: Mode(np.tan),
+    20: Mode(erf),
+    21: IDENTITY,
+    22: Mode(lambda x: 1 / x),
+    23: _binary(np.arctan2),
+    **{number: Mode(value, shaped=True) for number, (value, _) in enumerate(_ACTIVATIONS, 100)},
+    **{number: _gradient(slope) for number, (_, slope) in enumerate(_ACTIVATIONS, 200)},
+    **{number: _binary(comparison) for number, comparison in enumerate(_COMPARISONS, 300)},
+    400: _binary(np.logical_and),
+    401: _binary(np.logical_or),
+    402: Mode(np.logical_not),
+    501: INDEX,
+    601: Mode(lambda x, b, t: np.where(t, x, b), ("x", "b", "t", "y")),
+}
+MODE = Element(14, "i", Choice("pointwise mode", MODES))
+
+
+def _in_arithmetic(values: Values, arithmetic: Dtype) -> Values:
+    """A comparison may ask for truth values, and then takes its operands as they are."""
+    if arithmetic == BOOL:
+        return values.view("i1") if values.dtype == BOOL else values
+    rounded = converted(values, arithmetic)
+    return rounded if arithmetic.kind in "iu" or arithmetic.itemsize >= 4 else rounded.astype("f4")
+
+
+@described(0)
+class Function(Described):
+    mode: Annotated[Mode, Attribute(0, MODE)]
+    arithmetic: Annotated[Dtype, Attribute(1, DATA_TYPE)]
+    keeps_nans: Annotated[bool, Attribute(2, NAN_MODE)] = False
+    lower_clip: Annotated[float, Attribute(3, DOUBLE, FLOAT)] = 0
+    upper_clip: Annotated[float, Attribute(4, DOUBLE, FLOAT)] = math.inf
+    lower_slope: Annotated[float, Attribute(5, DOUBLE, FLOAT)] = 0
+    elu_alpha: Annotated[float, Attribute(6, DOUBLE, FLOAT)] = 1
+    softplus_beta: Annotated[float, Attribute(7, DOUBLE, FLOAT)] = 1
+    swish_beta: Annotated[float, Attribute(8, DOUBLE, FLOAT)] = 1
+    axis: Annotated[int, Attribute(9, INT64)] = -1
+
+    @property
+    def shapes(self) -> Shapes:
+        return Shapes(*(getattr(self, name) for name in Shapes._fields))
+
+
+@described(13)
+class Pointwise(Operation):
+    how: Annotated[Function, Attribute(750, kind=Function)]
+    x: Annotated[Tensor, reads(751)]
+    b: Annotated[Tensor | None, reads(752)] = None
+    y: Annotated[Tensor | None, writes(753)] = None
+    x_factor: Annotated[float, factor(754)] = 1
+    b_factor: Annotated[float, factor(755)] = 1
+    dx: Annotated[Tensor | None, writes(756)] = None
+    dy: Annotated[Tensor | None, reads(757)] = None
+    t: Annotated[Tensor | None, reads(758)] = None
+
+    def inputs(self) -> list[Tensor]:
+        return [getattr(self, port) for port in self.how.mode.ports[:-1]]
+
+    def outputs(self) -> list[Tensor]:
+        return [getattr(self, self.how.mode.ports[-1])]
+
+    def check(self, thread: Thread) -> None:
+        ports = self.how.mode.ports
+        require(all(getattr(self, port) for port in ports), f"this mode needs the tensors {', '.join(ports)}")
+        shape = self.outputs()[0].shape
+        for each in self.inputs():
+            require(each.fits(shape) or max(each.shape) == 1, f"a tensor of {each.shape} does not fit {shape}")
+        require(self.how.mode is not INDEX or 0 <= self.how.axis < len(shape), "the tensor has no such axis")
+
+    def _operand(self, run: Evaluation, port: str) -> Values:
+        tensor, scale = getattr(self, port), {"x": self.x_factor, "b": self.b_factor}.get(port, 1)
+        if not scale:  # it is then not read, and may hold anything
+            return np.zeros((), "f4")
+        values = _in_arithmetic(run.compact(tensor), self.how.arithmetic)
+        values = values.reshape(()) if values.size == 1 else values
+        return values if scale == 1 else values * scale
+
+    def compute(self, run: Evaluation) -> None:
+        mode, (result,) = self.how.mode, self.outputs()
+        if mode is INDEX:
+            run.store(result, np.indices(result.shape, sparse=True)[self.how.axis])
+            return
+        function = mode.in_attention if mode.in_attention and run.style.attention else mode.function
+        operands = [self._operand(run, port) for port in mode.ports[:-1]]
+        values = function(self.how.shapes, *operands) if mode.shaped else function(*operands)
+        run.store(result, _in_arithmetic(np.asarray(values), self.how.arithmetic))
+
+
+@described(21)
+class Reducer(Described):
+    operator: Annotated[str, Attribute(1600, Element(18, "i", Choice("reduction", dict(enumerate(REDUCTIONS)))))]
+    arithmetic: Annotated[Dtype, Attribute(1601, DATA_TYPE)]
+    deterministic: Annotated[bool, Attribute(1602, BOOLEAN)] = False
+
+
+@described(22)
+class Reduction(Operation):
+    x: Annotated[Tensor, reads(1610)]
+    y: Annotated[Tensor, writes(1611)]
+    how: Annotated[Reducer, Attribute(1612, kind=Reducer)]
+
+    def check(self, thread: Thread) -> None:
+        x, y = self.x.shape, self.y.shape
+        fits = len(x) == len(y) and all(whole % kept == 0 for whole, kept in zip(x, y, strict=True))
+        require(fits, f"a tensor of {x} cannot be reduced to {y}")
+
+    def compute(self, run: Evaluation) -> None:
+        run.store(self.y, reduced(self.how.operator, run.load(self.x), self.y.shape))
