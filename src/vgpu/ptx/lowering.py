@@ -28,6 +28,8 @@ WARP_SIZE = 32
 # In PTX instructions. A call costs about as much as a tiny function; a larger one is inlined while the budget lasts.
 _TINY_FUNCTION, _LARGEST_INLINED, _INLINING_BUDGET = 24, 600, 6000
 _DEEPEST_INLINING = 40
+# MLIR, and so Mosaic GPU, declares dynamic shared memory as an empty array, of which LLVM makes one static byte.
+_MLIR_DYNAMIC_SHARED = "__dynamic_shmem__"
 
 
 def lower_kernel(program: Program, routine: Routine, target: Target) -> Kernel:
@@ -84,7 +86,8 @@ class KernelLowering:
         offset = self.shared.offsets.get((owner, declaration))
         if offset is None:
             raise Unsupported(f"vgpu cannot place the shared variable {declaration.name}")
-        array = Array(declaration.name, self.reserved_shared + offset, declaration.size)
+        size = 0 if declaration.name.startswith(_MLIR_DYNAMIC_SHARED) else declaration.size
+        array = Array(declaration.name, self.reserved_shared + offset, size)
         return Symbol(Space.SHARED, array.offset, declaration.element_size, array=array)
 
     def call(self, caller: Frame, callee: Routine, words: list[Value], *, may_inline: bool) -> list[Value]:

@@ -47,7 +47,6 @@ def _prepare(plugins: list[str]) -> None:
     xla.configure()
     # Each array is then an allocation of its own, with exact bounds, and not a piece of three quarters of the GPU.
     os.environ.setdefault("XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async")
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     for name in plugins:
         hardware_utils.has_visible_nvidia_gpu = lambda: True  # it looks for /dev/nvidia0
         # It would load NVIDIA's libraries by their paths, beside ours.
