@@ -98,12 +98,12 @@ def _decompressed(read: Read) -> bytes:
     header = _COMPRESSED_HEADERS.get(version)
     if header is None or method > 1:
         raise Unsupported(f"vgpu does not read compressed offload bundles of version {version}, method {method}")
-    *total, size, _ = header.unpack(read(8, header.size))
+    *total, size, _hash = header.unpack(read(8, header.size))
     stream = zstandard.ZstdDecompressor().decompressobj() if method else zlib.decompressobj()
     position, data = 8 + header.size, bytearray()
     try:
         while not stream.eof and len(data) <= _checked(size):
-            step = min(total[0] - position, 1 << 16) if total else 1
+            step = min(total[0] - position, 1 << 16) if total else 1  # with no length, never read past the end
             if step <= 0:
                 break
             data += stream.decompress(read(position, step))

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from vgpu.amdgpu import encodings
 from vgpu.amdgpu.encodings import Fields
 from vgpu.amdgpu.isa import ACCUMULATOR, CDNA2, EXEC, LITERAL, M0, NULL, VCC, VECTOR, Isa, opcodes
+from vgpu.ir.folding import signed
 
 _DPP8, _DPP8_FETCHING_INACTIVE, _SDWA, _DPP16 = 233, 234, 249, 250
 _NO_BASE = 0x7F
+_WHOLE_WORD = 6  # see `Sdwa`
 _WRITES_CARRY = re.compile(r"_co_|div_scale|mad_[iu]64")
 _ACCUMULATES = re.compile(r"mac_|dot\dc_|dot2acc")
 _WRITES_SCALAR = ("v_readlane_b32", "v_readfirstlane_b32")
@@ -66,11 +68,6 @@ class Instruction:
 
 class Undecodable(Exception):
     """The text says what stands at the address."""
-
-
-def signed(value: int, bits: int) -> int:
-    is_negative = value >> (bits - 1)
-    return value - (is_negative << bits)
 
 
 def _extract(fields: Fields, bits: int) -> dict[str, int]:
@@ -173,8 +170,12 @@ class Decoder:
         _take_modifiers(i, word)
         i.src0 = word["src0"] + (0 if word["scalar0"] else VECTOR)
         i.src1 -= VECTOR if word["scalar1"] else 0
-        selects, extends = (word["sel0"], word["sel1"], 6), (word["sext0"], word["sext1"], 0)
-        i.sdwa = Sdwa(selects, extends, word["dst_sel"], word["dst_unused"])
+        i.sdwa = Sdwa(
+            selects=(word["sel0"], word["sel1"], _WHOLE_WORD),
+            sign_extends=(word["sext0"], word["sext1"], 0),
+            dst_select=word["dst_sel"],
+            dst_unused=word["dst_unused"],
+        )
         if i.encoding != "vopc":
             i.clamp, i.omod = word["clamp"], word["omod"]
         elif word["sdst_enable"]:
@@ -216,7 +217,8 @@ class Decoder:
         if not self._isa.is_rdna:
             if not i.soffset_enable:
                 i.soffset = NULL if i.offset_enable else i.offset & 0x7F
-            i.offset *= i.offset_enable
+            if not i.offset_enable:
+                i.offset = 0
 
     def _finish_flat(self, i: Instruction) -> None:
         older, base = self._isa is CDNA2 or self._isa.generation == 10, self._scalar(i.base)

@@ -103,16 +103,16 @@ def declared_as(name: str) -> Definition | None:
         return types_in(name)[_PLACE_IN_NAME[word]] if word in _PLACE_IN_NAME else type_named(word)
 
     result, _, sources = signature.rpartition("=")
-    return Definition(
-        name, handler, demand, resolve(result.strip()) if result else None, tuple(map(resolve, sources.split()))
-    )
+    result_type = resolve(result.strip()) if result else None
+    return Definition(name, handler, demand, result=result_type, sources=tuple(map(resolve, sources.split())))
 
 
 def scalar_words_written(i: Instruction, mask_words: int) -> range:
     """The scalar registers that an instruction names as its destination."""
     if i.encoding == "smem":
-        words = transfer_of(i.name).elements if "load" in i.name else 2 * ("time" in i.name)
-        return range(i.dst, i.dst + words)
+        if "load" in i.name:
+            return range(i.dst, i.dst + transfer_of(i.name).elements)
+        return range(i.dst, i.dst + 2) if "time" in i.name else range(0)
     if i.encoding in ("sop1", "sop2", "sopk") and not i.name.startswith(("s_cmp", "s_set", "s_wait", "s_version")):
         types = types_in(i.name)
         return range(i.dst, i.dst + (2 if types and types[0].bits == 64 else 1))
@@ -148,7 +148,8 @@ def transfer_of(name: str) -> Transfer:
     half = int("hi" in words) if "d16" in words else None
     for word in words:
         size, _, count = word.partition("x")
-        if re.fullmatch(r"[biu]\d+", size := _OLD_SIZES.get(size, size)):
+        size = _OLD_SIZES.get(size, size)
+        if re.fullmatch(r"[biu]\d+", size):
             kind, bits = type_named(size)
             return Transfer(Type(kind, min(bits, 32)), int(count or max(bits // 32, 1)), half)
     return Transfer(Type("u", 32), 0, half)

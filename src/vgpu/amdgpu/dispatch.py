@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from vgpu.alignment import align_up
 from vgpu.amdgpu import hostcall
 from vgpu.amdgpu.code_object import KernelInfo
 from vgpu.ir.module import Dim3, LaunchFacts
@@ -29,7 +30,7 @@ class Dispatch:
     def __init__(self, kernel: KernelInfo) -> None:
         self._kernel = kernel
         self._arguments = {each.kind: each for each in kernel.arguments}
-        self.packet = -(-kernel.argument_bytes // 64) * 64 + 64  # the compiler may read past the last argument
+        self.packet = align_up(kernel.argument_bytes, 64) + 64  # the compiler may read past the last argument
         self.queue = self.packet + _PACKET_BYTES
         self.size = self.queue + _QUEUE_BYTES
 

@@ -15,12 +15,23 @@ from vgpu.ir.values import U32, U64, Value
 _PRELOAD_PROLOGUE = 256  # code for firmware that cannot preload arguments, which other firmware skips
 
 
+def _field(register: int, lowest_bit: int, width: int = 1) -> int:
+    return (register >> lowest_bit) & ((1 << width) - 1)
+
+
+def _preloaded_words(kernel: KernelInfo) -> range:
+    """Of the arguments."""
+    first, count = kernel.preload >> 7, _field(kernel.preload, 0, 7)
+    return range(first, first + count)
+
+
 def start_address(kernel: KernelInfo) -> int:
-    return kernel.entry + (_PRELOAD_PROLOGUE if kernel.preload & 127 else 0)
+    return kernel.entry + (_PRELOAD_PROLOGUE if _preloaded_words(kernel) else 0)
 
 
 def initial_mode(kernel: KernelInfo) -> Mode:
-    floats, clamp, ieee = kernel.resources1 >> 12 & 255, kernel.resources1 >> 21 & 1, kernel.resources1 >> 23 & 1
+    floats = _field(kernel.resources1, 12, 8)
+    clamp, ieee = _field(kernel.resources1, 21), _field(kernel.resources1, 23)
     return Mode(floats | clamp << 8 | ieee << 9)
 
 
@@ -35,12 +46,13 @@ def set_up(wave: Wave, kernel: KernelInfo, dispatch: Dispatch, target: Target) -
     index = builder.special(Special.WARP_INDEX)
     system = [builder.special(Special.BLOCK_ID_X.along(axis)) for axis in range(3)]
     system.append(waves | index << 20 | index.eq(0).to(U32) << 31)
-    enabled = [value for bit, value in enumerate(system, 7) if kernel.resources2 >> bit & 1]
-    wave.write_words(kernel.resources2 >> 1 & 31, enabled)  # the wave's offset into the stack follows, and is 0
+    enabled = [value for bit, value in enumerate(system, 7) if _field(kernel.resources2, bit)]
+    user_registers = _field(kernel.resources2, 1, 5)
+    wave.write_words(user_registers, enabled)  # the wave's offset into the stack follows, and is 0
 
     wave.exec = builder.constant(-1, builder.mask_type)
     x, y, z = (builder.thread_id(axis, target) for axis in range(3))
-    extra_axes = kernel.resources2 >> 11 & 3
+    extra_axes = _field(kernel.resources2, 11, 2)
     if wave.isa is RDNA2:
         wave.write_words(VECTOR, [x, y, z][: extra_axes + 1])
     else:
@@ -62,7 +74,7 @@ def _user_registers(wave: Wave, kernel: KernelInfo, dispatch: Dispatch) -> list[
         return builder.constant(number, U64).split(U32)
 
     offered = (
-        pair(0) + pair(STACK_DESCRIPTOR << 32 | 0xFFFFFFFF),
+        pair(0) + pair(STACK_DESCRIPTOR << 32 | 0xFFFFFFFF),  # the buffer descriptor of private memory
         pair(ARGUMENTS + dispatch.packet),
         pair(ARGUMENTS + dispatch.queue),
         pair(ARGUMENTS),
@@ -70,8 +82,7 @@ def _user_registers(wave: Wave, kernel: KernelInfo, dispatch: Dispatch) -> list[
         pair(0),  # FLAT_SCRATCH
         [builder.constant(kernel.private_bytes, U32)],
     )
-    words = [word for bit, group in enumerate(offered) if kernel.properties >> bit & 1 for word in group]
-    first, count = kernel.preload >> 7, kernel.preload & 127
+    words = [word for bit, group in enumerate(offered) if _field(kernel.properties, bit) for word in group]
     return words + [
-        builder.parameter(4 * index, U32) for index in range(first, first + count) if 4 * index < dispatch.packet
+        builder.parameter(4 * index, U32) for index in _preloaded_words(kernel) if 4 * index < dispatch.packet
     ]

@@ -39,7 +39,7 @@ def buffer() -> Variable:
     struct.pack_into("<3Q", data, 24, _PACKETS - 1, 0, _PACKETS - 1)  # the free stack, the ready stack, the index mask
     for index in range(1, _PACKETS):
         _HEADER.pack_into(data, _HEADERS + index * _HEADER.size, index - 1, 0, 0, 0)
-    pointers = {0: _HEADERS, 8: _PAYLOADS, 16: _SIGNAL, _SIGNAL + 16: _MAILBOX}
+    pointers = {0: _HEADERS, 8: _PAYLOADS, 16: _SIGNAL, _SIGNAL + 16: _MAILBOX}  # by their own offsets
     relocations = tuple(Relocation(place, BUFFER, target) for place, target in pointers.items())
     return Variable(BUFFER, _PAYLOADS + _PACKETS * _PAYLOAD_BYTES, 64, initial=bytes(data), relocations=relocations)
 

@@ -28,8 +28,8 @@ DYNAMIC_STACK_BYTES = 16384  # for each thread of a kernel whose need the compil
 # The calling convention. A function leaves all other registers as they were, as far as its caller can tell.
 _RESULTS = tuple(range(VECTOR, VECTOR + 32))
 _ARGUMENTS = (EXEC, *range(30), 32, 33, *_RESULTS)
-_RETURN_REGISTER = 30
-_COPY_BUDGET = 30000  # instructions
+_RETURN_REGISTER, _STACK_DESCRIPTOR_REGISTER = 30, 3
+_COPY_BUDGET = 30000  # after this many instructions, a function no longer gets a copy for each caller
 _DEEPEST_CALL = 100
 _ADDRESS_PARTS = ("s_getpc_b64", "s_add_u32", "s_addc_u32")
 
@@ -75,7 +75,8 @@ class KernelLowering:
     def call(self, wave: Wave, address: int, *, is_direct: bool) -> None:
         builder, source = wave.builder, wave.builder.source
         # A function gets a copy for each place that calls it, so that a fault in a header names the user's line.
-        callers = source.lines if source and is_direct and self._budget > 0 and self.module.lines_at(address) else ()
+        gets_copy = is_direct and self._budget > 0 and self.module.lines_at(address)
+        callers = source.lines if source and gets_copy else ()
         key = address, wave.mode, callers
         callee = self._open.get(address) or self._callees.get(key) or self._lower_function(*key)
         callee.is_called = True
@@ -116,7 +117,7 @@ class KernelLowering:
 
     def _frame(self, address: int, callers: Lines, *, is_kernel: bool) -> Frame:
         routine = Routine(self._decoder, address, drops_skips=not self._target.instrumented)
-        known = {3: STACK_DESCRIPTOR} if entry.has_stack_descriptor(self.info) else {}
+        known = {_STACK_DESCRIPTOR_REGISTER: STACK_DESCRIPTOR} if entry.has_stack_descriptor(self.info) else {}
         if not is_kernel:
             known[_RETURN_REGISTER] = RETURN_ADDRESS
         traced = trace(routine, known, self.module.code.pointers, self.info.wave_size)

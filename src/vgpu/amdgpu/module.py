@@ -49,9 +49,8 @@ class AmdModule(Executable):
 
         decoder = Decoder(self.isa, self.code.text.data, self.code.text.address)
         found = (i for entry in self.code.functions for i in Routine(decoder, entry).instructions.values())
-        return {
-            i.reason if isinstance(i, Undecoded) else i.name for i in found if not definition_of(i.name)
-        } - _AFTER_A_TRAP
+        missing = {i.reason if isinstance(i, Undecoded) else i.name for i in found if not definition_of(i.name)}
+        return missing - _AFTER_A_TRAP
 
     def kernel(self, name: str) -> KernelInfo:
         if name not in self.code.kernels:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 
 from vgpu.amdgpu import dpp
-from vgpu.amdgpu.decoder import Dpp, Instruction, signed
-from vgpu.amdgpu.isa import LITERAL, M0, NULL, VECTOR
+from vgpu.amdgpu.decoder import Dpp, Instruction
+from vgpu.amdgpu.isa import LITERAL, M0, NULL, VCC, VECTOR
 from vgpu.amdgpu.wave import Wave
 from vgpu.errors import Unsupported
 from vgpu.ir.attributes import Rounding
+from vgpu.ir.folding import signed
 from vgpu.ir.numerics.floats import clamp_to_unit, flush_subnormal
 from vgpu.ir.numerics.formats import HALF
 from vgpu.ir.values import F16, F32, PRED, U16, U32, Type, Value, join, select
@@ -18,6 +19,8 @@ _INTEGERS = {128 + number: number for number in range(65)} | {192 + number: -num
 _FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 1 / math.tau), 240))
 _INVERSE_TAU, _INVERSE_TAU_64 = 248, 0x3FC45F306DC9C882  # one below the nearest double
 _SDWA_FIELDS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32), (0, 32))  # lowest bit, width
+_DESTINATION = 3  # its bit in a modifier, after those of the three sources
+_SDWA_SIGN_EXTENDS, _SDWA_PRESERVES = 1, 2
 _OUTPUT_SCALES = (1, 2.0, 4.0, 0.5)
 _KEEP_THE_HIGH_HALF = ("v_mac_f16", "v_madmk_f16", "v_madak_f16")
 # The compiler indexes at most this many registers as an array.
@@ -118,11 +121,10 @@ class Operation:
         if self.i.sdwa:
             bits = self._placed(bits.to(U32))
         elif type.bits == 16:
-            register, index = self._half_register(register, 3)
-            bits = (
-                with_half(self.wave.word(register), index, bits) if index or self._keeps_high_half() else bits.to(U32)
-            )
-        if self.wave.mode.indexed & 8 and register >= VECTOR:
+            register, index = self._half_register(register, _DESTINATION)
+            keeps_other_half = index or self._keeps_high_half()
+            bits = with_half(self.wave.word(register), index, bits) if keeps_other_half else bits.to(U32)
+        if self.wave.mode.indexed >> _DESTINATION & 1 and register >= VECTOR:
             self.write_indexed(register, self.wave.word(M0) & 255, bits)
         else:
             self.wave.write(register, bits, self.lanes if register >= VECTOR else None)
@@ -196,9 +198,14 @@ class Operation:
         assert self.i.sdwa
         shift, width = _SDWA_FIELDS[self.i.sdwa.dst_select]
         unused = self.i.sdwa.dst_unused
-        field = value.to(Type("s" if unused == 1 else "u", width)).to(U32) << shift
-        return field | self.wave.word(self.i.dst) & ~((1 << width) - 1 << shift) if unused == 2 else field
+        field = value.to(Type("s" if unused == _SDWA_SIGN_EXTENDS else "u", width)).to(U32) << shift
+        if unused != _SDWA_PRESERVES:
+            return field
+        field_mask = ((1 << width) - 1) << shift
+        return field | self.wave.word(self.i.dst) & ~field_mask
 
 
 def _steps(register: int) -> range:
-    return range(min(INDEXED_REGISTERS, 106 - register if register < VECTOR else VECTOR - register % VECTOR))
+    """The indices that stay among the registers of this one's kind."""
+    left = VCC - register if register < VECTOR else VECTOR - register % VECTOR
+    return range(min(INDEXED_REGISTERS, left))

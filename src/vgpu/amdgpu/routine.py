@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
-from vgpu.amdgpu.decoder import Decoder, Instruction, Undecodable, signed
+from vgpu.amdgpu.decoder import Decoder, Instruction, Undecodable
 from vgpu.amdgpu.isa import LITERAL
+from vgpu.ir.folding import signed
 
 # Two made-up instructions. One stands for s_getpc_b64, s_add_u32 and s_addc_u32, which put the address in its
 # `literal` into a pair of registers. The other stands for bytes that mean nothing to us, and holds the reason.
 ADDRESS, UNDECODABLE = "s_address_b64", "undecodable"
-_NO_WAY_ON = ("s_endpgm", "s_branch", "s_setpc_b64", "s_code_end", UNDECODABLE)
+_NEVER_FALL_THROUGH = ("s_endpgm", "s_branch", "s_setpc_b64", "s_code_end", UNDECODABLE)
 _MOST_SKIPPED = 6
 # They write one vector register or pair, and nothing else.
 _LANEWISE = re.compile(
@@ -60,13 +61,13 @@ class Routine:
         blocks = {}
         for leader in sorted(self._leaders):
             block = blocks[leader] = [self.instructions[leader]]
-            while block[-1].name not in _NO_WAY_ON and block[-1].end not in self._leaders:
+            while block[-1].name not in _NEVER_FALL_THROUGH and block[-1].end not in self._leaders:
                 block.append(self.instructions[block[-1].end])
         return blocks
 
     def successors(self, last: Instruction) -> list[int]:
         taken = [self.jumps[last.address]] if last.address in self.jumps else []
-        return taken if last.name in _NO_WAY_ON else [*taken, last.end]
+        return taken if last.name in _NEVER_FALL_THROUGH else [*taken, last.end]
 
     def _explore(self, start: int) -> None:
         pending = [start]
@@ -79,7 +80,7 @@ class Routine:
                     self.jumps[address] = branch_target(i)
                     pending += self.successors(i)
                     break
-                if i.name in _NO_WAY_ON:
+                if i.name in _NEVER_FALL_THROUGH:
                     break
                 address = i.end
 
@@ -107,7 +108,9 @@ class Routine:
                 break
             if not (_LANEWISE.match(i.name) and not i.second) and i.name not in ("s_branch", "s_nop", "s_delay_alu"):
                 break
-            address, work = branch_target(i) if i.name == "s_branch" else i.end, work + i.name.startswith("v_")
+            address = branch_target(i) if i.name == "s_branch" else i.end
+            if i.name.startswith("v_"):
+                work += 1
         return False
 
     def _with_additions(self, i: Instruction) -> Instruction:
@@ -119,5 +122,7 @@ class Routine:
                 return i
             end = addition.end
             words.append(word)
-        i.name, i.literal, i.size = ADDRESS, i.end + signed(words[0] | words[1] << 32, 64), end - i.address
+        distance = signed(words[0] | words[1] << 32, 64)
+        i.name, i.literal = ADDRESS, i.end + distance
+        i.size = end - i.address
         return i

@@ -44,7 +44,7 @@ def trace(routine: Routine, initial: dict[int, int], pointers: Mapping[int, int]
 
     `initial` holds the scalar registers that are known on entry. Jumps through a register are added to the routine.
     """
-    if not any(_subject(i) is not None for i in routine.instructions.values()):
+    if not any(_register_of_interest(i) is not None for i in routine.instructions.values()):
         return {}
     while True:
         found = _Tracer(pointers, wave_size).run(routine, _State(initial, {}))
@@ -61,7 +61,7 @@ def trace(routine: Routine, initial: dict[int, int], pointers: Mapping[int, int]
             routine.add_jump(jump, found[jump.address])
 
 
-def _subject(i: Instruction) -> int | None:
+def _register_of_interest(i: Instruction) -> int | None:
     if i.encoding == "mubuf" and i.name.startswith(("buffer_load", "buffer_store", "buffer_atomic")):
         return i.base + 3
     return i.src0 if i.name in ("s_swappc_b64", "s_setpc_b64") else None
@@ -91,8 +91,8 @@ class _Tracer:
             pending.remove(address)
             state = states[address].copy()
             for i in blocks[address]:
-                if (subject := _subject(i)) is not None:
-                    _assign(found, i.address, state.scalars.get(subject))
+                if (register := _register_of_interest(i)) is not None:
+                    _assign(found, i.address, state.scalars.get(register))
                 self._step(state, i)
             for successor in routine.successors(blocks[address][-1]):
                 merged = states[successor].common_with(state) if successor in states else state
@@ -135,4 +135,5 @@ class _Tracer:
 
 
 def _slot(i: Instruction) -> _Slot:
-    return i.soffset if i.encoding == "mubuf" else i.base, i.offset
+    register = i.soffset if i.encoding == "mubuf" else i.base
+    return register, i.offset

@@ -82,7 +82,9 @@ class Wave:
 
     def word(self, register: int) -> Value:
         if register in (EXEC, EXEC + 1):
-            return self.exec.to(U64).split(U32)[register - EXEC] if self.size == 64 or register > EXEC else self.exec
+            if self.size == 32 and register == EXEC:
+                return self.exec
+            return self.exec.to(U64).split(U32)[register - EXEC]
         if register == NULL:
             return self.builder.constant(0, U32)
         if register < 128 or register >= VECTOR:
@@ -141,7 +143,7 @@ class Wave:
         if lanes.known != 1:
             old = self.word(register)
             earlier = produced_by(old.node, SELECT)
-            value = select(
-                lanes, value, self.builder.value(earlier[2]) if earlier and earlier[0] is lanes.node else old
-            )
+            if earlier and earlier[0] is lanes.node:  # this write covers the same lanes as the last
+                old = self.builder.value(earlier[2])
+            value = select(lanes, value, old)
         self.builder.write(register, value)

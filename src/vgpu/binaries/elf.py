@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple, Self
 
+from vgpu.alignment import align_up
+
 MAGIC = b"\x7fELF"
 
 EXECUTABLE_FILE, SHARED_FILE = 2, 3
@@ -221,9 +223,9 @@ class Elf:
             data, offset = self.contents(section), 0
             while offset + _NOTE.size <= len(data):
                 owner_size, size, kind = _NOTE.unpack_from(data, offset)
-                start = offset + _NOTE.size + _padded(owner_size)
+                start = offset + _NOTE.size + align_up(owner_size, 4)
                 yield Note(_string_at(data, offset + _NOTE.size), kind, data[start : start + size])
-                offset = start + _padded(size)
+                offset = start + align_up(size, 4)
 
     def needed_libraries(self) -> list[str]:
         found = []
@@ -240,10 +242,6 @@ class Elf:
             if kind == _LOADED_SEGMENT and start <= offset < start + size:
                 return address + offset - start
         return None
-
-
-def _padded(size: int) -> int:
-    return -(-size // 4) * 4
 
 
 def _string_table(names: list[str]) -> tuple[bytes, list[int]]:

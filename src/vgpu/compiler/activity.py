@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-_in_progress: list[None] = []
+_in_progress: list[None] = []  # an item for each compilation, since threads can append and pop without a lock
 
 
 @contextlib.contextmanager

@@ -69,8 +69,10 @@ class Cache:
         except OSError:
             with contextlib.suppress(OSError):
                 os.unlink(partial)
-        # By chance, so that many short processes that each write a little still share the chore.
-        if int.from_bytes(check[:4]) / 2**32 * self._limit < 16 * len(payload):
+        # By chance, so that many short processes that each write a little still trim: on average, each time that
+        # a sixteenth of the limit has been written.
+        draw = int.from_bytes(check[:4]) / 2**32
+        if draw * self._limit < 16 * len(payload):
             self.trim()
 
     def trim(self) -> None:

@@ -6,6 +6,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 
+from vgpu.alignment import align_up
 from vgpu.compiler.linear_code import Layout, LinearCode, Step, vector_bytes
 from vgpu.ir.linear import JUMPS, LABEL, LEAVES, MOVE, Instruction, Operand, Routine
 from vgpu.ir.nodes import Node
@@ -24,30 +25,39 @@ def lay_out(code: LinearCode, lanes: int) -> tuple[Routine, Layout]:
         for uniform in (True, False):
             chosen = (n for n in spans if n not in fixed and (n in kept) == is_kept and n.uniform == uniform)
             end = _pack(chosen, spans, end, lanes)
-    frame_bytes = end + -end % 64
+    frame_bytes = align_up(end, 64)
     for node, offset in code.outgoing.items():
         node.slot = frame_bytes + offset
     # Room for two rows is always there, since a sync may be handed a value that it did not ask for.
     outgoing = max([FRAME_HEADER + ROW_BYTES, *code.outgoing.values()]) + ROW_BYTES if code.outgoing else 0
 
     operands = {
-        node: Operand(node.bits, node.uniform, None, node.slot, number, node in kept or node in fixed)
+        node: Operand(node.bits, node.uniform, slot=node.slot, number=number, in_frame=node in kept or node in fixed)
         for number, node in enumerate(spans)
     }
     instructions = _instructions(code.steps, operands)
     # Right after the first label, no lane is waiting anywhere yet.
-    instructions[1:1] = [
-        Instruction(MOVE, None, (Operand(64, True, 0),), (Operand(64, True, slot=slot, number=-slot, in_frame=True),))
-        for slot in range(masks_offset, masks_end, 8)
-    ]
-    layout = Layout(frame_bytes, frame_bytes + outgoing, masks_offset, (masks_end - masks_offset) // 8)
+    instructions[1:1] = [_clear_slot(slot) for slot in range(masks_offset, masks_end, 8)]
+    layout = Layout(
+        frame_bytes=frame_bytes,
+        extent=frame_bytes + outgoing,
+        masks_offset=masks_offset,
+        masks=(masks_end - masks_offset) // 8,
+    )
     return Routine(instructions, code.entries), layout
+
+
+def _clear_slot(slot: int) -> Instruction:
+    place = Operand(64, uniform=True, slot=slot, number=-slot, in_frame=True)
+    return Instruction(MOVE, args=(Operand(64, uniform=True, constant=0),), results=(place,))
 
 
 def without_slots(code: LinearCode) -> Routine:
     """For printing and verifying. Only the fields of the frame's header, and arguments, have their places yet."""
     nodes = _spans(code.steps, [])
-    operands = {node: Operand(node.bits, node.uniform, None, node.slot, number) for number, node in enumerate(nodes)}
+    operands = {
+        node: Operand(node.bits, node.uniform, slot=node.slot, number=number) for number, node in enumerate(nodes)
+    }
     return Routine(_instructions(code.steps, operands), code.entries)
 
 
@@ -76,7 +86,7 @@ def _spans(steps: list[Step], loops: list[tuple[int, int]]) -> dict[Node, list[i
                 span[1] = position
             elif node.constant is None:
                 spans[node] = [position, position]
-    around: list[tuple[tuple[int, int], ...]] = [()] * len(steps)
+    around: list[tuple[tuple[int, int], ...]] = [()] * len(steps)  # the loops that each step is in
     for start, end in sorted(loops, key=lambda loop: (loop[0], -loop[1])):
         around[start:end] = [(*around[start], (start, end))] * (end - start)
     for span in spans.values():
@@ -92,9 +102,12 @@ def _kept_in_frame(steps: list[Step], entries: set[int]) -> set[Node]:
     dominators = [0]  # of each straight run of steps; run 0 stands for the scheduler
     reached_from: dict[int, int] = {}
 
-    def common(a: int, b: int) -> int:
+    def common_dominator(a: int, b: int) -> int:
         while a != b:
-            a, b = (dominators[a], b) if a > b else (a, dominators[b])
+            if a > b:
+                a = dominators[a]
+            else:
+                b = dominators[b]
         return a
 
     kept: set[Node] = set()
@@ -102,20 +115,25 @@ def _kept_in_frame(steps: list[Step], entries: set[int]) -> set[Node]:
     run, falls_through = 0, False
     for code, _, args, results, target in steps:
         if code is LABEL:
-            above = reached_from.get(target, run if falls_through else 0)
-            dominators.append(0 if target in entries else common(above, run) if falls_through else above)
+            if target in entries:
+                dominator = 0
+            elif falls_through:
+                dominator = common_dominator(reached_from.get(target, run), run)
+            else:
+                dominator = reached_from.get(target, 0)
+            dominators.append(dominator)
             run = len(dominators) - 1
         for node in args:
             if node.constant is None and node not in kept:
                 origin = defined.get(node)
-                if origin is None or (origin != run and common(origin, run) != origin):
+                if origin is None or (origin != run and common_dominator(origin, run) != origin):
                     kept.add(node)
         for node in results:
             if node in defined:
                 kept.add(node)
             defined[node] = run
         if code in JUMPS:
-            reached_from[target] = common(reached_from.get(target, run), run)
+            reached_from[target] = common_dominator(reached_from.get(target, run), run)
             dominators.append(run)
             run = len(dominators) - 1
         falls_through = code not in LEAVES
@@ -135,7 +153,7 @@ def _pack(nodes: Iterable[Node], spans: dict[Node, list[int]], end: int, lanes: 
         if free[size]:
             node.slot = free[size].pop()
         else:
-            node.slot = end + -end % min(size, 64)
+            node.slot = align_up(end, min(size, 64))
             end = node.slot + size
         heapq.heappush(busy, (last, size, node.slot))
     return end

@@ -109,7 +109,7 @@ class _Linearizer:
         # The index of the first block that a strand might reach without the rest of its warp.
         self._split_from = 0 if self._is_called else _first_split(function, self._polling)
         self._blocks = function.blocks
-        # Block n has the labels 2n, where its waiting lanes are picked up, and 2n + 1, where its code starts.
+        # Block n has the labels 2n, where its waiting lanes resume, and 2n + 1, where its code starts.
         self._labels = itertools.count(2 * len(self._blocks))
         self._finish = next(self._labels)
         self._active = self._in_frame(self._lanes, Frame.field("active").offset)
@@ -132,7 +132,7 @@ class _Linearizer:
             if block.index and ends_thread(block) and not awaited >> block.index & 1:
                 continue
             if block.index in self._waiting_at or awaited >> block.index & 1:
-                self._pick_up(block)
+                self._resume_waiting_lanes(block)
             self._label(2 * block.index + 1)
             starts[block] = len(self._steps)
             for op in block.ops:
@@ -142,9 +142,14 @@ class _Linearizer:
                 self._loops.append((starts[block.loop.header], len(self._steps)))
         self._label(self._finish)
         self._suspend(Reason.END)
-        masks = list(self._waiting_at.values())
         return LinearCode(
-            self._steps, self._entries, self._loops, masks, self._incoming_bytes, self._outgoing, self._live
+            steps=self._steps,
+            entries=self._entries,
+            loops=self._loops,
+            masks=list(self._waiting_at.values()),
+            incoming_bytes=self._incoming_bytes,
+            outgoing=self._outgoing,
+            live=self._live,
         )
 
     # Steps
@@ -186,7 +191,7 @@ class _Linearizer:
     def _incoming(self, nodes: Sequence[Node]) -> list[Node]:
         offsets = self._argument_offsets(nodes)
         self._incoming_bytes = max(self._incoming_bytes, offsets[-1] - FRAME_HEADER)
-        return [self._in_frame(node.bits, offset, False) for node, offset in zip(nodes, offsets, strict=False)]
+        return [self._in_frame(node.bits, offset, uniform=False) for node, offset in zip(nodes, offsets, strict=False)]
 
     def _past_frame(self, bits: int, offset: int) -> Node:
         node = Node(bits)
@@ -205,7 +210,7 @@ class _Linearizer:
 
     # Control flow
 
-    def _next_of(self, waiting: int) -> int:
+    def _label_of_first(self, waiting: int) -> int:
         return 2 * lowest(waiting) if waiting else self._finish
 
     def _pending(self, block: Block) -> Node:
@@ -214,36 +219,37 @@ class _Linearizer:
             self._waiting_at[block.index].uniform = True
         return self._waiting_at[block.index]
 
-    def _pick_up(self, block: Block) -> None:
+    def _resume_waiting_lanes(self, block: Block) -> None:
         pending = self._pending(block)
         self._label(2 * block.index)
-        self._jump(GOTO_UNLESS, pending, self._next_of(block.waiting))
+        self._jump(GOTO_UNLESS, pending, self._label_of_first(block.waiting))
         self._move(self._active, pending)
-        self._move(pending, Node(self._lanes, None, 0))
+        self._move(pending, Node(self._lanes, constant=0))
 
     def _leave(self, block: Block) -> None:
         if block is self._function.returns:
             self._step(GOTO, target=self._finish)
         elif not block.targets:
             self._retire(self._active)
-            self._step(GOTO, target=self._next_of(block.waiting))
+            self._step(GOTO, target=self._label_of_first(block.waiting))
         elif block.targets[0].index <= block.index:
             self._loop_back(block, block.targets[0])
         elif block.condition is None:
-            self._go(block.targets[0], block.waiting)
+            self._send_running_lanes(block.targets[0], block.waiting)
         else:
             self._branch(block, block.condition)
 
     def _branch(self, block: Block, condition: Node) -> None:
         near, far = sorted(block.targets, key=lambda target: (ends_thread(target), target.index))
-        far_if_true, stay, waiting = far is block.targets[0], next(self._labels), block.waiting
+        far_if_true = far is block.targets[0]
+        stay, waiting = next(self._labels), block.waiting
         if condition.uniform:
             self._jump(GOTO_UNLESS if far_if_true else GOTO_IF, condition, stay)
-            self._go(far, waiting)
+            self._send_running_lanes(far, waiting)
         else:
             lanes, chosen = self._lanes, self._packed(condition)
             if not far_if_true:
-                chosen = self._compute(XOR, lanes, chosen, Node(lanes, None, (1 << lanes) - 1))
+                chosen = self._compute(XOR, lanes, chosen, Node(lanes, constant=(1 << lanes) - 1))
             leaving = self._compute(AND, lanes, chosen, self._active)
             self._jump(GOTO_UNLESS, leaving, stay)
             if ends_thread(far):
@@ -253,20 +259,20 @@ class _Linearizer:
                 self._wait_at(far, leaving)
                 waiting |= 1 << far.index
             self._compute(XOR, lanes, self._active, leaving, into=self._active)
-            self._jump(GOTO_UNLESS, self._active, self._next_of(waiting))
+            self._jump(GOTO_UNLESS, self._active, self._label_of_first(waiting))
         self._label(stay)
-        self._go(near, waiting)
+        self._send_running_lanes(near, waiting)
 
-    def _go(self, target: Block, waiting: int) -> None:
+    def _send_running_lanes(self, target: Block, waiting: int) -> None:
         """Sends all the running lanes to a later block."""
         if ends_thread(target):
             self._retire(self._active)
-            self._step(GOTO, target=self._next_of(waiting))
+            self._step(GOTO, target=self._label_of_first(waiting))
             return
         self._copy_phis(target, self._active)
         if waiting and lowest(waiting) <= target.index:
             self._wait_at(target, self._active)
-            self._step(GOTO, target=self._next_of(waiting))
+            self._step(GOTO, target=self._label_of_first(waiting))
         else:
             self._step(GOTO, target=2 * target.index + 1)
 
@@ -295,7 +301,8 @@ class _Linearizer:
         self._copy_phis(header, self._active)
         polling, start = latch.index in self._polling, 2 * header.index + 1
         self._step(TICK, attr=Countdown.POLLS if polling else Countdown.ITERATIONS, target=start)
-        self._entries[self._suspend(Reason.SPIN if polling else Reason.YIELD, latch.source, splits=polling)] = start
+        point = self._suspend(Reason.SPIN if polling else Reason.YIELD, latch.source, splits=polling)
+        self._entries[point] = start
 
     def _suspend(
         self, reason: Reason, source: Source | None = None, splits: bool = False, detail: int = 0, note: str = ""
@@ -303,10 +310,10 @@ class _Linearizer:
         tables, rest = self._tables, 0
         if splits and self._block.index >= self._split_from:
             rest = tables.point(PointPlan(self._function))
-            self._entries[rest] = self._next_of(self._block.waiting)
+            self._entries[rest] = self._label_of_first(self._block.waiting)
         source_number = tables.source(source, note)
-        point = tables.point(PointPlan(self._function, reason, source_number, rest, detail))
-        self._step(SUSPEND, (Node(32, None, point),), self._handover(reason))
+        point = tables.point(PointPlan(self._function, reason, source=source_number, rest=rest, detail=detail))
+        self._step(SUSPEND, (Node(32, constant=point),), self._handover(reason))
         return point
 
     def _handover(self, reason: Reason) -> Handover:
@@ -335,7 +342,7 @@ class _Linearizer:
         else:
             self._steps.append((op.code, op.attr, op.args, op.results, -1))
 
-    def _keep_with(self, op: Op, *args: Node) -> None:
+    def _keep_with_operands(self, op: Op, *args: Node) -> None:
         self._steps.append((op.code, op.attr, args, op.results, -1))
 
     def _mask(self, guard: Node) -> Node:
@@ -344,16 +351,18 @@ class _Linearizer:
         return self._compute(AND, self._lanes, self._packed(guard), self._active)
 
     def _lower_access(self, op: Op) -> None:
-        self._keep_with(op, self._mask(op.args[0]), *op.args[1:])
+        self._keep_with_operands(op, self._mask(op.args[0]), *op.args[1:])
 
     def _lower_native(self, op: Op) -> None:
-        self._keep_with(op, self._mask(op.args[0]), Node(64, None, self._tables.source(op.source)), *op.args[1:])
+        self._keep_with_operands(
+            op, self._mask(op.args[0]), Node(64, constant=self._tables.source(op.source)), *op.args[1:]
+        )
 
     def _lower_with_running_lanes(self, op: Op) -> None:
-        self._keep_with(op, *op.args, self._active)
+        self._keep_with_operands(op, *op.args, self._active)
 
     def _read_input(self, code: Plain, op: Op, index: int) -> None:
-        self._steps.append((code, None, (Node(64, None, index),), op.results, -1))
+        self._steps.append((code, None, (Node(64, constant=index),), op.results, -1))
 
     def _lower_parameter(self, op: Op) -> None:
         offset = op.attribute(int)
@@ -375,7 +384,7 @@ class _Linearizer:
 
     def _lower_trap(self, op: Op) -> None:
         kind, message = op.attribute(Trap)
-        source = Node(64, None, self._tables.source(op.source, message))
+        source = Node(64, constant=self._tables.source(op.source, message))
         self._step(TRAP, (self._mask(op.args[0]), source), Trap(kind))
 
     def _lower_pause(self, op: Op) -> None:
@@ -404,31 +413,30 @@ class _Linearizer:
             self._move(result, self._request(index, 32))
 
     def _lower_sync(self, op: Op) -> None:
-        def deliver(present: Node, values: Sequence[Node]) -> None:
+        def set_results(present: Node, values: Sequence[Node]) -> None:
             if op.results[0] in self._used:
                 self._move(op.results[0], present)
             for result, value in zip(op.results[1:], values, strict=True):
                 chosen = self._compute(UNPACK, 1, present)
-                self._compute(SELECT, value.bits, chosen, value, Node(value.bits, None, 0), into=result)
+                self._compute(SELECT, value.bits, chosen, value, Node(value.bits, constant=0), into=result)
 
         members, values, lanes = op.args[0], op.args[1:], self._lanes
         if self._block.index < self._split_from:
-            deliver(self._active, values)
+            set_results(self._active, values)
             return
         together, done = next(self._labels), next(self._labels)
-        absent = self._compute(
-            AND, lanes, members, self._compute(XOR, lanes, self._compute(ALIVE, lanes), self._active)
-        )
+        elsewhere = self._compute(XOR, lanes, self._compute(ALIVE, lanes), self._active)
+        absent = self._compute(AND, lanes, members, elsewhere)
         if not absent.uniform:
-            absent = self._mask(self._compute(ICMP, 1, absent, Node(lanes, None, 0), attr=Relation.NE))
+            absent = self._mask(self._compute(ICMP, 1, absent, Node(lanes, constant=0), attr=Relation.NE))
         self._jump(GOTO_UNLESS, absent, together, Odds.LIKELY)
         for index, node in enumerate(op.args):
             self._move(self._row(index), self._resized(node, 64))
         self._stop(op, Reason.SYNC, detail=len(values))
-        deliver(self._request(0, lanes), [self._resized(self._row(1), value.bits) for value in values])
+        set_results(self._request(0, lanes), [self._resized(self._row(1), value.bits) for value in values])
         self._step(GOTO, target=done)
         self._label(together)
-        deliver(self._active, values)
+        set_results(self._active, values)
         self._label(done)
 
     def _lower_host(self, op: Op) -> None:

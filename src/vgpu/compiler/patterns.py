@@ -36,13 +36,15 @@ def plan_access(code: Opcode, addressing: Addressing, lanes: int, scalar: bool) 
     if code is ATOMIC or not groups or access.space == Space.LOCAL:
         return None
     if scalar and groups == 1 and not addressing.offsets:
-        return Plan((Piece(0, 0, access.count, (0,)),), (0,), access.size)
+        piece = Piece(group=0, start=0, length=access.count, positions=(0,))
+        return Plan(pieces=(piece,), lowest=(0,), span=access.size)
     offsets, element = addressing.offsets or (0,) * lanes, access.bits // 8
-    if any(offset % max(access.alignment or access.size, element) for offset in offsets):
+    if any(offset % max(access.required_alignment, element) for offset in offsets):
         return None
     size = lanes // groups
     lowest = tuple(min(offsets[first : first + size]) for first in range(0, lanes, size))
     span = max(offset - lowest[lane // size] for lane, offset in enumerate(offsets)) + access.size
+    # Tries one piece for each group, then two, and so on, and keeps the choice that moves the fewest elements.
     choices, run = [], size
     while run >= SMALLEST_GROUP:
         pieces = []
@@ -50,7 +52,8 @@ def plan_access(code: Opcode, addressing: Addressing, lanes: int, scalar: bool) 
             wanted = offsets[first : first + run]
             positions = tuple((offset - min(wanted)) // element for offset in wanted)
             start = min(wanted) - lowest[first // size]
-            pieces.append(Piece(first // size, start, max(positions) + access.count, positions))
+            length = max(positions) + access.count
+            pieces.append(Piece(group=first // size, start=start, length=length, positions=positions))
         if all(_is_dense(code, piece, access.count) for piece in pieces):
             choices.append(tuple(pieces))
         run //= 2

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from vgpu.alignment import align_up
 from vgpu.compiler.linear_code import Layout
 from vgpu.ir.nodes import Function, Kernel
 from vgpu.ir.ops import CALL
@@ -37,7 +38,7 @@ def stack_needs(kernel: Kernel, layouts: Mapping[Function, Layout]) -> StackNeed
         if callee is None:
             del path[function]
             below = [each for each in callees[function] if each in frames]
-            own_local = function.local_bytes + -function.local_bytes % _LOCAL_ALIGNMENT
+            own_local = align_up(function.local_bytes, _LOCAL_ALIGNMENT)
             frames[function] = layouts[function].extent + max((frames[each] for each in below), default=0)
             local[function] = own_local + max((local[each] for each in below), default=0)
         elif callee in path:

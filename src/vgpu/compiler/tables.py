@@ -76,7 +76,7 @@ class Tables:
             space=access.space,
             action=ACTIONS[op.code],
             size=access.size,
-            alignment=access.alignment or access.size,
+            alignment=access.required_alignment,
             group_shift=(self.warp_size // max(addressing.groups, 1)).bit_length() - 1,
             pattern=self._pattern_starts[pattern],
             cache=cache,

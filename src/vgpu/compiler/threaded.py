@@ -15,6 +15,7 @@ from vgpu.compiler.cache import digest
 from vgpu.ir.linear import JUMPS, LABEL, MOVE, Instruction, Operand, Routine
 from vgpu.ir.ops import SERIAL
 
+_NOT_TAKEN = Operand(1, uniform=True, constant=0)
 _type_of = operator.attrgetter("bits", "uniform")
 
 
@@ -49,7 +50,7 @@ def encode(routines: list[Routine], points: int, lanes: int) -> Threaded:
         labels, jumps = {}, []
         for instruction in routine.instructions:
             if instruction.code is SERIAL:  # only the second tier takes that shortcut
-                instruction = Instruction(MOVE, None, (Operand(1, True, 0),), instruction.results[:1])
+                instruction = Instruction(MOVE, args=(_NOT_TAKEN,), results=instruction.results[:1])
             code, attr, args, results, target = instruction
             start = len(words)
             if code is LABEL:

@@ -189,6 +189,10 @@ class Access(NamedTuple):
     def size(self) -> int:
         return self.bits // 8 * self.count
 
+    @property
+    def required_alignment(self) -> int:
+        return self.alignment or self.size
+
 
 class Fence(NamedTuple):
     order: MemoryOrder

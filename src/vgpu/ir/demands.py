@@ -60,7 +60,9 @@ _FLOATS = {16: Format.HALF, 32: Format.SINGLE, 64: Format.DOUBLE}
 def format_for(bits: int, floating: bool) -> Format:
     if floating:
         return _FLOATS[bits]
-    return Format.PREDICATE if bits == 1 else Format.INTEGER if bits <= 32 else Format.LONG
+    if bits == 1:
+        return Format.PREDICATE
+    return Format.INTEGER if bits <= 32 else Format.LONG
 
 
 def widest(formats: list[Format]) -> Format:

@@ -1,7 +1,7 @@
 """Finds each value's shape, and the blocks at which other lanes may be waiting while a block runs.
 
 Blocks run in the function's order. Lanes that branch ahead wait until the order reaches them, so they meet again
-at the first block that they share. The two answers depend on each other: a branch parts lanes unless its condition
+at the first block that they share. The two answers depend on each other: a branch splits the lanes unless its condition
 is uniform, and a phi is a plain vector if lanes can reach it at different times.
 """
 
@@ -14,12 +14,12 @@ from vgpu.ir.linear import SerialLoop
 from vgpu.ir.nodes import Block, Function, Node, Op
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import ACTIVE, BARRIER, CLOCK, ELEMENTWISE, FIRST, INPUTS, LOAD, NATIVE, PACK, PERMUTE, SERIAL, SYNC
-from vgpu.ir.shapes import Shape, Shapes, meet, scalar_shape
+from vgpu.ir.shapes import Shape, Shapes, common_shape, scalar_shape
 from vgpu.ir.spaces import Space
 
 ShapeOf = dict[Node, Shape | None]
 
-_ANY = {bits: Node(bits) for bits in (1, 8, 16, 32, 64)}
+_PLACEHOLDERS = {bits: Node(bits) for bits in (1, 8, 16, 32, 64)}
 _ALWAYS_UNIFORM = INPUTS | {PACK, ACTIVE, FIRST, CLOCK, BARRIER}
 
 
@@ -34,7 +34,7 @@ def ends_thread(block: Block) -> bool:
 
 
 def analyse(function: Function, warp_size: int) -> ShapeOf:
-    """Sets `Block.waiting`. Gives the shapes, whose bases are stand-ins, of the results of operations and phis."""
+    """Sets `Block.waiting`. Gives the shapes, whose bases are placeholders, of the results of operations and phis."""
     return _Analysis(function, warp_size).run()
 
 
@@ -57,14 +57,14 @@ def is_uniform_result(op: Op, index: int, shapes: Sequence[Shape | None]) -> boo
 class _Analysis:
     def __init__(self, function: Function, warp_size: int) -> None:
         self._blocks = function.blocks
-        self._rules = Shapes(warp_size, self._stand_in, lambda bits, _: _ANY[bits])
+        self._rules = Shapes(warp_size, self._placeholder, lambda bits, _: _PLACEHOLDERS[bits])
         self._constants: dict[Node, Shape] = {}
         self._shapes: ShapeOf = {}
         self._changed = True
 
     @staticmethod
-    def _stand_in(code: Opcode, bits: int, args: Sequence[Node], attr: Hashable) -> Node:
-        return _ANY[bits]
+    def _placeholder(code: Opcode, bits: int, args: Sequence[Node], attr: Hashable) -> Node:
+        return _PLACEHOLDERS[bits]
 
     def run(self) -> ShapeOf:
         for block in self._blocks:
@@ -92,22 +92,22 @@ class _Analysis:
             return
         for index, result in enumerate(op.results):
             is_uniform = is_uniform_result(op, index, shapes)
-            self._shapes[result] = scalar_shape(_ANY[result.bits], op.attr) if is_uniform else None
+            self._shapes[result] = scalar_shape(_PLACEHOLDERS[result.bits], op.attr) if is_uniform else None
 
     def _leave(self, block: Block) -> None:
         waiting = block.waiting
         targets = [target for target in block.targets if not ends_thread(target)]
         condition = self._shape(block.condition) if block.condition else None
-        parted = len(targets) == 2 and (condition is None or not condition.uniform)
+        diverges = len(targets) == 2 and (condition is None or not condition.uniform)
         # The waiting lanes run next if this block is skipped or if its lanes all exit.
         self._run_first_of(waiting, block)
         for target in targets:
             self._enter(target, block)
             if target.index <= block.index:
                 self._add_waiting(target, waiting, block)
-            elif not parted:
+            elif not diverges:
                 self._run_first_of(waiting | 1 << target.index, block)
-        if parted:
+        if diverges:
             near, far = sorted(target.index for target in targets)
             self._run_first_of(waiting | 1 << near | 1 << far, block)
             self._run_first_of(waiting | 1 << far, block)
@@ -123,15 +123,15 @@ class _Analysis:
             self._changed |= block.index <= current.index
 
     def _enter(self, target: Block, source: Block) -> None:
-        staggered = source.waiting >> target.index & 1
+        others_wait_there = source.waiting >> target.index & 1
         for phi in target.phis:
             result = phi.result
-            shape = None if staggered else self._shape(phi.inputs[source])
+            shape = None if others_wait_there else self._shape(phi.inputs[source])
             if result in self._shapes:
                 before = self._shapes[result]
-                shape = meet(before, shape)
-                if (shape and shape.outline) != (before and before.outline):
+                shape = common_shape(before, shape)
+                if (shape and shape.structure) != (before and before.structure):
                     self._changed |= target.index <= source.index
             elif shape is not None:
-                shape = meet(shape, shape)
+                shape = common_shape(shape, shape)
             self._shapes[result] = shape

@@ -13,6 +13,7 @@ _ALWAYS_POLL = Opcodes({PAUSE, CLOCK, CALL, FENCE})
 
 
 def _access(op: Op) -> Access:
+    """Before or after the passes that wrap it."""
     return op.attr.access if isinstance(op.attr, Addressing | Placement) else op.access
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from vgpu.ir.folding import BLIND_TO_NAN, COMMUTATIVE, evaluate, identity, produced_by
+from vgpu.ir.folding import COMMUTATIVE, IGNORE_NAN_BITS, evaluate, identity, produced_by
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Node, Op, resolved
 from vgpu.ir.opcodes import Opcode
@@ -50,8 +50,8 @@ class Emitter:
     def pure(self, code: Opcode, bits: int, args: Sequence[Node], attr: Hashable = None) -> Node:
         """Emits one of `ops.PURE`, or gives a node that equals it."""
         if args:
-            if code in BLIND_TO_NAN:
-                args = [self._under_canonical(arg) for arg in args]
+            if code in IGNORE_NAN_BITS:
+                args = [self._without_canonical(arg) for arg in args]
             elif code in COMMUTATIVE and args[0].constant is not None:
                 args = (args[1], args[0])
             if args[0].constant is not None and all(arg.constant is not None for arg in args):
@@ -82,6 +82,6 @@ class Emitter:
         self.block.ops.append(op)
         return op.results
 
-    def _under_canonical(self, node: Node) -> Node:
+    def _without_canonical(self, node: Node) -> Node:
         inner = produced_by(node, CANONICAL)
         return resolved(inner[0]) if inner else node

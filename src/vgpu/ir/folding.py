@@ -54,7 +54,11 @@ def signed(value: int, bits: int) -> int:
 
 
 def _divide(a: int, b: int) -> int:
-    return -1 if b == 0 else abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    """Toward zero, and all ones for a divisor of 0."""
+    if b == 0:
+        return -1
+    quotient = abs(a) // abs(b)
+    return quotient if (a < 0) == (b < 0) else -quotient
 
 
 # By opcode, or by the relation of a comparison. Each takes the width of its last operand, then the operands.
@@ -98,7 +102,7 @@ _EVALUATORS: dict[Hashable, Callable[..., int]] = {
 }
 COMMUTATIVE = Opcodes({ADD, MUL, AND, OR, XOR, UMIN, UMAX, SMIN, SMAX})
 # These never show the bits of a NaN operand, as their own result is made canonical where that matters.
-BLIND_TO_NAN = FLOAT_ARITHMETIC | {FMIN, FMAX, FROUND, FTOI, FCMP, CANONICAL}
+IGNORE_NAN_BITS = FLOAT_ARITHMETIC | {FMIN, FMAX, FROUND, FTOI, FCMP, CANONICAL}
 
 
 def evaluate(code: Opcode, bits: int, args: Sequence[Node], attr: Hashable, lanes: int) -> int | tuple[int, ...] | None:

@@ -41,7 +41,7 @@ def after_pass(name: str, kernel: Kernel, function: Function | None = None) -> N
     if is_verifying():
         from vgpu.ir.verify import verify_function
 
-        with _blaming(name, kernel):
+        with _naming_the_pass(name, kernel):
             for each in [function] if function else kernel.functions:
                 verify_function(kernel, each)
 
@@ -54,7 +54,7 @@ def after_linear_pass(name: str, kernel: Kernel, function: Function, routine: Ro
     if is_verifying():
         from vgpu.ir.verify import verify_routine
 
-        with _blaming(name, kernel):
+        with _naming_the_pass(name, kernel):
             verify_routine(kernel, function, routine)
 
 
@@ -63,7 +63,7 @@ def _dump(name: str, text: str) -> None:
 
 
 @contextlib.contextmanager
-def _blaming(name: str, kernel: Kernel) -> Iterator[None]:
+def _naming_the_pass(name: str, kernel: Kernel) -> Iterator[None]:
     from vgpu.ir.verify import BrokenIr
 
     try:

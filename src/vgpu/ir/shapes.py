@@ -41,7 +41,7 @@ from vgpu.ir.specials import Special
 
 SMALLEST_GROUP = 8  # lanes; with fewer, the scalar copies cost more than a vector
 UNBOUNDED = 1 << 64
-_WARP_INDEX = Special.WARP_INDEX
+_WARP_INDEX, _LAST_WARP_INDEX = Special.WARP_INDEX, 31
 BITWISE: dict[Opcode, Callable[[int, int], int]] = {AND: operator.and_, OR: operator.or_, XOR: operator.xor}
 
 
@@ -52,16 +52,17 @@ class Shape(NamedTuple):
     offsets: Offsets = ()  # empty when all are 0
     zeros: int = 0  # low bits known to be 0 in every base
     wrap: Wrap | None = None
-    rooms: tuple[Node, ...] = ()  # with `wrap`, one for each base
+    rooms: tuple[Node, ...] = ()  # with `wrap`: how far each 32-bit base was from overflowing
     constant: int | Offsets | None = None
-    ceiling: int = UNBOUNDED  # no base is above it, read without sign
+    upper_bound: int = UNBOUNDED  # no base is above it, read without sign
 
     @property
     def uniform(self) -> bool:
         return len(self.bases) == 1 and not self.offsets
 
     @property
-    def outline(self) -> tuple[Hashable, ...]:
+    def structure(self) -> tuple[Hashable, ...]:
+        """What the analysis knows of it, which leaves out the nodes."""
         return len(self.bases), self.offsets, self.zeros, self.wrap, self.constant
 
     def in_groups(self, groups: int) -> Shape:
@@ -72,13 +73,13 @@ class Shape(NamedTuple):
         return self._replace(bases=bases, rooms=tuple(room for room in self.rooms for _ in range(copies)))
 
 
-def meet(a: Shape | None, b: Shape | None) -> Shape | None:
-    """An outline that fits both."""
+def common_shape(a: Shape | None, b: Shape | None) -> Shape | None:
+    """The shape that a phi of the two has. Only its `structure` counts: the bases are the first one's."""
     if a is None or b is None or a.offsets != b.offsets or a.wrap != b.wrap:
         return None
     constant = a.constant if a.constant == b.constant else None
     return a.in_groups(max(len(a.bases), len(b.bases)))._replace(
-        zeros=min(a.zeros, b.zeros), constant=constant, ceiling=UNBOUNDED
+        zeros=min(a.zeros, b.zeros), constant=constant, upper_bound=UNBOUNDED
     )
 
 
@@ -86,14 +87,17 @@ def _trailing_zeros(value: int, bits: int) -> int:
     return min((value & -value).bit_length() - 1, bits) if value else bits
 
 
-def _tidy(offsets: Sequence[int], bits: int) -> Offsets:
+def _normalised(offsets: Sequence[int], bits: int) -> Offsets:
+    """Signed numbers of this width, or none if all are 0."""
     mask = (1 << bits) - 1
-    return tuple(signed(offset & mask, bits) for offset in offsets) if any(offset & mask for offset in offsets) else ()
+    if not any(offset & mask for offset in offsets):
+        return ()
+    return tuple(signed(offset & mask, bits) for offset in offsets)
 
 
 @functools.lru_cache(maxsize=4096)
 def _scaled(offsets: Offsets, factor: int, bits: int) -> Offsets:
-    return _tidy([offset * factor for offset in offsets], bits)
+    return _normalised([offset * factor for offset in offsets], bits)
 
 
 def low_bits(shape: Shape) -> int | None:
@@ -121,11 +125,14 @@ class Shapes:
         if not isinstance(value, int) and len(set(value)) == 1:
             value = value[0]
         if isinstance(value, int):
-            return Shape((self._literal(bits, value),), (), _trailing_zeros(value, bits), constant=value, ceiling=value)
+            zeros = _trailing_zeros(value, bits)
+            return Shape((self._literal(bits, value),), zeros=zeros, constant=value, upper_bound=value)
         low = min(signed(lane, bits) for lane in value) if bits > 1 else 0
-        offsets = _tidy([lane - low for lane in value], bits)
-        ceiling = low if low >= 0 else UNBOUNDED
-        return Shape((self._literal(bits, low),), offsets, _trailing_zeros(low, bits), constant=value, ceiling=ceiling)
+        offsets = _normalised([lane - low for lane in value], bits)
+        upper_bound = low if low >= 0 else UNBOUNDED
+        return Shape(
+            (self._literal(bits, low),), offsets, _trailing_zeros(low, bits), constant=value, upper_bound=upper_bound
+        )
 
     def apply(self, code: Opcode, bits: int, operands: Sequence[Shape | None], attr: Hashable) -> Shape | None:
         """The shape of an elementwise operation's result."""
@@ -155,10 +162,10 @@ class Shapes:
 
     def _by_group(self, code: Opcode, bits: int, args: Sequence[Shape], attr: Hashable = None) -> Shape:
         """Applies an operation to the bases alone."""
-        groups, ceiling = max(len(arg.bases) for arg in args), _ceiling(code, bits, args)
+        groups = max(len(arg.bases) for arg in args)
         rows = zip(*(arg.in_groups(groups).bases for arg in args), strict=True)
         bases = tuple(self._scalar(code, bits, row, attr) for row in rows)
-        return Shape(bases, (), _zeros(code, bits, args), ceiling=ceiling)
+        return Shape(bases, zeros=_zeros(code, bits, args), upper_bound=_upper_bound(code, bits, args))
 
     def _without_offsets(self, shape: Shape) -> Shape | None:
         """Moves the offsets into the bases, if they are constant in each group of some size."""
@@ -169,7 +176,7 @@ class Shapes:
             steps = shape.offsets[::size]
             if all(offset == steps[lane // size] for lane, offset in enumerate(shape.offsets)):
                 zeros = min(_trailing_zeros(step, bits) for step in steps)
-                added = Shape(tuple(self._literal(bits, step) for step in steps), (), zeros)
+                added = Shape(tuple(self._literal(bits, step) for step in steps), zeros=zeros)
                 return self._by_group(ADD, bits, (shape, added))
             groups *= 2
         return None
@@ -181,7 +188,7 @@ class Shapes:
         if code in BITWISE:
             return self._bitwise(code, bits, a, b)
         if code is TRUNC:
-            return self._by_group(code, bits, args)._replace(offsets=_tidy(a.offsets, bits))
+            return self._by_group(code, bits, args)._replace(offsets=_normalised(a.offsets, bits))
         if code in (ZEXT, SEXT):
             return self._widen(code, bits, a)
         if code is MUL and isinstance(a.constant, int):
@@ -201,14 +208,15 @@ class Shapes:
         if b.wrap and (a.wrap or code is SUB):
             return None
         added = _scaled(b.offsets, -1, bits) if code is SUB else b.offsets
-        offsets = _tidy(list(map(operator.add, a.offsets, added)), bits) if a.offsets and added else a.offsets or added
+        if a.offsets and added:
+            offsets = _normalised(list(map(operator.add, a.offsets, added)), bits)
+        else:
+            offsets = a.offsets or added
         total = self._by_group(code, bits, (a, b))
         wrapped = (b if b.wrap else a).in_groups(len(total.bases))
-        return (
-            total._replace(offsets=offsets, wrap=wrapped.wrap, rooms=wrapped.rooms)
-            if offsets or not wrapped.wrap
-            else None
-        )
+        if wrapped.wrap and not offsets:  # it would pass for uniform
+            return None
+        return total._replace(offsets=offsets, wrap=wrapped.wrap, rooms=wrapped.rooms)
 
     def _bitwise(self, code: Opcode, bits: int, a: Shape, b: Shape) -> Shape | None:
         """The bits below the bases' alignment and those above it do not meet."""
@@ -235,14 +243,16 @@ class Shapes:
         high = self._by_group(code, bits, highs)
         if len(set(low)) == 1:
             return self._by_group(OR, bits, (high, self.of_constant(bits, low[0])))
-        return high._replace(offsets=_tidy(low, bits))
+        return high._replace(offsets=_normalised(low, bits))
 
     def _divide(self, code: Opcode, bits: int, a: Shape, b: Shape, amount: int) -> Shape | None:
         used = low_bits(a)
         if used is None:
             return None
         if code in (LSHR, ASHR):
-            return self._by_group(code, bits, (a, b))._replace(offsets=_tidy([o >> amount for o in a.offsets], bits))
+            return self._by_group(code, bits, (a, b))._replace(
+                offsets=_normalised([o >> amount for o in a.offsets], bits)
+            )
         if code in (UDIV, UREM) and amount.bit_count() == 1:
             if code is UREM:
                 return self._bitwise(AND, bits, a, self.of_constant(bits, amount - 1))
@@ -265,7 +275,8 @@ class Shapes:
         start = self._by_group(ADD, 32, (a, self.of_constant(32, low & 0xFFFFFFFF)))
         top = self.of_constant(32, 0x7FFFFFFF if code is SEXT else 0xFFFFFFFF)
         wide = self._by_group(code, bits, (start,))
-        return Shape(wide.bases, offsets, wide.zeros, Wrap(offsets, 1), self._by_group(SUB, 32, (top, start)).bases)
+        rooms = self._by_group(SUB, 32, (top, start)).bases
+        return Shape(wide.bases, offsets, zeros=wide.zeros, wrap=Wrap(offsets, scale=1), rooms=rooms)
 
     def _compare(self, a: Shape, b: Shape, relation: Relation) -> Shape | None:
         """A whole warp is on one side of a limit that is aligned as its lanes are, as in `threadIdx.x < 32`."""
@@ -297,26 +308,26 @@ def _zeros(code: Opcode, bits: int, args: Sequence[Shape]) -> int:
 def _highest(shape: Shape) -> int:
     """A bound on every lane's value."""
     offsets = shape.offsets or (0,)
-    return UNBOUNDED if shape.wrap or min(offsets) < 0 else shape.ceiling + max(offsets)
+    return UNBOUNDED if shape.wrap or min(offsets) < 0 else shape.upper_bound + max(offsets)
 
 
-def _ceiling(code: Opcode, bits: int, args: Sequence[Shape]) -> int:
-    a, b = args[0].ceiling, args[-1].ceiling
+def _upper_bound(code: Opcode, bits: int, args: Sequence[Shape]) -> int:
+    a, b = args[0].upper_bound, args[-1].upper_bound
     if code in (ADD, OR, XOR):
-        ceiling = a + b
+        upper_bound = a + b
     elif code is MUL:
-        ceiling = a * b
+        upper_bound = a * b
     elif code is SHL and b < bits:
-        ceiling = a << b
+        upper_bound = a << b
     elif code in (AND, UMIN):
-        ceiling = min(a, b)
+        upper_bound = min(a, b)
     elif code in (LSHR, UREM, ZEXT, TRUNC) or (code is UDIV and args[-1].constant):
-        ceiling = a
+        upper_bound = a
     else:
         return UNBOUNDED
-    return ceiling if ceiling < 1 << bits else UNBOUNDED
+    return upper_bound if upper_bound < 1 << bits else UNBOUNDED
 
 
 def scalar_shape(node: Node, attr: Hashable) -> Shape:
     """Of a uniform result that is not elementwise."""
-    return Shape((node,), ceiling=31 if attr is _WARP_INDEX else UNBOUNDED)
+    return Shape((node,), upper_bound=_LAST_WARP_INDEX if attr is _WARP_INDEX else UNBOUNDED)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vgpu.ir.emitter import Emitter
-from vgpu.ir.folding import BLIND_TO_NAN, produced_by
+from vgpu.ir.folding import IGNORE_NAN_BITS, produced_by
 from vgpu.ir.nodes import Block, Function, Node, resolved
 from vgpu.ir.ops import CANONICAL, FIRST, PURE, REMOVABLE
 from vgpu.ir.ordering import renumber
@@ -16,16 +16,16 @@ def simplify(function: Function, emitter: Emitter) -> None:
         _refold(block, emitter)
     remove_trivial_phis(function)
     remove_unused(function)
-    if _carry_raw_nans(function):
+    if _drop_canonical_from_phis(function):
         remove_unused(function)
 
 
-def _carry_raw_nans(function: Function) -> bool:
+def _drop_canonical_from_phis(function: Function) -> bool:
     """A phi that only float operations read, such as a sum in a loop, needs no canonical NaN."""
     phis = {phi.result: phi for block in function.blocks for phi in block.phis}
     if not any(produced_by(value, CANONICAL) for phi in phis.values() for value in phi.inputs.values()):
         return False
-    pending = [arg for op in function.operations() if op.code not in BLIND_TO_NAN for arg in op.args if arg in phis]
+    pending = [arg for op in function.operations() if op.code not in IGNORE_NAN_BITS for arg in op.args if arg in phis]
     while pending:
         if phi := phis.pop(pending.pop(), None):
             pending += phi.inputs.values()

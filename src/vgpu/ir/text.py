@@ -51,8 +51,8 @@ def _operand_text(operand: Operand, width: str = "") -> str:
 
 
 def function_name(kernel: Kernel, function: Function) -> str:
-    namesakes = [each for each in kernel.functions if each.name == function.name]
-    copy = namesakes.index(function) if function in namesakes else 0
+    same_name = [each for each in kernel.functions if each.name == function.name]
+    copy = same_name.index(function) if function in same_name else 0
     return json.dumps(f"{function.name}{COPY_MARK}{copy}" if copy else function.name)
 
 

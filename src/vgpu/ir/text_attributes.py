@@ -73,9 +73,8 @@ def attribute_text(value: object, indent: str = "  ") -> str:
         return f"${value.number}:i{value.bits}" if value.constant is None else constant_text(value.constant, value.bits)
     if isinstance(value, Instruction):
         args, results = ([attribute_text(each) for each in group] for group in (value.args, value.results))
-        return (
-            f"{{{operation_text(value.code, '' if value.attr is None else attribute_text(value.attr), args, results)}}}"
-        )
+        attribute = "" if value.attr is None else attribute_text(value.attr)
+        return "{" + operation_text(value.code, attribute, args, results) + "}"
     if not isinstance(value, tuple):
         raise TypeError(f"{value!r} has no text form")
     if fields_of(type(value)):
@@ -123,7 +122,9 @@ def read_constant(tokens: Tokens) -> tuple[int | tuple[int, ...], int]:
     """Gives it and its width."""
     constant = read_numbers(tokens) if tokens.peek() == "[" else tokens.number()
     bits = tokens.width()
-    return constant + (1 << bits) if isinstance(constant, int) and constant < 0 else constant, bits
+    if isinstance(constant, int) and constant < 0:
+        constant += 1 << bits
+    return constant, bits
 
 
 def read_opcode(tokens: Tokens) -> Opcode:

@@ -170,7 +170,9 @@ class Value:
             return wide.apply(ITOF, attr=self.type.signed, result=type)
         if type.bits == self.bits:
             return self.view(type)
-        return self.apply(TRUNC if type.bits < self.bits else SEXT if self.type.signed else ZEXT, result=type)
+        if type.bits < self.bits:
+            return self.apply(TRUNC, result=type)
+        return self.apply(SEXT if self.type.signed else ZEXT, result=type)
 
     def _arithmetic(self, other: Operand, unsigned: Plain, signed: Plain, floating: Attributed[Rounding]) -> Value:
         if self.type.floating:
@@ -299,5 +301,6 @@ def join(*parts: Value) -> Value:
     whole = Type("u", sum(part.bits for part in parts))
     result, shift = parts[0].unsigned.to(whole), parts[0].bits
     for part in parts[1:]:
-        result, shift = result | part.unsigned.to(whole) << shift, shift + part.bits
+        result |= part.unsigned.to(whole) << shift
+        shift += part.bits
     return result

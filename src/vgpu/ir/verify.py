@@ -62,9 +62,8 @@ def _signature_text(signature: OpSignature) -> str:
         names = [f"i{each}" if isinstance(each, int) else each.name for each in (*fixed, *filter(None, [more]))]
         return f"({', '.join(names)}{' ...' if more else ''})"
 
-    return (
-        f"{listed(signature.operands, signature.more_operands)} -> {listed(signature.results, signature.more_results)}"
-    )
+    operands = listed(signature.operands, signature.more_operands)
+    return f"{operands} -> {listed(signature.results, signature.more_results)}"
 
 
 def _widths_problem(
@@ -194,7 +193,8 @@ def _loop_problem(block: Block, loop: Loop | None) -> str:
         return "only a loop's latch may jump back"
     if loop is not None:
         outside = [each for each in block.predecessors if each not in loop]
-        if len(outside) != (block is loop.header) or (outside and loop.parent and outside[0] not in loop.parent):
+        ways_in = 1 if block is loop.header else 0
+        if len(outside) != ways_in or (outside and loop.parent and outside[0] not in loop.parent):
             return "a loop has one way in, which leads to its header"
     return ""
 

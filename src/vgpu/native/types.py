@@ -8,6 +8,8 @@ import struct
 import sys
 from typing import Annotated, Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast, get_args, get_origin, overload
 
+from vgpu.alignment import align_up
+
 T = TypeVar("T")
 
 
@@ -202,7 +204,7 @@ class Struct:
         """The bytes of a struct with no inline array. Fields that are not named are 0."""
         ordered = [values.pop(name, 0) for name in _layout(cls)[0]]
         for name in values:
-            cls.field(name)
+            cls.field(name)  # raises, since there is no such field
         return cls.packer().pack(*ordered)
 
     def __bool__(self) -> bool:
@@ -236,7 +238,7 @@ def _lay_out(owner: type) -> tuple[dict[str, Field], int]:
         if hasattr(Struct, name) or name == "address":
             raise TypeError(f"{owner.__name__} cannot have a field called {name}")
         kind = parse(eval(annotation, scope) if isinstance(annotation, str) else annotation)
-        offset += -offset % (field_bytes(kind) if isinstance(kind, Scalar) else 8)
+        offset = align_up(offset, field_bytes(kind) if isinstance(kind, Scalar) else 8)
         fields[name] = Field(offset, kind)
         offset += field_bytes(kind)
-    return fields, offset + -offset % 8
+    return fields, align_up(offset, 8)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import ctypes
 import struct
 import sys
 from collections.abc import Callable
@@ -83,7 +84,7 @@ class Values(Body):
     def value(self, node: ast.expr) -> Typed:
         constant = self.constant(node)
         if isinstance(constant, int):
-            return Typed(str((int(constant) + (1 << 63)) % (1 << 64) - (1 << 63)), WORD)
+            return Typed(str(ctypes.c_int64(constant).value), WORD)  # wrapped to 64 bits
         if isinstance(constant, float):
             return Typed("0x" + struct.pack(">d", constant).hex(), DOUBLE)
         method = getattr(self, f"_{type(node).__name__.lower()}", None)
@@ -95,7 +96,7 @@ class Values(Body):
         if value.kind == kind:
             return value
         if isinstance(kind, Vector) and isinstance(value.kind, Scalar):
-            return self._spread(value, kind, node)
+            return self._broadcast(value, kind, node)
         if kind == TRUTH and not isinstance(value.kind, Vector):
             test = "fcmp une" if value.kind == DOUBLE else "icmp ne"
             return self.emit(f"{test} {llvm_type(value.kind)} {value.text}, zeroinitializer", TRUTH)
@@ -195,7 +196,7 @@ class Values(Body):
         narrow = "fptrunc" if kind.kind == "f" else "trunc"
         return self.emit(f"{narrow} {llvm_type(value.kind)} {value.text} to {llvm_type(kind)}", kind)
 
-    def _spread(self, value: Typed, kind: Vector, node: ast.AST) -> Typed:
+    def _broadcast(self, value: Typed, kind: Vector, node: ast.AST) -> Typed:
         type, lane = llvm_type(kind), self._narrowed(value, kind.lane, node).text
         first = self.emit(f"insertelement {type} poison, {llvm_type(kind.lane)} {lane}, i64 0", kind).text
         return self.emit(f"shufflevector {type} {first}, {type} poison, <{kind.width} x i32> zeroinitializer", kind)

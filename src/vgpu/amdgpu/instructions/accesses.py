@@ -78,7 +78,8 @@ def atomic(op: Operation, place: Place, operation: Atomic, *operands: Value) -> 
 
 def update_in_loop(op: Operation, place: Place, type: Type, compute: Callable[[Value], Value]) -> Value:
     """Any other atomic update, by compare-and-swap. Gives the old value."""
-    builder, seen, pending = op.builder, object(), object()
+    builder = op.builder
+    seen, pending = object(), object()  # two new variables
     builder.write(seen, builder.constant(0, type))
     builder.write(pending, place.fits(type.bits // 8))
     retry, done = Block(), Block()
@@ -87,7 +88,8 @@ def update_in_loop(op: Operation, place: Place, type: Type, compute: Callable[[V
     expected, waiting = builder.read(seen, type), builder.read(pending, PRED)
     found = atomic(op, place._replace(guard=waiting, room=None), Atomic.CAS, expected, compute(expected))
     builder.write(seen, select(waiting, found, expected))
-    builder.write(pending, waiting := waiting & found.ne(expected))
+    waiting &= found.ne(expected)
+    builder.write(pending, waiting)
     builder.branch(builder.pack(waiting).ne(0), retry, done)
     builder.enter(done)
     return builder.read(seen, type)

@@ -22,6 +22,7 @@ from vgpu.ir.values import U32, U64, Value
 _MODE, _HW_ID, _MEMORY_BASES, _XCC_ID, _FLAT_SCRATCH, _HW_ID1, _SHADER_CYCLES = 1, 4, 15, 20, (20, 21), 23, 29
 _INTERRUPT, _DEALLOCATE_REGISTERS, _GET_REAL_TIME = 1, 3, 131
 _DEBUG_TRAP = 3
+_VECTOR_MEMORY_COUNT = 0xC00F  # the bits of vmcnt in s_waitcnt
 _NANOSECONDS_PER_TICK = 10
 
 
@@ -39,7 +40,12 @@ def no_effect(op: Operation) -> None:
 def wait(op: Operation) -> None:
     """CDNA2 has no instruction for a release: it waits for its stores, and then does the atomic."""
     following = op.wave.frame.routine.instructions.get(op.i.end)
-    if op.wave.isa is CDNA2 and not op.i.immediate & 0xC00F and following and "_atomic_" in following.name:
+    if (
+        op.wave.isa is CDNA2
+        and not op.i.immediate & _VECTOR_MEMORY_COUNT
+        and following
+        and "_atomic_" in following.name
+    ):
         op.builder.fence(MemoryOrder.RELEASE, MemoryScope.GPU)
 
 
@@ -68,10 +74,8 @@ def barrier(op: Operation) -> None:
 def grid_barrier(op: Operation) -> None:
     """One wave of each block counts itself in the launch's workspace, and waits for the count to come round."""
     builder, wave = op.builder, op.wave
-    counter, access = (
-        builder.special(Special.GRID_WORKSPACE),
-        Access(Space.GLOBAL, 32, order=MemoryOrder.ACQ_REL, operation=Atomic.ADD),
-    )
+    counter = builder.special(Special.GRID_WORKSPACE)
+    access = Access(Space.GLOBAL, 32, order=MemoryOrder.ACQ_REL, operation=Atomic.ADD)
     builder.trap("a barrier across the grid needs a cooperative launch", counter.eq(0), illegal=True)
     waves = builder.permute(wave.word(op.i.vaddr), trailing_zeros(wave.exec).max(0)) + 1
     arrived = builder.permute(builder.atomic(access, counter, [waves.like(1)], builder.lane().eq(0)), waves.like(0))
@@ -109,7 +113,10 @@ def branch(op: Operation) -> None:
     test = op.words[2]
     is_set = op.wave.scc if test.startswith("scc") else op.wave.mask(VCC if test.startswith("vcc") else EXEC).ne(0)
     taken, following = op.wave.block_at(branch_target(op.i)), op.wave.block_at(op.i.end)
-    op.builder.branch(is_set, *((taken, following) if test.endswith(("1", "nz")) else (following, taken)))
+    if test.endswith(("1", "nz")):
+        op.builder.branch(is_set, taken, following)
+    else:
+        op.builder.branch(is_set, following, taken)
 
 
 @formula("s_getpc_b64", "u64 =", Category.SCALAR)
@@ -123,7 +130,7 @@ def address(op: Operation) -> Value:
     return op.builder.constant(CODE_BASE + offset, U64) if name == CODE else op.builder.symbol(name) + offset
 
 
-def _expect(op: Operation, target: Value, address: int) -> None:
+def _require_target(op: Operation, target: Value, address: int) -> None:
     if target.known != CODE_BASE + address:
         op.builder.unsupported("a jump to an address that vgpu did not foresee", target.ne(CODE_BASE + address))
 
@@ -145,7 +152,7 @@ def call(op: Operation, target: Value) -> None:
     if traced is None:
         _call_any(op, target)
     else:
-        _expect(op, target, traced)
+        _require_target(op, target, traced)
         op.wave.calls.call(op.wave, traced, is_direct=True)
 
 
@@ -153,11 +160,11 @@ def call(op: Operation, target: Value) -> None:
 def jump_through_register(op: Operation, target: Value) -> None:
     frame, builder = op.wave.frame, op.builder
     if (destination := frame.routine.jumps.get(op.i.address)) is not None:
-        _expect(op, target, destination)
+        _require_target(op, target, destination)
         builder.jump(op.wave.block_at(destination))
         return
     if op.i.address in frame.traced or op.i.src0 == 30 or frame.is_kernel:
-        _expect(op, target, RETURN_ADDRESS)
+        _require_target(op, target, RETURN_ADDRESS)
     else:
         with builder.when(target.ne(CODE_BASE + RETURN_ADDRESS)):
             _call_any(op, target)
@@ -176,15 +183,13 @@ def send_message(op: Operation) -> None:
 
 @formula("s_memtime s_memrealtime", "u64 =", Category.SCALAR)
 def read_clock(op: Operation) -> Value:
-    return (
-        op.builder.clock(ClockUnit.CYCLES)
-        if op.name == "s_memtime"
-        else op.builder.clock(ClockUnit.NANOSECONDS) / _NANOSECONDS_PER_TICK
-    )
+    if op.name == "s_memtime":
+        return op.builder.clock(ClockUnit.CYCLES)
+    return op.builder.clock(ClockUnit.NANOSECONDS) / _NANOSECONDS_PER_TICK
 
 
 @instruction("s_sendmsg_rtn_{b32,b64}", Category.CONTROL)
-def ask(op: Operation) -> None:
+def send_message_with_result(op: Operation) -> None:
     if op.i.src0 != _GET_REAL_TIME:
         raise Unsupported(f"message {op.i.src0}")
     op.wave.write(op.i.dst, read_clock(op).to(U32 if op.name.endswith("32") else U64))

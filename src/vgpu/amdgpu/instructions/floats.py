@@ -29,7 +29,9 @@ def add(op: Operation, a: Value, b: Value) -> Value:
 
 @formula("v_{sub,subrev}_{f16,f32}", "T = T T", Category.ADD)
 def subtract(op: Operation, a: Value, b: Value) -> Value:
-    return _apply(op, FSUB, *((b, a) if "subrev" in op.words else (a, b)))
+    if "subrev" in op.words:
+        a, b = b, a
+    return _apply(op, FSUB, a, b)
 
 
 @formula("v_mul_{f16,f32,f64,legacy_f32}", "T = T T", Category.MULTIPLY)

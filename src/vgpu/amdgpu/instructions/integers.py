@@ -109,7 +109,7 @@ def greatest(op: Operation, a: Value, b: Value, c: Value | None = None) -> Value
 
 
 @formula("v_{minmax,maxmin}_{u32,i32,f16,f32}", "T = T T T")
-def bounded(op: Operation, a: Value, b: Value, c: Value) -> Value:
+def minimum_and_maximum(op: Operation, a: Value, b: Value, c: Value) -> Value:
     return a.min(b).max(c) if op.words[1] == "minmax" else a.max(b).min(c)
 
 

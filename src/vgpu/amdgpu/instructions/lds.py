@@ -71,9 +71,8 @@ def atomic(op: Operation) -> None:
         old = accesses.update_in_loop(op, place, bits, lambda old: old & ~first | second)
     elif operation.startswith("cmpst"):
         second = op.wave.read(op.i.data1, bits)
-        old = accesses.compare_and_swap(
-            op, place, type, *((first, second) if operation == "cmpst" else (second, first))
-        )
+        expected, new = (first, second) if operation == "cmpst" else (second, first)
+        old = accesses.compare_and_swap(op, place, type, expected, new)
     else:
         old = accesses.update(op, place, operation, type, first)
     if "rtn" in op.words:

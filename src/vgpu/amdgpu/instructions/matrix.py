@@ -96,9 +96,9 @@ class Layout(NamedTuple):
 
 def _layout(size: int, depth: int, kind: str, name: str) -> Layout:
     if kind == "f64":
-        return Layout(size, depth, 4 if size == 4 else 1, 1)
+        return Layout(size, depth, blocks=4 if size == 4 else 1, run=1)
     in_a_lane = {"f32": 1, "xf32": 2, "bf16": 4 if name.endswith(("_1k", "_bf16")) else 2}.get(kind, 4)
-    return Layout(size, depth, max(_WAVE * in_a_lane // (size * depth), 1), 4)
+    return Layout(size, depth, blocks=max(_WAVE * in_a_lane // (size * depth), 1), run=4)
 
 
 class _MfmaForm(NamedTuple):
@@ -146,7 +146,8 @@ def mfma(op: Operation) -> None:
     c = [each.view(type) for each in _elements(op, 2, "f64" if type == F64 else "f32", layout.results)]
     broadcast, swizzle = (1 << i.cbsz) - 1, i.blgp
     if type == F64:
-        negated, broadcast, swizzle = swizzle if op.wave.isa is CDNA3 else 0, 0, 0
+        negated = i.blgp if op.wave.isa is CDNA3 else 0  # there the field has a bit for each source
+        broadcast = swizzle = 0
         a, b, c = ([-each if negated >> bit & 1 else each for each in source] for bit, source in enumerate((a, b, c)))
     for item in range(layout.results):
         places = [layout.result_place(item, lane) for lane in range(_WAVE)]

@@ -116,7 +116,7 @@ def integer_fields(word: Value, width: int, signed: bool) -> list[Value]:
 def dot_of_integers(op: Operation) -> None:
     type, width = types_in(op.name)[0], 32 // int(op.words[1][3])
     # With mixed signs, the bits that negate other instructions' sources say which are signed.
-    signs = op.i.neg if op.words[-1].startswith("iu") else 3 * type.signed
+    signs = op.i.neg if op.words[-1].startswith("iu") else (0b11 if type.signed else 0)
     a, b = (integer_fields(op.word(index, U32), width, bool(signs >> index & 1)) for index in (0, 1))
     total = op.word(2, U32).view(type).to(S64 if op.clamps else S32)
     for x, y in zip(a, b, strict=True):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from vgpu.amdgpu.decoder import signed
 from vgpu.amdgpu.definitions import formula, instruction, types_in
 from vgpu.amdgpu.instructions import arithmetic
 from vgpu.amdgpu.instructions.arithmetic import LOGIC, RELATIONS
 from vgpu.amdgpu.isa import EXEC, M0
 from vgpu.amdgpu.operands import Operation, half
 from vgpu.ir.demands import Category
+from vgpu.ir.folding import signed
 from vgpu.ir.ops import BITREVERSE, POPCOUNT
 from vgpu.ir.values import S32, U32, U64, Value, join, select
 

@@ -66,7 +66,8 @@ class _Masks:
                 return [outer if op.code is OR else inner]
         if op.code is AND:
             return None
-        covers = self.covering(op.results[0]) & self.bit[op.results[0]] - 1
+        earlier_masks = self.bit[op.results[0]] - 1
+        covers = self.covering(op.results[0]) & earlier_masks
         nearest = resolved(self._by_number[covers.bit_length() - 1]) if covers else self._everything
         return [nearest] if _is_same_logic(op.results[0], nearest) else None
 
@@ -105,15 +106,16 @@ def _is_same_logic(node: Node, other: Node) -> bool:
     def table(each: Node, depth: int) -> int:
         each = resolved(each)
         if each.constant in (0, (1 << each.bits) - 1):
-            return -bool(each.constant)
+            return -1 if each.constant else 0
         if depth and each is not other and each.op is not None and each.op.code in BITWISE:
             return BITWISE[each.op.code](*(table(arg, depth - 1) for arg in each.op.args))
         return _COLUMNS[inputs.setdefault(each, len(inputs))]
 
     try:
-        return not (table(node, _DEEPEST_LOGIC) ^ table(other, 0)) % (1 << _ROWS)
-    except IndexError:
+        differing_rows = table(node, _DEEPEST_LOGIC) ^ table(other, 0)
+    except IndexError:  # more inputs than a table has columns
         return False
+    return differing_rows % (1 << _ROWS) == 0
 
 
 def _find_masks(function: Function) -> set[Node]:
@@ -201,7 +203,9 @@ class _Needs:
             return node
         if produced_by(node, PACK):
             # Here the lanes are bits, and a mask is all that can hide them.
-            other = user.args[user.args[0] is node] if user is not None and user.code is AND else node
+            other = node
+            if user is not None and user.code is AND:
+                other = user.args[1] if user.args[0] is node else user.args[0]
             need = _EVERY_LANE if other is node else self._masks.covering(other)
         old = self._need.get(node)
         new = need if old is None else old & need

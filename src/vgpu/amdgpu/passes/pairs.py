@@ -145,7 +145,7 @@ class _Pairs:
         if not all(map(_same, compared, [low, terms[0]] if adds else terms)):
             return None
         # The low and the high instruction need not name the two values in the same order.
-        if adds and self._likely_pairs(terms, highs[1::-1]) > self._likely_pairs(terms, highs):
+        if adds and self._likely_pairs(terms, [highs[1], highs[0]]) > self._likely_pairs(terms, highs):
             terms.reverse()
         a, b = self._whole(terms[0], highs[0], depth), self._whole(terms[1], highs[1], depth)
         return a + b if adds else a - b

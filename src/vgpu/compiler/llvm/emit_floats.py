@@ -67,9 +67,8 @@ def arithmetic(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[st
     if op.attr in _MODES:
         return _directed(w, op, _CALLED.get(op.code, op.code.name), kind, texts)
     if op.code in _CALLED:
-        return _as_bits(
-            w, op, w.emit(f"call {kind} @llvm.{_CALLED[op.code]}({', '.join(f'{kind} {t}' for t in texts)})")
-        )
+        listed = ", ".join(f"{kind} {text}" for text in texts)
+        return _as_bits(w, op, w.emit(f"call {kind} @llvm.{_CALLED[op.code]}({listed})"))
     return _as_bits(w, op, w.emit(f"{op.code} {kind} {texts[0]}, {texts[1]}"))
 
 

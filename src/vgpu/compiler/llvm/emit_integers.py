@@ -80,7 +80,8 @@ def shift(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
         return [w.emit(f"{op.code} {kind} {value}, {amount}")]
     top = w.number(bits - 1, bits, uniform)
     if op.code is ASHR:
-        return [w.emit(f"ashr {kind} {value}, {w.emit(f'call {kind} @llvm.umin({kind} {amount}, {kind} {top})')}")]
+        clamped = w.emit(f"call {kind} @llvm.umin({kind} {amount}, {kind} {top})")
+        return [w.emit(f"ashr {kind} {value}, {clamped}")]
     fits, shifted = w.emit(f"icmp ule {kind} {amount}, {top}"), w.emit(f"{op.code} {kind} {value}, {amount}")
     return [w.emit(f"select {w.type(1, uniform)} {fits}, {kind} {shifted}, {kind} zeroinitializer")]
 
@@ -96,9 +97,8 @@ def multiply_high(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence
     )
     if bits == 64 and not uniform:  # no vector instruction does this, and 32 scalar copies are long
         return [w.call_outlined(op.code.name, kind, [(kind, a), (kind, b)], body)]
-    product = w.emit(
-        f"mul {wide} {w.emit(f'{extend} {kind} {a} to {wide}')}, {w.emit(f'{extend} {kind} {b} to {wide}')}"
-    )
+    wide_a, wide_b = (w.emit(f"{extend} {kind} {each} to {wide}") for each in (a, b))
+    product = w.emit(f"mul {wide} {wide_a}, {wide_b}")
     high = w.emit(f"lshr {wide} {product}, {w.number(bits, 2 * bits, uniform)}")
     return [w.emit(f"trunc {wide} {high} to {kind}")]
 
@@ -116,11 +116,11 @@ def divide(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
         return w.emit(f"select {truth} {condition}, {kind} {then}, {kind} {otherwise}")
 
     # The host traps on a divisor of 0, and on the lowest number over -1, even in a lane that is switched off.
-    awkward = is_zero = w.emit(f"icmp eq {kind} {b}, zeroinitializer")
+    would_trap = is_zero = w.emit(f"icmp eq {kind} {b}, zeroinitializer")
     if signed:
         negates = w.emit(f"icmp eq {kind} {b}, {ones}")
-        awkward = w.emit(f"or {truth} {is_zero}, {negates}")
-    divisor = choose(awkward, w.number(1, bits, uniform), b)
+        would_trap = w.emit(f"or {truth} {is_zero}, {negates}")
+    divisor = choose(would_trap, w.number(1, bits, uniform), b)
     quotient = _quotient(w, "s" if signed else "u", bits, uniform, a, divisor)
     if signed:
         quotient = choose(negates, w.emit(f"sub {kind} zeroinitializer, {a}"), quotient)
@@ -139,9 +139,8 @@ def _quotient(w: Writer, sign: str, bits: int, uniform: bool, a: str, b: str) ->
         )
     # Exact, since a double has more than twice the bits of the quotient's fraction that matter.
     real = w.type(64 if bits == 32 else 32, floating=True)
-    ratio = w.emit(
-        f"fdiv {real} {w.emit(f'{sign}itofp {kind} {a} to {real}')}, {w.emit(f'{sign}itofp {kind} {b} to {real}')}"
-    )
+    dividend, divisor = (w.emit(f"{sign}itofp {kind} {each} to {real}") for each in (a, b))
+    ratio = w.emit(f"fdiv {real} {dividend}, {divisor}")
     return w.emit(f"fpto{sign}i {real} {ratio} to {kind}")
 
 
@@ -177,10 +176,11 @@ def compare_lanes(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence
     relation, offsets = op.attribute(LaneComparison)
     base, limit = (w.resize(arg, 64, signed=relation.is_signed) for arg in args)
     distance, top = w.emit(f"sub i64 {limit}, {base}"), max(offsets) + 1
-    clamped = w.emit(f"call i64 @llvm.smin(i64 {w.emit(f'call i64 @llvm.smax(i64 {distance}, i64 -1)')}, i64 {top})")
+    clamped = w.emit(f"call i64 @llvm.smax(i64 {distance}, i64 -1)")
+    clamped = w.emit(f"call i64 @llvm.smin(i64 {clamped}, i64 {top})")
     holds = getattr(operator, relation.test)
     masks = [sum(holds(offset, each) << lane for lane, offset in enumerate(offsets)) for each in range(-1, top + 1)]
-    table = w.at(w.table(w.lanes, masks), w.lanes // 8)
+    table = w.at(w.table(w.lanes, masks), w.lanes // 8)  # past the entry for -1
     return [w.load(w.emit(f"getelementptr i{w.lanes}, ptr {table}, i64 {clamped}"), w.lanes, True)]
 
 
@@ -192,7 +192,8 @@ def unpack(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
 def _one_lane(w: Writer, value: Value, lane: str) -> str:
     if value.uniform:
         return value.text
-    return w.emit(f"extractelement {w.type(value.bits)} {value.text}, i32 {w.emit(f'and i32 {lane}, {w.lanes - 1}')}")
+    wrapped = w.emit(f"and i32 {lane}, {w.lanes - 1}")
+    return w.emit(f"extractelement {w.type(value.bits)} {value.text}, i32 {wrapped}")
 
 
 @emitter(FIRST)

@@ -81,7 +81,7 @@ class _Memory:
         self.mask, self.site = args[0], args[1]
         self.address = args[2 : 2 + self.placement.address_operands]
         self.values = args[2 + self.placement.address_operands :]
-        self.scalar = all(each.uniform for each in (op.results or op.args[len(args) - len(self.values) :]))
+        self.scalar = all(each.uniform for each in op.results or self.values)
         self.element = f"i{self.access.bits}"
         self.volatile = "" if self.access.order is MemoryOrder.WEAK and not self.access.hint else "volatile "
 
@@ -93,10 +93,12 @@ class _Memory:
         *bases, offset = (each.text for each in self.address[self.addressing.address_operands :])
         passed = w.known.get(_is_checked(bases[0])) or w.emit(_is_checked(bases[0]))
         bases[0] = w.known.get(_unchecked(bases[0]), bases[0])
-        is_one = bool(plan.pieces) and len(plan.pieces[0].positions) == 1
-        masked = self.placement.partial and bool(plan.pieces) and not is_one and self._can_mask()
+        is_one_value = bool(plan.pieces) and len(plan.pieces[0].positions) == 1
+        masked = self.placement.partial and bool(plan.pieces) and not is_one_value and self._can_mask()
         if self.code is STORE and not masked:
-            test = w.emit(f"icmp {'ne' if is_one else 'eq'} i{w.lanes} {self.mask.text}, {0 if is_one else -1}")
+            # One value for the warp is stored if any lane runs, and a vector only if all do.
+            relation, bound = ("ne", 0) if is_one_value else ("eq", -1)
+            test = w.emit(f"icmp {relation} i{w.lanes} {self.mask.text}, {bound}")
             passed = w.emit(f"and i1 {passed}, {test}")
         inline, slow, done = w.fresh("inline"), w.fresh("slow"), w.fresh("done")
         w.do(f"br i1 {passed}, label %{inline}, label %{slow}{LIKELY}")
@@ -121,7 +123,9 @@ class _Memory:
 
     def _prefetch(self, plan: Plan, pointers: list[str]) -> None:
         """A block's rows lie far apart, and there are more of them than the processor's own prefetcher follows."""
-        for piece in plan.pieces if self.access.space == Space.GLOBAL else ():
+        if self.access.space != Space.GLOBAL:
+            return
+        for piece in plan.pieces:
             for offset in range(0, piece.length * self.access.bits // 8 - 31, 64):
                 self.w.prefetch(pointers[piece.group], piece.start + offset + PREFETCH_DISTANCE)
 
@@ -172,7 +176,8 @@ class _Memory:
                 )
             return []
         rows = [w.as_type(value, False) for value in self.values]
-        rows += ["poison"] * ((1 << (len(rows) - 1).bit_length()) - len(rows))
+        while len(rows).bit_count() > 1:  # `concatenate` needs a power of two
+            rows.append("poison")
         together, kind = w.concatenate(rows, w.lanes, self.access.bits), f"<{len(rows) * w.lanes} x {self.element}>"
         pieces = []
         for number, piece in enumerate(plan.pieces):
@@ -237,7 +242,7 @@ class _Memory:
             w.store(w.at("%worker", SCRATCH + index * row_bytes), w.as_type(value, False), access.bits, False)
         mask = w.resize(self.mask, 64)
         if self.scalar and self.code is not ATOMIC and self._is_one_place():
-            mask = w.emit(f"and i64 {mask}, {w.emit(f'sub i64 0, {mask}')}")
+            mask = w.emit(f"and i64 {mask}, {w.emit(f'sub i64 0, {mask}')}")  # only the lowest running lane
         common = ["ptr %worker", f"i64 {self.site.text}", f"i64 {mask}"]
         if groups:
             w.call_native(NativeFunction.of(expand_pattern), common)
@@ -268,7 +273,7 @@ class _Memory:
                 wide=self.address[1].bits == 64,
                 scale=placement.scale,
                 signed=placement.signed,
-                alignment=access.alignment or access.size,
+                alignment=access.required_alignment,
             )
         if self.code is ATOMIC:
             operation, private = access.operation.value, access.space in _PRIVATE

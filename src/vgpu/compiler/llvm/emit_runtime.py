@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from vgpu.alignment import align_up
 from vgpu.compiler.llvm.writer import LIKELY, UNLIKELY, Value, Writer, emitter
 from vgpu.ir.attributes import ClockUnit, NativeCall, Trap
 from vgpu.ir.linear import (
@@ -28,12 +29,14 @@ from vgpu.runtime.faults import trap
 from vgpu.runtime.state import SCRATCH, SCRATCH_BYTES, STACK, Code, Frame, Point, Strand, Warp
 
 
-def _follow(w: Writer, pointer: str, offset: int | str = 0) -> str:
+def _load_pointer(w: Writer, pointer: str, offset: int | str = 0) -> str:
     return w.at(w.emit(f"load ptr, ptr {pointer}"), offset)
 
 
 def _alive(w: Writer) -> str:
-    return _follow(w, _follow(w, w.worker_field("strand"), Strand.field("warp").offset), Warp.field("alive").offset)
+    return _load_pointer(
+        w, _load_pointer(w, w.worker_field("strand"), Strand.field("warp").offset), Warp.field("alive").offset
+    )
 
 
 @emitter(READ_SPECIAL)
@@ -50,16 +53,14 @@ def parameter(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str
 
 @emitter(READ_SYMBOL)
 def symbol(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
-    return [
-        w.load(w.emit(f"getelementptr i64, ptr {_follow(w, w.worker_field('symbols'))}, i64 {args[0].text}"), 64, True)
-    ]
+    symbols = _load_pointer(w, w.worker_field("symbols"))
+    return [w.load(w.emit(f"getelementptr i64, ptr {symbols}, i64 {args[0].text}"), 64, True)]
 
 
 @emitter(CLOCK)
 def clock(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
-    return [
-        w.call_native(NativeFunction.of(read_clock, unit=op.attribute(ClockUnit).value), ["ptr %worker"], returns=True)
-    ]
+    function = NativeFunction.of(read_clock, unit=op.attribute(ClockUnit).value)
+    return [w.call_native(function, ["ptr %worker"], returns=True)]
 
 
 @emitter(ALIVE)
@@ -70,7 +71,7 @@ def alive(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
 @emitter(RETIRE)
 def retire(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     others = w.emit(f"xor i64 {w.resize(args[0], 64)}, -1")
-    for pointer in (_alive(w), _follow(w, w.worker_field("strand"), Strand.field("lanes").offset)):
+    for pointer in (_alive(w), _load_pointer(w, w.worker_field("strand"), Strand.field("lanes").offset)):
         w.store(pointer, w.emit(f"and i64 {w.load(pointer, 64, True)}, {others}"), 64, True)
     return []
 
@@ -82,7 +83,7 @@ def suspend(w: Writer, op: Instruction, args: Sequence[Value]) -> str | None:
         w.do("ret void")
         return None
     link = Frame.field("next").offset
-    following = _follow(w, w.at("%frame", link))
+    following = _load_pointer(w, w.at("%frame", link))
     goes_on = w.emit(f"icmp ne ptr {following}, null")
     if op.attr is Handover.AT_END:
         goes_on = w.emit(f"and i1 {goes_on}, {w.emit(f'icmp ne ptr {following}, %frame')}")
@@ -95,7 +96,7 @@ def suspend(w: Writer, op: Instruction, args: Sequence[Value]) -> str | None:
     w.do("ret void")
     w.start(onward)
     if op.attr is Handover.AT_END:
-        w.do(f"store ptr {following}, ptr {_follow(w, w.worker_field('previous'), link)}")
+        w.do(f"store ptr {following}, ptr {_load_pointer(w, w.worker_field('previous'), link)}")
     else:
         w.do(f"store ptr %frame, ptr {w.worker_field('previous')}")
     w.do(f"store ptr {w.at(following, -STACK)}, ptr {w.worker_field('strand')}")
@@ -106,9 +107,10 @@ def suspend(w: Writer, op: Instruction, args: Sequence[Value]) -> str | None:
 
 def target_of(w: Writer, frame: str) -> str:
     """Where a stopped frame goes on, as the scheduler would find it."""
-    points = _follow(w, _follow(w, w.worker_field("code"), Code.field("points").offset), Point.field("target").offset)
+    points_field = _load_pointer(w, w.worker_field("code"), Code.field("points").offset)
+    first_target = _load_pointer(w, points_field, Point.field("target").offset)
     point = w.load(w.at(frame, Frame.field("point").offset), 32, True)
-    return _follow(w, w.emit(f"getelementptr [{Point.sizeof()} x i8], ptr {points}, i32 {point}"))
+    return _load_pointer(w, w.emit(f"getelementptr [{Point.sizeof()} x i8], ptr {first_target}, i32 {point}"))
 
 
 def jump_condition(w: Writer, op: Instruction, args: Sequence[Value]) -> tuple[str, str]:
@@ -124,7 +126,7 @@ def jump_condition(w: Writer, op: Instruction, args: Sequence[Value]) -> tuple[s
 
 def _strand_and_mask(w: Writer, mask: Value, source: Value) -> list[str]:
     w.store(w.worker_field("source"), source.text, 64, True)
-    return [f"ptr {_follow(w, w.worker_field('strand'))}", f"i64 {w.resize(mask, 64)}"]
+    return [f"ptr {_load_pointer(w, w.worker_field('strand'))}", f"i64 {w.resize(mask, 64)}"]
 
 
 @emitter(TRAP)
@@ -162,7 +164,7 @@ def _call_native(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[
         if rows == 0:
             passed.append(f"i64 {next(inputs).text}")
             continue
-        offset += -offset % 64
+        offset = align_up(offset, 64)
         passed.append(f"ptr {w.at('%worker', offset)}")
         for _ in range(abs(rows)):
             if rows > 0:

@@ -24,7 +24,7 @@ def serial(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     return results
 
 
-class _Join:
+class _BlockWithPhis:
     """A block whose phis are written once every way into it is known."""
 
     def __init__(self, w: Writer, kinds: Sequence[str]) -> None:
@@ -68,13 +68,12 @@ class _Serial:
         self.deltas: dict[int, str] = {}
         self.tables: dict[int, tuple[str, str, str]] = {}
         # The last phi of the header, and of the exit, is how many iterations the lane has left.
-        self.blocks = [
-            _Join(w, [*(f"i{phi.bits}" for phi in block.phis), *["i64"] * (block is self.loop.blocks[0])])
-            for block in self.loop.blocks
-        ]
-        self.exit = _Join(w, [*(f"i{result.bits}" for result in self.results), "i64"])
-        self.missed = _Join(w, ["i64"])
-        self.end = _Join(w, ["i1"])
+        kinds = [[f"i{phi.bits}" for phi in block.phis] for block in self.loop.blocks]
+        kinds[0].append("i64")
+        self.blocks = [_BlockWithPhis(w, each) for each in kinds]
+        self.exit = _BlockWithPhis(w, [*(f"i{result.bits}" for result in self.results), "i64"])
+        self.missed = _BlockWithPhis(w, ["i64"])
+        self.end = _BlockWithPhis(w, ["i1"])
 
     def write(self) -> list[str]:
         w, loop = self.w, self.loop
@@ -85,7 +84,7 @@ class _Serial:
         ranges = [op for block in loop.blocks for op in block.instructions if op.code is SERIAL_RANGE]
         checks = [(op, op.attribute(SerialCheck)) for op in ranges]
         self.values = {each.number: arg.text for each, arg in zip(loop.inputs, self.args, strict=True) if arg.uniform}
-        attempt, next_lane = _Join(w, ["i64"]), _Join(w, ["i64"] * 2)
+        attempt, next_lane = _BlockWithPhis(w, ["i64"]), _BlockWithPhis(w, ["i64"] * 2)
         w.do(f"br {attempt.reach(str(len(ranges) + 1))}")
         (tries,) = attempt.start()
         self.tables = {check.site: self._table(op) for op, check in checks if check.indexed}
@@ -112,7 +111,7 @@ class _Serial:
             cell = self._cell(row, bits, "0" if result.uniform else lane)
             w.store(cell, w.resize(Value(text, result.bits, True), bits), bits, True)
         least = w.emit(f"call i64 @llvm.smin(i64 {least}, i64 {left})")
-        lanes, finished = w.emit(f"and i64 {lanes}, {w.emit(f'sub i64 {lanes}, 1')}"), _Join(w, [])
+        lanes, finished = w.emit(f"and i64 {lanes}, {w.emit(f'sub i64 {lanes}, 1')}"), _BlockWithPhis(w, [])
         w.do(f"br i1 {w.emit(f'icmp ne i64 {lanes}, 0')}, {next_lane.reach(lanes, least)}, {finished.reach()}")
         finished.start()
         spent = w.emit(f"sub i64 {allowed}, {least}")
@@ -146,7 +145,7 @@ class _Serial:
         own: dict[Opcode, Emit] = {SERIAL_RANGE: self._range, SERIAL_LOAD: self._load}
         for join, block in zip(self.blocks, self.loop.blocks, strict=True):
             phis = join.start()
-            left = left or phis[-1]
+            left = left or phis[-1]  # the header comes first
             self._define(block.phis, phis[: len(block.phis)])
             for op in block.instructions:
                 emit = own.get(op.code) or EMITTERS[op.code]
@@ -185,10 +184,12 @@ class _Serial:
         within = w.emit(f"select {w.type(1)} {running}, {kind} {within}, {kind} zeroinitializer")
         # A maximum is far cheaper in 32 bits. Lanes that are misaligned or further in than those reach do not pass.
         bits = w.emit(f"call i64 @llvm.vector.reduce.or({kind} {within})")
-        stray = w.emit(f"and i64 {bits}, {~(0xFFFFFFFF << shift)}")
+        unwanted_bits = w.emit(f"and i64 {bits}, {~(0xFFFFFFFF << shift)}")
         places = w.resize(Value(w.emit(f"lshr {kind} {within}, splat (i64 {shift})"), 64, False), 32)
         highest = w.resize(Value(w.emit(f"call i32 @llvm.vector.reduce.umax({w.type(32)} {places})"), 32, True), 64)
-        passed = w.emit(f"and i1 {w.emit(f'icmp eq i64 {stray}, 0')}, {w.emit(f'icmp ult i64 {highest}, {room}')}")
+        passed = w.emit(
+            f"and i1 {w.emit(f'icmp eq i64 {unwanted_bits}, 0')}, {w.emit(f'icmp ult i64 {highest}, {room}')}"
+        )
 
         def first_address() -> str:
             lane = w.emit(f"call i{w.lanes} @llvm.cttz(i{w.lanes} {self.mask.text}, i1 true)")

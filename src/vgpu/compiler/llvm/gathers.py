@@ -10,7 +10,7 @@ from vgpu.runtime.state import SCRATCH, SITE_CACHES, SiteCache, Strand, Warp
 
 PREFETCH_DISTANCE = 256  # bytes; the blocks that come next nearly always work just to the right of this one
 _CHUNK = 8  # lanes that are loaded into one vector
-_FEW = 6  # with no more lanes than this running, they go one by one
+_MOST_LANES_ONE_BY_ONE = 6  # with more running, a load reads for all lanes
 
 
 @written_in_llvm
@@ -20,12 +20,12 @@ def indexed(symbol: str, **constants: int) -> tuple[str, tuple[NativeFunction, .
     `wide` indices have 64 bits, and are in `Worker.addresses`.
     """
     w = Writer(constants.pop("width"))
-    parameters = "ptr %worker, i64 %site, i64 %mask, i64 %addend" + (
-        "" if constants["wide"] else f", {w.type(32)} %narrow"
-    )
+    parameters = "ptr %worker, i64 %site, i64 %mask, i64 %addend"
+    if not constants["wide"]:
+        parameters += f", {w.type(32)} %narrow"
     w.do(f'define void @"{symbol}"({parameters}) {ATTRIBUTES} {{')
     w.start("start")
-    _Helper(w, **constants).write()
+    _IndexedAccess(w, **constants).write()
     w.do("}")
     return w.module(), tuple(w.natives.values())
 
@@ -45,7 +45,7 @@ def local_memory(w: Writer) -> str:
     return w.load(w.at(warp, Warp.field("local").offset), 64, True)
 
 
-class _Helper:
+class _IndexedAccess:
     def __init__(
         self,
         w: Writer,
@@ -78,7 +78,7 @@ class _Helper:
         if self.count.bit_count() == 1 and not self.local and self.size % self.scale == 0:
             self._try_whole_chunks(index)
         w.store(self.indices, index, 32, False)
-        many = w.emit(f"icmp ugt i64 {w.emit('call i64 @llvm.ctpop(i64 %mask)')}, {_FEW}")
+        many = w.emit(f"icmp ugt i64 {w.emit('call i64 @llvm.ctpop(i64 %mask)')}, {_MOST_LANES_ONE_BY_ONE}")
         w.do(f"br i1 {self.full if self.store else many}, label %all, label %some")
         self._all_lanes()
         self._some_lanes()
@@ -103,8 +103,8 @@ class _Helper:
         top = Value(w.emit(f"trunc i64 {w.emit(f'lshr i64 {first}, 32')} to i32"), 32, True)
         differing = w.emit(f"icmp ne {self.kind} {high}, {w.as_type(top, False)}")
         mask = w.resize(Value(w.emit(f"bitcast {w.type(1)} {differing} to i{w.lanes}"), w.lanes, True), 64)
-        astray = w.emit(f"and i64 {mask}, %mask")
-        w.do(f"br i1 {w.emit(f'icmp eq i64 {astray}, 0')}, label %near, label %unchecked{LIKELY}")
+        differing_and_running = w.emit(f"and i64 {mask}, %mask")
+        w.do(f"br i1 {w.emit(f'icmp eq i64 {differing_and_running}, 0')}, label %near, label %unchecked{LIKELY}")
         w.start("near")
         return w.emit(f"add i64 %addend, {w.emit(f'and i64 {first}, {-1 << 32}')}"), self._without_idle_lanes(low)
 
@@ -139,10 +139,11 @@ class _Helper:
             bound = w.emit(f"call i32 @llvm.vector.reduce.{'s' if self.signed else 'u'}{extreme}({self.kind} {index})")
             inside = w.emit(f"icmp ult i64 {w.emit(f'add i64 {relative}, {self._offset(bound)}')}, {room}")
             passed = w.emit(f"and i1 {passed}, {inside}")
-        stray = w.emit(f"icmp eq i64 {w.emit(f'and i64 {self.base}, {self.alignment - 1}')}, 0")
-        passed = w.emit(f"and i1 {passed}, {stray}")
+        aligned = w.emit(f"icmp eq i64 {w.emit(f'and i64 {self.base}, {self.alignment - 1}')}, 0")
+        passed = w.emit(f"and i1 {passed}, {aligned}")
         if self.scale % self.alignment:
-            low = w.emit(f"and {self.kind} {index}, splat (i32 {self.alignment // (self.scale & -self.scale) - 1})")
+            scale_alignment = self.scale & -self.scale
+            low = w.emit(f"and {self.kind} {index}, splat (i32 {self.alignment // scale_alignment - 1})")
             passed = w.emit(f"and i1 {passed}, {self._is_zero(low)}")
         w.do(f"br i1 {passed}, label %inside, label %unchecked{LIKELY}")
         w.start("inside")
@@ -163,8 +164,9 @@ class _Helper:
         w.start("chunks")
         for lane in range(0, w.lanes, _CHUNK):
             memory = w.at(self.host, self._offset(w.emit(f"extractelement {self.kind} {index}, i32 {lane}")))
-            for offset in range(0, _CHUNK * self.size, 64) if self.space == Space.GLOBAL else ():
-                w.prefetch(memory, offset + max(PREFETCH_DISTANCE, 2 * w.lanes * self.size))
+            if self.space == Space.GLOBAL:
+                for offset in range(0, _CHUNK * self.size, 64):
+                    w.prefetch(memory, offset + max(PREFETCH_DISTANCE, 2 * w.lanes * self.size))
             self._move_chunk(memory, [self._cell(str(lane), element) for element in range(self.count)])
         w.do("br label %done")
         w.start("scattered")
@@ -179,9 +181,8 @@ class _Helper:
             return
         loaded = w.emit(f"load {whole}, ptr {memory}, align 1")
         for element, cell in enumerate(cells):
-            w.do(
-                f"store {row} {w.shuffle(whole, loaded, 'poison', range(element, length, count))}, ptr {cell}, align 1"
-            )
+            elements = w.shuffle(whole, loaded, "poison", range(element, length, count))
+            w.do(f"store {row} {elements}, ptr {cell}, align 1")
 
     def _in_direction(self, memory: str, cell: str) -> tuple[str, str]:
         return (cell, memory) if self.store else (memory, cell)
@@ -220,8 +221,9 @@ class _Helper:
             for element in range(self.count):
                 value = w.emit(f"load i{self.bits}, ptr {w.at(pointer, element * self.bits // 8)}, align 1")
                 rows[element] = w.emit(f"insertelement {chunk} {rows[element]}, i{self.bits} {value}, i32 {offset}")
-        for element in range(0 if self.store else self.count):
-            w.do(f"store {chunk} {rows[element]}, ptr {self._cell('%lane', element)}, align 1")
+        if not self.store:
+            for element in range(self.count):
+                w.do(f"store {chunk} {rows[element]}, ptr {self._cell('%lane', element)}, align 1")
         w.do(f"%following = add nuw nsw i64 %lane, {_CHUNK}")
         w.do(f"br i1 {w.emit(f'icmp eq i64 %following, {w.lanes}')}, label %done, label %chunk")
 

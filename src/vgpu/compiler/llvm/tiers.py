@@ -31,9 +31,8 @@ def write_handler(w: Writer, name: str, op: Instruction) -> None:
 
     def argument(index: int, operand: Operand) -> Value:
         offset = word(index)
-        base = w.emit(
-            f"select i1 {w.emit(f'trunc i64 {offset} to i1')}, ptr {w.at('%pc', -1)}, ptr %frame, !unpredictable !{{}}"
-        )
+        is_constant = w.emit(f"trunc i64 {offset} to i1")
+        base = w.emit(f"select i1 {is_constant}, ptr {w.at('%pc', -1)}, ptr %frame, !unpredictable !{{}}")
         return Value(w.load(w.at(base, offset), operand.bits, operand.uniform), operand.bits, operand.uniform)
 
     def go(following: str, frame: str = "%frame") -> None:
@@ -73,7 +72,8 @@ def write_routine(w: Writer, name: str, routine: Routine) -> None:
     wanted = {op.target for op in routine.instructions if op.code in JUMPS} | set(routine.entries.values())
     values: dict[int, str] = {}
     known_slots: dict[int, tuple[Operand, str]] = {}  # by slot: what the frame is known to hold
-    is_open, literal = False, functools.cache(w.literal)
+    is_open = False  # the current block has no terminator yet
+    literal = functools.cache(w.literal)
 
     def argument(operand: Operand) -> Value:
         if operand.constant is not None:

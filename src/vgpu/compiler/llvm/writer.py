@@ -67,9 +67,16 @@ class Writer:
             self.known[text] = self.emit(text)
         return self.known[text]
 
-    def do(self, text: str) -> str:
+    def do(self, text: str) -> None:
         """An instruction with no result."""
         self.lines.append(text)
+
+    def _call(self, result: str, callee: str, args: Sequence[str]) -> str:
+        """Gives the result, which is empty for a void function."""
+        call = f"call {result} {callee}({', '.join(args)})"
+        if result != "void":
+            return self.emit(call)
+        self.do(call)
         return ""
 
     def start(self, label: str) -> None:
@@ -103,7 +110,8 @@ class Writer:
     def resize(self, value: Value, bits: int, signed: bool = False) -> str:
         if value.bits == bits:
             return value.text
-        code = "trunc" if bits < value.bits else "sext" if signed else "zext"
+        extension = "sext" if signed else "zext"
+        code = "trunc" if bits < value.bits else extension
         return self.emit(
             f"{code} {self.type(value.bits, value.uniform)} {value.text} to {self.type(bits, value.uniform)}"
         )
@@ -154,8 +162,7 @@ class Writer:
         self.natives[symbol] = function
         types = ", ".join(arg[: arg.index(">") + 1] if arg[0] == "<" else arg.split()[0] for arg in args)
         self._outside[symbol] = f'declare {kind} @"{symbol}"({types}) nounwind'
-        call = f'call {kind} @"{symbol}"({", ".join(args)})'
-        return self.emit(call) if returns else self.do(call)
+        return self._call(kind, f'@"{symbol}"', args)
 
     def call_outlined(
         self, name: str, result: str, args: Sequence[tuple[str, str]], body: str, attributes: str = ""
@@ -165,5 +172,4 @@ class Writer:
         symbol = f'@"{name} {result} {args[0][0]}"'
         head = f"define internal {result} {symbol}({parameters}) noinline {ATTRIBUTES} {attributes}"
         self._outside[symbol] = f"{head} {{\n{body}\n}}"
-        call = f"call {result} {symbol}({', '.join(f'{kind} {text}' for kind, text in args)})"
-        return self.emit(call) if result != "void" else self.do(call)
+        return self._call(result, symbol, [f"{kind} {text}" for kind, text in args])

@@ -53,7 +53,7 @@ def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
         if len(set(offsets)) > 1:
             roots, offsets = tuple(op.args[1 : 1 + groups]), (0,)
         operands = (*roots, *op.args[1 + groups : 1 + addressing.address_operands])
-        alignment = access.alignment or access.size
+        alignment = access.required_alignment
         key = (
             op.code,
             access.space,
@@ -79,13 +79,13 @@ def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
         emitter.append(op)
 
 
-def _placed(op: Op, placement: Placement, site: int, address: Sequence[Node]) -> None:
+def _set_placement(op: Op, placement: Placement, site: int, address: Sequence[Node]) -> None:
     """Drops what the code does not depend on, so that fewer handlers serve."""
     addressing = op.attribute(Addressing)
     access = addressing.access
     hint = access.hint if access.hint.sees_other_blocks else CacheHint.NONE
     plain = access._replace(scope=MemoryScope.GPU, proxy=Proxy.GENERIC, hint=hint)
-    op.args = (op.args[0], Node(64, None, site), *address, *op.args[1 + addressing.address_operands :])
+    op.args = (op.args[0], Node(64, constant=site), *address, *op.args[1 + addressing.address_operands :])
     op.attr = placement._replace(addressing=placement.addressing._replace(access=plain, aligned=False))
 
 
@@ -93,9 +93,10 @@ def _share_check(operands: Sequence[Node], members: list[_Member], tables: Table
     first = members[0].op.attribute(Addressing)
     low = min(member.offset for member in members)
     span = max(member.offset + member.plan.span for member in members) - low
-    alignment = 1 if first.aligned else first.access.alignment or first.access.size
+    alignment = 1 if first.aligned else first.access.required_alignment
     local = first.access.space == Space.INTERLEAVED
-    attr = BoundsCheck(members[0].plan.lowest, alignment, max(first.wrap.offsets) if first.wrap else 0, local)
+    room = max(first.wrap.offsets) if first.wrap else 0
+    attr = BoundsCheck(lowest=members[0].plan.lowest, alignment=alignment, room=room, local=local)
     cache = len(tables.sites)
     args = (
         emitter.literal(64, max(tables.local_bytes - span + 1, 0) if local else cache),
@@ -108,7 +109,7 @@ def _share_check(operands: Sequence[Node], members: list[_Member], tables: Table
     for op, offset, _ in members:
         partial = op.code is STORE and (emitter.block.waiting != 0 or op.args[0].constant != 1)
         address = (*operands, *pointers, emitter.literal(64, offset - low))
-        _placed(
+        _set_placement(
             op,
             Placement(op.attribute(Addressing), AddressForm.PLANNED, partial),
             tables.site(op, cache, offset, span),
@@ -125,21 +126,20 @@ def _place_alone(op: Op, tables: Tables, emitter: Emitter) -> None:
         if addressing.offsets:
             index = emitter.pure(ADD, 32, (index, emitter.literal(32, addressing.offsets)))
         if addressing.access.space == Space.LOCAL or not addressing.groups:
-            placement, address = (
-                Placement(Addressing(addressing.access), AddressForm.INDEXED),
-                (emitter.literal(64, 0), index),
-            )
+            placement = Placement(Addressing(addressing.access), AddressForm.INDEXED)
+            address = (emitter.literal(64, 0), index)
     elif op.code is not ATOMIC and not addressing.groups:
         base, vector = _without_scalars(address[0], emitter)
         index, scale, is_signed = _as_scaled(vector, emitter) or (vector, 1, False)
-        placement, address = Placement(addressing, AddressForm.INDEXED, False, scale, is_signed), (base, index)
-    _placed(op, placement, tables.site(op, len(tables.sites)), address)
+        placement = Placement(addressing, AddressForm.INDEXED, scale=scale, signed=is_signed)
+        address = (base, index)
+    _set_placement(op, placement, tables.site(op, len(tables.sites)), address)
 
 
 def _without_scalars(address: Node, emitter: Emitter) -> tuple[Node, Node]:
     base = emitter.literal(64, 0)
     while (terms := produced_by(address, ADD)) and terms[0].uniform != terms[1].uniform:
-        addend, address = terms if terms[0].uniform else terms[::-1]
+        addend, address = terms if terms[0].uniform else reversed(terms)
         base = emitter.pure(ADD, 64, (base, addend))
         base.uniform = True
     return base, address
@@ -150,7 +150,8 @@ def _as_scaled(vector: Node, emitter: Emitter) -> tuple[Node, int, bool] | None:
     scale = 1
     for code in (MUL, SHL):
         if (terms := produced_by(vector, code)) and isinstance(terms[1].constant, int):
-            vector, scale = terms[0], scale * (terms[1].constant if code is MUL else 1 << min(terms[1].constant, 64))
+            vector, amount = terms[0], terms[1].constant
+            scale *= amount if code is MUL else 1 << min(amount, 64)
     widening = SEXT if produced_by(vector, SEXT) else ZEXT
     narrow = produced_by(vector, widening)
     if not narrow or not 0 < scale <= _LARGEST_SCALE:

@@ -14,7 +14,7 @@ from vgpu.ir.spaces import WINDOWS, Space
 from vgpu.ir.specials import Special
 from vgpu.ir.values import S32, U32, join
 
-_FARTHEST = 1 << 21  # wild addresses are held to this, so that scaling them cannot wrap back into bounds
+_FARTHEST = 1 << 21  # wild addresses are clamped to this, so that scaling them cannot wrap back into bounds
 
 
 def interleave_locals(kernel: Kernel) -> int:
@@ -27,8 +27,8 @@ def interleave_locals(kernel: Kernel) -> int:
         return 0
     if any(_is_window(node) for block in function.blocks for phi in block.phis for node in phi.inputs.values()):
         return 0
-    unit = max(4 if _splits(op) else op.access.size for op in accesses)
-    if unit & unit - 1 or function.local_bytes % unit or any(op.access.alignment for op in accesses):
+    unit = max(4 if _can_go_in_words(op) else op.access.size for op in accesses)
+    if unit.bit_count() != 1 or function.local_bytes % unit or any(op.access.alignment for op in accesses):
         return 0
     b = Builder(kernel.warp_size)
     for block in function.blocks:
@@ -41,7 +41,7 @@ def interleave_locals(kernel: Kernel) -> int:
             elif op.access.size > unit:
                 _in_words(b, op, unit)
             else:
-                op.args = (op.args[0], _spread(b, op.args[1], unit), *op.args[2:])
+                op.args = (op.args[0], _interleaved_address(b, op.args[1], unit), *op.args[2:])
                 op.attr = op.access._replace(space=Space.INTERLEAVED)
                 b.append(op)
     simplify(function, b)
@@ -56,7 +56,7 @@ def _may_leak(op: Op) -> bool:
     return op.code is NATIVE or any(map(_is_window, op.args))
 
 
-def _splits(op: Op) -> bool:
+def _can_go_in_words(op: Op) -> bool:
     """Only an access that is known to be aligned can go in words, or we would miss that it is not."""
     node, offset = op.args[1], 0
     while terms := produced_by(node, TRUNC) or produced_by(node, ZEXT) or produced_by(node, ADD):
@@ -71,14 +71,16 @@ def _splits(op: Op) -> bool:
     return op.code is not ATOMIC and op.access.bits >= 32 and offset % op.access.size == 0
 
 
-def _spread(b: Builder, address: Node, unit: int) -> Node:
-    held = b.value(address, S32).min(_FARTHEST).max(-_FARTHEST).unsigned
-    return ((held & -unit) * b.warp_size + (held & unit - 1) + b.lane() * unit).node
+def _interleaved_address(b: Builder, address: Node, unit: int) -> Node:
+    clamped = b.value(address, S32).min(_FARTHEST).max(-_FARTHEST).unsigned
+    return ((clamped & -unit) * b.warp_size + (clamped & unit - 1) + b.lane() * unit).node
 
 
 def _in_words(b: Builder, op: Op, unit: int) -> None:
     access, guard = op.access._replace(space=Space.INTERLEAVED, bits=32, count=1), op.args[0]
-    places = [_spread(b, (b.value(op.args[1]) + offset).node, unit) for offset in range(0, op.access.size, 4)]
+    places = [
+        _interleaved_address(b, (b.value(op.args[1]) + offset).node, unit) for offset in range(0, op.access.size, 4)
+    ]
     if op.code is STORE:
         words = [word for value in op.args[2:] for word in b.value(value).split(U32)]
         for place, word in zip(places, words, strict=True):

@@ -34,7 +34,8 @@ from vgpu.ir.shapes import Shape, Shapes, low_bits, scalar_shape
 from vgpu.ir.simplify import remove_unused
 from vgpu.ir.spaces import Space
 
-_ONE_PLACE = (Space.GLOBAL, Space.SHARED)  # where one address is one place for every lane
+_SAME_FOR_ALL_LANES = (Space.GLOBAL, Space.SHARED)  # where one address is one place for every lane
+_MOST_OFFSET_BITS = 6  # of a comparison that becomes a table, which has an entry for each offset
 
 
 def scalarize(function: Function, warp_size: int) -> None:
@@ -43,10 +44,10 @@ def scalarize(function: Function, warp_size: int) -> None:
 
 
 class _Rewriter(Emitter):
-    def __init__(self, function: Function, warp_size: int, outlines: ShapeOf) -> None:
+    def __init__(self, function: Function, warp_size: int, analysed: ShapeOf) -> None:
         super().__init__(warp_size)
         self._function = function
-        self._outlines = outlines
+        self._analysed = analysed
         self._rules = Shapes(warp_size, self._emit, self.literal)
         self._new: dict[Node, Shape | Node] = {node: node for node in function.parameters}
         self._phis: dict[Block, list[tuple[Phi, list[Phi]]]] = {}
@@ -72,28 +73,29 @@ class _Rewriter(Emitter):
         return node
 
     def _split_phi(self, phi: Phi, block: Block) -> list[Phi]:
-        old = self._outlines.get(phi.result)
+        old = self._analysed.get(phi.result)
         if old is not None and old.constant is not None:
             self._new[phi.result] = self._rules.of_constant(phi.result.bits, old.constant)
             return []
         nodes = [Node(part.bits) for part in (old.bases + old.rooms if old else [phi.result])]
         for node in nodes:
             node.block, node.uniform = block, old is not None
-        groups = len(old.bases) if old else 0
-        self._new[phi.result] = (
-            old._replace(bases=tuple(nodes[:groups]), rooms=tuple(nodes[groups:])) if old else nodes[0]
-        )
+        if old is None:
+            self._new[phi.result] = nodes[0]
+        else:
+            groups = len(old.bases)
+            self._new[phi.result] = old._replace(bases=tuple(nodes[:groups]), rooms=tuple(nodes[groups:]))
         return [Phi(node) for node in nodes]
 
     def _feed_phis(self, target: Block) -> None:
         for phi, parts in self._phis[target]:
-            value, outline = phi.inputs[self.block], self._outlines.get(phi.result)
-            if outline is None:
+            value, wanted = phi.inputs[self.block], self._analysed.get(phi.result)
+            if wanted is None:
                 parts[0].inputs[self.block] = self._whole(value)
             elif parts:
                 shape = self._shape(value)
                 assert shape is not None
-                shape = shape.in_groups(len(outline.bases))
+                shape = shape.in_groups(len(wanted.bases))
                 for part, node in zip(parts, shape.bases + shape.rooms, strict=True):
                     part.inputs[self.block] = node
 
@@ -113,18 +115,18 @@ class _Rewriter(Emitter):
         bits = node.bits
         if shape.constant is not None:
             return self.literal(bits, shape.constant)
-        whole = self._spread(shape.bases)
+        whole = self._by_group(shape.bases)
         if shape.offsets:
             whole = self._emit(ADD, bits, (whole, self.literal(bits, shape.offsets)))
         if shape.wrap:
             wrapped = self._emit(
-                ICMP, 1, (self.literal(32, shape.wrap.offsets), self._spread(shape.rooms)), Relation.UGT
+                ICMP, 1, (self.literal(32, shape.wrap.offsets), self._by_group(shape.rooms)), Relation.UGT
             )
             drop = self._emit(SELECT, 64, (wrapped, self.literal(64, shape.wrap.scale << 32), self.literal(64, 0)))
             whole = self._emit(SUB, 64, (whole, drop))
         return whole
 
-    def _spread(self, scalars: tuple[Node, ...]) -> Node:
+    def _by_group(self, scalars: tuple[Node, ...]) -> Node:
         whole, size = scalars[0], self.warp_size // len(scalars)
         for group, scalar in enumerate(scalars[1:], 1):
             later = self.literal(1, tuple(int(lane >= group * size) for lane in range(self.warp_size)))
@@ -177,7 +179,7 @@ class _Rewriter(Emitter):
         if lanes.uniform:
             lanes, limit, relation = limit, lanes, relation.swapped
         used = low_bits(lanes)
-        if not limit.uniform or len(lanes.bases) > 1 or used is None or used > 6:
+        if not limit.uniform or len(lanes.bases) > 1 or used is None or used > _MOST_OFFSET_BITS:
             return None
         comparison = LaneComparison(relation, lanes.offsets)
         mask = self.pure(COMPARE_LANES, self.warp_size, (lanes.bases[0], limit.bases[0]), comparison)
@@ -194,10 +196,12 @@ class _Rewriter(Emitter):
         values = [self._whole(arg) for arg in op.args[2:]]
         if shape is None:
             return [guard, self._whole(op.args[1]), *values], Addressing(op.access)
-        if op.code is STORE and shape.uniform and guard.constant == 1 and op.access.space in _ONE_PLACE:
+        if op.code is STORE and shape.uniform and guard.constant == 1 and op.access.space in _SAME_FOR_ALL_LANES:
             values = [self._first(value) for value in values]
-        aligned = 1 << shape.zeros >= (op.access.alignment or op.access.size)
-        addressing = Addressing(op.access, len(shape.bases), shape.offsets, shape.wrap, aligned)
+        aligned = 1 << shape.zeros >= op.access.required_alignment
+        addressing = Addressing(
+            op.access, groups=len(shape.bases), offsets=shape.offsets, wrap=shape.wrap, aligned=aligned
+        )
         return [guard, *shape.bases, *shape.rooms, *values], addressing
 
     def _first(self, value: Node) -> Node:

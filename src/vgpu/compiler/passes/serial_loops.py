@@ -42,7 +42,8 @@ _GATHER_COST, _LOAD_COST = 10, 3
 
 def add_serial_loops(function: Function, tables: Tables) -> None:
     loops = [block.loop for block in function.blocks if block.loop and block.loop.header is block]
-    candidates = [each for loop in loops if (each := _Candidate(function, loop)).only_walks()]
+    candidates = [_Candidate(function, loop) for loop in loops]
+    candidates = [each for each in candidates if each.only_reads_in_steps()]
     if not candidates:
         return
     shapes = analyse(function, tables.warp_size)
@@ -65,7 +66,7 @@ class _Candidate:
         self.steps: dict[Node, int] = {}  # of the values that change by a constant in each iteration
         self._loaded: set[Node] = set()  # those that depend on what the iteration has read
 
-    def only_walks(self) -> bool:
+    def only_reads_in_steps(self) -> bool:
         """Whether it does nothing but compute, and read memory in short steps or where those reads point."""
         loop = self.loop
         if len({target for _, target in self.exits}) != 1 or self.before.loop is not loop.parent:
@@ -156,7 +157,7 @@ class _Shortcut:
                 self._hoisted[op.results[0]] = self._emitter.pure(op.code, op.results[0].bits, args, op.attr)
         entry, blocks = self._edge(before, header), tuple(map(self._block, candidate.blocks))
         uniform = (True, *(self._shapes.get(phi.result) is not None for phi in after.phis))
-        attr = SerialLoop(self._many(self._inputs), entry, blocks, uniform)
+        attr = SerialLoop(inputs=self._operands_of(self._inputs), entry=entry, blocks=blocks, uniform=uniform)
         self._emitter.source = header.source
         taken, *results = self._emitter.effect(SERIAL, (1, *(p.result.bits for p in after.phis)), self._inputs, attr)
         for phi, result in zip(after.phis, results, strict=True):
@@ -178,13 +179,13 @@ class _Shortcut:
                 self._inputs.append(node)
         return self._operands[node]
 
-    def _many(self, nodes: Iterable[Node]) -> tuple[Operand, ...]:
+    def _operands_of(self, nodes: Iterable[Node]) -> tuple[Operand, ...]:
         return tuple(map(self._operand, nodes))
 
     def _edge(self, source: Block, target: Block) -> Edge:
         loop = self._candidate.loop
         number = target.index - loop.header.index if target in loop else EXIT
-        return Edge(number, self._many(phi.inputs[source] for phi in target.phis))
+        return Edge(number, self._operands_of(phi.inputs[source] for phi in target.phis))
 
     def _block(self, block: Block) -> SerialBlock:
         ops = [op for op in block.ops if op.results[0] not in self._hoisted]
@@ -196,7 +197,7 @@ class _Shortcut:
                     op.args[0],
                     root,
                     op.access,
-                    offset % (op.access.alignment or op.access.size),
+                    offset % op.access.required_alignment,
                     (offset + _WIDEST_CHECK // 2) // _WIDEST_CHECK,
                 )
                 ranges.setdefault(key, []).append((op, offset))
@@ -206,12 +207,14 @@ class _Shortcut:
             if op in firsts:
                 instructions += self._loads(firsts[op])
             elif op.code is not LOAD:
-                instructions.append(Instruction(op.code, op.attr, self._many(op.args), self._many(op.results)))
+                instructions.append(
+                    Instruction(op.code, op.attr, self._operands_of(op.args), self._operands_of(op.results))
+                )
         return SerialBlock(
-            self._many(phi.result for phi in block.phis),
-            tuple(instructions),
-            self._operand(block.condition) if block.condition else None,
-            tuple(self._edge(block, target) for target in block.targets),
+            phis=self._operands_of(phi.result for phi in block.phis),
+            instructions=tuple(instructions),
+            condition=self._operand(block.condition) if block.condition else None,
+            edges=tuple(self._edge(block, target) for target in block.targets),
         )
 
     def _loads(self, members: list[tuple[Op, int]]) -> list[Instruction]:
@@ -219,7 +222,8 @@ class _Shortcut:
         first, tables = members[0][0], self._tables
         access, (guard, address) = first.access, first.args
         low, high = min(offset for _, offset in members), max(offset for _, offset in members)
-        alignment, span, root = access.alignment or access.size, high - low + access.size, without_constant(address)[0]
+        alignment, span = access.required_alignment, high - low + access.size
+        root, _ = without_constant(address)
         table = None if low else self._as_table(root, alignment)
         key = (table[0], access, span) if table else (first,)
         if key not in self._sites:
@@ -228,13 +232,20 @@ class _Shortcut:
         walks = self._candidate.steps.get(address, 0) > 0 and access.space != Space.SHARED
         is_pointer = root.bits == 64 and root.op is None and guard.constant == 1
         step = max(self._candidate.steps.get(root, 0), 0) if is_pointer else 0
-        self._inside.add(pointer := Node(64))
-        args = self._many((guard, *(table or (root, self._emitter.literal(address.bits, low)))))
-        attr = SerialCheck(self._sites[key], alignment, walks, bool(table), 0 if step % alignment else step)
-        check = Instruction(SERIAL_RANGE, attr, args, self._many([pointer]))
+        pointer = Node(64)
+        self._inside.add(pointer)
+        args = self._operands_of((guard, *(table or (root, self._emitter.literal(address.bits, low)))))
+        attr = SerialCheck(
+            site=self._sites[key],
+            alignment=alignment,
+            walks=walks,
+            indexed=bool(table),
+            step=0 if step % alignment else step,
+        )
+        check = Instruction(SERIAL_RANGE, attr, args, self._operands_of([pointer]))
         return [
             check,
-            *(Instruction(SERIAL_LOAD, at - low, check.results, self._many(op.results)) for op, at in members),
+            *(Instruction(SERIAL_LOAD, at - low, check.results, self._operands_of(op.results)) for op, at in members),
         ]
 
     def _as_table(self, address: Node, scale: int) -> tuple[Node, Node] | None:

@@ -36,7 +36,7 @@ _LOG2 = (
     -0.107497893,
 )
 _SINE = (6.28318548, -41.3416824, 81.602478, -76.5811691, 39.7598267)  # sin(2 pi x) / x in powers of x^2, |x| <= 1/4
-_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits
+_ROUNDING_BIAS = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits
 _ROOT_OF_HALF = 0x3F3504F3
 
 
@@ -50,8 +50,8 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 def exp2_normal(x: Value, nan: int = 0x7FC00000) -> Value:
     """2^x, or 0 where that is subnormal."""
     limited = select(x < 128, x, 128.0)
-    shifted = limited + _ROUNDER
-    fraction = limited - (shifted - _ROUNDER)
+    shifted = limited + _ROUNDING_BIAS
+    fraction = limited - (shifted - _ROUNDING_BIAS)
     scaled = _polynomial(fraction, (1, *_EXP2)).unsigned + (shifted.unsigned << 23)
     return select(x >= -126, scaled, select(x.is_nan(), x.constant(nan, U32), 0)).view(F32)
 

@@ -90,9 +90,13 @@ def narrow(value: Value, format: Format, rounding: Rounding = Rounding.NEAREST, 
     if format is HALF and value.bits == 32 and rounding is Rounding.NEAREST and not finite:
         return select(value.is_nan(), format.highest, value.to(F16).unsigned)
     negative = value.signed < 0
-    away = {Rounding.DOWN: negative, Rounding.UP: ~negative}.get(
-        rounding, negative.like(rounding is not Rounding.TO_ZERO)
-    )
+    # Whether an inexact magnitude may grow.
+    if rounding is Rounding.DOWN:
+        away = negative
+    elif rounding is Rounding.UP:
+        away = ~negative
+    else:
+        away = negative.like(rounding is Rounding.NEAREST)
     size = _rounded_size(value, format, rounding, away)
     limit = size.like(format.largest_finite)
     if format.specials == "ieee" and not finite:
