@@ -71,7 +71,7 @@ class Undecodable(Exception):
 
 
 def _extract(fields: Fields, bits: int) -> dict[str, int]:
-    return {name: bits >> shift & mask for name, shift, mask in fields}
+    return {name: (bits >> shift) & mask for name, shift, mask in fields}
 
 
 class Decoder:
@@ -232,7 +232,7 @@ class Decoder:
 
 
 def _take_modifiers(i: Instruction, word: dict[str, int]) -> None:
-    i.neg, i.abs = word["neg0"] | word["neg1"] << 1, word["abs0"] | word["abs1"] << 1
+    i.neg, i.abs = word["neg0"] | (word["neg1"] << 1), word["abs0"] | (word["abs1"] << 1)
 
 
 def _add_implied_sources(i: Instruction) -> None:

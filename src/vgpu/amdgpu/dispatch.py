@@ -37,12 +37,12 @@ class Dispatch:
     def fixed_bytes(self, block: Dim3 | None) -> dict[int, int]:
         """Those that are the same in every launch with this shape of block, by offset."""
         fields = self._fixed_fields(block)
-        return {offset + index: value >> 8 * index & 255 for offset, size, value in fields for index in range(size)}
+        return {offset + index: (value >> (8 * index)) & 255 for offset, size, value in fields for index in range(size)}
 
     def complete(self, explicit: bytes, launch: LaunchFacts) -> bytes:
         data = bytearray(explicit.ljust(self.size, b"\0"))
         for offset, size, value in (*self._fixed_fields(launch.block), *self._launch_fields(launch)):
-            data[offset : offset + size] = (value % (1 << 8 * size)).to_bytes(size, "little")
+            data[offset : offset + size] = (value % (1 << (8 * size))).to_bytes(size, "little")
         return bytes(data)
 
     def _hidden(self, **values: int) -> Iterator[Field]:

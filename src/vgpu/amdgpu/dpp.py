@@ -13,9 +13,9 @@ def source_lane(dpp: Dpp, lane: int, wave_size: int, is_rdna: bool) -> int | Non
     control, row, column = dpp.control, lane & -ROW, lane % ROW
     family, amount = control & ~15, control & 15
     if dpp.of_eight:
-        return lane & -8 | control >> 3 * (lane % 8) & 7
+        return (lane & -8) | ((control >> (3 * (lane % 8))) & 7)
     if control < 0x100:
-        return lane & -4 | control >> 2 * (lane % 4) & 3
+        return (lane & -4) | ((control >> (2 * (lane % 4))) & 3)
     if family in (0x100, 0x110):  # row_shl, row_shr
         column += amount if family == 0x100 else -amount
         return row + column if 0 <= column < ROW else None
@@ -41,7 +41,7 @@ def source_lane(dpp: Dpp, lane: int, wave_size: int, is_rdna: bool) -> int | Non
 
 
 def is_enabled(dpp: Dpp, lane: int) -> int:
-    return dpp.rows >> lane // ROW & dpp.banks >> lane % ROW // 4 & 1
+    return (dpp.rows >> (lane // ROW)) & (dpp.banks >> (lane % ROW // 4)) & 1
 
 
 def swizzled_lane(pattern: int, lane: int) -> int:
@@ -49,11 +49,11 @@ def swizzled_lane(pattern: int, lane: int) -> int:
     group, inside = lane & -32, lane % 32
     if pattern >= 0xE000:  # FFT
         mask = pattern & 31
-        return group | int(f"{inside:05b}"[::-1], 2) >> mask.bit_count() | inside & mask
+        return group | (int(f"{inside:05b}"[::-1], 2) >> mask.bit_count()) | (inside & mask)
     if pattern >= 0xC000:  # rotation
-        mask, amount = pattern & 31, pattern >> 5 & 31
+        mask, amount = pattern & 31, (pattern >> 5) & 31
         moved = inside + (-amount if pattern & 0x400 else amount)
-        return group | inside & mask | moved & ~mask & 31
+        return group | (inside & mask) | (moved & ~mask & 31)
     if pattern & 0x8000:
-        return lane & -4 | pattern >> 2 * (lane % 4) & 3
-    return group | (inside & pattern | pattern >> 5 & 31) ^ pattern >> 10 & 31
+        return (lane & -4) | ((pattern >> (2 * (lane % 4))) & 3)
+    return group | (((inside & pattern) | ((pattern >> 5) & 31)) ^ ((pattern >> 10) & 31))

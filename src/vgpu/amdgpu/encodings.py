@@ -95,7 +95,7 @@ def by_leading_bits(isa: Isa) -> list[Encoding | None]:
     for prefix, name, size, fields in reversed(_EVERYWHERE + _BY_GENERATION[isa.generation]):
         if name == "flat" and isa is CDNA3:
             fields = fields.replace("lds@13", "offen@13")
-        span = 1 << 9 - len(prefix)
+        span = 1 << (9 - len(prefix))
         start = int(prefix, 2) * span
         table[start : start + span] = [Encoding(name, size, parse_fields(fields))] * span
     return table

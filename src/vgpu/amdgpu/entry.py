@@ -32,7 +32,7 @@ def start_address(kernel: KernelInfo) -> int:
 def initial_mode(kernel: KernelInfo) -> Mode:
     floats = _field(kernel.resources1, 12, 8)
     clamp, ieee = _field(kernel.resources1, 21), _field(kernel.resources1, 23)
-    return Mode(floats | clamp << 8 | ieee << 9)
+    return Mode(floats | (clamp << 8) | (ieee << 9))
 
 
 def has_stack_descriptor(kernel: KernelInfo) -> bool:
@@ -45,7 +45,7 @@ def set_up(wave: Wave, kernel: KernelInfo, dispatch: Dispatch, target: Target) -
     waves = (_threads(wave, target) + (wave.size - 1)) / wave.size
     index = builder.special(Special.WARP_INDEX)
     system = [builder.special(Special.BLOCK_ID_X.along(axis)) for axis in range(3)]
-    system.append(waves | index << 20 | index.eq(0).to(U32) << 31)
+    system.append(waves | (index << 20) | (index.eq(0).to(U32) << 31))
     enabled = [value for bit, value in enumerate(system, 7) if _field(kernel.resources2, bit)]
     user_registers = _field(kernel.resources2, 1, 5)
     wave.write_words(user_registers, enabled)  # the wave's offset into the stack follows, and is 0
@@ -74,7 +74,7 @@ def _user_registers(wave: Wave, kernel: KernelInfo, dispatch: Dispatch) -> list[
         return builder.constant(number, U64).split(U32)
 
     offered = (
-        pair(0) + pair(STACK_DESCRIPTOR << 32 | 0xFFFFFFFF),  # the buffer descriptor of private memory
+        pair(0) + pair((STACK_DESCRIPTOR << 32) | 0xFFFFFFFF),  # the buffer descriptor of private memory
         pair(ARGUMENTS + dispatch.packet),
         pair(ARGUMENTS + dispatch.queue),
         pair(ARGUMENTS),

@@ -20,11 +20,11 @@ class Mode(NamedTuple):
     indexed: int = 0  # a bit for each source, then the destination, that M0 moves to a later register
 
     def rounding(self, type: Type) -> Rounding:
-        return _ROUNDINGS[self.register >> (0 if type.bits == 32 else 2) & 3]
+        return _ROUNDINGS[(self.register >> (0 if type.bits == 32 else 2)) & 3]
 
     def keeps_subnormal(self, type: Type, *, result: bool) -> bool:
         input_bit = 4 if type.bits == 32 else 6  # the next one is for results
-        return bool(self.register >> (input_bit + result) & 1)
+        return bool((self.register >> (input_bit + result)) & 1)
 
 
 class Frame:

@@ -82,7 +82,7 @@ class Server:
             header = base + _HEADERS + index * _HEADER.size
             _, lanes, service, _ = _HEADER.unpack(memory.read(header, _HEADER.size))
             for lane in range(64):
-                if lanes >> lane & 1:
+                if (lanes >> lane) & 1:
                     row = base + _PAYLOADS + index * _PAYLOAD_BYTES + lane * _ROW.size
                     memory.write(row, struct.pack("<q", self._answer(service, memory.read(row, _ROW.size))))
             memory.write(header + _HEADER.size - 4, bytes(4))
@@ -98,7 +98,7 @@ class Server:
     def _add_to_message(self, descriptor: int, words: bytes) -> int:
         """A message comes up to seven words at a time. The descriptor holds its flags, its length and its number."""
         number = next(self._numbers) if descriptor & _BEGIN else descriptor >> 8
-        data = self._messages.pop(number, b"") + words[: (descriptor >> 5 & 7) * 8]
+        data = self._messages.pop(number, b"") + words[: ((descriptor >> 5) & 7) * 8]
         if not descriptor & _END:
             self._messages[number] = data
             return number << 8

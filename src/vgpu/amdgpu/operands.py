@@ -28,7 +28,7 @@ INDEXED_REGISTERS = 32
 
 
 def half(word: Value, index: int) -> Value:
-    return (word.unsigned >> 16 * index).to(U16)
+    return (word.unsigned >> (16 * index)).to(U16)
 
 
 def with_half(word: Value, index: int, value: Value) -> Value:
@@ -84,10 +84,10 @@ class Operation:
 
     def source_bits(self, index: int, type: Type) -> Value:
         value = self._selected(index, type)
-        if self.i.abs >> index & 1:
-            value &= ~(1 << type.bits - 1)
-        if self.i.neg >> index & 1:
-            value ^= 1 << type.bits - 1
+        if (self.i.abs >> index) & 1:
+            value &= ~(1 << (type.bits - 1))
+        if (self.i.neg >> index) & 1:
+            value ^= 1 << (type.bits - 1)
         return value
 
     def word(self, index: int, type: Type) -> Value:
@@ -124,7 +124,7 @@ class Operation:
             register, index = self._half_register(register, _DESTINATION)
             keeps_other_half = index or self._keeps_high_half()
             bits = with_half(self.wave.word(register), index, bits) if keeps_other_half else bits.to(U32)
-        if self.wave.mode.indexed >> _DESTINATION & 1 and register >= VECTOR:
+        if (self.wave.mode.indexed >> _DESTINATION) & 1 and register >= VECTOR:
             self.write_indexed(register, self.wave.word(M0) & 255, bits)
         else:
             self.wave.write(register, bits, self.lanes if register >= VECTOR else None)
@@ -157,7 +157,7 @@ class Operation:
         operand, upper = self.i.sources[index], 0
         if type.bits == 16:
             operand, upper = self._half_register(operand, index)
-        if self.wave.mode.indexed >> index & 1 and operand >= VECTOR:
+        if (self.wave.mode.indexed >> index) & 1 and operand >= VECTOR:
             if type.bits != 32:
                 raise Unsupported("an indexed register that is not 32 bits wide")
             return self.read_indexed(operand, self.wave.word(M0) & 255)
@@ -173,7 +173,7 @@ class Operation:
         """RDNA3's short encodings name the high half of a register by the top bit of its number."""
         if self.wave.isa.generation == 11 and self.i.encoding != "vop3" and operand >= VECTOR + 128:
             return operand - 128, 1
-        return operand, self.i.opsel >> index & 1
+        return operand, (self.i.opsel >> index) & 1
 
     def _keeps_high_half(self) -> bool:
         only_in_vop3 = self.i.encoding == "vop3" and self.i.opcode >= 0x1C0
@@ -202,7 +202,7 @@ class Operation:
         if unused != _SDWA_PRESERVES:
             return field
         field_mask = ((1 << width) - 1) << shift
-        return field | self.wave.word(self.i.dst) & ~field_mask
+        return field | (self.wave.word(self.i.dst) & ~field_mask)
 
 
 def _steps(register: int) -> range:

@@ -122,7 +122,7 @@ class Routine:
                 return i
             end = addition.end
             words.append(word)
-        distance = signed(words[0] | words[1] << 32, 64)
+        distance = signed(words[0] | (words[1] << 32), 64)
         i.name, i.literal = ADDRESS, i.end + distance
         i.size = end - i.address
         return i

@@ -129,9 +129,9 @@ class _Linearizer:
             awaited |= block.waiting
         for block in self._blocks:
             self._block = block
-            if block.index and ends_thread(block) and not awaited >> block.index & 1:
+            if block.index and ends_thread(block) and not (awaited >> block.index) & 1:
                 continue
-            if block.index in self._waiting_at or awaited >> block.index & 1:
+            if block.index in self._waiting_at or (awaited >> block.index) & 1:
                 self._resume_waiting_lanes(block)
             self._label(2 * block.index + 1)
             starts[block] = len(self._steps)
@@ -287,7 +287,7 @@ class _Linearizer:
     def _copy_phis(self, target: Block, mask: Node) -> None:
         copies = [(phi.result, phi.inputs[self._block]) for phi in target.phis]
         copies = [(result, value) for result, value in copies if result is not value]
-        if copies and self._block.waiting >> target.index & 1:
+        if copies and (self._block.waiting >> target.index) & 1:
             chosen = self._compute(UNPACK, 1, mask)
             for result, value in copies:
                 self._compute(SELECT, result.bits, chosen, value, result, into=result)

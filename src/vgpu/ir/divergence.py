@@ -106,11 +106,11 @@ class _Analysis:
             if target.index <= block.index:
                 self._add_waiting(target, waiting, block)
             elif not diverges:
-                self._run_first_of(waiting | 1 << target.index, block)
+                self._run_first_of(waiting | (1 << target.index), block)
         if diverges:
             near, far = sorted(target.index for target in targets)
-            self._run_first_of(waiting | 1 << near | 1 << far, block)
-            self._run_first_of(waiting | 1 << far, block)
+            self._run_first_of(waiting | (1 << near) | (1 << far), block)
+            self._run_first_of(waiting | (1 << far), block)
 
     def _run_first_of(self, blocks: int, current: Block) -> None:
         if blocks:
@@ -123,7 +123,7 @@ class _Analysis:
             self._changed |= block.index <= current.index
 
     def _enter(self, target: Block, source: Block) -> None:
-        others_wait_there = source.waiting >> target.index & 1
+        others_wait_there = (source.waiting >> target.index) & 1
         for phi in target.phis:
             result = phi.result
             shape = None if others_wait_there else self._shape(phi.inputs[source])

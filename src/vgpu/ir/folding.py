@@ -66,8 +66,8 @@ _EVALUATORS: dict[Hashable, Callable[..., int]] = {
     ADD: lambda n, a, b: a + b,
     SUB: lambda n, a, b: a - b,
     MUL: lambda n, a, b: a * b,
-    UMULHI: lambda n, a, b: a * b >> n,
-    SMULHI: lambda n, a, b: signed(a, n) * signed(b, n) >> n,
+    UMULHI: lambda n, a, b: (a * b) >> n,
+    SMULHI: lambda n, a, b: (signed(a, n) * signed(b, n)) >> n,
     UDIV: lambda n, a, b: _divide(a, b),
     SDIV: lambda n, a, b: _divide(signed(a, n), signed(b, n)),
     UREM: lambda n, a, b: a - b * _divide(a, b),
@@ -118,7 +118,7 @@ def evaluate(code: Opcode, bits: int, args: Sequence[Node], attr: Hashable, lane
     if code is PACK:
         return sum(bit << lane for lane, bit in enumerate(columns[0]))
     if code is UNPACK:
-        return tuple(columns[0][0] >> lane & 1 for lane in range(lanes))
+        return tuple((columns[0][0] >> lane) & 1 for lane in range(lanes))
     if code is PERMUTE:
         return tuple(columns[0][lane % lanes] for lane in columns[1])
     return None

@@ -199,7 +199,7 @@ class Shapes:
         if code is MUL or (code is SHL and amount < bits):
             factor = amount if code is MUL else 1 << amount
             offsets = _scaled(a.offsets, factor, bits)
-            wrap = a.wrap and a.wrap._replace(scale=signed(a.wrap.scale * factor & (1 << 64) - 1, 64))
+            wrap = a.wrap and a.wrap._replace(scale=signed((a.wrap.scale * factor) & ((1 << 64) - 1), 64))
             product = self._by_group(code, bits, (a, b))
             return product._replace(offsets=offsets, wrap=wrap, rooms=a.rooms) if offsets or not wrap else None
         return self._divide(code, bits, a, b, amount)
@@ -235,8 +235,8 @@ class Shapes:
             lanes = (arg.constant,) * self._lanes if isinstance(arg.constant, int) else arg.constant
             if len({lane >> split for lane in lanes}) > 1:
                 return None
-            highs.append(self.of_constant(bits, lanes[0] >> split << split))
-            lows.append(tuple(lane & (1 << split) - 1 for lane in lanes))
+            highs.append(self.of_constant(bits, (lanes[0] >> split) << split))
+            lows.append(tuple(lane & ((1 << split) - 1) for lane in lanes))
         low = tuple(map(BITWISE[code], *lows))
         if code is AND and 0 in (highs[0].constant, highs[1].constant):
             return self.of_constant(bits, low)
@@ -264,7 +264,7 @@ class Shapes:
 
     def _widen(self, code: Opcode, bits: int, a: Shape) -> Shape | None:
         narrow = a.bases[0].bits
-        if ((used := low_bits(a)) is not None and used < narrow) or _highest(a) < 1 << narrow - 1:
+        if ((used := low_bits(a)) is not None and used < narrow) or _highest(a) < 1 << (narrow - 1):
             return self._by_group(code, bits, (a,))._replace(offsets=a.offsets)
         if flat := self._without_offsets(a):
             return self._by_group(code, bits, (flat,))

@@ -218,10 +218,10 @@ class Value:
         return self ^ -1
 
     def __neg__(self) -> Value:
-        return self ^ (1 << self.bits - 1) if self.type.floating else 0 - self
+        return self ^ (1 << (self.bits - 1)) if self.type.floating else 0 - self
 
     def __abs__(self) -> Value:
-        return self & ~(1 << self.bits - 1) if self.type.floating else self.max(-self)
+        return self & ~(1 << (self.bits - 1)) if self.type.floating else self.max(-self)
 
     def _shift(self, code: Plain, amount: Value | int) -> Value:
         """The amount is unsigned and of any width."""

@@ -212,7 +212,7 @@ class _Values:
         self._constants: set[Node] = set()  # those already seen to be sound
         self._dominators: dict[Block | None, int] = {None: 0}  # a bit for each, the block itself included
         for block in function.blocks:
-            self._dominators[block] = self._dominators[block.dominator if block.index else None] | 1 << block.index
+            self._dominators[block] = self._dominators[block.dominator if block.index else None] | (1 << block.index)
 
     def verify(self) -> None:
         function = self._function
@@ -254,7 +254,7 @@ class _Values:
         if node.replacement is not None:
             return "it uses a value that has been replaced"
         home = node.block
-        if home is None or node not in self._defined or not self._dominators[block] >> home.index & 1:
+        if home is None or node not in self._defined or not (self._dominators[block] >> home.index) & 1:
             return "it uses a value that is not defined on every path to it"
         if home is not block and home.loop is not None and block not in home.loop:
             return "a value leaves its loop other than through a phi"

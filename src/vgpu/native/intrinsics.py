@@ -42,7 +42,7 @@ def intrinsic_of(named: object) -> Intrinsic | None:
 
 def lanes(mask: int) -> Iterator[int]:
     """For `for lane in lanes(mask)`: the set bits, lowest first."""
-    return (lane for lane in range(64) if mask >> lane & 1)
+    return (lane for lane in range(64) if (mask >> lane) & 1)
 
 
 def stack_array(element: type[T], length: int) -> Ptr[T]:

@@ -40,7 +40,7 @@ def subtract_borrowing(a: Value, b: Value, borrow: Value | None) -> tuple[Value,
 
 def shifted(kind: str, value: Value, amount: Value) -> Value:
     """`kind` starts with lshl, lshr or ashr."""
-    amount = amount.unsigned & value.bits - 1
+    amount = amount.unsigned & (value.bits - 1)
     if kind.startswith("lshl"):
         return value << amount
     return (value.signed if kind.startswith("ashr") else value.unsigned) >> amount
@@ -55,13 +55,13 @@ def bit_field(value: Value, offset: Value, width: Value) -> Value:
     if not value.type.signed:
         return field & low_mask(value, width)
     spare = value.bits - width.min(value.bits)
-    return select(width.eq(0), 0, field << spare >> spare)
+    return select(width.eq(0), 0, (field << spare) >> spare)
 
 
 def leading_zeros(value: Value) -> Value:
     """-1 when no bit is set. A signed value counts the bits that equal its sign."""
     if value.type.signed:
-        value ^= value >> value.bits - 1
+        value ^= value >> (value.bits - 1)
     return select(value.eq(0), -1, value.apply(CLZ).unsigned.to(S32))
 
 

@@ -46,9 +46,9 @@ def classify(op: Operation) -> None:
     type = types_in(op.name)[0]
     bits, mantissa_bits = op.source_bits(0, type), _MANTISSA_BITS[type.bits]
     classes = op.source(1, U16 if type.bits == 16 else U32).to(U32)
-    sign = 1 << type.bits - 1
-    size, infinity = bits & sign - 1, sign - (1 << mantissa_bits)
+    sign = 1 << (type.bits - 1)
+    size, infinity = bits & (sign - 1), sign - (1 << mantissa_bits)
     rank = size.ne(0).to(U32) + (size >= 1 << mantissa_bits).to(U32) + size.eq(infinity).to(U32)
     number = select(bits.view(Type("s", type.bits)) < 0, 5 - rank, 6 + rank)
-    position = select(size > infinity, (size >> mantissa_bits - 1 & 1).to(U32), number)
-    _write_mask(op, (classes >> position & 1).ne(0))
+    position = select(size > infinity, ((size >> (mantissa_bits - 1)) & 1).to(U32), number)
+    _write_mask(op, ((classes >> position) & 1).ne(0))

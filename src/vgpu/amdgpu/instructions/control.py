@@ -198,7 +198,7 @@ def send_message_with_result(op: Operation) -> None:
 def _field(op: Operation) -> tuple[int, int, int]:
     """The hardware register, and the lowest bit and the mask of the field."""
     immediate = op.i.immediate
-    return immediate & 63, immediate >> 6 & 31, (2 << (immediate >> 11)) - 1
+    return immediate & 63, (immediate >> 6) & 31, (2 << (immediate >> 11)) - 1
 
 
 def _hardware_register(op: Operation, number: int) -> Value:
@@ -206,14 +206,14 @@ def _hardware_register(op: Operation, number: int) -> Value:
     if number == _MODE:
         return builder.constant(op.wave.mode.register, U32)
     if number == _MEMORY_BASES:
-        return builder.constant(SHARED_APERTURE | PRIVATE_APERTURE >> 16, U32)
+        return builder.constant(SHARED_APERTURE | (PRIVATE_APERTURE >> 16), U32)
     if number == _SHADER_CYCLES and isa.is_rdna:
         return builder.clock(ClockUnit.CYCLES).to(U32) & 0xFFFFF
     unit = builder.special(Special.MULTIPROCESSOR)
     if number == _HW_ID1 and isa.is_rdna:
-        return (unit & 7) << 10 | (unit >> 3 & 1) << 16 | unit >> 4 << 18
+        return ((unit & 7) << 10) | (((unit >> 3) & 1) << 16) | ((unit >> 4) << 18)
     if number == _HW_ID and not isa.is_rdna:
-        return (unit & 15) << 8 | (unit >> 4 & (3 if isa is CDNA3 else 7)) << 13
+        return ((unit & 15) << 8) | (((unit >> 4) & (3 if isa is CDNA3 else 7)) << 13)
     if number == _XCC_ID and isa is CDNA3:
         return unit >> 6
     raise Unsupported(f"hardware register {number}")
@@ -222,12 +222,12 @@ def _hardware_register(op: Operation, number: int) -> Value:
 @formula("s_getreg_b32", "u32 =", Category.SCALAR)
 def get_register(op: Operation) -> Value:
     number, shift, mask = _field(op)
-    return _hardware_register(op, number) >> shift & mask
+    return (_hardware_register(op, number) >> shift) & mask
 
 
 def _change_mode(op: Operation, shift: int, mask: int, value: int) -> None:
     mode = op.wave.mode
-    op.wave.mode = mode._replace(register=mode.register & ~(mask << shift) | (value & mask) << shift)
+    op.wave.mode = mode._replace(register=(mode.register & ~(mask << shift)) | ((value & mask) << shift))
 
 
 @instruction("s_setreg_b32 s_setreg_imm32_b32", Category.SCALAR)
@@ -240,7 +240,7 @@ def set_register(op: Operation) -> None:
         raise Unsupported(f"hardware register {number}")
     if value is None:
         raise Unsupported("a floating-point mode that is computed at run time")
-    if (value & mask) << shift >> 10:
+    if ((value & mask) << shift) >> 10:
         raise Unsupported("modes other than those for rounding and subnormal numbers")
     _change_mode(op, shift, mask, value)
 
@@ -254,6 +254,6 @@ def set_float_mode(op: Operation) -> None:
 def set_indexing(op: Operation) -> None:
     wave, change = op.wave, op.words[-1]
     if change in ("on", "idx"):
-        wave.write(M0, wave.word(M0) & ~255 | op.source(0, U32) & 255)
+        wave.write(M0, (wave.word(M0) & ~255) | (op.source(0, U32) & 255))
     if change != "idx":
         wave.mode = wave.mode._replace(indexed=0 if change == "off" else op.i.immediate & 15)

@@ -45,12 +45,12 @@ def resize(op: Operation, a: Value) -> Value:
 
 @formula("v_cvt_f32_ubyte{0,1,2,3}", "f32 = u32", Category.CONVERT)
 def from_byte(op: Operation, a: Value) -> Value:
-    return (a >> 8 * int(op.name[-1]) & 255).signed.to(F32)
+    return ((a >> (8 * int(op.name[-1]))) & 255).signed.to(F32)
 
 
 @formula("v_cvt_off_f32_i4", "f32 = i32", Category.CONVERT)
 def from_nibble(op: Operation, a: Value) -> Value:
-    return (a << 28 >> 28).to(F32) / 16
+    return ((a << 28) >> 28).to(F32) / 16
 
 
 @formula("v_cvt_pkrtz_f16_f32", "u32 = f32 f32", Category.CONVERT)
@@ -80,17 +80,17 @@ def normalise(op: Operation, *values: Value) -> Value:
 @formula("v_cvt_pk_u8_f32", "u32 = f32 u32 u32", Category.CONVERT)
 def insert_byte(op: Operation, a: Value, position: Value, old: Value) -> Value:
     shift = (position & 3) * 8
-    return old & ~(old.like(255) << shift) | a.apply(FROUND, attr=Rounding.NEAREST).to(U32).min(255) << shift
+    return (old & ~(old.like(255) << shift)) | (a.apply(FROUND, attr=Rounding.NEAREST).to(U32).min(255) << shift)
 
 
 def from_byte_float(code: Value, name: str) -> Value:
     format, word = _BYTE_FORMATS[name], code.to(U32) & 255
     size = word & 127
-    normal = ((size << 23 - format.mantissa_bits) + (126 - format.bias << 23)).view(F32)
+    normal = ((size << (23 - format.mantissa_bits)) + ((126 - format.bias) << 23)).view(F32)
     value = select(
         size < 1 << format.mantissa_bits, size.signed.to(F32) * 2.0 ** (-format.bias - format.mantissa_bits), normal
     )
-    return select(word.eq(_BYTE_NAN), math.nan, value | (word & 128) << 24)
+    return select(word.eq(_BYTE_NAN), math.nan, value | ((word & 128) << 24))
 
 
 def _to_byte_float(value: Value, name: str) -> Value:

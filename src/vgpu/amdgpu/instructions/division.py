@@ -71,13 +71,13 @@ def fix_up(op: Operation, quotient: Value, denominator: Value, numerator: Value)
 def _two_over_pi() -> list[int]:
     """Its fraction in words, highest first, from Machin's formula."""
     bits = 64 * _TABLE_WORDS
-    one = 1 << bits + 64
+    one = 1 << (bits + 64)
 
     def arc_cotangent(x: int) -> int:
         return sum((-1) ** k * (one // x ** (2 * k + 1) // (2 * k + 1)) for k in range(bits // 4))
 
-    fraction = (one << _TABLE_BITS + 1) // (16 * arc_cotangent(5) - 4 * arc_cotangent(239)) << bits - _TABLE_BITS
-    return [fraction >> shift & (1 << 64) - 1 for shift in range(bits - 64, -1, -64)]
+    fraction = ((one << (_TABLE_BITS + 1)) // (16 * arc_cotangent(5) - 4 * arc_cotangent(239))) << (bits - _TABLE_BITS)
+    return [(fraction >> shift) & ((1 << 64) - 1) for shift in range(bits - 64, -1, -64)]
 
 
 @formula("v_trig_preop_f64", "f64 = f64 u32")
@@ -89,5 +89,5 @@ def segment_of_two_over_pi(op: Operation, a: Value, segment: Value) -> Value:
     table = _two_over_pi()
     for position, (word, following) in enumerate(zip(table, [*table[1:], 0], strict=True)):
         first, second = select(index.eq(position), word, first), select(index.eq(position), following, second)
-    digits = (first << offset | second >> (64 - offset).to(U32)) >> 11
+    digits = ((first << offset) | (second >> (64 - offset).to(U32))) >> 11
     return scaled(digits.signed.to(F64), (exponent >= 1968).to(exponent.type) * 128 - 53 - shift)

@@ -61,7 +61,7 @@ def unfused(op: Operation, a: Value, b: Value, c: Value) -> Value:
         if not is_half:
             return flush_subnormal(value)
         value = value.to(F16).to(F32)
-        return select(abs(value) < 2.0**-14, value & 1 << 31, value)
+        return select(abs(value) < 2.0**-14, value & (1 << 31), value)
 
     product = rounded(a) * rounded(b)
     if op.name.endswith("legacy_f32"):
@@ -106,7 +106,7 @@ def special_function(op: Operation, a: Value) -> Value:
 
 
 def power_of_two(exponent: Value, type: Type) -> Value:
-    bias = (1 << type.bits - MANTISSA_BITS[type.bits] - 2) - 1
+    bias = (1 << (type.bits - MANTISSA_BITS[type.bits] - 2)) - 1
     return ((exponent + bias).to(Type("s", type.bits)) << MANTISSA_BITS[type.bits]).view(type)
 
 
@@ -137,7 +137,7 @@ def _split(a: Value) -> tuple[Value, Value]:
     mantissa_bits, tiny = MANTISSA_BITS[a.bits], abs(a) < smallest_normal(a.type)
     normal, half = select(tiny, a * 2.0**64, a), a.like(0.5)
     exponent = exponent_field(normal) - exponent_field(half) - tiny.to(S32) * 64
-    mantissa = normal & (1 << a.bits - 1 | (1 << mantissa_bits) - 1) | half
+    mantissa = (normal & ((1 << (a.bits - 1)) | ((1 << mantissa_bits) - 1))) | half
     ordinary = (abs(a) > 0) & (abs(a) < math.inf)
     return select(ordinary, mantissa, a), select(ordinary, exponent, 0)
 

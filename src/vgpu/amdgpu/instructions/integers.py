@@ -81,7 +81,7 @@ def multiply_add(op: Operation, a: Value, b: Value, c: Value) -> Value:
 @formula("v_mul{,_hi}_{u32_u24,i32_i24}", "D = D D")
 @formula("v_mad_{u32_u24,i32_i24}", "D = D D D")
 def multiply_24(op: Operation, a: Value, b: Value, c: Value | None = None) -> Value:
-    a, b = (each << 8 >> 8 if each.type.signed else each & 0xFFFFFF for each in (a, b))
+    a, b = ((each << 8) >> 8 if each.type.signed else each & 0xFFFFFF for each in (a, b))
     return a.multiply_high(b) if "hi" in op.words else multiply_add(op, a, b, a.like(0) if c is None else c)
 
 
@@ -90,7 +90,7 @@ def multiply_add_wide(op: Operation, a: Value, b: Value, c: Value) -> Value:
     product = a.to(c.type) * b.to(c.type)
     total = product + c
     # The carry is bit 64 of the exact sum.
-    carry = (product & c | (product | c) & ~total) < 0 if c.type.signed else total < c
+    carry = ((product & c) | ((product | c) & ~total)) < 0 if c.type.signed else total < c
     op.write_mask(op.i.sdst, carry)
     # Often only the low word is used, and the addend's high word is then garbage that must not touch it.
     return join(a * b + c.to(a.type), total.split(U32)[1])
@@ -139,14 +139,14 @@ _THREE_WAY = {
     "v_add3_u32": lambda a, b, c: a + b + c,
     "v_or3_b32": lambda a, b, c: a | b | c,
     "v_xor3_b32": lambda a, b, c: a ^ b ^ c,
-    "v_and_or_b32": lambda a, b, c: a & b | c,
+    "v_and_or_b32": lambda a, b, c: (a & b) | c,
     "v_xad_u32": lambda a, b, c: (a ^ b) + c,
     "v_lshl_add_u32": lambda a, b, c: (a << (b & 31)) + c,
-    "v_add_lshl_u32": lambda a, b, c: a + b << (c & 31),
-    "v_lshl_or_b32": lambda a, b, c: a << (b & 31) | c,
-    "v_bfi_b32": lambda a, b, c: a & b | ~a & c,
-    "v_alignbit_b32": lambda a, b, c: b >> (c & 31) | a << 32 - (c & 31),
-    "v_alignbyte_b32": lambda a, b, c: b >> (c & 3) * 8 | a << 32 - (c & 3) * 8,
+    "v_add_lshl_u32": lambda a, b, c: (a + b) << (c & 31),
+    "v_lshl_or_b32": lambda a, b, c: (a << (b & 31)) | c,
+    "v_bfi_b32": lambda a, b, c: (a & b) | (~a & c),
+    "v_alignbit_b32": lambda a, b, c: (b >> (c & 31)) | (a << (32 - (c & 31))),
+    "v_alignbyte_b32": lambda a, b, c: (b >> ((c & 3) * 8)) | (a << (32 - (c & 3) * 8)),
 }
 
 
@@ -188,8 +188,8 @@ def count_bits(op: Operation, a: Value, b: Value) -> Value:
 @formula("v_perm_b32", "u32 = u32 u32 u32")
 def permute_bytes(op: Operation, a: Value, b: Value, selectors: Value) -> Value:
     def chosen(selector: Value) -> Value:
-        byte = select(selector < 4, b, a) >> (selector & 3) * 8
-        sign = select(selector < 10, b, a).signed << (~selector & 1) * 16 >> 31
+        byte = select(selector < 4, b, a) >> ((selector & 3) * 8)
+        sign = (select(selector < 10, b, a).signed << ((~selector & 1) * 16)) >> 31
         return select(selector < 8, byte, select(selector < 12, sign, selector.ne(12).to(U32) * 255)).to(U8)
 
     return join(*(chosen(selector.to(U32)) for selector in selectors.split(U8)))
@@ -198,7 +198,7 @@ def permute_bytes(op: Operation, a: Value, b: Value, selectors: Value) -> Value:
 @formula("v_lerp_u8", "u32 = u32 u32 u32")
 def average_bytes(op: Operation, a: Value, b: Value, c: Value) -> Value:
     bytes_of = zip(a.split(U8), b.split(U8), c.split(U8), strict=True)
-    return join(*((x.to(U16) + y.to(U16) + (z & 1).to(U16) >> 1).to(U8) for x, y, z in bytes_of))
+    return join(*(((x.to(U16) + y.to(U16) + (z & 1).to(U16)) >> 1).to(U8) for x, y, z in bytes_of))
 
 
 @formula("v_sad_{u8,hi_u8,u16,u32} v_msad_u8", "u32 = u32 u32 u32")

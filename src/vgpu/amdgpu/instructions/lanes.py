@@ -23,13 +23,13 @@ def read_first_lane(op: Operation, value: Value) -> Value:
 
 @formula("v_writelane_b32", "u32 u32", Category.SHUFFLE)
 def write_lane(op: Operation, value: Value, lane: Value) -> None:
-    op.wave.write(op.i.dst, value, op.builder.lane().eq(lane & op.wave.size - 1))
+    op.wave.write(op.i.dst, value, op.builder.lane().eq(lane & (op.wave.size - 1)))
 
 
 @formula("v_mbcnt_{lo,hi}_u32_b32", "u32 = u32 u32")
 def count_lanes_below(op: Operation, mask: Value, start: Value) -> Value:
     shift = 32 if "hi" in op.words else 0
-    below = op.builder.by_lane([(1 << lane) - 1 >> shift for lane in range(op.wave.size)], U32)
+    below = op.builder.by_lane([((1 << lane) - 1) >> shift for lane in range(op.wave.size)], U32)
     return (mask & below).apply(POPCOUNT) + start
 
 
@@ -41,8 +41,8 @@ def _from_running_lanes(op: Operation, value: Value, lanes: Value) -> Value:
 @formula("v_permlane{,x}16_b32", "u32 u32 u32", Category.SHUFFLE)
 def permute_in_rows(op: Operation, value: Value, low: Value, high: Value) -> None:
     builder, wave, lane = op.builder, op.wave, op.builder.lane()
-    row = lane & ~15 ^ (16 if op.words[1] == "permlanex16" else 0)
-    lanes = row | (join(low, high) >> (lane & 15) * 4 & 15).to(U32)
+    row = (lane & ~15) ^ (16 if op.words[1] == "permlanex16" else 0)
+    lanes = row | ((join(low, high) >> ((lane & 15) * 4)) & 15).to(U32)
     fetches_inactive, reads_zero = op.i.opsel & 1, op.i.opsel & 2
     moved = builder.permute(value, lanes) if fetches_inactive else _from_running_lanes(op, value, lanes)
     valid = builder.constant(1, PRED) if fetches_inactive or reads_zero else builder.permute(wave.running, lanes)
@@ -63,8 +63,8 @@ def swizzle(op: Operation) -> None:
 
 def _named_lanes(op: Operation) -> Value:
     """RDNA permutes each half of a wave of 64 by itself."""
-    lanes = op.wave.word(op.i.vaddr) + op.i.offset >> 2
-    return lanes & 31 | op.builder.lane() & 32 if op.wave.isa.is_rdna else lanes & 63
+    lanes = (op.wave.word(op.i.vaddr) + op.i.offset) >> 2
+    return (lanes & 31) | (op.builder.lane() & 32) if op.wave.isa.is_rdna else lanes & 63
 
 
 @instruction("ds_bpermute_b32", Category.SHARED_UNIT)

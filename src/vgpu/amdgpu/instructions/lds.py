@@ -68,7 +68,7 @@ def atomic(op: Operation) -> None:
     first = op.wave.read(op.i.data, bits)
     if operation == "mskor":
         second = op.wave.read(op.i.data1, bits)
-        old = accesses.update_in_loop(op, place, bits, lambda old: old & ~first | second)
+        old = accesses.update_in_loop(op, place, bits, lambda old: (old & ~first) | second)
     elif operation.startswith("cmpst"):
         second = op.wave.read(op.i.data1, bits)
         expected, new = (first, second) if operation == "cmpst" else (second, first)

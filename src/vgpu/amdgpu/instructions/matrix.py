@@ -148,11 +148,11 @@ def mfma(op: Operation) -> None:
     if type == F64:
         negated = i.blgp if op.wave.isa is CDNA3 else 0  # there the field has a bit for each source
         broadcast = swizzle = 0
-        a, b, c = ([-each if negated >> bit & 1 else each for each in source] for bit, source in enumerate((a, b, c)))
+        a, b, c = ([-each if (negated >> bit) & 1 else each for each in source] for bit, source in enumerate((a, b, c)))
     for item in range(layout.results):
         places = [layout.result_place(item, lane) for lane in range(_WAVE)]
         for k in range(layout.depth):
-            rows = [layout.input_lane(block & ~broadcast | i.abid & broadcast, row, k) for block, row in places]
+            rows = [layout.input_lane((block & ~broadcast) | (i.abid & broadcast), row, k) for block, row in places]
             columns = [layout.input_lane(block, lane % layout.size, k) for lane, (block, _) in enumerate(places)]
             left = _from_lanes(op, a[k % layout.inputs], rows)
             right = _from_lanes(op, b[k % layout.inputs], [_swizzled(swizzle, lane) for lane in columns])
@@ -162,7 +162,7 @@ def mfma(op: Operation) -> None:
 
 def _with_signs(op: Operation, source: int, elements: list[Value]) -> list[Value]:
     """One modifier negates a source's even elements, and another its odd ones."""
-    negates = [modifier >> source & 1 for modifier in (op.i.neg, op.i.neg_hi)]
+    negates = [(modifier >> source) & 1 for modifier in (op.i.neg, op.i.neg_hi)]
     return [-each if negates[index % 2] else each for index, each in enumerate(elements)]
 
 
@@ -170,8 +170,8 @@ def _with_signs(op: Operation, source: int, elements: list[Value]) -> list[Value
 def wmma(op: Operation) -> None:
     """Each group of 16 lanes holds all of A by rows and all of B by columns, and computes its own rows."""
     i, size, result_kind, kind = op.i, op.wave.size, op.words[2], op.words[4]
-    groups, upper = size // 16, i.opsel >> 2 & 1
-    a, b = (_elements(op, index, kind, 16, bool(i.neg >> index & 1)) for index in (0, 1))
+    groups, upper = size // 16, (i.opsel >> 2) & 1
+    a, b = (_elements(op, index, kind, 16, bool((i.neg >> index) & 1)) for index in (0, 1))
     c = _elements(op, 2, "f32", 16 // groups)
     format = {"f16": HALF, "bf16": BFLOAT}.get(result_kind)
     if result_kind == "i32":
@@ -182,7 +182,7 @@ def wmma(op: Operation) -> None:
         c = [abs(each) if i.neg_hi & 4 else each for each in c]
         c = [-each if i.neg & 4 else each for each in c]
     for item in range(len(c)):
-        rows = [lane & -16 | item * groups + lane // 16 for lane in range(size)]
+        rows = [(lane & -16) | (item * groups + lane // 16) for lane in range(size)]
         for k in range(16):
             c[item] = _accumulate(c[item], _from_lanes(op, a[k], rows), b[k])
     if format:

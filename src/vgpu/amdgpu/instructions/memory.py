@@ -28,8 +28,8 @@ def scalar_load(op: Operation) -> None:
 @instruction("s_buffer_load_{dword,dwordx2,dwordx4,dwordx8,dwordx16,b32,b64,b128,b256,b512}", Category.MEMORY)
 def scalar_buffer_load(op: Operation) -> None:
     low, high, records = op.wave.words(op.i.base, 3)
-    offset = (op.wave.word(op.i.soffset) + op.i.offset & ~3).to(S64)
-    size = records.to(S64) * (high >> 16 & 0x3FFF).max(1).to(S64)
+    offset = ((op.wave.word(op.i.soffset) + op.i.offset) & ~3).to(S64)
+    size = records.to(S64) * ((high >> 16) & 0x3FFF).max(1).to(S64)
     _load_scalars(
         op, Place(Space.GLOBAL, join(low, high & 0xFFFF) + offset, op.builder.constant(1, PRED), room=size - offset)
     )
@@ -70,16 +70,16 @@ def _in_buffer(op: Operation) -> Place:
         _refuse(op, flags.ne(STACK_DESCRIPTOR), "a buffer that vgpu took for the stack")
         # The lanes' stacks are interleaved, so the scalar parts count the bytes of a whole wave.
         return Place(Space.LOCAL, (low + scalar_offset) / wave.size + offset, wave.running)
-    swizzled = high >> (30 if wave.isa.generation == 11 else 31) | flags & _ADD_LANE_TO_INDEX
+    swizzled = (high >> (30 if wave.isa.generation == 11 else 31)) | (flags & _ADD_LANE_TO_INDEX)
     _refuse(op, swizzled.ne(0), "vgpu does not support swizzled buffers")
-    stride = high >> 16 & 0x3FFF
+    stride = (high >> 16) & 0x3FFF
     index = wave.word(i.vaddr) if i.idxen else low.like(0)
     address = join(low, high & 0xFFFF) + scalar_offset.to(U64) + (index * stride + offset).to(U64)
     unlimited = builder.constant(1 << 32, S64)
     by_index = select(index < records, unlimited, 0)
     by_offset = records.to(S64) - offset.to(S64) - scalar_offset.to(S64)
     if wave.isa.is_rdna:
-        check = flags >> 28 & 3  # OOB_SELECT
+        check = (flags >> 28) & 3  # OOB_SELECT
         in_record = by_index.min(stride.to(S64) - offset.to(S64))
         not_empty = select(records.ne(0), unlimited, 0)
         room = select(check < 2, select(check.eq(0), in_record, by_index), select(check.eq(2), not_empty, by_offset))

@@ -14,7 +14,7 @@ from vgpu.ir.values import F16, F32, F64, S32, S64, U16, U32, U64, Type, Value, 
 def _element(op: Operation, index: int, type: Type, upper: int) -> Value:
     """The bits of a source for the low or the high result."""
     i = op.i
-    operand, chosen = i.sources[index], (i.opsel_hi if upper else i.opsel) >> index & 1
+    operand, chosen = i.sources[index], ((i.opsel_hi if upper else i.opsel) >> index) & 1
     if i.encoding != "vop3p":
         chosen = upper
     if type.bits == 16:
@@ -23,7 +23,7 @@ def _element(op: Operation, index: int, type: Type, upper: int) -> Value:
         bits = constant.to(U64).split(U32)[chosen]
     else:
         bits = op.wave.word(operand + chosen)
-    return bits ^ 1 << type.bits - 1 if (i.neg_hi if upper else i.neg) >> index & 1 else bits
+    return bits ^ (1 << (type.bits - 1)) if ((i.neg_hi if upper else i.neg) >> index) & 1 else bits
 
 
 def _single_form(name: str) -> Definition:
@@ -64,12 +64,12 @@ def move_pair(op: Operation) -> None:
 
 def _mixed(op: Operation, index: int) -> Value:
     i = op.i
-    if i.opsel_hi >> index & 1:
-        value = op.as_input(half(op.word(index, F16), i.opsel >> index & 1), F16)
+    if (i.opsel_hi >> index) & 1:
+        value = op.as_input(half(op.word(index, F16), (i.opsel >> index) & 1), F16)
     else:
         value = op.as_input(op.word(index, F32), F32)
-    value = abs(value) if i.neg_hi >> index & 1 else value
-    return -value if i.neg >> index & 1 else value
+    value = abs(value) if (i.neg_hi >> index) & 1 else value
+    return -value if (i.neg >> index) & 1 else value
 
 
 @instruction("v_fma_mix_f32 v_fma_mix{lo,hi}_f16", Category.MULTIPLY_ADD)
@@ -105,7 +105,7 @@ def dot_in_halves(op: Operation, a: Value, b: Value, c: Value) -> Value:
 def integer_fields(word: Value, width: int, signed: bool) -> list[Value]:
     """Lowest first, each widened to 32 bits."""
     whole = word.view(S32 if signed else U32)
-    return [(whole << 32 - width - shift >> 32 - width).signed for shift in range(0, 32, width)]
+    return [((whole << (32 - width - shift)) >> (32 - width)).signed for shift in range(0, 32, width)]
 
 
 @instruction(
@@ -117,7 +117,7 @@ def dot_of_integers(op: Operation) -> None:
     type, width = types_in(op.name)[0], 32 // int(op.words[1][3])
     # With mixed signs, the bits that negate other instructions' sources say which are signed.
     signs = op.i.neg if op.words[-1].startswith("iu") else (0b11 if type.signed else 0)
-    a, b = (integer_fields(op.word(index, U32), width, bool(signs >> index & 1)) for index in (0, 1))
+    a, b = (integer_fields(op.word(index, U32), width, bool((signs >> index) & 1)) for index in (0, 1))
     total = op.word(2, U32).view(type).to(S64 if op.clamps else S32)
     for x, y in zip(a, b, strict=True):
         total += x.to(total.type) * y.to(total.type)

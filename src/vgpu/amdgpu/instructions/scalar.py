@@ -46,7 +46,7 @@ def with_carry(op: Operation, a: Value, b: Value) -> Value:
 def with_overflow(op: Operation, a: Value, b: Value) -> Value:
     subtracts = op.words[1] == "sub"
     result = a - b if subtracts else a + b
-    op.wave.scc = (a ^ result) & (a ^ b if subtracts else b ^ result) < 0
+    op.wave.scc = ((a ^ result) & (a ^ b if subtracts else b ^ result)) < 0
     return result
 
 
@@ -104,12 +104,12 @@ def shift(op: Operation, a: Value, amount: Value) -> Value:
 @formula("s_bfm_{b32,b64}", "T = u32 u32", Category.SCALAR)
 def field_mask(op: Operation, width: Value, offset: Value) -> Value:
     model = op.builder.constant(0, types_in(op.name)[0])
-    return arithmetic.shifted("lshl", arithmetic.low_mask(model, width & model.bits - 1), offset)
+    return arithmetic.shifted("lshl", arithmetic.low_mask(model, width & (model.bits - 1)), offset)
 
 
 @formula("s_bfe_{u32,i32,u64,i64}", "T = T u32", Category.SCALAR)
 def extract(op: Operation, a: Value, place: Value) -> Value:
-    return _setting_scc(op, arithmetic.bit_field(a, place & a.bits - 1, place >> 16 & 127))
+    return _setting_scc(op, arithmetic.bit_field(a, place & (a.bits - 1), (place >> 16) & 127))
 
 
 @formula("s_pack_{ll,lh,hl,hh}_b32_b16", "u32 = u32 u32", Category.SCALAR)
@@ -154,7 +154,7 @@ def set_bit(op: Operation, position: Value) -> Value:
 def quads(op: Operation, a: Value) -> Value:
     result, whole = a.like(0), op.words[1] == "wqm"
     for quad in range(a.bits // 4):
-        result |= select((a & 15 << 4 * quad).ne(0), a.like(15 << 4 * quad if whole else 1 << quad), 0)
+        result |= select((a & (15 << (4 * quad))).ne(0), a.like(15 << (4 * quad) if whole else 1 << quad), 0)
     return _setting_scc(op, result)
 
 
@@ -162,7 +162,7 @@ def quads(op: Operation, a: Value) -> Value:
 def replicate(op: Operation, a: Value) -> Value:
     spread = a.to(U64)
     for step in (16, 8, 4, 2, 1):
-        spread = (spread | spread << step) & (1 << 64) // ((1 << step) + 1)
+        spread = (spread | (spread << step)) & ((1 << 64) // ((1 << step) + 1))
     return spread * 3
 
 

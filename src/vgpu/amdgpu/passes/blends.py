@@ -20,7 +20,7 @@ _EVERY_LANE, _NO_LANE = 0, -1  # no mask covers the first, and all cover the sec
 _LANEWISE = ELEMENTWISE | {ADD_WITH_CARRY, SUBTRACT_WITH_BORROW}
 _DEEPEST_LOGIC, _ROWS = 6, 256
 # A truth table is the bits of an integer, one for each row. These are the tables of its eight inputs.
-_COLUMNS = [sum((row >> index & 1) << row for row in range(_ROWS)) for index in range(8)]
+_COLUMNS = [sum(((row >> index) & 1) << row for row in range(_ROWS)) for index in range(8)]
 
 
 def bypass_blends(function: Function, builder: Builder) -> None:

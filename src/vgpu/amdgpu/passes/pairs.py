@@ -35,7 +35,7 @@ def _same(a: Node, b: Node) -> bool:
 
 def _is_low_word(low: Node, whole: Node, depth: int = 4) -> bool:
     if isinstance(whole.constant, int):
-        return low.constant == whole.constant & 0xFFFFFFFF
+        return low.constant == (whole.constant & 0xFFFFFFFF)
     extended = _operands(whole, ZEXT) or _operands(whole, SEXT) or halves(whole)
     if _operands(low, TRUNC) == [whole] or (extended and resolved(extended[0]) is low):
         return True

@@ -161,7 +161,7 @@ def to_integer(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[st
         )
     else:
         result = w.emit(f"{code} {kind} {value} to {integer}")
-    low, high = (-1 << bits - 1, 1 << bits - 1) if op.attr else (0, 1 << bits)
+    low, high = (-1 << (bits - 1), 1 << (bits - 1)) if op.attr else (0, 1 << bits)
     for relation, limit, outcome in (("oge", high, high - 1), ("ole", low, low), ("uno", 0, 0)):
         text = "0x" + struct.pack(">d", limit).hex()
         bound = text if uniform else f"splat ({w.type(args[0].bits, True, floating=True)} {text})"

@@ -73,7 +73,7 @@ def _can_go_in_words(op: Op) -> bool:
 
 def _interleaved_address(b: Builder, address: Node, unit: int) -> Node:
     clamped = b.value(address, S32).min(_FARTHEST).max(-_FARTHEST).unsigned
-    return ((clamped & -unit) * b.warp_size + (clamped & unit - 1) + b.lane() * unit).node
+    return ((clamped & -unit) * b.warp_size + (clamped & (unit - 1)) + b.lane() * unit).node
 
 
 def _in_words(b: Builder, op: Op, unit: int) -> None:

@@ -66,7 +66,7 @@ def log2(x: Value) -> Value:
     """`_LOG2` is log2(1 + f) / f, for 1 + f between the roots of a half and of two."""
     tiny = x < smallest_normal(F32)
     bits = select(tiny, x * 2.0**24, x).signed
-    exponent = bits - _ROOT_OF_HALF >> 23
+    exponent = (bits - _ROOT_OF_HALF) >> 23
     fraction = (bits - (exponent << 23)).view(F32) - 1
     result = _polynomial(fraction, _LOG2).fma(fraction, select(tiny, exponent - 24, exponent).to(F32))
     otherwise = select(x.eq(0), -math.inf, select(x > 0, x, math.nan))
@@ -81,7 +81,7 @@ def sine_of_turns(turns: Value) -> Value:
     size = abs(turns)
     offset = size - size.apply(FROUND, attr=Rounding.NEAREST)
     folded = select(abs(offset) > 0.25, copy_sign(offset.like(0.5), offset) - offset, offset)
-    return _sine_near_zero(folded) ^ turns & 1 << 31
+    return _sine_near_zero(folded) ^ (turns & (1 << 31))
 
 
 def cosine_of_turns(turns: Value) -> Value:

@@ -20,7 +20,7 @@ def any_nan(value: Value) -> Value:
 
 
 def sign_bit(value: Value) -> Value:
-    return value & 1 << value.bits - 1
+    return value & (1 << (value.bits - 1))
 
 
 def copy_sign(magnitude: Value, sign: Value) -> Value:
@@ -28,7 +28,7 @@ def copy_sign(magnitude: Value, sign: Value) -> Value:
 
 
 def quieted(nan: Value) -> Value:
-    return nan | 1 << MANTISSA_BITS[nan.bits] - 1
+    return nan | (1 << (MANTISSA_BITS[nan.bits] - 1))
 
 
 def flush_subnormal(value: Value) -> Value:
@@ -56,5 +56,5 @@ def sum_rounded_to_odd(a: Value, b: Value) -> Value:
     b_part = total - a
     error = (a - (total - b_part)) + (b - b_part)
     overshot = (error ^ total).signed < 0
-    odd = (total.unsigned - overshot.to(total.unsigned.type) | 1).view(total.type)
+    odd = ((total.unsigned - overshot.to(total.unsigned.type)) | 1).view(total.type)
     return select(abs(error) > 0, odd, total)

@@ -16,11 +16,11 @@ class Format(NamedTuple):
 
     @property
     def bias(self) -> int:
-        return (1 << self.exponent_bits - 1) - 1
+        return (1 << (self.exponent_bits - 1)) - 1
 
     @property
     def sign(self) -> int:
-        return 1 << self.exponent_bits + self.mantissa_bits
+        return 1 << (self.exponent_bits + self.mantissa_bits)
 
     @property
     def highest(self) -> int:
@@ -49,35 +49,35 @@ _FLOAT_BIAS = 127
 def widen(code: Value, format: Format) -> Value:
     """The float with the same value."""
     if format.exponent_bits == 8:
-        return (code.unsigned.to(U32) << 23 - format.mantissa_bits).view(F32)
+        return (code.unsigned.to(U32) << (23 - format.mantissa_bits)).view(F32)
     if format.exponent_bits == 5:
-        return (code.unsigned.to(U16) << 10 - format.mantissa_bits).view(F16).to(F32)
+        return (code.unsigned.to(U16) << (10 - format.mantissa_bits)).view(F16).to(F32)
     word = code.unsigned.to(U32)
     size = word & format.highest
-    normal = ((size << 23 - format.mantissa_bits) + (_FLOAT_BIAS - format.bias << 23)).view(F32)
+    normal = ((size << (23 - format.mantissa_bits)) + ((_FLOAT_BIAS - format.bias) << 23)).view(F32)
     subnormal = size.signed.to(F32) * 2.0 ** (1 - format.bias - format.mantissa_bits)
     value = select(size < 1 << format.mantissa_bits, subnormal, normal)
     if format.specials == "nan":
         value = select(size.eq(format.highest), float("nan"), value)
-    return value | (word & format.sign) << 31 - format.exponent_bits - format.mantissa_bits
+    return value | ((word & format.sign) << (31 - format.exponent_bits - format.mantissa_bits))
 
 
 def _shift_rounding(size: Value, shift: Value, rounding: Rounding, away: Value) -> Value:
     below = (size.like(1) << shift) - 1
     if rounding is Rounding.NEAREST:
-        return size + (below >> 1) + (size >> shift & 1) >> shift
-    return size + select(away, below, 0) >> shift
+        return (size + (below >> 1) + ((size >> shift) & 1)) >> shift
+    return (size + select(away, below, 0)) >> shift
 
 
 def _rounded_size(value: Value, format: Format, rounding: Rounding, away: Value) -> Value:
     """The code of the magnitude, as if the format's exponent had no upper limit."""
     size, mantissa_bits = abs(value).unsigned, MANTISSA_BITS[value.bits]
     shift = size.like(mantissa_bits - format.mantissa_bits)
-    bias_gap = (1 << value.bits - mantissa_bits - 2) - 1 - format.bias
+    bias_gap = (1 << (value.bits - mantissa_bits - 2)) - 1 - format.bias
     if bias_gap:
         # A result that is subnormal in the format keeps its leading one, and is shifted further.
         exponent = (size >> mantissa_bits).max(1).min(bias_gap + 1)
-        size -= exponent - 1 << mantissa_bits
+        size -= (exponent - 1) << mantissa_bits
         shift = (shift + (bias_gap + 1 - exponent)).min(mantissa_bits + 2)
     return _shift_rounding(size, shift, rounding, away)
 
@@ -107,8 +107,8 @@ def narrow(value: Value, format: Format, rounding: Rounding = Rounding.NEAREST, 
 
 def narrow_nan(nan: Value, format: Format) -> Value:
     """A quiet NaN with the sign and the high payload bits of a float's or a double's."""
-    payload = nan.unsigned >> MANTISSA_BITS[nan.bits] - format.mantissa_bits & (1 << format.mantissa_bits) - 1
-    quiet = format.largest_finite + 1 | 1 << format.mantissa_bits - 1
+    payload = (nan.unsigned >> (MANTISSA_BITS[nan.bits] - format.mantissa_bits)) & ((1 << format.mantissa_bits) - 1)
+    quiet = (format.largest_finite + 1) | (1 << (format.mantissa_bits - 1))
     return (payload | quiet | select(nan.signed < 0, payload.like(format.sign), 0)).to(format.storage)
 
 
@@ -117,7 +117,7 @@ def to_scale(value: Value, rounding: Rounding, *, finite: bool) -> Value:
     size = abs(value).unsigned
     exponent = size >> 23
     if rounding is Rounding.UP:
-        exponent = select(size > 1 << 22, size + (1 << 23) - 1 >> 23, 0)  # code 0 is 2^-127, a subnormal float
+        exponent = select(size > 1 << 22, (size + (1 << 23) - 1) >> 23, 0)  # code 0 is 2^-127, a subnormal float
     return select(value.is_nan(), 255, exponent.min(254 if finite else 255)).to(U8)
 
 

@@ -9,7 +9,7 @@ from vgpu.ir.values import Type, Value, select
 
 
 def limits(type: Type) -> tuple[int, int]:
-    lowest = -(1 << type.bits - 1) if type.signed else 0
+    lowest = -(1 << (type.bits - 1)) if type.signed else 0
     return lowest, lowest + (1 << type.bits) - 1
 
 
@@ -31,7 +31,7 @@ def to_float(value: Value, type: Type, rounding: Rounding | None) -> Value:
     negative = value < 0
     size = (abs(value) if value.type.signed else value).unsigned
     dropped = (value.bits - precision - size.apply(CLZ).signed).max(0)
-    kept = size >> dropped << dropped
+    kept = (size >> dropped) << dropped
     inexact, bits = kept.ne(size), kept.to(type).unsigned
     if rounding is None:
         bits |= inexact.to(bits.type)
