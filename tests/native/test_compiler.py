@@ -79,3 +79,41 @@ def test_structs_are_laid_out_as_c_does_and_shared_with_python():
 def test_python_outside_the_subset_is_refused_with_its_line():
     with pytest.raises(SyntaxError, match=r"test_compiler.py:\d+: not supported in native code: \[a\]"):
         compile_module(NativeFunction.of(uses_a_list))
+
+
+@native
+def signs(a: int) -> int:
+    return +a * 100 + int(+(a / 2)) * 10 + -a + ~a
+
+
+@native
+def sum_of_range(start: int, end: int, step: int) -> int:
+    total = 0
+    for index in range(start, end, step):
+        total += index
+    return total
+
+
+@native
+def inverts_a_float(a: int) -> int:
+    return int(~(a / 2))
+
+
+@native
+def least_of_three(a: int) -> int:
+    return min(a, 2, 3)
+
+
+def test_unary_operators():
+    assert shared_jit().callable(NativeFunction.of(signs), 1)(6) == signs(6)
+
+
+@pytest.mark.parametrize("limits", [(2, 11, 3), (11, 2, -3), (2, 11, -3), (11, 2, 3)])
+def test_a_step_that_is_known_only_at_run_time_may_be_negative(limits):
+    assert shared_jit().callable(NativeFunction.of(sum_of_range), 3)(*limits) == sum(range(*limits))
+
+
+@pytest.mark.parametrize(("function", "message"), [(inverts_a_float, "no such operator"), (least_of_three, "two")])
+def test_what_has_no_native_meaning_is_refused(function, message):
+    with pytest.raises(SyntaxError, match=message):
+        compile_module(NativeFunction.of(function))

@@ -80,6 +80,8 @@ class Calls(Operators):
 
     def _builtin(self, callee: object, node: ast.Call) -> Typed:
         values = [self.value(arg) for arg in node.args]
+        if len(values) != (2 if callee in (min, max) else 1):
+            raise self.error(node, "in native code min and max take two numbers, and abs, int and float one")
         floating = any(value.kind == DOUBLE for value in values)
         if callee is int and floating:
             return self.emit(f"call i64 @llvm.fptosi.sat.i64.f64(double {values[0].text})", WORD)

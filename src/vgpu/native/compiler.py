@@ -169,10 +169,10 @@ class _Function(Calls):
         name = call.func.id if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) else ""
         if not isinstance(call, ast.Call) or name not in ("range", "lanes"):
             raise self.error(call, "native code loops over range() or lanes()")
-        step = self.constant(call.args[2]) if len(call.args) == 3 else 1
         limits = [self.typed(arg, WORD) for arg in call.args]
         if name == "range" and len(limits) == 1:
             limits.insert(0, "0")
+        step = limits[2] if len(limits) == 3 else "1"
         cursor = ast.Name(self.fresh("cursor."))
         self._assign_to(cursor, Typed(limits[0], WORD))
 
@@ -183,9 +183,10 @@ class _Function(Calls):
                 following = f"and i64 {now.text}, {self.emit(f'sub i64 {now.text}, 1', WORD).text}"
                 now = self.emit(f"call i64 @llvm.cttz.i64(i64 {now.text}, i1 true)", WORD)
             else:
-                relation = "sgt" if isinstance(step, int) and step < 0 else "slt"
-                self._unless(self.emit(f"icmp {relation} i64 {now.text}, {limits[1]}", TRUTH).text, done)
-                following = f"add nsw i64 {now.text}, {limits[2] if len(limits) == 3 else 1}"
+                below, above = (self.compute(f"icmp {each} i64 {now.text}, {limits[1]}") for each in ("slt", "sgt"))
+                goes_down = self.compute(f"icmp slt i64 {step}, 0")
+                self._unless(self.compute(f"select i1 {goes_down}, i1 {above}, i1 {below}"), done)
+                following = f"add nsw i64 {now.text}, {step}"
             self._assign_to(cursor, self.emit(following, WORD))
             self._assign_to(node.target, now)
 

@@ -62,7 +62,9 @@ class Operators(Values):
         if isinstance(node.op, ast.Not):
             return self.emit(f"xor i1 {self.typed(node.operand, TRUTH)}, true", TRUTH)
         operand = self.value(node.operand)
-        if operand.kind == DOUBLE:
+        if isinstance(node.op, ast.UAdd):
+            return operand
+        if operand.kind == DOUBLE and isinstance(node.op, ast.USub):
             return self.emit(f"fneg double {operand.text}", DOUBLE)
         operator = ast.BitXor() if isinstance(node.op, ast.Invert) else ast.Mult()
         return self.arithmetic(operator, operand, Typed("-1", WORD), node)
