@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from vgpu.messages import say
 
 if TYPE_CHECKING:
+    from vgpu.device.observer import Observer
     from vgpu.device.system import System
     from vgpu.profiler.results import KernelProfile
     from vgpu.settings import Settings
@@ -54,6 +55,27 @@ def _shown(value: object) -> str:
 def api_hooks(settings: Settings) -> list[ApiHook]:
     """These come first, since calls are made before a GPU is used."""
     return [Trace()] if settings.trace else []
+
+
+class OwnTools:
+    """Tools that the program turns on and off itself, through CUPTI, before or after it first uses a GPU."""
+
+    def __init__(self, api_hooks: list[ApiHook]) -> None:
+        self._api_hooks = api_hooks
+        self._observers: list[Observer] = []  # the system's, once there is one
+
+    def follow(self, system: System) -> None:
+        system.observers += self._observers
+        self._observers = system.observers
+
+    def add(self, hook: ApiHook, observer: Observer) -> None:
+        """They come last, so that removing them disturbs no thread that is going through the others."""
+        self._api_hooks.append(hook)
+        self._observers.append(observer)
+
+    def remove(self, hook: ApiHook, observer: Observer) -> None:
+        self._api_hooks.remove(hook)
+        self._observers.remove(observer)
 
 
 def attach(

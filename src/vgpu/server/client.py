@@ -53,7 +53,7 @@ class Client:
 
     def __init__(self, hello: bytes, callbacks: Channel, memory_file: int | None) -> None:
         self.pid, self._state_address, self._environ_address, self.forked_after_use = protocol.HELLO.unpack(hello)
-        self.serving = threading.local()  # `.channel`, on the threads that answer calls
+        self.serving = threading.local()  # `.channel` and `.thread`, on the threads that answer calls
         self._callbacks = callbacks
         self._memory_file = memory_file
         self._may_transfer = True

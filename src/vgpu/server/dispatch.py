@@ -19,6 +19,7 @@ def call(binding: Binding, thread: Thread, message: bytes, offset: int) -> int:
     hooks = thread.session.api_hooks
     if not hooks or not binding.is_programs_own:
         return _run(binding, thread, arguments)[0]
+    hooks = list(hooks)  # the call may add or remove one
     seen = ApiCall(binding.name, thread.number, tuple(arguments))
     for hook in hooks:
         hook.entered(seen)

@@ -77,23 +77,30 @@ class Server:
     def serve_calls(self, channel: Channel, number: int) -> None:
         thread = Thread(self.session, number)
         self.session.client.serving.channel = channel
-        receive, send = channel.socket.recv, channel.socket.send
+        self.session.client.serving.thread = thread
+        thread.answer_calls = lambda: self._answer_calls(thread, channel)
         with channel.socket:
-            while message := receive(protocol.MAX_MESSAGE):
-                entry, posted, depth, thread.permit_slot = protocol.REQUEST.unpack_from(message)
-                while self._posted < posted:
-                    self._take_posts()
-                start = protocol.REQUEST.size + 8 * depth
-                thread.frames, thread.permit = message[protocol.REQUEST.size : start], NO_PERMIT
-                result = call(self._binding(entry), thread, message, start) % (1 << 64)
-                epoch, size, layout = thread.permit
-                device = thread.current.gpu.ordinal if thread.current else -1
-                send(protocol.ORDER.pack(protocol.Order.DONE, device, result, epoch, size, 0, 0, 0, 0) + layout)
+            thread.answer_calls()
         while self._take_posts():
             pass
         for slot in range(protocol.PERMIT_SLOTS):
             self.session.permits.pop(number * protocol.PERMIT_SLOTS + slot, None)
         thread.close()
+
+    def _answer_calls(self, thread: Thread, channel: Channel) -> bool:
+        """Until the thread ends, which gives False, or sends the result of an order."""
+        receive, send, result_size = channel.socket.recv, channel.socket.send, protocol.RESULT.size
+        while len(message := receive(protocol.MAX_MESSAGE)) > result_size:
+            entry, posted, depth, thread.permit_slot = protocol.REQUEST.unpack_from(message)
+            while self._posted < posted:
+                self._take_posts()
+            start = protocol.REQUEST.size + 8 * depth
+            thread.frames, thread.permit = message[protocol.REQUEST.size : start], NO_PERMIT
+            result = call(self._binding(entry), thread, message, start) % (1 << 64)
+            epoch, size, layout = thread.permit
+            device = thread.current.gpu.ordinal if thread.current else -1
+            send(protocol.ORDER.pack(protocol.Order.DONE, device, result, epoch, size, 0, 0, 0, 0) + layout)
+        return bool(message)
 
     def serve_posts(self) -> None:
         waiter = select.poll()

@@ -44,6 +44,7 @@ class Session:
         self.started: System | None = None  # the system, once the program has used a GPU
         self.error_listeners: dict[int, Callable[[str], None]] = {}
         self.api_hooks = tools.api_hooks(settings)
+        self.own_tools = tools.OwnTools(self.api_hooks)
         self.vendors_with_code: set[str] = set()  # those for whose GPUs the program has registered kernels
         # Given the capability of the usual GPU, it names another that suits the program's code better, if any does.
         self.suitable_gpu: Callable[[int], str | None] | None = None
@@ -78,6 +79,7 @@ class Session:
                 tools.attach(system, os.environ)
                 self.client.uses_gpus = True
                 self.client.traces_all_calls = bool(system.observers)
+                self.own_tools.follow(system)
                 self.client.publish_state()
                 self.started = system
             return self.started

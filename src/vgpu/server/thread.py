@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from ctypes import Structure
 from typing import TYPE_CHECKING, Any
 
 from vgpu.device.host import CallSite
 from vgpu.device.status import DeviceError, NotDone, Status, require
 from vgpu.findings.records import Cause
+from vgpu.server.channel import ProgramEnded
+from vgpu.server.protocol import Order
 from vgpu.server.types import Ref, element_of
 
 if TYPE_CHECKING:
@@ -23,6 +26,7 @@ NO_PERMIT = (0, 0, b"")
 
 class Thread:
     binding: Binding  # of the call in progress
+    answer_calls: Callable[[], bool]  # the server's loop for this thread
 
     def __init__(self, session: Session, number: int) -> None:
         self.session = session
@@ -88,6 +92,14 @@ class Thread:
     def reference(self, annotation: Any, address: int) -> Ref[Any]:
         """For a pointer that is not a parameter, such as one in a structure."""
         return Ref(self.client, element_of(annotation), address)
+
+    def call_back(self, function: int, *arguments: int) -> None:
+        """Calls the program's function on this thread. Unlike with `Client.call_here`, it may call the API."""
+        of_this_call = {name: value for name, value in vars(self).items() if name != "current"}
+        self.client.serving.channel.send_order(Order.CALL, function, *arguments)
+        if not self.answer_calls():
+            raise ProgramEnded
+        vars(self).update(of_this_call)
 
     def make_current(self, context: Context | None) -> None:
         if context is not self.current:
