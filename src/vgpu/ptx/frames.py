@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
+from vgpu.alignment import align_up
 from vgpu.ir.attributes import Access, ArrayInSpace
 from vgpu.ir.function_builder import FunctionBuilder
 from vgpu.ir.module import Target
@@ -15,7 +16,7 @@ from vgpu.ir.values import U32, U64, Type, Value, join
 from vgpu.ptx.code import Code
 from vgpu.ptx.index import Global, Routine
 from vgpu.ptx.linker import Program, SharedLayout, parameter_offsets
-from vgpu.ptx.syntax import TYPE_BITS, Declaration, Scope, align_up
+from vgpu.ptx.syntax import TYPE_BITS, Declaration, Scope
 from vgpu.ptx.tokens import Malformed
 
 STACK_ALIGNMENT = 16

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from vgpu.alignment import align_up
 from vgpu.errors import InvalidCode
 from vgpu.ir.components import strong_components
 from vgpu.ir.spaces import WINDOW_BYTES, WINDOWS, Space
 from vgpu.ptx.index import Global, Routine, Unit
-from vgpu.ptx.syntax import Declaration, align_up
+from vgpu.ptx.syntax import Declaration
 
 # Function pointers lie past every data window, so that reading through one is a fault.
 _FIRST_FUNCTION_ADDRESS = WINDOWS[Space.PARAMETER] + WINDOW_BYTES

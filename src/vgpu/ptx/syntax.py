@@ -126,7 +126,3 @@ class Label(NamedTuple):
 class Body(NamedTuple):
     items: list[Statement | Label]
     scopes: list[Scope]  # the first holds the parameters
-
-
-def align_up(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment
