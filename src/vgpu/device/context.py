@@ -56,6 +56,7 @@ class Context(StreamContext):
             self._free_allocations()
             self._leave_gpu()
         self.active = False
+        self.system.host.revoke_permits()
         self.generation += 1
         self._start_afresh()
 

@@ -22,7 +22,7 @@ class ContextState:
     def __init__(self, system: SystemState, gpu: Gpu, flags: int) -> None:
         self.system = system
         self.gpu = gpu
-        self.flags = flags
+        self._flags = flags
         self.active = False  # it holds a place on the GPU: used since it was made or reset
         self.fatal_faults_before = 0  # those that struck the GPU before it was active
         self.handle = 0
@@ -43,6 +43,15 @@ class ContextState:
         self.shared_bank_setting = 1
         self.profiling: bool | None = None  # None until the program starts or stops the profiler
         self.heap_used: int | None = None  # None until a kernel first calls malloc
+
+    @property
+    def flags(self) -> int:
+        return self._flags
+
+    @flags.setter
+    def flags(self, flags: int) -> None:
+        self._flags = flags
+        self.system.host.revoke_permits()  # the shim may be repeating the old ones
 
     def set_limit(self, limit: Limit, value: int) -> None:
         self.limits[limit] = granted_limit(self.gpu.profile, limit, value, heap_is_used=self.heap_used is not None)

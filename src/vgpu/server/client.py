@@ -23,6 +23,7 @@ from vgpu.server import protocol
 from vgpu.server.channel import Channel, ProgramEnded
 from vgpu.server.protocol import Order
 from vgpu.server.staging import SMALLEST_COPY, Staging
+from vgpu.settings.options import MOST_GPUS
 
 MOST_SPANS = 1024  # IOV_MAX
 LARGEST_TRANSFER = 1 << 30
@@ -65,6 +66,7 @@ class Client:
         self._state_lock = threading.Lock()
         self._descriptors: dict[int, int] = {}
         self._strings: dict[bytes, int] = {}
+        self._active_primaries: dict[int, int] = {}  # the flags of those that the shim knows of, by ordinal
         self.epoch = 1
         self.permits_granted = False
         self.traces_all_calls = False
@@ -276,14 +278,23 @@ class Client:
 
     def publish_state(self) -> None:
         with self._state_lock:
-            self.write(
-                self._state_address, protocol.SHARED_STATE.pack(self.epoch, self.traces_all_calls, self.uses_gpus)
-            )
+            primaries = [self._active_primaries.get(ordinal, -1) + 1 for ordinal in range(MOST_GPUS)]
+            state = protocol.SHARED_STATE.pack(self.epoch, self.traces_all_calls, self.uses_gpus, *primaries)
+            self.write(self._state_address, state)
+
+    def publish_active_primary(self, ordinal: int, flags: int, epoch: int) -> None:
+        """`epoch` is from before the context was looked at."""
+        self._active_primaries[ordinal] = flags
+        self.permits_granted = True
+        self.publish_state()
+        if self.epoch != epoch:
+            self.revoke_permits()
 
     def revoke_permits(self) -> None:
         self.epoch += 1
         if self.permits_granted:
             self.permits_granted = False
+            self._active_primaries.clear()
             with contextlib.suppress(DeviceError):  # the program has ended
                 self.publish_state()
 

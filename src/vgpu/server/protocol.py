@@ -3,6 +3,8 @@
 import enum
 import struct
 
+from vgpu.settings.options import MOST_GPUS
+
 MAX_PAYLOAD = 4096
 MAX_MESSAGE = 1 << 14
 PERMIT_SLOTS = 64
@@ -14,7 +16,8 @@ REQUEST = struct.Struct("<QQII")  # entry, bytes posted so far, stack depth, per
 ORDER = struct.Struct("<Ii7Q")  # kind, the thread's device, words; then a payload
 RESULT = struct.Struct("<Q")
 POST = struct.Struct("<IIQ")  # size, kind, entry or permit; then the arguments
-SHARED_STATE = struct.Struct("<QII")  # epoch, trace all calls, initialised
+# The epoch, whether to trace all calls, whether it is initialised, and then each GPU's active primary context.
+SHARED_STATE = struct.Struct(f"<QII{MOST_GPUS}i")
 
 
 class Order(enum.IntEnum):

@@ -77,7 +77,7 @@ class _Source:
         self.version = version
         self.lines = ['#include "shim.h"']
         self.records: dict[type, str] = {}
-        if library.native:
+        if library.native or any(entry.shortcut for entry in library.entries):
             self.lines.append('#include "runtime.inc"')
         self.lines.append(
             f"static int remember(int status) {{ if (status && status != {library.status(Status.NOT_READY)}) "

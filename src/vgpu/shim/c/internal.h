@@ -7,7 +7,7 @@
 
 #include "shim.h"
 
-enum { MAX_PAYLOAD = 4096, MAX_FRAMES = 32, PERMIT_SLOTS = 64 };
+enum { MAX_PAYLOAD = 4096, MAX_FRAMES = 32, PERMIT_SLOTS = 64, MOST_GPUS = 16 };
 
 /* Names a function of server/internal.py for vgpu_call. */
 #define INTERNAL(name) "vgpu.server.internal " #name " " #name " 0"
@@ -28,6 +28,7 @@ struct shared_state {
   volatile uint64_t epoch;        /* a launch permit holds while this is unchanged */
   volatile uint32_t trace_all;    /* every call sends its stack */
   volatile uint32_t initialised;  /* the GPUs are in use, so a forked child may not use them */
+  volatile uint32_t primaries[MOST_GPUS]; /* one more than the flags of each that is known to be active, or else 0 */
 };
 extern struct shared_state shared_state;
 

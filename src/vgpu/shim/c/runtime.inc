@@ -1,4 +1,4 @@
-/* Calls of the CUDA and HIP runtimes that concern only the calling thread, so the shim answers them. */
+/* Calls that the shim answers itself: they concern only the calling thread, or their answer is known. */
 
 enum { MAX_NESTED_LAUNCHES = 16, INVALID_VALUE = 1, MISSING_CONFIGURATION = 52 };
 
@@ -48,5 +48,12 @@ static int take_last_error(void) {
 static int answer_current_device(uint64_t device) {
   if (!device || vgpu_current_device() < 0) return 0;
   *(int *)device = vgpu_current_device();
+  return 1;
+}
+
+static int answer_primary_state(int32_t ordinal, uint64_t flags, uint64_t active) {
+  int known = vgpu_active_primary(ordinal);
+  if (known < 0 || !flags || !active) return 0;
+  *(int *)flags = known, *(int *)active = 1;
   return 1;
 }

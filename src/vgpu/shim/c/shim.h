@@ -29,6 +29,9 @@ VGPU_EXPORT int vgpu_missing(const char *library, const char *name);
 VGPU_EXPORT int *vgpu_last_error(void);
 VGPU_EXPORT int vgpu_current_device(void);
 
+/* The flags of a GPU's primary context, if that is known to be active, or else -1. */
+VGPU_EXPORT int vgpu_active_primary(uint32_t ordinal);
+
 /* The program has read a failure as the last error. */
 VGPU_EXPORT void vgpu_error_read(void);
 

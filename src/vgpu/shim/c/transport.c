@@ -53,6 +53,7 @@ static __thread int runs_callbacks, last_error, current_device = -1;
 
 int *vgpu_last_error(void) { return &last_error; }
 int vgpu_current_device(void) { return current_device; }
+int vgpu_active_primary(uint32_t ordinal) { return ordinal < MOST_GPUS ? (int)shared_state.primaries[ordinal] - 1 : -1; }
 uint64_t deferred_bytes(void) { return __atomic_load_n(&deferred_size, __ATOMIC_RELAXED); }
 
 static void send_posts(const void *data, size_t size) {
@@ -97,6 +98,7 @@ static void after_fork_in_child(void) {
   posted = 0;
   vgpu_calls_made++;
   shared_state.epoch = 0;
+  for (int i = 0; i < MOST_GPUS; i++) shared_state.primaries[i] = 0;
   own_channel = NULL;
   pthread_setspecific(channel_key, NULL);
   pthread_mutex_unlock(&lock);

@@ -144,10 +144,14 @@ def cuDevicePrimaryCtxSetFlags(thread: Thread, gpu: Device, flags: DeviceFlags) 
     thread.system.primaries[gpu].flags = devices.valid_flags(flags)
 
 
-@driver.entry
+@driver.entry(shortcut="answer_primary_state")
 def cuDevicePrimaryCtxGetState(thread: Thread, gpu: Device, flags: Out[UInt], active: Out[Int]) -> None:
-    flags.set(thread.system.primaries[gpu].flags)
-    active.set(thread.system.primaries[gpu].active)
+    """PyTorch asks at each allocation, so the shim repeats the answer for as long as permits hold."""
+    epoch, context = thread.client.epoch, thread.system.primaries[gpu]
+    flags.set(context.flags)
+    active.set(context.active)
+    if context.active and not thread.session.api_hooks:
+        thread.client.publish_active_primary(gpu.ordinal, context.flags, epoch)
 
 
 def _below_current(thread: Thread) -> list[Context]:
