@@ -1,56 +1,31 @@
-"""Calls `install()` of a framework's folder once the program has imported that framework.
+"""Has `install()` of a framework's folder called once the program has imported that framework.
 
 The shim puts this folder first on PYTHONPATH as each Python starts, so it still works where a script sets its own.
 """
 
-from __future__ import annotations
-
 import os
 import sys
-
-TYPE_CHECKING = False  # importing `typing` would slow the start of every Python
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from importlib.machinery import ModuleSpec
-    from types import ModuleType
+from types import ModuleType
 
 HERE = os.path.dirname(__file__)
 FRAMEWORKS = os.path.dirname(os.path.realpath(HERE))
 PACKAGE = "vgpu_frameworks"
 
 
-def install(framework: str) -> None:
-    import importlib.machinery
-    import importlib.util
+def install(framework: ModuleType) -> None:
+    from importlib import import_module
 
-    if PACKAGE not in sys.modules:
-        spec = importlib.machinery.ModuleSpec(PACKAGE, None, is_package=True)
-        spec.submodule_search_locations = [FRAMEWORKS]
-        sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
-    importlib.import_module(f"{PACKAGE}.{framework}").install()
+    import_module(f"{PACKAGE}.{framework.__name__}").install()
 
 
-class FrameworkFinder:
-    """Leaves the finding to the other finders, and adds a step after the import."""
-
-    def __init__(self) -> None:
-        self._folders = set(os.listdir(FRAMEWORKS))
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in self._folders or not os.path.exists(os.path.join(FRAMEWORKS, name, "__init__.py")):
-            return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_install(module: ModuleType) -> None:
-                execute(module)
-                if module.__name__ == name:  # a loader may serve other modules too
-                    install(name)
-
-            spec.loader.exec_module = execute_and_install  # type: ignore[method-assign]
-        return spec
+def watch_imports() -> None:
+    package = sys.modules[PACKAGE] = ModuleType(PACKAGE)
+    package.__path__ = [FRAMEWORKS]
+    importing = __import__(f"{PACKAGE}.importing").importing
+    for name in os.listdir(FRAMEWORKS):
+        if os.path.exists(os.path.join(FRAMEWORKS, name, "__init__.py")):
+            importing.after_import(name, install)
+    importing.start()
 
 
 def hand_over() -> None:
@@ -63,5 +38,5 @@ def hand_over() -> None:
 
 
 if __name__ == "sitecustomize":
-    sys.meta_path.insert(0, FrameworkFinder())
+    watch_imports()
     hand_over()

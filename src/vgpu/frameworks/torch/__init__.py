@@ -4,9 +4,15 @@ import os
 
 import torch
 
+from ..importing import after_import
+from .extensions import supply_toolkit
+
 
 def install() -> None:
-    if torch.version.cuda and os.environ.get("VGPU_PYTORCH") != "kernels":
+    if not torch.version.cuda:
+        return
+    after_import("torch.utils.cpp_extension", supply_toolkit)
+    if os.environ.get("VGPU_PYTORCH") != "kernels":
         from .registering import register_operators
 
         register_operators()

@@ -17,6 +17,7 @@ from .signatures import Signature, overload, signature_of
 from .views import allocate_like, host_view, plain_dispatch, to_gpu
 from .waiting import makes_host_wait
 
+Make = Callable[[torch.Tensor, int], torch.Tensor]  # a tensor on that GPU, from a model
 _CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 
 
@@ -72,17 +73,9 @@ class Bridged:
                     torch.cuda.current_stream(call.gpu).synchronize()
             return results
 
-    def _results(
-        self, call: Call, results: object, make: Callable[[torch.Tensor, int], torch.Tensor], made: list[torch.Tensor]
-    ) -> object:
+    def _results(self, call: Call, results: object, make: Make, made: list[torch.Tensor]) -> object:
         """The results as the program gets them. New tensors come from `make`, and are added to `made`."""
-
-        def convert(result: object) -> object:
-            if isinstance(result, torch.Tensor):
-                made.append(make(result, call.gpu))
-                return made[-1]
-            return [convert(each) for each in result] if isinstance(result, list | tuple) else result
-
+        convert = functools.partial(_converted, make, call.gpu, made)
         aliases = self.signature.aliases
         if len(aliases) == 1:
             return call.written_by_name[aliases[0]] if aliases[0] else convert(results)
@@ -120,6 +113,14 @@ def not_supported(name: str, reason: str) -> NotImplementedError:
     message = f"vgpu cannot compute PyTorch's operator aten::{name} on a GPU: {reason}."
     device.report_not_done(f"aten::{name}", message)
     return NotImplementedError(message)
+
+
+def _converted(make: Make, gpu: int, made: list[torch.Tensor], result: object) -> object:
+    """Not a closure: one that calls itself would keep the tensors alive until the next garbage collection."""
+    if isinstance(result, torch.Tensor):
+        made.append(make(result, gpu))
+        return made[-1]
+    return [_converted(make, gpu, made, each) for each in result] if isinstance(result, (list, tuple)) else result
 
 
 def _copy_of(tensor: torch.Tensor) -> torch.Tensor:
