@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from functools import cached_property
 
@@ -35,6 +36,7 @@ _MEMORY_DECLARATION = re.compile(r"\.(?:shared|local)\s+\.[^;]*(?=;)")
 _WORD = re.compile(r"[\s,\[({]([A-Za-z_$][\w$]*+)(?!\.)")  # a name that is no register, and no opcode with modifiers
 _MOVED_NAME = re.compile(r"mov\.[bus]64\s[^,;]*,\s*([A-Za-z_$][\w$]*)")
 _COMMENT = re.compile(COMMENT)
+_COUNTED_CHUNK = 1 << 16
 
 
 class Routine:
@@ -136,7 +138,15 @@ class Unit:
         return set(_MOVED_NAME.findall(self.text))
 
     def line_at(self, position: int) -> int:
-        return self.text.count("\n", 0, position) + 1
+        chunk = position // _COUNTED_CHUNK
+        return self._first_lines[chunk] + self.text.count("\n", chunk * _COUNTED_CHUNK, position)
+
+    @cached_property
+    def _first_lines(self) -> list[int]:
+        """The line at the start of each chunk, so that a large text is not counted again for each function."""
+        starts = range(0, len(self.text), _COUNTED_CHUNK)
+        counts = (self.text.count("\n", start, start + _COUNTED_CHUNK) for start in starts)
+        return list(itertools.accumulate(counts, initial=1))
 
     def invalid(self, position: int, reason: object) -> InvalidCode:
         return InvalidCode(f"invalid PTX at line {self.line_at(position)}: {reason}")
