@@ -83,7 +83,7 @@ class Executable:
         require(not (single and graph.executables), "such a graph has one executable at a time", Status.NOT_SUPPORTED)
         self.options = options
         self._on_nvidia = on_nvidia
-        self._graph = graph
+        self.graph = graph
         self._plan = plan_of(graph)
         self._steps = {step.node: step for step in all_steps(self._plan)}
         for step in self._steps.values():
@@ -120,7 +120,7 @@ class Executable:
             threading.Thread(target=release, daemon=True).start()
 
     def destroy(self) -> None:
-        self._graph.executables -= 1
+        self.graph.executables -= 1
         self._release_user_objects()
         for stream in self._branches:
             stream.close()
@@ -128,6 +128,9 @@ class Executable:
     def step(self, node: Node) -> Step:
         require(node in self._steps, "the node was not in the graph that was instantiated")
         return self._steps[node]
+
+    def work_by_node(self) -> list[tuple[Node, Work]]:
+        return [(node, step.work) for node, step in self._steps.items() if step.work]
 
     def set_work(self, node: Node, work: Work | None) -> None:
         step = self.step(node)

@@ -124,6 +124,7 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: dict[Node, None] = {}  # in the order of their making
         self.parent: Node | None = None
+        self.original: Graph | None = None  # the graph that it is a clone of
         self.is_being_captured = False
         self.conditions: list[Condition] = []
         self.user_objects: Counter[UserObject] = Counter()
@@ -209,6 +210,7 @@ class Graph:
         self._require_no_memory_nodes("it cannot be cloned")
         require(not self.contains(NodeType.CONDITIONAL), "conditional nodes cannot be cloned", Status.NOT_SUPPORTED)
         clone, twins = Graph(), {}
+        clone.original = self
         for node in self.nodes:
             work = Nested(node.work.site, node.bodies[0].clone()) if isinstance(node.work, Nested) else node.work
             twin = twins[node] = clone.add(node.type, work, {})
