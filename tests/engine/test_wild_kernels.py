@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 from support.ir_kernels import IrModule
-from support.kernels import run_kernel
+from support.kernels import engine_for, run_kernel
 
 from vgpu.engine.launch import KernelFault
 from vgpu.ir.attributes import Access, Atomic
@@ -18,6 +18,7 @@ from vgpu.runtime.codes import FaultKind
 SPACES = [Space.GLOBAL, Space.GENERIC, Space.SHARED, Space.LOCAL, Space.PARAMETER, Space.CONSTANT]
 STRIDES = [0, 4, 4, 16, -4, 4096, 1 << 27, 1 << 31, (1 << 32) + 4, 1 << 63]
 PAGE = 4096
+DEVICE_ADDRESS = 1 << 43  # fixed, since a kernel can copy its parameters' bytes, and none may be the guard byte
 
 
 def wild_access(t, rng, secret_address):
@@ -56,11 +57,15 @@ def check(seed):
         for _ in range(2):
             wild_access(t, rng, ctypes.addressof(secret) + 15 & -16)
 
-    options = {"tier": 1 + seed % 2, "lenient": seed % 4 < 2, "threads": 1}
+    module = IrModule(body, 2, 64 if seed % 7 == 0 else 32, 256)
+    engine = engine_for(tier=1 + seed % 2, lenient=seed % 4 < 2, threads=1)
+    engine.map(DEVICE_ADDRESS, PAGE, mapped.ctypes.data)
     try:
-        run_kernel(IrModule(body, 2, 64 if seed % 7 == 0 else 32, 256), mapped, 0, grid=3, block=64, **options)
+        run_kernel(module, DEVICE_ADDRESS, 0, grid=3, block=64, engine=engine)
     except KernelFault as fault:
         assert fault.kind in (FaultKind.BAD_ADDRESS, FaultKind.MISALIGNED, FaultKind.READ_ONLY)
+    finally:
+        engine.unmap(DEVICE_ADDRESS)
     assert secret.raw == b"\xc3" * PAGE
     assert (np.delete(room, slice(first, first + PAGE)) == 0xC3).all()
     assert 0xC3 not in mapped
