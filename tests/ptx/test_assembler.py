@@ -11,7 +11,7 @@ import psutil
 import pytest
 from support.programs import build
 
-from vgpu.errors import Unsupported
+from vgpu.errors import VgpuError
 from vgpu.paths import cache_folder
 from vgpu.ptx import assembler, cubin
 from vgpu.ptx.assembler import assembled_usage
@@ -109,13 +109,21 @@ def test_a_damaged_record_is_replaced(inputs, tmp_path):
     assert len(inputs()) == 2
 
 
-@pytest.mark.parametrize("script", ["kill -KILL $$", "while :; do :; done"])
-def test_an_unfinished_run_is_an_error_and_not_a_guess(script, stand_in, monkeypatch):
+@pytest.mark.parametrize(
+    "script",
+    [
+        "kill -KILL $$",
+        "echo 'ptxas fatal   : Memory allocation failure' >&2; exit 255",
+        "exit 1",
+        "while :; do :; done",
+    ],
+)
+def test_an_unfinished_run_is_an_error_and_not_a_guess(script, stand_in, monkeypatch, tmp_path):
     stand_in(script)
     monkeypatch.setattr(assembler, "PROCESSOR_SECONDS", 1)
-    for _ in range(2 if "kill" in script else 1):
-        with pytest.raises(Unsupported, match="stopped before it could answer"):
-            assembled_usage([Unit(EMPTY)], "k", 90)
+    with pytest.raises(VgpuError, match="ended before it could answer"):
+        assembled_usage([Unit(EMPTY)], "k", 90)
+    assert [record.read_text() for record in (tmp_path / "cache/registers").iterdir()] == [""]
 
 
 def test_waiting_for_a_busy_machine_does_not_count(stand_in, monkeypatch):

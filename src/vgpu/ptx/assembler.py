@@ -8,14 +8,13 @@ import hashlib
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from vgpu.errors import Unsupported
+from vgpu.errors import VgpuError
 from vgpu.memfd import memfd_create
 from vgpu.paths import cache_folder
 from vgpu.ptx import cubin, fatbin
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 PROCESSOR_SECONDS = 600
 _TIED_PROCESS = os.path.join(os.path.dirname(__file__), "tied_process.py")
-_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE)  # the input causes these, and not the machine
+_REFUSAL = re.compile(r"(?m)^ptxas.*\b(?:error|fatal) +: (?!Memory allocation)")  # of the text or the options
 # Those of a build's options that bear on registers. No others are passed on, since a file may name any.
 _KEPT_OPTION = re.compile(
     r"(?<!\S)(?:--?(?:maxrregcount|regUsageLevel|register-usage-level|O|opt-level)[= ]?\d+|-g)(?!\S)"
@@ -38,7 +37,7 @@ def _target(text: str, capability: int) -> str:
 
 
 def _run(ptxas: str, options: Sequence[str], text: str) -> tuple[bytes, str]:
-    """The cubin, or else the complaint. Raises `Unsupported` if ptxas could not finish, so that nobody guesses."""
+    """The cubin, or else the complaint. Raises `VgpuError` if ptxas could not finish, so that nobody guesses."""
     try:
         # Files in memory leave nothing behind if this process is killed.
         with open(memfd_create("ptx"), "w") as source, open(memfd_create("cubin"), "rb") as output:
@@ -51,16 +50,16 @@ def _run(ptxas: str, options: Sequence[str], text: str) -> tuple[bytes, str]:
             )
             machine_code = output.read()
     except OSError as error:
-        raise Unsupported(f"{ptxas} could not be started: {error.strerror}") from None
-    was_killed = result.returncode < 0 and -result.returncode not in _CRASHES
-    if was_killed or "Memory allocation failure" in result.stderr:
-        raise Unsupported(
-            f"{ptxas} was stopped before it could answer: it was killed, ran out of memory, or took more than "
-            f"{PROCESSOR_SECONDS} s of processor time. Run again, or build with machine code for the simulated GPU."
-        )
-    if result.returncode:
+        raise VgpuError(f"{ptxas} could not be started: {error.strerror}") from None
+    if not result.returncode:
+        return machine_code, ""
+    if result.returncode > 0 and _REFUSAL.search(result.stderr):
         return b"", result.stderr.strip().replace("/proc/self/fd/0", "input")
-    return machine_code, ""
+    last_line = result.stderr.strip().rpartition("\n")[2]
+    reason = last_line or f"it was killed, or took more than {PROCESSOR_SECONDS} s of processor time"
+    raise VgpuError(
+        f"{ptxas} ended before it could answer ({reason}). Run again, or build with machine code for the simulated GPU."
+    )
 
 
 def complaint_about(text: str, capability: int, whole: bool = False) -> str:
