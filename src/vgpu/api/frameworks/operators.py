@@ -6,13 +6,16 @@ For each operator it calls vgpuAwaitTurn, computes, and then calls vgpuSubmitOpe
 from __future__ import annotations
 
 import enum
+import functools
 import itertools
+import time
 
 from vgpu.api.frameworks.library import frameworks
 from vgpu.device.host import Trait
 from vgpu.device.status import require
 from vgpu.device.work.operators import CapturedOperator, Operand, Operator
 from vgpu.device.work.streams import Stream
+from vgpu.device.work.tasks import Task
 from vgpu.findings.records import Cause
 from vgpu.server.handles import find_stream
 from vgpu.server.thread import Thread
@@ -104,6 +107,14 @@ def vgpuCaptureOperator(
     stream = _stream(thread, ordinal, handle)
     require(stream.capture, "the stream is not being captured")
     stream.submit(CapturedOperator(site, _operands(numbers.get_many(count)), function, number))
+
+
+@frameworks.entry
+def vgpuSleep(thread: Thread, ordinal: Int, handle: Pointer, cycles: Long) -> None:
+    """Keeps the stream busy for as long as the card would take to count the cycles."""
+    stream = _stream(thread, ordinal, handle)
+    seconds = max(cycles, 0) / (stream.context.gpu.profile.clock_khz * 1000)
+    stream.submit(Task(thread.site, functools.partial(time.sleep, seconds), written=()))
 
 
 @frameworks.entry

@@ -12,7 +12,7 @@ from .. import device
 from . import graphs, streams
 from .calls import Call
 from .declaring import Kernel
-from .placement import MixedDevices
+from .placement import mixed_devices
 from .signatures import Signature, overload, signature_of
 from .views import allocate_like, host_view, plain_dispatch, to_gpu
 from .waiting import makes_host_wait
@@ -46,12 +46,13 @@ class Bridged:
 
     def __call__(self, *args: object, **kwargs: object) -> object:
         with plain_dispatch(), torch._C.DisableTorchFunction():
-            try:
-                call = Call(self.signature, args, kwargs)
-            except MixedDevices:
-                if not self.name.startswith("_foreach_"):
-                    raise
+            call = Call(self.signature, args, kwargs)
+            if call.stray and self.signature.is_foreach:
                 return self.operator.redispatch(_CPU_KEY, *args, **kwargs)  # one tensor after another, as on a card
+            if call.stray:
+                raise mixed_devices(call.gpu, call.stray)
+            if self.signature.is_foreach:  # autograd leaves it to these kernels to note that they write
+                torch._C._increment_version([tensor for tensor, _ in call.writes])
             turn = streams.await_turn(call.gpu)
             if turn == streams.CAPTURED:
                 return self._capture(call, args, kwargs)
@@ -64,8 +65,6 @@ class Bridged:
                 call = Call(self.signature, args, kwargs, _copy_of)
                 results = self.kernel(*call.args, **call.kwargs)
             written = [_settle(tensor, stand_in) for tensor, stand_in in call.writes]
-            if len(written) > 1:  # autograd leaves it to the kernels of list operators to note that they wrote
-                torch._C._increment_version(written)
             results = self._results(call, results, to_gpu, written)
             if turn == streams.WATCHED:
                 streams.submit(call.gpu, self.operator._schema.name, call.reads, written, began)

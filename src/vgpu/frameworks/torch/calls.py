@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 import torch
 
-from .placement import HostOperand, MixedDevices
+from .placement import HostOperand
 from .signatures import Parameter, Signature
-from .views import CPU, gpu_device, host_view
+from .views import CPU, host_view
 
 _WIDEST = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
 
 
 class Call:
-    __slots__ = ("_stand_in", "_stray", "args", "gpu", "kwargs", "reads", "writes", "written_by_name")
+    __slots__ = ("_stand_in", "args", "gpu", "kwargs", "reads", "stray", "writes", "written_by_name")
 
     def __init__(
         self,
@@ -24,7 +24,7 @@ class Call:
         stand_in: Callable[[torch.Tensor], torch.Tensor] = host_view,
         device: torch.device = CPU,
     ) -> None:
-        """Raises `MixedDevices` where a card would. `device` is that of the stand-ins."""
+        """`device` is that of the stand-ins."""
         self.args = list(args)
         self.kwargs = dict(kwargs)
         self.gpu = -1
@@ -32,7 +32,7 @@ class Call:
         self.writes: list[tuple[torch.Tensor, torch.Tensor]] = []  # each with its stand-in
         self.written_by_name: dict[str, object] = {}  # as they were given
         self._stand_in = stand_in
-        self._stray: torch.device | None = None
+        self.stray: torch.device | None = None  # of an operand that a card would refuse for where it is
         numbers = []
         for parameter in signature.parameters:
             position = parameter.position
@@ -56,8 +56,6 @@ class Call:
         if signature.takes_device:
             self.gpu = torch.cuda._get_device_index(kwargs.get("device"), optional=True)
             self.kwargs["device"] = device
-        if self._stray:
-            raise MixedDevices(gpu_device(self.gpu), self._stray)
         for position in numbers:
             self.args[position] = _wrapped(args[position], self.reads[0] if self.reads else self.writes[0][0])
 
@@ -66,12 +64,12 @@ class Call:
         if gpu < 0:
             allowed = parameter.on_host
             if allowed is HostOperand.NONE or (allowed is HostOperand.SCALAR and tensor.dim()):
-                self._stray = CPU
+                self.stray = CPU
             return tensor
         if self.gpu < 0:
             self.gpu = gpu
         elif gpu != self.gpu:
-            self._stray = tensor.device
+            self.stray = tensor.device
         if parameter.is_read:
             self.reads.append(tensor)
         stand_in = self._stand_in(tensor)

@@ -29,7 +29,6 @@ def host_operand(operator: torch._ops.OpOverload, argument: torch.Argument) -> H
     return HostOperand.NONE if argument.is_write else HostOperand.SCALAR
 
 
-class MixedDevices(RuntimeError):
-    def __init__(self, first: object, second: object) -> None:
-        found = f"found at least two devices, {first} and {second}!"
-        super().__init__(f"Expected all tensors to be on the same device, but {found}")
+def mixed_devices(gpu: int, stray: torch.device) -> RuntimeError:
+    found = f"found at least two devices, cuda:{gpu} and {stray}!"
+    return RuntimeError(f"Expected all tensors to be on the same device, but {found}")

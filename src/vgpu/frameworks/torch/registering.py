@@ -10,7 +10,7 @@ import warnings
 import torch
 from torch._C._dynamo import eval_frame
 
-from . import graphs, operators, views
+from . import graphs, operators, streams, views
 from .bridging import Bridged
 from .declaring import Kernel, device_kernels, host_kernels
 
@@ -48,4 +48,5 @@ def register_operators() -> None:
         for name in sorted(names):
             register(name, device_kernels.get(name) or Bridged(name, host_kernels.get(name)))
     graphs.wait_after_replays()
+    torch._C._cuda_sleep = streams.sleep
     torch.cuda._lazy_call(views.mirror)  # before there is anything to move into it

@@ -17,6 +17,7 @@ _OPERATOR = c_int, c_uint64, c_char_p, c_char_p, c_uint64
 _await_turn = device.entry("vgpuAwaitTurn", c_int, c_uint64, c_void_p)
 _submit = device.entry("vgpuSubmitOperator", *_OPERATOR, c_int64)
 _capture = device.entry("vgpuCaptureOperator", *_OPERATOR, c_void_p, c_int64)
+_sleep = device.entry("vgpuSleep", c_int, c_uint64, c_int64)
 _calls_made = device.calls_made
 _idle_at = -1  # the count of calls at which the device was last known to have nothing to do
 
@@ -63,3 +64,9 @@ def capture(
 ) -> None:
     """Adds a node that calls the C function with the number."""
     check(_capture(*_described(gpu, name, reads, writes), function, number))
+
+
+def sleep(cycles: int) -> None:
+    """torch.cuda._sleep, with which tests of streams hold one up. It is a kernel, but no operator."""
+    gpu = torch.cuda.current_device()
+    check(_sleep(gpu, torch._C._cuda_getCurrentRawStream(gpu), cycles))

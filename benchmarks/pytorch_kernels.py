@@ -1,6 +1,7 @@
 """Times PyTorch's first CUDA operation after its import, and measures the memory that vgpu adds.
 
-Give it a Python that has conda-forge's PyTorch. The cache of compiled code is empty. Memory is the peak resident size
+Give it a Python that has conda-forge's PyTorch, whose own kernels it simulates.
+The cache of compiled code is empty. Memory is the peak resident size
 of the program and of its device process, less that of the same program on the CPU without vgpu.
 The exit status is 1 if a goal is missed.
 """
@@ -47,7 +48,9 @@ def main() -> int:
             return [float(figure) for figure in output.split()]
 
         _, plain = measure("cpu")
-        seconds, peak = measure("cuda", sys.executable, "-m", "vgpu", "run", "--gpu", "nvidia/rtx5090")
+        seconds, peak = measure(
+            "cuda", sys.executable, "-m", "vgpu", "run", "--gpu", "nvidia/rtx5090", "--pytorch", "kernels"
+        )
     print(f"first CUDA operation: {seconds:.1f} s after the import (goal {GOAL_SECONDS} s)")
     print(f"extra memory: {(peak - plain) / 1e9:.2f} GB (goal {GOAL_BYTES / 1e9:.0f} GB)")
     return int(seconds > GOAL_SECONDS or peak - plain > GOAL_BYTES)
