@@ -1,4 +1,4 @@
-"""What the bridge must do as a card does. These tests pass on a real card too. Those of two GPUs skip without them."""
+"""What the bridge must do as a card does. It runs on a real card too. Tests of two GPUs skip without them."""
 
 import gc
 import tempfile
@@ -95,6 +95,14 @@ class Operands(unittest.TestCase):
     def test_transforms(self):
         slopes = torch.func.vmap(torch.func.grad(lambda x: x**2))(counting(3))
         self.assertEqual(slopes.tolist(), [0, 2, 4])
+
+    def test_deterministic_mode_refuses_what_a_card_cannot_repeat(self):
+        torch.use_deterministic_algorithms(True)
+        self.addCleanup(torch.use_deterministic_algorithms, False)
+        pooled = nn.functional.adaptive_avg_pool2d(counting().view(1, 2, 3).requires_grad_(), 2)
+        for refused in (pooled.sum().backward, counting().histc, lambda: counting().median(0)):
+            self.assertRaisesRegex(RuntimeError, "does not have a deterministic implementation", refused)
+        self.assertEqual(counting().median().item(), 2)
 
     def test_copies_convert(self):
         source = counting(device="cpu").view(2, 3)

@@ -121,6 +121,10 @@ def takes_nearest_ptx(path: str) -> bool:
     return path.partition("-packages/")[2].partition("/")[0] in PACKAGES_THAT_TAKE_NEAREST_PTX
 
 
+def _is_pytorch(path: str) -> bool:
+    return os.path.basename(path).startswith("libtorch_")
+
+
 def _file_of(client: Client, wrapper: int) -> str:
     from vgpu.device.host_symbols import file_at
 
@@ -135,15 +139,15 @@ def registered_image(client: Client, wrapper: int, system: System) -> Image:
         code = choice.find(entries, request)
         if not code:
             path = _file_of(client, wrapper)
-            if os.path.basename(path).startswith("libtorch_"):
-                raise NoCodeForDevice(_advice_for_pytorch(entries, request.capability))
+            if _is_pytorch(path):
+                raise NoCodeForDevice(_advice_for_pytorch(entries, request.capability, system.settings.pytorch))
             code = choice.choose(entries, request._replace(nearest=request.nearest or takes_nearest_ptx(path)))
         texts += code.texts
     machine_code = choice.cubin_for(entries_of(whole), request.capability)
     return linked_image(texts, system.profile, machine_code, options_of(parts or [whole]))
 
 
-def _advice_for_pytorch(entries: Sequence[Entry], capability: int) -> str:
+def _advice_for_pytorch(entries: Sequence[Entry], capability: int, setting: str) -> str:
     """Its users cannot rebuild it, and would otherwise get another message for each of its many modules."""
     matching = choice.matching_capability([entries], capability)
     if matching and matching != capability:
@@ -151,14 +155,25 @@ def _advice_for_pytorch(entries: Sequence[Entry], capability: int) -> str:
             f"this build of PyTorch has PTX, which is what vgpu runs, only for capability {matching / 10}. "
             f"Choose such a GPU (--gpu {choice.EXAMPLE_GPUS[matching]})."
         )
+    cause = "this build of PyTorch has no PTX, which is what vgpu runs"
+    if setting == "bridge":
+        cause += (
+            ", and launched a kernel that the bridge does not cover. The bridge is off in C++ programs, "
+            "and in a Python that was started with -I, -E or -S"
+        )
     return (
-        "this build of PyTorch has no PTX, which is what vgpu runs; PyPI's wheels have none. Use conda-forge's:\n"
+        f"{cause}. conda-forge's build has PTX:\n"
         "  CONDA_OVERRIDE_CUDA=12.9 micromamba create -p DIR -c conda-forge 'pytorch=2.10.0=cuda129_mkl*'"
     )
 
 
-def gpu_for(client: Client, wrappers: Iterable[int], capability: int) -> str | None:
+def gpu_for(client: Client, wrappers: Iterable[int], capability: int, is_bridged: bool) -> str | None:
     """Another GPU, if the card would run these modules' PTX on that and not on one of this capability."""
+
+    def matters(wrapper: int) -> bool:
+        path = _file_of(client, wrapper)
+        return not takes_nearest_ptx(path) and not (is_bridged and _is_pytorch(path))
+
     modules, size = {}, 0
     with contextlib.suppress(InvalidCode):  # using the module will say so
         for wrapper in wrappers:
@@ -168,10 +183,8 @@ def gpu_for(client: Client, wrappers: Iterable[int], capability: int) -> str | N
             if size > _BYTES_TO_JUDGE_BY:
                 break
         if choice.matching_capability([each for parts in modules.values() for each in parts], capability) != capability:
-            strict = (
-                each for key, parts in modules.items() if not takes_nearest_ptx(_file_of(client, key)) for each in parts
-            )
-            matching = choice.matching_capability(list(strict), capability)
+            strict = [each for wrapper, parts in modules.items() if matters(wrapper) for each in parts]
+            matching = choice.matching_capability(strict, capability)
             return choice.EXAMPLE_GPUS[matching] if matching and matching != capability else None
     return None
 

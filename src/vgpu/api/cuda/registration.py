@@ -19,9 +19,8 @@ def register_binary(thread: Thread, wrapper: Pointer) -> None:
         from vgpu.api.cuda.images import gpu_for
 
         newest_first = reversed(list(binaries.of(thread).items()))
-        return gpu_for(
-            thread.client, [key for key, each in newest_first if each.vendor == "nvidia" and each.keys], capability
-        )
+        wrappers = [key for key, each in newest_first if each.vendor == "nvidia" and each.keys]
+        return gpu_for(thread.client, wrappers, capability, is_bridged=thread.session.settings.pytorch == "bridge")
 
     binaries.of(thread)[wrapper] = Binary(read)
     thread.session.vendors_with_code.add("nvidia")

@@ -102,15 +102,18 @@ class Bridged:
         results = self._results(call, shapes, allocate_like, made)
         written = [tensor for tensor, _ in call.writes]
         compute = functools.partial(self.kernel, *call.args, **call.kwargs)
-        node = graphs.Node(self.name, compute, [] if all(self.signature.aliases) else list(map(host_view, made)))
+        node = graphs.Node(
+            self.operator.name(), compute, [] if all(self.signature.aliases) else list(map(host_view, made))
+        )
         graphs.add(call.gpu, self.operator._schema.name, call.reads, written + made, node)
         return results
 
 
 def not_supported(name: str, reason: str) -> NotImplementedError:
     """Makes the run fail too, in case the program catches the error."""
-    message = f"vgpu cannot compute PyTorch's operator aten::{name} on a GPU: {reason}."
-    device.report_not_done(f"aten::{name}", message)
+    name = name if "::" in name else f"aten::{name}"
+    message = f"vgpu cannot compute PyTorch's operator {name} on a GPU: {reason}."
+    device.report_not_done(name, message)
     return NotImplementedError(message)
 
 

@@ -50,7 +50,7 @@ def _replay(number: int) -> int:
                 if target.numel() and result.numel():  # the CPU leaves some results empty that a card has, and back
                     target.copy_(result)
     except Exception as error:
-        print(f"vgpu: aten::{node.name} failed in a CUDA graph: {error}", file=sys.stderr)
+        print(f"vgpu: {node.name} failed in a CUDA graph: {error}", file=sys.stderr)
         return 1
     return 0
 

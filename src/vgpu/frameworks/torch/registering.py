@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import pkgutil
 import warnings
+from collections.abc import Iterator
+from types import ModuleType
 
 import torch
 from torch._C._dynamo import eval_frame
 
-from . import graphs, operators, streams, views
+from ..importing import after_import
+from . import determinism, graphs, operators, streams, views
 from .bridging import Bridged
 from .declaring import Kernel, device_kernels, host_kernels
 
@@ -21,7 +25,14 @@ _LEFT_ALONE = {
     *("_local_scalar_dense", "_fused_sdp_choice", "_use_cudnn_ctc_loss", "_use_miopen_ctc_loss"),
 }
 
-_library = torch.library.Library("aten", "IMPL")
+# Packages of prebuilt operators that come with CPU kernels, each in a namespace of its own name.
+_COMPANIONS = ("torchvision", "torchaudio")
+
+
+@functools.cache
+def _library(namespace: str) -> torch.library.Library:
+    """Kept, since its kernels go when it does."""
+    return torch.library.Library(namespace, "IMPL")
 
 
 def _run(kernel: Kernel, /, *args: object, **kwargs: object) -> object:
@@ -29,24 +40,42 @@ def _run(kernel: Kernel, /, *args: object, **kwargs: object) -> object:
     return kernel(*args, **kwargs)
 
 
-def register(name: str, kernel: Kernel, key: str = "CUDA") -> None:
-    _library.impl(name, functools.partial(_run, kernel), key, allow_override=True)
+def register(name: str, kernel: Kernel, key: str = "CUDA", namespace: str = "aten") -> None:
+    _library(namespace).impl(name, functools.partial(_run, kernel), key, allow_override=True)
+
+
+@contextlib.contextmanager
+def _overriding() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        yield
+
+
+def _with_cuda_kernels(namespace: str) -> set[str]:
+    names = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
+    return {name.partition("::")[2] for name in names if name.startswith(f"{namespace}::")}
+
+
+def _register_companion(package: ModuleType) -> None:
+    with _overriding():
+        for name in _with_cuda_kernels(package.__name__):
+            register(name, Bridged(f"{package.__name__}::{name}"), namespace=package.__name__)
 
 
 def register_operators() -> None:
     for module in pkgutil.iter_modules(operators.__path__):
         importlib.import_module(f"{operators.__name__}.{module.name}")
-    own = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
-    names = {name.removeprefix("aten::") for name in own if name.startswith("aten::")}
-    names = {name for name in names if name.partition(".")[0] not in _LEFT_ALONE}
+    names = {name for name in _with_cuda_kernels("aten") if name.partition(".")[0] not in _LEFT_ALONE}
     existing = set(torch._C._dispatch_get_all_op_names())
     names.update(name for name in (*host_kernels, *device_kernels) if f"aten::{name}" in existing)
     skip = eval_frame._FrameAction.SKIP
     eval_frame.set_code_exec_strategy(_run.__code__, eval_frame._FrameExecStrategy(skip, skip))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+    with _overriding():
         for name in sorted(names):
-            register(name, device_kernels.get(name) or Bridged(name, host_kernels.get(name)))
+            kernel = device_kernels.get(name) or Bridged(name, host_kernels.get(name))
+            register(name, determinism.with_refusal(name, kernel))
+    for package in _COMPANIONS:
+        after_import(package, _register_companion)
     graphs.wait_after_replays()
     torch._C._cuda_sleep = streams.sleep
     torch.cuda._lazy_call(views.mirror)  # before there is anything to move into it

@@ -31,8 +31,10 @@ class Signature(NamedTuple):
 
 
 def overload(name: str) -> torch._ops.OpOverload:
+    """A name with no namespace is ATen's."""
+    namespace, _, name = name.rpartition("::")
     packet, _, variant = name.partition(".")
-    return getattr(getattr(torch.ops.aten, packet), variant or "default")
+    return getattr(getattr(getattr(torch.ops, namespace or "aten"), packet), variant or "default")
 
 
 def signature_of(operator: torch._ops.OpOverload) -> Signature:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import torch
 
 _ALWAYS = {
-    *("nonzero", "masked_select", "equal", "bincount"),
+    *("nonzero", "masked_select", "equal", "bincount", "nms"),
     *("_unique", "_unique2", "unique_dim", "unique_consecutive", "unique_dim_consecutive"),
 }
 
