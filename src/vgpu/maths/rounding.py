@@ -12,6 +12,7 @@ from vgpu.maths.elements import Values, widened
 
 Multiply = Callable[[Values, Values], Values]
 TENSOR_CORE_STEP = 16  # so many products of halves are added before their sum is rounded
+SCALED_BLOCK = 128  # so many products of 8-bit floats share their scales
 _TILE = 256  # a side of the part of a result that stays in the processor's cache
 _TF32_BITS, _HALF_A_TF32_STEP = np.uint32(0xFFFFE000), np.uint32(0x1000)
 _FP8_SUM_BITS = np.uint32(0xFFFFFC00)
@@ -78,3 +79,12 @@ def in_parts(length: int, multiply: Multiply, a: Values, b: Values) -> Values:
     """Splits each sum, and adds the parts as floats."""
     parts = (slice(start, start + length) for start in range(0, a.shape[-1], length))
     return functools.reduce(np.add, (multiply(a[..., part], b[..., part, :]) for part in parts))
+
+
+def in_scaled_blocks(multiply: Multiply, a_scales: Values, b_scales: Values, a: Values, b: Values) -> Values:
+    """Each block along k has a scale for each row of A, and one for each column of B."""
+    result = np.zeros((*a.shape[:-1], b.shape[-1]), "f4")
+    for block, start in enumerate(range(0, a.shape[-1], SCALED_BLOCK)):
+        part = slice(start, start + SCALED_BLOCK)
+        result += np.outer(a_scales[:, block], b_scales[:, block]) * multiply(a[..., part], b[..., part, :])
+    return result

@@ -1,4 +1,4 @@
-"""Products, sums and triangular solves of sparse matrices."""
+"""Products, sums, solves and factors of sparse matrices."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from vgpu.maths.blas import combine, update
 from vgpu.maths.elements import Values, widened
+from vgpu.maths.lapack import lapack
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
@@ -80,6 +81,46 @@ def solve_system(entries: Entries, b: Values, tolerance: float, x: Values, singu
     x[...] = solve_triangular(r, q.conj().T @ b, check_finite=False) if r.diagonal().all() else np.nan
 
 
+def solve_positive(entries: Entries, b: Values, tolerance: float, x: Values, singularity: Values) -> None:
+    """From the lower triangle. With no pivoting, the pivots of LU are the squares of those of Cholesky."""
+    from scipy.sparse import tril
+    from scipy.sparse.linalg import splu
+
+    whole = entries.under()
+    a = (tril(whole) + tril(whole, -1).conj().T).tocsc()
+    try:
+        factors = splu(a, permc_spec="NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    except RuntimeError:  # it is exactly singular
+        x[...], singularity[...] = np.nan, lapack("potrf", b)(a.toarray())[1] - 1
+        return
+    is_positive = (factors.U.diagonal().real > tolerance**2) & (factors.perm_r == factors.perm_c)
+    x[...] = factors.solve(b)
+    singularity[...] = -1 if is_positive.all() else is_positive.argmin()
+
+
+def missing_pivots(entries: Entries) -> Values:
+    """The rows with no entry on the diagonal."""
+    on_diagonal = entries.rows[entries.rows == entries.columns]
+    return np.flatnonzero(np.bincount(on_diagonal, minlength=entries.shape[0]) == 0)
+
+
+def factor_incompletely(entries: Entries) -> Values:
+    """LU in place, dropping what falls outside the pattern. Gives the rows whose pivot is zero or missing."""
+    values, pivots = entries.values, np.zeros(entries.shape[0], entries.values.dtype)
+    places: list[dict[int, int]] = [{} for _ in pivots]  # in each row, by column
+    for place, (row, column) in enumerate(zip(entries.rows.tolist(), entries.columns.tolist(), strict=True)):
+        places[row][column] = place
+    for row, own in enumerate(places):
+        for above in sorted(column for column in own if column < row):
+            values[own[above]] /= pivots[above]
+            shared = [column for column in places[above] if column > above and column in own]
+            subtracted = values[own[above]] * values[[places[above][column] for column in shared]]
+            values[[own[column] for column in shared]] -= subtracted
+        if row in own:
+            pivots[row] = values[own[row]]
+    return np.flatnonzero(pivots == 0)
+
+
 def product_of(scale: Values, left: Entries, right: Entries) -> Entries:
     return _entries_of(_pattern(left) @ _pattern(right), left.under() @ right.under() * widened(scale)[()])
 
@@ -101,7 +142,7 @@ def solved_triangle(entries: Entries, upper: bool, unit: bool, operation: str, r
     shape, rows, columns, values = entries
     inside = rows <= columns if upper else rows >= columns
     part = Entries(shape, rows[inside], columns[inside], values[inside]).under(operation).tocsr()
-    missing = np.flatnonzero(np.bincount(rows[rows == columns], minlength=shape[0]) == 0)
+    missing = missing_pivots(entries)
     if missing.size:  # a card takes a pivot that is not stored for 1
         part = part + Entries(shape, missing, missing, np.ones(missing.size, values.dtype)).under()
     lower, pivots = upper == (operation != "N"), part.diagonal()

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from vgpu.maths.blas import triangle
+from vgpu.maths.blas import solved, triangle
 from vgpu.maths.elements import Values
 from vgpu.maths.lapack import lapack
+
+_B_TIMES_A = 3  # the third type of generalised problem
 
 
 def fill_with_nans(values: Values, where: Values | bool = True) -> None:
@@ -27,6 +29,29 @@ def symmetric_eigen(job: str, fill: str, square: Values, values: Values) -> tupl
     solve = lapack("heevd" if square.dtype.kind == "c" else "syevd", square)
     values[...], vectors, status = solve(square, compute_v=int(job == "V"), lower=int(fill == "L"))
     return vectors, status
+
+
+def generalised_eigen(problem: int, job: str, fill: str, a: Values, b: Values, values: Values) -> int:
+    """`b` gets its Cholesky factor, and `a` the vectors."""
+    factor, status = lapack("potrf", b)(b, lower=fill == "L")
+    np.copyto(b, factor, where=stored_part(b, fill))
+    if status:
+        return len(a) + int(status)
+    reduce = lapack("hegst" if a.dtype.kind == "c" else "sygst", a)
+    reduced = reduce(a, factor, itype=problem, lower=fill == "L")[0]
+    vectors, status = symmetric_eigen(job, fill, reduced, values)
+    lower = factor if fill == "L" else factor.conj().T
+    if job == "V":
+        a[...] = lower @ vectors if problem == _B_TIMES_A else solved("L", "U", "N", lower.conj().T, vectors)
+    else:
+        fill_with_nans(a, stored_part(a, fill))
+    return int(status)
+
+
+def tridiagonal_form(fill: str, a: Values, diagonal: Values, beside: Values, scales: Values) -> None:
+    """`a` gets the reflectors, as in LAPACK."""
+    reduce = lapack("hetrd" if a.dtype.kind == "c" else "sytrd", a)
+    a[...], diagonal[...], beside[...], scales[...], _ = reduce(a, lower=fill == "L")
 
 
 def general_eigen(a: Values, values: Values, vectors: Values | None, status: Values) -> None:

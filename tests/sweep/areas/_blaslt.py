@@ -53,7 +53,7 @@ def matmul(
     types="32F 32F 32F 32F", compute="32F", scale="32F", ta=1, tb=0, m=32, n=16, k=48, orders="0000", batches=(1,) * 4,
     paddings=(0,) * 4, offsets=(0,) * 4, alpha=0.5, beta=2, mode=0, epilogue=1, bias=None, bias_type=None,
     aux=None, aux_type=None, aux_leading=128, pointers="", attributes=(), layouts=(), special="", null="",
-    in_place=False, pointed=False, mismatch=(0,) * 8, use_heuristic=True, inputs=None, whole=False,
+    in_place=False, pointed=False, mismatch=(0,) * 8, use_heuristic=True, inputs=None, whole=False, scales=256,
 ):  # fmt: skip
     """Gives the statuses of the heuristic and the product, and a sample of each output.
 
@@ -93,7 +93,7 @@ def matmul(
         outputs += ["aux"]
     settings += [(number, TYPES[kind]) for number, kind in ((26, bias_type), (22, aux_type)) if kind]
     for index, name in enumerate(pointers.split()):
-        factors = 2.0 ** ((np.arange(256) + index) % 3 - 2) * (1 if index % 3 != 2 else 3)
+        factors = 2.0 ** ((np.arange(scales) + index) % 3 - 2) * (1 if index % 3 != 2 else 3)
         settings += [(POINTERS[name], memory.place(name, typed("32F", factors)), "u8")]
         outputs += [name] * ("amax" in name)
     refused = [setting[0] for setting in [*settings, *attributes] if put("MatmulDesc", product, *setting)]

@@ -21,13 +21,13 @@ from vgpu.libraries.blaslt.descriptors import (
     layouts,
 )
 from vgpu.libraries.blaslt.library import cublaslt
-from vgpu.libraries.blaslt.problem import COMPUTE, KIND, Problem, alignment_of, check_types, supported
+from vgpu.libraries.blaslt.problem import COMPUTE, KIND, Problem, alignment_of, has_kernel, supported
 from vgpu.libraries.calls import Handle
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, handle
 
-_OUR_ID = 0
+_OUR_ID, _IDS_END = 0, 1000
 _OPTIONS = {
     1: Attribute("tile", "I"), 2: Attribute("splits", "i", 1), 3: Attribute("reduction", "I"),
     4: Attribute("swizzling", "I"), 5: Attribute("custom_option", "I"), 6: Attribute("stages", "I"),
@@ -55,6 +55,7 @@ _SUMS = {"16F": 0x100, "32F": 0x200, "64F": 0x400, "32I": 0x800}
 _FACTORS = {
     kind: 0x10000 << place for place, kind in enumerate(("16F", "16BF", "TF32", "32F", "64F", "8I", "E4M3", "E5M2"))
 }
+_OTHER_TYPES = "the algorithm was made for other types"
 _IS_LIMITED = Choice("search mode", {0: False, 1: True, 2: False}, status=Result.NOT_SUPPORTED)
 
 
@@ -83,10 +84,20 @@ def _implementation(thread: Thread, algorithm: Attributes) -> int:
     return instruction | _SUMS[sums] | _FACTORS[factors]
 
 
-def check_algorithm(problem: Problem, algorithm: Attributes) -> None:
-    changed = [option.name for option in _OPTIONS.values() if algorithm[option.name] not in (0, option.default)]
+def _check_options(algorithm: Attributes) -> None:
+    require(algorithm["splits"] > 0 and not algorithm["custom_option"], "an option is out of its range")
+    changed = [option.name for option in _OPTIONS.values() if algorithm[option.name] != option.default]
     supported(not changed, f"the algorithm does not offer the option {', '.join(changed)}")
-    require(_types_of(problem).items() <= algorithm.items(), "the algorithm was made for other types")
+
+
+def check_usable(thread: Thread, problem: Problem, address: int) -> None:
+    """The product refuses with another status than cublasLtMatmulAlgoCheck does."""
+    try:
+        algorithm = algorithms.find(thread, address)
+    except DeviceError as error:
+        raise LibraryError(Result.NOT_SUPPORTED, str(error)) from None
+    supported(_types_of(problem).items() <= algorithm.items(), _OTHER_TYPES)
+    _check_options(algorithm)
 
 
 def _problem(thread: Thread, product: Attributes, a: Attributes, b: Attributes, c: int, d: Attributes) -> Problem:
@@ -121,9 +132,7 @@ def cublasLtMatmulAlgoGetIds(
     d: AnyType, wanted: Int, ids: Out[Int], found: Out[Int],
 ) -> None:  # fmt: skip
     require(wanted > 0, "no algorithm was asked for")
-    try:
-        check_types(thread, compute, scale_type, [a, b, c, d])
-    except (DeviceError, LibraryError):
+    if not has_kernel(thread, compute, [a, b, c, d]):
         return found.set(0)
     ids.set(_OUR_ID)
     found.set(1)
@@ -134,8 +143,8 @@ def cublasLtMatmulAlgoInit(
     thread: Thread, settings: Handle, compute: AnyType, scale_type: AnyType, a: AnyType, b: AnyType, c: AnyType,
     d: AnyType, number: Int, algorithm: Pointer,
 ) -> None:  # fmt: skip
-    require(algorithm and number >= 0, "the algorithm's pointer is null, or its number is negative")
-    check_types(thread, compute, scale_type, [a, b, c, d])
+    require(algorithm and 0 <= number < _IDS_END, "the algorithm's pointer is null, or no GPU has one of that number")
+    supported(has_kernel(thread, compute, [a, b, c, d]), "A differs from B in type, or C from D")
     if number != _OUR_ID:
         raise Unsupported(
             f"vgpu has only algorithm {_OUR_ID}. Ask cublasLtMatmulAlgoGetIds or the heuristic, as for any other GPU"
@@ -148,8 +157,9 @@ def cublasLtMatmulAlgoCheck(
     thread: Thread, settings: Handle, product: Product, a: Layout, b: Layout, c: Pointer, d: Layout,
     algorithm: Algorithm, result: Out[Heuristic],
 ) -> None:  # fmt: skip
-    check_algorithm(_problem(thread, product, a, b, c, d), algorithm)
-    result.set(Heuristic(result.get().algorithm, waves=1))
+    require(_types_of(_problem(thread, product, a, b, c, d)).items() <= algorithm.items(), _OTHER_TYPES)
+    _check_options(algorithm)
+    result.set(Heuristic(tuple(algorithms.packed(algorithm)), waves=1))
 
 
 def _capabilities(thread: Thread, algorithm: Attributes) -> dict[str, bytes]:

@@ -1,5 +1,7 @@
 """The product."""
 
+import functools
+
 import numpy as np
 
 from vgpu.device.status import LibraryError, require
@@ -7,7 +9,7 @@ from vgpu.errors import Unsupported
 from vgpu.libraries.blas import rounding
 from vgpu.libraries.blas.kinds import DTYPES
 from vgpu.libraries.blas.library import Result
-from vgpu.libraries.blaslt.algorithms import algorithms, check_algorithm
+from vgpu.libraries.blaslt.algorithms import check_usable
 from vgpu.libraries.blaslt.descriptors import Layout, Product, layouts
 from vgpu.libraries.blaslt.library import cublaslt
 from vgpu.libraries.blaslt.problem import Problem, factor_at, supported
@@ -15,7 +17,7 @@ from vgpu.libraries.calls import Handle
 from vgpu.libraries.operands import Array, Built, Computation, Pointed, Scalar, Scaled, vector
 from vgpu.maths.elements import Values
 from vgpu.maths.epilogues import ADDED, Epilogue, Extras, Scales, matmul
-from vgpu.maths.rounding import Multiply
+from vgpu.maths.rounding import SCALED_BLOCK, Multiply, in_scaled_blocks
 from vgpu.server.handles import StreamHandle
 from vgpu.server.thread import Thread
 from vgpu.server.types import Pointer, Size
@@ -50,9 +52,20 @@ def _is_zero(factor: Scalar) -> bool:
 def _scales(problem: Problem, alpha: Scalar, beta: Scalar) -> Built:
     addresses, (_, m, n) = [problem.product[f"{name}_scale"] for name in ("a", "b", "c", "d", "aux")], problem.d.shape
     scales = [Array(address, _FLOAT) for address in addresses]
-    if problem.has_outer_scales:
+    if "outer" in problem.scale_modes:
         scales[:2] = Array(addresses[0], _FLOAT, (m, 1), (1, 0)), vector(addresses[1], _FLOAT, n)
+    elif "VEC128" in problem.scale_modes:
+        scales[:2] = [Array(0, _FLOAT)] * 2  # they are part of the multiplication
     return Built(Scales, (alpha, beta, *(scale if scale.address else 1 for scale in scales)))
+
+
+def _block_scales(address: int, mode: str, lines: int, k: int) -> Built:
+    """One for each line of a factor and each block along k."""
+    blocks = -(-k // SCALED_BLOCK)
+    if mode == "VEC128":
+        return Built(np.asarray, (Array(address, _FLOAT, (lines, blocks), (1, lines)),))
+    stored = Array(address, _FLOAT, (-(-lines // SCALED_BLOCK), blocks), (blocks + -blocks % 4, 1))
+    return Built(lambda scales: scales.repeat(SCALED_BLOCK, axis=0)[:lines], (stored,))
 
 
 def _bias(problem: Problem) -> Array | None:
@@ -69,11 +82,16 @@ def _aux(problem: Problem) -> Array | None:
     return whole if epilogue.has_aux else None
 
 
-def _rounding(thread: Thread, problem: Problem) -> Multiply | None:
-    if problem.is_fp8:
-        return rounding.for_fp8(thread, bool(problem.product["fast_accumulation"]))
-    batch, m, n = problem.d.shape
-    return rounding.on_nvidia(thread, problem.kinds[0], problem.compute, (m, n, problem.a.shape[2]), batch)
+def _multiplication(thread: Thread, problem: Problem) -> Built | Multiply | None:
+    (batch, m, n), k = problem.d.shape, problem.a.shape[2]
+    if not problem.is_fp8:
+        return rounding.on_nvidia(thread, problem.kinds[0], problem.compute, (m, n, k), batch)
+    multiply = rounding.for_fp8(thread, bool(problem.product["fast_accumulation"]))
+    if "VEC128" not in problem.scale_modes:
+        return multiply
+    left = _block_scales(problem.product["a_scale"], problem.scale_modes[0], m, k)
+    right = _block_scales(problem.product["b_scale"], problem.scale_modes[1], n, k)
+    return Built(functools.partial, (in_scaled_blocks, multiply, left, right))
 
 
 def _placed(batch: Array, address: int, is_pointed: bool) -> Array | Pointed:
@@ -113,12 +131,12 @@ def cublasLtMatmul(
     second = factor_at(thread, beta, problem.factors.beta, problem.scale_kind, rows)
     _check_pointers(problem, [a, b, c, d], first, second)
     if algorithm:
-        check_algorithm(problem, algorithms.find(thread, algorithm))
+        check_usable(thread, problem, algorithm)
     batches = problem.a, problem.b, problem.c, problem.d.output
     left, right, addend, target = map(_placed, batches, (a, b, c, d), problem.pointed)
     only_scales = c == d and _is_zero(first) and problem.epilogue == Epilogue()
     factors = (None, None) if only_scales else (left, right)
     maxima = [Array(product[name], _FLOAT).output if product[name] else None for name in ("amax", "aux_amax")]
     matrices = *factors, Scaled(second, addend), target, Built(Extras, (_bias(problem), _aux(problem), *maxima))
-    operands = _rounding(thread, problem), problem.epilogue, _scales(problem, first, second), *matrices
+    operands = _multiplication(thread, problem), problem.epilogue, _scales(problem, first, second), *matrices
     Computation(thread.site, _run, operands).start(stream)

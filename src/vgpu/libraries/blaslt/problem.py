@@ -50,6 +50,8 @@ _FULL, _FP4 = 2, 33
 _FIRST_WITH_FP8, _HOPPER, _FIRST_WITH_BLOCKS = (8, 9), 9, 10
 _ANY_FP8_LAYOUT = (10, 11)  # the major capabilities on which the factors need not be stored along k
 _FP8_ONLY = ("a_scale", "b_scale", "c_scale", "fast_accumulation", "a_scale_mode", "b_scale_mode", "aux_scale_mode")
+_WITH_FP8_AUX = ["E4M3", "E4M3", "16F", "E4M3"]
+_BLOCKS = {"VEC128", "BLK128x128"}  # the scale modes that Hopper has for parts of a matrix
 # By the type of D, the epilogues that products of 8-bit floats lack.
 _NOT_WITH_FP8 = {"32F": (152, 164, 208), "E4M3": (136, 152, 192, 208), "E5M2": (136, 152, 192, 208)}
 
@@ -59,7 +61,8 @@ def supported(condition: object, reason: str) -> None:
         raise LibraryError(Result.NOT_SUPPORTED, reason)
 
 
-def check_types(thread: Thread, compute_type: int, scale_type: int, matrix_types: list[int]) -> None:
+def has_kernel(thread: Thread, compute_type: int, matrix_types: list[int]) -> bool:
+    """False if B or C does not fit the others. It fails if no product has the types of A and D."""
     capability = thread.system.profile.major, thread.system.profile.minor
     if capability[0] >= _FIRST_WITH_BLOCKS and _FP4 in matrix_types:
         raise Unsupported("products of 4-bit floats are not supported")
@@ -71,11 +74,9 @@ def check_types(thread: Thread, compute_type: int, scale_type: int, matrix_types
         supported(compute == "32F" and style != PEDANTIC, reason)
         supported(b in FP8.values() and "E4M3" in (a, b) and c in ("32F", "16F", "16BF"), reason)
         supported(d == c or (d in (a, b, "E4M3") and c != "32F"), reason)
-    else:
-        supported((a, d) in PRODUCTS[compute] or (compute, a, d) == ("32I", "8I", "8I"), reason)
-        require(a == b and c == d, reason)
-    scale = "32F" if d == "8I" else d if d.startswith("C") else compute
-    require(KIND(thread, scale_type) == scale, f"the scale type must be {scale}")
+        return True
+    supported((a, d) in PRODUCTS[compute] or (compute, a, d) == ("32I", "8I", "8I"), reason)
+    return a == b and c == d
 
 
 def alignment_of(kind: str, factors: str, sums: str) -> int:
@@ -107,7 +108,7 @@ class Problem:
         self.kinds = [KIND(thread, layout["type"]) for layout in layouts]
         self.scale_kind = KIND(thread, product["scale_type"])
         self.is_fp8 = self.kinds[0] in FP8.values()
-        check_types(thread, product["compute"], product["scale_type"], [layout["type"] for layout in layouts])
+        self._check_types()
         self.epilogue = _EPILOGUE(thread, product["epilogue"])
         self.factors = FACTORS(thread, product["pointer_mode"])
         self.pointed = [_IS_POINTED(thread, layout["batch_mode"]) for layout in layouts]
@@ -115,7 +116,8 @@ class Problem:
         operations = [_OPERATION(thread, product["ta"]), _OPERATION(thread, product["tb"]), "N", "N"]
         self.a, self.b, self.c, self.d = map(self._matrices, layouts, self.kinds, self._by_rows, operations)
         self._check_shapes()
-        self.has_outer_scales = self._check_scales()
+        self.scale_modes = [_SCALE_MODE(thread, product[f"{name}_scale_mode"]) for name in "ab"] if self.is_fp8 else []
+        self._check_scales()
         self.bias_kind = self._bias_kind()
         self.aux_kind = self.kinds[2] if product["aux_type"] == UNSET else KIND(thread, product["aux_type"])
         self._check_epilogue()
@@ -128,6 +130,12 @@ class Problem:
         seen = stored._replace(conjugated=True) if operation == "J" else stored.under(operation)
         return seen.repeated(max(layout["batch"], 0), layout["batch_stride"])
 
+    def _check_types(self) -> None:
+        types, d = [layout["type"] for layout in self.layouts], self.kinds[3]
+        require(has_kernel(self._thread, self.product["compute"], types), "A differs from B in type, or C from D")
+        scale = "32F" if d == "8I" else d if d.startswith("C") else self.compute.kind
+        require(self.scale_kind == scale, f"the scale type must be {scale}")
+
     def _check_shapes(self) -> None:
         (_, m, k), n = self.a.shape, self.b.shape[2]
         require(len({layout["batch"] for layout in self.layouts}) == 1, "the batch counts differ")
@@ -136,20 +144,33 @@ class Problem:
         require(min(layout["leading"] for layout in self.layouts[2:]) > 0, "a leading dimension is 0")
         supported(self.product["tc"] == 0 and self.product["fill"] == _FULL, "C must be full, and not transposed")
 
-    def _check_scales(self) -> bool:
+    def _check_scale_modes(self) -> None:
+        modes, major = set(self.scale_modes), self._capability[0]
+        if modes <= {"VEC16", "VEC32"} and major >= _FIRST_WITH_BLOCKS:
+            raise Unsupported(f"the scale mode {' with '.join(sorted(modes))} is not supported")
+        if modes <= _BLOCKS and major == _HOPPER:
+            return self._check_block_scales()
+        require(len(modes) == 1, "the scale modes of A and B do not go together")
+        supported(modes == {"scalar"} or (modes == {"outer"} and major == _HOPPER), "no such scale mode")
+
+    def _check_block_scales(self) -> None:
+        batch, m, n = self.d.shape
+        require(self.product["a_scale"] and self.product["b_scale"], "a pointer to scales is null")
+        require(self.kinds[3] not in FP8.values(), "with scales for blocks, D cannot have 8 bits")
+        supported(not self.product["fast_accumulation"], "the sums of blocks cannot be fast")
+        supported("VEC128" in self.scale_modes and batch == 1, "one factor must have VEC128, and there is no batch")
+        for mode, length in zip(self.scale_modes, (m, n), strict=True):
+            supported(mode != "VEC128" or length % 4 == 0, "the scales of a block must fill multiples of 16 bytes")
+
+    def _check_scales(self) -> None:
         product, has_fp8_result = self.product, self.kinds[3] in FP8.values()
         require(self.is_fp8 or not any(product[name] for name in _FP8_ONLY), "only 8-bit floats take scales")
-        modes = {_SCALE_MODE(self._thread, product[f"{name}_scale_mode"]) for name in "ab"}
-        blocks = {"VEC16", "VEC32"} if self._capability[0] >= _FIRST_WITH_BLOCKS else {"VEC128", "BLK128x128"}
-        if modes <= blocks and self._capability[0] >= _HOPPER:
-            raise Unsupported(f"the scale mode {' with '.join(sorted(modes))} is not supported")
-        require(len(modes) == 1, "the scale modes of A and B do not go together")
-        supported(modes == {"scalar"} or (modes == {"outer"} and self._capability[0] == _HOPPER), "no such scale mode")
+        if self.is_fp8:
+            self._check_scale_modes()
         others = ("c_scale_mode", "d_scale_mode", "out_scale_mode", "out_scale")
         require(not any(product[name] for name in others), "C and D take one scale each")
         supported(not product["aux_scale_mode"], "the auxiliary matrix takes one scale")
         require(has_fp8_result or not (product["d_scale"] or product["amax"]), "only an 8-bit D takes a scale or amax")
-        return modes == {"outer"}
 
     def _bias_kind(self) -> str:
         c, d = self.kinds[2:]
@@ -161,9 +182,14 @@ class Problem:
 
     def _check_epilogue(self) -> None:
         product, epilogue = self.product, self.epilogue
-        if self.aux_kind != self.kinds[2] or product["aux_scale"] or product["aux_amax"]:
-            require(self.is_fp8 and epilogue.has_aux, "the auxiliary matrix has the type of C, and no scale")
-            raise Unsupported("an auxiliary matrix with a type or a scale of its own is not supported")
+        if self.aux_kind == "E4M3":
+            is_offered = self.kinds == _WITH_FP8_AUX and epilogue.has_aux and epilogue.activation == "gelu"
+            require(is_offered, "only GELU from E4M3 to E4M3, with halves in C, has an 8-bit auxiliary matrix")
+        else:
+            is_usual = self.aux_kind == self.kinds[2] and not product["aux_scale"] and not product["aux_amax"]
+            require(is_usual, "the auxiliary matrix has the type of C, and no scale")
+        has_bits = epilogue.has_aux and epilogue.activation == "relu"
+        require(not has_bits or product["aux_type"] == UNSET, "ReLU's auxiliary matrix holds bits, and has no type")
         if epilogue.has_aux and product["aux"]:
             leading, unit = product["aux_leading"], 128 if epilogue.activation == "relu" else 8
             is_valid = leading >= self.d.shape[1] and leading % unit == product["aux_stride"] % unit == 0

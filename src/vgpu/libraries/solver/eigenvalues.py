@@ -14,12 +14,14 @@ from vgpu.libraries.solver.library import (
     DataType,
     Fill,
     Job,
+    Problem,
     alike,
     by_kind,
     check,
     holds,
     infos,
     refuse_unless,
+    reporting,
     require_sizes,
     routine,
     stacked,
@@ -29,7 +31,14 @@ from vgpu.libraries.solver.options import OptionsHandle, Runner
 from vgpu.maths import jacobi
 from vgpu.maths.blas import mirrored
 from vgpu.maths.elements import Dtype, Values, real_of
-from vgpu.maths.spectral import fill_with_nans, general_eigen, stored_part, symmetric_eigen
+from vgpu.maths.spectral import (
+    fill_with_nans,
+    general_eigen,
+    generalised_eigen,
+    stored_part,
+    symmetric_eigen,
+    tridiagonal_form,
+)
 from vgpu.server.accepted import Choice
 from vgpu.server.types import Int, Long, Pointer, Size
 
@@ -141,6 +150,35 @@ def syevj_batched(
     method = partial(_by_jacobi, runner=runner, sorts=options.sorts, batched=True)
     if n and batch > 0:
         _symmetric(call, job, fill, n, call.dtype, a, lda, values, info, batch, method, destroys=False)
+
+
+def _check_generalised_size(fill: str, n: int) -> None:
+    require(fill and n >= 0, "the fill mode or the size is not valid")
+
+
+@routine(by_kind("sygvd", "hegvd"), "problem job fill n a lda b ldb values *", _check_generalised_size)
+def sygvd(
+    call: Call, problem: Problem, job: Job, fill: Fill, n: Int, a: Pointer, lda: Int, b: Pointer, ldb: Int,
+    values: Pointer, work: Pointer, work_size: Int, info: Pointer,
+) -> None:  # fmt: skip
+    check(call, info, {1: problem, 2: job, 3: fill, 4: n >= 0, 6: holds(lda, n), 8: holds(ldb, n)})
+    if not n:
+        return tell(call, info, 0)
+    arrays = call.matrix(a, n, n, lda), call.matrix(b, n, n, ldb), vector(values, real_of(call.dtype), n)
+    reporting(call, info, generalised_eigen, int(problem), job, fill, *(array.output for array in arrays))
+
+
+@routine(by_kind("sytrd", "hetrd"), "fill n a lda diagonal beside scales *")
+def sytrd(
+    call: Call, fill: Fill, n: Int, a: Pointer, lda: Int, diagonal: Pointer, beside: Pointer, scales: Pointer,
+    work: Pointer, work_size: Int, info: Pointer,
+) -> None:  # fmt: skip
+    check(call, info, {1: fill, 2: n >= 0, 4: holds(lda, n)})
+    if not n:
+        return tell(call, info, 0)
+    real = real_of(call.dtype)
+    results = vector(diagonal, real, n), vector(beside, real, n - 1), call.vector(scales, n - 1, 1)
+    reporting(call, info, tridiagonal_form, fill, call.matrix(a, n, n, lda).output, *(each.output for each in results))
 
 
 def _require_general(

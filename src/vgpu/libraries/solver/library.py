@@ -8,7 +8,7 @@ from typing import Annotated, get_type_hints
 
 import numpy as np
 
-from vgpu.device.status import DeviceError, Status, require
+from vgpu.device.status import DeviceError, LibraryError, Status, require
 from vgpu.libraries.blas.library import Function
 from vgpu.libraries.calls import Call, declare_handle, each, export
 from vgpu.libraries.data_types import dtype_of
@@ -20,16 +20,16 @@ from vgpu.server.handles import Handles
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Size
 
-_EXECUTION_FAILED = 6
+_INVALID, _EXECUTION_FAILED = 3, 6
 _RESULTS = {
     **dict.fromkeys((Status.NOT_INITIALIZED, Status.NO_DEVICE, Status.INVALID_HANDLE), 1),
     Status.OUT_OF_MEMORY: 2,
-    Status.INVALID_VALUE: 3,
+    Status.INVALID_VALUE: _INVALID,
     Status.UNKNOWN: 7,
     Status.NOT_SUPPORTED: 9,
 }
 _RELEASES = {12: (12, 0, 4), 11: (11, 7, 5)}
-_WORK_SPACE = 16  # we need none, but callers expect a size that they can allocate
+WORK_SPACE = 16  # we need none, but callers expect a size that they can allocate
 
 cusolver = nvidia_library("cuSOLVER", _RELEASES, lambda status: _RESULTS.get(status, _EXECUTION_FAILED), "names.txt")
 declare_handle(cusolver, "cusolverDn{}")
@@ -52,6 +52,8 @@ def _enumeration(what: str, meanings: Mapping[int, str]) -> Choice[str]:
 Operation = Annotated[str, _enumeration("operation", dict(enumerate("NTC")))]
 Side = Annotated[str, _enumeration("side", dict(enumerate("LR")))]
 Fill = Annotated[str, _enumeration("fill mode", dict(enumerate("LU")))]
+Diagonal = Annotated[str, _enumeration("type of diagonal", dict(enumerate("NU")))]
+Problem = Annotated[str, _enumeration("type of eigenproblem", {number: str(number) for number in (1, 2, 3)})]
 Job = Annotated[str, _enumeration("job", dict(enumerate("NV")))]
 _OTHER_TYPE = np.dtype("V1")  # for each routine to refuse in its own way
 _TYPES = {number: dtype_of(number) for number in (0, 1, 4, 5)}
@@ -59,15 +61,19 @@ DataType = Annotated[Dtype, Choice("data type", {**_TYPES, -1: _OTHER_TYPE}, oth
 
 
 def routine(
-    names: Mapping[str, str] | str, asked: str = "", checked: Callable[..., None] = lambda: None
+    names: Mapping[str, str] | str,
+    asked: str = "",
+    checked: Callable[..., None] = lambda: None,
+    in_bytes: bool = False,
 ) -> Callable[[Function], Function]:
     """One name is a routine of the 64-bit API.
 
     `asked` names the parameters of its _bufferSize twin, with * for the place of the sizes. The twin checks little:
-    it calls `checked` with the parameters that this names.
+    it calls `checked` with the parameters that this names. It tells a size `in_bytes`, or else in elements.
     """
     precisions = {names: "S"} if isinstance(names, str) else names
-    sizes = {"on_device": Out[Size], "on_host": Out[Size]} if isinstance(names, str) else {"size": Out[Int]}
+    one_size = {"size": Out[Size] if in_bytes else Out[Int]}
+    sizes = {"on_device": Out[Size], "on_host": Out[Size]} if isinstance(names, str) else one_size
 
     parameters, looked_at = asked.replace("*", " ".join(sizes)).split(), list(inspect.signature(checked).parameters)
 
@@ -77,7 +83,7 @@ def routine(
         for name in sizes:
             place = given[name]
             assert isinstance(place, Out)
-            place.set(_WORK_SPACE)
+            place.set(WORK_SPACE)
 
     def declare(function: Function) -> Function:
         exported = {f"cusolverDn{name}": (name, precision) for name, precision in precisions.items()}
@@ -104,12 +110,12 @@ def tell(call: Call, info: int, value: int, batch: int = 1) -> None:
     call.compute(np.copyto, infos(info, batch), value)
 
 
-def check(call: Call, info: int, valid: Mapping[int, object], sign: int = -1) -> None:
+def check(call: Call, info: int, valid: Mapping[int, object], sign: int = -1, status: int = _INVALID) -> None:
     """`valid` says whether each parameter is, by its position. The first that is not goes to `info`, with the sign."""
     for position, right in valid.items():
         if not right:
             tell(call, info, sign * position)
-            raise DeviceError(Status.INVALID_VALUE, f"parameter {position} is not valid")
+            raise LibraryError(status, f"parameter {position} is not valid")
 
 
 def refuse_unless(call: Call, info: int, condition: object, reason: str, status: Status = Status.INVALID_VALUE) -> None:

@@ -8,6 +8,7 @@ from vgpu.libraries.operands import Array, Pointed, matrix, vector
 from vgpu.libraries.solver.library import (
     WRONG_TYPES,
     DataType,
+    Diagonal,
     Fill,
     Operation,
     Side,
@@ -81,6 +82,25 @@ def getrs(
     info: Pointer,
 ) -> None:  # fmt: skip
     getrs_typed(call, 0, operation, n, columns, call.dtype, a, lda, pivots, call.dtype, b, ldb, info)
+
+
+@routine(each("laswp"))
+def laswp(call: Call, n: Int, a: Pointer, lda: Int, first: Int, last: Int, pivots: Pointer, step: Int) -> None:
+    """It waits, since only the pivots tell how many rows there are."""
+    swaps: list[tuple[int, int]] = []
+
+    def read(given: Values) -> None:
+        swaps.extend(zip(range(first - 1, last), (given - 1).tolist(), strict=True))
+
+    def swap(rows: Values) -> None:
+        for row, other in swaps if step >= 0 else reversed(swaps):
+            rows[[row, other]] = rows[[other, row]]
+
+    if n > 0 and first <= last:
+        start = pivots + (first - 1) * abs(step) * call.index_type.itemsize
+        call.compute(read, Array(start, call.index_type, (last - first + 1,), (abs(step),)), wait=True)
+        require(np.min(swaps) >= 0, "rows and pivots count from 1")
+        call.compute(swap, Array(a, call.dtype, (int(np.max(swaps)) + 1, n), (1, lda)).output)
 
 
 def _store_triangle(a: Values, fill: str, values: Values) -> None:
@@ -186,6 +206,24 @@ def potrs_batched(
     check(call, info, _system(fill, n, columns, lda, ldb) | {3: columns == 1, 9: batch > 0}, sign=1)
     operands = call.matrix(a, n, n, lda), call.matrix(b, n, columns, ldb).output
     reporting(call, info, solve, *(Pointed(operand, batch) for operand in operands))
+
+
+def _invert_triangle(fill: str, diagonal: str, a: Values) -> int:
+    result, singular = lapack("trtri", a)(triangle(a, fill, diagonal), lower=fill == "L")
+    _store_triangle(a, fill, result)
+    return int(singular)
+
+
+@routine("Xtrtri", "fill diagonal n kind a lda *")
+def trtri_typed(
+    call: Call, fill: Fill, diagonal: Diagonal, n: Long, kind: DataType, a: Pointer, lda: Long, work: Pointer,
+    work_size: Size, host_work: Pointer, host_size: Size, info: Pointer,
+) -> None:  # fmt: skip
+    """As on a card, a unit diagonal is written."""
+    check(call, info, {1: fill, 2: diagonal, 3: n >= 0, 5: alike(kind), 6: holds(lda, n)})
+    if not n:
+        return tell(call, info, 0)
+    reporting(call, info, _invert_triangle, fill, diagonal, matrix(a, kind, n, n, lda).output)
 
 
 def _factor_indefinite(fill: str, a: Values, swaps: Values | None) -> int:

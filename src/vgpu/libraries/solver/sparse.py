@@ -1,5 +1,6 @@
-"""cuSOLVER's direct solver for sparse systems."""
+"""cuSOLVER's direct solvers for sparse systems."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from vgpu.device.status import require
@@ -9,7 +10,7 @@ from vgpu.libraries.solver.library import cusolver
 from vgpu.libraries.sparse.descriptors import Descriptor
 from vgpu.libraries.sparse.matrices import INDEX
 from vgpu.libraries.sparse.merging import rows_of
-from vgpu.maths.sparse import solve_system
+from vgpu.maths.sparse import solve_positive, solve_system
 from vgpu.server.accepted import Choice, numbers
 from vgpu.server.types import Double, Float, Int, Pointer
 
@@ -18,22 +19,20 @@ declare_handle(cusolver, "cusolverSp{}")
 Reordering = Annotated[int, Choice("reordering", numbers(range(4)))]
 
 
-def solve_in_double(
-    call: Call, m: Int, count: Int, descriptor: Descriptor, values: Pointer, offsets: Pointer, columns: Pointer,
-    b: Pointer, tolerance: Double, reorder: Reordering, x: Pointer, singularity: Pointer,
-) -> None:  # fmt: skip
-    require(m > 0 and count > 0 and singularity, "the matrix is empty, or the result's pointer is null")
-    a = rows_of((m, m), call.dtype, descriptor, count, offsets, columns, values)
-    results = call.vector(x, m, 1).output, Array(singularity, INDEX, written=True, on_host=True)
-    call.compute(solve_system, a.entries(), call.vector(b, m, 1), tolerance, *results)
+def _declare(stem: str, method: Callable[..., None], letters: str, tolerance_type: object) -> None:
+    def solve(
+        call: Call, m: Int, count: Int, descriptor: Descriptor, values: Pointer, offsets: Pointer, columns: Pointer,
+        b: Pointer, tolerance: Double, reorder: Reordering, x: Pointer, singularity: Pointer,
+    ) -> None:  # fmt: skip
+        require(m > 0 and count > 0 and singularity, "the matrix is empty, or the result's pointer is null")
+        a = rows_of((m, m), call.dtype, descriptor, count, offsets, columns, values)
+        results = call.vector(x, m, 1).output, Array(singularity, INDEX, written=True, on_host=True)
+        call.compute(method, a.entries(), call.vector(b, m, 1), tolerance, *results)
+
+    solve.__annotations__["tolerance"] = tolerance_type
+    export(cusolver, solve, {f"cusolverSp{letter}{stem}": (stem, letter) for letter in letters})
 
 
-def solve_in_single(
-    call: Call, m: Int, count: Int, descriptor: Descriptor, values: Pointer, offsets: Pointer, columns: Pointer,
-    b: Pointer, tolerance: Float, reorder: Reordering, x: Pointer, singularity: Pointer,
-) -> None:  # fmt: skip
-    solve_in_double(call, m, count, descriptor, values, offsets, columns, b, tolerance, reorder, x, singularity)
-
-
-for _function, _letters in ((solve_in_single, "SC"), (solve_in_double, "DZ")):
-    export(cusolver, _function, {f"cusolverSp{letter}csrlsvqr": ("csrlsvqr", letter) for letter in _letters})
+for _stem, _method in (("csrlsvqr", solve_system), ("csrlsvchol", solve_positive)):
+    _declare(_stem, _method, "SC", Float)
+    _declare(_stem, _method, "DZ", Double)

@@ -241,6 +241,30 @@ def create_sparse_vector(
     )
 
 
+@cusparse.entry(*_and_const("", "SpVecGet"))
+def get_sparse_vector(
+    thread: Thread, x: VectorHandle, size: Out[Long], count: Out[Long], indices: Out[Pointer], values: Out[Pointer],
+    index_type: Out[Int], base: Out[Int], kind: Out[Int],
+) -> None:  # fmt: skip
+    set_each((size, count, indices, values), (x.size, x.values.shape[0], x.indices.address, x.values.address))
+    set_each((index_type, base, kind), (_INDEX_NUMBERS[x.indices.dtype], x.base, _VALUE_NUMBERS[x.values.dtype]))
+
+
+@cusparse.entry
+def cusparseSpVecGetIndexBase(thread: Thread, x: VectorHandle, base: Out[Int]) -> None:
+    base.set(x.base)
+
+
+@cusparse.entry(*_and_const("", "SpVecGetValues"))
+def get_vector_values(thread: Thread, x: VectorHandle, values: Out[Pointer]) -> None:
+    values.set(x.values.address)
+
+
+@cusparse.entry
+def cusparseSpVecSetValues(thread: Thread, x: VectorHandle, values: Pointer) -> None:
+    x.values = x.values._replace(address=values)
+
+
 _PROPERTIES = {
     "Type": Choice("matrix type", numbers(range(4))),
     "IndexBase": BASE,

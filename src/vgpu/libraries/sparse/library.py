@@ -28,7 +28,7 @@ _STATUSES = {
     "NOT_SUPPORTED": "operation not supported",
     "INSUFFICIENT_RESOURCES": "insufficient resources",
 }
-MATRIX_TYPE_NOT_SUPPORTED = 8
+MATRIX_TYPE_NOT_SUPPORTED, ZERO_PIVOT = 8, 9
 _RESULTS = {
     **dict.fromkeys((Status.NOT_INITIALIZED, Status.NO_DEVICE), 1),
     **dict.fromkeys((Status.INVALID_VALUE, Status.INVALID_HANDLE), 3),

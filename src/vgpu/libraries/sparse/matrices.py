@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -99,7 +98,8 @@ class Dense:
         return self.array._replace(address=self.array.address + index * self.stride * self.dtype.itemsize)
 
 
-class SparseVector(NamedTuple):
+@dataclass
+class SparseVector:
     size: int
     base: int
     indices: Array
