@@ -16,10 +16,7 @@ class HostOperand(enum.Enum):
 _ANY = {
     "index": "indices",
     "_index_put_impl_": "indices",
-    "_ctc_loss": "targets input_lengths target_lengths",
-    "_ctc_loss_backward": "targets input_lengths target_lengths",
     "_cudnn_ctc_loss": "targets input_lengths target_lengths",
-    "_use_cudnn_ctc_loss": "targets input_lengths target_lengths",
 }
 # Most operators that can have a scalar for an operand take it from the CPU. These do not, but for the one named.
 _NO_SCALARS = """
