@@ -12,6 +12,7 @@ LIBRARIES = {
     "cuBLASLt": "cublasLt.h",
     "cuDNN": "cudnn.h",
     "cuFFT": "cufftXt.h",
+    "CUPTI": "cupti.h",
     "cuRAND": "curand.h",
     "cuSOLVER": "cusolverDn.h",
     "cuSPARSE": "cusparse.h",

@@ -29,8 +29,8 @@ WRAPPER_MAGIC = struct.pack("<I", 0x466243B1)
 _WRAPPER = struct.Struct("<4xIQQ")  # version, the fatbin, and in version 2 the list of fatbins that were linked into it
 
 # Packages whose own kernels run from the nearest PTX, by the folder that they are installed in. Each is held to its
-# right answers that way by tests/python/test_packages.py.
-PACKAGES_THAT_TAKE_NEAREST_PTX = ("cupy", "warp", "jax_plugins", "jax_cuda13_plugin")
+# right answers that way by the slow tests under tests/python/.
+PACKAGES_THAT_TAKE_NEAREST_PTX = ("cupy", "warp", "jax_plugins", "jax_cuda13_plugin", "tensorflow")
 _BYTES_TO_JUDGE_BY = 4 << 20  # of device code, in picking a GPU; a large program has a thousand times that
 
 
@@ -85,8 +85,13 @@ def limited(code: DeviceCode, limits: Limits | None) -> list[str]:
     return [with_limits(text, limits) for text in code.texts]
 
 
-def image_of(blob: bytes, system: System, limits: Limits | None = None) -> Image:
-    code = choose(blob, system)
+def image_of(blob: bytes, system: System, limits: Limits | None = None, address: int = 0) -> Image:
+    """`address` is where the program has the blob, which may be in a package that takes the nearest PTX."""
+    request = request_of(system)
+    code = choice.find(entries_of(blob), request)
+    if not code and address and takes_nearest_ptx(_file_of(system.host.pid, address)):
+        code = choice.find(entries_of(blob), request._replace(nearest=True))
+    code = code or choose(blob, system)
     return linked_image(limited(code, limits), system.profile, code.cubin, options_of([blob]))
 
 
@@ -125,10 +130,10 @@ def _is_pytorch(path: str) -> bool:
     return os.path.basename(path).startswith("libtorch_")
 
 
-def _file_of(client: Client, wrapper: int) -> str:
+def _file_of(pid: int, address: int) -> str:
     from vgpu.device.host_symbols import file_at
 
-    return file_at(client.pid, wrapper)
+    return file_at(pid, address)
 
 
 @_needing_code()
@@ -138,7 +143,7 @@ def registered_image(client: Client, wrapper: int, system: System) -> Image:
     for entries in map(entries_of, lto.with_ptx(parts, request.capability) or [whole]):
         code = choice.find(entries, request)
         if not code:
-            path = _file_of(client, wrapper)
+            path = _file_of(client.pid, wrapper)
             if _is_pytorch(path):
                 raise NoCodeForDevice(_advice_for_pytorch(entries, request.capability, system.settings.pytorch))
             code = choice.choose(entries, request._replace(nearest=request.nearest or takes_nearest_ptx(path)))
@@ -171,7 +176,7 @@ def gpu_for(client: Client, wrappers: Iterable[int], capability: int, is_bridged
     """Another GPU, if the card would run these modules' PTX on that and not on one of this capability."""
 
     def matters(wrapper: int) -> bool:
-        path = _file_of(client, wrapper)
+        path = _file_of(client.pid, wrapper)
         return not takes_nearest_ptx(path) and not (is_bridged and _is_pytorch(path))
 
     modules, size = {}, 0

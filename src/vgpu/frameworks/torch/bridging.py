@@ -13,6 +13,7 @@ from . import graphs, streams
 from .calls import Call
 from .declaring import Kernel
 from .placement import mixed_devices
+from .profiling import unprofiled
 from .signatures import Signature, overload, signature_of
 from .views import allocate_like, host_view, plain_dispatch, to_gpu
 from .waiting import makes_host_wait
@@ -45,7 +46,7 @@ class Bridged:
         raise not_supported(self.name, "it has no CPU kernel")
 
     def __call__(self, *args: object, **kwargs: object) -> object:
-        with plain_dispatch(), torch._C.DisableTorchFunction():
+        with plain_dispatch(), torch._C.DisableTorchFunction(), unprofiled():
             call = Call(self.signature, args, kwargs)
             if call.stray and self.signature.is_foreach:
                 return self.operator.redispatch(_CPU_KEY, *args, **kwargs)  # one tensor after another, as on a card

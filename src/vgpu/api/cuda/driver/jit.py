@@ -56,12 +56,12 @@ def _check_target(thread: Thread, options: Options, status: Status) -> None:
     require(fits, "code that is compiled for that target does not run on this GPU", status)
 
 
-def compile_image(thread: Thread, blob: bytes, options: Options) -> Image:
+def compile_image(thread: Thread, blob: bytes, options: Options, address: int = 0) -> Image:
     with options.reporting(_status_for_faults_in(blob)):
         if _is_text(blob):
             complete([_checked_text(thread, blob, options)], [], SERVICES)
             _check_target(thread, options, Status.INVALID_SOURCE)
-        return images.image_of(blob, thread.system, options.limits())
+        return images.image_of(blob, thread.system, options.limits(), address)
 
 
 class Link:

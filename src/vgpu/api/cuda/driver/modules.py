@@ -46,8 +46,8 @@ def module_handle(thread: Thread, module: Module) -> int:
     return module.handle
 
 
-def _load(thread: Thread, blob: bytes, options: Options) -> int:
-    return module_handle(thread, Module(thread.context, compile_image(thread, blob, options)))
+def _load(thread: Thread, blob: bytes, options: Options, address: int = 0) -> int:
+    return module_handle(thread, Module(thread.context, compile_image(thread, blob, options, address)))
 
 
 @driver.entry
@@ -57,14 +57,14 @@ def cuModuleLoad(thread: Thread, module: Out[Pointer], path: Text) -> None:
 
 @driver.entry("cuModuleLoadData", "cuModuleLoadFatBinary")
 def cuModuleLoadData(thread: Thread, module: Out[Pointer], code: Pointer) -> None:
-    module.set(_load(thread, read_blob(thread.client, code), Options(thread)))
+    module.set(_load(thread, read_blob(thread.client, code), Options(thread), code))
 
 
 @driver.entry
 def cuModuleLoadDataEx(
     thread: Thread, module: Out[Pointer], code: Pointer, count: UInt, names: Ref[Int], values: Pointer
 ) -> None:
-    module.set(_load(thread, read_blob(thread.client, code), Options(thread, count, names, values)))
+    module.set(_load(thread, read_blob(thread.client, code), Options(thread, count, names, values), code))
 
 
 @driver.entry(traced=True)
