@@ -19,6 +19,8 @@ PACKAGES = {
         *("nvidia-cusparse==12.6.*", "nvidia-cudnn-cu13==9.*", "nvidia-nvml-dev==13.0.*", "nvidia-nccl-cu13==2.*"),
     ],
     "pypi-torch": ["torch==2.14.1", "numpy"],
+    "torch-2.15": ["torch==2.15.0", "numpy"],
+    "torch-2.16": ["torch==2.16.0", "numpy", "torchvision", "transformers", "ninja", "setuptools", "pytest"],
 }
 CONDA_TORCH = ["pytorch=2.10.0=cuda129_mkl*", "cuda-cudart-dev_linux-64=12.9.*"]
 STATIC_RUNTIMES = ("13.4.92", "13.5.76")  # what Warp and cuda.bindings were linked with
