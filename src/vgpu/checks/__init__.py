@@ -25,6 +25,7 @@ def attach(system: System) -> None:
 
         work = WorkChecks(system, kinds - {"leak"})
         system.observers.append(work)
+        system.unwritten = work.unwritten if "uninitialized" in kinds else None
         kernels = KernelChecks(work)
         system.supervisors.append(kernels)
         system.instruments.append(kernels)

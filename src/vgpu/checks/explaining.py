@@ -12,8 +12,10 @@ from vgpu.checks.runtime import state
 from vgpu.checks.runtime.state import Event, Probe, Problem, Run
 from vgpu.checks.thrust_idioms import compares_past_tile, scatters_to_one_slot
 from vgpu.checks.wording import OFFSETS, array_name, kernel_name, position, shared_place, thread_name
-from vgpu.device.diagnostics import describe, history
+from vgpu.compiler.passes.pointers import holds_ends_of_arrays
+from vgpu.device.diagnostics import describe, history, stray_history
 from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory.pieces import Piece, When
 from vgpu.device.work.frees import Release
 from vgpu.engine.workers import thread_position
 from vgpu.findings.demangle import demangle
@@ -75,6 +77,20 @@ class _Case(NamedTuple):
         }
 
 
+def _may_be_one_array(first: Allocation | Piece, second: Allocation | Piece) -> bool:
+    if isinstance(first, Piece) or isinstance(second, Piece):
+        return False
+    return first.kind is second.kind and first.kind in (Kind.MAPPED, Kind.REGISTERED)
+
+
+def _handed_out_early(old: Piece, new: Piece) -> str:
+    return (
+        f"work in two streams races for the memory of {describe(old)}, which its pool has handed out again.\n"
+        f"  A pool waits only for the stream that allocated. Keep the first {new.noun} until the other stream is done, "
+        "or in PyTorch call record_stream."
+    )
+
+
 class Explainer:
     def __init__(self, system: System, shadow: ShadowMemory) -> None:
         self._system = system
@@ -94,9 +110,10 @@ class Explainer:
     def explain(self, event: Event, author: Author, spots: Sequence[Spot], arrays: Sequence[Array] = ()) -> None:
         finding = self._finding(_Case(event, author, spots, arrays))
         if finding:
-            if author.launch and not any(frame.is_users for place in finding.locations for frame in place.stack):
-                launched = self._system.symbols.location("launched", author.item.work.site)
-                finding = finding._replace(locations=[*finding.locations, launched])
+            site = author.item.work.site
+            is_wanted = site.python_stack or not finding.has_users_lines
+            if author.launch and is_wanted and finding.kind != "stream-race":  # that names both of its launches
+                finding = finding.with_context([self._system.symbols.location("launched", site)])
             self._system.findings.add(finding)
             if author.launch:
                 self._findings[event.address] = finding
@@ -134,12 +151,17 @@ class Explainer:
             if (finding := self._findings.pop(event.address, None)) and event.repeats > 1:
                 self._system.findings.add(finding, event.repeats - 1)
 
-    def _place(self, space: int, address: int, arrays: Sequence[Array]) -> tuple[str, Allocation | None]:
+    def _holder(self, address: int, when: When) -> Allocation | Piece | None:
+        return self._system.memory.pieces.at(address, when) or self._system.memory.find(address)
+
+    def _place(
+        self, space: int, address: int, arrays: Sequence[Array], when: When
+    ) -> tuple[str, Allocation | Piece | None]:
         if space == Space.SHARED:
             return shared_place(arrays, address), None
         if space == Space.LOCAL:
             return "a local variable", None
-        allocation = self._system.memory.find(address) or self._system.memory.find_freed(address)
+        allocation = self._holder(address, when) or self._system.memory.find_freed(address)
         if not allocation:
             return f"{address:#x}", None
         return f"byte {address - allocation.address} of {describe(allocation)}", allocation
@@ -162,16 +184,22 @@ class Explainer:
     def _race(self, case: _Case) -> Finding | None:
         event, author, other = case.event, case.author, self._shadow.author(case.event.other_work)
         apart = other.number != author.number
-        place, allocation = self._place(event.space, event.accessed, case.arrays)
+        place, allocation = self._place(event.space, event.accessed, case.arrays, author.when)
         earlier = other.places[event.other & state.PLACES - 1]
         if event.space == Space.SHARED and scatters_to_one_slot(case.launch.kernel.name, earlier, case.spot):
             return None
         first = self._side(other, earlier, event.other_block, event.other_thread, apart)
         second = self._side(author, case.spot, event.block, event.thread, apart)
-        locations = [*first, *second, *history(self._system, allocation)[:1]]
+        locations = [*first, *second, *history(self._system, allocation, freed=False)]
+        pieces = self._system.memory.pieces
+        holders = [pieces.at(event.accessed, each.when) for each in (author, other)]
         name = next((kernel_name(each.launch) for each in (author, other) if each.launch), None)
         if isinstance(author.item.work, Release):
             kind, message = "use-after-free", f"{place} is freed in one stream while another may still be using it."
+        elif apart and holders[0] and holders[1] and holders[0].born != holders[1].born:
+            old, new = sorted(filter(None, holders), key=lambda piece: piece.born)
+            kind, message = "stream-race", _handed_out_early(old, new)
+            locations = [*first, *second, *self._history_of_reuse(old, new)]
         else:
             kind = "stream-race" if apart else "shared-race" if event.space == Space.SHARED else "global-race"
             subject = "work in two streams races" if apart else f"in kernel {name}, two accesses race"
@@ -179,6 +207,9 @@ class Explainer:
         return Finding(
             kind, message, name, locations, {**case.details, "address": event.accessed}, [first[0], second[0]]
         )
+
+    def _history_of_reuse(self, old: Piece, new: Piece) -> list[Location]:
+        return [*history(self._system, old), self._system.symbols.location("handed out again", new.site)]
 
     @staticmethod
     def _advice(case: _Case, apart: bool) -> str:
@@ -219,27 +250,28 @@ class Explainer:
             message = f"{case.who} uses a value shuffled from a lane that has exited or is not in the mask."
         else:
             kind = "uninitialized"
-            place, allocation = self._place(probe.undefined_space, probe.undefined_address, kernel.probes.shared_arrays)
+            arrays = kernel.probes.shared_arrays
+            place, allocation = self._place(probe.undefined_space, probe.undefined_address, arrays, case.author.when)
             message = f"{case.who} uses a value read from {place}, which nothing had written."
         role = spot.role if kernel.name == case.launch.kernel.name else f"{spot.role} in kernel {demangle(kernel.name)}"
         finding = case.finding(kind, message, role=f"then {use}")
-        locations = [Location.in_kernel(role, spot.source), *finding.locations, *history(self._system, allocation)[:1]]
+        locations = [Location.in_kernel(role, spot.source), *finding.locations]
+        locations += history(self._system, allocation, freed=False)
         return finding._replace(locations=locations, folded_by=locations[:1])
 
     def _other_allocation(self, case: _Case) -> Finding | None:
-        event, memory = case.event, self._system.memory
-        meant, hit = memory.find(event.other) or memory.find(event.other - 1), memory.find(event.accessed)
-        pieces = (Kind.MAPPED, Kind.REGISTERED)  # one array may span several
-        if not meant or not hit or meant is hit or (meant.kind is hit.kind and hit.kind in pieces):
+        event, when, pieces = case.event, case.author.when, self._system.memory.pieces
+        meant = pieces.at(event.other, when) or pieces.at(event.other - 1, when) or self._holder(event.other, when)
+        meant, hit = meant or self._holder(event.other - 1, when), self._holder(event.accessed, when)
+        if not meant or not hit or meant is hit or _may_be_one_array(meant, hit):
+            return None
+        if event.other == hit.end and holds_ends_of_arrays(case.launch.kernel.name):
             return None
         message = (
             f"{case.who} reaches byte {event.accessed - hit.address} of {describe(hit)}\n"
             f"  through a pointer into another: {describe(meant)}."
         )
-        sites = [("the pointer's own was allocated", meant.site), ("the one reached was allocated", hit.site)]
-        return case.finding(
-            "out-of-bounds", message, *(self._system.symbols.location(role, site) for role, site in sites if site)
-        )
+        return case.finding("out-of-bounds", message, *stray_history(self._system, meant, hit))
 
     def _outside_array(self, case: _Case) -> Finding:
         event = case.event

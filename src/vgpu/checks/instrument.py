@@ -68,6 +68,7 @@ class KernelChecks:
             run, author = self._work.begin_run(probes.places, launch)
         run.use_probes(table)
         run.state.first_origin, run.state.tracks_definedness = first_origin, "uninitialized" in self._kinds
+        run.state.piece_version = author.number << 32 if launch.pieces else 0
         self._launches.__dict__.setdefault("stack", []).append(_Checked(run, author, probes))
         return run.address
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from vgpu.checks.framework_memory import FrameworkMemory
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.observer import Observer
 from vgpu.findings.finding import Finding
@@ -18,6 +19,7 @@ _OWNED = (Kind.DEVICE, Kind.MANAGED, Kind.PINNED, Kind.HEAP)
 class Leaks(Observer):
     def __init__(self, system: System) -> None:
         self._system = system
+        self._of_frameworks = FrameworkMemory(system)
 
     def context_ending(self, context: StreamContext) -> None:
         own = [each for each in self._system.memory.allocations() if each.context is context and not each.pool]
@@ -31,12 +33,11 @@ class Leaks(Observer):
         """After a fault nothing can be freed, so nothing counts."""
         by_site: dict[object, list[Allocation]] = {}
         for each in allocations:
-            if (
-                each.kind in _OWNED
-                and each.site
-                and not (each.name or each.imported or each.free_site or each.context.fault)
-            ):
-                by_site.setdefault((each.site.call, each.site.frames, each.kind), []).append(each)
+            is_programs = each.kind in _OWNED and not (each.name or each.imported or each in self._of_frameworks)
+            if is_programs and each.site and not each.free_site and not each.context.fault:
+                by_site.setdefault((each.site.call, each.site.frames, each.site.python_stack, each.kind), []).append(
+                    each
+                )
         for first, *others in by_site.values():
             assert first.site
             size, count = first.size + sum(each.size for each in others), 1 + len(others)

@@ -11,18 +11,19 @@ from vgpu.checks.deadlocks import OtherWriters
 from vgpu.checks.explaining import Explainer
 from vgpu.checks.ordering import Item, StreamOrder
 from vgpu.checks.passes.probes import Spot
-from vgpu.checks.runtime import definedness
 from vgpu.checks.runtime.races import check_for_host
 from vgpu.checks.runtime.state import WRITES, BlockState, Probe, WarpState
-from vgpu.checks.shadow import Author, RunMemory, ShadowMemory
+from vgpu.checks.shadow import LARGEST_FOLLOWED, Author, RunMemory, ShadowMemory
+from vgpu.checks.unwritten import Unwritten
 from vgpu.device.host import Trait
-from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory import Allocation
+from vgpu.device.memory.pieces import Piece, When
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Extent, Fill, Place
 from vgpu.device.work.events import Record, Wait
 from vgpu.device.work.frees import Release
 from vgpu.device.work.kernels import KernelWork
-from vgpu.device.work.streams import Stream, Work
+from vgpu.device.work.streams import Stream, Touch, Work
 from vgpu.device.work.tasks import HostFunction
 from vgpu.findings.records import Cause
 from vgpu.ir.spaces import Space
@@ -33,17 +34,17 @@ if TYPE_CHECKING:
     from vgpu.device.work.streams import StreamContext
     from vgpu.engine.launch import Launch
 
-LARGEST_FOLLOWED = 4 << 30  # of an allocation or a copy: even untouched, each of its pages costs some shadow
 _READ, _WRITE, _FREE = range(3)
 _PLACES = [Spot(None, role) for role in ("read", "written", "freed")]
-_Range = tuple[int, int, int]  # the program's address, ours, and the size
 
 
-def _ranges(place: Place, extent: Extent) -> list[_Range]:
-    if not place.local or extent.size > LARGEST_FOLLOWED:
+def _touches(place: Place, extent: Extent, written: bool, whole: bool = True) -> list[Touch]:
+    """A row each, unless it may be taken `whole` and is dense."""
+    local = place.local
+    if not local or extent.size > LARGEST_FOLLOWED:
         return []
-    rows = [(place.local.address, extent.size)] if place.local.is_dense(extent) else place.local.rows(extent)
-    return [(local - place.local.address + place.region.address, local, size) for local, size in rows]
+    rows = [(local.address, extent.size)] if whole and local.is_dense(extent) else local.rows(extent)
+    return [Touch(start - local.address + place.region.address, start, size, written) for start, size in rows]
 
 
 class WorkChecks(Observer):
@@ -52,11 +53,11 @@ class WorkChecks(Observer):
         self.kinds = kinds
         self.shadow = ShadowMemory()
         self.explainer = Explainer(system, self.shadow)
+        self.unwritten = Unwritten(system, self.shadow, "uninitialized" in kinds)
         self.other_writers = OtherWriters(system)
         self._order = StreamOrder()
         self._ordering = threading.Lock()
         self._running = threading.local()
-        self._unwritten: set[Allocation] = set()  # those that may hold undefined bytes
         self._probes = ctypes.create_string_buffer(
             b"".join(Probe.pack(stamp=place | (WRITES if place else 0)) for place in (_READ, _WRITE, _FREE))
         )
@@ -66,20 +67,18 @@ class WorkChecks(Observer):
     # Allocations
 
     def allocated(self, allocation: Allocation) -> None:
-        fresh = allocation.kind in (Kind.DEVICE, Kind.HEAP) and allocation.site and not allocation.imported
-        if fresh and "uninitialized" in self.kinds and allocation.size <= LARGEST_FOLLOWED and allocation.local:
-            with self.shadow.lock:
-                self.shadow.call(definedness.mark, allocation.local, allocation.size + -allocation.size % 4096, 1)
-                self._unwritten.add(allocation)
+        self.unwritten.allocated(allocation)
+
+    def piece_allocated(self, piece: Piece) -> None:
+        self.unwritten.piece_allocated(piece)
 
     def freed(self, allocation: Allocation) -> None:
-        if allocation.local and allocation.size <= LARGEST_FOLLOWED and self.kinds:
-            with self.shadow.lock:
-                self.shadow.call(definedness.forget, allocation.local, allocation.size)
-                self._unwritten.discard(allocation)
+        if self.kinds:
+            self.unwritten.forget(allocation, is_exposed=False)
 
     def exposed(self, allocation: Allocation) -> None:
-        self.freed(allocation)
+        if self.kinds:
+            self.unwritten.forget(allocation, is_exposed=True)
 
     # Streams
 
@@ -99,18 +98,24 @@ class WorkChecks(Observer):
                 self._order.host_learns(item.clock)
         stack.append(item)
         self.other_writers.started(work)
+        if not isinstance(work, Record | Wait):
+            self._mark_pieces(stream, item.moment)
         if isinstance(work, Copy):
-            self._copy(work)
+            self._copy(work, When(item.moment))
         elif isinstance(work, Fill):
-            self._write(_ranges(work.destination, work.extent))
+            self._fill(work)
         elif isinstance(work, Release) and work.allocation.size <= LARGEST_FOLLOWED:
-            self._touch([], [(work.allocation.address, work.allocation.local, work.allocation.size)], _FREE)
+            freed = work.allocation
+            self._check_races([Touch(freed.address, freed.local, freed.size, True)], _FREE)
 
     def finished(self, stream: Stream, work: Work) -> None:
         if not isinstance(work, KernelWork | Copy | Fill | Release | Record | Wait | HostFunction):
             self._after_other_work(work)
         self.other_writers.finished(work)
         self._running.items.pop().done = True
+
+    def taking_turn(self, stream: Stream) -> None:
+        self._mark_pieces(stream, self.system.memory.pieces.moment)
 
     def host_waiting(self, begins: bool) -> None:
         self.other_writers.host_waiting(begins)
@@ -155,29 +160,32 @@ class WorkChecks(Observer):
             self.system.findings.add_not_run(Cause.UNCHECKED, message)
         self.shadow.end(run)
 
-    def _copy(self, copy: Copy) -> None:
-        targets, sources = _ranges(copy.destination, copy.extent), _ranges(copy.source, copy.extent)
-        if not (targets and sources and self._unwritten):
-            return self._write(targets, sources)
-        self._touch(sources, targets, _WRITE)
-        assert copy.destination.local and copy.source.local
-        if len(targets) > 1 or len(sources) > 1:
-            pairs = zip(copy.destination.local.rows(copy.extent), copy.source.local.rows(copy.extent), strict=True)
+    def _mark_pieces(self, stream: Stream, moment: int) -> None:
+        if moment:
+            with self._ordering:
+                oldest = self._order.oldest_moment_outside(stream)
+            self.unwritten.mark_pieces(moment, oldest)
+
+    def _copy(self, copy: Copy, when: When) -> None:
+        whole = all(side.local.is_dense(copy.extent) for side in (copy.source, copy.destination) if side.local)
+        sources = _touches(copy.source, copy.extent, False, whole)
+        targets = _touches(copy.destination, copy.extent, True, whole)
+        self._check_races([*sources, *targets])
+        if copy.destination.on_host:
+            self.unwritten.reaching_host(copy.site, when, sources)
+        if sources and targets:
+            pairs = zip(targets, sources, strict=True)
+            self.unwritten.copied((target.local, source.local, source.size) for target, source in pairs)
         else:
-            pairs = zip([targets[0][1:]], [sources[0][1:]], strict=True)
-        with self.shadow.lock:
-            for (target, size), (source, _) in pairs:
-                self.shadow.call(definedness.copy, target, source, size)
+            self.unwritten.written(targets)
 
-    def _write(self, targets: list[_Range], sources: Sequence[_Range] = ()) -> None:
-        self._touch(sources, targets, _WRITE)
-        if self._unwritten:
-            with self.shadow.lock:
-                for _, local, size in targets:
-                    self.shadow.call(definedness.mark, local, size, 0)
+    def _fill(self, fill: Fill) -> None:
+        targets = _touches(fill.destination, fill.extent, True)
+        self._check_races(targets)
+        self.unwritten.written(targets)
 
-    def _touch(self, reads: Sequence[_Range], writes: Sequence[_Range], how: int) -> None:
-        if "stream-race" not in self.kinds or not (reads or writes):
+    def _check_races(self, touches: Sequence[Touch], writing: int = _WRITE) -> None:
+        if "stream-race" not in self.kinds or not touches:
             return
         check = self.shadow.compiled(check_for_host)
         with self.shadow.lock:
@@ -186,10 +194,9 @@ class WorkChecks(Observer):
             self._block.run, self._block.now = run.state, 0
             access = run.state.access[0]
             access.space = Space.GLOBAL
-            for place, ranges in ((_READ, reads), (how, writes)):
-                access.probe = run.state.probes[place]
-                for each in ranges:
-                    check(self._warp.address, *each)
+            for address, local, size, written, rows, pitch in sorted(touches, key=lambda touch: touch.written):
+                access.probe = run.state.probes[writing if written else _READ]
+                check(self._warp.address, address, local, size, rows, pitch)
         for event in run.new_events():
             self.explainer.explain(event, author, _PLACES)
         self.end_run(run, author)
@@ -199,12 +206,10 @@ class WorkChecks(Observer):
         if work.waits_for_memory:
             with self._ordering:
                 self._order.order_by_flag(self._running.items[-1], self._order.everything_begun())
-        touches = [each for each in work.touches() if each.size <= LARGEST_FOLLOWED]
-        reads, written = ([each[:3] for each in touches if each.written is wanted] for wanted in (False, True))
-        self._touch(reads, written, _WRITE)
+        touches = [each for each in work.touches() if each.size * each.rows <= LARGEST_FOLLOWED]
+        self._check_races(touches)
         writes = work.writes()
-        with self.shadow.lock:
-            if writes is None:
-                writes = [(each.local, each.size + -each.size % 4096) for each in self._unwritten]
-            for local, size in writes:
-                self.shadow.call(definedness.mark, local, size, 0)
+        if writes is None:
+            return self.unwritten.anything_written()
+        self.unwritten.written(touch for touch in touches if touch.written)
+        self.unwritten.written(Touch(0, local, size, True) for local, size in writes)

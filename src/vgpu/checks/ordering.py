@@ -7,6 +7,7 @@ import itertools
 from collections import deque
 from typing import TYPE_CHECKING
 
+from vgpu.device.memory.pieces import NEVER
 from vgpu.device.work.events import Wait
 
 if TYPE_CHECKING:
@@ -25,13 +26,14 @@ def merge(clock: Clock, other: Clock) -> None:
 class Item:
     """One submission of some work."""
 
-    __slots__ = ("before", "clock", "done", "position", "queue", "work")
+    __slots__ = ("before", "clock", "done", "moment", "position", "queue", "work")
 
     def __init__(self, queue: Queue, work: Work, position: int, clock: Clock) -> None:
         self.queue = queue
         self.work = work
         self.position = position  # among the items of all streams
         self.before = queue.stream.submitted  # the stream's own count
+        self.moment = queue.stream.context.system.memory.pieces.moment
         self.clock = clock
         self.done = False
 
@@ -99,6 +101,11 @@ class StreamOrder:
         if item:
             unstarted.remove(item)
         return item
+
+    def oldest_moment_outside(self, stream: Stream) -> int:
+        """No unfinished work of another stream was submitted before this moment of the pools' pieces."""
+        others = (other for other in self._queues if other is not stream and other.backlog)
+        return min((other.moment for other in others), default=NEVER)
 
     def last(self, stream: Stream) -> Item | None:
         items = self._queue(stream).unawaited

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from vgpu.checks.runtime import state
 from vgpu.checks.runtime.state import Arena, Event, Lease, Probe, Run, Shadow, WorkPlace
 from vgpu.compiler.jit import shared_jit
+from vgpu.device.memory.pieces import When
+from vgpu.device.work.kernels import KernelWork
 from vgpu.engine.workers import reserve
 from vgpu.native.functions import Function, NativeFunction
 from vgpu.native.types import Ptr
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from vgpu.checks.passes.probes import Spot
     from vgpu.engine.launch import Launch
 
+LARGEST_FOLLOWED = 4 << 30  # of an allocation or a copy: even untouched, each of its pages costs some shadow
 _SLACK = 64 << 20
 _KEPT = 16 << 20  # of a run's memory, for the next
 _FIRST_SEARCH_STEPS = 1 << 24
@@ -49,6 +52,11 @@ class Author(NamedTuple):
     item: Item
     places: Sequence[Spot]
     launch: Launch | None
+
+    @property
+    def when(self) -> When:
+        work = self.item.work
+        return When(self.item.moment, work.captured_moment if isinstance(work, KernelWork) else 0)
 
 
 class RunMemory:
@@ -112,10 +120,9 @@ class ShadowMemory:
     def compiled(function: Function) -> Callable[..., int]:
         return shared_jit().callable(NativeFunction.of(function), function.__code__.co_argcount)
 
-    def call(self, function: Function, *args: int) -> None:
+    def call(self, function: Function, *args: int) -> int:
         """A native function whose first parameter is the `Shadow`."""
-        if not self.overflowed:
-            self.compiled(function)(self.state.address, *args)
+        return 0 if self.overflowed else self.compiled(function)(self.state.address, *args)
 
     def begin(
         self, item: Item, places: Sequence[Spot], launch: Launch | None, clock: Clock, slots: int, horizon: int

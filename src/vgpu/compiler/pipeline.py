@@ -11,6 +11,7 @@ from vgpu.compiler.linearize import linearize
 from vgpu.compiler.passes.accesses import place_accesses
 from vgpu.compiler.passes.interleave import interleave_locals
 from vgpu.compiler.passes.meetings import add_meetings
+from vgpu.compiler.passes.pointers import note_pointers
 from vgpu.compiler.passes.scalarize import scalarize
 from vgpu.compiler.passes.serial_loops import add_serial_loops
 from vgpu.compiler.program import Details, Program
@@ -38,6 +39,9 @@ class Compilation:
         self.tables = tables
         self._linear: LinearCode | None = None
         self._routine: Routine | None = None
+
+    def pointers(self) -> None:
+        note_pointers(self.kernel, self.function)
 
     def interleave(self) -> None:
         self.tables.local_unit = interleave_locals(self.kernel)
@@ -69,6 +73,7 @@ class Compilation:
 
 
 PASSES = (
+    Pass("pointers", Compilation.pointers),
     Pass("interleave", Compilation.interleave),
     Pass("meetings", Compilation.meetings),
     Pass("serial_loops", Compilation.serial_loops),

@@ -80,6 +80,7 @@ class Tables:
             group_shift=(self.warp_size // max(addressing.groups, 1)).bit_length() - 1,
             pattern=self._pattern_starts[pattern],
             cache=cache,
+            pointer=access.pointer + 1,
             offset=offset,
             span=span or access.size,
             wrap_scale=wrap.scale if wrap else 0,

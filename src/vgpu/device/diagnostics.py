@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.device.kernel_faults import AssertionFailed, BadHeapFree
 from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory.pieces import NOW, Piece, When
 from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.engine.launch import KernelFault
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
@@ -74,33 +75,89 @@ class ExplainedFault(KernelFault):
 class Verdict(NamedTuple):
     kind: str
     where: str  # completes "the address is ..."
-    allocation: Allocation | None = None
+    allocation: Allocation | Piece | None = None
+    reached: Piece | None = None  # another, in which a stray access has landed
 
 
-def describe(allocation: Allocation) -> str:
+def describe(allocation: Allocation | Piece) -> str:
+    if isinstance(allocation, Piece):
+        return f"a {allocation.size}-byte {allocation.noun} at {allocation.address:#x}"
     if allocation.name:
         return f"the {allocation.size}-byte variable {demangle(allocation.name)}"
     return f"a {allocation.size}-byte allocation of {allocation.kind.value} at {allocation.address:#x}"
 
 
-def history(system: SystemState, allocation: Allocation | None) -> list[Location]:
-    """Where an allocation was made and, if it is gone or going, freed."""
-    sites = [("allocated", allocation.site), ("freed", allocation.free_site)] if allocation else []
+def history(system: SystemState, allocation: Allocation | Piece | None, freed: bool = True) -> list[Location]:
+    """Where an allocation was made and, if that is wanted and it is gone or going, freed."""
+    sites = [("allocated", allocation.site), ("freed", allocation.free_site if freed else None)] if allocation else []
     return [system.symbols.location(role, site) for role, site in sites if site]
 
 
-def _inside(address: int, allocation: Allocation) -> str:
+def stray_history(system: SystemState, own: Allocation | Piece, reached: Allocation | Piece) -> list[Location]:
+    sites = [("the pointer's own was allocated", own.site), ("the one reached was allocated", reached.site)]
+    return [system.symbols.location(role, site) for role, site in sites if site]
+
+
+def launch_in_python(system: SystemState, site: CallSite) -> list[Location]:
+    """A kernel's own lines are no guide to the Python that launched it."""
+    return [system.symbols.location("launched", site)] if site.python_stack else []
+
+
+def _places(system: SystemState, verdict: Verdict) -> list[Location]:
+    if verdict.allocation and verdict.reached:
+        return stray_history(system, verdict.allocation, verdict.reached)
+    # The host runs ahead, so it may since have freed a piece that was live for the work in question.
+    was_live = isinstance(verdict.allocation, Piece) and verdict.kind != "use-after-free"
+    return history(system, verdict.allocation, freed=not was_live)
+
+
+def _inside(address: int, allocation: Allocation | Piece) -> str:
     return f"{address - allocation.address} bytes into {describe(allocation)}"
 
 
-def judge_address(system: SystemState, address: int, size: int, gpu: Gpu | None = None) -> Verdict:
-    """Says why a range of global memory cannot be used."""
+def _distance(address: int, allocation: Allocation | Piece) -> int:
+    return address - allocation.end if address >= allocation.end else allocation.address - address
+
+
+def _outside(address: int, allocation: Allocation | Piece) -> str:
+    side = "past the end" if address >= allocation.end else "before the start"
+    return f"{_distance(address, allocation)} bytes {side} of {describe(allocation)}"
+
+
+def _overrun(address: int, size: int, allocation: Allocation | Piece) -> Verdict:
+    where = f"{_inside(address, allocation)}, so it overruns by {address + size - allocation.end}"
+    return Verdict("out-of-bounds", where, allocation)
+
+
+def _judge_by_pieces(system: SystemState, address: int, size: int, when: When, pointer: int) -> Verdict | None:
+    """None if the pieces of pools are not to blame."""
+    pieces = system.memory.pieces
+    own, reached = pieces.at(pointer, when), pieces.at(address, when)
+    if own and own is not reached:
+        landing = f", and {_inside(address, reached)}" if reached else ""
+        return Verdict("out-of-bounds", _outside(address, own) + landing, own, reached)
+    if reached:
+        return None if reached.holds(address, size) else _overrun(address, size, reached)
+    # If a live piece starts where the freed one did, an old pointer would look valid: this is that one's overrun.
+    freed = pieces.last_freed(address, when)
+    if freed and (freed.holds(pointer) or not pieces.at(freed.address, when)):
+        return Verdict("use-after-free", f"{_inside(address, freed)}, which has gone back to its pool", freed)
+    if nearest := min(pieces.around(address, when), key=lambda piece: _distance(address, piece), default=None):
+        return Verdict("out-of-bounds", _outside(address, nearest), nearest)
+    arena = pieces.arena_at(address)
+    return Verdict("out-of-bounds", "in a pool's memory that is not handed out", arena.allocation) if arena else None
+
+
+def judge_address(
+    system: SystemState, address: int, size: int, gpu: Gpu | None = None, when: When = NOW, pointer: int = 0
+) -> Verdict:
+    """Says why a range of global memory cannot be used. `pointer` is what the address was made from, if known."""
     memory = system.memory
+    if verdict := _judge_by_pieces(system, address, size, when, pointer):
+        return verdict
     if live := memory.find(address):
         if address + size > live.end:
-            return Verdict(
-                "out-of-bounds", f"{_inside(address, live)}, so it overruns by {address + size - live.end}", live
-            )
+            return _overrun(address, size, live)
         if gpu and not live.is_visible_to(gpu):
             owner = "in a pool of the host's" if live.kind is Kind.PINNED else f"on GPU {live.context.gpu.ordinal}"
             call = "cudaMemPoolSetAccess" if live.pool else "cudaDeviceEnablePeerAccess"
@@ -113,25 +170,21 @@ def judge_address(system: SystemState, address: int, size: int, gpu: Gpu | None 
         return Verdict("use-after-free", f"{_inside(address, freed)}, which {how}", freed)
     if address < NULL_PAGE:
         return Verdict("out-of-bounds", "a null pointer" + (f" plus {address}" if address else ""))
-
-    def distance(allocation: Allocation) -> int:
-        return address - allocation.end if address >= allocation.end else allocation.address - address
-
-    nearest = min(memory.neighbours(address), key=distance, default=None)
-    if nearest and (address in memory.space or distance(nearest) < max(nearest.size, NULL_PAGE)):
-        side = "past the end" if address >= nearest.end else "before the start"
-        return Verdict("out-of-bounds", f"{distance(nearest)} bytes {side} of {describe(nearest)}", nearest)
+    nearest = min(memory.neighbours(address), key=lambda each: _distance(address, each), default=None)
+    if nearest and (address in memory.space or _distance(address, nearest) < max(nearest.size, NULL_PAGE)):
+        return Verdict("out-of-bounds", _outside(address, nearest), nearest)
     return Verdict("out-of-bounds", "in no allocation: it may be a plain host pointer, or one that was never set")
 
 
 def _judge_access(system: SystemState, gpu: Gpu, fault: KernelFault) -> Verdict:
-    in_allocations = fault.space in ("global", "constant", "")
+    in_allocations, when = fault.space in ("global", "constant", ""), When(*fault.moments)
     if fault.kind is FaultKind.MISALIGNED:
-        allocation = system.memory.find(fault.address) if in_allocations else None
+        holder = system.memory.pieces.at(fault.address, when) or system.memory.find(fault.address)
+        allocation = holder if in_allocations else None
         inside = f"; it is {_inside(fault.address, allocation)}" if allocation else ""
         return Verdict("misaligned", f"not a multiple of {fault.size}{inside}", allocation)
     if in_allocations:
-        return judge_address(system, fault.address, fault.size, gpu)
+        return judge_address(system, fault.address, fault.size, gpu, when, fault.pointer)
     owner = "block" if fault.space == "shared" else "thread"
     return Verdict("out-of-bounds", f"outside the {owner}'s {fault.limit} bytes of {fault.space} memory")
 
@@ -157,11 +210,11 @@ _FREED_BY = {
 }
 
 
-def _details(address: int, allocation: Allocation | None) -> dict[str, object]:
+def _details(address: int, allocation: Allocation | Piece | None) -> dict[str, object]:
     about = allocation and {
         "address": allocation.address,
         "size": allocation.size,
-        "kind": allocation.kind.name.lower(),
+        "kind": allocation.noun if isinstance(allocation, Piece) else allocation.kind.name.lower(),
     }
     return {"address": address, "allocation": about}
 
@@ -180,14 +233,15 @@ def _kernel_finding(system: SystemState, gpu: Gpu, kernel: str, fault: KernelFau
         verdict = _judge_access(system, gpu, fault)
         access = f"{fault.size}-byte {fault.access or 'access'} of {fault.space or 'global'} memory"
         message = f"{access} in {who}.\n  Address {fault.address:#x} is {verdict.where}."
-    locations = [Location.in_kernel(role, fault.source), *history(system, verdict.allocation)]
+    locations = [Location.in_kernel(role, fault.source), *_places(system, verdict)]
     details = {"block": fault.block, "thread": fault.thread, **_details(fault.address, verdict.allocation)}
     return Finding(verdict.kind, message, kernel, locations, details)
 
 
-def _explain_fault(system: SystemState, gpu: Gpu, kernel: str, fault: KernelFault) -> Status:
+def _explain_fault(system: SystemState, gpu: Gpu, site: CallSite, kernel: str, fault: KernelFault) -> Status:
     findings = system.findings
     finding = fault.finding if isinstance(fault, ExplainedFault) else _kernel_finding(system, gpu, kernel, fault)
+    finding = finding.with_context(launch_in_python(system, site))
     is_assertion = isinstance(fault, AssertionFailed)
     status = Status.ASSERT if is_assertion else STATUS_OF_FAULT[fault.kind]
     if finding.kind == "aborted" and "aborted" in findings.kinds and system.unread_aborts is not None:
@@ -215,7 +269,7 @@ def explain_failure(system: SystemState, gpu: Gpu, site: CallSite, symbol: str |
     kernel = demangle(symbol) if symbol else None
     name = kernel or site.call
     if isinstance(error, KernelFault):
-        return _explain_fault(system, gpu, name, error)
+        return _explain_fault(system, gpu, site, name, error)
     if isinstance(error, NotDone):
         cause, message, status = error.cause, f"{name} failed in its stream: {error}", error.status
     elif isinstance(error, DeviceError):
@@ -237,21 +291,23 @@ def _add_host_finding(
 ) -> None:
     if verdict.kind in system.findings.kinds:
         system.explained_calls.add(site)
-        locations = [system.symbols.location(role, site), *history(system, verdict.allocation)]
+        locations = [system.symbols.location(role, site), *_places(system, verdict)]
         message = f"{what}.\n  Address {address:#x} is {verdict.where}."
         system.findings.add(Finding(verdict.kind, message, None, locations, _details(address, verdict.allocation)))
 
 
-def explain_bad_range(system: SystemState, site: CallSite, address: int, size: int, access: str) -> None:
+def explain_bad_range(
+    system: SystemState, site: CallSite, address: int, size: int, access: str, when: When = NOW
+) -> None:
     what = f"{site.call} was asked to {access} {size} bytes"
-    _add_host_finding(system, site, access, what, address, judge_address(system, address, size))
+    _add_host_finding(system, site, access, what, address, judge_address(system, address, size, when=when))
 
 
-def locate_operand(system: SystemState, site: CallSite, address: int, size: int, written: bool) -> int:
+def locate_operand(system: SystemState, site: CallSite, address: int, size: int, written: bool, moment: int) -> int:
     """Where the operand of a computation is in this process."""
     local = system.memory.locate(address, size)
-    if not local:
-        explain_bad_range(system, site, address, size, "write" if written else "read")
+    if not local or not system.memory.pieces.allow(address, size, When(moment)):
+        explain_bad_range(system, site, address, size, "write" if written else "read", When(moment))
         raise DeviceError(Status.ILLEGAL_ADDRESS, "an operand is not inside an allocation")
     return local
 

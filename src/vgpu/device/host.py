@@ -6,6 +6,8 @@ import enum
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from vgpu.device.python_stacks import PythonStacks
+
 Span = tuple[int, int]  # address, size
 
 CALLBACK_THREAD = (1 << 32) - 1
@@ -29,12 +31,14 @@ class CallSite(NamedTuple):
     thread: int  # numbered in the order of the threads' first calls, or CALLBACK_THREAD
     from_kernel: bool = False  # a kernel that the call launched is making a call of its own
     traits: frozenset[Trait] = frozenset()
+    python_stack: int = 0  # its number in `Host.python_stacks`, for a call from Python
 
 
 class Host(Protocol):
     """Addresses are the program's unless named local. A bad one raises `DeviceError`."""
 
     pid: int
+    python_stacks: PythonStacks
 
     def read(self, address: int, size: int) -> bytes: ...
 

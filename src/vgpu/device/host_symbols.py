@@ -14,6 +14,7 @@ from vgpu.findings.finding import Frame, Location
 
 if TYPE_CHECKING:
     from vgpu.binaries.source_lines import SourceLines
+    from vgpu.device.python_stacks import PythonStacks
 
 
 class Mapping(NamedTuple):
@@ -58,20 +59,24 @@ def _is_plumbing(path: str) -> bool:
 
 
 class HostSymbols:
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, python_stacks: PythonStacks) -> None:
         self._pid = pid
+        self._python_stacks = python_stacks
         self._mappings: list[Mapping] = []
         self._frames: dict[int, list[Frame]] = {}
         self._lines: dict[str, SourceLines] = {}  # by file
 
     def location(self, role: str, site: CallSite) -> Location:
         """`role` is a verb such as "freed"; the call's name is added to it."""
+        role = f"{role} by {site.call}" if site.call else role
+        if python_frames := self._python_stacks.frames(site.python_stack):
+            return Location(role, python_frames)
         addresses = [address - 1 for (address,) in struct.iter_unpack("<Q", site.frames)]  # inside the call
         self._look_up([address for address in addresses if address not in self._frames])
         frames = [frame for address in addresses for frame in self._frames[address]]
         # <<<...>>> calls a host function that has the kernel's name and line, and that calls the stub.
         stub = max((index for index, frame in enumerate(frames) if "__device_stub_" in frame.function), default=-2)
-        return Location(f"{role} by {site.call}", frames[stub + 2 :] or frames)
+        return Location(role, frames[stub + 2 :] or frames)
 
     def _look_up(self, addresses: list[int]) -> None:
         if not addresses:

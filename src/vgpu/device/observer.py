@@ -2,12 +2,29 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from vgpu.device.host import CallSite
     from vgpu.device.memory import Allocation
+    from vgpu.device.memory.pieces import Piece
     from vgpu.device.work.streams import Stream, StreamContext, Work
+
+
+class UnwrittenMemory(Protocol):
+    """What the check for uninitialised data offers to a framework that computes its operators itself.
+
+    A byte of `bits` is not 0 where that byte of memory is unwritten.
+    """
+
+    def is_in(self, local: int, size: int) -> bool: ...
+
+    def bits(self, local: int, size: int) -> bytes: ...
+
+    def add_bits(self, local: int, bits: bytes) -> None: ...
+
+    def decided_answer(self, site: CallSite, address: int) -> None:
+        """The host has got an answer that depends on the unwritten byte at an address."""
 
 
 class Observer:
@@ -25,6 +42,9 @@ class Observer:
     def freed(self, allocation: Allocation) -> None:
         """`allocation.free_site` is None when its context or module took it along."""
 
+    def piece_allocated(self, piece: Piece) -> None:
+        """Work that was submitted earlier may still be using its memory, as another piece."""
+
     def exposed(self, allocation: Allocation) -> None:
         """Other processes may write it from now on."""
 
@@ -36,6 +56,9 @@ class Observer:
 
     def finished(self, stream: Stream, work: Work) -> None:
         """Also after a fault."""
+
+    def taking_turn(self, stream: Stream) -> None:
+        """The stream is idle, and the program is about to compute its next item itself."""
 
     def host_waiting(self, begins: bool) -> None:
         """A host thread begins or stops waiting for streams. A query is a wait that stops at once."""

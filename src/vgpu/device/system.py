@@ -15,7 +15,7 @@ from vgpu.findings.records import Cause
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import Host
-    from vgpu.device.observer import Observer
+    from vgpu.device.observer import Observer, UnwrittenMemory
     from vgpu.findings.collector import Findings
     from vgpu.machine.machine import Machine
     from vgpu.settings import Settings
@@ -30,6 +30,7 @@ class System(SystemState):
         """`environment` is the program's, as it is when the program first uses a GPU."""
         self.observers: list[Observer] = []
         super().__init__(host, settings, machine, findings, environment, self.observers)
+        self.unwritten: UnwrittenMemory | None = None  # if it is checked
         self.ended_in_order = False  # the program has called exit(), and has not crashed
         self.contexts: list[Context] = []  # the active ones
         self.all_streams = AllStreams(self.contexts, self.observers)

@@ -98,7 +98,7 @@ class SystemState(abc.ABC):
     def symbols(self) -> HostSymbols:
         from vgpu.device.host_symbols import HostSymbols
 
-        return HostSymbols(self.host.pid)
+        return HostSymbols(self.host.pid, self.host.python_stacks)
 
     @cached_property
     def pools(self) -> PoolAllocator:

@@ -25,6 +25,7 @@ class KernelFault(Exception):
         space: str = "",
         access: str = "",
         limit: int = 0,
+        pointer: int = 0,
     ) -> None:
         super().__init__(detail or kind.name)
         self.kind = kind
@@ -37,6 +38,8 @@ class KernelFault(Exception):
         self.space = space  # global, constant, shared, local or parameter
         self.access = access  # read, write or atomic
         self.limit = limit  # the size of the shared, local or parameter space
+        self.pointer = pointer  # the argument that the address was made from, if that is known
+        self.moments = (0, 0)  # for the device layer, which notes here how the kernel saw the pieces of pools
 
 
 class HostCall(Protocol):
@@ -113,6 +116,7 @@ class Launch(NamedTuple):
     cooperative: bool = False
     stack_bytes: int = 1024
     origin: object = None  # the device layer's record of the stream and the host call, for services and tools
+    pieces: tuple[int, int] | None = None  # `Grid.pieces` and `Grid.captured_pieces`
 
 
 class EngineOptions(NamedTuple):

@@ -24,7 +24,7 @@ from vgpu.runtime.state import AddressTable, Grid, Status
 _FIRST_QUOTA = 512  # turns and loop iterations that a launch takes alone, before it is worth waking other cores
 _SLICE_SECONDS, _BRIEF_SECONDS = 0.004, 0.00005
 _MOST_GROWTH = 16  # of the quota, from one slice to the next
-_NUMBER = Grid.field("number").offset // 8
+_NUMBER, _PIECES, _CAPTURED_PIECES = (Grid.field(name).offset // 8 for name in ("number", "pieces", "captured_pieces"))
 
 
 class Prepared(NamedTuple):
@@ -89,7 +89,7 @@ class Runner:
 
     def run(self, launch: Launch, prepared: Prepared, tools: int, workspace: int) -> None:
         """`tools` is the address of the instruments' states, and `workspace` that of a cooperative launch's, or 0."""
-        kernel, grid, block, parameters, dynamic_shared, cluster, cooperative, stack_bytes, _ = launch
+        kernel, grid, block, parameters, dynamic_shared, cluster, cooperative, stack_bytes, _, pieces = launch
         variant, code, _, symbols, resident_blocks, workers = prepared
         if kernel.complete_parameters:
             facts = LaunchFacts(grid, block, dynamic_shared, kernel.symbols, workspace)
@@ -103,6 +103,8 @@ class Runner:
                 grid, block, cluster, dynamic_shared, stack_bytes, len(parameters),
             )  # fmt: skip
             worker.grid_words[_NUMBER] = next(self.numbers)
+            if pieces:
+                worker.grid_words[_PIECES], worker.grid_words[_CAPTURED_PIECES] = pieces
             worker.parameters[: len(parameters)] = parameters
             schedule = self._schedule_briefly if variant.last_seconds < _BRIEF_SECONDS else self.schedule
             began = time.perf_counter()

@@ -84,6 +84,7 @@ def fault_of(worker: Worker, variant: Variant, launch: Launch) -> KernelFault:
         space=Space(fault.space).name.lower(),
         access=Action(fault.action).name.lower(),
         limit=fault.limit,
+        pointer=fault.pointer,
     )
 
 

@@ -19,6 +19,10 @@ _LIBRARY_FILE = re.compile(
     r"^/usr/(local/)?(include|lib)/|^/opt/rocm|/include/(.*/)?(c\+\+|cccl|crt|cub|cuda|thrust|hip|cooperative_groups)/"
     r"|/include/(cuda|sm_\d|device_|vector_|mma|cooperative_groups|texture_|surf)[\w.]*$|\.cudafe1\.|^\.\.?/(csu|sysdeps|nptl)/"
 )
+_PYTHON_LIBRARY_FILE = re.compile(
+    r"/(site|dist)-packages/|/lib(64)?/python3[.\dt]*/|/bin/(pytest|py\.test|torchrun|ipython)$"
+    r"|/torchinductor_[^/]*/|^<(?!string>|stdin>|i?python-input)"  # generated code
+)
 
 
 class Frame(NamedTuple):
@@ -28,7 +32,7 @@ class Frame(NamedTuple):
 
     @property
     def is_users(self) -> bool:
-        return bool(self.line) and not _LIBRARY_FILE.search(self.file)
+        return bool(self.line) and not (_LIBRARY_FILE.search(self.file) or _PYTHON_LIBRARY_FILE.search(self.file))
 
     @property
     def text(self) -> str:
@@ -77,6 +81,10 @@ class Location(NamedTuple):
         }
 
 
+def _has_users_lines(places: Sequence[Location]) -> bool:
+    return any(frame.is_users for place in places for frame in place.stack)
+
+
 class Finding(NamedTuple):
     kind: str
     message: str
@@ -85,6 +93,11 @@ class Finding(NamedTuple):
     details: Mapping[str, object] = {}  # further fields of the report
 
     folded_by: Sequence[Location] = ()  # the places that make it a repeat of another, if not all of them
+
+    def with_context(self, others: Sequence[Location]) -> Finding:
+        """Adds places that tell two findings apart only if the finding has no line of the user's without them."""
+        folded_by = self.folded_by or (self.locations if _has_users_lines(self.locations) else ())
+        return self._replace(locations=[*self.locations, *others], folded_by=folded_by)
 
     def describe(self) -> str:
         text = "\n  ".join([self.message, *(location.describe() for location in self.locations)])
@@ -95,10 +108,14 @@ class Finding(NamedTuple):
         return Record(kind=self.kind, message=self.message, kernel=self.kernel, locations=places, count=count)
 
     @property
+    def has_users_lines(self) -> bool:
+        return _has_users_lines(self.locations)
+
+    @property
     def identity(self) -> object:
         """The instances of a template, and the two orders of a race, are one finding."""
         if self.kind == NOT_RUN:
             return self.message.removeprefix(f"{self.details['call']}: ")  # several calls may meet one cause
         places = self.folded_by or self.locations
-        has_lines = any(frame.is_users for place in places for frame in place.stack)
+        has_lines = _has_users_lines(places)
         return self.kind, has_lines or self.kernel, frozenset((tuple(place.shown), place.note) for place in places)

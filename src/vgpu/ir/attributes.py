@@ -184,6 +184,7 @@ class Access(NamedTuple):
     hint: CacheHint = CacheHint.NONE
     operation: Atomic = Atomic.NONE
     alignment: int = 0  # 0 is the natural one, the size of the whole access
+    pointer: int = -1  # the offset of the parameter that its address is made from, if the pass `pointers` can tell
 
     @property
     def size(self) -> int:

@@ -160,7 +160,7 @@ class Computation(Work):
             return np.zeros(array.shape, array.dtype)
         strides = [stride * array.dtype.itemsize for stride in array.strides]
         start, size = strided.bounds(array.address, array.dtype.itemsize, array.shape, array.strides)
-        local = locate_operand(stream.context.system, self.site, start, size, array.written)
+        local = locate_operand(stream.context.system, self.site, start, size, array.written, stream.moment)
         self._found.append((array, local - start))
         if array.written:
             self._written.append((local, size))

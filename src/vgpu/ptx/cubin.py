@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from vgpu.binaries import elf
 from vgpu.errors import InvalidCode
+from vgpu.ptx.cubin_lines import with_source_lines
 
 _PTX_SECTION = ".nv_debug_ptx_txt"
+_LINE_SECTIONS = (".debug_line", ".nv_debug_line_sass")  # to the source, and to the PTX
 _ORIGIN_SECTIONS = (".note.nv.cuinfo", ".note.nv.cuver")  # CUDA 13's, and that of 12.8 and 12.9
 _ORIGIN = struct.Struct("<26xH")
 _CUDA_ABI, _FIRST_ABI_WITH_SHIFTED_ARCHITECTURE = 0x41, 8
@@ -62,7 +64,9 @@ def embedded_ptx(cubin: bytes) -> list[str]:
     file = elf.Elf(cubin)
     by_name = {section.name: section for section in file.sections if section.name.startswith(_PTX_SECTION)}
     texts = (file.contents(section).replace(b"\0", b"\n").decode(errors="replace") for section in by_name.values())
-    return [_first_copy(text) for text in texts]
+    found = [_first_copy(text) for text in texts]
+    tables = [file.contents(file.section(name)) for name in _LINE_SECTIONS]
+    return [with_source_lines(found[0], *tables)] if len(found) == 1 and all(tables) else found
 
 
 def _first_copy(text: str) -> str:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 from vgpu import tools
 from vgpu.device.host import Span
 from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, map_memory
+from vgpu.device.python_stacks import PythonStacks
 from vgpu.device.system import System
 from vgpu.errors import Unsupported
 from vgpu.findings.collector import Findings
@@ -31,6 +32,7 @@ class OwnProcess:
 
     def __init__(self) -> None:
         self.pid = os.getpid()
+        self.python_stacks = PythonStacks()
         self.output = bytearray()
 
     def read(self, address: int, size: int) -> bytes:

@@ -23,7 +23,7 @@ def raise_fault(strand: Strand, kind: int, lane: int) -> bool:
     fault.kind, fault.source = kind, worker.source
     fault.x, fault.y, fault.z = block.x, block.y, block.z
     fault.thread = strand.warp.index * worker.code.warp_size + lane
-    fault.accessed = fault.size = 0
+    fault.accessed = fault.size = fault.pointer = 0
     worker.budget = worker.polls = 0
     forget_ranges(worker)
     return True

@@ -8,7 +8,7 @@ from vgpu.native.intrinsics import below, fill_bytes, lanes, peek, poke, rarely,
 from vgpu.native.types import Ptr
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import raise_fault
-from vgpu.runtime.regions import find_region
+from vgpu.runtime.pieces import find_global, leaves_its_piece, pointer_of
 from vgpu.runtime.state import FIRST_ROOM, SCRATCH, SITE_CACHES, Action, Region, Site, SiteCache, Strand, Worker
 
 # What `--check none` lets through. Cards map memory in pieces of this size, and so miss overruns inside one.
@@ -53,8 +53,18 @@ def find_range(strand: Strand, space: int, address: int, lane: int, found: Regio
         found.start, found.size, found.writable = window, worker.grid.parameter_bytes, 0
         found.delta = worker.parameters - window
     else:
-        find_region(worker.table, address, found)
+        find_global(worker, address, found)
     return space
+
+
+@native
+def _swaps_last_word(worker: Worker, address: int, size: int, action: int, found: Region) -> bool:
+    """An atomic on 1 or 2 bytes is often built from a load and swaps of the whole word, which may outreach a tensor."""
+    if worker.grid.pieces and size == 4 and action != Action.WRITE and below(address - found.start, found.size):
+        for number in range(worker.code.site_count):
+            if worker.code.sites[number].action == Action.ATOMIC:
+                return True
+    return False
 
 
 @cold
@@ -63,6 +73,8 @@ def _refuse(
 ) -> int:
     worker = strand.worker
     is_global = space == Space.GLOBAL or space == Space.CONSTANT
+    if kind == FaultKind.BAD_ADDRESS and is_global and _swaps_last_word(worker, address, size, action, found):
+        return address + found.delta
     if kind == FaultKind.BAD_ADDRESS and worker.table.lenient and not worker.fault[0].kind:
         to_page_end = found.size + (-(found.start + found.size + found.delta) & HOST_PAGE - 1)
         if is_global and found.size and below(address - found.start, max(to_page_end - size + 1, 0)):
@@ -122,7 +134,13 @@ def locate_and_remember(worker: Worker, site: Site, address: int, lane: int) -> 
     """`locate` for a site, which then remembers the range."""
     found, cache = stack_array(Region, 1)[0], site_cache(worker, site)
     worker.source = site.source
+    faulted_before = worker.fault[0].kind
     host = _locate(worker.strand, site.space, address, site.size, site.alignment, site.action, lane, found)
+    if found.size and leaves_its_piece(worker, site, address):
+        found.size = 0
+        host = _refuse(worker.strand, FaultKind.BAD_ADDRESS, Space.GLOBAL, address, site.size, site.action, lane, found)
+    if worker.fault[0].kind and not faulted_before:
+        worker.fault[0].pointer = pointer_of(worker, site)
     if found.size:
         cache.start, cache.delta = found.start, found.delta
         cache.room, cache.lane_room = max(found.size - site.span + 1, 0), found.size - site.size + 1
@@ -139,6 +157,8 @@ def remember_serial_range(worker: Worker, number: int, address: int) -> int:
     if find_range(worker.strand, site.space, address, 0, found) == Space.LOCAL or address & site.alignment - 1:
         return 0
     if worker.fault[0].kind or not below(address - found.start, max(found.size - site.span + 1, 0)):
+        return 0
+    if leaves_its_piece(worker, site, address):
         return 0
     cache, start = site_cache(worker, site), found.start + site.alignment - 1 & -site.alignment
     cache.start, cache.delta = start, start + found.delta

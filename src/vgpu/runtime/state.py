@@ -95,6 +95,7 @@ class Site(Struct):
     offset: I64  # from its bases
     span: U64  # the bytes that the inline paths of those accesses touch from one address
     wrap_scale: I64
+    pointer: U64  # one more than `Access.pointer`
 
 
 class Code(Struct):
@@ -135,6 +136,8 @@ class Grid(Struct):
     dynamic_shared: U64
     stack_limit: U64
     number: U64
+    pieces: Ptr[U64]  # null, or a table for `pieces.py`, as they were when the launch was submitted
+    captured_pieces: Ptr[U64]  # and when it was captured
     workspace: U64
     multiprocessors: U64
     clock_mhz: U64
@@ -257,6 +260,7 @@ class Fault(Struct):
     space: U64
     action: U64
     limit: U64
+    pointer: U64  # the kernel's argument that the address was made from, or 0
 
 
 class Worker(Struct):

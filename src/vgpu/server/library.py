@@ -27,6 +27,7 @@ class Entry(NamedTuple):
     versions: Collection[int] | None = None
     traced: bool = False
     deferred: bool = False
+    logged: bool = False
     shortcut: str = ""
     clears_last_error: bool = False
     variant: Mapping[str, object] | None = None
@@ -134,6 +135,7 @@ class Library:
         versions: Collection[int] | None = None,
         traced: bool = False,
         deferred: bool = False,
+        logged: bool = False,
         shortcut: str = "",
         clears_last_error: bool = False,
         variant: Mapping[str, object] | None = None,
@@ -147,6 +149,7 @@ class Library:
 
         `traced` sends the whole host stack, for calls that diagnostics point at later.
         `deferred` does not wait, and returns the first argument; the call is made when the device process is up.
+        `logged` returns at once, and the call is made before any later one. It takes plain numbers, and cannot fail.
         `shortcut` is a function in runtime.inc that gets the arguments first, and says whether it answered.
         `clears_last_error` makes its success the last error too, as a few of NVIDIA's calls do.
         `variant` gives values to the function's keyword-only parameters, which are not C's. That is how names that

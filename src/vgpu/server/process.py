@@ -34,6 +34,8 @@ SWITCH_INTERVAL_SECONDS = 0.001
 # Launches that follow each other closely are taken in batches. A call that waits takes them at once.
 POST_BATCH_SECONDS = 0.0005
 
+_HEADER, _ARGUMENTS = operator.itemgetter(0, 1, 2), operator.itemgetter(3)  # of a post
+
 
 class Server:
     def __init__(self, session: Session, posts: socket.socket) -> None:
@@ -91,7 +93,7 @@ class Server:
         """Until the thread ends, which gives False, or sends the result of an order."""
         receive, send, result_size = channel.socket.recv, channel.socket.send, protocol.RESULT.size
         while len(message := receive(protocol.MAX_MESSAGE)) > result_size:
-            entry, posted, depth, thread.permit_slot = protocol.REQUEST.unpack_from(message)
+            entry, posted, thread.python_stack, depth, thread.permit_slot = protocol.REQUEST.unpack_from(message)
             while self._posted < posted:
                 self._take_posts()
             start = protocol.REQUEST.size + 8 * depth
@@ -120,33 +122,44 @@ class Server:
                 raise ConnectionResetError
             data = self._unread + received
             posts, used = _split_posts(data)
-            for (kind, key), run in itertools.groupby(posts, operator.itemgetter(0, 1)):
+            for (kind, key, python_stack), run in itertools.groupby(posts, _HEADER):
                 if kind == protocol.PERMIT:
-                    self._repeat_launch(key, [arguments for _, _, arguments in run])
+                    self._repeat_launch(key, python_stack, list(map(_ARGUMENTS, run)))
                 else:
-                    for _, _, arguments in run:
-                        call(self._binding(key), self._poster, arguments, 0)
+                    for post in run:
+                        self._act_on(*post)
             self._unread = data[used:]
             self._posted += used
             return True
 
-    def _repeat_launch(self, permit: int, each_parameters: list[bytes]) -> None:
+    def _act_on(self, kind: int, key: int, python_stack: int, arguments: bytes) -> None:
+        if kind == protocol.LOGGED_CALL:  # there are several for each of a framework's operators, so this is kept short
+            binding, self._poster.python_stack = self._binding(key), python_stack
+            binding.function(self._poster, *binding.layout.unpack(arguments))
+        elif kind == protocol.PYTHON_FRAME:
+            self.session.client.python_stacks.add(key, python_stack, arguments)
+        else:
+            call(self._binding(key), self._poster, arguments, 0)
+
+    def _repeat_launch(self, permit: int, python_stack: int, each_parameters: list[bytes]) -> None:
         stream, model = self.session.permits[permit]
+        if python_stack != model.site.python_stack:
+            model = model.made_at(model.site._replace(python_stack=python_stack))
         try:
             model.repeat(stream, each_parameters)
         except DeviceError as error:  # it crossed with another thread's call that revoked its permit
             stream.context.fail(model, error)
 
 
-def _split_posts(data: bytes) -> tuple[list[tuple[int, int, bytes]], int]:
-    """The kind, key and arguments of each whole post, and the bytes that those take."""
+def _split_posts(data: bytes) -> tuple[list[tuple[int, int, int, bytes]], int]:
+    """The kind, key, Python stack and arguments of each whole post, and the bytes that those take."""
     posts, offset, header, unpack = [], 0, protocol.POST.size, protocol.POST.unpack_from
     while (start := offset + header) <= len(data):
-        size, kind, key = unpack(data, offset)
+        size, kind, key, python_stack = unpack(data, offset)
         if start + size > len(data):
             break
         offset = start + size
-        posts.append((kind, key, data[start:offset]))
+        posts.append((kind, key, python_stack, data[start:offset]))
     return posts, offset
 
 

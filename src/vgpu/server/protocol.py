@@ -12,10 +12,11 @@ COPY_LIBRARY = "libvgpu-copy.so"  # both sides load it
 
 HELLO = struct.Struct("<4Q")  # pid, address of the shared state, address of `environ`, forked after use
 NEW_CHANNEL = struct.Struct("<I")  # its number
-REQUEST = struct.Struct("<QQII")  # entry, bytes posted so far, stack depth, permit slot; then the stack and arguments
+# entry, bytes posted so far, Python stack, stack depth, permit slot; then the stack and the arguments
+REQUEST = struct.Struct("<QQQII")
 ORDER = struct.Struct("<Ii7Q")  # kind, the thread's device, words; then a payload
 RESULT = struct.Struct("<Q")
-POST = struct.Struct("<IIQ")  # size, kind, entry or permit; then the arguments
+POST = struct.Struct("<IIQQ")  # size, kind, entry or permit, Python stack; then the arguments
 # The epoch, whether to trace all calls, whether it is initialised, and then each GPU's active primary context.
 SHARED_STATE = struct.Struct(f"<QII{MOST_GPUS}i")
 
@@ -29,4 +30,5 @@ class Order(enum.IntEnum):
     GIVE_DESCRIPTOR = 5
 
 
-DEFERRED_CALL, PERMIT = range(2)
+# The kinds of post. A Python frame has its own stack as its key, and its caller's as its stack.
+DEFERRED_CALL, PERMIT, LOGGED_CALL, PYTHON_FRAME = range(4)

@@ -33,6 +33,7 @@ class Thread:
         self.client = session.client
         self.number = number
         self.frames = b""
+        self.python_stack = 0
         self.permit_slot = 0
         self.permit = NO_PERMIT  # for the answer: its epoch, the size of the parameters and their layout
         self.current: Context | None = None
@@ -55,7 +56,8 @@ class Thread:
 
     @property
     def site(self) -> CallSite:
-        return CallSite(self.binding.plain_name, self.frames, self.number, False, self.binding.traits)
+        binding = self.binding
+        return CallSite(binding.plain_name, self.frames, self.number, False, binding.traits, self.python_stack)
 
     @property
     def version(self) -> int:

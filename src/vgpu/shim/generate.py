@@ -112,6 +112,8 @@ class _Source:
         message = f'"{entry.module} {entry.key} {name} {self.version}", &m, sizeof m'
         if entry.deferred:
             body = f"vgpu_defer({message}); return a0;"
+        elif entry.logged:
+            body = f"vgpu_log({message}); return 0;"
         elif any(passed is KERNEL_ARGUMENTS for passed in parameters):
             body = f"return remember(vgpu_launch({message}));"
         else:

@@ -13,6 +13,7 @@ import time
 from vgpu.api.frameworks.library import frameworks
 from vgpu.device.host import Trait
 from vgpu.device.status import require
+from vgpu.device.work import strided
 from vgpu.device.work.operators import CapturedOperator, Operand, Operator
 from vgpu.device.work.streams import Stream
 from vgpu.device.work.tasks import Task
@@ -29,6 +30,13 @@ class Turn(enum.IntEnum):
     NOW = 1
     WATCHED = 2  # now, and the tools want to see the operator
     CAPTURED = 3  # not now: it goes into a graph
+
+
+class Wanted(enum.IntFlag):
+    """What the checks need of an operator besides its operands."""
+
+    EXACT_EXTENTS = 1  # the very elements that it indexes
+    READS_UNWRITTEN = 2  # so what becomes of that
 
 
 def _stream(thread: Thread, ordinal: int, handle: int) -> Stream:
@@ -66,6 +74,8 @@ def vgpuAwaitTurn(thread: Thread, ordinal: Int, handle: Pointer, turn: Out[Int])
             for mark in marks:
                 mark.wait()
         stream.context.check()
+    for observer in system.observers:
+        observer.taking_turn(stream)
     if system.observers:
         return turn.set(Turn.WATCHED)
     busy = any(context.fault or any(each.backlog for each in context.streams) for context in system.contexts)
@@ -80,6 +90,20 @@ def _operands(numbers: list[int]) -> list[Operand]:
         shape, strides = tuple(itertools.islice(rest, rank)), tuple(itertools.islice(rest, rank))
         operands.append(Operand(address, item_size, bool(written), shape, strides))
     return operands
+
+
+@frameworks.entry
+def vgpuInspectOperator(thread: Thread, numbers: Ref[Long], count: Size, wanted: Out[Int]) -> None:
+    """In its turn, before it is computed. The operands are those that it reads."""
+    system, answer = thread.system, Wanted(0)
+    if "stream-race" in system.settings.kinds:
+        answer |= Wanted.EXACT_EXTENTS
+    for address, item_size, _, shape, strides in _operands(numbers.get_many(count)) if system.unwritten else ():
+        start, size = strided.bounds(address, item_size, shape, strides)
+        local = system.memory.locate(start, size)
+        if local and system.unwritten and system.unwritten.is_in(local, size):
+            answer |= Wanted.READS_UNWRITTEN
+    wanted.set(answer)
 
 
 @frameworks.entry(traced=True)

@@ -9,6 +9,7 @@ from vgpu.checks.passes.definedness import Definedness
 from vgpu.checks.passes.idioms import polls_flags_together, reads_ahead_of_atomics
 from vgpu.checks.passes.probes import BRANCHED, WRITTEN, Probes, Spot
 from vgpu.checks.passes.provenance import Provenance
+from vgpu.checks.passes.spare_threads import SpareThreads
 from vgpu.checks.runtime import access as accesses
 from vgpu.checks.runtime import flags
 from vgpu.checks.runtime.fast_paths import dispatch
@@ -74,6 +75,7 @@ class MemoryPass:
         self._provenance = provenance
         self._used = used_nodes(function)
         self._reads_ahead = reads_ahead_of_atomics(function, self._used)
+        self._spare_threads = SpareThreads(function) if traits & Trait.GLOBAL_RACES else None
         self._ignores_rewrites = polls_flags_together(function)
 
     def before_access(self, op: Op) -> None:
@@ -84,6 +86,8 @@ class MemoryPass:
             definedness.use(op.args[1], "used as an address", guard)
             for operand in op.args[2:] if op.code is ATOMIC else ():
                 definedness.use(operand, "used in an atomic operation", guard)
+        if self._spare_threads and op.code is LOAD and op.access.space == Space.GLOBAL and not self._strength(op):
+            guard &= self._spare_threads.needing(builder, op)
         traits = self._traits & _RELEVANT.get(op.access.space, ~Trait(0))
         shadowed = op.code is STORE and definedness and any(map(definedness.may_be_undefined, op.args[2:]))
         if shadowed:

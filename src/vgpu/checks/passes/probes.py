@@ -60,6 +60,12 @@ def call_seldom(builder: Builder, condition: Value, function: Callable[..., None
         builder.native(NativeFunction.of(function)._replace(seldom=True), *args, guard=condition)
 
 
+def recomputed(builder: Builder, node: Node) -> Node:
+    """The same value where the builder is now, for one that is made of pure operations alone."""
+    op = node.op
+    return builder.pure(op.code, node.bits, [recomputed(builder, arg) for arg in op.args], op.attr) if op else node
+
+
 def add_phi(block: Block, bits: int) -> Phi:
     phi = Phi(Node(bits))
     phi.result.block = block

@@ -5,7 +5,7 @@ A base is 0 for a plain number, and -1 once two pointers have been mixed, after 
 
 from __future__ import annotations
 
-from vgpu.checks.passes.probes import Probes, Spot, add_phi
+from vgpu.checks.passes.probes import Probes, Spot, add_phi, recomputed
 from vgpu.checks.runtime.state import ARRAY_BASE
 from vgpu.ir.attributes import ArrayInSpace
 from vgpu.ir.builder import Builder
@@ -87,21 +87,17 @@ class Provenance:
     def _varies(self, node: Node) -> bool:
         return node in self._roots and self._fixed_root(node) is None
 
-    def _copy(self, node: Node) -> Node:
-        op = node.op
-        return self._builder.pure(op.code, node.bits, [self._copy(arg) for arg in op.args], op.attr) if op else node
-
     def _base_of_root(self, root: Node) -> Value:
         builder, op = self._builder, root.op
         assert op is not None
         if op.code is not ARRAY:
-            pointer = builder.value(self._copy(root) if op.code in _FIXED else root)
+            pointer = builder.value(recomputed(builder, root) if op.code in _FIXED else root)
             return select(pointer - _LOWEST_POINTER < _POINTERS_END - _LOWEST_POINTER, pointer, 0)
         space, array = op.attribute(ArrayInSpace)
         if op.attr not in self._arrays:
             spot = Spot(None, "", array=array)
             self._arrays[op.attr] = self._probes.add(spot, space=space, size=array.size)
-        return builder.value(self._copy(op.args[0])).to(U64) | ARRAY_BASE | self._arrays[op.attr] << 32
+        return builder.value(recomputed(builder, op.args[0])).to(U64) | ARRAY_BASE | self._arrays[op.attr] << 32
 
     def is_fixed(self, node: Node) -> bool:
         """Whether the base is one number for the whole warp."""

@@ -32,7 +32,7 @@ from vgpu.native.functions import apart, cold, inlined, native
 from vgpu.native.intrinsics import below, fill_bytes, lanes, rarely, stack_array, trailing_zeros
 from vgpu.native.types import U32, U64, Ptr
 from vgpu.runtime.memory import find_range
-from vgpu.runtime.regions import find_region
+from vgpu.runtime.pieces import find_global
 from vgpu.runtime.state import Action, Region, Strand
 
 _OFFSETS = (1 << CLUSTER_SHIFT) - 1  # the bits of an address that lie within one block's memory
@@ -41,7 +41,8 @@ _OFFSETS = (1 << CLUSTER_SHIFT) - 1  # the bits of an address that lie within on
 @native
 def find_memory(strand: Strand, access: Access, address: int, found: Region) -> None:
     """Finds the range that an address should lie in, and sets the access's space, delta and floor."""
-    probe, version = access.probe, strand.worker.table.version
+    block, probe = warp_of(strand).block, access.probe
+    version = strand.worker.table.version + block.run.piece_version
     if below(address - probe.start, probe.length) and probe.version == version:
         found.start, found.size, found.delta, space = probe.start, probe.length, probe.delta, int(Space.GLOBAL)
     else:
@@ -49,7 +50,6 @@ def find_memory(strand: Strand, access: Access, address: int, found: Region) -> 
         if space == Space.GLOBAL or space == Space.CONSTANT:
             space, probe.version, probe.base = Space.GLOBAL, version, 0
             probe.start, probe.length, probe.delta = found.start, found.size, found.delta
-    block = warp_of(strand).block
     access.space, access.delta, access.floor = space, found.delta, block.run.horizon
     if space == Space.SHARED:
         access.floor = cluster_began(block)
@@ -89,7 +89,7 @@ def _check_base(strand: Strand, lane: int, base: int) -> None:
             problem, address = Problem.OUTSIDE_ARRAY, address & WINDOW_BYTES - 1
     elif access.space == Space.GLOBAL:
         found = stack_array(Region, 1)[0]
-        find_region(strand.worker.table, base, found)
+        find_global(strand.worker, base, found)
         if found.start != probe.start and base - found.start <= found.size and found.size:
             problem = Problem.OTHER_ALLOCATION
         else:

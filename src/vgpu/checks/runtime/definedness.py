@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.events import probe_number, report
-from vgpu.checks.runtime.pages import ALL_UNDEFINED, bits_of, drop_cells, in_page, origins_of, page_of, set_whole
+from vgpu.checks.runtime.pages import (
+    ALL_UNDEFINED,
+    bits_of,
+    drop_cells,
+    in_page,
+    is_defined,
+    origins_of,
+    page_of,
+    set_whole,
+)
 from vgpu.checks.runtime.state import COMPUTED, PAGE, Page, Problem, Shadow, WarpState, access_of, warp_of
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import copy_bytes, fill_bytes, lanes, peek, poke, rarely
-from vgpu.native.types import U32, Ptr
+from vgpu.native.types import U8, U32, Ptr
 from vgpu.runtime.state import Strand
 
 
@@ -47,6 +56,48 @@ def mark(shadow: Shadow, host: int, size: int, undefined: int) -> None:
             if undefined and page.origins:
                 fill_bytes(page.origins.address + (offset & -4), 0, length & -4)
         host += length
+
+
+@native
+def mark_rows(shadow: Shadow, host: int, size: int, rows: int, pitch: int) -> None:
+    """As written."""
+    for row in range(rows):
+        mark(shadow, host + row * pitch, size, 0)
+
+
+@native
+def count_defined(shadow: Shadow, host: int, size: int) -> int:
+    """The bytes of a range that come before its first undefined one."""
+    at, end = host, host + size
+    while at < end:
+        page, length = page_of(shadow, at), in_page(at, end)
+        if not is_defined(page, at & PAGE - 1, length):
+            while is_defined(page, at & PAGE - 1, 1):
+                at += 1
+            return at - host
+        at += length
+    return size
+
+
+@native
+def export_bits(shadow: Shadow, host: int, size: int, bits: int) -> None:
+    end = host + size
+    while host < end:
+        page, length = page_of(shadow, host), in_page(host, end)
+        if page.undefined <= ALL_UNDEFINED:
+            fill_bytes(bits, -page.undefined, length)
+        else:
+            copy_bytes(bits, page.undefined + (host & PAGE - 1), length)
+        host += length
+        bits += length
+
+
+@native
+def add_bits(shadow: Shadow, host: int, size: int, bits: Ptr[U8]) -> None:
+    """Makes each byte undefined for which `bits` has one that is not 0."""
+    for offset in range(size):
+        if bits[offset] and page_of(shadow, host + offset).tracked:
+            mark(shadow, host + offset, 1, 1)
 
 
 @native

@@ -61,9 +61,10 @@ def check_range(warp: WarpState, lane: int, host: int, size: int, record: int) -
 
 
 @native
-def check_for_host(warp: WarpState, address: int, host: int, size: int) -> None:
-    """For a copy, a fill or a free, which counts as one thread."""
+def check_for_host(warp: WarpState, address: int, host: int, size: int, rows: int, pitch: int) -> None:
+    """For work that is not a kernel, which counts as one thread."""
     access_of(warp).delta = host - address
     if not warp.block.now:
         lease(warp.block)
-    check_range(warp, 0, host, size, record_of_access(warp))
+    for row in range(rows):
+        check_range(warp, 0, host + row * pitch, size, record_of_access(warp))

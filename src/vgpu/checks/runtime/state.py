@@ -226,6 +226,7 @@ class Run(Struct):
     streams: U64
     probes: Annotated[Ptr[Probe], PointsAt("probe_count")]
     probe_count: U64
+    piece_version: U64  # each launch sees pieces of its own, so this is added to the address table's version
     first_origin: U64
     tracks_definedness: U64
     access: Annotated[Ptr[Access], 1]

@@ -84,7 +84,7 @@ def _set_placement(op: Op, placement: Placement, site: int, address: Sequence[No
     addressing = op.attribute(Addressing)
     access = addressing.access
     hint = access.hint if access.hint.sees_other_blocks else CacheHint.NONE
-    plain = access._replace(scope=MemoryScope.GPU, proxy=Proxy.GENERIC, hint=hint)
+    plain = access._replace(scope=MemoryScope.GPU, proxy=Proxy.GENERIC, hint=hint, pointer=-1)
     op.args = (op.args[0], Node(64, constant=site), *address, *op.args[1 + addressing.address_operands :])
     op.attr = placement._replace(addressing=placement.addressing._replace(access=plain, aligned=False))
 

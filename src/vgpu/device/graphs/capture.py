@@ -81,6 +81,8 @@ class Capture:
     def add(self, stream: Stream, work: Work) -> None:
         if isinstance(work, HostFunction) and work.stream_handle is not None:
             self.refuse("stream callbacks cannot be captured; host functions can")
+        if isinstance(work, KernelWork):
+            work.captured_pieces = self._system.memory.pieces.table()
         kind = next((kind for made, kind in _NODE_TYPES.items() if isinstance(work, made)), NodeType.KERNEL)
         self.add_node(stream, kind, work)
 

@@ -49,7 +49,7 @@ def _flattened(plan: Plan) -> list[Work]:
 class Branch(Work):
     """One launch of a conditional node."""
 
-    computes = True
+    computes = runs_kernels = True
 
     def __init__(self, conditional: Conditional, bodies: list[Plan]) -> None:
         super().__init__(conditional.site)

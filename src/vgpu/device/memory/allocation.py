@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from vgpu.device.gpu import Gpu
-    from vgpu.device.host import CallSite
+    from vgpu.device.host import CallSite, Span
     from vgpu.device.memory.address_space import Backing
     from vgpu.device.memory.pools import MemoryPool
     from vgpu.device.status import Status
@@ -39,6 +39,7 @@ class Allocation:
     open_to_owner = True  # otherwise even its own GPU must be granted access
     charged = 0  # bytes taken from the GPU's budget
     backing: Backing | None = None  # None for the memory that came with the reservation
+    reservation: Span | None = None  # the one that it is mapped into
     imported = False  # another process owns the memory
     open_handles = 0  # times that the program has opened it, if it is imported
     release: Callable[[Allocation], None] | None = None  # takes the place of `Memory.free`

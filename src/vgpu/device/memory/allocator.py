@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 from vgpu.device.memory.address_space import AddressSpace
 from vgpu.device.memory.allocation import Allocation, Owner
 from vgpu.device.memory.kinds import HOST_VISIBLE_KINDS, Kind
+from vgpu.device.memory.pieces import PieceObserver, Pieces
 from vgpu.device.memory.residence import Residence
 from vgpu.device.sizes import HUGE_PAGE, PAGE, round_up
 from vgpu.device.status import DeviceError, Status, require
@@ -27,7 +28,7 @@ FREES_REMEMBERED = 1 << 14
 SMALL_GRANULE = 512
 
 
-class MemoryObserver(Protocol):
+class MemoryObserver(PieceObserver, Protocol):
     """The hooks of `Observer` that memory calls."""
 
     def allocated(self, allocation: Allocation) -> None: ...
@@ -53,6 +54,7 @@ class Memory:
         self.lock = threading.RLock()
         self.space = AddressSpace(host)
         self.residence = Residence(settings, self.space, self.lock, stop_work)
+        self.pieces = Pieces(self.find, observers, enforced="out-of-bounds" in settings.kinds)
         self.imports: dict[tuple[Owner, int], Allocation] = {}  # other processes' memory, by its file's inode
         self._serials = itertools.count(1)
         self.freed: deque[Allocation] = deque(maxlen=FREES_REMEMBERED)
@@ -151,6 +153,8 @@ class Memory:
             del self._starts[bisect.bisect_left(self._starts, allocation.address)]
             self.update_visibility(allocation)
             self.freed.append(allocation)
+        if not allocation.reservation:
+            self.pieces.drop_arena(allocation.address)
         for observer in self.observers:
             observer.freed(allocation)
         return True

@@ -77,6 +77,7 @@ class VirtualMemory:
             require(self.reservations.get(address) == size, "the range is not one that was reserved")
             require(not self._overlapping(address, size), "part of the range is still mapped")
             del self.reservations[address]
+            self._memory.pieces.drop_arena(address)
             self._memory.space.release(address, size)
 
     def reservation_of(self, address: int) -> tuple[int, int] | None:
@@ -142,7 +143,7 @@ class VirtualMemory:
             owner = self._primaries[physical.gpu]
             allocation = self._memory.describe(Kind.MAPPED, address, size, space.local(address), owner, site)
             allocation.backing, allocation.open_to_owner = physical.backing, False
-            allocation.on_host = physical.on_host
+            allocation.on_host, allocation.reservation = physical.on_host, self.reservation_of(address)
             self._mappings[address] = Mapped(allocation, physical)
             physical.mappings += 1
 

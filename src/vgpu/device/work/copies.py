@@ -64,7 +64,7 @@ def place(system: SystemState, site: CallSite, region: Region, extent: Extent, a
     """Raises, with a finding, if the region starts in the GPU's addresses and is not all in an allocation."""
     memory, size = system.memory, region.reach(extent)
     allocation, local = memory.find(region.address), memory.locate(region.address, size)
-    if allocation and local is not None:
+    if allocation and local is not None and (site.from_kernel or memory.pieces.allow(region.address, size)):
         require(allocation.kind is not Kind.HEAP or site.from_kernel, "only kernels can use the device heap")
         protected = allocation.kind in (Kind.REGISTERED, Kind.MAPPED) and not allocation.writable
         require(access != "write" or not protected, "the destination is read-only")

@@ -14,12 +14,13 @@ from vgpu.device.limits import Limit
 from vgpu.device.status import Status, require
 from vgpu.device.work.occupancy import largest_cluster, resident_blocks
 from vgpu.device.work.streams import LONGEST_BACKLOG, Stream, Work
-from vgpu.engine.launch import Launch
+from vgpu.engine.launch import KernelFault, Launch
 from vgpu.profiles import occupancy
 
 if TYPE_CHECKING:
     from vgpu.device.context_state import ContextState
     from vgpu.device.host import CallSite, Span
+    from vgpu.device.memory.pieces import PieceTable
     from vgpu.device.work.children import ChildWork
     from vgpu.device.work.modules import Function
     from vgpu.ir.module import Dim3
@@ -74,9 +75,9 @@ class Origin(NamedTuple):
 
 
 class KernelWork(Work):
-    __slots__ = ("asked", "function", "parameters", "shape")
+    __slots__ = ("asked", "captured_pieces", "function", "parameters", "shape")
 
-    computes = True
+    computes = runs_kernels = True
 
     def __init__(
         self, site: CallSite, function: Function, shape: Shape, parameters: bytes, asked: Shape | None = None
@@ -87,10 +88,18 @@ class KernelWork(Work):
         self.function = function
         self.shape = shape
         self.parameters = parameters
+        self.captured_pieces: PieceTable | None = None
 
     @property
     def kernel_symbol(self) -> str:
         return self.function.name
+
+    @property
+    def captured_moment(self) -> int:
+        return self.captured_pieces.moment if self.captured_pieces else 0
+
+    def made_at(self, site: CallSite) -> KernelWork:
+        return KernelWork(site, self.function, self.shape, self.parameters, self.asked)
 
     def repeat(self, stream: Stream, each_parameters: list[bytes]) -> None:
         """Submits the launch again for each set of parameters. The host is not waiting for an answer."""
@@ -138,13 +147,19 @@ class KernelWork(Work):
         grid, block, shared, cluster, cooperative, _ = self.shape
         stack, origin = context.limits[_STACK], _new_tuple(Origin, (self, stream, child_work))
         run, faults_affect_kernels = context.gpu.engine.run, context.gpu.injector.affects_kernels
+        table, captured = stream.piece_table, self.captured_pieces
+        pieces = (table.address, captured.address if captured else 0) if table else None
         for parameters in each_parameters:
-            fields = (kernel, grid, block, parameters, shared, cluster, cooperative, stack, origin)
+            fields = (kernel, grid, block, parameters, shared, cluster, cooperative, stack, origin, pieces)
             launch = _new_tuple(Launch, fields)
-            if faults_affect_kernels():
-                _run_with_faults(context, launch)
-            else:
-                run(launch)
+            try:
+                if faults_affect_kernels():
+                    _run_with_faults(context, launch)
+                else:
+                    run(launch)
+            except KernelFault as fault:
+                fault.moments = stream.moment, self.captured_moment
+                raise
             if context.fault:
                 break
 

@@ -39,19 +39,21 @@ class Operator(Work):
         self._found = []
         for operand in self.operands:
             start, size = strided.bounds(operand.address, operand.item_size, operand.shape, operand.strides)
-            local = locate_operand(stream.context.system, self.site, start, size, operand.written)
+            local = locate_operand(stream.context.system, self.site, start, size, operand.written, stream.moment)
             self._found.append((operand, local - start))
 
     def writes(self) -> Sequence[Span]:
-        written = [(operand, delta) for operand, delta in self._found if operand.written]
+        """Those that are too scattered for `touches`."""
         return [
-            strided.bounds(each.address + delta, each.item_size, each.shape, each.strides) for each, delta in written
+            strided.bounds(address + delta, item_size, shape, strides)
+            for (address, item_size, written, shape, strides), delta in self._found
+            if written and not strided.grids(address, item_size, shape, strides)
         ]
 
     def touches(self) -> Iterator[Touch]:
         for (address, item_size, written, shape, strides), delta in self._found:
-            for start, size in strided.runs(address, item_size, shape, strides):
-                yield Touch(start, start + delta, size, written)
+            for start, size, rows, pitch in strided.grids(address, item_size, shape, strides):
+                yield Touch(start, start + delta, size, written, rows, pitch)
 
 
 class CapturedOperator(Operator):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
     from vgpu.device.host import CallSite, Span
     from vgpu.device.memory import Allocation
+    from vgpu.device.memory.pieces import PieceTable
     from vgpu.device.system_state import SystemState
 
 # As on a card, the host waits when it is too far ahead.
@@ -31,6 +32,8 @@ class Touch(NamedTuple):
     local: int
     size: int
     written: bool
+    rows: int = 1  # times that the range repeats
+    pitch: int = 0
 
 
 class Work:
@@ -42,6 +45,7 @@ class Work:
     positions = 1  # how many of the stream's it takes
     runs_inline = False  # never blocks and takes microseconds, so an idle stream need not wake its thread
     computes = False  # counts towards the GPU's utilisation
+    runs_kernels = False  # so it needs `Stream.piece_table`
     survives_fault = False  # runs even after the context has failed
     waits_for_memory = False  # it may order its stream after others, in a way that events do not show
 
@@ -60,7 +64,8 @@ class Work:
     def writes(self) -> Sequence[Span] | None:
         """For the checks: the ranges that it has written, by their addresses in this process, or None if unknown.
 
-        They need not ask kernels, copies and fills. After a None, no memory counts as uninitialised.
+        It may leave out what `touches` gives. Kernels, copies and fills are not asked.
+        After a None, no memory counts as uninitialised.
         """
         return None
 
@@ -144,8 +149,11 @@ class Stream:
         self.submitted = 0
         self.completed = 0
         self.closed = False
+        self.moment = 0  # of the pools' pieces, when the work in progress was submitted
+        self.piece_table: PieceTable | None = None  # of that moment, if the work runs kernels
+        self._pieces = context.system.memory.pieces
         self._observers = context.all_streams.observers
-        self._queue: SimpleQueue[tuple[Work, list[Mark]] | None] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[Work, list[Mark], int, PieceTable | None] | None] = SimpleQueue()
         self._submitting = threading.Lock()
         self._progress = threading.Condition(threading.Lock())
         self._wake_at = sys.maxsize
@@ -179,14 +187,18 @@ class Stream:
             self.capture.add(self, work)
             return self.submitted
         waits = self.context.implied_waits(self)
+        moment = self._pieces.moment
+        piece_table = self._pieces.table() if moment and work.runs_kernels else None
         with self._submitting:
             for observer in self._observers:
                 observer.submitted(self, work)
+            if not self.backlog:
+                self.moment = moment
             self.submitted += work.positions
             if work.runs_inline and not waits and self.submitted == self.completed + 1:
                 self._complete(work)
             else:
-                self._queue.put((work, waits))
+                self._queue.put((work, waits, moment, piece_table))
                 if not self._thread:
                     self._thread = threading.Thread(target=self._serve, name=f"stream {self.serial}", daemon=True)
                     self._thread.start()
@@ -197,6 +209,7 @@ class Stream:
         if self.capture:
             return self.capture.add(self, work)
         self.synchronize(work.site)
+        self.moment = self._pieces.moment
         for observer in self._observers:
             observer.submitted(self, work)
         self.execute(work)
@@ -248,7 +261,8 @@ class Stream:
         self.context.system.host.revoke_permits()
 
     def _serve(self) -> None:
-        for work, waits in iter(self._queue.get, None):
+        for work, waits, moment, piece_table in iter(self._queue.get, None):
+            self.moment, self.piece_table = moment, piece_table
             for mark in waits:
                 self._show_busy(False)
                 mark.wait()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Sequence
 
 from vgpu.device.host import Span
@@ -21,6 +23,23 @@ def runs(address: int, item_size: int, shape: Sequence[int], strides: Sequence[i
         elif step:
             starts = [start + index * step for index in range(length) for start in starts]
     return [(start, size) for start in starts]
+
+
+def grids(
+    address: int, item_size: int, shape: Sequence[int], strides: Sequence[int]
+) -> list[tuple[int, int, int, int]]:
+    """The same, in far fewer items: each is a run's start and size, how many times it repeats, and at what pitch."""
+    size, axes = item_size, []
+    for stride, length in sorted(zip(strides, shape, strict=True)):
+        if stride * item_size == size:
+            size *= length
+        elif stride and length > 1:
+            axes.append((length, stride * item_size))
+    *others, (rows, pitch) = sorted(axes) or [(1, 0)]
+    if math.prod(length for length, _ in others) > _MOST_RUNS:
+        return []
+    offsets = itertools.product(*(range(0, length * step, step) for length, step in others))
+    return [(address + sum(each), size, rows, pitch) for each in offsets]
 
 
 def bounds(address: int, item_size: int, shape: Sequence[int], strides: Sequence[int]) -> Span:

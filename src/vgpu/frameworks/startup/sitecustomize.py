@@ -28,6 +28,14 @@ def watch_imports() -> None:
     importing.start()
 
 
+def name_lines() -> None:
+    try:
+        lines = __import__(f"{PACKAGE}.lines").lines
+    except ImportError:  # a Python without ctypes, such as a build may run
+        return
+    lines.install()
+
+
 def hand_over() -> None:
     """Puts the path back as the user had it, and runs the `sitecustomize` that this one hid, if there is one."""
     sys.path.remove(HERE)
@@ -39,4 +47,5 @@ def hand_over() -> None:
 
 if __name__ == "sitecustomize":
     watch_imports()
+    name_lines()
     hand_over()

@@ -15,8 +15,10 @@ from .declaring import Kernel
 from .placement import mixed_devices
 from .profiling import unprofiled
 from .signatures import Signature, overload, signature_of
+from .unwritten import Outcome, StandIn
 from .views import allocate_like, host_view, plain_dispatch, to_gpu
 from .waiting import makes_host_wait
+from .watching import Watch
 
 Make = Callable[[torch.Tensor, int], torch.Tensor]  # a tensor on that GPU, from a model
 _CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
@@ -57,6 +59,11 @@ class Bridged:
             turn = streams.await_turn(call.gpu)
             if turn == streams.CAPTURED:
                 return self._capture(call, args, kwargs)
+            watch = None
+            if turn == streams.WATCHED:
+                watch = Watch(
+                    self.operator, call, args[0] if args else None, functools.partial(self._try, args, kwargs)
+                )
             began = time.monotonic_ns()
             try:
                 results = self.kernel(*call.args, **call.kwargs)
@@ -67,11 +74,19 @@ class Bridged:
                 results = self.kernel(*call.args, **call.kwargs)
             written = [_settle(tensor, stand_in) for tensor, stand_in in call.writes]
             results = self._results(call, results, to_gpu, written)
-            if turn == streams.WATCHED:
-                streams.submit(call.gpu, self.operator._schema.name, call.reads, written, began)
+            if watch:
+                watch.submit(written, began)
                 if makes_host_wait(self.operator, args, kwargs):
                     torch.cuda.current_stream(call.gpu).synchronize()
             return results
+
+    def _try(self, args: Sequence[object], kwargs: dict[str, object], stand_in: StandIn) -> Outcome:
+        """Computes it on stand-ins of the caller's, and leaves the results on the CPU."""
+        call = Call(self.signature, args, kwargs, stand_in)
+        results = self.kernel(*call.args, **call.kwargs)
+        tensors = [written for _, written in call.writes]
+        self._results(call, results, lambda result, _: result, tensors)
+        return Outcome(tensors, results if isinstance(results, int | float | complex) else None)
 
     def _results(self, call: Call, results: object, make: Make, made: list[torch.Tensor]) -> object:
         """The results as the program gets them. New tensors come from `make`, and are added to `made`."""

@@ -12,9 +12,13 @@ import torch
 from .. import device
 
 UNTIL_NEXT_CALL, NOW, WATCHED, CAPTURED = range(4)
+EXACT_EXTENTS, READS_UNWRITTEN = 1, 2
+
+Run = tuple[int, int, bool]  # bytes that an operator touches: their address and count, and whether it writes them
 
 _OPERATOR = c_int, c_uint64, c_char_p, c_char_p, c_uint64
 _await_turn = device.entry("vgpuAwaitTurn", c_int, c_uint64, c_void_p)
+_inspect = device.entry("vgpuInspectOperator", c_char_p, c_uint64, c_void_p)
 _submit = device.entry("vgpuSubmitOperator", *_OPERATOR, c_int64)
 _capture = device.entry("vgpuCaptureOperator", *_OPERATOR, c_void_p, c_int64)
 _sleep = device.entry("vgpuSleep", c_int, c_uint64, c_int64)
@@ -42,21 +46,41 @@ def await_turn(gpu: int) -> int:
     return turn.value
 
 
-def _described(
-    gpu: int, name: str, reads: Iterable[torch.Tensor], writes: Iterable[torch.Tensor]
-) -> tuple[object, ...]:
+def _numbers(reads: Iterable[torch.Tensor], writes: Iterable[torch.Tensor], runs: Iterable[Run]) -> tuple[bytes, int]:
     numbers = array.array("q")
     for written, tensors in enumerate((reads, writes)):
         for tensor in tensors:
             if tensor.numel():
                 numbers.extend((tensor.data_ptr(), tensor.element_size(), written, tensor.dim()))
                 numbers.extend((*tensor.shape, *tensor.stride()))
-    return gpu, torch._C._cuda_getCurrentRawStream(gpu), name.encode(), numbers.tobytes(), len(numbers)
+    for run in runs:
+        numbers.extend((*run, 0))
+    return numbers.tobytes(), len(numbers)
 
 
-def submit(gpu: int, name: str, reads: Iterable[torch.Tensor], writes: Iterable[torch.Tensor], began: int) -> None:
+def _described(
+    gpu: int, name: str, reads: Iterable[torch.Tensor], writes: Iterable[torch.Tensor], runs: Iterable[Run] = ()
+) -> tuple[object, ...]:
+    return gpu, torch._C._cuda_getCurrentRawStream(gpu), name.encode(), *_numbers(reads, writes, runs)
+
+
+def inspect(reads: Iterable[torch.Tensor]) -> int:
+    """What the checks want to know of an operator that is about to be computed."""
+    wanted = c_int()
+    check(_inspect(*_numbers(reads, (), ()), ctypes.byref(wanted)))
+    return wanted.value
+
+
+def submit(
+    gpu: int,
+    name: str,
+    reads: Iterable[torch.Tensor],
+    writes: Iterable[torch.Tensor],
+    began: int,
+    runs: Iterable[Run] = (),
+) -> None:
     """Shows the tools an operator that has been computed."""
-    check(_submit(*_described(gpu, name, reads, writes), began))
+    check(_submit(*_described(gpu, name, reads, writes, runs), began))
 
 
 def capture(

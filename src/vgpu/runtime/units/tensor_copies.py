@@ -8,7 +8,7 @@ from vgpu.ir.spaces import Space
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import below, copy_bytes, lanes, peek, poke, stack_array, trailing_zeros
 from vgpu.native.types import I32, I64, U8, U64, Ptr, Struct
-from vgpu.runtime.regions import find_region
+from vgpu.runtime.pieces import find_global
 from vgpu.runtime.state import Action, Region, Strand
 from vgpu.runtime.units.bulk import host_range, in_block, move_global, receivers, signal_barrier
 from vgpu.runtime.units.journal import SHARED_WINDOW, Refusal, open_journal, record
@@ -172,7 +172,7 @@ def _overhang(strand: Strand, end: int) -> int:
     if not end & 15:
         return 0
     region = stack_array(Region, 1)[0]
-    find_region(strand.worker.table, end, region)
+    find_global(strand.worker, end, region)
     return max(min(-end & 15, region.start + region.size - end), 0)
 
 

@@ -13,7 +13,7 @@ enum { MAX_PAYLOAD = 4096, MAX_FRAMES = 32, PERMIT_SLOTS = 64, MOST_GPUS = 16 };
 #define INTERNAL(name) "vgpu.server.internal " #name " " #name " 0"
 
 enum order_kind { DONE, PRINT, CALL, FIND_SYMBOL, TAKE_DESCRIPTOR, GIVE_DESCRIPTOR };
-enum post_kind { DEFERRED_CALL, PERMIT };
+enum post_kind { DEFERRED_CALL, PERMIT, LOGGED_CALL, PYTHON_FRAME };
 
 /* The device's answer to a call, or something that it asks of the program before it answers. */
 struct order {
@@ -45,6 +45,10 @@ struct object {
 void keep_ptx_through(const struct object *object);
 int any_starts_with(int count, const char *const *options, const char *const *prefixes);
 
+/* python_lines.c */
+VGPU_EXPORT uint64_t vgpu_python_stack(void);
+void forget_python_stacks(void);
+
 /* redirect.c */
 uintptr_t dynamic_value(const struct object *object, int tag);
 uintptr_t dynamic_address(const struct object *object, int tag);
@@ -64,6 +68,7 @@ size_t obey_until_done(int socket, struct order *order);
 uint32_t channel_number(void);
 size_t exchange(const char *entry, const void *arguments, size_t size, void *caller, uint32_t slot, struct order *done);
 void post_permit(uint64_t permit, const void *parameters, size_t size);
+void log_post(enum post_kind kind, uint64_t key, uint64_t python_stack, const void *data, size_t size);
 uint64_t deferred_bytes(void);
 
 #endif

@@ -18,6 +18,9 @@ VGPU_EXPORT uint64_t vgpu_call(const char *entry, const void *arguments, size_t 
 /* Does not wait, and does not start the device process: the call is replayed to each one that starts later. */
 VGPU_EXPORT void vgpu_defer(const char *entry, const void *arguments, size_t size);
 
+/* Only logs the call. The device makes it before any later call or launch, of any thread. */
+VGPU_EXPORT void vgpu_log(const char *entry, const void *arguments, size_t size);
+
 /* Like vgpu_call, but a launch that the device has already accepted with the same arguments is sent without waiting.
    The address of the kernel's arguments comes last in `arguments`. */
 VGPU_EXPORT uint64_t vgpu_launch(const char *entry, const void *arguments, size_t size);

@@ -1,7 +1,8 @@
 /* The connection to the device process.
 
    Each thread makes its calls on a channel of its own. Calls that do not wait ("posts") share one socket, and every
-   call says how much has been posted, so that it never overtakes a post, even another thread's. */
+   call says how much has been posted, so that it never overtakes a post, even another thread's. Logged posts
+   cost less still: they are only sent along with the next call or launch. */
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
@@ -19,13 +20,13 @@ struct hello {
 };
 
 struct request {
-  uint64_t entry, posted;
+  uint64_t entry, posted, python_stack;
   uint32_t depth, slot; /* then `depth` return addresses and the arguments */
 };
 
 struct post {
   uint32_t size, kind;
-  uint64_t key;
+  uint64_t key, python_stack;
 };
 
 struct channel {
@@ -44,6 +45,8 @@ static int control = -1, posts = -1, callbacks = -1;
 static uint64_t posted;
 static char *deferred; /* every deferred call so far, as posts */
 static uint64_t deferred_size, deferred_capacity;
+static char logged[1 << 17]; /* posts that have not been sent yet; it has room for the largest launch */
+static size_t logged_size;
 static struct channel *channels;
 static uint32_t channels_opened;
 static pthread_key_t channel_key;
@@ -59,6 +62,23 @@ uint64_t deferred_bytes(void) { return __atomic_load_n(&deferred_size, __ATOMIC_
 static void send_posts(const void *data, size_t size) {
   send_message(posts, data, size, NULL, 0);
   __atomic_add_fetch(&posted, size, __ATOMIC_RELEASE);
+}
+
+/* The caller holds the lock. Other threads may take an empty log to mean that `posted` covers it. */
+static void send_logged(void) {
+  int saved_errno = errno, cancel_state;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  send_posts(logged, logged_size);
+  __atomic_store_n(&logged_size, 0, __ATOMIC_RELEASE);
+  pthread_setcancelstate(cancel_state, NULL);
+  errno = saved_errno;
+}
+
+static void flush_log(void) {
+  if (!__atomic_load_n(&logged_size, __ATOMIC_ACQUIRE)) return;
+  pthread_mutex_lock(&lock);
+  send_logged();
+  pthread_mutex_unlock(&lock);
 }
 
 /* Runs host callbacks. It also notices the device's end while the program only spins on memory. */
@@ -93,9 +113,10 @@ static void after_fork_in_child(void) {
     close(control);
     close(posts);
     close(callbacks);
+    forget_python_stacks();
   }
   control = posts = callbacks = current_device = -1;
-  posted = 0;
+  posted = logged_size = 0;
   vgpu_calls_made++;
   shared_state.epoch = 0;
   for (int i = 0; i < MOST_GPUS; i++) shared_state.primaries[i] = 0;
@@ -163,7 +184,9 @@ size_t exchange(const char *entry, const void *arguments, size_t size, void *cal
   int saved_errno = errno, cancel_state;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   int socket = channel()->socket;
-  struct request request = {(uintptr_t)entry, __atomic_load_n(&posted, __ATOMIC_ACQUIRE), 1, slot};
+  uint64_t python_stack = vgpu_python_stack();
+  flush_log();
+  struct request request = {(uintptr_t)entry, __atomic_load_n(&posted, __ATOMIC_ACQUIRE), python_stack, 1, slot};
   void *frames[MAX_FRAMES] = {caller};
   if (!caller || shared_state.trace_all) request.depth = backtrace(frames, MAX_FRAMES);
 
@@ -194,7 +217,7 @@ int vgpu_missing(const char *library, const char *name) {
 void vgpu_error_read(void) { vgpu_call(INTERNAL(last_error_read), "", 0, __builtin_return_address(0)); }
 
 void vgpu_defer(const char *entry, const void *arguments, size_t size) {
-  struct post post = {size, DEFERRED_CALL, (uintptr_t)entry};
+  struct post post = {size, DEFERRED_CALL, (uintptr_t)entry, 0};
   size_t total = sizeof post + size;
   pthread_mutex_lock(&lock);
   if (deferred_size + total > deferred_capacity) {
@@ -208,18 +231,26 @@ void vgpu_defer(const char *entry, const void *arguments, size_t size) {
   pthread_mutex_unlock(&lock);
 }
 
-void post_permit(uint64_t permit, const void *parameters, size_t size) {
-  struct post post = {size, PERMIT, permit};
-  char message[sizeof post + size];
-  memcpy(mempcpy(message, &post, sizeof post), parameters, size);
-  int saved_errno = errno, cancel_state;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+void log_post(enum post_kind kind, uint64_t key, uint64_t python_stack, const void *data, size_t size) {
+  struct post post = {size, kind, key, python_stack};
+  channel();
   pthread_mutex_lock(&lock);
-  send_posts(message, sizeof message);
+  if (logged_size + sizeof post + size > sizeof logged) send_logged();
+  memcpy(mempcpy(logged + logged_size, &post, sizeof post), data, size);
+  __atomic_add_fetch(&logged_size, sizeof post + size, __ATOMIC_RELAXED);
   pthread_mutex_unlock(&lock);
+}
+
+void vgpu_log(const char *entry, const void *arguments, size_t size) {
+  /* With no device process there is nothing to speak of, as when a forked child drops its parent's tensors. */
+  if (__atomic_load_n(&posts, __ATOMIC_RELAXED) < 0) return;
+  log_post(LOGGED_CALL, (uintptr_t)entry, vgpu_python_stack(), arguments, size);
+}
+
+void post_permit(uint64_t permit, const void *parameters, size_t size) {
+  log_post(PERMIT, permit, vgpu_python_stack(), parameters, size);
+  flush_log();
   vgpu_calls_made++;
-  pthread_setcancelstate(cancel_state, NULL);
-  errno = saved_errno;
 }
 
 static void exit_instead(int own_status, void *status) {

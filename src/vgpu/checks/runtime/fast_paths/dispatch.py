@@ -37,7 +37,7 @@ def take_plain_lanes(
     elif probe.space == Space.LOCAL:
         start, length, delta = 0, strand.local_limit, strand.warp.local
         lane_stride, races = worker.local_stride, 0
-    elif rarely(probe.version != worker.table.version or (base and base != probe.base)):
+    elif rarely(probe.version != worker.table.version + run.piece_version or (base and base != probe.base)):
         return mask
     if base > 0 and base & ARRAY_BASE:
         array, end = run.probes[(base ^ ARRAY_BASE) >> 32], start + length

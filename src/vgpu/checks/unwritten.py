@@ -1,0 +1,142 @@
+"""Keeps track of unwritten memory outside kernels: as it is allocated, copied and computed with."""
+
+from __future__ import annotations
+
+import ctypes
+from collections import deque
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from vgpu.checks.framework_memory import FrameworkMemory
+from vgpu.checks.runtime import definedness
+from vgpu.checks.shadow import LARGEST_FOLLOWED
+from vgpu.device.diagnostics import describe, history
+from vgpu.device.memory import Allocation, Kind
+from vgpu.device.memory.pieces import Piece, When
+from vgpu.device.sizes import PAGE, round_up
+from vgpu.findings.finding import Finding
+
+if TYPE_CHECKING:
+    from vgpu.checks.shadow import ShadowMemory
+    from vgpu.device.host import CallSite
+    from vgpu.device.system import System
+    from vgpu.device.work.streams import Touch
+
+
+class Unwritten:
+    """Addresses named `local` are this process's."""
+
+    def __init__(self, system: System, shadow: ShadowMemory, is_on: bool) -> None:
+        self._system = system
+        self._shadow = shadow
+        self._is_on = is_on
+        self._followed: set[Allocation] = set()  # those that may hold undefined bytes
+        self._exposed: set[Allocation] = set()  # to other processes
+        self._new_pieces: deque[Piece] = deque()  # not marked yet
+        self._of_frameworks = FrameworkMemory(system)
+
+    # Allocations
+
+    def allocated(self, allocation: Allocation) -> None:
+        fresh = allocation.kind in (Kind.DEVICE, Kind.HEAP) and allocation.site and not allocation.imported
+        if self._is_on and fresh and allocation.size <= LARGEST_FOLLOWED and allocation.local:
+            with self._shadow.lock:
+                self._shadow.call(definedness.mark, allocation.local, round_up(allocation.size, PAGE), 1)
+                self._followed.add(allocation)
+
+    def forget(self, allocation: Allocation, is_exposed: bool) -> None:
+        """Drops all of its shadow, that of the race checks too."""
+        with self._shadow.lock:
+            if allocation.local and (allocation.size <= LARGEST_FOLLOWED or allocation in self._followed):
+                self._shadow.call(definedness.forget, allocation.local, allocation.size)
+            self._followed.discard(allocation)
+            (self._exposed.add if is_exposed else self._exposed.discard)(allocation)
+
+    def piece_allocated(self, piece: Piece) -> None:
+        if self._is_on and piece.size <= LARGEST_FOLLOWED:
+            self._new_pieces.append(piece)
+
+    def mark_pieces(self, moment: int, oldest_unfinished: int) -> None:
+        """Before work that was submitted at `moment`, and so may use the pieces that had been allocated by then.
+
+        A piece is left as it is if unfinished work of another stream may be using its memory as an earlier piece.
+        """
+        if not self._new_pieces:
+            return
+        pieces = self._system.memory.pieces
+        with self._shadow.lock:
+            while self._new_pieces and self._new_pieces[0].born <= moment:
+                piece = self._new_pieces.popleft()
+                if piece.died <= moment or piece.arena.serves_graphs:
+                    continue
+                if piece.born <= oldest_unfinished or not pieces.was_in_use_since(piece, oldest_unfinished):
+                    self._mark_piece(piece)
+
+    def _mark_piece(self, piece: Piece) -> None:
+        address = piece.address
+        while address < piece.end and (allocation := self._system.memory.find(address)):
+            end = min(allocation.end, piece.end)  # it may span several mappings
+            if allocation.kind in (Kind.DEVICE, Kind.MAPPED) and allocation not in self._exposed:
+                self._shadow.call(definedness.mark, allocation.local + address - allocation.address, end - address, 1)
+                self._followed.add(allocation)
+            address = end
+
+    # Work
+
+    def written(self, touches: Iterable[Touch]) -> None:
+        if self._followed:
+            with self._shadow.lock:
+                for touch in touches:
+                    self._shadow.call(definedness.mark_rows, touch.local, touch.size, touch.rows, touch.pitch)
+
+    def anything_written(self) -> None:
+        with self._shadow.lock:
+            for allocation in self._followed:
+                self._shadow.call(definedness.mark, allocation.local, round_up(allocation.size, PAGE), 0)
+
+    def copied(self, rows: Iterable[tuple[int, int, int]]) -> None:
+        """Each row is a local target, a local source and a size."""
+        if self._followed:
+            with self._shadow.lock:
+                for row in rows:
+                    self._shadow.call(definedness.copy, *row)
+
+    def reaching_host(self, site: CallSite, when: When, touches: Iterable[Touch]) -> None:
+        """A tensor is copied for its values to be used. Other memory may be structs with padding, or half full."""
+        for touch in touches if self._followed and site.python_stack else ():
+            with self._shadow.lock:
+                offset = self._shadow.call(definedness.count_defined, touch.local, touch.size)
+            allocation = self._system.memory.find(touch.address)
+            if offset < touch.size and not self._shadow.overflowed and allocation and allocation in self._of_frameworks:
+                return self._report(site, when, touch.address + offset, "copied to the host")
+
+    def _report(self, site: CallSite, when: When, address: int, role: str) -> None:
+        system = self._system
+        holder = system.memory.pieces.at(address, when) or system.memory.find(address)
+        assert holder
+        message = (
+            f"the host gets byte {address - holder.address} of {describe(holder)}, "
+            "which was never written, or comes from memory that was not."
+        )
+        locations = [system.symbols.location(role, site), *history(system, holder, freed=False)]
+        system.findings.add(Finding("uninitialized", message, None, locations, {"address": address}))
+
+    # For a framework that computes its operators itself
+
+    def is_in(self, local: int, size: int) -> bool:
+        with self._shadow.lock:
+            return bool(self._followed) and self._shadow.call(definedness.count_defined, local, size) < size
+
+    def bits(self, local: int, size: int) -> bytes:
+        buffer = ctypes.create_string_buffer(size)
+        with self._shadow.lock:
+            self._shadow.call(definedness.export_bits, local, size, ctypes.addressof(buffer))
+        return buffer.raw
+
+    def add_bits(self, local: int, bits: bytes) -> None:
+        buffer = ctypes.create_string_buffer(bits, len(bits))
+        with self._shadow.lock:
+            self._shadow.call(definedness.add_bits, local, len(bits), ctypes.addressof(buffer))
+
+    def decided_answer(self, site: CallSite, address: int) -> None:
+        self._report(site, When(self._system.memory.pieces.moment), address, "read")
