@@ -56,6 +56,15 @@ def python_with_conda_torch():
     return _installed(folder.name, command) / "bin/python"
 
 
+def conda_python(version):
+    """A bare interpreter."""
+    folder = DOWNLOADS / f"python-{version}"
+    if not folder.exists() and not shutil.which("micromamba"):
+        pytest.skip("installing another Python needs micromamba")
+    command = ["micromamba", "create", "-y", "-q", "-p", folder, "-c", "conda-forge", f"python={version}"]
+    return _installed(folder.name, command) / "bin/python"
+
+
 def static_runtimes():
     """A value for VGPU_CUDART_STATIC."""
     archives = []

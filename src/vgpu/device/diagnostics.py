@@ -132,7 +132,7 @@ def _overrun(address: int, size: int, allocation: Allocation | Piece) -> Verdict
 def _judge_by_pieces(system: SystemState, address: int, size: int, when: When, pointer: int) -> Verdict | None:
     """None if the pieces of pools are not to blame."""
     pieces = system.memory.pieces
-    own, reached = pieces.at(pointer, when), pieces.at(address, when)
+    own, reached = (pieces.at(at, when) if pieces.are_kept_to(at, when) else None for at in (pointer, address))
     if own and own is not reached:
         landing = f", and {_inside(address, reached)}" if reached else ""
         return Verdict("out-of-bounds", _outside(address, own) + landing, own, reached)
@@ -144,8 +144,9 @@ def _judge_by_pieces(system: SystemState, address: int, size: int, when: When, p
         return Verdict("use-after-free", f"{_inside(address, freed)}, which has gone back to its pool", freed)
     if nearest := min(pieces.around(address, when), key=lambda piece: _distance(address, piece), default=None):
         return Verdict("out-of-bounds", _outside(address, nearest), nearest)
-    arena = pieces.arena_at(address)
-    return Verdict("out-of-bounds", "in a pool's memory that is not handed out", arena.allocation) if arena else None
+    if pieces.are_kept_to(address, when):
+        return Verdict("out-of-bounds", "in a pool's memory that is not handed out")
+    return None
 
 
 def judge_address(

@@ -63,7 +63,6 @@ class Arena:
     """An allocation that is cut into pieces, or a reservation whose mappings are."""
 
     def __init__(self, allocation: Allocation) -> None:
-        self.allocation = allocation
         self.address, self.size = allocation.reservation or (allocation.address, allocation.size)
         # A graph fills its memory anew at each launch, so programs go on using pieces of it that they have freed.
         self.serves_graphs = False
@@ -109,10 +108,13 @@ class Pieces:
 
     def allocate(self, address: int, size: int, noun: str, stack: int, capturing: bool) -> None:
         """It replaces any pieces that it overlaps. A range that is not in an allocation is ignored."""
-        arena = self.arena_at(address) or self._add_arena(address)
+        known = self.arena_at(address)
+        arena = known or self._new_arena(address)
         if not arena or not 0 < size <= arena.address + arena.size - address:
             return
         with self._lock:
+            if not known:
+                self._add_arena(arena)
             pieces, index = arena.pieces, bisect(arena.starts, address + size - 1)
             while index and pieces[index - 1].end > address:
                 index -= 1
@@ -144,21 +146,18 @@ class Pieces:
                 arena.serves_graphs = True
                 self._changed.add(arena)
 
-    def _add_arena(self, address: int) -> Arena | None:
+    def _new_arena(self, address: int) -> Arena | None:
         allocation = self._find_allocation(address)
-        if not allocation:
-            return None
-        with self._lock:
-            arena = Arena(allocation)
-            index = bisect(self._starts, arena.address)
-            self._arenas.insert(index, arena)
-            self._tables.insert(index, array("Q"))
-            self._starts.insert(index, arena.address)
-            self._sizes.insert(index, arena.size)
-            self._table_addresses.insert(index, 0)
-            self._serve_graphs.insert(index, 0)
-            self._changed.add(arena)
-        return arena
+        return Arena(allocation) if allocation else None
+
+    def _add_arena(self, arena: Arena) -> None:
+        index = bisect(self._starts, arena.address)
+        self._arenas.insert(index, arena)
+        self._tables.insert(index, array("Q"))
+        self._starts.insert(index, arena.address)
+        self._sizes.insert(index, arena.size)
+        self._table_addresses.insert(index, 0)
+        self._serve_graphs.insert(index, 0)
 
     def drop_arena(self, address: int) -> None:
         """For an allocation or a reservation that is going."""
@@ -197,8 +196,13 @@ class Pieces:
         """0 if the work may use all of the arena."""
         return when.captured if arena.serves_graphs else when.submitted
 
-    def freed_since(self, moment: int) -> Iterator[Piece]:
-        """The latest first. The caller must not let pieces change meanwhile."""
+    def are_kept_to(self, address: int, when: When) -> bool:
+        """Whether some work may use only pieces at an address."""
+        arena = self.arena_at(address)
+        return bool(self._enforced and arena and self._moment_for(arena, when))
+
+    def _freed_since(self, moment: int) -> Iterator[Piece]:
+        """The latest first."""
         for piece in reversed(self._freed):
             if piece.died <= moment:
                 return
@@ -213,7 +217,7 @@ class Pieces:
             moment, index = self._moment_for(arena, when) or when.submitted, bisect(arena.starts, address)
             if index and (live := arena.pieces[index - 1]).holds(address) and live.born <= moment:
                 return live
-            return next((old for old in self.freed_since(moment) if old.born <= moment and old.holds(address)), None)
+            return next((old for old in self._freed_since(moment) if old.born <= moment and old.holds(address)), None)
 
     def around(self, address: int, when: When) -> list[Piece]:
         """All the pieces of an address's arena, as some work sees them."""
@@ -222,7 +226,7 @@ class Pieces:
             if not arena:
                 return []
             moment = self._moment_for(arena, when)
-            pieces = [*arena.pieces, *self.freed_since(moment)]
+            pieces = [*arena.pieces, *self._freed_since(moment)]
             return [piece for piece in pieces if piece.arena is arena and piece.born <= moment]
 
     def last_freed(self, address: int, when: When = NOW) -> Piece | None:
@@ -234,7 +238,7 @@ class Pieces:
     def was_in_use_since(self, piece: Piece, moment: int) -> bool:
         """Whether another piece has held any of its memory since then."""
         with self._lock:
-            earlier = (old for old in self.freed_since(moment) if old.died < piece.born)
+            earlier = (old for old in self._freed_since(moment) if old.died < piece.born)
             return self._has_forgotten(moment) or any(
                 old.address < piece.end and piece.address < old.end for old in earlier
             )
@@ -244,11 +248,10 @@ class Pieces:
 
     def allow(self, address: int, size: int, when: When = NOW) -> bool:
         """Whether a range is in one piece, or in no arena."""
-        if not self.moment or not self._enforced:
+        if not self.moment:
             return True
         with self._lock:
-            arena = self.arena_at(address)
-            if not arena or arena.serves_graphs or self._has_forgotten(when.submitted):
+            if not self.are_kept_to(address, when) or self._has_forgotten(when.submitted):
                 return True
             piece = self.at(address, when)
             return bool(piece and piece.holds(address, size))
