@@ -13,6 +13,7 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 SCRIPTS = HERE / "scripts"
 NEWEST = ("--gpu", "nvidia/rtx5090")
+OWN_KERNELS = ("--pytorch", "kernels")
 HOUR = 3600
 ONE_KERNEL = ("-c", "import torch; torch.ones(3, device='cuda')")
 
@@ -63,15 +64,15 @@ def test_triton(gpu):
     passes("--gpu", gpu, python_with("pypi-torch"), SCRIPTS / "triton_kernels.py")
 
 
-def test_pypi_torch_gets_the_way_out():
-    (message,) = re.findall("vgpu: not-run: .*", run(python_with("pypi-torch"), *ONE_KERNEL, timeout=HOUR).stderr)
+def test_the_kernels_of_pypi_torch_get_the_way_out():
+    result = run(*OWN_KERNELS, python_with("pypi-torch"), *ONE_KERNEL, timeout=HOUR)
+    (message,) = re.findall("vgpu: not-run: .*", result.stderr)
     assert "has no PTX" in message and "conda-forge" in message
 
 
-def test_conda_torch_names_the_gpu_that_it_needs():
-    (message,) = re.findall(
-        "vgpu: not-run: .*", run("--gpu", "h100", python_with_conda_torch(), *ONE_KERNEL, timeout=HOUR).stderr
-    )
+def test_the_kernels_of_conda_torch_name_the_gpu_that_they_need():
+    result = run(*OWN_KERNELS, "--gpu", "h100", python_with_conda_torch(), *ONE_KERNEL, timeout=HOUR)
+    (message,) = re.findall("vgpu: not-run: .*", result.stderr)
     assert "--gpu nvidia/rtx5090" in message
 
 
@@ -80,7 +81,7 @@ def test_conda_torch_names_the_gpu_that_it_needs():
     ["torch_operations.py", "torch_training.py convolutional", "torch_training.py transformer", "torch_distributed.py"],
 )
 def test_conda_torch(command):
-    passes(*NEWEST, "--count", 2, python_with_conda_torch(), *command.split(), cwd=SCRIPTS)
+    passes(*OWN_KERNELS, *NEWEST, "--count", 2, python_with_conda_torch(), *command.split(), cwd=SCRIPTS)
 
 
 def test_numba_cuda_passes_its_own_tests(tmp_path):

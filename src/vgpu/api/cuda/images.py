@@ -164,7 +164,7 @@ def _advice_for_pytorch(entries: Sequence[Entry], capability: int, setting: str)
     if setting == "bridge":
         cause += (
             ", and launched a kernel that the bridge does not cover. The bridge is off in C++ programs, "
-            "and in a Python that was started with -I, -E or -S"
+            "in releases before 2.10, and in a Python that was started with -I, -E or -S"
         )
     return (
         f"{cause}. conda-forge's build has PTX:\n"
