@@ -107,3 +107,32 @@ def test_one_result(tier, body, expected):
 )
 def test_approximations_are_exact_where_programs_expect_it(tier, function, inputs, outputs):
     assert compute(f"{function}.approx.f32 %d, %a;", words=bits(inputs), tier=tier) == bits(outputs)
+
+
+_TILE = ".shared .align 16 .b8 tile[64]; .shared .align 8 .b64 arrived;"
+_FIRST_THREAD = "setp.eq.u32 %p0, %t, 0; ld.param.u64 %rd0, [words]; mov.u32 %r0, tile; mad.lo.u32 %r1, %t, 4, %r0;"
+
+
+@pytest.mark.parametrize("chosen", [0x0FF0, 0x8001, 0])
+def test_bulk_store_with_a_mask_of_bytes(tier, chosen):
+    body = f"""{_FIRST_THREAD}
+    st.shared.b32 [%r1], -1; fence.proxy.async; bar.sync 0; mov.b16 %h0, {chosen};
+    @%p0 cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%rd0], [%r0], 32, %h0;
+    cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; bar.sync 0; ld.global.b32 %d, [%word];"""
+    found = np.array(compute(body, _TILE, words=[0] * 16, tier=tier), "u4").view("u1")
+    assert found.tolist() == [255 * (chosen >> byte & 1) for byte in range(16)] * 2 + [0] * 32
+
+
+@pytest.mark.parametrize(("size", "left", "right"), [(16, 3, 5), (32, 0, 15), (64, 15, 4)])
+def test_bulk_load_that_ignores_its_ends(tier, size, left, right):
+    """The array ends where the ignored bytes start, so reading those would be a fault."""
+    body = f"""{_FIRST_THREAD}
+    @%p0 mbarrier.init.shared.b64 [arrived], 1; fence.proxy.async; bar.sync 0;
+    @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [arrived], {size};
+    @%p0 cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob
+        [%r0], [%rd0], {size}, {left}, {right}, [arrived];
+    again: mbarrier.try_wait.parity.shared.b64 %p1, [arrived], 0; @!%p1 bra again;
+    ld.shared.b32 %d, [%r1];"""
+    given = np.arange(1, size - right // 4 * 4 + 1, dtype="u1")
+    found = np.array(compute(body, _TILE, words=given.view("u4"), tier=tier), "u4").view("u1")
+    assert found[left : size - right].tolist() == given[left : size - right].tolist()

@@ -26,3 +26,13 @@ def test_language_features(flags):
         sum(range(64, 128)),
     ]
     assert output_of(build(PROGRAMS / "language.cu", *flags)).split() == ["cudaSuccess", *map(str, totals), "64"]
+
+
+@pytest.mark.parametrize("options", [(), ("--check", "all", "--scheduler", "random")], ids=["plain", "checked"])
+def test_clusters_take_over_those_that_have_not_started(options):
+    program = build(PROGRAMS / "stealing.cu", "-gencode=arch=compute_100a,code=compute_100a")
+    assert output_of("--gpu", "b200", *options, program).splitlines() == [
+        "24 of 24 done once, all started",
+        "350 of 350 done once, some taken over",
+        "350 of 350 done once, some taken over",
+    ]

@@ -33,7 +33,7 @@ def claim(worker: Worker) -> int:
 
 
 @native
-def _place(worker: Worker, block: ThreadBlock, number: int, rank: int) -> None:
+def place(worker: Worker, block: ThreadBlock, number: int, rank: int) -> None:
     grid = worker.grid
     if worker.clusters == grid.size_x and worker.cluster_blocks == 1:
         block.x = block.number = number
@@ -77,7 +77,7 @@ def lanes_of_warp(worker: Worker, index: int) -> int:
 @native
 def assign(worker: Worker, block: ThreadBlock, number: int) -> None:
     """Makes a block one of those of the cluster with this number."""
-    _place(worker, block, number, block.rank)
+    place(worker, block, number, block.rank)
     others = worker.warp_count - 1
     warps = worker.clusters * worker.cluster_blocks * worker.warp_count
     is_uncrowded = warps <= _WARPS_IN_STEP * worker.grid.multiprocessors

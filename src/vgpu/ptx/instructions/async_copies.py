@@ -19,7 +19,7 @@ from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import formula, instruction
 from vgpu.ptx.syntax import Operand
 from vgpu.ptx.tokens import Malformed
-from vgpu.runtime.units import bulk, journal
+from vgpu.runtime.units import bulk, journal, partial_copies
 from vgpu.runtime.units.journal import Refusal
 from vgpu.runtime.units.reductions import Element
 
@@ -165,6 +165,42 @@ def bulk_store(op: Instruction, to: Operand, origin: Operand, size: Value, cache
     function = NativeFunction.of(bulk.store, orders=bool(op["operation"]), operation=op["operation"] or "copy")
     args = op.address(to, Space.GLOBAL), op.address(origin, Space.SHARED), size, _element(op)
     issue(op, function, args, Touched(CopyQueue.BULK))
+
+
+def _aligned_global(op: Instruction, operand: Operand) -> Value:
+    """For copies that may not touch the byte at their address, which is where alignment is otherwise checked."""
+    address = op.address(operand, Space.GLOBAL)
+    is_misaligned = (address & partial_copies.CHUNK - 1).ne(0)
+    op.builder.trap("a bulk copy's address must be a multiple of 16 bytes", is_misaligned, illegal=True)
+    return address
+
+
+@instruction(
+    "cp.async.bulk.shared::cta.global.signal{.L2::cache_hint}.ignore_oob",
+    "raw, raw, u32, u32, u32, raw, b64?",
+    Category.MEMORY,
+    signal=SIGNALLED,
+)
+def bulk_load_inside(
+    op: Instruction, to: Operand, origin: Operand, size: Value, left: Value, right: Value, barrier: Operand, _: object
+) -> None:
+    is_too_many = left.max(right) >= partial_copies.CHUNK
+    op.builder.trap("a bulk copy can ignore at most 15 bytes at each end", is_too_many, illegal=True)
+    addresses = op.address(to, Space.SHARED), _aligned_global(op, origin)
+    args = (*addresses, size, left, right, op.address(barrier, Space.SHARED))
+    issue(op, NativeFunction.of(partial_copies.load_inside), args, Touched(None))
+
+
+@instruction(
+    "cp.async.bulk.global.shared::cta.bulk_group{.L2::cache_hint}.cp_mask", "raw, raw, u32, raw, raw?", Category.MEMORY
+)
+def bulk_store_masked(
+    op: Instruction, to: Operand, origin: Operand, size: Value, fourth: Operand, fifth: Operand | None
+) -> None:
+    """The mask of bytes comes last, after the cache policy if there is one."""
+    chosen = op.read(fourth if fifth is None else fifth, U16)
+    args = _aligned_global(op, to), op.address(origin, Space.SHARED), size, chosen
+    issue(op, NativeFunction.of(partial_copies.store_masked), args, Touched(CopyQueue.BULK))
 
 
 @instruction(
