@@ -10,6 +10,7 @@ import torch
 
 from .. import device
 from . import graphs, streams
+from .adapting import adapted
 from .calls import Call
 from .declaring import Kernel
 from .placement import mixed_devices
@@ -42,9 +43,9 @@ class Bridged:
     @functools.cached_property
     def kernel(self) -> Kernel:
         if self._kernel:
-            return self._kernel
+            return adapted(self.operator, self._kernel)
         if torch._C._dispatch_has_computed_kernel_for_dispatch_key(self.operator.name(), "CPU"):
-            return self.operator._op
+            return adapted(self.operator, self.operator._op)
         raise not_supported(self.name, "it has no CPU kernel")
 
     def __call__(self, *args: object, **kwargs: object) -> object:

@@ -14,6 +14,7 @@ class HostOperand(enum.Enum):
 
 
 _ANY = {
+    "_nested_from_padded": "cpu_nested_shape_example",
     "index": "indices",
     "_index_put_impl_": "indices",
     "_cudnn_ctc_loss": "targets input_lengths target_lengths",

@@ -14,7 +14,7 @@ import torch
 from torch._C._dynamo import eval_frame
 
 from ..importing import after_import
-from . import determinism, graphs, operators, streams, views
+from . import determinism, graphs, layouts, operators, streams, views
 from .bridging import Bridged
 from .declaring import Kernel, device_kernels, host_kernels
 
@@ -23,6 +23,14 @@ _LEFT_ALONE = {
     *("empty", "empty_strided", "_efficientzerotensor", "resize_", "set_", "is_set_to", "record_stream"),
     *("view", "as_strided", "unfold", "view_as_real", "view_as_complex", "_reshape_alias", "_nested_view_from_buffer"),
     *("_local_scalar_dense", "_fused_sdp_choice", "_use_cudnn_ctc_loss", "_use_miopen_ctc_loss"),
+    # These only call other operators.
+    *("_scaled_dot_product_flash_attention", "_scaled_dot_product_flash_attention_backward"),
+    *("_scaled_dot_product_efficient_attention", "_scaled_dot_product_efficient_attention_backward"),
+    *("_scaled_dot_product_cudnn_attention", "_scaled_dot_product_cudnn_attention_backward"),
+    *("_native_multi_head_attention", "_transformer_encoder_layer_fwd", "_embedding_bag_backward"),
+    *("_to_sparse", "_to_sparse_csr", "_to_sparse_csc", "_to_sparse_bsr", "_to_sparse_bsc", "_nested_tensor_from_mask"),
+    # These call vgpu's cuDNN.
+    *("_cudnn_rnn", "_cudnn_rnn_backward", "_cudnn_rnn_flatten_weight", "_cudnn_init_dropout_state"),
 }
 
 # Packages of prebuilt operators that come with CPU kernels, each in a namespace of its own name.
@@ -74,6 +82,8 @@ def register_operators() -> None:
         for name in sorted(names):
             kernel = device_kernels.get(name) or Bridged(name, host_kernels.get(name))
             register(name, determinism.with_refusal(name, kernel))
+        for key, name, kernel in layouts.kernels():
+            register(name, kernel, key)
     for package in _COMPANIONS:
         after_import(package, _register_companion)
     graphs.wait_after_replays()

@@ -6,9 +6,10 @@ import torch
 
 from ..bridging import Bridged
 from ..declaring import on_device
+from .integers import convert
 
 _CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
-_within_gpu = Bridged("copy_")
+_within_gpu = Bridged("copy_", convert)
 
 
 def _own_copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool) -> torch.Tensor:

@@ -1,0 +1,114 @@
+"""Makes a kernel on the CPU take, refuse and give what a card's does."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from .card_types import REFUSED, WIDENED
+from .declaring import Kernel
+from .widening import deliver, widened
+
+# The CPU's results follow an input whose channels are last, and a card's do not.
+_CONTIGUOUS = {
+    *("channel_shuffle", "_slow_conv2d_forward", "slow_conv_transpose2d"),
+    *(
+        f"{kind}_pad{rank}d{way}"
+        for kind in ("reflection", "replication")
+        for rank in "23"
+        for way in ("", "_backward")
+    ),
+}
+_TYPE_NAMES = {
+    **{torch.bool: "Bool", torch.uint8: "Byte", torch.int8: "Char", torch.int16: "Short", torch.int32: "Int"},
+    **{torch.int64: "Long", torch.uint16: "UInt16", torch.uint32: "UInt32", torch.uint64: "UInt64"},
+    **{torch.float16: "Half", torch.bfloat16: "BFloat16", torch.float32: "Float", torch.float64: "Double"},
+    **{torch.complex32: "ComplexHalf", torch.complex64: "ComplexFloat", torch.complex128: "ComplexDouble"},
+    **{torch.float8_e4m3fn: "Float8_e4m3fn", torch.float8_e5m2: "Float8_e5m2"},
+}
+
+
+def no_kernel(kernel: str, dtype: torch.dtype) -> NotImplementedError:
+    return NotImplementedError(f"\"{kernel}\" not implemented for '{_TYPE_NAMES.get(dtype, dtype)}'")
+
+
+def require_same_type(first: Tensor, *others: Tensor | None) -> None:
+    for other in others:
+        if other is not None and other.dtype != first.dtype:
+            expected, found = (_TYPE_NAMES.get(each.dtype, each.dtype) for each in (first, other))
+            raise RuntimeError(f"expected scalar type {expected} but found {found}")
+
+
+def adapted(operator: torch._ops.OpOverload, kernel: Kernel) -> Kernel:
+    name = operator._opname.removesuffix("_")
+    outs = [argument.name for argument in operator._schema.arguments if argument.is_out]
+    if outs and inspect.isfunction(kernel) and not _takes_keywords(kernel, outs):
+        kernel = functools.partial(_into_outs, kernel, outs)
+    if name in _CONTIGUOUS and not outs:
+        kernel = functools.partial(_contiguous, kernel)
+    if name in REFUSED or name in WIDENED:
+        kernel = _with_card_types(operator, name, kernel)
+    return kernel
+
+
+def _takes_keywords(kernel: Kernel, names: Sequence[str]) -> bool:
+    parameters = inspect.signature(kernel).parameters
+    return names[0] in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+
+
+def _into_outs(kernel: Kernel, outs: Sequence[str], /, *args: object, **kwargs: object) -> object:
+    targets = [kwargs.pop(name) for name in outs]
+    results = kernel(*args, **kwargs)
+    return _delivered(results if isinstance(results, tuple) else (results,), targets)
+
+
+def _delivered(results: Sequence[Tensor], targets: Sequence[Tensor]) -> object:
+    for result, target in zip(results, targets, strict=True):
+        if result.dtype != target.dtype:
+            raise RuntimeError(f"Expected out tensor to have dtype {result.dtype}, but got {target.dtype} instead")
+        deliver(result, target)
+    return targets[0] if len(targets) == 1 else tuple(targets)
+
+
+def _contiguous(kernel: Callable[..., Tensor], /, *args: object, **kwargs: object) -> Tensor:
+    return kernel(*args, **kwargs).contiguous()
+
+
+def _promoted(operands: Sequence[object]) -> torch.dtype:
+    result, *others = operands
+    for other in others:
+        has_axes = any(isinstance(each, Tensor) and each.dim() for each in (result, other))
+        result = torch.empty([1] * has_axes, dtype=torch.result_type(result, other))
+    assert isinstance(result, Tensor)
+    return result.dtype
+
+
+def _with_card_types(operator: torch._ops.OpOverload, name: str, kernel: Kernel) -> Kernel:
+    """A pointwise kernel is chosen by its operands' common type, and any other by `dtype` or by its first tensor."""
+    refused = REFUSED[name].types if name in REFUSED else set()
+    special = refused | WIDENED.get(name, set())
+    schema = operator._schema
+    promotes = torch.Tag.pointwise in operator.tags
+
+    def typed(*args: object, **kwargs: object) -> object:
+        for value in (*args, *kwargs.values()) if kwargs else args:
+            if (value.dtype in special) if isinstance(value, Tensor) else (type(value) is torch.dtype):
+                break
+        else:
+            return kernel(*args, **kwargs)
+        first = next(value for value in (*args, *kwargs.values()) if isinstance(value, Tensor))
+        operands = [value for value in args if isinstance(value, (Tensor, int, float, complex))]
+        dtype = _promoted(operands) if promotes else kwargs.get("dtype") or first.dtype
+        if dtype not in special:
+            return kernel(*args, **kwargs)
+        if dtype not in refused:
+            return widened(schema, kernel, dtype, args, kwargs)
+        if first.numel() or not args or not isinstance(args[0], Tensor):  # a card launches nothing for no elements
+            raise no_kernel(REFUSED[name].kernel, dtype)
+        return kernel(*args, **kwargs)
+
+    return typed

@@ -1,0 +1,100 @@
+"""Small operators whose CUDA kernels take or give more than the CPU's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..adapting import no_kernel
+from ..declaring import on_host
+from .aliases import Results
+from .precision import wide
+
+aten = torch.ops.aten
+_MAXIMUM = 2  # the mode of a bag
+
+
+def _summable(values: Tensor) -> Tensor:
+    return values.to(torch.complex64) if values.dtype == torch.complex32 else values
+
+
+@on_host("trace")
+def trace(matrix: Tensor) -> Tensor:
+    if matrix.dim() != 2:
+        raise RuntimeError("expected a matrix")
+    total = _summable(matrix).diagonal().sum()
+    return total.to(matrix.dtype) if matrix.is_complex() else total
+
+
+@on_host("nansum", "nansum.out")
+def nansum(values: Tensor, *axes: object, dtype: torch.dtype | None = None) -> Tensor:
+    if not values.is_complex():
+        return aten.nansum(values, *axes, dtype=dtype)
+    wider = _summable(values)
+    return aten.sum.dim_IntList(wider.masked_fill(wider.isnan(), 0), *(axes or [None])).to(dtype or values.dtype)
+
+
+@on_host("count_nonzero.dim_IntList")
+def count_nonzero(values: Tensor, axes: Sequence[int]) -> Tensor:
+    return values.bool().sum(axes)
+
+
+@on_host("_masked_scale")
+def masked_scale(values: Tensor, mask: Tensor, scale: float) -> Tensor:
+    return (wide(values) * mask * scale).to(values.dtype)
+
+
+@on_host("log_sigmoid_forward", "log_sigmoid_forward.output")
+def log_sigmoid(values: Tensor) -> Results:
+    return aten.log_sigmoid_forward(values)[0], values.new_empty(0)
+
+
+@on_host("log_sigmoid_backward", "log_sigmoid_backward.grad_input")
+def log_sigmoid_backward(gradient: Tensor, values: Tensor, unused: Tensor) -> Tensor:
+    return (gradient * wide(values).neg().sigmoid()).to(values.dtype)
+
+
+def _declare_softmax(name: str) -> None:
+    """On a card it can turn halves into floats, and back in the backward pass."""
+
+    @on_host(name, f"{name}.out")
+    def forward(values: Tensor, axis: int, to_float: bool) -> Tensor:
+        return getattr(aten, name)(wide(values) if to_float else values, axis, False)
+
+    @on_host(f"{name}_backward_data", f"{name}_backward_data.out")
+    def backward(gradient: Tensor, result: Tensor, axis: int, dtype: torch.dtype) -> Tensor:
+        return getattr(aten, f"{name}_backward_data")(gradient, result, axis, result.dtype).to(dtype)
+
+
+_declare_softmax("_softmax")
+_declare_softmax("_log_softmax")
+
+
+@on_host("_amp_foreach_non_finite_check_and_unscale_")
+def unscale(gradients: Sequence[Tensor], found: Tensor, factor: Tensor) -> None:
+    if any(gradient.dtype == torch.bfloat16 for gradient in gradients):
+        raise no_kernel("_amp_foreach_non_finite_check_and_unscale_cuda", torch.bfloat16)
+    aten._amp_foreach_non_finite_check_and_unscale_(gradients, found, factor)
+
+
+@on_host("_embedding_bag", "_embedding_bag_forward_only")
+def embedding_bag(
+    table: Tensor,
+    indices: Tensor,
+    starts: Tensor,
+    by_frequency: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    weights: Tensor | None = None,
+    has_end: bool = False,
+    padding: int = -1,
+) -> Results:
+    """A card always gives each index's bag and each bag's size."""
+    options = by_frequency, mode, sparse, weights, has_end, padding
+    result, _, _, greatest = aten._embedding_bag(table, indices, starts, *options)
+    dtype = torch.promote_types(indices.dtype, starts.dtype)
+    bags = torch.searchsorted(starts.contiguous(), torch.arange(len(indices)), right=True) - 1
+    sizes = bags[indices != padding].bincount(minlength=len(starts))[: len(starts)]
+    return result, bags.to(dtype), sizes.to(dtype), greatest if mode == _MAXIMUM else greatest.new_empty(0)
