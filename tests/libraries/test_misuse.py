@@ -22,11 +22,11 @@ def script(text, *options):
 def test_what_is_missing_names_itself_and_returns_the_librarys_own_status():
     result = script("""
 print(blas.status("Srotmg_v2", blas.create("Create_v2")))
-print(Library("libcurand.so.10", "curand").status("CreateGenerator", byref(c_void_p()), 142))
+print(Library("libcurand.so.10", "curand").status("CreateGenerator", byref(c_void_p()), 202))
 print(Library("libcufft.so.12", "cufft").status("XtSetGPUs"))
 """)
     assert result.stdout.split() == ["15", "103", "16"]
-    assert all(name in result.stderr for name in ("cublasSrotmg_v2", "generator MT19937", "cufftXtSetGPUs"))
+    assert all(name in result.stderr for name in ("cublasSrotmg_v2", "generator scrambled Sobol32", "cufftXtSetGPUs"))
 
 
 def test_an_operand_that_overruns_its_allocation_is_a_finding(tmp_path):

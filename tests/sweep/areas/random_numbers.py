@@ -1,28 +1,12 @@
 """cuRAND. Calls follow one another, so that the state which each leaves counts too."""
 
-import numpy as np
-
 from sweep.areas._outcomes import answers, attempt
-from sweep.areas._random import DISTRIBUTIONS, draw, random
+from sweep.areas._random import DISTRIBUTIONS, ORDERINGS, Generator, random
 from sweep.calling import after_case, made, must, runtime
 from sweep.cases import sweep
 
 KINDS = {"XORWOW": 101, "Philox": 161, "MRG32k3a": 121}
-ORDERINGS = {"default": 101, "best": 100, "seeded": 102, "legacy": 103, "dynamic": 104}
 NAMES = [name for name in DISTRIBUTIONS if name != "LongLong"]  # which only Sobol64 gives
-
-
-class Generator:
-    def __init__(self, kind, seed=42, on_host=False):
-        self.on_host = on_host
-        self._as_parameter_ = np.ctypeslib.as_ctypes_type("u8")(
-            made(random["curandCreateGenerator" + "Host" * on_host], kind, destroy=random.curandDestroyGenerator)
-        )
-        if seed is not None:
-            must(random.curandSetPseudoRandomGeneratorSeed(self, seed))
-
-    def draw(self, name="Bits", count=8, *parameters):
-        return draw(self, name, count, *parameters, on_host=self.on_host)
 
 
 @sweep(kind=[100, 101, 121, 141, 142, 161, 200, 201, 202, 203, 204, 0, 99, 102, 205, -1])
@@ -76,6 +60,22 @@ def restart(kind, call, name, count):
     generator = Generator(kind)
     generator.draw(name, count)
     return random[f"curand{call}"](generator, *RESTARTS[call]), generator.draw(), generator.draw(name)
+
+
+SETTINGS = {
+    "same seed": ("SetPseudoRandomGeneratorSeed", 42),
+    "offset reached": ("SetGeneratorOffset", 300_002),
+    "offset 0": ("SetGeneratorOffset", 0),
+    "best": ("SetGeneratorOrdering", 100),
+    "legacy": ("SetGeneratorOrdering", 103),
+}
+
+
+@sweep("kind setting name", kind=KINDS, setting=SETTINGS, name=["Normal", "UniformDouble"])
+def set_to_the_same_effect(kind, setting, name):
+    generator, (call, value) = Generator(kind), setting
+    generator.draw(name, 300_002)
+    return random[f"curand{call}"](generator, value), generator.draw(), generator.draw(name)
 
 
 @sweep("name deviation", name=["NormalDouble", "LogNormalDouble"], deviation=[0.0, -1.0, float("inf"), float("nan")])

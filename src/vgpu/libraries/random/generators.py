@@ -1,43 +1,29 @@
-"""cuRAND's host API."""
+"""cuRAND's generators: the settings that each takes, and what its numbers are made from.
+
+A request for numbers is checked at once, and gives a function that fills an array when its turn comes in a stream.
+"""
 
 from __future__ import annotations
 
+import abc
 import enum
 import functools
-from collections.abc import Callable
-from typing import Annotated, NamedTuple
+import math
+from collections.abc import Callable, Iterator
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from vgpu.device.status import LibraryError, Status, require
+from vgpu.device.status import LibraryError, require
 from vgpu.errors import Unsupported
-from vgpu.libraries.operands import Computation, vector
-from vgpu.libraries.versions import nvidia_library, tell_version
+from vgpu.libraries.random.library import LENGTH_NOT_MULTIPLE, TYPE_ERROR
 from vgpu.maths.elements import Values
-from vgpu.maths.random import sobol
-from vgpu.maths.random.distributions import Distribution, normal
+from vgpu.maths.random import poisson, sobol, twisters
+from vgpu.maths.random.distributions import Distribution, Transform, box_muller, normal_of_each, uniform_of_each
 from vgpu.maths.random.sequences import Mrg32k3a, Philox, SeededXorwow, Streams, Xorwow
-from vgpu.server.accepted import Choice, numbers
-from vgpu.server.client import Client
-from vgpu.server.handles import Handles, find_stream
-from vgpu.server.thread import Thread
-from vgpu.server.types import Double, Float, Int, Out, Pointer, Size, UInt, ULong, handle
 
-_TYPE_ERROR, _OUT_OF_RANGE, _LENGTH_NOT_MULTIPLE, _PREEXISTING_FAILURE = 103, 104, 105, 202
-# cuRAND has no status for "not supported", so that is its type error.
-_RESULTS = {
-    Status.INVALID_HANDLE: 101,
-    Status.OUT_OF_MEMORY: 102,
-    Status.NOT_SUPPORTED: _TYPE_ERROR,
-    Status.INVALID_VALUE: _OUT_OF_RANGE,
-    Status.NO_DEVICE: 203,
-    Status.UNKNOWN: 999,
-}
-_RELEASES = {10: (10, 4, 0)}
-
-curand = nvidia_library(
-    "cuRAND", _RELEASES, lambda status: _RESULTS.get(status, _PREEXISTING_FAILURE), "names.txt", queries=""
-)
+Fill = Callable[[Values], None]
+NORMAL_POISSON_FROM = 2000  # the rate from which most generators approximate a Poisson distribution by a normal one
 
 
 class Ordering(enum.IntEnum):
@@ -47,6 +33,38 @@ class Ordering(enum.IntEnum):
     LEGACY = 103
     DYNAMIC = 104
     QUASI = 201
+
+
+class Generator(abc.ABC):
+    def __init__(self, on_host: bool) -> None:
+        self.on_host = on_host
+        self.stream = 0
+
+    def set_seed(self, seed: int) -> None:
+        raise LibraryError(TYPE_ERROR, "a quasi-random generator has no seed")
+
+    def set_offset(self, offset: int) -> None:
+        raise LibraryError(TYPE_ERROR, "a Mersenne Twister has no offset")
+
+    def set_dimensions(self, dimensions: int) -> None:
+        raise LibraryError(TYPE_ERROR, "a pseudo-random generator has no dimensions")
+
+    @abc.abstractmethod
+    def order(self, ordering: int, multiprocessors: int) -> None: ...
+
+    @abc.abstractmethod
+    def restart(self) -> None:
+        """Work that is already queued keeps the state that it had."""
+
+    @abc.abstractmethod
+    def uniform(self, dtype: str, count: int) -> Fill: ...
+
+    @abc.abstractmethod
+    def normal(self, dtype: str, count: int, shape: Transform) -> Fill:
+        """What `shape` makes of standard normal numbers."""
+
+    @abc.abstractmethod
+    def poisson(self, rate: float, count: int) -> Fill: ...
 
 
 class Layout(NamedTuple):
@@ -70,208 +88,220 @@ _MRG32K3A = _layouts(Mrg32k3a, 81920) | {
     Ordering.DYNAMIC: Layout(Mrg32k3a, 2048),
 }
 _PHILOX = _layouts(Philox, 65536) | {Ordering.DYNAMIC: Layout(Philox, 512)}
-Fill = Callable[[Values], None]
 
 
-class Pseudo:
+class Interleaved(Generator):
+    """Many streams, which take turns: XORWOW, MRG32k3a and Philox."""
+
     def __init__(self, layouts: dict[int, Layout], on_host: bool) -> None:
+        super().__init__(on_host)
         self.layouts = layouts
-        self.on_host = on_host
         self.kind, self.count = layouts[Ordering.DEFAULT].streams, round(layouts[Ordering.DEFAULT].size)
-        self.stream = self.seed = self.offset = 0
-        self._has_normals = True
+        self.seed = self.offset = 0
+        self.ordering = int(Ordering.DEFAULT)
+        self.restart()
+
+    def set_seed(self, seed: int) -> None:
+        if seed != self.seed:
+            self.seed = seed
+            self.restart()
+
+    def set_offset(self, offset: int) -> None:
+        self.offset = offset
         self.restart()
 
     def restart(self) -> None:
-        """Work that is already queued keeps the streams that it had."""
         self.streams = functools.cache(functools.partial(self.kind, self.count, self.seed, self.offset))
         self._part_of_turn = self.offset % self.kind.width
 
     def order(self, ordering: int, multiprocessors: int) -> None:
         require(ordering in self.layouts, "this generator has no such ordering")
-        kind, count, has_normals = self.layouts[ordering]
+        kind, count, _ = self.layouts[ordering]
         if ordering == Ordering.DYNAMIC:
             require(not self.on_host, "a generator on the host has no dynamic ordering")
             count *= multiprocessors
-        self._has_normals = has_normals
-        if (kind, round(count)) != (self.kind, self.count):
-            self.kind, self.count = kind, round(count)
+        if ordering != self.ordering:
+            self.ordering, self.kind, self.count = ordering, kind, round(count)
             self.restart()
 
     def uniform(self, dtype: str, count: int) -> Fill:
         if dtype not in self.kind.uniform:
-            raise LibraryError(_TYPE_ERROR, "only Sobol64 gives 64-bit integers")
+            raise LibraryError(TYPE_ERROR, "only Sobol64 gives 64-bit integers")
         return self._take(self.kind.uniform[dtype], count)
 
-    def normal(self, dtype: str, count: int, mean: float, deviation: float, logarithmic: bool) -> Fill:
-        if not self._has_normals:
-            raise Unsupported("normal numbers in XORWOW's dynamic ordering are not supported; choose another ordering")
-        return self._take(normal(self.kind.uniform[dtype], mean, deviation, logarithmic), count)
+    def normal(self, dtype: str, count: int, shape: Transform) -> Fill:
+        return self._take(self._normal_pairs(dtype).then(shape), count)
+
+    def poisson(self, rate: float, count: int) -> Fill:
+        if rate < NORMAL_POISSON_FROM:
+            units = self.kind.uniform["u4"].then(lambda words: uniform_of_each("f8", words.astype(np.uint32)))
+            return self._take(units.then(functools.partial(poisson.by_histogram, rate)), count)
+        pairs, streams = self._normal_pairs("f4"), self._advance(count)
+
+        def fill(target: Values) -> None:
+            normals = np.empty(count)
+            streams.fill_singly(pairs, normals)
+            target[:] = poisson.from_normal(rate, normals)
+
+        return fill
+
+    def _normal_pairs(self, dtype: str) -> Distribution:
+        if not self.layouts[self.ordering].has_normals:
+            raise Unsupported(
+                "normal numbers, and so Poisson ones at a rate of 2,000 or more, are not supported in XORWOW's "
+                "dynamic ordering; choose another ordering"
+            )
+        return box_muller(self.kind.uniform[dtype])
 
     def _take(self, distribution: Distribution, count: int) -> Fill:
         if count % distribution.outputs and self.kind.width == 1:
-            raise LibraryError(_LENGTH_NOT_MULTIPLE, "normal numbers come in pairs")
-        # A new seed goes on from an offset that has grown by the turns taken, as on the card.
-        places = count // distribution.outputs if self.kind.width == 1 else count
+            raise LibraryError(LENGTH_NOT_MULTIPLE, "normal numbers come in pairs")
+        streams = self._advance(count // distribution.outputs if self.kind.width == 1 else count)
+        return functools.partial(streams.fill, distribution)
+
+    def _advance(self, places: int) -> Streams:
+        """A new seed goes on from an offset that has grown by the turns taken, as on the card."""
         turns, self._part_of_turn = divmod(self._part_of_turn + places, self.kind.width)
         self.offset += turns
-        return functools.partial(self.streams().fill, distribution)
+        return self.streams()
 
 
-class Quasi:
-    def __init__(self, bits: int, on_host: bool) -> None:
-        self.bits = bits
-        self.on_host = on_host
-        self.dimensions = 1
-        self.stream = self.offset = 0
+class WordForEach(Generator):
+    """Makes each number from one word of a sequence."""
+
+    bits = 32
+    # A Poisson number comes from a histogram below the first rate, from a normal number from the second on,
+    # and from the distribution function between them.
+    poisson_rates: tuple[float, float]
+
+    @abc.abstractmethod
+    def _take(self, make: Transform, count: int) -> Fill: ...
+
+    def uniform(self, dtype: str, count: int) -> Fill:
+        if count and np.dtype(dtype).kind == "u" and 8 * np.dtype(dtype).itemsize != self.bits:
+            raise LibraryError(TYPE_ERROR, f"this generator's integers have {self.bits} bits")
+        return self._take(functools.partial(uniform_of_each, dtype), count)
+
+    def normal(self, dtype: str, count: int, shape: Transform) -> Fill:
+        return self._take(lambda words: shape(normal_of_each(dtype, words)), count)
+
+    def poisson(self, rate: float, count: int) -> Fill:
+        histogram_below, normal_from = self.poisson_rates
+        if rate >= normal_from:
+            return self.normal("f4", count, functools.partial(poisson.from_normal, rate))
+        method = poisson.by_histogram if rate < histogram_below else poisson.by_inversion
+        return self._take(lambda words: method(rate, uniform_of_each("f8", words)), count)
+
+
+_OVER_8000 = math.nextafter(8000, math.inf)
+
+
+class Twister(WordForEach):
+    orderings: ClassVar[dict[int, Callable[[int], Iterator[Values]]]]  # each gives the rounds for a seed
+
+    def __init__(self, on_host: bool) -> None:
+        super().__init__(on_host)
+        self.seed, self.ordering = 0, int(Ordering.DEFAULT)
+        self._words = twisters.Words(self._rounds())
+
+    def set_seed(self, seed: int) -> None:
+        if seed != self.seed:
+            self.seed = seed
+            self.restart()
+
+    def order(self, ordering: int, multiprocessors: int) -> None:
+        require(ordering in self.orderings, "this generator has no such ordering")
+        if ordering != self.ordering:
+            self.ordering = ordering
+            self._words = twisters.Words(self._rounds())
 
     def restart(self) -> None:
-        """The offset is all the state there is."""
+        self._words = twisters.Words(self._rounds())
+
+    def _rounds(self) -> Iterator[Values]:
+        return self.orderings[self.ordering](self.seed)
+
+    def _take(self, make: Transform, count: int) -> Fill:
+        return functools.partial(self._words.fill, make)
+
+
+class Mtgp32(Twister):
+    poisson_rates = 32, _OVER_8000
+    orderings: ClassVar = {
+        **dict.fromkeys((Ordering.BEST, Ordering.DEFAULT), functools.partial(twisters.mtgp32, 192)),
+        Ordering.LEGACY: functools.partial(twisters.mtgp32, 64),
+    }
+
+    def order(self, ordering: int, multiprocessors: int) -> None:
+        if ordering == Ordering.DYNAMIC and not self.on_host:  # a card then runs more generators than are published
+            raise Unsupported("MTGP32's dynamic ordering is not supported; choose another ordering")
+        super().order(ordering, multiprocessors)
+
+    def restart(self) -> None:
+        """On the device it first hands out what is left of the old round, as on a card."""
+        self._words = twisters.Words(self._rounds()) if self.on_host else self._words.followed_by(self._rounds())
+
+
+class Mt19937(Twister):
+    poisson_rates = NORMAL_POISSON_FROM, NORMAL_POISSON_FROM
+    orderings: ClassVar = dict.fromkeys((Ordering.BEST, Ordering.DEFAULT, Ordering.LEGACY), twisters.mt19937)
+
+    def order(self, ordering: int, multiprocessors: int) -> None:
+        require(not (self.on_host and ordering == Ordering.BEST), "a generator on the host has no best ordering")
+        super().order(ordering, multiprocessors)
+
+    def uniform(self, dtype: str, count: int) -> Fill:
+        """Its doubles lie in the middle of their steps."""
+        if dtype == "f8":
+            return self._take(lambda words: (words + 0.5) * 2.0**-32, count)
+        return super().uniform(dtype, count)
+
+    def poisson(self, rate: float, count: int) -> Fill:
+        """Its normal approximation is computed in single precision."""
+        if rate < NORMAL_POISSON_FROM:
+            return super().poisson(rate, count)
+        return self.normal("f4", count, lambda normals: (math.sqrt(rate) * normals + rate).astype("f4") + 0.5)
+
+
+class Sobol32(WordForEach):
+    poisson_rates = 10, _OVER_8000
+
+    def __init__(self, on_host: bool) -> None:
+        super().__init__(on_host)
+        self.dimensions, self.offset = 1, 0
+
+    def set_offset(self, offset: int) -> None:
+        self.offset = offset
+
+    def set_dimensions(self, dimensions: int) -> None:
+        require(1 <= dimensions <= sobol.MOST_DIMENSIONS, f"there may be 1 to {sobol.MOST_DIMENSIONS} dimensions")
+        self.dimensions = dimensions
 
     def order(self, ordering: int, multiprocessors: int) -> None:
         require(ordering == Ordering.QUASI, "this generator has no such ordering")
 
-    def uniform(self, dtype: str, count: int) -> Fill:
-        if np.dtype(dtype).kind == "u" and 8 * np.dtype(dtype).itemsize != self.bits:
-            raise LibraryError(_TYPE_ERROR, f"this generator's integers have {self.bits} bits")
-        return self._take(functools.partial(sobol.uniform, dtype), count)
+    def restart(self) -> None:
+        """The offset is all the state there is."""
 
-    def normal(self, dtype: str, count: int, mean: float, deviation: float, logarithmic: bool) -> Fill:
-        return self._take(functools.partial(sobol.normal, dtype, mean, deviation, logarithmic), count)
-
-    def _take(self, make: Callable[[Values], Values], count: int) -> Fill:
+    def _take(self, make: Transform, count: int) -> Fill:
         if count % self.dimensions:
-            raise LibraryError(_LENGTH_NOT_MULTIPLE, f"the count is no multiple of {self.dimensions} dimensions")
+            raise LibraryError(LENGTH_NOT_MULTIPLE, f"the count is no multiple of {self.dimensions} dimensions")
         first, self.offset = self.offset, self.offset + count // self.dimensions
         return functools.partial(sobol.fill, make, self.dimensions, self.bits, first)
 
 
-Generator = Pseudo | Quasi
-_MAKERS: dict[int, Callable[[bool], Generator]] = {
-    **dict.fromkeys((100, 101), functools.partial(Pseudo, _XORWOW)),
-    121: functools.partial(Pseudo, _MRG32K3A),
-    161: functools.partial(Pseudo, _PHILOX),
-    **dict.fromkeys((200, 201), functools.partial(Quasi, 32)),
-    203: functools.partial(Quasi, 64),
+class Sobol64(Sobol32):
+    bits = 64
+    poisson_rates = 0, NORMAL_POISSON_FROM
+
+
+# By `curandRngType_t`. Each takes whether the generator is on the host.
+MAKERS: dict[int, Callable[[bool], Generator]] = {
+    **dict.fromkeys((100, 101), functools.partial(Interleaved, _XORWOW)),
+    121: functools.partial(Interleaved, _MRG32K3A),
+    141: Mtgp32,
+    142: Mt19937,
+    161: functools.partial(Interleaved, _PHILOX),
+    **dict.fromkeys((200, 201), Sobol32),
+    203: Sobol64,
 }
-_LACKING = {0: "CURAND_RNG_TEST", 141: "MTGP32", 142: "MT19937", 202: "scrambled Sobol32", 204: "scrambled Sobol64"}
-Kind = Annotated[Callable[[bool], Generator], Choice("generator", _MAKERS, _LACKING, _TYPE_ERROR)]
-_generators: Handles[Generator] = Handles("generator")
-Handle = Annotated[Generator, handle(_generators.find)]
-
-
-@curand.entry
-def curandGetVersion(thread: Thread, version: Out[Int]) -> None:
-    tell_version(thread, version, _RELEASES, 1000)
-
-
-@curand.entry
-def curandCreateGenerator(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
-    created.set(_generators.add(thread, kind(False)))
-
-
-@curand.entry
-def curandCreateGeneratorHost(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
-    created.set(_generators.add(thread, kind(True)))
-
-
-@curand.entry
-def curandDestroyGenerator(thread: Thread, generator: Pointer) -> None:
-    _generators.remove(thread, generator)
-
-
-@curand.entry
-def curandSetStream(thread: Thread, generator: Handle, stream: Pointer) -> None:
-    find_stream(thread, stream)
-    generator.stream = stream
-
-
-@curand.entry
-def curandSetPseudoRandomGeneratorSeed(thread: Thread, generator: Handle, seed: ULong) -> None:
-    if isinstance(generator, Quasi):
-        raise LibraryError(_TYPE_ERROR, "a quasi-random generator has no seed")
-    generator.seed = seed
-    generator.restart()
-
-
-@curand.entry
-def curandSetQuasiRandomGeneratorDimensions(thread: Thread, generator: Handle, dimensions: UInt) -> None:
-    if isinstance(generator, Pseudo):
-        raise LibraryError(_TYPE_ERROR, "a pseudo-random generator has no dimensions")
-    require(1 <= dimensions <= sobol.MOST_DIMENSIONS, f"there may be 1 to {sobol.MOST_DIMENSIONS} dimensions")
-    generator.dimensions = dimensions
-
-
-@curand.entry
-def curandSetGeneratorOffset(thread: Thread, generator: Handle, offset: ULong) -> None:
-    generator.offset = offset
-    generator.restart()
-
-
-@curand.entry
-def curandSetGeneratorOrdering(
-    thread: Thread, generator: Handle, ordering: Annotated[int, Choice("ordering", numbers(Ordering))]
-) -> None:
-    generator.order(ordering, thread.system.profile.multiprocessors)
-
-
-@curand.entry
-def curandGenerateSeeds(thread: Thread, generator: Handle) -> None:
-    generator.restart()
-
-
-@functools.cache
-def _table_in(client: Client, bits: int) -> int:
-    return client.allocate(sobol.direction_vectors(sobol.MOST_DIMENSIONS, bits).tobytes())
-
-
-def _vector_sets(bits: int, plain: int) -> Choice[int]:
-    return Choice("set of direction vectors", {plain: bits}, {plain + 1: f"SCRAMBLED_{bits}_JOEKUO6"})
-
-
-@curand.entry
-def curandGetDirectionVectors32(
-    thread: Thread, table: Out[Pointer], bits: Annotated[int, _vector_sets(32, 101)]
-) -> None:
-    table.set(_table_in(thread.client, bits))
-
-
-@curand.entry
-def curandGetDirectionVectors64(
-    thread: Thread, table: Out[Pointer], bits: Annotated[int, _vector_sets(64, 103)]
-) -> None:
-    table.set(_table_in(thread.client, bits))
-
-
-def _generate(thread: Thread, generator: Generator, fill: Fill, dtype: str, output: int, count: int) -> None:
-    if generator.on_host:
-        values: Values = np.empty(count, dtype)
-        fill(values)
-        thread.client.write(output, values.tobytes())
-    else:
-        target = vector(output, np.dtype(dtype), count).output
-        Computation(thread.site, fill, [target]).start(find_stream(thread, generator.stream))
-
-
-def _declare_uniform(name: str, dtype: str) -> None:
-    @curand.entry(name)
-    def generate(thread: Thread, generator: Handle, output: Pointer, count: Size) -> None:
-        _generate(thread, generator, generator.uniform(dtype, count), dtype, output, count)
-
-
-def _declare_normal(name: str, logarithmic: bool) -> None:
-    @curand.entry(name)
-    def single(thread: Thread, generator: Handle, output: Pointer, count: Size, mean: Float, spread: Float) -> None:
-        _generate(thread, generator, generator.normal("f4", count, mean, spread, logarithmic), "f4", output, count)
-
-    @curand.entry(f"{name}Double")
-    def double(thread: Thread, generator: Handle, output: Pointer, count: Size, mean: Double, spread: Double) -> None:
-        _generate(thread, generator, generator.normal("f8", count, mean, spread, logarithmic), "f8", output, count)
-
-
-_declare_uniform("curandGenerateLongLong", "u8")
-_declare_uniform("curandGenerate", "u4")
-_declare_uniform("curandGenerateUniform", "f4")
-_declare_uniform("curandGenerateUniformDouble", "f8")
-_declare_normal("curandGenerateNormal", logarithmic=False)
-_declare_normal("curandGenerateLogNormal", logarithmic=True)

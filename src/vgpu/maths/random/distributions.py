@@ -1,4 +1,4 @@
-"""How a generator's 32-bit words become numbers."""
+"""How a generator's words become uniform and normal numbers."""
 
 from __future__ import annotations
 
@@ -9,13 +9,19 @@ import numpy as np
 
 from vgpu.maths.elements import Values
 
+WORD = 0xFFFFFFFF
+Transform = Callable[[Values], Values]
+
 
 class Distribution(NamedTuple):
-    """Makes `outputs` numbers from each row of `words` words."""
+    """Makes a row of `outputs` numbers from each row of `words` words."""
 
     words: int
     outputs: int
-    make: Callable[[Values], Values]
+    make: Transform
+
+    def then(self, transform: Transform) -> Distribution:
+        return self._replace(make=lambda words: transform(self.make(words)))
 
 
 def unit_floats(words: Values) -> Values:
@@ -40,12 +46,33 @@ OF_RESIDUES = {
 }
 
 
-def normal(uniform: Distribution, mean: float, deviation: float, logarithmic: bool) -> Distribution:
-    """Box and Muller's pairs."""
+def box_muller(uniform: Distribution) -> Distribution:
+    """Pairs of standard normal numbers, as precise as the uniform ones."""
 
     def make(words: Values) -> Values:
-        radius, turn = uniform.make(words).astype("f8").T
-        pairs = np.sqrt(-2 * np.log(radius)) * np.array([np.sin(2 * np.pi * turn), np.cos(2 * np.pi * turn)])
-        return np.exp(mean + deviation * pairs.T) if logarithmic else mean + deviation * pairs.T
+        first, second = uniform.make(words).T
+        angle = second * (2 * np.pi)
+        pairs: Values = np.sqrt(-2 * np.log(first)) * np.array([np.sin(angle), np.cos(angle)])
+        return pairs.T
 
     return Distribution(2 * uniform.words, 2, make)
+
+
+def uniform_of_each(dtype: str, words: Values) -> Values:
+    """A number from each word of 32 or 64 bits. Whole numbers stay as they are."""
+    if dtype == "f4":
+        return unit_floats(words >> 8 * words.itemsize - 32)
+    if dtype == "f8":
+        return (words >> 11) * 2.0**-53 + 2.0**-54 if words.itemsize == 8 else (words + 1.0) * 2.0**-32
+    return words
+
+
+def normal_of_each(dtype: str, words: Values) -> Values:
+    """Standard normal numbers by the inverse of the distribution function, which keeps points evenly spread."""
+    from scipy.special import ndtri
+
+    bits = 53 if (dtype, words.itemsize) == ("f8", 8) else 32
+    kept = words >> 8 * words.itemsize - bits
+    upper = kept > 2 ** (bits - 1)
+    tail = ndtri((np.where(upper, 2**bits - 1 - kept, kept) + 0.5) * 2.0**-bits)
+    return np.where(upper, -tail, tail)

@@ -8,9 +8,8 @@ import functools
 import numpy as np
 
 from vgpu.maths.elements import Values
-from vgpu.maths.random.distributions import OF_FULL_WORDS, OF_RESIDUES, Distribution
-
-_WORD = 0xFFFFFFFF
+from vgpu.maths.random import philox
+from vgpu.maths.random.distributions import OF_FULL_WORDS, OF_RESIDUES, WORD, Distribution
 
 
 class Streams(abc.ABC):
@@ -20,6 +19,7 @@ class Streams(abc.ABC):
     def __init__(self, count: int, seed: int, offset: int) -> None:
         self.count = count
         self._place = offset % (self.count * self.width)
+        self._spares = np.full(count, np.nan)  # the second number of a stream's pair, until it is used
 
     @abc.abstractmethod
     def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
@@ -41,6 +41,21 @@ class Streams(abc.ABC):
             target[done : done + places * per_place] = values[skipped : skipped + places * per_place]
             done += places * per_place
             self._place = (self._place + places) % (self.count * self.width)
+
+    def fill_singly(self, pairs: Distribution, target: Values) -> None:
+        """A stream whose turn is one place gives half of a pair in it, and keeps the other for its next turn."""
+        if self.width > 1:
+            return self.fill(pairs, target)
+        while len(target):
+            spares = self._spares[self._place :][: len(target)]
+            lacking = np.isnan(spares)
+            alike = int(np.argmax(lacking != lacking[0])) or len(spares)
+            if lacking[0]:
+                words = self.draw(self._place, self._place + alike, pairs.words, advance=True)
+                target[:alike], spares[:alike] = pairs.make(words).T
+            else:
+                target[:alike], spares[:alike] = spares[:alike], np.nan
+            target, self._place = target[alike:], (self._place + alike) % self.count
 
     def _starts(self, offset: int) -> tuple[int, int]:
         """How many turns the offset gives every stream, and how many streams have had one more."""
@@ -97,7 +112,7 @@ class Xorwow(Streams):
         (state, weyl), (turns, ahead) = self._origins(seed), self._starts(offset)
         if powers := [_leap(power) for power in range(turns.bit_length()) if turns >> power & 1]:
             state = _apply(functools.reduce(_apply, powers), state)
-        self._state, self._weyl = state.copy(), weyl + np.uint32(turns * self._INCREMENT & _WORD)
+        self._state, self._weyl = state.copy(), weyl + np.uint32(turns * self._INCREMENT & WORD)
         self.draw(0, ahead, 1, advance=True)
 
     def _origins(self, seed: int) -> tuple[Values, Values]:
@@ -122,8 +137,6 @@ class SeededXorwow(Xorwow):
 
 
 class Philox(Streams):
-    """Philox4x32-10, by Salmon and others. A block's counter is its position, then its stream."""
-
     width = 4
 
     def __init__(self, count: int, seed: int, offset: int) -> None:
@@ -134,16 +147,11 @@ class Philox(Streams):
         self._positions[:ahead] += np.uint64(1)
 
     def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
-        positions: Values = self._positions[first:end, np.newaxis] + np.arange(words // 4, dtype=np.uint64)
-        a, b = positions & _WORD, positions >> 32
-        c, d = np.arange(first, end, dtype=np.uint64)[:, np.newaxis] + np.zeros_like(a), np.zeros_like(a)
-        for turn in range(10):
-            low_key, high_key = self._seed + turn * 0x9E3779B9 & _WORD, (self._seed >> 32) + turn * 0xBB67AE85 & _WORD
-            left, right = a * 0xD2511F53, c * 0xCD9E8D57
-            a, b, c, d = right >> 32 ^ b ^ low_key, right & _WORD, left >> 32 ^ d ^ high_key, left & _WORD
+        positions = self._positions[first:end, np.newaxis] + np.arange(words // 4, dtype=np.uint64)
+        drawn = philox.blocks(self._seed, np.arange(first, end).repeat(words // 4), positions.reshape(-1))
         if advance:
             self._positions[first:end] += np.uint64(words // 4)
-        return np.stack([a, b, c, d], axis=-1).astype(np.uint32).reshape(end - first, words)
+        return drawn.T.reshape(end - first, words)
 
 
 _MODULI = np.array([4294967087, 4294944443], np.uint64).reshape(2, 1, 1)
@@ -170,7 +178,7 @@ class Mrg32k3a(Streams):
 
     def __init__(self, count: int, seed: int, offset: int) -> None:
         super().__init__(count, seed, offset)
-        low, high = (seed & _WORD ^ 0x55555555, seed >> 32 ^ 0xAAAAAAAA) if seed else (1, 1)
+        low, high = (seed & WORD ^ 0x55555555, seed >> 32 ^ 0xAAAAAAAA) if seed else (1, 1)
         state = np.array([low, high] * 3, np.uint64).reshape(2, 3, 1) * 12345 % _MODULI
         turns, ahead = self._starts(offset)
         for power in range(turns.bit_length()):

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
 from vgpu.maths.elements import Values
-from vgpu.maths.random.distributions import unit_floats
+from vgpu.maths.random.distributions import Transform
 
 MOST_DIMENSIONS = 20000
 
@@ -23,7 +22,7 @@ def direction_vectors(dimensions: int, bits: int) -> Values:
     return vectors
 
 
-def fill(make: Callable[[Values], Values], dimensions: int, bits: int, first: int, target: Values) -> None:
+def fill(make: Transform, dimensions: int, bits: int, first: int, target: Values) -> None:
     """All of one dimension's numbers come before the next one's. The points are in the order of the Gray code."""
     vectors = direction_vectors(dimensions, bits)
     places = np.arange(len(target) // dimensions, dtype=vectors.dtype) + vectors.dtype.type(first % 2**bits)
@@ -32,24 +31,3 @@ def fill(make: Callable[[Values], Values], dimensions: int, bits: int, first: in
     for bit in range(int(codes.max(initial=0)).bit_length()):
         words ^= vectors[:, [bit]] * (codes >> bit & 1)
     target[...] = make(words.reshape(-1))
-
-
-def uniform(dtype: str, words: Values) -> Values:
-    """Whole numbers stay as they are."""
-    if dtype == "f4":
-        return unit_floats(words >> 8 * words.itemsize - 32)
-    if dtype == "f8":
-        return (words >> 11) * 2.0**-53 + 2.0**-54 if words.itemsize == 8 else (words + 1.0) * 2.0**-32
-    return words
-
-
-def normal(dtype: str, mean: float, deviation: float, logarithmic: bool, words: Values) -> Values:
-    """By the inverse of the distribution function, which keeps the points evenly spread."""
-    from scipy.special import ndtri
-
-    bits = 53 if (dtype, words.itemsize) == ("f8", 8) else 32
-    kept = words >> 8 * words.itemsize - bits
-    upper = kept > 2 ** (bits - 1)
-    tail = ndtri((np.where(upper, 2**bits - 1 - kept, kept) + 0.5) * 2.0**-bits)
-    values: Values = mean + deviation * np.where(upper, -tail, tail)
-    return np.exp(values) if logarithmic else values
