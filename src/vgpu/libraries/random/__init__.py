@@ -1,1 +1,1 @@
-"""cuRAND."""
+"""cuRAND, and the random numbers of the PyTorch bridge."""
