@@ -118,6 +118,33 @@ void run() {
 }
 }
 
+// The kernel that began first makes the last atomic, which must not hide the other's from the read.
+CASE(atomics_in_two_streams_then_a_read) {
+__global__ void early(int* total, volatile int* flags) {
+  flags[0] = 1;
+  while (!flags[1]) {}
+  asm volatile("red.global.add.u32 [%0], 1;" ::"l"(total) : "memory");
+}
+__global__ void late(int* total, volatile int* flags) {
+  atomicAdd(total, 1);  // stream-race
+  flags[1] = 1;
+}
+__global__ void read(const int* total, int* out) { *out = *total; }  // stream-race
+void run() {
+  Buffer<int> total(1), out(1);
+  Stream first, second;
+  volatile int* flags;
+  cudaMallocHost((void**)&flags, 8);
+  flags[0] = flags[1] = 0;
+  early<<<1, 1, 0, first>>>(total, flags);
+  while (!flags[0]) {}
+  late<<<1, 1, 0, second>>>(total, flags);  // stream-race
+  read<<<1, 1, 0, first>>>(total, out);  // stream-race
+  cudaDeviceSynchronize();
+  cudaFreeHost((void*)flags);
+}
+}
+
 CASE(freed_under_another_stream) {
 __global__ void kernel(int* x, volatile int* done) {
   x[0] = 1;  // use-after-free

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import enum
 
-from vgpu.checks.runtime.clocks import knows
+from vgpu.checks.runtime.clocks import knows, lease
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.idioms import excusing_idiom, note_flag_read
 from vgpu.checks.runtime.pages import page_of
@@ -35,6 +35,7 @@ from vgpu.checks.runtime.state import (
     LEASE_SHIFT,
     LEASES_KEPT,
     PLACES,
+    TIME_SHIFT,
     WORKS_KEPT,
     WRITE,
     Problem,
@@ -193,7 +194,10 @@ def _remember(warp: WarpState, host: int, record: int, cell: Ptr[I64], stride: i
     """
     first, last, joining = needed[FIRST], needed[LAST], record
     if is_write(record):
-        cell[WRITE * stride], joining = record, needed[WRITE]
+        joining = needed[WRITE]
+        for slot in range(CELL_RECORDS):
+            record = _no_earlier_than(warp, host, record, needed[slot])
+        cell[WRITE * stride] = record
     if not first:
         first = joining
     elif joining:
@@ -202,6 +206,26 @@ def _remember(warp: WarpState, host: int, record: int, cell: Ptr[I64], stride: i
     if is_write(joining):
         page = page_of(warp.block.run.shadow, host)
         page.latest_read = max(page.latest_read, joining)
+
+
+@native
+def _no_earlier_than(warp: WarpState, host: int, write: int, kept: int) -> int:
+    """A write, with its time moved past that of another launch's write which its cell keeps.
+
+    A block's time stands still while launches overlap. But where `WRITE` lies before the horizon, the fast paths take
+    all of the cell's writes to do so.
+    """
+    block = warp.block
+    if not is_write(kept) or time_of(kept) <= time_of(write) or queue_of(write):
+        return write
+    if owner_of(block.run, kept).work == block.run.work:
+        return write
+    if block.now < time_of(kept):
+        lease(block)
+    moved = write + ((block.now - time_of(write)) << TIME_SHIFT)
+    page = page_of(block.run.shadow, host)
+    page.latest_write = max(page.latest_write, moved)
+    return moved
 
 
 @cold
