@@ -13,8 +13,9 @@ if TYPE_CHECKING:
 def attach(system: System) -> None:
     """Adds what the settings ask for. The faults that a plain run reports need nothing from here."""
     settings = system.settings
-    kinds = settings.kinds & {"out-of-bounds"} if settings.check else frozenset()
-    kinds |= settings.kinds - set(DEFAULT_KINDS)
+    kinds = settings.kinds - set(DEFAULT_KINDS)
+    if settings.check and "out-of-bounds" in settings.kinds:  # then pointers are followed too
+        kinds |= {"out-of-bounds"}
     if "leak" in kinds:
         from vgpu.checks.leaks import Leaks
 

@@ -204,7 +204,7 @@ class Watchdog:
             who = position(self._launch, number, thread) + (f" and {others} more wait" if others else " waits")
             locations.append(Location.in_kernel(f"{who} {wait.what}", wait.source))
             allocations.append(system.memory.find(wait.address))
-        locations += [place for each in dict.fromkeys(allocations) for place in history(system, each)[:1]]
+        locations += [place for each in dict.fromkeys(allocations) for place in history(system, each, freed=False)]
         name = kernel_name(self._launch)
         message = f"kernel {name} can never end: {reason}."
         if self._worker.grid.next_cluster < self._worker.clusters or self._worker.claimed < self._worker.claimed_end:

@@ -113,10 +113,9 @@ class StreamOrder:
 
     def host_waited(self, stream: Stream, position: int) -> None:
         """Work that is done in place, as a blocking copy is, does not count in the stream's position."""
-        items, last = self._queue(stream).unawaited if stream in self._queues else deque[Item](), None
-        while items and (
-            items[0].before < position or (items[0].before == position == stream.submitted and items[0].done)
-        ):
+        items = self._queues[stream].unawaited if stream in self._queues else deque[Item]()
+        is_at_end, last = position == stream.submitted, None
+        while items and (items[0].before < position or (is_at_end and items[0].done)):
             last = items.popleft()
         if last:
             merge(self._host, last.clock)

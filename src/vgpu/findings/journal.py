@@ -110,7 +110,8 @@ class Journal:
         """Gives the last entries. Later ones go to the run around this one, if there is any."""
         killed = self._wait_for_writers() if wait else 0
         unlock(self._descriptor, _OWNER_BYTE)
-        return self.take() + [not_run_entry(Cause.HOST, _KILLED)] * bool(killed)
+        entries = self.take()
+        return [*entries, not_run_entry(Cause.HOST, _KILLED)] if killed else entries
 
 
 def _open(address: str) -> int | None:

@@ -58,8 +58,10 @@ class Outcome(NamedTuple):
                 if name in named:
                     named[name]["count"] += times
             if "id" in entry:
-                named[entry["id"]] = cast(Record, {key: entry[key] for key in entry if key not in _JOURNALS_OWN})
-                hidden += [named[entry["id"]]] if entry["printed_on"] != ours else []
+                record = cast(Record, {key: entry[key] for key in entry if key not in _JOURNALS_OWN})
+                named[entry["id"]] = record
+                if entry["printed_on"] != ours:
+                    hidden.append(record)
         findings = [entry for entry in named.values() if entry["kind"] != NOT_RUN]
         return cls(findings, [entry for entry in named.values() if entry["kind"] == NOT_RUN], hidden, gpu)
 

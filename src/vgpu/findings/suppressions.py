@@ -35,18 +35,20 @@ class Suppression(NamedTuple):
 
     def matches(self, finding: Finding) -> bool:
         frames = (frame for place in finding.locations for frame in place.stack)
+        is_of_kind = self.kind == finding.kind if self.kind else finding.kind != NOT_RUN
         return (
-            (self.kind == finding.kind or not (self.kind or finding.kind == NOT_RUN))
+            is_of_kind
             and (not self.call or fnmatchcase(str(finding.details.get("call") or ""), self.call))
-            and (not self.kernel or bool(finding.kernel and self._names(finding.kernel)))
-            and (not (self.file or self.line) or any(map(self._holds, frames)))
+            and (not self.kernel or bool(finding.kernel and self._matches_kernel(finding.kernel)))
+            and (not (self.file or self.line) or any(map(self._matches_frame, frames)))
         )
 
-    def _names(self, kernel: str) -> bool:
-        bare = kernel.removeprefix("void ").replace("(anonymous namespace)::", "").partition("(")[0].partition("<")[0]
+    def _matches_kernel(self, kernel: str) -> bool:
+        qualified = kernel.removeprefix("void ").replace("(anonymous namespace)::", "")
+        bare = qualified.partition("(")[0].partition("<")[0]  # without its parameters or template arguments
         return any(name == self.kernel or fnmatchcase(name, self.kernel) for name in (kernel, bare))
 
-    def _holds(self, frame: Frame) -> bool:
+    def _matches_frame(self, frame: Frame) -> bool:
         in_file = not self.file or any(fnmatchcase(frame.file, start + self.file) for start in ("", "*/"))
         return in_file and self.line in (0, frame.line)
 

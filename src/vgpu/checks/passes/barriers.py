@@ -38,7 +38,7 @@ def _reachable(function: Function) -> dict[Block, int]:
     return reach
 
 
-def _follows_or_avoids(block: Block, barrier: Block, reach: dict[Block, int]) -> bool:
+def _may_be_reached_around(block: Block, barrier: Block, reach: dict[Block, int]) -> bool:
     """Whether a block comes after a barrier for good, and a thread might get there without having passed it."""
     comes_after = reach[barrier] >> block.index & 1
     leads_back = reach[block] >> barrier.index & 1
@@ -58,10 +58,13 @@ def _find_rejoins(function: Function) -> tuple[dict[Op, int], dict[Op, int]]:
     for block in function.blocks if found else ():
         marked[block] = marked.get(block.dominator, 0)
         access = next((op for op in block.ops if op.code in MEMORY and op.access.space != Space.LOCAL), None)
-        passed = sum(1 << number for number, (_, home) in enumerate(found) if _follows_or_avoids(block, home, reach))
+        passed = sum(
+            1 << number for number, (_, home) in enumerate(found) if _may_be_reached_around(block, home, reach)
+        )
         if access and passed & ~marked[block]:
             rejoins[access] = passed
-            marked[block] |= passed if access.args[0].constant == 1 else 0
+            if access.args[0].constant == 1:  # every thread makes it, so the blocks below need no mark
+                marked[block] |= passed
     return {op: 1 << number for number, (op, _) in enumerate(found)}, rejoins
 
 

@@ -61,9 +61,8 @@ class _Walk:
         self._function = function
         self._barriers = barrier_pass
         self._kinds = kinds
-        self._selects: dict[
-            Node, Op
-        ] = {}  # in the block in hand, by the value that they take when their condition holds
+        # Those of the block in hand, by the value that they take when their condition holds.
+        self._selects: dict[Node, Op] = {}
         traits, shuffles = traits_for(kinds), "warp-mask" in kinds
         self._follows_memory = bool(traits & Trait.DEFINEDNESS)
         self._provenance = Provenance(builder, probes, function) if "out-of-bounds" in kinds else None

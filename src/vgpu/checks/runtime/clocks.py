@@ -34,7 +34,7 @@ _STEPS_EACH_QUESTION = 64
 
 @native
 def lease(block: BlockState) -> None:
-    """Gives a block the next stretch of the clock. When the clock runs out, checking stops as if memory had."""
+    """Gives a block the next ticks of the clock. When the clock runs out, checking stops as if memory had."""
     run, shadow = block.run, block.run.shadow
     block.now = shadow.now
     if rarely(shadow.now >= TIMES - (2 << LEASE_SHIFT)):

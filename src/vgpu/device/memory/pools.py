@@ -73,7 +73,8 @@ class MemoryPool:
 
     def trim(self, keep: int) -> None:
         with self._lock:
-            self.reserved = min(self.reserved, max(round_up(each, GROWTH_BYTES) % 2**64 for each in (self.used, keep)))
+            wanted = round_up(keep, GROWTH_BYTES) % 2**64  # it wraps, as on a card
+            self.reserved = min(self.reserved, max(wanted, round_up(self.used, GROWTH_BYTES)))
 
     def release_unused(self) -> None:
         """Whenever the host waits."""

@@ -51,12 +51,12 @@ class Registrations:
             movable = all(item.permissions == "rw-p" or item.inode == self._inode for item in mappings)
             file = None if movable else self._file_behind(mappings)
             if movable:
-                mirror = self._share(first, end)
+                alias = self._share(first, end)
             elif file:
-                mirror = self._map_too(file, mappings[0], first, end)
+                alias = self._map_too(file, mappings[0], first, end)
             else:
-                mirror = 0  # copies can reach it, but kernels cannot
-            local = mirror and self._space.local(mirror) + address - first
+                alias = 0  # copies can reach it, but kernels cannot
+            local = alias and self._space.local(alias) + address - first
             allocation = memory.describe(Kind.REGISTERED, address, size, local, context, site)
             allocation.flags, allocation.writable, allocation.backing = flags, writable, file
             allocation.release = self.unregister
@@ -88,9 +88,9 @@ class Registrations:
         return None
 
     def _map_too(self, file: Backing, mapping: Mapping, first: int, end: int) -> int:
-        mirror = self._space.reserve(end - first)
-        self._space.attach(mirror, end - first, file, mapping.offset + first - mapping.start)
-        return mirror
+        alias = self._space.reserve(end - first)
+        self._space.attach(alias, end - first, file, mapping.offset + first - mapping.start)
+        return alias
 
     def _mappings(self, first: int, end: int) -> list[Mapping]:
         """The program's mappings of a range; none if they leave a hole."""
@@ -100,21 +100,22 @@ class Registrations:
 
     def _own_pages(self, first: int, end: int) -> tuple[int, int]:
         """Without the pages at either end that another registration is using."""
-        start = first + PAGE * (first in self._offsets)
-        return start, max(start, end - PAGE * (end - PAGE in self._offsets))
+        start = first + PAGE if first in self._offsets else first
+        stop = end - PAGE if end - PAGE in self._offsets else end
+        return start, max(start, stop)
 
     def _share(self, first: int, end: int) -> int:
-        """Returns the address in the shared zone that mirrors `first`."""
+        """Returns the address in the shared zone that stands for `first`."""
         space, backing = self._space, self._space.shared_backing
-        mirror = space.reserve(end - first, shared=True)
-        shift = mirror - space.shared.start - first
+        alias = space.reserve(end - first, shared=True)
+        shift = alias - space.shared.start - first
         start, stop = self._own_pages(first, end)
         if start < stop:
             self._host.share_pages(start, stop - start, backing.descriptor, start + shift)
         for page in {first, end - PAGE}:
             if self._offsets.setdefault(page, page + shift) != page + shift:
-                space.attach(mirror + page - first, PAGE, backing, self._offsets[page])
-        return mirror
+                space.attach(alias + page - first, PAGE, backing, self._offsets[page])
+        return alias
 
     def unregister(self, allocation: Allocation) -> None:
         memory = self._memory
@@ -122,10 +123,10 @@ class Registrations:
             if not memory.remove(allocation) or not allocation.local:
                 return
             first, end = _pages(allocation.address, allocation.size)
-            mirror = self._space.address_of(allocation.local) - allocation.address % PAGE
+            alias = self._space.address_of(allocation.local) - allocation.address % PAGE
             if allocation.backing:
-                self._space.detach(mirror, end - first)
-                self._space.release(mirror, end - first)
+                self._space.detach(alias, end - first)
+                self._space.release(alias, end - first)
                 return allocation.backing.close()
             others = [
                 _pages(other.address, other.size) for other in memory.neighbours(allocation.address) if other.local
@@ -140,4 +141,4 @@ class Registrations:
             for offset in edges:
                 self._space.discard(self._space.shared.start + offset, PAGE)
             if end - first > 2 * PAGE:
-                self._space.discard(mirror + PAGE, end - first - 2 * PAGE)
+                self._space.discard(alias + PAGE, end - first - 2 * PAGE)

@@ -46,7 +46,7 @@ class Residence:
         self._unchecked = 0
         self._baseline = 0  # what this process held before any promise
         self._file: SpillFile | None = None
-        self._watched = not self._settings.host_guard  # then no thread is to watch
+        self._needs_watcher = self._settings.host_guard  # until it has been started
         self._last_used: dict[str, int] = {}
 
     def place(self, allocation: Allocation, can_spill: bool) -> None:
@@ -54,15 +54,13 @@ class Residence:
         size, limit = allocation.size, self._settings.ram_mb << 20
         if can_spill and limit and self._ram_promised + size > limit:
             self._spill(allocation, required=True)
-        elif (
-            self._fits_ram(size, can_spill)
-            or not can_spill
-            or not self._spill(allocation, bool(self._settings.memory_dir))
-        ):
+        elif not self._fits_ram(size, can_spill) and can_spill:
+            self._spill(allocation, required=bool(self._settings.memory_dir))
+        if allocation not in self._on_disk:
             self._in_ram[allocation] = size
             self._ram_promised += size
-        if not self._watched and (self._on_disk or self._ram_promised > _WATCHED_BYTES):
-            self._watched = True
+        if self._needs_watcher and (self._on_disk or self._ram_promised > _WATCHED_BYTES):
+            self._needs_watcher = False
             threading.Thread(target=self._watch, name="host memory", daemon=True).start()
 
     def release(self, allocation: Allocation) -> None:
@@ -92,7 +90,8 @@ class Residence:
         unwritten = max(0, self._ram_promised - (resident - self._baseline))
         return unwritten + size <= room.free - room.margin
 
-    def _spill(self, allocation: Allocation, required: bool) -> bool:
+    def _spill(self, allocation: Allocation, required: bool) -> None:
+        """Puts it on disk if that is possible, and raises if it is not and is `required`."""
         from vgpu.device.memory.spill import SpillFile
 
         folder = self._settings.memory_dir or cache_folder()
@@ -104,14 +103,12 @@ class Residence:
             if room.free - room.margin < expected:
                 if required or expected:
                     raise _shortage(f"disk space in {folder}", room)
-                return False
+                return
             self._on_disk[allocation] = self._file.attach(allocation.address, allocation.size)
         except OSError as error:
             if required:
                 reason = f"cannot keep device memory in {folder}: {error.strerror}. Choose another memory_dir."
                 raise NotDone(Status.OUT_OF_MEMORY, reason, Cause.HOST) from None
-            return False
-        return True
 
     def _watch(self) -> None:
         while True:
