@@ -2,38 +2,29 @@
 
 from __future__ import annotations
 
-import bisect
-import ctypes
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, assert_never
 
 from vgpu.checks.passes.probes import SHUFFLED, WRITTEN
 from vgpu.checks.runtime import state
-from vgpu.checks.runtime.state import Event, Probe, Problem, Run
+from vgpu.checks.runtime.state import OFFSETS, Event, Problem, Run
 from vgpu.checks.thrust_idioms import compares_past_tile, scatters_to_one_slot
-from vgpu.checks.wording import OFFSETS, array_name, kernel_name, position, shared_place, thread_name
+from vgpu.checks.wording import array_name, holder_of, kernel_name, place_of, position, shared_place, thread_name
 from vgpu.compiler.passes.pointers import holds_ends_of_arrays
 from vgpu.device.diagnostics import describe, history, stray_history
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.memory.pieces import Piece, When
+from vgpu.device.memory.pieces import Piece
 from vgpu.device.work.frees import Release
 from vgpu.engine.workers import thread_position
-from vgpu.findings.demangle import demangle
 from vgpu.findings.finding import Finding, Location
 from vgpu.ir.spaces import Array, Space
 
 if TYPE_CHECKING:
-    from vgpu.checks.passes.probes import Probes, Spot
+    from vgpu.checks.origins import Origins
+    from vgpu.checks.passes.probes import Spot
     from vgpu.checks.shadow import Author, ShadowMemory
     from vgpu.device.system import System
     from vgpu.engine.launch import Launch
-
-
-class _Kernel(NamedTuple):
-    first_origin: int
-    name: str
-    probes: Probes
-    table: ctypes.Array[ctypes.c_char]
 
 
 class _Case(NamedTuple):
@@ -92,20 +83,11 @@ def _handed_out_early(old: Piece, new: Piece) -> str:
 
 
 class Explainer:
-    def __init__(self, system: System, shadow: ShadowMemory) -> None:
+    def __init__(self, system: System, shadow: ShadowMemory, origins: Origins) -> None:
         self._system = system
         self._shadow = shadow
-        self._kernels: list[_Kernel] = []
-        self._registered: dict[Probes, _Kernel] = {}
+        self._origins = origins
         self._findings: dict[int, Finding] = {}  # by the address of the event, while its launch runs
-
-    def register(self, probes: Probes, name: str) -> tuple[ctypes.Array[ctypes.c_char], int]:
-        """Gives a kernel's probes in memory, and the origin that stands for the first."""
-        if probes not in self._registered:
-            first = self._kernels[-1].first_origin + len(self._kernels[-1].probes.spots) if self._kernels else 1
-            self._kernels.append(_Kernel(first, name, probes, ctypes.create_string_buffer(bytes(probes.table))))
-            self._registered[probes] = self._kernels[-1]
-        return self._registered[probes].table, self._registered[probes].first_origin
 
     def explain(self, event: Event, author: Author, spots: Sequence[Spot], arrays: Sequence[Array] = ()) -> None:
         finding = self._finding(_Case(event, author, spots, arrays))
@@ -151,21 +133,6 @@ class Explainer:
             if (finding := self._findings.pop(event.address, None)) and event.repeats > 1:
                 self._system.findings.add(finding, event.repeats - 1)
 
-    def _holder(self, address: int, when: When) -> Allocation | Piece | None:
-        return self._system.memory.pieces.at(address, when) or self._system.memory.find(address)
-
-    def _place(
-        self, space: int, address: int, arrays: Sequence[Array], when: When
-    ) -> tuple[str, Allocation | Piece | None]:
-        if space == Space.SHARED:
-            return shared_place(arrays, address), None
-        if space == Space.LOCAL:
-            return "a local variable", None
-        allocation = self._holder(address, when) or self._system.memory.find_freed(address)
-        if not allocation:
-            return f"{address:#x}", None
-        return f"byte {address - allocation.address} of {describe(allocation)}", allocation
-
     # Races
 
     def _side(self, author: Author, spot: Spot, block: int, thread: int, apart: bool) -> list[Location]:
@@ -184,7 +151,7 @@ class Explainer:
     def _race(self, case: _Case) -> Finding | None:
         event, author, other = case.event, case.author, self._shadow.author(case.event.other_work)
         apart = other.number != author.number
-        place, allocation = self._place(event.space, event.accessed, case.arrays, author.when)
+        place, allocation = place_of(self._system, event.space, event.accessed, case.arrays, author.when)
         earlier = other.places[event.other & state.PLACES - 1]
         if event.space == Space.SHARED and scatters_to_one_slot(case.launch.kernel.name, earlier, case.spot):
             return None
@@ -238,31 +205,27 @@ class Explainer:
     # Values and addresses
 
     def _undefined(self, case: _Case) -> Finding | None:
-        origin = case.event.other
-        kernel = self._kernels[bisect.bisect(self._kernels, origin, key=lambda each: each.first_origin) - 1]
-        number = origin - kernel.first_origin
-        spot, probe = kernel.probes.spots[number], Probe(ctypes.addressof(kernel.table) + number * Probe.sizeof())
-        if probe.undefined_space == Space.SHARED and compares_past_tile(kernel.name, spot, case.spot):
+        read = self._origins.first_read(case.event.other, case.author)
+        if read.spot and read.space == Space.SHARED and compares_past_tile(read.kernel, read.spot, case.spot):
             return None
-        use = "stored, after arithmetic," if case.spot.role == WRITTEN else case.spot.role
-        if spot.role == SHUFFLED:
-            kind, allocation = "warp-mask", None
-            message = f"{case.who} uses a value shuffled from a lane that has exited or is not in the mask."
+        if read.spot and read.spot.role == SHUFFLED:
+            kind, what = "warp-mask", "shuffled from a lane that has exited or is not in the mask"
         else:
-            kind = "uninitialized"
-            arrays = kernel.probes.shared_arrays
-            place, allocation = self._place(probe.undefined_space, probe.undefined_address, arrays, case.author.when)
-            message = f"{case.who} uses a value read from {place}, which nothing had written."
-        role = spot.role if kernel.name == case.launch.kernel.name else f"{spot.role} in kernel {demangle(kernel.name)}"
-        finding = case.finding(kind, message, role=f"then {use}")
-        locations = [Location.in_kernel(role, spot.source), *finding.locations]
-        locations += history(self._system, allocation, freed=False)
-        return finding._replace(locations=locations, folded_by=locations[:1])
+            kind, what = "uninitialized", f"read from {read.place}, which nothing had written"
+        use = "stored, after arithmetic," if case.spot.role == WRITTEN else case.spot.role
+        finding = case.finding(kind, f"{case.who} uses a value {what}.", role=f"then {use}")
+        return finding._replace(locations=[read.location, *finding.locations, *read.context], folded_by=[read.location])
 
     def _other_allocation(self, case: _Case) -> Finding | None:
-        event, when, pieces = case.event, case.author.when, self._system.memory.pieces
-        meant = pieces.at(event.other, when) or pieces.at(event.other - 1, when) or self._holder(event.other, when)
-        meant, hit = meant or self._holder(event.other - 1, when), self._holder(event.accessed, when)
+        event, when, memory = case.event, case.author.when, self._system.memory
+        inside, at_end = event.other, event.other - 1  # a pointer may be just past its array
+        meant = (
+            memory.pieces.at(inside, when)
+            or memory.pieces.at(at_end, when)
+            or memory.find(inside)
+            or memory.find(at_end)
+        )
+        hit = holder_of(self._system, event.accessed, when)
         if not meant or not hit or meant is hit or _may_be_one_array(meant, hit):
             return None
         if event.other == hit.end and holds_ends_of_arrays(case.launch.kernel.name):

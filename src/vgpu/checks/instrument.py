@@ -64,7 +64,7 @@ class KernelChecks:
     def begin(self, launch: Launch, notes: Notes) -> int:
         probes = notes.get(Probes)
         with self._work.shadow.lock:
-            table, first_origin = self._work.explainer.register(probes, launch.kernel.name)
+            table, first_origin = self._work.origins.add_kernel(probes, launch.kernel.name)
             run, author = self._work.begin_run(probes.places, launch)
         run.use_probes(table)
         run.state.first_origin, run.state.tracks_definedness = first_origin, "uninitialized" in self._kinds

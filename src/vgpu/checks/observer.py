@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from vgpu.checks.deadlocks import OtherWriters
 from vgpu.checks.explaining import Explainer
 from vgpu.checks.ordering import Item, StreamOrder
+from vgpu.checks.origins import Origins
 from vgpu.checks.passes.probes import Spot
 from vgpu.checks.runtime.races import check_for_host
 from vgpu.checks.runtime.state import WRITES, BlockState, Probe, WarpState
@@ -52,15 +53,15 @@ class WorkChecks(Observer):
         self.system = system
         self.kinds = kinds
         self.shadow = ShadowMemory()
-        self.explainer = Explainer(system, self.shadow)
-        self.unwritten = Unwritten(system, self.shadow, "uninitialized" in kinds)
+        self.origins = Origins(system, self.shadow)
+        self.explainer = Explainer(system, self.shadow, self.origins)
+        self.unwritten = Unwritten(system, self.shadow, self.origins, "uninitialized" in kinds)
         self.other_writers = OtherWriters(system)
         self._order = StreamOrder()
         self._ordering = threading.Lock()
         self._running = threading.local()
-        self._probes = ctypes.create_string_buffer(
-            b"".join(Probe.pack(stamp=place | (WRITES if place else 0)) for place in (_READ, _WRITE, _FREE))
-        )
+        stamps = _READ, _WRITE | WRITES, _FREE | WRITES
+        self._probes = ctypes.create_string_buffer(b"".join(Probe.pack(stamp=stamp) for stamp in stamps))
         self._block, self._warp = BlockState.new(), WarpState.new()
         self._warp.block, self._warp.width = self._block, 1
 
@@ -125,9 +126,8 @@ class WorkChecks(Observer):
             if Trait.ASYNCHRONOUS_COPY in site.traits:
                 # We may have done the copy at once, but a card promises that only if it goes to pageable memory.
                 last = self._order.last(stream)
-                if not (
-                    last and isinstance(last.work, Copy) and last.work.site is site and last.work.destination.on_host
-                ):
+                copy = last.work if last and last.work.site is site else None
+                if not (isinstance(copy, Copy) and copy.destination.on_host):
                     return
             self._order.host_waited(stream, position)
 

@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING
 from vgpu.checks.framework_memory import FrameworkMemory
 from vgpu.checks.runtime import definedness
 from vgpu.checks.shadow import LARGEST_FOLLOWED
-from vgpu.device.diagnostics import describe, history
+from vgpu.checks.wording import place_of
+from vgpu.device.diagnostics import history
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.memory.pieces import Piece, When
 from vgpu.device.sizes import PAGE, round_up
-from vgpu.findings.finding import Finding
+from vgpu.findings.finding import Finding, Location
+from vgpu.ir.spaces import Space
 
 if TYPE_CHECKING:
+    from vgpu.checks.origins import Origins
     from vgpu.checks.shadow import ShadowMemory
     from vgpu.device.host import CallSite
     from vgpu.device.system import System
@@ -26,9 +29,10 @@ if TYPE_CHECKING:
 class Unwritten:
     """Addresses named `local` are this process's."""
 
-    def __init__(self, system: System, shadow: ShadowMemory, is_on: bool) -> None:
+    def __init__(self, system: System, shadow: ShadowMemory, origins: Origins, is_on: bool) -> None:
         self._system = system
         self._shadow = shadow
+        self._origins = origins
         self._is_on = is_on
         self._followed: set[Allocation] = set()  # those that may hold undefined bytes
         self._exposed: set[Allocation] = set()  # to other processes
@@ -106,20 +110,31 @@ class Unwritten:
         for touch in touches if self._followed and site.python_stack else ():
             with self._shadow.lock:
                 offset = self._shadow.call(definedness.count_defined, touch.local, touch.size)
+                if offset == touch.size or self._shadow.overflowed:
+                    continue
+                origin = self._shadow.call(definedness.origin_at, touch.local + offset)
             allocation = self._system.memory.find(touch.address)
-            if offset < touch.size and not self._shadow.overflowed and allocation and allocation in self._of_frameworks:
-                return self._report(site, when, touch.address + offset, "copied to the host")
+            if allocation and allocation in self._of_frameworks:
+                self._report_copy(site, when, touch.address + offset, origin)
+            return
 
-    def _report(self, site: CallSite, when: When, address: int, role: str) -> None:
+    def _report_copy(self, site: CallSite, when: When, address: int, origin: int) -> None:
         system = self._system
-        holder = system.memory.pieces.at(address, when) or system.memory.find(address)
-        assert holder
-        message = (
-            f"the host gets byte {address - holder.address} of {describe(holder)}, "
-            "which was never written, or comes from memory that was not."
+        if origin:
+            return self._report_use(origin, system.symbols.location("then copied to the host", site))
+        place, holder = place_of(system, Space.GLOBAL, address, (), when)
+        locations = [system.symbols.location("copied to the host", site), *history(system, holder, freed=False)]
+        system.findings.add(
+            Finding("uninitialized", f"the host gets {place}, which nothing had written.", None, locations)
         )
-        locations = [system.symbols.location(role, site), *history(system, holder, freed=False)]
-        system.findings.add(Finding("uninitialized", message, None, locations, {"address": address}))
+
+    def _report_use(self, origin: int, *uses: Location) -> None:
+        read = self._origins.first_read(origin)
+        message = f"the host gets a value that comes from {read.place}, which nothing had written."
+        locations = [read.location, *uses, *read.context]
+        self._system.findings.add(
+            Finding("uninitialized", message, None, locations, folded_by=[read.location, *read.context])
+        )
 
     # For a framework that computes its operators itself
 
@@ -133,10 +148,14 @@ class Unwritten:
             self._shadow.call(definedness.export_bits, local, size, ctypes.addressof(buffer))
         return buffer.raw
 
-    def add_bits(self, local: int, bits: bytes) -> None:
+    def origin_for(self, site: CallSite, address: int, local: int) -> int:
+        with self._shadow.lock:
+            return self._shadow.call(definedness.origin_at, local) or self._origins.add_operator(site, address)
+
+    def add_bits(self, local: int, bits: bytes, origin: int) -> None:
         buffer = ctypes.create_string_buffer(bits, len(bits))
         with self._shadow.lock:
-            self._shadow.call(definedness.add_bits, local, len(bits), ctypes.addressof(buffer))
+            self._shadow.call(definedness.add_bits, local, len(bits), ctypes.addressof(buffer), origin)
 
-    def decided_answer(self, site: CallSite, address: int) -> None:
-        self._report(site, When(self._system.memory.pieces.moment), address, "read")
+    def decided_answer(self, site: CallSite, origin: int) -> None:
+        self._report_use(origin, self._system.symbols.location("given to the host", site))

@@ -1,15 +1,21 @@
-"""How findings name kernels, threads and shared memory."""
+"""How findings name kernels, threads and memory."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from vgpu.checks.runtime.state import OFFSETS
+from vgpu.device.diagnostics import describe
 from vgpu.engine.launch import Launch
 from vgpu.engine.workers import thread_position
 from vgpu.findings.demangle import demangle
-from vgpu.ir.spaces import CLUSTER_SHIFT, Array
+from vgpu.ir.spaces import Array, Space
 
-OFFSETS = (1 << CLUSTER_SHIFT) - 1  # the bits of an address that lie within one block's memory
+if TYPE_CHECKING:
+    from vgpu.device.memory import Allocation
+    from vgpu.device.memory.pieces import Piece, When
+    from vgpu.device.system import System
 
 
 def kernel_name(launch: Launch) -> str:
@@ -40,3 +46,18 @@ def shared_place(arrays: Sequence[Array], address: int) -> str:
     if array:
         return f"byte {offset - array.offset} of the shared variable {array_name(array)}"
     return f"address {offset:#x} of shared memory"
+
+
+def holder_of(system: System, address: int, when: When) -> Allocation | Piece | None:
+    return system.memory.pieces.at(address, when) or system.memory.find(address)
+
+
+def place_of(
+    system: System, space: int, address: int, arrays: Sequence[Array], when: When
+) -> tuple[str, Allocation | Piece | None]:
+    if space == Space.SHARED:
+        return shared_place(arrays, address), None
+    if space == Space.LOCAL:
+        return "a local variable", None
+    holder = holder_of(system, address, when) or system.memory.find_freed(address)
+    return f"byte {address - holder.address} of {describe(holder)}" if holder else f"{address:#x}", holder

@@ -98,9 +98,9 @@ def stray_history(system: SystemState, own: Allocation | Piece, reached: Allocat
     return [system.symbols.location(role, site) for role, site in sites if site]
 
 
-def launch_in_python(system: SystemState, site: CallSite) -> list[Location]:
+def launch_in_python(system: SystemState, site: CallSite, role: str = "launched") -> list[Location]:
     """A kernel's own lines are no guide to the Python that launched it."""
-    return [system.symbols.location("launched", site)] if site.python_stack else []
+    return [system.symbols.location(role, site)] if site.python_stack else []
 
 
 def _places(system: SystemState, verdict: Verdict) -> list[Location]:

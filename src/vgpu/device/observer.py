@@ -21,10 +21,13 @@ class UnwrittenMemory(Protocol):
 
     def bits(self, local: int, size: int) -> bytes: ...
 
-    def add_bits(self, local: int, bits: bytes) -> None: ...
+    def origin_for(self, site: CallSite, address: int, local: int) -> int:
+        """Names whoever first read an unwritten byte, which is the operator at `site` if nobody has."""
 
-    def decided_answer(self, site: CallSite, address: int) -> None:
-        """The host has got an answer that depends on the unwritten byte at an address."""
+    def add_bits(self, local: int, bits: bytes, origin: int) -> None: ...
+
+    def decided_answer(self, site: CallSite, origin: int) -> None:
+        """The host has got an answer that depends on unwritten memory."""
 
 
 class Observer:

@@ -120,8 +120,10 @@ def in_place_with_spare_threads():
 
 @case
 def empty_reaches_item():
-    x = torch.empty(8)
-    total = (x + 1).sum()  # uninitialized
+    x = torch.empty(8)  # uninitialized
+    y = x + 1  # uninitialized
+    del x
+    total = y.clone().sum()
     total.item()  # uninitialized
 
 
@@ -145,11 +147,26 @@ def recycled_block_holds_the_right_answer():
 
 @case
 def carried_through_operators_into_a_kernel():
-    x = torch.empty(4, 8)
+    x = torch.empty(4, 8)  # uninitialized
     x[:, :6] = 1
-    moved = torch.cat([x.t(), torch.ones(8, 4)]).half().float()
+    moved = torch.cat([x.t(), torch.ones(8, 4)])  # uninitialized
+    moved = moved.half().float()
     double[(1,)](moved, 24, 64)
     double[(1,)](moved, 25, 64)  # uninitialized
+
+
+@case
+def copied_by_a_kernel_and_then_summed():
+    @triton.jit
+    def copy(source, target):
+        values = tl.load(source + tl.arange(0, 128))  # uninitialized
+        tl.store(target + tl.arange(0, 128), values)
+
+    x = torch.empty(128)  # uninitialized
+    y = torch.zeros(128)
+    copy[(1,)](x, y)  # uninitialized
+    del x
+    y.sum().item()  # uninitialized
 
 
 @case

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from vgpu.api.frameworks.library import frameworks
 from vgpu.device.status import DeviceError, Status
 from vgpu.server.thread import Thread
-from vgpu.server.types import Pointer, Size, Text
+from vgpu.server.types import Out, Pointer, Size, Text, UInt
 
 if TYPE_CHECKING:
     from vgpu.device.observer import UnwrittenMemory
@@ -28,13 +28,20 @@ def vgpuReadUnwritten(thread: Thread, address: Pointer, size: Size, bits: Pointe
 
 
 @frameworks.entry
-def vgpuAddUnwritten(thread: Thread, address: Pointer, size: Size, bits: Pointer) -> None:
-    unwritten, local = _find(thread, address, size)
-    unwritten.add_bits(local, thread.client.read(bits, size))
+def vgpuOriginOfUnwritten(thread: Thread, name: Text, address: Pointer, origin: Out[UInt]) -> None:
+    """For an unwritten byte that an operator is about to read. The next two calls take the origin."""
+    unwritten, local = _find(thread, address, 1)
+    origin.set(unwritten.origin_for(thread.site._replace(call=name or ""), address, local))
 
 
 @frameworks.entry
-def vgpuUnwrittenDecidedAnswer(thread: Thread, name: Text, address: Pointer) -> None:
-    """An operator has given the host a number that depends on the unwritten byte at this address."""
-    unwritten, _ = _find(thread, address, 1)
-    unwritten.decided_answer(thread.site._replace(call=name or ""), address)
+def vgpuAddUnwritten(thread: Thread, address: Pointer, size: Size, bits: Pointer, origin: UInt) -> None:
+    unwritten, local = _find(thread, address, size)
+    unwritten.add_bits(local, thread.client.read(bits, size), origin)
+
+
+@frameworks.entry
+def vgpuUnwrittenDecidedAnswer(thread: Thread, name: Text, origin: UInt) -> None:
+    """An operator has given the host a number that depends on unwritten memory."""
+    if unwritten := thread.system.unwritten:
+        unwritten.decided_answer(thread.site._replace(call=name or ""), origin)

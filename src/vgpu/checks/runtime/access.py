@@ -11,6 +11,7 @@ from vgpu.checks.runtime.races import check_lanes, check_range
 from vgpu.checks.runtime.records import for_lane, is_strong, is_write, record_of_access
 from vgpu.checks.runtime.state import (
     ARRAY_BASE,
+    OFFSETS,
     PAGE,
     STRENGTH_SHIFT,
     WRITES,
@@ -27,15 +28,13 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.ir.asynchrony import Range
-from vgpu.ir.spaces import CLUSTER_SHIFT, WINDOW_BYTES, Space
+from vgpu.ir.spaces import WINDOW_BYTES, Space
 from vgpu.native.functions import apart, cold, inlined, native
 from vgpu.native.intrinsics import below, fill_bytes, lanes, rarely, stack_array, trailing_zeros
 from vgpu.native.types import U32, U64, Ptr
 from vgpu.runtime.memory import find_range
 from vgpu.runtime.pieces import find_global
 from vgpu.runtime.state import Action, Region, Strand
-
-_OFFSETS = (1 << CLUSTER_SHIFT) - 1  # the bits of an address that lie within one block's memory
 
 
 @native
@@ -82,10 +81,10 @@ def _check_base(strand: Strand, lane: int, base: int) -> None:
     probe = access.probe
     address, problem = access.addresses[lane], 0
     if base & ARRAY_BASE:
-        array, start = run.probes[(base ^ ARRAY_BASE) >> 32], base & _OFFSETS
+        array, start = run.probes[(base ^ ARRAY_BASE) >> 32], base & OFFSETS
         size = array.size if array.size else strand.worker.shared_limit - start
         room = max(size - probe.size + 1, 0)
-        if array.space == access.space and not below((address & _OFFSETS) - start, room):
+        if array.space == access.space and not below((address & OFFSETS) - start, room):
             problem, address = Problem.OUTSIDE_ARRAY, address & WINDOW_BYTES - 1
     elif access.space == Space.GLOBAL:
         found = stack_array(Region, 1)[0]

@@ -93,11 +93,20 @@ def export_bits(shadow: Shadow, host: int, size: int, bits: int) -> None:
 
 
 @native
-def add_bits(shadow: Shadow, host: int, size: int, bits: Ptr[U8]) -> None:
+def add_bits(shadow: Shadow, host: int, size: int, bits: Ptr[U8], origin: int) -> None:
     """Makes each byte undefined for which `bits` has one that is not 0."""
-    for offset in range(size):
-        if bits[offset] and page_of(shadow, host + offset).tracked:
-            mark(shadow, host + offset, 1, 1)
+    for index in range(size):
+        page, offset = page_of(shadow, host + index), (host + index) & (PAGE - 1)
+        if bits[index] and page.tracked:
+            poke(bits_of(shadow, page) + offset, -1, bits=8)
+            origins_of(shadow, page)[offset >> 2] = origin
+
+
+@native
+def origin_at(shadow: Shadow, host: int) -> int:
+    """Of an undefined byte; 0 if it is as it was allocated."""
+    page = page_of(shadow, host)
+    return page.origins[(host & (PAGE - 1)) >> 2] & (COMPUTED - 1) if page.origins else 0
 
 
 @native
@@ -141,6 +150,7 @@ def _origin(warp: WarpState, page: Page, offset: int, lane: int) -> int:
         return page.origins[offset >> 2]
     run, access = warp.block.run, access_of(warp)
     access.probe.undefined_address, access.probe.undefined_space = access.addresses[lane], access.space
+    access.probe.undefined_work = run.work
     return run.first_origin + probe_number(run, access.probe)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from vgpu.checks.runtime.clocks import join, knowledge, lanes_of, learn, released, tick, with_lanes
 from vgpu.checks.runtime.state import (
     GROUPS_KEPT,
+    OFFSETS,
     STRENGTH,
     STRENGTH_SHIFT,
     WORKS_KEPT,
@@ -27,7 +28,7 @@ from vgpu.native.intrinsics import lanes, trailing_zeros
 from vgpu.native.types import U32, Ptr
 from vgpu.runtime.state import Strand
 
-_MIXER = 0xD6E8FEB86659FD93
+_KEY_MIXER = 0xD6E8FEB86659FD93  # spreads a time over a key, and differs from the one that tables hash keys with
 _DEVICE_SCOPE = Strength.DEVICE << STRENGTH_SHIFT
 
 
@@ -42,13 +43,13 @@ def carry(run: Run, key: int, clock: Clock) -> None:
 def _far_key(warp: WarpState, host: int) -> int:
     """Shared memory is used again by later clusters, whose flags are not this one's."""
     access = access_of(warp)
-    return host + (access.floor * _MIXER if access.space == Space.SHARED else 0)
+    return host + (access.floor * _KEY_MIXER if access.space == Space.SHARED else 0)
 
 
 @native
 def _near_key(warp: WarpState, host: int) -> int:
     """A flag carries one clock for the threads of its writer's block, which is near, and one for all, which is far."""
-    return ~host + warp.block.began * _MIXER
+    return ~host + warp.block.began * _KEY_MIXER
 
 
 @native
@@ -180,9 +181,9 @@ def barrier_key(strand: Strand, address: int, parity: int) -> int:
     block, owner = strand.warp.block, address >> CLUSTER_SHIFT
     if 0 < owner <= strand.worker.cluster_blocks:
         block = block.cluster.blocks[owner - 1]
-    host = block.shared + (address & (1 << CLUSTER_SHIFT) - 1)
+    host = block.shared + (address & OFFSETS)
     unused_byte = host + 2 + (parity & 1)  # inside the mbarrier, so that no flag has this key
-    return unused_byte + cluster_began(warp_of(strand).block) * _MIXER
+    return unused_byte + cluster_began(warp_of(strand).block) * _KEY_MIXER
 
 
 @native

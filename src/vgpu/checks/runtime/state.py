@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Annotated
 
+from vgpu.ir.spaces import CLUSTER_SHIFT
 from vgpu.native.functions import native
 from vgpu.native.types import I64, U8, U32, U64, PointsAt, Ptr, Struct
 from vgpu.runtime.state import BARRIER_COUNT, Strand
@@ -31,6 +32,7 @@ EVENTS_KEPT, POLLS_KEPT = 256, 64
 
 COMPUTED = 1 << 31  # in the origin of an undefined value: arithmetic has been done on it
 ARRAY_BASE = 1 << 62  # a pointer's base is an address in global memory, or this, a probe << 32 and an address
+OFFSETS = (1 << CLUSTER_SHIFT) - 1  # the bits of an address that lie within one block's memory
 
 
 class Strength(enum.IntEnum):
@@ -98,7 +100,7 @@ class Page(Struct):
 
 
 class Lease(Struct):
-    """Whose a stretch of the clock is."""
+    """The block that holds some ticks of the clock."""
 
     work: U32
     block: U32
@@ -173,6 +175,7 @@ class Probe(Struct):
     base: U64  # the last one that was found to go with that range
     undefined_address: U64  # where it last read memory that nothing had written
     undefined_space: U64
+    undefined_work: U64
 
 
 class Event(Struct):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Callable, Sequence
-from ctypes import c_char_p, c_uint64, c_void_p
+from ctypes import c_char_p, c_uint32, c_uint64, c_void_p
 from typing import NamedTuple
 
 import torch
@@ -21,8 +21,9 @@ from .views import CPU, host_view
 _LARGEST_OPERAND = 1 << 28  # in bytes
 
 _read_bits = device.entry("vgpuReadUnwritten", c_uint64, c_uint64, c_void_p)
-_add_bits = device.entry("vgpuAddUnwritten", c_uint64, c_uint64, c_void_p)
-_report = device.entry("vgpuUnwrittenDecidedAnswer", c_char_p, c_uint64)
+_add_bits = device.entry("vgpuAddUnwritten", c_uint64, c_uint64, c_void_p, c_uint32)
+_origin_of = device.entry("vgpuOriginOfUnwritten", c_char_p, c_uint64, c_void_p)
+_report = device.entry("vgpuUnwrittenDecidedAnswer", c_char_p, c_uint32)
 
 StandIn = Callable[[torch.Tensor], torch.Tensor]
 
@@ -30,6 +31,11 @@ StandIn = Callable[[torch.Tensor], torch.Tensor]
 class Outcome(NamedTuple):
     tensors: Sequence[torch.Tensor]  # those written and those made
     answer: object  # for an operator that gives the host a number
+
+
+class Trace(NamedTuple):
+    masks: Sequence[torch.Tensor] = ()  # for each tensor of the outcome, the bytes of its elements that are affected
+    origin: int = 0
 
 
 def _span(tensor: torch.Tensor) -> int:
@@ -53,9 +59,8 @@ def _filling(trial: int, tensor: torch.Tensor) -> torch.Tensor:
     """Zero, then NaN or -1, then a large float or 1. An integer may be an index or a size, so it stays small."""
     size, is_float = tensor.element_size(), tensor.is_floating_point() or tensor.is_complex()
     one = [0x47] * size if is_float else [1] + [0] * (size - 1)
-    return torch.tensor(
-        ([0] * size, one if tensor.dtype is torch.bool else [0xFF] * size, one)[trial], dtype=torch.uint8, device=CPU
-    )
+    all_set = one if tensor.dtype is torch.bool else [0xFF] * size
+    return torch.tensor(([0] * size, all_set, one)[trial], dtype=torch.uint8, device=CPU)
 
 
 def _copy(bits: Callable[[torch.Tensor], torch.Tensor], trial: int | None, tensor: torch.Tensor) -> torch.Tensor:
@@ -77,10 +82,21 @@ def _bytes_of(tensor: torch.Tensor) -> torch.Tensor:
     return dense.view(-1).view(torch.uint8).view(*tensor.shape, tensor.element_size())
 
 
-def trace(name: str, reads: Sequence[torch.Tensor], compute: Callable[[StandIn], Outcome]) -> list[torch.Tensor]:
-    """For each tensor of the outcome, the bytes of its elements that depend on unwritten ones; or none at all."""
+def _first_unwritten(tensor: torch.Tensor, span: torch.Tensor) -> int:
+    """The address of a byte of one of its elements, or 0."""
+    bits = _laid_out(span, tensor)
+    if not bits.any():
+        return 0
+    index, address = int(bits.byte().argmax()), tensor.data_ptr()
+    for length, stride in zip(reversed(bits.shape), reversed(bits.stride()), strict=True):
+        index, position = divmod(index, length)
+        address += position * stride
+    return address
+
+
+def trace(name: str, reads: Sequence[torch.Tensor], compute: Callable[[StandIn], Outcome]) -> Trace:
     if any(_span(each) * each.element_size() > _LARGEST_OPERAND for each in reads):
-        return []
+        return Trace()
     known: dict[int, torch.Tensor] = {}
 
     def bits(tensor: torch.Tensor) -> torch.Tensor:
@@ -88,18 +104,21 @@ def trace(name: str, reads: Sequence[torch.Tensor], compute: Callable[[StandIn],
             known[id(tensor)] = _unwritten_in_span(tensor)
         return known[id(tensor)]
 
-    culprit = next((each for each in reads if each.numel() and _laid_out(bits(each), each).any()), None)
-    actual = None if culprit is None else _attempt(compute, functools.partial(_copy, bits, None))
-    if culprit is None or actual is None:
-        return []
+    address = next(filter(None, (_first_unwritten(each, bits(each)) for each in reads if each.numel())), 0)
+    actual = _attempt(compute, functools.partial(_copy, bits, None)) if address else None
+    if actual is None:
+        return Trace()
+    origin = c_uint32()
+    check(_origin_of(name.encode(), address, ctypes.byref(origin)))
     expected = [_bytes_of(each) for each in actual.tensors]
     changed = [torch.zeros_like(each, dtype=torch.bool) for each in expected]
-    for outcome in filter(None, (_attempt(compute, functools.partial(_copy, bits, trial)) for trial in range(3))):
-        if repr(outcome.answer) != repr(actual.answer):
-            _report(name.encode(), culprit.data_ptr() + int(bits(culprit).view(-1).byte().argmax()))
+    outcomes = list(filter(None, (_attempt(compute, functools.partial(_copy, bits, trial)) for trial in range(3))))
+    for outcome in outcomes:
         for mask, before, after in zip(changed, expected, map(_bytes_of, outcome.tensors), strict=False):
             mask |= before != after if before.shape == after.shape else True
-    return changed
+    if any(repr(outcome.answer) != repr(actual.answer) for outcome in outcomes):
+        check(_report(name.encode(), origin))
+    return Trace(changed, origin.value)
 
 
 def _attempt(compute: Callable[[StandIn], Outcome], stand_in: StandIn) -> Outcome | None:
@@ -111,10 +130,10 @@ def _attempt(compute: Callable[[StandIn], Outcome], stand_in: StandIn) -> Outcom
     return outcome if all(each.layout is torch.strided and not each.is_nested for each in outcome.tensors) else None
 
 
-def mark(tensors: Sequence[torch.Tensor], masks: Sequence[torch.Tensor]) -> None:
-    """Takes what `trace` gave, once the operator has been computed."""
-    for tensor, mask in zip(tensors, masks, strict=False):
+def mark(tensors: Sequence[torch.Tensor], traced: Trace) -> None:
+    """Once the operator has been computed."""
+    for tensor, mask in zip(tensors, traced.masks, strict=False):
         if mask.shape == (*tensor.shape, tensor.element_size()) and mask.any():
             span = torch.zeros(_span(tensor) * tensor.element_size(), dtype=torch.bool, device=CPU)
             _laid_out(span, tensor).copy_(mask)
-            check(_add_bits(tensor.data_ptr(), span.numel(), span.data_ptr()))
+            check(_add_bits(tensor.data_ptr(), span.numel(), span.data_ptr(), traced.origin))

@@ -26,7 +26,7 @@ class Watch:
         self._runs = extents.runs_reached(operator._opname, call.args) if wanted & streams.EXACT_EXTENTS else None
         is_repeatable = torch.Tag.nondeterministic_seeded not in operator.tags
         is_traced = wanted & streams.READS_UNWRITTEN and is_repeatable
-        self._masks = unwritten.trace(self._name, call.reads, compute) if is_traced else []
+        self._trace = unwritten.trace(self._name, call.reads, compute) if is_traced else unwritten.Trace()
 
     def submit(self, written: Sequence[torch.Tensor], began: int) -> None:
         call, first = self._call, self._first
@@ -37,4 +37,4 @@ class Watch:
             size, is_written = first.element_size(), len(writes) < len(written)
             runs = [(first.data_ptr() + at * size, length * size, is_written) for at, length in self._runs.tolist()]
             streams.submit(call.gpu, self._name, reads, writes, began, runs)
-        unwritten.mark(written, self._masks)
+        unwritten.mark(written, self._trace)
