@@ -8,6 +8,7 @@ from pathlib import Path
 
 from vgpu.amdgpu import passes as amd
 from vgpu.compiler import pipeline
+from vgpu.compiler.passes.missing_waits import watch_waits
 from vgpu.compiler.tables import Tables
 from vgpu.ir.builder import Builder
 from vgpu.ir.simplify import simplify
@@ -30,6 +31,7 @@ PASSES = {
     "simplify": lambda c: simplify(c.function, Builder(c.kernel.warp_size)),
     "spaces": lambda c: name_spaces(c.function, c.kernel.warp_size),
     **{name: _on_amd(run) for name, run in amd.PASSES},
+    "missing_waits": lambda c: watch_waits(c.kernel),
     **dict(pipeline.PASSES),
 }
 

@@ -135,7 +135,8 @@ class SystemState(abc.ABC):
         )
         with compiling():
             from vgpu.engine.engine import Engine
+            from vgpu.engine.watching import Watcher
 
-            engine = Engine(options, self.instruments, self.supervisors)
+            engine = Engine(options, self.instruments, self.supervisors, Watcher(settings.kinds, self.findings.add))
             self.memory.connect(gpu, engine)
         return engine

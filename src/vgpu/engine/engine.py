@@ -13,8 +13,9 @@ from vgpu.compiler.jit import shared_jit
 from vgpu.compiler.program import Program
 from vgpu.engine.instrumentation import Instrument, Supervisor
 from vgpu.engine.launch import EngineOptions, Launch, LoadedKernel
-from vgpu.engine.runner import Prepared, Runner, runtime_function
+from vgpu.engine.runner import Extras, Prepared, Runner, runtime_function
 from vgpu.engine.variant import Variant
+from vgpu.engine.watching import Watch, Watcher
 from vgpu.engine.workers import reserve
 from vgpu.errors import VgpuError
 from vgpu.ir.inspection import after_pass, is_dumped, is_verifying
@@ -25,14 +26,20 @@ from vgpu.runtime.tool_slots import ToolSlot
 
 _WORKSPACE, _WORKSPACE_STRIDE = 0xFFFF << 32, 64  # device addresses for cooperative launches, which no allocator uses
 _WORKSPACE_BLOCKS = 40  # the offset at which AMD's device library reads how many blocks there are
+_NO_EXTRAS = Extras()
 
 
 class Engine:
     def __init__(
-        self, options: EngineOptions, instruments: Sequence[Instrument] = (), supervisors: Sequence[Supervisor] = ()
+        self,
+        options: EngineOptions,
+        instruments: Sequence[Instrument] = (),
+        supervisors: Sequence[Supervisor] = (),
+        watcher: Watcher | None = None,
     ) -> None:
         self.options = options
         self.instruments = list(instruments)
+        self._watcher = watcher or Watcher((), lambda finding: None)
         self._threads = options.threads or len(os.sched_getaffinity(0))
         self._jit = shared_jit()
         self._regions, regions = reserve(1 << 32, 1 << 24)
@@ -64,10 +71,11 @@ class Engine:
         """Returns when the kernel has ended. Several threads may call it at once."""
         prepared = launch.kernel.variants.get(launch.block) or self.prepare(launch.kernel, launch.block)
         assert isinstance(prepared, Prepared)
-        if self.instruments or launch.cooperative:
-            self._run_with_extras(launch, prepared)
+        watch = self._watcher.begin(prepared.variant, launch)
+        if watch or self.instruments or launch.cooperative:
+            self._run_with_extras(launch, prepared, watch)
         else:
-            self._runner.run(launch, prepared, 0, 0)
+            self._runner.run(launch, prepared, _NO_EXTRAS)
 
     @compiling()
     def prepare(self, kernel: LoadedKernel, block: Dim3) -> Prepared:
@@ -78,8 +86,9 @@ class Engine:
         )
         tools = [instrument.key for instrument in self.instruments]
         sources = fingerprint("ptx", "amdgpu", "binaries"), fingerprint("checks", "profiler") if tools else ""
+        watched = self._watcher.finds_missing_waits, self._watcher.samples
         # What was compiled without the verifier is not taken for verified.
-        key = self._jit.key(kernel.module.digest, kernel.name, target, tools, sources, is_verifying())
+        key = self._jit.key(kernel.module.digest, kernel.name, target, tools, watched, sources, is_verifying())
         with self._jit.lock:
             if key not in self._variants:
                 program = None if is_dumped(kernel.name) else self._jit.cache.get(key, Program)
@@ -100,15 +109,22 @@ class Engine:
         return prepared
 
     def _build(self, kernel: LoadedKernel, target: Target) -> Program:
+        from vgpu.compiler.passes.missing_waits import watch_waits
         from vgpu.compiler.pipeline import build_program
+        from vgpu.ir.sharing import sharing_of
 
         lowered = kernel.module.lower(kernel.name, target)
+        if self._watcher.samples:
+            lowered.sharing = sharing_of(lowered)
         for instrument in self.instruments:
             instrument.apply(lowered)
             after_pass(instrument.name, lowered)
+        if self._watcher.finds_missing_waits:
+            watch_waits(lowered)
+            after_pass("missing_waits", lowered)
         return build_program(lowered)
 
-    def _run_with_extras(self, launch: Launch, prepared: Prepared) -> None:
+    def _run_with_extras(self, launch: Launch, prepared: Prepared, watch: Watch | None) -> None:
         tools, begun = (ctypes.c_uint64 * len(ToolSlot))(), []
         workspace, address = ctypes.create_string_buffer(_WORKSPACE_STRIDE), 0
         try:
@@ -120,12 +136,17 @@ class Engine:
             for instrument in self.instruments:
                 tools[instrument.slot] = instrument.begin(launch, prepared.variant.details.notes)
                 begun.append(instrument)
-            self._runner.run(launch, prepared, ctypes.addressof(tools), address)
+            extras = (watch.extras if watch else _NO_EXTRAS)._replace(workspace=address)
+            if self.instruments:
+                extras = extras._replace(tools=ctypes.addressof(tools))
+            self._runner.run(launch, prepared, extras)
         finally:
             if address:
                 self.unmap(address)
             for instrument in reversed(begun):
                 instrument.end(launch, tools[instrument.slot])
+            if watch:
+                self._watcher.end(watch, prepared.variant, launch)
 
 
 def variant_of(launch: Launch) -> Variant:

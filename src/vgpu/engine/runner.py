@@ -38,6 +38,16 @@ class Prepared(NamedTuple):
     workers: int
 
 
+class Extras(NamedTuple):
+    """The fields of a `Grid` that most launches leave at 0."""
+
+    tools: int = 0
+    workspace: int = 0
+    hazards: int = 0
+    sample: int = 0
+    flight_stride: int = 0
+
+
 def runtime_function(module: str, name: str, parameters: int, hold_gil: bool = False) -> Callable[..., int]:
     """By name, so that a run whose code is cached need not import the module."""
     return shared_jit().callable(NativeFunction(f"vgpu.runtime.{module}", name), parameters, hold_gil)
@@ -45,13 +55,13 @@ def runtime_function(module: str, name: str, parameters: int, hold_gil: bool = F
 
 @functools.lru_cache(maxsize=1024)
 def _grid_bytes(
-    code: int, symbols: int, tools: int, workspace: int, hardware: Hardware, resident_blocks: int, workers: int,
+    code: int, symbols: int, extras: Extras, hardware: Hardware, resident_blocks: int, workers: int,
     grid: Dim3, block: Dim3, cluster: Dim3 | None, dynamic_shared: int, stack_limit: int, parameter_bytes: int,
 ) -> bytes:  # fmt: skip
     """Remembered, since a program makes the same few launches over and over."""
     cluster_size = cluster or (1, 1, 1)
     return Grid.pack(
-        code=code, symbols=symbols, tools=tools, workspace=workspace,
+        code=code, symbols=symbols, **extras._asdict(),
         size_x=grid[0], size_y=grid[1], size_z=grid[2],
         block_x=block[0], block_y=block[1], block_z=block[2],
         cluster_x=cluster_size[0], cluster_y=cluster_size[1], cluster_z=cluster_size[2],
@@ -87,19 +97,18 @@ class Runner:
             worker.state.order, worker.state.seed = self.options.order, self.options.seed
             return worker
 
-    def run(self, launch: Launch, prepared: Prepared, tools: int, workspace: int) -> None:
-        """`tools` is the address of the instruments' states, and `workspace` that of a cooperative launch's, or 0."""
+    def run(self, launch: Launch, prepared: Prepared, extras: Extras) -> None:
         kernel, grid, block, parameters, dynamic_shared, cluster, cooperative, stack_bytes, _, pieces = launch
         variant, code, _, symbols, resident_blocks, workers = prepared
         if kernel.complete_parameters:
-            facts = LaunchFacts(grid, block, dynamic_shared, kernel.symbols, workspace)
+            facts = LaunchFacts(grid, block, dynamic_shared, kernel.symbols, extras.workspace)
             parameters = kernel.complete_parameters(parameters, facts)
         if cooperative:
             resident_blocks = grid[0] * grid[1] * grid[2]
         worker = self.take_worker()
         try:
             worker.grid_bytes[:] = _grid_bytes(
-                code, symbols, tools, workspace, kernel.hardware, resident_blocks, workers,
+                code, symbols, extras, kernel.hardware, resident_blocks, workers,
                 grid, block, cluster, dynamic_shared, stack_bytes, len(parameters),
             )  # fmt: skip
             worker.grid_words[_NUMBER] = next(self.numbers)

@@ -13,6 +13,7 @@ from vgpu.compiler.activity import compiling
 from vgpu.compiler.handlers import handler_addresses
 from vgpu.compiler.jit import Jit, Unit
 from vgpu.compiler.program import Details, Program
+from vgpu.engine.sampling import Schedule
 from vgpu.runtime.state import Code, Point
 
 # An estimate of the second tier's compile time, in seconds. A kernel moves up once it has run for that long.
@@ -29,6 +30,8 @@ class Variant:
 
     def __init__(self, jit: Jit, key: str, program: Program, tier: int) -> None:
         self.program = program
+        self.tracks_flight = bool(program.code["tracks_flight"])
+        self.schedule = Schedule()
         self.tier = 1
         self.last_seconds = float("inf")  # of the latest slice
         self._jit = jit

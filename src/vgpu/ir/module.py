@@ -71,6 +71,17 @@ class Signature(NamedTuple):
     most_registers: int = 0  # a cheap estimate from above, if an assembler is free to take too many for a block
 
 
+class Sharing(NamedTuple):
+    """Of a kernel whose blocks have no way to order their accesses to global memory. `sharing.py` works it out."""
+
+    written_parameters: tuple[int, ...]  # the offsets of the pointers that it writes through; empty if not all known
+    compares_warps: bool  # only barriers order the warps of a block
+    counts_barriers: bool  # and it has some
+    data_loads: frozenset[Source | None]  # whose values it computes with and stores
+    extreme_loads: frozenset[Source | None]  # of a running maximum or minimum that it keeps with ordinary stores
+    sums: frozenset[Source | None]  # atomics that add
+
+
 class Target(NamedTuple):
     """Everything, beyond the code itself, that compiled code is specialised on."""
 

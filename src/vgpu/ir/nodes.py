@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 
 from vgpu.ir.attributes import Access
-from vgpu.ir.module import Source
+from vgpu.ir.module import Sharing, Source
 from vgpu.ir.notes import Notes
 from vgpu.ir.opcodes import A, Opcode, wrong_attribute
 from vgpu.ir.spaces import Array
@@ -147,4 +147,6 @@ class Kernel:
         self.shared_start = 0  # the lowest valid shared address
         self.shared_end = 0  # where dynamic shared memory begins
         self.shared_arrays: list[Array] = []
+        self.tracks_flight = False  # the pass `missing_waits` has added its calls
+        self.sharing: Sharing | None = None  # set where its launches are to be sampled for races
         self.notes = Notes()

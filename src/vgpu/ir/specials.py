@@ -29,6 +29,7 @@ class Special(enum.IntEnum):
     LAUNCH_NUMBER = 18
     GRID_WORKSPACE = 19  # the address of zeroed global memory that a cooperative launch synchronises through
     LOCAL_BASE = 20  # the local address of the running function's `local_bytes`
+    TRACKS_FLIGHT = 21  # whether the block is one of those that are watched for missing waits
 
     @property
     def bits(self) -> int:

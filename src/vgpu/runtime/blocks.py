@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from vgpu.ir.specials import Special
 from vgpu.native.functions import native
-from vgpu.native.intrinsics import atomic_update, fill_bytes, shift_right
+from vgpu.native.intrinsics import atomic_update, fill_bytes, rarely, shift_right
 from vgpu.native.types import Ptr
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import forget_ranges
+from vgpu.runtime.in_flight.state import flight_bytes, reset_flight
+from vgpu.runtime.sampling.logs import Log, log_of
 from vgpu.runtime.state import Cluster, Grid, ThreadBlock, Warp, Worker
 from vgpu.runtime.strands import allocate
 
@@ -50,7 +52,8 @@ def new_cluster(worker: Worker) -> Cluster:
     count = worker.cluster_blocks
     records = Cluster.sizeof() + count * (ThreadBlock.sizeof() + worker.warp_count * Warp.sizeof()) + 63 & -64
     shared = worker.shared_limit + 63 & -64
-    cluster = Cluster(allocate(worker, worker.address + FREE_CLUSTERS, records + count * shared))
+    each = shared + (flight_bytes(worker) if worker.code.tracks_flight else 0) + 63 & -64
+    cluster = Cluster(allocate(worker, worker.address + FREE_CLUSTERS, records + count * each))
     if not cluster:
         worker.fault[0].kind = FaultKind.OUT_OF_MEMORY
         return cluster
@@ -60,7 +63,8 @@ def new_cluster(worker: Worker) -> Cluster:
         block = cluster.blocks[rank]
         block.cluster, block.rank, block.alive_warps = cluster, rank, worker.warp_count
         block.warps = Ptr[Warp](cluster.blocks[count].address + rank * worker.warp_count * Warp.sizeof())
-        block.shared = cluster.address + records + rank * shared
+        block.shared = cluster.address + records + rank * each
+        block.flight = block.shared + shared
         for index in range(worker.warp_count):
             warp = block.warps[index]
             warp.block, warp.index, warp.alive = block, index, lanes_of_warp(worker, index)
@@ -86,6 +90,17 @@ def assign(worker: Worker, block: ThreadBlock, number: int) -> None:
     # So that even a kernel that reads it unwritten gives the same bits at any thread count.
     if worker.shared_limit > worker.code.shared_start:
         fill_bytes(block.shared + worker.code.shared_start, 0, worker.shared_limit - worker.code.shared_start)
+    stride = worker.grid.flight_stride
+    block.tracks_flight = stride != 0 and (number % stride == 0 or number == worker.clusters - 1)
+    if block.tracks_flight:
+        reset_flight(worker, block)
+
+
+@native
+def _enter_log(worker: Worker, log: Log) -> None:
+    if log and log.address != worker.log:
+        forget_ranges(worker)
+    worker.log = log.address
 
 
 @native
@@ -93,10 +108,13 @@ def enter_block(worker: Worker, block: ThreadBlock) -> None:
     if block.shared != worker.shared:
         worker.shared = block.shared
         forget_ranges(worker)
+    if rarely(worker.grid.sample):
+        _enter_log(worker, log_of(worker, block.number))
     worker.block = block
     specials = worker.specials
     specials[Special.BLOCK_ID_X] = block.x
     specials[Special.BLOCK_ID_Y] = block.y
     specials[Special.BLOCK_ID_Z] = block.z
     specials[Special.CLUSTER_RANK] = block.rank
+    specials[Special.TRACKS_FLIGHT] = block.tracks_flight
     specials[Special.MULTIPROCESSOR] = (block.number & 0x7FFFFFFF) % worker.grid.multiprocessors

@@ -17,6 +17,12 @@ class FaultKind(enum.IntEnum):
     UNSUPPORTED = 11  # something that vgpu lacks, and that shows only at run time
 
 
+class HazardKind(enum.IntEnum):
+    MISSING_WAIT = 0  # the other access is an asynchronous operation's
+    UNORDERED = 1  # the other is a write by another block or warp
+    IDLE_READ = 2  # the same, but the warp that reads writes nothing afterwards
+
+
 class Order(enum.IntEnum):
     """Of blocks and warps. It holds for launches that have an instrument."""
 

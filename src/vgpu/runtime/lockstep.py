@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from vgpu.ir.specials import Special
 from vgpu.native.functions import cold, native
-from vgpu.native.intrinsics import call_code, peek, popcount
+from vgpu.native.intrinsics import call_code, peek, popcount, rarely
 from vgpu.runtime.blocks import assign, claim, enter_block, lanes_of_warp, new_cluster
+from vgpu.runtime.sampling.logs import Sample, log_of
 from vgpu.runtime.state import STACK, Cluster, Frame, Reason, State, ThreadBlock, Worker
 from vgpu.runtime.strands import LONG_RUN, LOOP_BUDGET, POLL_BUDGET, point_of
 from vgpu.runtime.warps import clear_locals, end_strand, start_warp
@@ -76,6 +77,9 @@ def run_in_lockstep(worker: Worker) -> None:
         if not worker.ring_steps:
             number = claim(worker)
             if number < 0 or (not worker.ring and not _make_ring(worker)):
+                return
+            if rarely(worker.grid.sample) and Sample(worker.grid.sample).counts_barriers and log_of(worker, number):
+                worker.claimed -= 1  # the full scheduler claims it again
                 return
             _begin_block(worker, number)
         block = worker.ring.blocks[0]

@@ -9,6 +9,7 @@ from vgpu.native.types import Ptr
 from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import raise_fault
 from vgpu.runtime.pieces import find_global, leaves_its_piece, pointer_of
+from vgpu.runtime.sampling.logs import is_logged, log_access
 from vgpu.runtime.state import FIRST_ROOM, SCRATCH, SITE_CACHES, Action, Region, Site, SiteCache, Strand, Worker
 
 # What `--check none` lets through. Cards map memory in pieces of this size, and so miss overruns inside one.
@@ -129,6 +130,12 @@ def _locate(
     return host
 
 
+@native
+def _is_sampled(worker: Worker, site: Site, found: Region) -> bool:
+    is_global = site.space <= Space.GLOBAL and found.start < WINDOWS[Space.SHARED]
+    return is_global and found.size != 0 and is_logged(worker, found)
+
+
 @apart
 def locate_and_remember(worker: Worker, site: Site, address: int, lane: int) -> int:
     """`locate` for a site, which then remembers the range."""
@@ -141,7 +148,9 @@ def locate_and_remember(worker: Worker, site: Site, address: int, lane: int) -> 
         host = _refuse(worker.strand, FaultKind.BAD_ADDRESS, Space.GLOBAL, address, site.size, site.action, lane, found)
     if worker.fault[0].kind and not faulted_before:
         worker.fault[0].pointer = pointer_of(worker, site)
-    if found.size:
+    if rarely(worker.log) and _is_sampled(worker, site, found):
+        log_access(worker, site, address, host, lane)
+    elif found.size:
         cache.start, cache.delta = found.start, found.delta
         cache.room, cache.lane_room = max(found.size - site.span + 1, 0), found.size - site.size + 1
     return host
@@ -158,7 +167,7 @@ def remember_serial_range(worker: Worker, number: int, address: int) -> int:
         return 0
     if worker.fault[0].kind or not below(address - found.start, max(found.size - site.span + 1, 0)):
         return 0
-    if leaves_its_piece(worker, site, address):
+    if leaves_its_piece(worker, site, address) or (worker.log and _is_sampled(worker, site, found)):
         return 0
     cache, start = site_cache(worker, site), found.start + site.alignment - 1 & -site.alignment
     cache.start, cache.delta = start, start + found.delta

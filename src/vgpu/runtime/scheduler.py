@@ -49,7 +49,7 @@ def _begin(worker: Worker, grid: Grid) -> None:
     worker.arena = worker.arena_start
     worker.current = worker.queue = worker.ring = Cluster(0)
     worker.at_host, worker.block, worker.ring_steps = Strand(0), ThreadBlock(0), 0
-    worker.fault[0].kind = worker.fault[0].source = 0
+    worker.fault[0].kind = worker.fault[0].source = worker.log = 0
     for axis in range(3):
         specials[Special.GRID_SIZE_X + axis] = Ptr[int](grid.address + Grid.field("size_x").offset)[axis]
         specials[Special.BLOCK_SIZE_X + axis] = Ptr[int](grid.address + Grid.field("block_x").offset)[axis]

@@ -12,6 +12,7 @@ FRAME_HEADER = 64
 ROW_BYTES = 512  # 64 lanes of 8 bytes: one argument of a host call or of a warp's exchange
 SCRATCH_BYTES = 1 << 19
 MAX_PARAMETER_BYTES = 1 << 15
+MOST_HAZARDS = 64
 FIRST_ROOM = 8  # the most groups that a warp has
 BARRIER_COUNT = 32  # programs name the first 16; warpgroups meet at the others
 
@@ -114,6 +115,29 @@ class Code(Struct):
     local_bytes: U64  # likewise
     local_unit: U64  # the bytes of a lane that stay together, if local memory is interleaved
     recursion_bytes: U64  # the largest frame, if the kernel can recurse
+    tracks_flight: U64  # it has asynchronous operations, and can call `in_flight/`
+
+
+class Hazard(Struct):
+    """Two accesses that race."""
+
+    kind: U64  # a `HazardKind`
+    space: U64
+    accessed: U64  # the address; in shared memory, the offset
+    source: U64
+    action: U64
+    block: U64  # its number in the grid
+    thread: U64
+    other_source: U64
+    other_action: U64
+    other_block: U64
+    other_thread: U64  # not known for a missing wait
+
+
+class Hazards(Struct):
+    lock: U64
+    length: U64
+    entries: Annotated[Ptr[Hazard], MOST_HAZARDS]
 
 
 class Grid(Struct):
@@ -123,6 +147,9 @@ class Grid(Struct):
     code: Code
     symbols: Ptr[U64]
     tools: Ptr[U64]  # the state of each `Instrument`, by its slot
+    hazards: Hazards  # null unless the launch is watched for races
+    sample: U64  # the address of a `sampling.logs.Sample`, or 0
+    flight_stride: U64  # between the clusters that track their asynchronous operations; 0 if none does
     size_x: U64
     size_y: U64
     size_z: U64
@@ -228,12 +255,15 @@ class ThreadBlock(Struct):
     cluster: Cluster
     warps: Ptr[Warp]
     shared: U64
+    flight: U64  # the address of its `in_flight.state.Flight`, if the code has room for one
+    tracks_flight: U64
     x: U64
     y: U64
     z: U64
     number: U64  # in the grid
     rank: U64  # in the cluster
     alive_warps: U64
+    releases: U64  # of any of its barriers, by the full scheduler
     tool: U64
     barriers: Annotated[Ptr[Barrier], BARRIER_COUNT]
 
@@ -307,6 +337,9 @@ class Worker(Struct):
     order: U64  # an `Order`
     seed: U64
     turns: U64  # rounds of this launch, in an order that has a seed
+    issued: U64  # asynchronous operations so far, in all its launches
+    waits: U64  # for them, likewise
+    log: U64  # the address of the running block's `sampling.logs.Log`, or 0
     at_host: Strand
     arena_start: U64
     arena: U64

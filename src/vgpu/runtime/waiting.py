@@ -75,6 +75,7 @@ def release_barrier(worker: Worker, block: ThreadBlock, number: int) -> None:
     votes, threads = barrier.votes, barrier.threads
     barrier.warps = barrier.votes = barrier.threads = 0
     barrier.phase += 1
+    block.releases += 1
     for index in range(worker.warp_count):
         warp = block.warps[index]
         strand = warp.strands

@@ -8,7 +8,10 @@ from vgpu import scalars
 MOST_GPUS = 16
 SCHEDULERS = ("deterministic", "random", "adversarial")
 
-DEFAULT_KINDS = ("out-of-bounds", "misaligned", "use-after-free", "invalid-free", "aborted", "api-misuse")
+DEFAULT_KINDS = (
+    "out-of-bounds", "misaligned", "use-after-free", "invalid-free", "aborted", "api-misuse", "missing-wait",
+    "sampled-race",
+)  # fmt: skip
 RACE_KINDS = ("shared-race", "global-race", "stream-race")
 UNDEFINED_KINDS = ("uninitialized", "barrier-divergence", "warp-mask", "division-by-zero")
 KINDS = (*DEFAULT_KINDS, "leak", *RACE_KINDS, *UNDEFINED_KINDS, "deadlock")
