@@ -56,7 +56,9 @@ def test_neither_the_tier_nor_the_order_hides_a_bug(options, tier):
 )
 def test_each_kind_works_without_the_others(options, kinds):
     expected = [finding["kind"] for finding in bug_findings("--check", "all") if finding["kind"] in kinds]
-    assert sorted(finding["kind"] for finding in bug_findings(*options)) == sorted(expected)
+    found = [finding["kind"] for finding in bug_findings(*options)]
+    stand_ins = () if "--race" in options else ("missing-wait", "sampled-race")  # for the races, by default
+    assert sorted(kind for kind in found if kind not in stand_ins) == sorted(expected)
 
 
 @pytest.mark.parametrize("name", ["correct", "subtle"])

@@ -121,6 +121,7 @@ class Engine:
             after_pass(instrument.name, lowered)
         if self._watcher.finds_missing_waits:
             watch_waits(lowered)
+        if lowered.tracks_flight:
             after_pass("missing_waits", lowered)
         return build_program(lowered)
 
