@@ -103,13 +103,17 @@ def check(entry, sample, dtype):
                 raise
 
 
+def described(error):
+    return " ".join(f"{type(error).__name__}: {error}".split())[:300]
+
+
 def verdict(entry, dtype):
     try:
         for sample in samples_of(entry, "cuda", dtype, SAMPLES):
             with torch.set_grad_enabled(dtype in entry.supported_backward_dtypes("cuda")):
                 check(entry, sample, dtype)
     except Exception as error:
-        return " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        return described(error)
 
 
 def main(path, pattern="*"):

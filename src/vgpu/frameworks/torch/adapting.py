@@ -23,6 +23,12 @@ _CONTIGUOUS = {
         for way in ("", "_backward")
     ),
 }
+_MIXING = {
+    "fake_quantize_per_channel_affine_cachemask",
+    "isin",
+    "prod",
+    "sum",
+}  # widened, with operands of several types
 _TYPE_NAMES = {
     **{torch.bool: "Bool", torch.uint8: "Byte", torch.int8: "Char", torch.int16: "Short", torch.int32: "Int"},
     **{torch.int64: "Long", torch.uint16: "UInt16", torch.uint32: "UInt32", torch.uint64: "UInt64"},
@@ -78,6 +84,10 @@ def _contiguous(kernel: Callable[..., Tensor], /, *args: object, **kwargs: objec
     return kernel(*args, **kwargs).contiguous()
 
 
+def _is_float(operand: object) -> bool:
+    return isinstance(operand, Tensor) and operand.is_floating_point()
+
+
 def _promoted(operands: Sequence[object]) -> torch.dtype:
     result, *others = operands
     for other in others:
@@ -106,6 +116,8 @@ def _with_card_types(operator: torch._ops.OpOverload, name: str, kernel: Kernel)
         if dtype not in special:
             return kernel(*args, **kwargs)
         if dtype not in refused:
+            if not (promotes or name in _MIXING):
+                require_same_type(first, *(each for each in operands if _is_float(each) and _is_float(first)))
             return widened(schema, kernel, dtype, args, kwargs)
         if first.numel() or not args or not isinstance(args[0], Tensor):  # a card launches nothing for no elements
             raise no_kernel(REFUSED[name].kernel, dtype)

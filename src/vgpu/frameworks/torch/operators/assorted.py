@@ -65,6 +65,10 @@ def _declare_softmax(name: str) -> None:
 
     @on_host(f"{name}_backward_data", f"{name}_backward_data.out")
     def backward(gradient: Tensor, result: Tensor, axis: int, dtype: torch.dtype) -> Tensor:
+        if dtype != gradient.dtype and (dtype, gradient.dtype) != (torch.float16, torch.float32):
+            raise RuntimeError(
+                "expected input and grad types to match, or input to be at::Half and grad to be at::Float"
+            )
         return getattr(aten, f"{name}_backward_data")(gradient, result, axis, result.dtype).to(dtype)
 
 

@@ -15,16 +15,10 @@ from ..declaring import on_device
 from .aliases import Results
 from .attending import UNLIMITED, Problem, attend, attend_backward
 from .precision import capability
+from .random_dropout import kept_by_attention, reserve_for_attention
 
 _NO_MASK, _CAUSAL_FROM_START, _CAUSAL_FROM_END = range(3)
 _WARP = 32
-
-
-def reserve_for_attention(*_: object) -> Tensor:
-    raise not_supported("scaled_dot_product_attention", "dropout is not implemented")
-
-
-kept_by_attention = reserve_for_attention
 
 
 def _by_head(tensor: Tensor) -> Tensor:
@@ -35,6 +29,8 @@ def _by_head(tensor: Tensor) -> Tensor:
 def _problem(operands: Iterable[Tensor], scale: float | None) -> Problem:
     query, key, value = operands
     require_same_type(query, key, value)
+    if any(each.stride(3) != 1 for each in (query, key, value) if each.shape[3] > 1):
+        raise RuntimeError("attention: the last dimension must be contiguous")
     if query.shape[1] % key.shape[1] or key.shape[:3] != value.shape[:3] or query.shape[3] != key.shape[3]:
         raise RuntimeError(f"attention: the shapes {query.shape}, {key.shape} and {value.shape} do not fit together")
     return Problem(query, key, value, query.shape[3] ** -0.5 if scale is None else scale)
@@ -171,6 +167,8 @@ def flash_backward(
 def _efficient_problem(
     operands: tuple[Tensor, ...], bias: Tensor | None, scale: float | None, mask: int, window: int | None
 ) -> Problem:
+    if operands[0].dtype not in (*NARROW, torch.float32):
+        raise RuntimeError("Only fp32, half & bf16 supported at the moment")
     require_same_type(operands[0], bias)
     left, right = window - 1 if window else UNLIMITED, UNLIMITED if mask == _NO_MASK else 0
     problem = _problem(map(_by_head, operands), scale)

@@ -30,6 +30,8 @@ def batch_norm(
     rate: float,
     eps: float,
 ) -> Results:
+    if weight is not None:
+        require_same_type(weight, bias, None if weight.dtype == sum_type(values.dtype) else values)
     running = wide(mean), wide(variance)
     result, *saved = aten.native_batch_norm(wide(values), wide(weight), wide(bias), *running, training, rate, eps)
     result = result.to(values.dtype) if result.stride() == values.stride() else torch.empty_like(values).copy_(result)
