@@ -20,7 +20,7 @@ from vgpu.server.types import Out, Pointer, Size, Text, handle
 
 T = TypeVar("T")
 
-RELEASE = (9, 20, 0)
+RELEASE = (9, 29, 0)  # PyTorch refuses an older cuDNN than it was built with
 # Each thousand is a kind of failure, and the numbers after it are its details.
 _KINDS = {
     2000: ("BAD_PARAM", "- NULL_POINTER MISALIGNED_POINTER NOT_FINALIZED OUT_OF_BOUND SIZE_INSUFFICIENT "
