@@ -42,7 +42,8 @@ def hold_to_marks(python, name, mode, *only, allocator="native", env=None):
         if case in only or not only
     }
     outcomes = dict(line.split(maxsplit=1) for line in result.stdout.splitlines())
-    assert list(outcomes) == list(cases), result.stderr
+    print(result.stderr)
+    assert list(outcomes) == list(cases)
     named = {(finding["kind"], line) for finding in findings for line in lines_of(finding, name)}
     problems = [f"in no case: {each['message']}" for each in findings if not lines_of(each, name)]
     for case, (numbers, marks) in cases.items():
@@ -51,7 +52,6 @@ def hold_to_marks(python, name, mode, *only, allocator="native", env=None):
             problems.append(f"{case}: wanted {sorted(marks)}, got {sorted(found)}")
         if outcomes[case] not in (("ended", "faulted") if marks else ("ended",)):
             problems.append(f"{case}: {outcomes[case]}")
-    print(result.stderr)
     assert not problems, "\n".join(problems)
     assert result.returncode == FINDING_EXIT
     return findings
@@ -109,9 +109,12 @@ def test_a_pool_that_cannot_be_followed_is_not_passed_over(flags, status):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", MODES)
-def test_pytorch(mode):
-    hold_to_marks(python_with("pypi-torch"), "torch_cases.py", mode)
+@pytest.mark.parametrize(
+    ("environment", "mode"),
+    [("pypi-torch", "plain"), ("pypi-torch", "checked"), ("torch-2.15", "checked"), ("torch-2.16", "checked")],
+)
+def test_pytorch(environment, mode):
+    hold_to_marks(python_with(environment), "torch_cases.py", mode)
 
 
 @pytest.mark.slow
@@ -120,8 +123,9 @@ def test_pytorch(mode):
 )
 def test_pytorchs_other_allocators(setting, allocator):
     cases = marked_cases(SCRIPTS / "torch_cases.py", KINDS, allocator)
-    # The first needs the native allocator. With the other, a graph's memory is no tensor's.
-    left_out = ("compiled_into_graphs",) if allocator == "async" else ()
+    # As on a card, the asynchronous one aborts if a tensor is dropped after a fault, and torch.compile refuses it.
+    unfit = ("overrun_in_backward", "overrun_in_a_graph", "input_of_a_graph_is_rebound", "compiled_into_graphs")
+    left_out = unfit if allocator == "async" else ()
     only = [case for case in cases if case not in left_out]
     env = {"PYTORCH_CUDA_ALLOC_CONF": setting}
     hold_to_marks(python_with("pypi-torch"), "torch_cases.py", "checked", *only, allocator=allocator, env=env)

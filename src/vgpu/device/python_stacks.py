@@ -21,10 +21,10 @@ class PythonStacks:
         self._stacks[stack] = Frame(sys.intern(file), line, sys.intern(function)), caller
 
     def frames(self, stack: int) -> list[Frame]:
-        """Innermost first, without those of vgpu's own code."""
+        """Innermost first, without those of vgpu's own code, or Python 3.12's between C and Python."""
         frames = []
         while stack in self._stacks:
             frame, stack = self._stacks[stack]
-            if not frame.file.startswith(_OWN_FOLDER):
+            if not frame.file.startswith((_OWN_FOLDER, "<shim>")):
                 frames.append(frame)
         return frames

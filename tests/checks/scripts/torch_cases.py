@@ -257,7 +257,7 @@ def streams_on_one_indexed_row():
 
 @case
 def training_step():
-    layers = torch.nn.Embedding(10, 16), torch.nn.TransformerEncoderLayer(16, 2, 32), torch.nn.Linear(16, 10)
+    layers = torch.nn.Embedding(10, 16), torch.nn.TransformerEncoderLayer(16, 2, 32, 0), torch.nn.Linear(16, 10)
     model, tokens = torch.nn.Sequential(*layers), torch.arange(8).view(4, 2)
     optimizer = torch.optim.AdamW(model.parameters())
     for _ in range(2):
