@@ -118,17 +118,20 @@ def test_pytorch(environment, mode):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("setting", "allocator"), [("expandable_segments:True", "native"), ("backend:cudaMallocAsync", "async")]
-)
-def test_pytorchs_other_allocators(setting, allocator):
-    cases = marked_cases(SCRIPTS / "torch_cases.py", KINDS, allocator)
-    # As on a card, the asynchronous one aborts if a tensor is dropped after a fault, and torch.compile refuses it.
-    unfit = ("overrun_in_backward", "overrun_in_a_graph", "input_of_a_graph_is_rebound", "compiled_into_graphs")
-    left_out = unfit if allocator == "async" else ()
-    only = [case for case in cases if case not in left_out]
-    env = {"PYTORCH_CUDA_ALLOC_CONF": setting}
-    hold_to_marks(python_with("pypi-torch"), "torch_cases.py", "checked", *only, allocator=allocator, env=env)
+def test_expandable_segments():
+    env = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+    hold_to_marks(python_with("pypi-torch"), "torch_cases.py", "checked", env=env)
+
+
+@pytest.mark.slow
+def test_the_asynchronous_backend():
+    """As on a card, it aborts if a tensor is dropped after a fault. And torch.compile makes no graphs with it."""
+    python, env = python_with("pypi-torch"), {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+    faults = marked_cases(SCRIPTS / "torch_cases.py", DEFAULT_KINDS, "async")
+    only = [case for case, (_, marks) in faults.items() if not marks and case != "compiled_into_graphs"]
+    hold_to_marks(python, "torch_cases.py", "checked", *only, allocator="async", env=env)
+    _, (finding,) = checked(python, SCRIPTS / "torch_cases.py", "into_the_padding", env=env)
+    assert "0 bytes past the end of a 400-byte" in finding["message"]
 
 
 @pytest.mark.slow
