@@ -4,7 +4,7 @@ import functools
 
 import pytest
 from support.findings import FINDING_EXIT, PROGRAMS, checked, lines_of, marked_cases, program
-from support.programs import output_of
+from support.programs import build, output_of
 
 BUGS = {name: lines for name, lines in marked_cases(PROGRAMS / "bugs.cu").items() if name}
 
@@ -77,6 +77,23 @@ def test_correct_programs_are_silent_in_every_build_tier_and_order(name, flags):
     plain = output_of(built)
     assert output_of("--check", "all", built, env={"VGPU_TIER": "1" if flags else "2"}, timeout=1200) == plain
     assert output_of("--check", "all", "--scheduler", "adversarial", built, timeout=1200) == plain
+
+
+@pytest.mark.slow
+def test_a_scan_of_unwritten_input_is_found_in_a_debug_build():
+    """What is let through in CUB's last tile must not hide this."""
+    source = """
+    #include <cub/device/device_scan.cuh>
+    int main() {
+      int *in, *out; void* work = nullptr; size_t bytes = 0;
+      cudaMalloc(&in, 4000); cudaMalloc(&out, 4000); cudaMemset(in, 0, 2000);
+      cub::DeviceScan::InclusiveSum(work, bytes, in, out, 1000);
+      cudaMalloc(&work, bytes);
+      cub::DeviceScan::InclusiveSum(work, bytes, in, out, 1000);
+      return cudaDeviceSynchronize();
+    }"""
+    _, findings = checked("--check", "uninitialized", build(source, "-G"))
+    assert {finding["kind"] for finding in findings} == {"uninitialized"}
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, assert_never
 from vgpu.checks.passes.probes import SHUFFLED, WRITTEN
 from vgpu.checks.runtime import state
 from vgpu.checks.runtime.state import OFFSETS, Event, Problem, Run
-from vgpu.checks.thrust_idioms import compares_past_tile, scatters_to_one_slot
+from vgpu.checks.thrust_idioms import compares_past_tile, publishes_last_tile, scatters_to_one_slot
 from vgpu.checks.wording import array_name, holder_of, kernel_name, place_of, position, shared_place, thread_name
 from vgpu.compiler.passes.pointers import holds_ends_of_arrays
 from vgpu.device.diagnostics import describe, history, stray_history
@@ -206,7 +206,9 @@ class Explainer:
 
     def _undefined(self, case: _Case) -> Finding | None:
         read = self._origins.first_read(case.event.other, case.author)
-        if read.spot and read.space == Space.SHARED and compares_past_tile(read.kernel, read.spot, case.spot):
+        if read.spot and compares_past_tile(read.kernel, read.space, read.spot, case.spot):
+            return None
+        if publishes_last_tile(read.space, case.spot):
             return None
         if read.spot and read.spot.role == SHUFFLED:
             kind, what = "warp-mask", "shuffled from a lane that has exited or is not in the mask"

@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 
 from vgpu.checks.passes.probes import BRANCHED, WRITTEN, Spot
+from vgpu.ir.spaces import Space
 
 _THRUST_FILE = re.compile(r"/(thrust/system|cub/(agent|block|warp))/")
+_MERGING_FILE = re.compile(r"/(thrust/system|cub)/.*(set_operations|merge|merge_sort)\.(h|cuh)$")
+_TILE_STATUS_FILE = re.compile(r"/cub/detail/strong_store\.cuh$")
 
 
 def _lines(spot: Spot) -> tuple[tuple[str, int], ...]:
@@ -24,6 +27,22 @@ def scatters_to_one_slot(kernel: str, first: Spot, second: Spot) -> bool:
     return first.role == second.role == WRITTEN and _lines(first) == _lines(second) and _is_thrusts(kernel, first)
 
 
-def compares_past_tile(kernel: str, read: Spot, use: Spot) -> bool:
-    """For undefined shared memory. Their merging loops read past a tile, and compare that before they drop it."""
-    return use.role == BRANCHED and _is_thrusts(kernel, read)
+def _is_in(files: re.Pattern[str], spot: Spot) -> bool:
+    return any(files.search(path) for path, _ in _lines(spot)[:1])
+
+
+def compares_past_tile(kernel: str, space: int, read: Spot, use: Spot) -> bool:
+    """For an undefined value. Their merging loops read past a tile, and compare that before they drop it.
+
+    The tile is in shared memory. With -G the loop's variables are in local memory, so it is last read from there.
+    """
+    from_tile = space == Space.SHARED or (space == Space.LOCAL and _is_in(_MERGING_FILE, use))
+    return from_tile and use.role == BRANCHED and _is_thrusts(kernel, read)
+
+
+def publishes_last_tile(space: int, use: Spot) -> bool:
+    """For an undefined value. A scan adds up the unused items of its last tile, and publishes that total to nobody.
+
+    Only -G keeps those items in memory. Undefined input is still found, where the scan stores its results.
+    """
+    return space == Space.LOCAL and use.role == WRITTEN and _is_in(_TILE_STATUS_FILE, use)
