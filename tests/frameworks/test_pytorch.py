@@ -87,5 +87,6 @@ def test_torchvision_operators():
 def test_the_readmes_example_is_found():
     result = run(python_with("torch-2.16"), "-m", "pytest", HERE.parents[1] / "examples/test_scale.py", timeout=HOUR)
     assert result.returncode != 0
-    assert "0 bytes past the end of a 400-byte tensor" in result.stderr
+    assert "0 bytes past the end of a 400-byte tensor" in result.stdout
+    assert "bridging.py" not in result.stdout
     assert "test_scale.py:11" in result.stderr

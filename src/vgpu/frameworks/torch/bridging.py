@@ -21,6 +21,8 @@ from .views import allocate_like, host_view, plain_dispatch, to_gpu
 from .waiting import makes_host_wait
 from .watching import Watch
 
+__tracebackhide__ = True
+
 Make = Callable[[torch.Tensor, int], torch.Tensor]  # a tensor on that GPU, from a model
 _CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 

@@ -18,6 +18,8 @@ from . import determinism, graphs, layouts, operators, streams, views
 from .bridging import Bridged
 from .declaring import Kernel, device_kernels, host_kernels
 
+__tracebackhide__ = True  # pytest then ends a failure's traceback at the user's line, as it would on a card
+
 # These launch no kernel.
 _LEFT_ALONE = {
     *("empty", "empty_strided", "_efficientzerotensor", "resize_", "set_", "is_set_to", "record_stream"),

@@ -11,6 +11,8 @@ import torch
 
 from .. import device
 
+__tracebackhide__ = True
+
 UNTIL_NEXT_CALL, NOW, WATCHED, CAPTURED = range(4)
 EXACT_EXTENTS, READS_UNWRITTEN = 1, 2
 
