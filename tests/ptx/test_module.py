@@ -117,3 +117,11 @@ def test_a_signature_needs_no_lowering():
 PtxModule([{HEADER + ".entry k() { ret; }"!r}]).signature("k")
 sys.exit(any(name in sys.modules for name in ("vgpu.ptx.lowering", "vgpu.ptx.parser", "vgpu.ir.builder")))"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_local_bytes_follow_the_deepest_chain_through_a_function_that_the_kernel_also_calls():
+    text = """.version 8.0 .target sm_80 .address_size 64
+        .func a() { .local .b8 x[64]; ret; }
+        .func b() { .local .b8 y[8]; call a; ret; }
+        .entry k() { call a; call b; ret; }"""
+    assert PtxModule([text]).signature("k").local_bytes == 72

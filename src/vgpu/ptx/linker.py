@@ -141,7 +141,8 @@ class Program:
     def local_bytes(self, kernel: Routine) -> int:
         """The frames along the deepest chain of calls, a recursive function counting once."""
         depths: dict[Routine, int] = {}
-        for routine in reversed(self.reachable(kernel)):
+        callees_first = strong_components([kernel], self.callees)
+        for routine in (each for cycle in callees_first for each in reversed(cycle)):
             own = sum(align_up(each.size, 8) for each in routine.memory if each.space == "local")
             depths[routine] = own + max((depths.get(callee, 0) for callee in self.callees(routine)), default=0)
         return depths[kernel]
