@@ -93,13 +93,18 @@ def test_indirect_call(tier, call):
         (f"{FROM_TABLE} add.u64 %rd0, %rd0, 8; call (%d), %rd0, (%t), table;", "names no function"),
         (f"{FROM_TABLE} other: .callprototype _ (); call %rd0, other;", "names no function"),
         ("arms: .branchtargets one, one; brx.idx %t, arms; one:", "past its list"),
-        ("alloca.u64 %rd0, 0x100000000;", "alloca passed"),
     ],
 )
 def test_wild_control_flow_is_a_fault(tier, body, detail):
     with pytest.raises(KernelFault, match=detail) as caught:
         compute(body, TWO_FUNCTIONS, tier=tier)
     assert caught.value.kind is FaultKind.ILLEGAL
+
+
+def test_alloca_past_our_limit_is_work_that_was_not_done(tier):
+    with pytest.raises(KernelFault, match="alloca passed") as caught:
+        compute("alloca.u64 %rd0, 0x100000000;", tier=tier)
+    assert caught.value.kind is FaultKind.UNSUPPORTED
 
 
 def test_alloca_gives_separate_memory_until_the_stack_is_restored(tier):

@@ -25,6 +25,7 @@ from vgpu.runtime.units.reductions import Element
 
 REDUCTIONS = "add min max inc dec and or xor"
 SIGNALLED = "mbarrier::complete_tx::bytes"
+_ELEMENTS_OF_BITS = {"": "u8", "b32": "u32", "b64": "u64"}  # a plain copy names no type
 _REFUSALS = {
     Refusal.SIZE: "the size of a bulk copy must be a multiple of 16 bytes",
     Refusal.BARRIER: "the mbarrier that is to count the bytes has not been initialised",
@@ -121,7 +122,10 @@ def issue(
         (refusal,) = op.builder.native(function, *args)
         with op.builder.when(refusal.ne(Refusal.NONE)):
             for code in refusals:
-                op.builder.trap(_REFUSALS[code], refusal.eq(code), illegal=True)
+                if code is Refusal.INTERLEAVED:
+                    op.builder.unsupported(_REFUSALS[code], refusal.eq(code))
+                else:
+                    op.builder.trap(_REFUSALS[code], refusal.eq(code), illegal=True)
         note_touched(op, touched)
 
 
@@ -134,8 +138,8 @@ def multicast_ranks(op: Instruction, operand: Operand | None) -> Value | int:
 
 
 def _element(op: Instruction) -> int:
-    name = op["type"].upper()
-    return Element[name.replace("B", "U") if name in ("B32", "B64") else name or "U8"]
+    name = _ELEMENTS_OF_BITS.get(op["type"], op["type"])
+    return Element[name.upper()]
 
 
 @instruction(

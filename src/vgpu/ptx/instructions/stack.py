@@ -18,7 +18,7 @@ def allocate(op: Instruction, size: Value, alignment: Value | None) -> Value:
     start = (base + op.read(frame.arena_used, U32) + (multiple - 1) & -multiple) - base
     overflows = size.to(U64).min(frame.arena_bytes + 1).to(U32) + start > frame.arena_bytes
     message = f"alloca passed vgpu's limit of {frame.arena_bytes} bytes for this function"
-    op.builder.trap(message, overflows, illegal=True)
+    op.builder.unsupported(message, overflows)
     op.write(frame.arena_used, start + size.to(U32))
     return (base + start).to(size.type)
 
