@@ -56,7 +56,8 @@ def find_fusions(body: Body, branch_targets: Collection[str]) -> dict[int, Fusio
     for index, item in enumerate(body.items):
         if not isinstance(item, Label) and index not in dead:
             scan.visit(index, item)
-        if item.name in branch_targets if isinstance(item, Label) else _ENDS_BLOCK.match(item.opcode):
+        ends_block = item.name in branch_targets if isinstance(item, Label) else _ENDS_BLOCK.match(item.opcode)
+        if ends_block:
             scan.end_block()
     for key, product in scan.left_in_registers:
         product.needed |= key in scan.read_across_blocks or (key[0] is body.scopes[0])
@@ -86,7 +87,7 @@ class _Scan:
         statements = {index: item for index, item in enumerate(body.items) if isinstance(item, Statement)}
         reads: dict[int, list[RegisterKey]] = {}
         for index, each in statements.items():
-            sources = each.operands[bool(_ARITHMETIC.match(each.opcode)) :]
+            sources = each.operands[1:] if _ARITHMETIC.match(each.opcode) else each.operands
             reads[index] = [key for operand in sources for key in self._registers(each.scope, operand)]
         readers, dead = Counter(chain(*reads.values())), set()
         for index, each in reversed(statements.items()):
@@ -124,7 +125,8 @@ class _Scan:
         add, result = _ADD.fullmatch(opcode), None
         # A first operand that is not plainly overwritten may be read as well.
         overwrites = plain and not opcode.startswith((*_WRITES_NOTHING, "call"))
-        for position, operand in enumerate(operands[overwrites:], overwrites):
+        first_read = 1 if overwrites else 0
+        for position, operand in enumerate(operands[first_read:], first_read):
             for key in self._registers(scope, operand):
                 if not (held := self._read(key)):
                     continue

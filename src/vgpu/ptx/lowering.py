@@ -185,7 +185,8 @@ def _fall_into(builder: FunctionBuilder, block: Block) -> None:
 
 
 def _arguments(form: Form, op: Instruction) -> list[Value | Operand | None]:
-    sources = op.statement.operands[bool(form.results) :]
+    operands = op.statement.operands
+    sources = operands[1:] if form.results else operands
     args: list[Value | Operand | None] = [
         each if type is None else op.read(each, type) for each, type in zip(sources, form.inputs, strict=False)
     ]
@@ -212,8 +213,9 @@ def _write_result(op: Instruction, result: Result, form: Form) -> None:
 def _apply_fused(fusion: Fusion, add: Instruction) -> None:
     form, operands = form_of(fusion.opcode, 4), add.statement.operands
     a, b = add.frame.factors[fusion.multiply]
-    c = add.read(operands[3 - fusion.operand], a.type)
-    signs = 0x80008000 if fusion.opcode.endswith("x2") else 1 << a.bits - 1
+    addend = operands[2] if fusion.operand == 1 else operands[1]
+    c = add.read(addend, a.type)
+    signs = 0x80008000 if fusion.opcode.endswith("x2") else 1 << (a.bits - 1)
 
     def negated(value: Value) -> Value:
         result = any_nan(value) ^ signs

@@ -46,7 +46,8 @@ def _cluster_blocks(builder: Builder) -> Value:
 
 def _most_warps(frame: Frame) -> Value:
     capability = frame.lowering.target.capability
-    return frame.builder.constant({75: 32, 86: 48, 87: 48, 89: 48}.get(capability, 48 if capability > 103 else 64), U32)
+    holds_48 = capability in (86, 87, 89) or capability > 103
+    return frame.builder.constant(32 if capability == 75 else 48 if holds_48 else 64, U32)
 
 
 def _total_shared(frame: Frame) -> Value:
@@ -108,9 +109,8 @@ SCALARS: dict[str, Callable[[Frame], Value]] = {
     # Cooperative groups find the workspace of a grid-wide barrier through these.
     "%envreg1": lambda frame: frame.builder.special(Special.GRID_WORKSPACE) >> 32,
     "%envreg2": lambda frame: frame.builder.special(Special.GRID_WORKSPACE).to(U32),
-    **{
-        f"%envreg{number}": _fixed(0) for number in (0, *range(3, 32))
-    },  # the driver's own; no manual gives them a meaning
+    # The others are the driver's own, and no manual gives them a meaning.
+    **{f"%envreg{number}": _fixed(0) for number in (0, *range(3, 32))},
     "%current_graph_exec": lambda frame: frame.builder.constant(0, U64),  # only a graph for device launch has one
     "%reserved_smem_offset_begin": _reserved_shared(0),
     "%reserved_smem_offset_0": _reserved_shared(0),

@@ -155,8 +155,8 @@ class Tokens:
         if token == "(" and self.peek() in (".s64", ".u64"):
             signed = self.take() == ".s64"
             self.expect(")")
-            bias = signed << 63
-            return (_whole(self._unary()) + bias) % (1 << 64) - bias
+            wrapped = _whole(self._unary()) % (1 << 64)
+            return wrapped - (1 << 64) if signed and wrapped >= 1 << 63 else wrapped
         if token == "(":
             value = self.constant()
             self.expect(")")

@@ -11,7 +11,7 @@ from vgpu.runtime.faults import forget_ranges
 from vgpu.runtime.in_flight.state import flight_bytes, reset_flight
 from vgpu.runtime.sampling.logs import Log, log_of
 from vgpu.runtime.state import Cluster, Grid, ThreadBlock, Warp, Worker
-from vgpu.runtime.strands import allocate
+from vgpu.runtime.strands import CACHE_LINE, aligned, allocate
 
 FREE_CLUSTERS = Worker.field("free_clusters").offset
 _LARGEST_CLAIM = 256
@@ -50,9 +50,10 @@ def place(worker: Worker, block: ThreadBlock, number: int, rank: int) -> None:
 @native
 def new_cluster(worker: Worker) -> Cluster:
     count = worker.cluster_blocks
-    records = Cluster.sizeof() + count * (ThreadBlock.sizeof() + worker.warp_count * Warp.sizeof()) + 63 & -64
-    shared = worker.shared_limit + 63 & -64
-    each = shared + (flight_bytes(worker) if worker.code.tracks_flight else 0) + 63 & -64
+    block_records = ThreadBlock.sizeof() + worker.warp_count * Warp.sizeof()
+    records = aligned(Cluster.sizeof() + count * block_records, CACHE_LINE)
+    shared = aligned(worker.shared_limit, CACHE_LINE)
+    each = shared + (aligned(flight_bytes(worker), CACHE_LINE) if worker.code.tracks_flight else 0)
     cluster = Cluster(allocate(worker, worker.address + FREE_CLUSTERS, records + count * each))
     if not cluster:
         worker.fault[0].kind = FaultKind.OUT_OF_MEMORY

@@ -16,7 +16,7 @@ from vgpu.runtime.faults import raise_fault
 from vgpu.runtime.lockstep import run_in_lockstep
 from vgpu.runtime.shuffling import run_shuffled_round, shuffled_cluster
 from vgpu.runtime.state import Cluster, Grid, Status, Strand, ThreadBlock, Worker
-from vgpu.runtime.strands import LONG_RUN, point_of, release
+from vgpu.runtime.strands import LONG_RUN, aligned, point_of, release
 from vgpu.runtime.waiting import first_waiting, unblock
 from vgpu.runtime.warps import run_warp
 
@@ -37,7 +37,7 @@ def _begin(worker: Worker, grid: Grid) -> None:
     if code.recursion_bytes:
         worker.stack_bytes += min(grid.stack_limit // _SMALLEST_CARD_FRAME * code.recursion_bytes, _LARGEST_STACK)
         worker.local_stride += 2 * grid.stack_limit
-    worker.local_stride = worker.local_stride + 31 & -32
+    worker.local_stride = aligned(worker.local_stride, 32)
     worker.threads = grid.block_x * grid.block_y * grid.block_z
     worker.warp_count = (worker.threads + code.warp_size - 1) // code.warp_size
     worker.cluster_blocks = grid.cluster_x * grid.cluster_y * grid.cluster_z

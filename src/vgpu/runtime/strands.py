@@ -9,9 +9,16 @@ from vgpu.runtime.codes import FaultKind
 from vgpu.runtime.faults import raise_fault
 from vgpu.runtime.state import FRAME_HEADER, STACK, Frame, Point, State, Strand, Warp, Worker
 
+CACHE_LINE = 64
 LOOP_BUDGET = 4096
 POLL_BUDGET = 16
 LONG_RUN = 1 << 24  # iterations after which a block may be waiting through plain loads, as racy code does
+
+
+@native
+def aligned(size: int, multiple: int) -> int:
+    """Rounds up. The multiple is a power of two."""
+    return (size + multiple - 1) & -multiple
 
 
 @native
@@ -24,7 +31,7 @@ def allocate(worker: Worker, free_list: int, size: int) -> int:
     piece = worker.arena
     if size > worker.arena_end - piece:
         return 0
-    worker.arena = piece + size + 63 & -64
+    worker.arena = aligned(piece + size, CACHE_LINE)
     return piece
 
 

@@ -11,6 +11,7 @@ from vgpu.runtime.state import STACK, Frame, Point, Reason, State, Strand, Warp,
 from vgpu.runtime.strands import (
     LOOP_BUDGET,
     POLL_BUDGET,
+    aligned,
     allocate,
     discard,
     isolate_running_lanes,
@@ -87,7 +88,7 @@ def end_strand(worker: Worker, strand: Strand) -> None:
 @native
 def _call(worker: Worker, strand: Strand, point: Point) -> None:
     frame, callee = strand.frame, worker.code.points[point.detail]
-    local_base = frame.local_base + point.local_bytes + 15 & -16
+    local_base = aligned(frame.local_base + point.local_bytes, 16)
     top = frame.address + point.frame_bytes + callee.extent - strand.address - STACK
     if top > worker.stack_bytes or local_base + callee.local_bytes > worker.local_stride:
         worker.source = point.source

@@ -10,9 +10,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from vgpu.ir.attributes import CacheHint, Meeting
-from vgpu.ir.folding import produced_by
+from vgpu.ir.folding import without_constant
 from vgpu.ir.nodes import Block, Function, Node, Op
-from vgpu.ir.ops import ADD, BARRIER, CALL, LOAD, MEET, MEMORY, PARAMETER, STORE, SYNC
+from vgpu.ir.ops import BARRIER, CALL, LOAD, MEET, MEMORY, PARAMETER, STORE, SYNC
 from vgpu.ir.spaces import Space
 from vgpu.ir.specials import Special
 
@@ -45,9 +45,7 @@ _UNKNOWN = _Reads(shared=1)  # around a call
 
 
 def _address(op: Op) -> _Address:
-    base, offset = op.args[1], 0
-    while (terms := produced_by(base, ADD)) and isinstance(terms[1].constant, int):
-        base, offset = terms[0], offset + terms[1].constant
+    base, offset = without_constant(op.args[1])
     return (None, offset + base.constant) if type(base.constant) is int else (base, offset)
 
 

@@ -10,6 +10,7 @@ from vgpu.ir.nodes import Block
 from vgpu.ir.numerics.formats import narrow, widen
 from vgpu.ir.spaces import Space
 from vgpu.ir.values import U16, U64, Value, join, select
+from vgpu.ptx.instructions.convergence import lane_by_lane
 from vgpu.ptx.instructions.convert import format_of
 from vgpu.ptx.instructions.memory import SCOPES, SHARED_SPACES, element_count, element_type
 from vgpu.ptx.operands import SINK, SPACES, Instruction
@@ -132,15 +133,10 @@ def wide_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, c: Ope
     address = op.address(target, access.space)
     operands = (b, c) if c and op["operation"] == "cas" else (b,)  # the last operand of an exchange is a cache policy
     *expected, new = (op.read_vector(operand, U64, 2) for operand in operands)
-    turn, done = Block(), Block()
-    builder.jump(turn)
-    builder.enter(turn)
-    mine = builder.lane().eq(builder.first(builder.lane()))
     halves = (access._replace(alignment=16), address), (access, address + 8)
-    old = [builder.atomic(each, place, [new[0].like(0)], mine) for each, place in halves]
-    replaces = mine & old[0].eq(expected[0][0]) & old[1].eq(expected[0][1]) if expected else mine
-    for (each, place), value in zip(halves, new, strict=True):
-        builder.atomic(each._replace(operation=Atomic.EXCH), place, [value], replaces)
-    op.write_vector(d, old)
-    builder.branch(mine, done, turn)
-    builder.enter(done)
+    with lane_by_lane(op):
+        old = [builder.atomic(each, place, [new[0].like(0)]) for each, place in halves]
+        replaces = old[0].eq(expected[0][0]) & old[1].eq(expected[0][1]) if expected else None
+        for (each, place), value in zip(halves, new, strict=True):
+            builder.atomic(each._replace(operation=Atomic.EXCH), place, [value], replaces)
+        op.write_vector(d, old)

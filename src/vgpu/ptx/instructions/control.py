@@ -193,10 +193,10 @@ def call(op: Instruction, *given: Operand | None) -> None:
         raise Malformed("an indirect call needs a prototype or a list of targets")
     pointer, callees = op.read(target, U64), _possible_callees(op, _name(operands[0]))
     matches = [pointer.eq(program.function_addresses[each.name]) for each in callees]
-    wild = builder.constant(1, PRED)
+    matches_none = builder.constant(1, PRED)
     for match in matches:
-        wild &= ~match
-    builder.trap("a call through a pointer that names no function of this prototype", wild, illegal=True)
+        matches_none &= ~match
+    builder.trap("a call through a pointer that names no function of this prototype", matches_none, illegal=True)
     for each, match in zip(callees, matches, strict=True):
         with builder.when(match):
             _call_routine(op, each, results, arguments, may_inline=op.frame.lowering.is_tiny(each))

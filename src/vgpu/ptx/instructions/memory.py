@@ -42,11 +42,13 @@ def _access(op: Instruction, address: Operand) -> Access:
     if space is Space.PARAMETER and isinstance(address, Address):
         # A function whose parameter's address is taken keeps that parameter in local memory.
         base = op.binding(address.base)
-        if base.space is Space.LOCAL if isinstance(base, Symbol) else op.frame.spills_parameters:
+        is_spilled = base.space is Space.LOCAL if isinstance(base, Symbol) else op.frame.spills_parameters
+        if is_spilled:
             space = Space.LOCAL
     order = MemoryOrder(op["order"] or "weak")
     scope = SCOPES.get(op["scope"], MemoryScope.SYSTEM if order is MemoryOrder.VOLATILE else MemoryScope.GPU)
-    hint = op["nc"] or op["cache"] or (op["l1"] or op["l2"])[4:] or ("nc" if op.mnemonic == "ldu" else "")
+    eviction = op["l1"].removeprefix("L1::") or op["l2"].removeprefix("L2::")
+    hint = op["nc"] or op["cache"] or eviction or ("nc" if op.mnemonic == "ldu" else "")
     return Access(space, element_type(op).bits, element_count(op), order, scope, hint=CacheHint(hint))
 
 

@@ -96,7 +96,8 @@ def multiply(op: Instruction, d: Operand, a: Operand, b: Operand, c: Operand, *s
     m, n, k = shape_of(op)
     bits = BITS[op["a"]]
     constants = arithmetic(op, op["a"], op["b"], op["d"], k, bool(sparsity))
-    left = op.read_vector(a, U32, m * k * bits // 1024 >> bool(sparsity))
+    stored_depth = k // 2 if sparsity else k
+    left = op.read_vector(a, U32, m * stored_depth * bits // 1024)
     right = op.read_vector(b, U32, n * k * bits // 1024)
     sums = unpack_sums(op.read_vector(c, U32, m * n * BITS[op["c"]] // 1024), op["c"])
     if m == 8:
@@ -190,9 +191,8 @@ def _row_guard(op: Instruction, count: int) -> Value | None:
 def load_core_matrices(op: Instruction, access: Access, address: Value, count: int, flipped: bool) -> list[Value]:
     """Up to four. Each lane's address is that of a row."""
     words = op.builder.load(access, address, _row_guard(op, count))
-    return op.builder.native(NativeFunction.of(core_matrices.from_rows, flipped=flipped), words, Results(U32, 4))[
-        :count
-    ]
+    registers = op.builder.native(NativeFunction.of(core_matrices.from_rows, flipped=flipped), words, Results(U32, 4))
+    return registers[:count]
 
 
 _MATRICES = {"number": "x1 x2 x4", "space": "shared shared::cta"}

@@ -64,7 +64,7 @@ def arithmetic(op: Instruction, left: str, right: str, result: str, depth: int, 
             kept, fraction = 13, min(fraction, 13)
         elif BITS[left] == 8:
             group = per_register
-        group = min(group << sparse, depth)
+        group = min(2 * group if sparse else group, depth)
     return {
         "left": left, "right": right, "depth": depth // 32 if left == "b1" else depth, "sparse": sparse,
         "operation": op["operation"] or ("saturate" if op["satfinite"] and not group else "add"),

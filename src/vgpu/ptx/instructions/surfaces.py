@@ -33,7 +33,9 @@ class _Element(NamedTuple):
 def _find(op: Instruction, operand: Operand, size: int) -> _Element:
     handle, coordinates, layer = object_and_place(op, operand)
     layer = layer.min(_LAST_LAYER)  # it has no sign, so -1 clamps to the last
-    place = [*coordinates, layer.like(0)][:2] + [*coordinates[2:], layer][:1]
+    y = coordinates[1] if len(coordinates) > 1 else layer.like(0)
+    z = coordinates[2] if len(coordinates) > 2 else layer
+    place = [coordinates[0], y, z]
     function = NativeFunction.of(surfaces.find_elements, bounds=op["bounds"] or "trap")
     address, texel_bytes, signed, refusal = op.builder.native(
         function, handle, place, size, int(op["unit"] == "p"), Results(U64), Results(U32, 2)

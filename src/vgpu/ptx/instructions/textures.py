@@ -17,6 +17,7 @@ from vgpu.ptx.tokens import Malformed
 from vgpu.runtime.units import textures
 
 _GEOMETRIES = "1d 2d 3d a1d a2d cube acube"
+_AXES = {"": 0, "1d": 1, "a1d": 1, "2d": 2, "a2d": 2, "3d": 3, "cube": 3, "acube": 3}  # a query has no geometry
 
 
 def object_and_place(op: Instruction, operand: Operand) -> tuple[Value, list[Value], Value]:
@@ -27,7 +28,7 @@ def object_and_place(op: Instruction, operand: Operand) -> tuple[Value, list[Val
         raise Unsupported("vgpu implements texture and surface objects, not references or separate samplers")
     given = [each for vector in operand.rest for each in op.read_vector(vector, U32)]
     layer = given.pop(0) if op["geometry"].startswith("a") and given else op.builder.constant(0, U32)
-    axes = 3 if "cube" in op["geometry"] else int(op["geometry"][-2:-1] or 0)
+    axes = _AXES[op["geometry"]]
     if len(given) < axes:
         raise Malformed(f"expected {axes} coordinates")
     return op.read(operand.base, U64), given[:axes], layer

@@ -120,8 +120,8 @@ def _side_by_side(op: Instruction, d: Operand, a: Operand, b: Operand, c: Value)
     parts = [part for each in (a, b) for part in op.read(_bare(each), U32).split(Type("u", bits))]
 
     def chosen(operand: Operand, slot: str, first: int) -> list[Value]:
-        digits = _selector(operand, f"{letter}[0-{2 * count - 1}]{{{count}}}")[:0:-1]
-        indices = map(int, digits) if digits else range(first, first + count)
+        digits = _selector(operand, f"{letter}[0-{2 * count - 1}]{{{count}}}").removeprefix(letter)
+        indices = map(int, reversed(digits)) if digits else range(first, first + count)
         return [parts[index].view(Type(op.type(slot).kind, bits)).to(S32) for index in indices]
 
     written = _selector(d, f"{letter}[0-{count - 1}]+")[1:] or "3210"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from vgpu.ir.demands import Category
+from vgpu.ir.numerics.integers import limits
 from vgpu.ir.ops import BITREVERSE, CLZ
 from vgpu.ir.values import U32, Value, select
 from vgpu.ptx.instructions.floats import FLOAT_NAN
@@ -39,7 +40,7 @@ def shuffle(op: Instruction, a: Value, b: Value, c: Value, members: Value | None
     return op.builder.permute(copy, select(in_range, source, lane)), in_range
 
 
-def _poll(op: Instruction, predicate: Value, members: Value | None) -> tuple[Value, Value]:
+def _count_votes(op: Instruction, predicate: Value, members: Value | None) -> tuple[Value, Value]:
     """The lanes that vote, and those of them that vote yes."""
     members = _members(op, members)
     present, copy = op.builder.exchange(members, predicate)
@@ -49,16 +50,16 @@ def _poll(op: Instruction, predicate: Value, members: Value | None) -> tuple[Val
 @instruction("vote.sync.ballot.b32", "b32 = pred, b32", Category.VOTE)
 @instruction("vote.ballot.b32", "b32 = pred", Category.VOTE)
 def ballot(op: Instruction, predicate: Value, members: Value | None = None) -> Value:
-    return _poll(op, predicate, members)[1]
+    return _count_votes(op, predicate, members)[1]
 
 
 @instruction("vote.sync.mode.pred", "pred = pred, b32", Category.VOTE, mode="all any uni")
 @instruction("vote.mode.pred", "pred = pred", Category.VOTE, mode="all any uni")
 def vote(op: Instruction, predicate: Value, members: Value | None = None) -> Value:
-    voters, ayes = _poll(op, predicate, members)
+    voters, in_favour = _count_votes(op, predicate, members)
     if op["mode"] == "any":
-        return ayes.ne(0)
-    return ayes.eq(voters) if op["mode"] == "all" else ayes.eq(voters) | ayes.eq(0)
+        return in_favour.ne(0)
+    return in_favour.eq(voters) if op["mode"] == "all" else in_favour.eq(voters) | in_favour.eq(0)
 
 
 @instruction("activemask.b32", "b32 =", Category.VOTE)
@@ -122,8 +123,8 @@ _COMBINATIONS: dict[str, Callable[[Value, Value], Value]] = {
 @instruction("redux.sync.operation.type", "type = type, b32", Category.SHUFFLE, operation="add min max", type="u32 s32")
 @instruction("redux.sync.operation.type", "type = type, b32", Category.SHUFFLE, operation="and or xor", type="b32")
 def reduce_integers(op: Instruction, a: Value, members: Value) -> Value:
-    operation, lowest = op["operation"], a.type.signed << 31
-    neutral = {"and": -1, "min": lowest - 1, "max": lowest}.get(operation, 0)
+    operation, (lowest, highest) = op["operation"], limits(a.type)
+    neutral = {"and": -1, "min": highest, "max": lowest}.get(operation, 0)
     return _reduce(op, a, members, _COMBINATIONS[operation], neutral)
 
 
@@ -132,5 +133,5 @@ def reduce_floats(op: Instruction, a: Value, members: Value) -> Value:
     combine = _COMBINATIONS[op["operation"]]
     total = _reduce(op, abs(a) if op["abs"] else a, members, combine, float("nan"))
     if op["NaN"]:
-        total = select(_poll(op, a.is_nan(), members)[1].ne(0), float("nan"), total)
+        total = select(_count_votes(op, a.is_nan(), members)[1].ne(0), float("nan"), total)
     return total.canonical(FLOAT_NAN)

@@ -57,11 +57,16 @@ def _families(handler: Handler) -> Handler:
 def _flags(op: Instruction, in_memory: bool, scale: Operand, immediates: list[Operand]) -> Value:
     """After the scale of the sums come the signs of both inputs, then whether each one in memory is transposed."""
     numbers = [op.constant(op.read(each, S32)) for each in immediates]
-    flips = (warpgroups.FLIPS_LEFT,) * in_memory + (warpgroups.FLIPS_RIGHT,) if BITS[op["a"]] == 16 else ()
+    flips = []
+    if BITS[op["a"]] == 16:
+        flips = [warpgroups.FLIPS_LEFT, warpgroups.FLIPS_RIGHT] if in_memory else [warpgroups.FLIPS_RIGHT]
     if len(numbers) != (0 if op["d"] == "s32" else 2) + len(flips):
         raise Malformed("wrong number of scales and transpositions")
     flags = sum(flag for flag, number in zip(flips, numbers[2:], strict=True) if number)
-    flags |= warpgroups.NEGATES * (numbers[:1] != numbers[1:2]) | warpgroups.LEFT_IN_MEMORY * in_memory
+    if numbers and numbers[0] != numbers[1]:
+        flags |= warpgroups.NEGATES
+    if in_memory:
+        flags |= warpgroups.LEFT_IN_MEMORY
     return op.read(scale, PRED).to(U32) * warpgroups.ACCUMULATES | flags
 
 

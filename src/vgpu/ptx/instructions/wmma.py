@@ -120,7 +120,9 @@ def _sum_accesses(op: Instruction, start: Operand, stride: Value | None) -> list
     access = Access(matrix.space, bits, 2 if by_rows != _is_swapped(shape) else 1, alignment=bits // 8)
     accesses = []
     for index in range(0, shape.m * shape.n // 32, access.count):
-        places = [_sum_place(shape, lane, index)[:: 1 if by_rows else -1] for lane in range(32)]
+        places = [_sum_place(shape, lane, index) for lane in range(32)]
+        if not by_rows:
+            places = [(column, row) for row, column in places]
         accesses.append((access, matrix.addresses([(line, along * bits // 8) for line, along in places])))
     return accesses
 

@@ -13,6 +13,7 @@ from vgpu.native.functions import native
 from vgpu.native.intrinsics import fill_bytes
 from vgpu.native.types import U32, U64, PointsAt, Ptr, Struct
 from vgpu.runtime.state import Strand, ThreadBlock, Worker
+from vgpu.runtime.strands import aligned
 
 PAGE_SHIFT, WORD_SHIFT, PAGE_WORDS = 7, 2, 32
 OFFSET_MASK = (1 << CLUSTER_SHIFT) - 1
@@ -91,7 +92,7 @@ _PAGE_BYTES = 2 * (4 + 4 + 4 * PAGE_WORDS) + 2 * (1 << PAGE_SHIFT)  # two sets o
 @native
 def _page_count(worker: Worker) -> int:
     """It is even, which keeps the phases aligned."""
-    return (worker.shared_limit >> PAGE_SHIFT) + 2 & -2
+    return aligned((worker.shared_limit >> PAGE_SHIFT) + 1, 2)
 
 
 @native

@@ -57,7 +57,9 @@ def receivers(strand: Strand, ranks: int) -> int:
 
 @native
 def in_block(address: int, receiver: int) -> int:
-    return address & (1 << CLUSTER_SHIFT) - 1 | receiver << CLUSTER_SHIFT if receiver else address
+    """The same place in a receiver's shared memory. Receiver 0 is the block that the address names already."""
+    offset = address & ((1 << CLUSTER_SHIFT) - 1)
+    return offset | (receiver << CLUSTER_SHIFT) if receiver else address
 
 
 @native

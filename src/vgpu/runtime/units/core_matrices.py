@@ -41,7 +41,7 @@ def _gather(strand: Strand, register: int, descriptor: int, tile: int, chunk: in
     """The core matrix with the `tile`th 8 rows or columns of a wgmma operand, and its `chunk`th 16 bytes of depth."""
     start, mode = (descriptor & _ADDRESS_FIELD) << 4, descriptor >> 62 & 3
     leading, stride = (descriptor >> 16 & _ADDRESS_FIELD) << 4, (descriptor >> 32 & _ADDRESS_FIELD) << 4
-    swizzle = -mode & 3
+    swizzle = 4 - mode if mode else 0  # a descriptor numbers the spans from 128 bytes down, and we from 32 up
     within = (1 << swizzle) - 1  # core matrices lie side by side across a swizzle's span
     if flipped and swizzle:
         start += (tile & within) * 16 + (tile >> swizzle) * leading + chunk * stride

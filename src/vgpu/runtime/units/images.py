@@ -32,7 +32,11 @@ def encode_channel(image: Image, bits: int, value: float) -> int:
     if image.numeric <= Numeric.FLOAT:
         return bits & (1 << image.bits) - 1
     signed = image.numeric == Numeric.SIGNED_NORMALIZED
-    scaled = min(max(value if value == value else 0.0, -1.0 if signed else 0.0), 1.0) * ((1 << image.bits - signed) - 1)
-    scaled = float_from_bits(float_bits(scaled))
+    number = value if value == value else 0.0
+    clamped = min(max(number, -1.0 if signed else 0.0), 1.0)
+    highest = (1 << (image.bits - signed)) - 1
+    scaled = float_from_bits(float_bits(clamped * highest))
     nearest = int(floor(scaled + 0.5))
-    return nearest - (nearest & 1 if nearest - scaled == 0.5 else 0) & (1 << image.bits) - 1
+    if nearest - scaled == 0.5:  # a tie goes to the even one
+        nearest -= nearest & 1
+    return nearest & ((1 << image.bits) - 1)

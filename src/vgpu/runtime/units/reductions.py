@@ -28,7 +28,7 @@ class Element(enum.IntEnum):
 
 
 ELEMENT_BYTES = (1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2, 4, 4)
-_SIZES = sum(size << 4 * element for element, size in enumerate(ELEMENT_BYTES))
+_SIZES = sum(size << 4 * element for element, size in enumerate(ELEMENT_BYTES))  # a hexadecimal digit for each
 _HALF_NAN = 0x7FFF
 
 

@@ -66,7 +66,7 @@ def _round(total: Doubles, *, fraction: int) -> Floats:
 
 
 @cold
-def _add_group_anywhere(
+def _add_group_in_doubles(
     sums: Ptr[Floats], a: Ptr[Floats], a_exponents: Ptr[Ints], b: Ptr[F32], b_exponents: Ptr[I32],
     *, group: int, kept: int, fraction: int,
 ) -> None:  # fmt: skip
@@ -101,7 +101,7 @@ def _add_group(
         top = larger(top, a_exponents[slot] + b_exponents[right_index(slot, 0)])
     top = where(top < ZERO // 2, 0, top)
     if rarely(any_lane((top < -_SAFE) | (top > _SAFE))):
-        _add_group_anywhere(sums, a, a_exponents, b, b_exponents, group=group, kept=kept, fraction=fraction)
+        _add_group_in_doubles(sums, a, a_exponents, b, b_exponents, group=group, kept=kept, fraction=fraction)
         return
     scale, products = as_floats(127 + kept - top << 23), Ints(0)
     for slot in range(group):

@@ -98,7 +98,7 @@ def _add_levels(sample: Sample, detail: int, taps: Taps, *, volume: int) -> None
 
 
 @inlined
-def _aim(
+def _set_place(
     sample: Sample, coordinates: Ptr[F32], layer: int, direction: Ptr[float], *, axes: int, cube: int, whole: int
 ) -> None:
     image, lane = sample.image, sample.lane
@@ -154,7 +154,7 @@ def sample(
         if not left >> lane & 1:
             continue
         request.lane, taps.length = lane, 0
-        _aim(request, coordinates, layers[lane], direction, axes=axes, cube=cube, whole=whole)
+        _set_place(request, coordinates, layers[lane], direction, axes=axes, cube=cube, whole=whole)
         for axis in range(3):
             request.offsets[axis] = sign_extend(offsets[axis * 32 + lane], bits=4) if offset and axis < axes else 0
         if gather != NO_GATHER:
