@@ -5,6 +5,9 @@ import json
 import pytest
 from support.programs import build, run, vgpu
 
+from vgpu.ptx import cubin
+from vgpu.toolkit import find_tool
+
 SOURCE = r"""
 #include <cstdio>
 __global__ void tell(int* out) {
@@ -78,3 +81,31 @@ def test_doctor_says_the_same_of_a_linked_library():
 
 def test_a_matrix_never_moves_a_run_to_another_gpu():
     assert vgpu("test", "--matrix", "--gpus", "h100,a100", build(SOURCE, *OLDER)).returncode == 4
+
+
+def test_registers_of_machine_code_for_smaller_blocks_do_not_refuse_the_nearest_ptx():
+    source = r"""
+    #include <cstdio>
+    #if __CUDA_ARCH__ == 900
+    __global__ void __launch_bounds__(64) mix(volatile float* x) {
+      float kept[100];
+      for (int i = 0; i < 100; i++) kept[i] = x[i];
+      for (int i = 0; i < 100; i++) x[i] = kept[99 - i];
+    }
+    #else
+    __global__ void __launch_bounds__(1024) mix(volatile float* x) {}
+    #endif
+    int main() {
+      mix<<<1, 1024>>>(nullptr);
+      printf("%d\n", cudaGetLastError());
+    }
+    """
+    assert run(*H100, "--ptx=nearest", build(source, *OLDER)).stdout == "0\n"
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_ptxas_keeps_the_ptx_for_a_framework_that_asks(asked, tmp_path):
+    ptx, output = build(SOURCE, "-ptx", name="tell.ptx"), tmp_path / "tell.cubin"
+    variables = {"VGPU_PTXAS_KEEPS_PTX": "1"} if asked else {}
+    assert run(find_tool("ptxas"), "-arch=sm_90", ptx, "-o", output, env=variables).returncode == 0
+    assert bool(cubin.embedded_ptx(output.read_bytes())) == asked

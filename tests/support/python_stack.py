@@ -18,6 +18,9 @@ PACKAGES = {
         *("nvidia-cublas==13.1.*", "nvidia-cufft==12.0.*", "nvidia-curand==10.4.*", "nvidia-cusolver==12.0.*"),
         *("nvidia-cusparse==12.6.*", "nvidia-cudnn-cu13==9.*", "nvidia-nvml-dev==13.0.*", "nvidia-nccl-cu13==2.*"),
     ],
+    "jax": ["jax[cuda13]==0.10.2", "flax==0.12.8", "optax==0.2.9"],
+    "jax-for-cpus": ["jax==0.10.2"],
+    "tensorflow": ["tensorflow==2.22.1", "nvidia-cuda-nvcc-cu12"],  # vgpu stands in for the rest of [and-cuda]
     "pypi-torch": ["torch==2.14.1", "numpy"],
     "torch-2.15": ["torch==2.15.0", "numpy"],
     "torch-2.16": ["torch==2.16.0", "numpy", "torchvision", "transformers", "ninja", "setuptools", "pytest"],

@@ -69,3 +69,9 @@ def nvmlDeviceGetConfComputeMemSizeInfo(thread: Thread, gpu: Device, sizes: Out[
     """The protected and the unprotected memory, in KiB."""
     supported(gpu.profile.major >= 9 or None)
     sizes.set_many([0, gpu.profile.memory_bytes >> 10])
+
+
+@nvml.entry
+def nvmlSystemGetConfComputeState(thread: Thread, state: Out[UInt]) -> None:
+    """There is no confidential environment, and its feature and its mode for tools are off."""
+    state.set_many([0, 0, 0])

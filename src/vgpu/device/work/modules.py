@@ -13,6 +13,7 @@ from vgpu.device.services.calls import Services, services_for
 from vgpu.device.status import DeviceError, Status
 from vgpu.engine.launch import LoadedKernel
 from vgpu.errors import InvalidCode
+from vgpu.profiles import occupancy
 
 if TYPE_CHECKING:
     from vgpu.device.work.streams import StreamContext
@@ -144,8 +145,16 @@ class Function:
 
     @cached_property
     def known_resources(self) -> Resources | None:
-        """From machine code for this GPU that came with the program."""
-        return self.module.image.resources(self.name, False)
+        """From machine code for this GPU that came with the program.
+
+        Beside another architecture's PTX, that may have been built for smaller blocks, and then tells nothing.
+        """
+        found, threads = self.module.image.resources(self.name, False), self.signature.max_threads
+        fits = (
+            found
+            and occupancy.block_limits(self.module.context.gpu.profile, threads or 1, found.registers, 0).registers
+        )
+        return found if fits else None
 
     @cached_property
     def resources(self) -> Resources:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import logging
 import os
 import pkgutil
 from collections.abc import Mapping
@@ -51,6 +52,8 @@ def _prepare(plugins: list[str]) -> None:
         hardware_utils.has_visible_nvidia_gpu = lambda: True  # it looks for /dev/nvidia0
         # It would load NVIDIA's libraries by their paths, beside ours.
         vars(importlib.import_module(name))["_load_nvidia_libraries"] = lambda: None
+        # On Blackwell it warns of a bug in that release of NVIDIA's cuBLAS.
+        logging.getLogger(name).addFilter(lambda record: "TMEM" not in record.getMessage())
 
 
 def _report_fallback(plugins: list[str]) -> None:

@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 
 from vgpu.device.context import Context
 from vgpu.device.memory import Kind
+from vgpu.device.sizes import PAGE
 from vgpu.device.status import LibraryError, Status, require
 from vgpu.device.work import frees
 from vgpu.device.work.events import Event
@@ -46,6 +47,7 @@ _DESCRIPTIONS = {
 }
 Description = Annotated[str, Choice("result", _DESCRIPTIONS, otherwise=-1)]
 _MAGIC, _UNSET = 0xCAFEBEEF, -(1 << 31)
+_PROPERTIES_HEADER = struct.Struct("<QII")  # size, magic, version
 _PLACE = struct.Struct("<ii")  # colour, key
 
 
@@ -279,6 +281,18 @@ def ncclCommUserRank(thread: Thread, communicator: CommunicatorHandle, rank: Out
 @nccl.entry
 def ncclCommCuDevice(thread: Thread, communicator: CommunicatorHandle, ordinal: Out[Int]) -> None:
     ordinal.set(communicator.context.gpu.ordinal)
+
+
+@nccl.entry
+def ncclCommQueryProperties(thread: Thread, communicator: CommunicatorHandle, properties: Out[Size]) -> None:
+    """After the GPU's two numbers come the features of NCCL's device API, of which vgpu has none."""
+    size, magic, _version = _PROPERTIES_HEADER.unpack(thread.client.read(properties.address, _PROPERTIES_HEADER.size))
+    gpu = communicator.context.gpu
+    known = struct.pack("<4i", communicator.rank, communicator.size, gpu.ordinal, gpu.index)
+    room = size - _PROPERTIES_HEADER.size
+    is_sound = magic == _MAGIC and len(known) <= room < PAGE
+    require(is_sound, "the properties were not made with NCCL_COMM_PROPERTIES_INITIALIZER")
+    thread.client.write(properties.address + _PROPERTIES_HEADER.size, known.ljust(room, b"\0"))
 
 
 @nccl.entry
