@@ -62,6 +62,10 @@ def one_thread():
     assert (grouped(communicators, pass_on) == np.roll(DATA, 1, 0)).all()
     assert (grouped(communicators, weighted_sum, DATA.astype("f4")) == np.arange(RANKS) @ DATA).all()
 
+    properties = (ctypes.c_uint * 10)(36, 0, 0xCAFEBEEF, 22900, *[9] * 6)  # its size leaves out the last word
+    nccl.CommQueryProperties(c_void_p(communicators[1]), properties)
+    assert properties[4:] == [1, RANKS, 1, 1, 0, 9]
+
 
 def special_values():
     """The expected values follow from the kernels in NCCL's source: fmaxf, and fp8 through saturating casts."""

@@ -156,3 +156,7 @@ def test_pcie_field_numbers_match_nvidias_bindings():
             name for name, value in vars(pynvml).items() if name.startswith("NVML_FI_DEV_PCIE") and value == number
         ]
         assert any(counter.upper().removesuffix("UEST") in name for name in names), counter
+
+
+def test_confidential_computing_is_off():
+    assert python("state = nvmlInit() or nvmlSystemGetConfComputeState(); print(state.ccFeature)") == "0\n"

@@ -76,7 +76,7 @@ def test_jax_never_takes_the_cpu_in_silence(options, packages, reason):
 )
 def test_jax_takes_the_cpu_when_asked(choice):
     result = run(python_with("jax"), *BACKEND, env=choice, timeout=HOUR)
-    assert (result.returncode, result.stdout) == (0, "cpu\n")
+    assert (result.returncode, result.stdout) == (0, "cpu\n"), result.stderr
 
 
 def test_tensorflow_gives_the_cpus_answers_and_no_findings():
