@@ -8,12 +8,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.programs import run
-from support.python_stack import python_with
+from support.python_stack import python_with, python_with_conda_torch
 
 pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
-CARD = json.loads(lzma.decompress((HERE / "answers/torch_random.json.xz").read_bytes()))
+CASES = HERE / "scripts/torch_random_cases.py"
+
+
+def records_in(file):
+    return json.loads(lzma.decompress(file.read_bytes()))
+
+
+CARD = records_in(HERE / "answers/torch_random.json.xz")
 
 # These go through a card's approximate logarithms, sines and tangents, or end in a double's last bit, so only their
 # samples are compared. All others must have the card's checksum.
@@ -23,7 +30,7 @@ ROUNDED = [
 ]
 TOLERANCES = {"torch.float16": 2**-10, "torch.bfloat16": 2**-7, "torch.float64": 1e-12, "torch.complex128": 1e-12}
 FROM_FLOATS = ["gamma*", "dirichlet*"]  # whose doubles are made from normal numbers in single precision
-OTHER_NUMBERS = ["multinomial with replacement: *float16"]  # a card adds up the weights in 16 bits
+OTHER_NUMBERS = ["multinomial with replacement: *float16"]  # that release adds up the weights in 16 bits
 ALLOWED_SINCE = ["randperm: torch.bfloat16"]
 
 
@@ -31,16 +38,15 @@ def among(label, patterns):
     return any(fnmatchcase(label, pattern) for pattern in patterns)
 
 
-def python(*words):
-    return run("--gpu", "nvidia/h200", python_with("pypi-torch"), *words, timeout=900)
+def recorded(file, gpu, python, *prefixes, **options):
+    result = run("--gpu", gpu, python, CASES, file, *prefixes, timeout=3600, **options)
+    assert result.returncode == 0, result.stderr
+    return records_in(file)
 
 
 @pytest.fixture(scope="module")
 def ours(tmp_path_factory):
-    file = tmp_path_factory.mktemp("random") / "ours.json.xz"
-    result = python(HERE / "torch_random_cases.py", file)
-    assert result.returncode == 0, result.stderr
-    return json.loads(lzma.decompress(file.read_bytes()))
+    return recorded(tmp_path_factory.mktemp("random") / "ours.json.xz", "h200", python_with("pypi-torch"))
 
 
 def test_the_same_calls_are_refused(ours):
@@ -71,3 +77,26 @@ def test_the_numbers_are_the_cards(ours):
         if not agrees(label, *pair)
     ]
     assert differing == []
+
+
+def test_another_gpu_gives_what_pytorchs_own_kernels_give_on_it(tmp_path):
+    labels = "uniform: torch.float32 large", "dropout: torch.float16 large", "dropout: torch.float64 large"
+    words = "rtx5090", python_with_conda_torch(), *labels
+    bridged = recorded(tmp_path / "bridged", *words)
+    assert bridged == recorded(tmp_path / "kernels", *words, env={"VGPU_PYTORCH": "kernels"})
+    assert all(bridged[label]["results"] != CARD[label]["results"] for label in labels)
+
+
+@pytest.mark.parametrize("release", ["pypi-torch", "torch-2.15", "torch-2.16"])
+def test_what_changed_between_releases(release):
+    """With no bridge every launch fails, but only after PyTorch has advanced the generator."""
+    words = python_with(release), HERE / "scripts/torch_random_releases.py"
+    bridged = run(*words, "numbers", timeout=3600)
+    assert bridged.returncode == 0, bridged.stderr
+    assert bridged.stdout == run(*words, env={"VGPU_PYTORCH": "kernels"}, timeout=3600).stdout != ""
+
+
+def test_a_bad_probability_is_a_failed_assertion_even_if_the_program_never_asks():
+    program = "import torch, time; torch.bernoulli(torch.full((3,), 2.0, device='cuda')); time.sleep(2)"
+    result = run(python_with("pypi-torch"), "-c", program, timeout=3600)
+    assert result.returncode == 66 and "not between 0 and 1" in result.stderr, result.stderr

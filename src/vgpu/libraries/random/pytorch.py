@@ -8,17 +8,21 @@ from __future__ import annotations
 import functools
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import ml_dtypes
 import numpy as np
 
+from vgpu.device.diagnostics import ExplainedFault
 from vgpu.device.host import Trait
-from vgpu.device.status import DeviceError, Status
+from vgpu.device.kernel_faults import AssertionFailed
+from vgpu.findings.finding import Finding
 from vgpu.libraries.operands import Array, Computation
 from vgpu.maths.elements import Values
 from vgpu.maths.random import fills, samplers
 from vgpu.maths.random.philox import Start, fill_by_turns
+from vgpu.messages import say
+from vgpu.runtime.codes import FaultKind
 from vgpu.server.handles import StreamHandle
 from vgpu.server.library import Library
 from vgpu.server.thread import Thread
@@ -36,11 +40,8 @@ def _fill(name: str, parameters: Sequence[float], threads: int, run: int, start:
     fill_by_turns(fills.DISTRIBUTIONS[name](target.dtype, *parameters), start, threads, run, target)
 
 
-def _draw(sample: Callable[..., None], seed: Values | int, offset: Values | int, more: int, *arrays: Values) -> None:
-    try:
-        sample(Start(int(seed), (int(offset) + more) % 2**64), *arrays)
-    except samplers.BadParameter as error:
-        raise DeviceError(Status.ASSERT, str(error)) from None
+class _FailedAssertion(ExplainedFault, AssertionFailed):
+    """As a kernel's own, it is a finding if the program never reads the error."""
 
 
 @random.entry(traced=True)
@@ -52,4 +53,13 @@ def vgpuDrawRandom(thread: Thread, stream: StreamHandle, text: Text) -> None:
     target, *operands = (_array(*each) for each in request["arrays"])
     sample = functools.partial(_fill, name, *request["fill"]) if request["fill"] else samplers.SAMPLERS[name]
     site = thread.site._replace(call=f"random numbers ({name})", traits=frozenset({Trait.COMPUTED_ON_HOST}))
-    Computation(site, _draw, [sample, seed, offset, more, target.output, *operands]).start(stream)
+
+    def draw(seed: Values | int, offset: Values | int, *arrays: Values) -> None:
+        try:
+            sample(Start(int(seed), (int(offset) + more) % 2**64), *arrays)
+        except samplers.BadParameter as error:
+            say(message := f"PyTorch's kernel fails an assertion: {error}.")
+            location = thread.system.symbols.location("drawn", site)
+            raise _FailedAssertion(FaultKind.TRAP, Finding("aborted", message, None, [location])) from None
+
+    Computation(site, draw, [seed, offset, target.output, *operands]).start(stream)

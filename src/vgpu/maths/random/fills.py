@@ -58,6 +58,18 @@ def exponential(dtype: Dtype, rate: float) -> Distribution:
     return unit(dtype).then(lambda units: np.maximum(-np.log(units), least) * (1 / working.type(rate)))
 
 
+def exponential_of_complement(dtype: Dtype, rate: float) -> Distribution:
+    """Newer releases draw floats so, from 1 - u. Small numbers then keep all 32 bits of their word."""
+    least = 2**-24 if dtype == "f2" else 0
+
+    def make(words: Values) -> Values:
+        standard = -np.log1p((words + 0.5) * -(2.0**-32)).astype("f4")
+        scaled: Values = np.maximum(standard, least) * (1 / np.float32(rate))
+        return scaled
+
+    return Distribution(1, 1, make)
+
+
 def cauchy(dtype: Dtype, median: float, scale: float) -> Distribution:
     margin = 0 if dtype == "f8" else 2**-23  # which keeps a float's tangent finite
     return unit(dtype).then(lambda units: _fused(np.tan(np.pi * (units.clip(margin, 1 - margin) - 0.5)), scale, median))
@@ -77,10 +89,10 @@ def bernoulli(dtype: Dtype, probability: float) -> Distribution:
     return unit(dtype).then(lambda units: units < probability)
 
 
-def dropout(dtype: Dtype, keep: float, run: int) -> Distribution:
-    """Which elements are kept. A thread that takes them in runs of two uses only half of each block."""
+def dropout(dtype: Dtype, keep: float, half_blocks: bool) -> Distribution:
+    """Which elements are kept. With `half_blocks`, the last two words of each block go unused."""
     kept = OF_FULL_WORDS["f4"].then(lambda units: units < np.float64(keep))
-    return Distribution(4, 2, lambda words: kept.make(words[:, :2])) if run == 2 else kept
+    return Distribution(4, 2, lambda words: kept.make(words[:, :2])) if half_blocks else kept
 
 
 def slope(dtype: Dtype, low: float, high: float) -> Distribution:
@@ -102,7 +114,7 @@ def integers(dtype: Dtype, low: int, count: int, wide: bool) -> Distribution:
     return Distribution(2 if wide else 1, 1, make)
 
 
+_CONTINUOUS = uniform, normal, log_normal, exponential, exponential_of_complement, cauchy, slope
 DISTRIBUTIONS: dict[str, Callable[..., Distribution]] = {
-    each.__name__: each
-    for each in (uniform, normal, log_normal, exponential, cauchy, geometric, bernoulli, dropout, slope, integers)
+    each.__name__: each for each in (*_CONTINUOUS, geometric, bernoulli, dropout, integers)
 }

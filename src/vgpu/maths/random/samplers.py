@@ -206,17 +206,17 @@ def permutation(start: Start, target: Values, keys: Values) -> None:
 def multinomial(start: Start, target: Values, weights: Values) -> None:
     """With replacement. A row of the target has the categories drawn for a row of weights, each by its own thread."""
     rows, samples = target.shape
-    weights = weights.astype(working_type(dtype := weights.dtype))
+    weights = weights.astype(working_type(weights.dtype))
     totals = weights.sum(axis=1, keepdims=True)
     if (weights < 0).any() or not ((totals > 0) & np.isfinite(totals)).all():
         raise BadParameter("multinomial's probabilities must be finite, not negative, and not all 0")
-    bounds = (weights / totals).cumsum(axis=1, dtype="f8").astype(dtype)
+    bounds = (weights / totals).cumsum(axis=1, dtype="f8").astype(weights.dtype)
     last_possible = np.maximum.accumulate((weights > 0) * np.arange(weights.shape[1]), axis=1)
     for first in range(0, target.size, 8 * BATCH):
         row, sample = np.divmod(np.arange(first, min(first + 8 * BATCH, rows * samples)), samples)
         turn, line = np.divmod(row, 65535)  # a grid has no more lines of blocks, and a block has 128 threads
         words = blocks(start.seed, line * -(-samples // 128) * 128 + sample, turn + start.offset // 4)
-        units = unit_floats(words[0]).astype(dtype)
+        units = unit_floats(words[0])
         passed = np.zeros_like(row)  # how many of the row's bounds, all but its last, lie below the number
         for bit in reversed(range(weights.shape[1].bit_length())):
             further = np.minimum(passed + (1 << bit), weights.shape[1] - 1)

@@ -10,6 +10,9 @@ from .. import drawing
 from ..drawing import Start, random_operator, require_one_device, require_type
 from .random_fills import fill
 
+# Until then the kernel wasted half its words on vectors of two, and advanced the generator as if all were of four.
+_COUNTS_ITS_WORDS = torch.__version__ >= "2.16"
+
 
 def _vector_length(values: torch.Tensor) -> int:
     """The kernel loads up to 16 bytes at once, if they are aligned and the tensor holds a whole number of them."""
@@ -29,7 +32,9 @@ def _dropped(values: torch.Tensor, keep: float, generator: torch.Generator | Non
     # Vectors follow the order of memory, and single elements that of the indices.
     run = _vector_length(values)
     drawn = mask if run > 1 or mask.is_contiguous() else mask.new_empty(mask.shape)
-    drawing.fill("dropout", drawing.reserve(generator, drawing.words_for(mask, 4)), drawn, keep, run, run=run)
+    per_turn = max(run, 4) if _COUNTS_ITS_WORDS else 4
+    start = drawing.reserve(generator, drawing.words_for(mask, per_turn) * per_turn // 4)
+    drawing.fill("dropout", start, drawn, keep, run == 2 and not _COUNTS_ITS_WORDS, run=run)
     if drawn is not mask:
         mask.copy_(drawn)
     return torch.ops.aten.native_dropout_backward(values, mask, 1 / keep if keep else float("inf")), mask

@@ -17,6 +17,7 @@ from ..views import CPU
 _ALL = (*FLOATS, *INTEGERS, torch.bool)
 _UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 _LOWEST = -(2**63)
+_EXPONENTIAL_OF_COMPLEMENT = torch.__version__ >= "2.16"
 
 
 def _nothing_like(tensor: torch.Tensor) -> torch.Tensor:
@@ -94,7 +95,8 @@ def exponential(target: torch.Tensor, rate: float = 1, *, generator: torch.Gener
             f"dtype must be a floating point but you specified {type_name(target)}"
         )
     _require_type("exponential_cuda", target)
-    return fill("exponential", target, generator, rate)
+    of_complement = _EXPONENTIAL_OF_COMPLEMENT and target.dtype != torch.float64
+    return fill("exponential_of_complement" if of_complement else "exponential", target, generator, rate)
 
 
 @random_operator("cauchy_")

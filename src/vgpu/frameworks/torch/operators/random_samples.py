@@ -13,6 +13,7 @@ from ..views import CPU
 from . import random_fills
 
 _LONGEST_PERMUTATIONS = {torch.float16: 2**11 + 1, torch.float32: 2**24 + 1}
+_WAITS_IN_FLOATS = torch.__version__ >= "2.16"  # even for weights of 16 bits
 
 
 def _for_each(name: str, words: int, generator: torch.Generator | None, *parameters: torch.Tensor) -> torch.Tensor:
@@ -147,7 +148,8 @@ def multinomial(
     )
     torch._assert_async(weights.any(-1).all(), "invalid multinomial distribution (sum of probabilities <= 0)")
     # Each category waits for an exponential time at the rate of its weight, and the first to arrive are chosen.
-    speeds = weights / random_fills.exponential(torch.empty_like(weights), generator=generator)
+    dtype = torch.promote_types(weights.dtype, torch.float32) if _WAITS_IN_FLOATS else weights.dtype
+    speeds = weights / random_fills.exponential(torch.empty_like(weights, dtype=dtype), generator=generator)
     return out.copy_(speeds.argmax(-1, keepdim=True) if count == 1 else speeds.topk(count).indices)
 
 

@@ -1,6 +1,6 @@
-"""`python torch_random_cases.py FILE` records what PyTorch's random operators give on a GPU, as packed JSON.
+"""`python torch_random_cases.py FILE [PREFIX ...]` records what PyTorch's random operators give on a GPU.
 
-On a card, that makes answers/torch_random.json.xz. A case's record has the generator's offset after it, and its
+On a card, that makes ../answers/torch_random.json.xz. A case's record has the generator's offset after it, and its
 error or its results. A result is a sample of its values and a checksum of them all.
 """
 
