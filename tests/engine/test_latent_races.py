@@ -6,8 +6,6 @@ import pytest
 from support.programs import build, run
 
 SOURCE = Path(__file__).parent / "programs/latent_races.cu"
-# The card loses this one through a drift between its warps that vgpu does not model. --race finds it.
-RIGHT_ONLY_HERE = {"reduced_without_barriers 64 1024"}
 
 
 def losses(text):
@@ -19,5 +17,4 @@ def test_races_that_a_card_usually_wins_are_won_and_the_others_lost(tier):
     cards = losses(SOURCE.with_suffix(".h200.txt").read_text())
     ours = losses(run(build(SOURCE, "-arch=compute_90"), 1, env={"VGPU_TIER": tier}).stdout)
     clear = [case for case, count in cards.items() if not 5 <= count <= 12]
-    assert {case for case in clear if bool(ours[case]) != (cards[case] > 10)} == RIGHT_ONLY_HERE
-    assert not any(ours[case] for case in RIGHT_ONLY_HERE)
+    assert {case for case in clear if bool(ours[case]) != (cards[case] > 10)} == set()

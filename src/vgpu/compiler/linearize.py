@@ -71,7 +71,11 @@ _BARRIERS = {
     BarrierKind.CLUSTER_ARRIVE: Reason.CLUSTER_ARRIVE,
     BarrierKind.CLUSTER_WAIT: Reason.CLUSTER_WAIT,
 }
-_MEETINGS = {Meeting.ALWAYS: Countdown.MEETINGS, Meeting.IF_UNCROWDED: Countdown.UNCROWDED_MEETINGS}
+_MEETINGS = {
+    Meeting.ALWAYS: Countdown.MEETINGS,
+    Meeting.IF_UNCROWDED: Countdown.UNCROWDED_MEETINGS,
+    Meeting.IF_CLOSE: Countdown.CLOSE_MEETINGS,
+}
 _WAITS = Opcodes({SYNC, BARRIER, PAUSE})
 
 

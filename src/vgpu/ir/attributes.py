@@ -224,6 +224,7 @@ class Meeting(enum.Enum):
 
     ALWAYS = enum.auto()
     IF_UNCROWDED = enum.auto()  # the launch leaves a card's multiprocessors room to keep its warps in step
+    IF_CLOSE = enum.auto()  # and they are few enough to be within one instruction of each other
 
 
 class Stop(enum.Enum):

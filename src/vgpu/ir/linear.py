@@ -47,6 +47,7 @@ class Countdown(enum.StrEnum):
     POLLS = "polls"
     MEETINGS = "meetings"
     UNCROWDED_MEETINGS = "uncrowded_meetings"
+    CLOSE_MEETINGS = "close_meetings"
 
 
 class Handover(enum.Enum):

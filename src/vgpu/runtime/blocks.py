@@ -88,6 +88,9 @@ def assign(worker: Worker, block: ThreadBlock, number: int) -> None:
     is_uncrowded = warps <= _WARPS_IN_STEP * worker.grid.multiprocessors
     worker.meetings = others * _UNLIMITED
     worker.uncrowded_meetings = others * _MEETINGS_IN_STEP if is_uncrowded else 0
+    # In the largest blocks, an H200's first warps read before its last ones had stored, unless the block ran alone.
+    is_close = worker.warp_count < _WARPS_IN_STEP or warps == worker.warp_count
+    worker.close_meetings = worker.uncrowded_meetings if is_close else 0
     # So that even a kernel that reads it unwritten gives the same bits at any thread count.
     if worker.shared_limit > worker.code.shared_start:
         fill_bytes(block.shared + worker.code.shared_start, 0, worker.shared_limit - worker.code.shared_start)

@@ -301,6 +301,7 @@ class Worker(Struct):
     polls: I64  # the same for loops that poll
     meetings: I64  # left for the block; see `Meeting`
     uncrowded_meetings: I64
+    close_meetings: I64
     strand: Strand
     block: ThreadBlock
     grid: Grid

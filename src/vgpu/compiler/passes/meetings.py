@@ -94,7 +94,7 @@ class _Analysis:
         is_others = _address(op) not in self._own
         if op.access.space in _SHARED and is_others:
             if reads.stored_in_step:
-                return _Reads(shared=1), Meeting.IF_UNCROWDED
+                return _Reads(shared=1), Meeting.IF_CLOSE
             return reads._replace(shared=min(reads.shared + 1, _FEW_LOADS + 1)), None
         if op.access.space is Space.GLOBAL:
             pointer = self._parameter.get(op.args[1]) if is_others and op.access.hint is not CacheHint.NC else None
