@@ -68,3 +68,11 @@ def test_parameters_on_which_a_card_never_ends_give_nan():
         assert np.isnan(values).all()
         samplers.binomial(START, values, np.array([np.nan, np.inf], "f4"), np.full(2, 0.3, "f4"))
         assert np.isnan(values).all()
+
+
+def test_a_sequence_may_start_inside_a_block():
+    whole, rest = np.empty((2, 40_003), "f4")
+    samplers.sequence(Start(11, 8), whole)
+    samplers.sequence(Start(11, 11), rest)
+    assert np.array_equal(whole[3:], rest[:-3])
+    assert whole[:378:7].tolist() == CARD["uniform: for attention"]["results"][0]["sample"]

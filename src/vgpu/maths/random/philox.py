@@ -64,12 +64,12 @@ def fill_by_turns(distribution: Distribution, start: Start, threads: int, run: i
 
 
 def fill_in_sequence(distribution: Distribution, start: Start, target: Values) -> None:
-    """From the first thread's stream alone, a word for each element."""
+    """From the first thread's stream alone, a word for each element. Here the offset may lie inside a block."""
     for first in range(0, len(target), 4 * BATCH):
         places = target[first : first + 4 * BATCH]
-        positions = np.arange(-(-len(places) // 4), dtype=np.uint64) + np.uint64((start.offset + first) // 4)
+        positions = np.arange(len(places) // 4 + 2, dtype=np.uint64) + np.uint64((start.offset + first) // 4)
         words = blocks(start.seed, 0, positions).T.reshape(-1, 1)
-        places[:] = distribution.make(words)[: len(places), 0]
+        places[:] = distribution.make(words)[start.offset % 4 :][: len(places), 0]
 
 
 class Threads:
