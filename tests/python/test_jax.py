@@ -1,5 +1,6 @@
 """JAX and TensorFlow, as pip installs them, under `vgpu run`. Each test installs what it needs."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,13 @@ def test_jax_keeps_flags_that_a_script_sets_after_the_import():
 os.environ.setdefault("XLA_FLAGS", "--xla_force_host_platform_device_count=3")
 print(len(jax.devices("cpu")), jax.numpy.arange(4).sum(), jax.default_backend())"""
     assert run(python_with("jax"), "-c", code, timeout=HOUR).stdout == "3 6 gpu\n"
+
+
+def test_jax_knows_its_share_of_the_memory_and_does_not_take_it():
+    code = "import jax; print(jax.devices()[0].memory_stats()['bytes_limit'] >> 30)"
+    result = run("--trace", python_with("jax"), "-c", code, timeout=HOUR)
+    sizes = [int(size, 0) for size in re.findall(r"cuMemAllocFromPoolAsync\(\w+, (\w+)", result.stderr)]
+    assert result.stdout == "59\n" and 0 < sum(sizes) < 1 << 20
 
 
 def test_jax_reads_back_its_persistent_cache(tmp_path):
