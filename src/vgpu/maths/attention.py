@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from vgpu.maths.elements import Values
+from vgpu.maths.pointwise import positions
 
 
 def shifted(scores: Values, by: Values) -> Values:
@@ -30,9 +31,8 @@ def cut(values: Values, axis: int, lengths: Values | None, filler: float = 0) ->
     """Replaces what lies beyond each matrix's own length along the axis."""
     if lengths is None:
         return values
-    positions = np.indices(values.shape, sparse=True)[axis]
     limits = lengths.reshape(*lengths.shape[: values.ndim], *[1] * (values.ndim - lengths.ndim))
-    return np.where(positions < limits, values, values.dtype.type(filler))
+    return np.where(positions(values.shape, axis) < limits, values, values.dtype.type(filler))
 
 
 def for_each_head(values: Values, batch: tuple[int, ...]) -> Values:
@@ -41,9 +41,3 @@ def for_each_head(values: Values, batch: tuple[int, ...]) -> Values:
         if values.shape[axis] not in (1, size):
             values = values.repeat(size // values.shape[axis], axis)
     return values
-
-
-def kept_at_random(shape: tuple[int, ...], probability: float, seed: int, offset: int) -> Values:
-    """Dropout's mask. The same seed and offset give the same one, which is how the backward pass finds it again."""
-    generator = np.random.Generator(np.random.Philox(key=np.array([seed, offset], "i8").view("u8")))
-    return generator.random(shape, "f4") < probability

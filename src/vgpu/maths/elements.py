@@ -31,6 +31,8 @@ def converted(values: Values, dtype: Dtype) -> Values:
     if values.dtype == dtype or dtype.kind == "b":
         return values.astype(dtype, copy=False)
     result = np.empty(values.shape, dtype)
+    if dtype.kind in "iu":  # a float cannot hold the limits, and a NaN gives 0
+        values = np.nan_to_num(values.astype("f8"))
     assign(result, values if values.dtype.kind == "f" else widened(values))
     return result
 

@@ -20,6 +20,15 @@ def erf(x: Values) -> Values:
     return np.asarray(special.erf(x))
 
 
+def positions(shape: tuple[int, ...], axis: int) -> Values:
+    """Each element's index along the axis, in a shape that can be broadcast."""
+    return np.indices(shape, int, sparse=True)[axis]
+
+
+def selected(chosen: Values, other: Values, condition: Values) -> Values:
+    return np.where(condition, chosen, other)
+
+
 def divide(x: Values, b: Values) -> Values:
     """Integers are rounded towards zero, as in C."""
     return (x - np.fmod(x, b)) // b if x.dtype.kind in "iu" else x / b
@@ -32,7 +41,6 @@ def _normal_distribution(x: Values) -> Values:
 class Shapes(NamedTuple):
     """The parameters of the activations. Each has a method for its value at x, and one for its slope there."""
 
-    keeps_nans: bool
     lower_clip: float
     upper_clip: float
     lower_slope: float
@@ -41,12 +49,13 @@ class Shapes(NamedTuple):
     swish_beta: float
 
     def relu(self, x: Values) -> Values:
-        below = self.lower_clip + self.lower_slope * (x - self.lower_clip) if self.lower_slope else self.lower_clip
-        inside = (x > self.lower_clip) | (np.isnan(x) & self.keeps_nans)
-        return np.where(inside, np.minimum(x, self.upper_clip), below)
+        """As on a card, the sloping line also lifts values that the upper clip has cut."""
+        floor = self.lower_clip + self.lower_slope * (x - self.lower_clip) if self.lower_slope else self.lower_clip
+        return np.maximum(floor, np.minimum(x, self.upper_clip))
 
     def relu_slope(self, x: Values) -> Values:
-        return np.where(x > self.lower_clip, x < self.upper_clip, x.dtype.type(self.lower_slope))
+        clipped = (x >= self.upper_clip) & math.isfinite(self.upper_clip)
+        return np.where(x <= self.lower_clip, np.float32(self.lower_slope), ~clipped)
 
     def tanh(self, x: Values) -> Values:
         return np.tanh(x)
@@ -92,17 +101,13 @@ class Shapes(NamedTuple):
         return gelu_slope(x)
 
 
-# In the order of cudnnReduceTensorOp_t. The axes are dropped.
+# In the order of cudnnReduceTensorOp_t. A card takes no others in a graph.
 REDUCTIONS: dict[str, Callable[[Values, Axes], Values]] = {
     "sum": np.sum,
     "product": np.prod,
     "minimum": np.fmin.reduce,
     "maximum": np.fmax.reduce,
     "largest magnitude": lambda x, axes: np.fmax.reduce(np.abs(x), axes),
-    "average": np.mean,
-    "1-norm": lambda x, axes: np.abs(x).sum(axes),
-    "2-norm": lambda x, axes: np.sqrt(np.square(x).sum(axes)),
-    "product without zeros": lambda x, axes: np.where(x == 0, 1, x).prod(axes),
 }
 
 

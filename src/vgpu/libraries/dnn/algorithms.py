@@ -13,6 +13,7 @@ from typing import NamedTuple
 from vgpu.device.status import Status, require
 from vgpu.libraries.blas.rounding import has_tf32
 from vgpu.libraries.dnn.convolution import FLIPPED, Convolution, Math
+from vgpu.libraries.dnn.library import SOME_WORK
 from vgpu.libraries.dnn.tensors import (
     BFLOAT16,
     CHANNELS_FIRST,
@@ -96,11 +97,10 @@ class Direction(NamedTuple):
         return Rounding(self.tf32_with_channels_last if channels_last else as_tf32_ties_away)
 
 
-_SOME_WORK = 256
 _LARGE = 1 << 20  # multiplications, from which tensor cores repay a change of layout
 _UNPLAIN = Trait.CHANNELS_LAST | Trait.X_UNLIKE_FILTER | Trait.Y_UNLIKE_FILTER
 _SPECIAL = Trait.BFLOAT16 | Trait.SUMS_IN_HALVES
-_TRANSFORMED = Algorithm(Trait.DOUBLES | Trait.DILATED | Trait.CHANNELS_LAST, work_size=_SOME_WORK)
+_TRANSFORMED = Algorithm(Trait.DOUBLES | Trait.DILATED | Trait.CHANNELS_LAST, work_size=SOME_WORK)
 _FLAT = Trait.STRIDED | Trait.THREE_DIMENSIONS
 _ABSENT = Algorithm(Trait.ANYTHING)
 _PLAIN = Algorithm(refuses_together=(Trait.THREE_DIMENSIONS | Trait.CHANNELS_LAST,))

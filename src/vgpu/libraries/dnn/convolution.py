@@ -44,6 +44,7 @@ _convolutions: Descriptors[Convolution] = Descriptors("Convolution", Convolution
 ConvolutionHandle = Annotated[Convolution, handle(_convolutions.find)]
 MODES = Choice("mode of convolution", numbers((FLIPPED, CORRELATION)))
 Mode = Annotated[int, MODES]
+MathType = Annotated[Math, Choice("math type", numbers(Math))]
 Arithmetic = Annotated[Dtype, Choice("compute type", {TYPE_NUMBERS[t]: t for t in (FLOAT, DOUBLE, HALF, INT32)})]
 
 
@@ -103,9 +104,7 @@ def cudnnGetConvolutionGroupCount(thread: Thread, convolution: ConvolutionHandle
 
 
 @cudnn.entry
-def cudnnSetConvolutionMathType(
-    thread: Thread, value: Pointer, math: Annotated[Math, Choice("math type", numbers(Math))]
-) -> None:
+def cudnnSetConvolutionMathType(thread: Thread, value: Pointer, math: MathType) -> None:
     _convolutions.set(thread, value, _convolutions.find(thread, value)._replace(math=math))
 
 

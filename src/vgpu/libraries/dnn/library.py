@@ -9,7 +9,7 @@ import numpy as np
 
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import Unsupported
-from vgpu.libraries.operands import Array, Computation, host_scalar
+from vgpu.libraries.operands import Array, Computation, host_scalar, vector
 from vgpu.libraries.versions import nvidia_library
 from vgpu.maths.elements import Values, widened
 from vgpu.server.accepted import Choice
@@ -20,7 +20,9 @@ from vgpu.server.types import Out, Pointer, Size, Text, handle
 
 T = TypeVar("T")
 
-RELEASE = (9, 29, 0)  # PyTorch refuses an older cuDNN than it was built with
+# From 9.21 on, frontends build attention from operations that we lack.
+RELEASE = (9, 20, 0)
+SOME_WORK = 256  # bytes of work space, for the calls in which a card needs some
 # Each thousand is a kind of failure, and the numbers after it are its details.
 _KINDS = {
     2000: ("BAD_PARAM", "- NULL_POINTER MISALIGNED_POINTER NOT_FINALIZED OUT_OF_BOUND SIZE_INSUFFICIENT "
@@ -103,6 +105,12 @@ def at(tensor: Array, address: int) -> Array:
     if tensor.dtype.kind in "iu":
         raise Unsupported("tensors of integers are not supported; floating-point types of 16 bits or more are")
     return tensor._replace(address=address)
+
+
+def work_space(address: int, size: int) -> Array:
+    """We leave it as it is, but the checks must see that a card writes it."""
+    require(address and size >= SOME_WORK, "the work space is null, or too small")
+    return vector(address, np.dtype("u1"), SOME_WORK).output
 
 
 def scalar_for(thread: Thread, address: int, tensor: Array) -> Values:

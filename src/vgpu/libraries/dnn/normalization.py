@@ -147,7 +147,7 @@ def cudnnBatchNormalizationBackwardEx(
         if not saved:
             mean, variance = statistics(x, axes)
             saved = mean, inverse_deviation(variance, epsilon)
-        by_x, by_scale, by_bias = gradients(axes, x, dy, scale, *saved)
+        by_x, by_scale, by_bias = gradients(axes, x, dy, scale, saved[0], saved[1])
         of_data.store(dx, by_x)
         of_parameters.store(d_scale, by_scale)
         of_parameters.store(d_bias, by_bias)

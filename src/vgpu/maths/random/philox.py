@@ -19,14 +19,14 @@ _MULTIPLIERS = np.array([[0xD2511F53], [0xCD9E8D57]], np.uint64)
 _KEY_STEPS = np.arange(10, dtype=np.uint64).reshape(10, 1, 1) * np.array([[0x9E3779B9], [0xBB67AE85]], np.uint64)
 
 
-def blocks(seed: int, streams: Values | int, positions: Values | int) -> Values:
+def blocks(seed: int, streams: Values | int, positions: Values | int, rounds: int = 10) -> Values:
     """A row for each of the four words, and a column for each stream and position."""
     counters: Values = np.empty((2, np.broadcast(streams, positions).size), np.uint64)
     counters[0], counters[1] = positions, streams
     # Words 0 and 2, and words 1 and 3. Only the low halves count.
     even, products = counters & WORD, counters
     odd: Values = counters >> 32
-    for key in _KEY_STEPS + np.array([[seed & WORD], [seed >> 32]], np.uint64):
+    for key in _KEY_STEPS[:rounds] + np.array([[seed & WORD], [seed >> 32]], np.uint64):
         np.multiply(even, _MULTIPLIERS, out=products)
         np.right_shift(products[::-1], 32, out=even)
         even ^= odd

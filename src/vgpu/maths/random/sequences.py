@@ -129,6 +129,19 @@ class Xorwow(Streams):
         return drawn
 
 
+def xorwow_states(count: int, seed: int) -> Values:
+    """As `curand_init` leaves them in memory, a row for each stream: Weyl's number, five words, and six that are 0."""
+    state, weyl = _spaced(count, seed)
+    return np.pad(np.vstack([weyl, state]).T, ((0, 0), (0, 6)))
+
+
+def xorwow_words(states: Values) -> Values:
+    """The next word of each such state, which moves on."""
+    states[:, 0] += np.uint32(Xorwow._INCREMENT)
+    states[:, 1:6] = _xorshift(states[:, 1:6].T).T
+    return states[:, 5] + states[:, 0]
+
+
 class SeededXorwow(Xorwow):
     """Each stream has a seed of its own."""
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from vgpu.device.status import require
+from vgpu.device.status import LibraryError, require
 from vgpu.libraries.dnn.graph.attributes import CHARACTER, DESCRIPTOR
-from vgpu.libraries.dnn.graph.descriptors import Described, Descriptor, Given, kinds
-from vgpu.libraries.dnn.graph.operations import normalization, pointwise, shaping  # noqa: F401  they declare kinds
+from vgpu.libraries.dnn.graph.descriptors import WRONG_ELEMENTS, Described, Descriptor, Given, kinds
 from vgpu.libraries.dnn.graph.plans import Plan, VariantPack
 from vgpu.libraries.dnn.graph.serialization import deserialized
 from vgpu.libraries.dnn.library import Handle, cudnn
@@ -20,7 +19,6 @@ _LACKING_KINDS = {
     14: "GEN_STATS",
     20: "BN_FINALIZE_STATISTICS",
     23: "BN_BWD_WEIGHTS",
-    24: "RESAMPLE",
     28: "SIGNAL",
     36: "BLOCK_SCALE_QUANTIZE",
     37: "BLOCK_SCALE_DEQUANTIZE",
@@ -44,14 +42,17 @@ _LACKING_ATTRIBUTES = {
     2401: "KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED",
     2806: "OPERATION_SDPA_FWD_BLOCK_MASK_DESC",
 }
-_NAMES = [each.number for kind in kinds.values() for each in (*kind.attributes.values(), *kind.answers.values())]
+_NAMES = [each.number for kind in kinds.values() for each in kind.attributes.values()]
+_NAMES += [number for kind in kinds.values() for number in kind.answers]
 _PLAN_AS_TEXT = 405
+_NULL_POINTER, _NO_SUCH_KIND = 2002, 4003
 _MOST_ELEMENTS = 1 << 28
 
 _descriptors: Handles[Descriptor] = Handles("backend descriptor")
 DescriptorHandle = Annotated[Descriptor, handle(_descriptors.find)]
+Kind = Annotated[type[Described], Choice("kind of descriptor", kinds, _LACKING_KINDS, _NO_SUCH_KIND)]
 Name = Annotated[int, Choice("attribute", numbers(_NAMES), _LACKING_ATTRIBUTES)]
-ElementType = Annotated[int, Choice("type of attribute", numbers(range(31)))]
+ElementType = Annotated[int, Choice("type of attribute", numbers(range(32)))]
 
 
 def _listed(thread: Thread, address: int, count: int) -> list[Descriptor]:
@@ -60,17 +61,15 @@ def _listed(thread: Thread, address: int, count: int) -> list[Descriptor]:
 
 
 @cudnn.entry
-def cudnnBackendCreateDescriptor(
-    thread: Thread, kind: Annotated[type[Described], Choice("kind of descriptor", kinds, _LACKING_KINDS)],
-    made: Out[Pointer],
-) -> None:  # fmt: skip
+def cudnnBackendCreateDescriptor(thread: Thread, kind: Kind, made: Out[Pointer]) -> None:
     made.set(_descriptors.add(thread, Descriptor(kind)))
 
 
 @cudnn.entry
 def cudnnBackendDestroyDescriptor(thread: Thread, value: Pointer) -> None:
-    if value:
-        _descriptors.remove(thread, value)
+    if not value:
+        raise LibraryError(_NULL_POINTER, "the descriptor is null")
+    _descriptors.remove(thread, value)
 
 
 @cudnn.entry
@@ -99,14 +98,15 @@ def cudnnBackendGetAttribute(
     thread: Thread, descriptor: DescriptorHandle, name: Name, element_type: ElementType, room: Long, count: Ref[Long],
     elements: Pointer,
 ) -> None:  # fmt: skip
-    """With no room or no pointer, it tells how many elements there are."""
-    element, content = descriptor.get(thread, name)
-    require(element.number == element_type, f"the attribute {name} has elements of type {element.number}")
+    """With no pointer, it tells how many elements there are."""
+    element, content = descriptor.get(thread, name, room)
+    if element.number != element_type:
+        raise LibraryError(WRONG_ELEMENTS, f"the attribute {name} has elements of type {element.number}")
     available = len(content) // element.size if isinstance(content, bytes) else len(content)
-    if room <= 0 or not elements:
+    if not elements:
         count.set_if_given(available)
         return
-    taken = min(room, available)
+    taken = max(min(room, available), 0)
     if isinstance(content, bytes):
         thread.client.write(elements, content[: taken * element.size])
     else:

@@ -18,7 +18,7 @@ from vgpu.device.status import LibraryError, require
 from vgpu.libraries.dnn.graph.attributes import DESCRIPTOR, Attribute, Element
 from vgpu.server.thread import Thread
 
-NOT_FINALIZED = 2004
+_NOT_INITIALIZED, _NOT_FINALIZED, WRONG_ELEMENTS = 1001, 2004, 2010
 Kind = TypeVar("Kind", bound="Described")
 
 
@@ -84,7 +84,10 @@ class Descriptor:
         require(self._made is None, "the descriptor has been finalised")
         name, attribute = self._field(number)
         fitting = [each for each in attribute.elements if each.number == element_type]
-        require(fitting, f"the attribute {number} ({name}) does not take elements of type {element_type}")
+        if not fitting:
+            raise LibraryError(
+                WRONG_ELEMENTS, f"the attribute {number} ({name}) has no elements of type {element_type}"
+            )
         require(count >= 0 if attribute.many else count == 1, f"the attribute {number} cannot have {count} elements")
         return fitting[0]
 
@@ -109,21 +112,24 @@ class Descriptor:
 
     def made(self, kind: type[Kind]) -> Kind:
         if self._made is None:
-            raise LibraryError(NOT_FINALIZED, f"a {self.kind.__name__} descriptor has not been finalised")
+            raise LibraryError(_NOT_FINALIZED, f"a {self.kind.__name__} descriptor has not been finalised")
         if not isinstance(self._made, kind):
-            raise LibraryError(2000, f"a {self.kind.__name__} descriptor was given for a {kind.__name__} one")
+            raise LibraryError(_NOT_FINALIZED, f"a {self.kind.__name__} descriptor was given for a {kind.__name__} one")
         return self._made
 
-    def get(self, thread: Thread, number: int) -> Given:
-        made = self.made(Described)
+    def get(self, thread: Thread, number: int, room: int) -> Given:
+        made = self._made
+        if made is None:
+            raise LibraryError(_NOT_INITIALIZED, "the descriptor has not been finalised")
         if number in self.kind.answers:
             _, element, method = self.kind.answers[number]
             values = method(made, thread, self)
             descriptors = [each for each in values if isinstance(each, Descriptor)]
             return Given(element, descriptors if element is DESCRIPTOR else element.encode(values))
+        name, attribute = self._field(number)
+        require(attribute.many or room == 1, f"the attribute {number} ({name}) has exactly one element")
         if number in self.given:
             return self.given[number]
-        name, attribute = self._field(number)
         element, default = attribute.elements[0], getattr(made, name)
         if element is DESCRIPTOR:
             return Given(element, [])

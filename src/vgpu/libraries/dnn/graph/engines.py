@@ -14,8 +14,8 @@ from vgpu.errors import Unsupported
 from vgpu.libraries.blas.rounding import has_tf32
 from vgpu.libraries.dnn.graph.attributes import BOOLEAN, CHARACTER, DESCRIPTOR, HANDLE, INT32, INT64, Attribute, Element
 from vgpu.libraries.dnn.graph.descriptors import Described, Descriptor, answer, assembled, described
+from vgpu.libraries.dnn.graph.evaluation import Kernel
 from vgpu.libraries.dnn.graph.graphs import Graph
-from vgpu.libraries.dnn.graph.operations.attention import Attention
 from vgpu.libraries.dnn.graph.operations.convolutions import ConvolutionPass
 from vgpu.libraries.dnn.graph.operations.operation import Operation
 from vgpu.libraries.dnn.graph.operations.products import Product
@@ -53,14 +53,14 @@ class OperationGraph(Described):
         """Those that take the graph, with a card's choice first."""
         if obstacle(thread, self.graph):
             return []
-        convolutions = self.graph.of_kind(ConvolutionPass)
-        multiplying = [*convolutions, *self.graph.of_kind(Product), *self.graph.of_kind(Attention)]
-        types = {tensor.dtype for each in multiplying for tensor in each.inputs()[:2]}
-        if not types or DOUBLE in types or (types == {FLOAT} and not has_tf32(thread)):
-            return [PLAIN]
-        if self.graph.is_attention:
+        graph = self.graph
+        if graph.kernel is Kernel.ATTENTION or (graph.kernel is Kernel.OTHER and graph.of_kind(Product)):
             return [TENSOR_CORES]
-        return [TENSOR_CORES, PLAIN] if all(each.suits_tensor_cores for each in convolutions) else [PLAIN]
+        for convolution in graph.of_kind(ConvolutionPass):
+            dtype = convolution.inputs()[0].dtype
+            if dtype != DOUBLE and (dtype != FLOAT or has_tf32(thread)) and convolution.suits_tensor_cores:
+                return [TENSOR_CORES, PLAIN]
+        return [PLAIN]
 
 
 @described(38)
@@ -121,11 +121,6 @@ class KnobInformation(Described):
 @described(9)
 class LayoutInformation(Described):
     """Nor do they prefer a layout."""
-
-
-@described(6)
-class IntermediateInformation(Described):
-    """Nor do they keep intermediate results."""
 
 
 @described(3)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import enum
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +13,26 @@ from vgpu.libraries.dnn.graph.attributes import BOOL
 from vgpu.libraries.dnn.graph.tensors import Tensor
 from vgpu.libraries.operands import Array, vector
 from vgpu.maths.elements import Values, converted, widened
+from vgpu.maths.reductions import is_fp8
 
 _BYTE = np.dtype("u1")
+
+
+class Kernel(enum.Enum):
+    """What a card runs a graph with, where that shows in the results."""
+
+    ATTENTION = enum.auto()
+    BLAS = enum.auto()  # cuBLASLt takes a product with a bias and ReLU or GELU, and approximates GELU
+    POINTWISE = enum.auto()  # 8-bit floats do not saturate
+    OTHER = enum.auto()
 
 
 class Style(NamedTuple):
     """How an engine computes."""
 
+    kernel: Kernel
+    has_tf32: bool  # the GPU has it, and the user has not turned it off
     tensor_cores: bool
-    attention: bool  # in one fused kernel, which gives zeros for a row that is masked throughout
 
 
 def _computable(values: Values) -> Values:
@@ -56,6 +68,9 @@ class Evaluation:
         """A virtual tensor is rounded to its type too."""
         if tensor:
             rounded = converted(values, tensor.dtype)
+            if self.style.kernel is Kernel.POINTWISE and tensor.dtype != BOOL and is_fp8(tensor.dtype):
+                rounded = values.astype(tensor.dtype)
+                rounded[np.isinf(rounded) & np.isfinite(values)] = np.nan
             self._values[tensor.uid] = _computable(rounded)
             if not tensor.virtual:
                 self._results.append((tensor, np.broadcast_to(rounded, tensor.shape)))
@@ -67,13 +82,17 @@ class Evaluation:
     def forget(self, uid: int) -> None:
         self._values.pop(uid, None)
 
-    def finish(self) -> None:
-        """Results are written last, since they may take the place of inputs."""
+    def finish(self, skipped: Mapping[int, Collection[int]]) -> None:
+        """Results are written last, since they may take the place of inputs.
+
+        `skipped` gives, by a tensor's id, the elements of its batch that are left as they are.
+        """
         for tensor, values in self._results:
             array = self._array(tensor).output
-            if tensor.offsets:
-                for index, sequence in self._sequences(tensor, tensor.offsets, array):
-                    self._view(sequence)[...] = values[index]
+            if tensor.offsets or skipped.get(tensor.uid):
+                for index, sequence in self._sequences(tensor, array):
+                    if index[0].start not in skipped.get(tensor.uid, ()):
+                        self._view(sequence)[...] = values[index]
             elif tensor.dtype == BOOL:
                 bits = np.packbits(values.transpose(tensor.memory_order), bitorder="little")
                 self._view(vector(array.address, _BYTE, len(bits)).output)[...] = bits
@@ -92,7 +111,7 @@ class Evaluation:
             return place.reshape(tensor.shape)
         if tensor.offsets:
             values = np.zeros(tensor.shape, tensor.dtype)
-            for index, sequence in self._sequences(tensor, tensor.offsets, tensor.at(place)):
+            for index, sequence in self._sequences(tensor, tensor.at(place)):
                 values[index] = self._view(sequence)
             return values
         return self._truth_values(tensor, place) if tensor.dtype == BOOL else self._view(tensor.at(place))
@@ -106,15 +125,21 @@ class Evaluation:
         bits = np.unpackbits(self._view(vector(address, _BYTE, last // 8 + 1)), bitorder="little")
         return np.ndarray(tensor.shape, BOOL, bits, 0, tensor.strides)
 
-    def _sequences(self, tensor: Tensor, offsets: Tensor, array: Array) -> Iterator[tuple[tuple[slice, ...], Array]]:
-        """For each sequence of a ragged tensor, its index in the padded values and its memory."""
-        starts = self.load(offsets).ravel().tolist()
-        axis = max(2, 3, key=lambda each: tensor.strides[each])  # keys and values may come transposed
-        if offsets.uid in self._lengths:
-            lengths = self.load(self._lengths[offsets.uid]).ravel().tolist()
+    def _extents(self, tensor: Tensor, axis: int) -> Iterable[tuple[int, int]]:
+        """Where each sequence starts, in elements, and its length."""
+        if not tensor.offsets:
+            return ((batch * tensor.strides[0], tensor.shape[axis]) for batch in range(tensor.shape[0]))
+        starts = self.load(tensor.offsets).ravel().tolist()
+        if tensor.offsets.uid in self._lengths:
+            lengths = self.load(self._lengths[tensor.offsets.uid]).ravel().tolist()
         else:
             lengths = [math.ceil(room / tensor.strides[axis]) for room in np.diff(starts)]
-        for batch, start, length in zip(range(tensor.shape[0]), starts, lengths, strict=False):
+        return zip(starts[: tensor.shape[0]], lengths, strict=False)
+
+    def _sequences(self, tensor: Tensor, array: Array) -> Iterator[tuple[tuple[slice, ...], Array]]:
+        """For each sequence of one of attention's tensors, its index in the padded values and its memory."""
+        axis = max(2, 3, key=lambda each: tensor.strides[each])  # keys and values may come transposed
+        for batch, (start, length) in enumerate(self._extents(tensor, axis)):
             shape = [1, *tensor.shape[1:]]
             shape[axis] = max(min(length, shape[axis]), 0)
             index = (slice(batch, batch + 1), *map(slice, shape[1:]))

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import graphlib
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
+
 from vgpu.device.status import DeviceError, Status, require
-from vgpu.libraries.dnn.graph.evaluation import Evaluation
+from vgpu.libraries.dnn.graph.evaluation import Evaluation, Kernel
 from vgpu.libraries.dnn.graph.operations.attention import Attention
 from vgpu.libraries.dnn.graph.operations.operation import Operation
+from vgpu.libraries.dnn.graph.operations.pointwise import ADD, GELU, IDENTITY, RELU, Mode, Pointwise, Reduction
 from vgpu.libraries.dnn.graph.operations.products import Product
 from vgpu.libraries.dnn.graph.tensors import Tensor
 
 Kind = TypeVar("Kind", bound=Operation)
+_BLAS_EPILOGUES: list[list[Mode]] = [[], [ADD], [RELU], [GELU], [ADD, RELU], [ADD, GELU]]
 
 
 class Graph:
@@ -50,9 +55,22 @@ class Graph:
     def of_kind(self, kind: type[Kind]) -> list[Kind]:
         return [each for each in self.operations if isinstance(each, kind)]
 
+    def modes_after(self, kind: type[Operation]) -> list[Mode] | None:
+        """If the graph is one such operation and then only pointwise ones, their modes."""
+        first, *others = self.operations
+        modes = [each.how.mode for each in others if isinstance(each, Pointwise)]
+        return modes if isinstance(first, kind) and len(modes) == len(others) else None
+
     @cached_property
-    def is_attention(self) -> bool:
-        return bool(self.of_kind(Attention)) or len(self.of_kind(Product)) > 1
+    def kernel(self) -> Kernel:
+        if self.of_kind(Attention) or len(self.of_kind(Product)) > 1:
+            return Kernel.ATTENTION
+        if all(isinstance(each, Pointwise | Reduction) for each in self.operations):
+            return Kernel.POINTWISE
+        by_column = all(math.prod(each.b.shape[:-1]) == 1 for each in self.of_kind(Pointwise) if each.b)
+        one_batch = len({each.shape[0] for each in self.tensors.values()}) == 1
+        suits_blas = self.modes_after(Product) in _BLAS_EPILOGUES and by_column and one_batch
+        return Kernel.BLAS if suits_blas else Kernel.OTHER
 
     @cached_property
     def lengths(self) -> dict[int, Tensor]:
@@ -67,4 +85,15 @@ class Graph:
             for tensor in operation.inputs():
                 if tensor.virtual and last_readers[tensor.uid] is operation:
                     run.forget(tensor.uid)  # attention's are large
-        run.finish()
+        run.finish(self._without_keys(run))
+
+    def _without_keys(self, run: Evaluation) -> dict[int, set[int]]:
+        """A card's attention writes nothing for a sequence that has no keys, but for a gradient that it copies last."""
+        given = [each.kv_lengths for each in self.of_kind(Attention)] + [each.n for each in self.of_kind(Product)]
+        lengths = next(filter(None, given), None)
+        if not lengths or self.kernel is not Kernel.ATTENTION:
+            return {}
+        empty = set(np.flatnonzero(run.load(lengths) == 0).tolist())
+        copies = [each for each in self.of_kind(Pointwise) if each.how.mode is IDENTITY]
+        results = (tensor for each in self.operations if each not in copies for tensor in each.outputs())
+        return {tensor.uid: empty for tensor in results if tensor.shape[0] == lengths.shape[0]}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from vgpu.device.status import LibraryError, require
+from vgpu.libraries.blas.rounding import has_tf32
 from vgpu.libraries.dnn.graph.attributes import CHARACTER, HANDLE, INT64, POINTER, Attribute
 from vgpu.libraries.dnn.graph.descriptors import Described, Descriptor, answer, described
 from vgpu.libraries.dnn.graph.engines import TENSOR_CORES, Configuration, DeviceProperties, OperationGraph
@@ -17,7 +18,7 @@ from vgpu.libraries.operands import VIEWER, Array, host_scalar
 from vgpu.maths.elements import Values
 from vgpu.server.thread import Thread
 
-_NULL_POINTER, _MISALIGNED_POINTER = 2002, 2003
+_MISALIGNED_POINTER = 2003
 
 
 @described(34)
@@ -47,6 +48,7 @@ class VariantPack(Described):
         address = self.pointers[self.uids.index(tensor.uid)]
         if tensor.by_value:
             return host_scalar(thread, address, tensor.dtype)
+        require(address, f"the pointer for the tensor {tensor.uid} is null")
         if address % tensor.alignment:
             raise LibraryError(_MISALIGNED_POINTER, f"the tensor {tensor.uid} is not aligned as its descriptor says")
         return address
@@ -71,7 +73,7 @@ class Plan(Described):
         engine = self.configuration.engine
         graph = engine.operation_graph.graph
         places = {uid: pack.place_of(thread, tensor) for uid, tensor in graph.tensors.items() if not tensor.virtual}
-        style = Style(tensor_cores=engine.index == TENSOR_CORES, attention=graph.is_attention)
+        style = Style(graph.kernel, has_tf32(thread), tensor_cores=engine.index == TENSOR_CORES)
 
         def run(view: Callable[[Array], Values]) -> None:
             graph.compute(Evaluation(view, places, graph.lengths, style))

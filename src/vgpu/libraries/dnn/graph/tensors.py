@@ -13,7 +13,7 @@ from vgpu.maths.elements import Dtype
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
 
-_MOST_DIMENSIONS = 12
+_MOST_DIMENSIONS = 8
 _REORDERING = Element(20, "i", Choice("reordering of tensors", {0: 0}, {1: "INT8x32", 2: "F16x16", 3: "F8_128x4"}))
 
 

@@ -7,13 +7,14 @@ from typing import Annotated
 
 import numpy as np
 
-from vgpu.device.status import require
+from vgpu.device.status import Status, require
 from vgpu.libraries.dnn.graph.attributes import DOUBLE, INT64, Attribute, Element, Use
 from vgpu.libraries.dnn.graph.descriptors import Described, described
 from vgpu.libraries.dnn.graph.evaluation import Evaluation
 from vgpu.libraries.dnn.graph.operations.operation import Operation
 from vgpu.libraries.dnn.graph.tensors import Tensor, reads, writes
-from vgpu.maths.attention import cut, for_each_head, kept_at_random, softmax
+from vgpu.maths.attention import cut, for_each_head, softmax
+from vgpu.maths.dropout import kept_in_attention
 from vgpu.maths.elements import Values, converted, widened
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
@@ -67,10 +68,13 @@ class RandomBits(Operation):
     how: Annotated[Distribution, Attribute(2312, kind=Distribution)]
     offset: Annotated[Tensor | None, reads(2313)] = None
 
+    def check(self, thread: Thread) -> None:
+        require(len(self.y.shape) == 4, "random bits need the 4 dimensions of attention's scores", Status.NOT_SUPPORTED)
+
     def compute(self, run: Evaluation) -> None:
         seed = run.load(self.seed).item(0) if isinstance(self.seed, Tensor) else self.seed
         offset = run.load(self.offset).item(0) if self.offset else 0
-        run.store(self.y, kept_at_random(self.y.shape, self.how.probability, seed, offset))
+        run.store(self.y, kept_in_attention(self.y.shape, self.how.probability, seed, offset))
 
 
 @described(41)

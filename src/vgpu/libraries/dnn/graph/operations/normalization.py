@@ -44,9 +44,14 @@ class Normalization(Operation):
     def check(self, thread: Thread) -> None:
         if len(self.peers) > 1:
             raise Unsupported("batch normalisation over several GPUs is not supported")
+        require(self.scale or self.norm is not Norm.ADAPTIVE_LAYER, "adaptive layer normalisation needs a scale")
         for each in (*self.inputs(), *self.outputs()):
             fits = each in self.peers or each.fits(self.x.shape) or max(each.shape) == 1
             require(fits, f"a tensor of {each.shape} does not fit {self.x.shape}")
+
+    @property
+    def has_scale_and_bias(self) -> bool:
+        raise NotImplementedError
 
     @property
     def axes(self) -> tuple[int, ...]:
@@ -58,11 +63,9 @@ class Normalization(Operation):
             return tuple(every[2:])
         if self.inverse:
             return tuple(axis for axis in every if self.inverse.shape[axis] == 1)
-        scaled = [axis for axis in every if self.scale and self.scale.shape[axis] > 1]
-        return tuple(axis for axis in scaled or every[1:] if axis or self.norm is not Norm.ADAPTIVE_LAYER)
-
-    def statistics(self, run: Evaluation) -> tuple[Values, Values]:
-        return statistics(run.load(self.x), self.axes, centred=self.norm is not Norm.RMS)
+        if self.norm is Norm.ADAPTIVE_LAYER:
+            return (every[-1],)
+        return tuple(axis for axis in every if self.scale and self.scale.shape[axis] > 1) or tuple(every[1:])
 
 
 def _or_else(run: Evaluation, tensor: Tensor | None, default: float) -> Values:
@@ -86,6 +89,10 @@ class NormalizationForward(Normalization):
     new_variance: Annotated[Tensor | None, writes(2012)] = None
     y: Annotated[Tensor, writes(2013)]
     peers: Annotated[tuple[Tensor, ...], reads(2014, many=True)] = ()
+
+    @property
+    def has_scale_and_bias(self) -> bool:
+        return bool(self.scale and self.bias)
 
     @property
     def _given_statistics(self) -> list[Tensor]:
@@ -122,7 +129,7 @@ class NormalizationForward(Normalization):
         if self._given_statistics:
             mean, inverse = map(run.load, self._given_statistics)
         else:
-            mean, variance = self.statistics(run)
+            mean, variance = statistics(run.load(self.x), self.axes, centred=self.norm is not Norm.RMS)
             inverse = inverse_deviation(variance, _or_else(run, self.epsilon, 0).item())
             if self.trains:
                 run.store(self.mean, mean)
@@ -137,7 +144,7 @@ class NormalizationBackward(Normalization):
     norm: Annotated[Norm, Attribute(2100, _NORM)]
     x: Annotated[Tensor, reads(2101)]
     mean: Annotated[Tensor | None, reads(2102)] = None
-    inverse: Annotated[Tensor | None, reads(2103)] = None
+    inverse: Annotated[Tensor, reads(2103)]
     dy: Annotated[Tensor, reads(2104)]
     scale: Annotated[Tensor | None, reads(2105)] = None
     epsilon: Annotated[Tensor | None, reads(2106)] = None
@@ -149,16 +156,15 @@ class NormalizationBackward(Normalization):
     def check(self, thread: Thread) -> None:
         super().check(thread)
         require(self.x.shape == self.dy.shape == self.dx.shape, "the input and the gradients differ in shape")
-        saved = self.inverse and (self.mean or self.norm is Norm.RMS)
-        require(saved or self.epsilon, "neither the saved statistics nor epsilon have been set")
+        require(self.mean or self.norm is Norm.RMS, "the saved mean has not been set")
+
+    @property
+    def has_scale_and_bias(self) -> bool:
+        return bool(self.scale and self.d_scale and self.d_bias)
 
     def compute(self, run: Evaluation) -> None:
         centred = self.norm is not Norm.RMS
-        if self.inverse and (self.mean or not centred):
-            mean, inverse = _or_else(run, self.mean if centred else None, 0), run.load(self.inverse)
-        else:
-            mean, variance = self.statistics(run)
-            inverse = inverse_deviation(variance, _or_else(run, self.epsilon, 0).item())
+        mean, inverse = _or_else(run, self.mean if centred else None, 0), run.load(self.inverse)
         parameter = self.scale or self.d_scale or self.d_bias or self.x
         scale = np.broadcast_to(_or_else(run, self.scale, 1), parameter.shape)
         found = gradients(self.axes, run.load(self.x), run.load(self.dy), scale, mean, inverse, centred)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import abc
 from collections.abc import Iterable
 
 from vgpu.libraries.dnn.graph.attributes import Use
@@ -11,10 +10,10 @@ from vgpu.libraries.dnn.graph.evaluation import Evaluation
 from vgpu.libraries.dnn.graph.tensors import Tensor
 
 
-class Operation(Described, abc.ABC):
-    @abc.abstractmethod
+class Operation(Described):
     def compute(self, run: Evaluation) -> None:
         """Loads its inputs from `run`, and stores its outputs there."""
+        raise NotImplementedError
 
     def inputs(self) -> list[Tensor]:
         return self._tensors(Use.READ)
@@ -27,7 +26,7 @@ class Operation(Described, abc.ABC):
         return ()
 
     def _tensors(self, use: Use) -> list[Tensor]:
-        found = []
+        found: list[object] = []
         for name, attribute in self.attributes.items():
             if attribute.use is use:
                 found += getattr(self, name) if attribute.many else [getattr(self, name)]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from vgpu.device.status import require
+from vgpu.device.status import Status, require
 from vgpu.libraries.dnn.graph.attributes import (
     BOOL,
     BOOLEAN,
@@ -22,35 +23,45 @@ from vgpu.libraries.dnn.graph.attributes import (
     factor,
 )
 from vgpu.libraries.dnn.graph.descriptors import Described, described
-from vgpu.libraries.dnn.graph.evaluation import Evaluation
+from vgpu.libraries.dnn.graph.evaluation import Evaluation, Kernel
 from vgpu.libraries.dnn.graph.operations.operation import Operation
 from vgpu.libraries.dnn.graph.tensors import Tensor, reads, writes
+from vgpu.libraries.dnn.tensors import INT32
 from vgpu.maths import attention
 from vgpu.maths.elements import Dtype, Values, converted
-from vgpu.maths.pointwise import REDUCTIONS, Shapes, divide, erf, reduced
+from vgpu.maths.pointwise import REDUCTIONS, Shapes, divide, erf, positions, reduced, selected
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
+
+
+class Domain(enum.Enum):
+    """What a mode can compute in."""
+
+    FLOATS = enum.auto()
+    NUMBERS = enum.auto()  # floats or integers
+    TRUTH = enum.auto()
 
 
 class Mode(NamedTuple):
     """`ports` names the operation's tensors: those that `function` takes, then the result."""
 
     function: Callable[..., Values]
+    domain: Domain = Domain.FLOATS
     ports: tuple[str, ...] = ("x", "y")
     shaped: bool = False  # the function takes the activations' parameters first
-    in_attention: Callable[..., Values] | None = None
 
 
-def _binary(function: Callable[..., Values], in_attention: Callable[..., Values] | None = None) -> Mode:
-    return Mode(function, ("x", "b", "y"), in_attention=in_attention)
+def _binary(function: Callable[..., Values], domain: Domain = Domain.NUMBERS) -> Mode:
+    return Mode(function, domain, ("x", "b", "y"))
 
 
 def _gradient(slope: Callable[[Shapes, Values], Values]) -> Mode:
-    return Mode(lambda shapes, x, dy: dy * slope(shapes, x), ("x", "dy", "dx"), shaped=True)
+    return Mode(lambda shapes, x, dy: dy * slope(shapes, x), ports=("x", "dy", "dx"), shaped=True)
 
 
-ADD, MULTIPLY, EXP, IDENTITY = _binary(np.add), _binary(np.multiply), Mode(np.exp), Mode(np.asarray)
-INDEX = Mode(np.arange)
+ADD, _SUBTRACT, _DIVIDE, EXP = _binary(np.add), _binary(np.subtract), _binary(divide), Mode(np.exp)
+RELU, GELU = Mode(Shapes.relu, shaped=True), Mode(Shapes.gelu, shaped=True)
+IDENTITY, _INDEX = Mode(np.asarray, Domain.NUMBERS), Mode(positions, Domain.NUMBERS)
 _ACTIVATIONS = (
     (Shapes.relu, Shapes.relu_slope),
     (Shapes.tanh, Shapes.tanh_slope),
@@ -62,41 +73,49 @@ _ACTIVATIONS = (
     (Shapes.tanh_gelu, Shapes.tanh_gelu_slope),
 )
 _COMPARISONS = np.equal, np.not_equal, np.greater, np.greater_equal, np.less, np.less_equal
-MODES = {
+_MODES = {
     0: ADD,
-    1: MULTIPLY,
+    1: _binary(np.multiply),
     2: _binary(np.fmin),
     3: _binary(np.fmax),
     4: Mode(np.sqrt),
     5: _binary(lambda x, b: x + b * b),
-    6: _binary(divide, attention.share_of),
+    6: _DIVIDE,
     7: _binary(np.fmod),
-    8: _binary(np.float_power),
-    9: _binary(np.subtract, attention.shifted),
-    10: Mode(np.abs),
-    11: Mode(np.ceil),
+    8: _binary(np.float_power, Domain.FLOATS),
+    9: _SUBTRACT,
+    10: Mode(np.abs, Domain.NUMBERS),
+    11: Mode(np.ceil, Domain.NUMBERS),
     12: Mode(np.cos),
     13: EXP,
-    14: Mode(np.floor),
+    14: Mode(np.floor, Domain.NUMBERS),
     15: Mode(np.log),
-    16: Mode(np.negative),
+    16: Mode(np.negative, Domain.NUMBERS),
     17: Mode(lambda x: 1 / np.sqrt(x)),
     18: Mode(np.sin),
     19: Mode(np.tan),
     20: Mode(erf),
     21: IDENTITY,
     22: Mode(lambda x: 1 / x),
-    23: _binary(np.arctan2),
+    23: _binary(np.arctan2, Domain.FLOATS),
     **{number: Mode(value, shaped=True) for number, (value, _) in enumerate(_ACTIVATIONS, 100)},
     **{number: _gradient(slope) for number, (_, slope) in enumerate(_ACTIVATIONS, 200)},
     **{number: _binary(comparison) for number, comparison in enumerate(_COMPARISONS, 300)},
-    400: _binary(np.logical_and),
-    401: _binary(np.logical_or),
-    402: Mode(np.logical_not),
-    501: INDEX,
-    601: Mode(lambda x, b, t: np.where(t, x, b), ("x", "b", "t", "y")),
+    400: _binary(np.logical_and, Domain.TRUTH),
+    401: _binary(np.logical_or, Domain.TRUTH),
+    402: Mode(np.logical_not, Domain.TRUTH),
+    501: _INDEX,
+    601: Mode(selected, Domain.NUMBERS, ("x", "b", "t", "y")),
 }
-MODE = Element(14, "i", Choice("pointwise mode", MODES))
+# Where a card's kernel computes something else than the mode says.
+_SUBSTITUTES: dict[tuple[Kernel, Mode], Callable[..., Values]] = {
+    (Kernel.ATTENTION, _SUBTRACT): attention.shifted,
+    (Kernel.ATTENTION, _DIVIDE): attention.share_of,
+    (Kernel.BLAS, GELU): Shapes.tanh_gelu,
+}
+_OPERATORS = {**dict(enumerate(REDUCTIONS)), **dict.fromkeys(range(len(REDUCTIONS), 9), "")}
+_OPERATOR = Element(18, "i", Choice("reduction", _OPERATORS))
+_MODE = Element(14, "i", Choice("pointwise mode", _MODES))
 
 
 def _in_arithmetic(values: Values, arithmetic: Dtype) -> Values:
@@ -109,9 +128,9 @@ def _in_arithmetic(values: Values, arithmetic: Dtype) -> Values:
 
 @described(0)
 class Function(Described):
-    mode: Annotated[Mode, Attribute(0, MODE)]
+    mode: Annotated[Mode, Attribute(0, _MODE)]
     arithmetic: Annotated[Dtype, Attribute(1, DATA_TYPE)]
-    keeps_nans: Annotated[bool, Attribute(2, NAN_MODE)] = False
+    nan_mode: Annotated[bool, Attribute(2, NAN_MODE)] = True  # ReLU passes NaNs on, whatever it says
     lower_clip: Annotated[float, Attribute(3, DOUBLE, FLOAT)] = 0
     upper_clip: Annotated[float, Attribute(4, DOUBLE, FLOAT)] = math.inf
     lower_slope: Annotated[float, Attribute(5, DOUBLE, FLOAT)] = 0
@@ -138,7 +157,8 @@ class Pointwise(Operation):
     t: Annotated[Tensor | None, reads(758)] = None
 
     def inputs(self) -> list[Tensor]:
-        return [getattr(self, port) for port in self.how.mode.ports[:-1]]
+        """A term whose factor is 0 is not read, and may hold anything."""
+        return [getattr(self, port) for port in self.how.mode.ports[:-1] if self.b_factor or port != "b"]
 
     def outputs(self) -> list[Tensor]:
         return [getattr(self, self.how.mode.ports[-1])]
@@ -149,32 +169,39 @@ class Pointwise(Operation):
         shape = self.outputs()[0].shape
         for each in self.inputs():
             require(each.fits(shape) or max(each.shape) == 1, f"a tensor of {each.shape} does not fit {shape}")
-        require(self.how.mode is not INDEX or 0 <= self.how.axis < len(shape), "the tensor has no such axis")
+        require(self.how.mode is not _INDEX or 0 <= self.how.axis < len(shape), "the tensor has no such axis")
 
     def _operand(self, run: Evaluation, port: str) -> Values:
         tensor, scale = getattr(self, port), {"x": self.x_factor, "b": self.b_factor}.get(port, 1)
-        if not scale:  # it is then not read, and may hold anything
+        if tensor not in self.inputs():
             return np.zeros((), "f4")
-        values = _in_arithmetic(run.compact(tensor), self.how.arithmetic)
+        values = run.compact(tensor)
+        if self.how.mode.domain is not Domain.TRUTH:
+            values = _in_arithmetic(values, self.how.arithmetic)
+        elif values.dtype != BOOL:
+            values = converted(values, INT32)
         values = values.reshape(()) if values.size == 1 else values
         return values if scale == 1 else values * scale
 
     def compute(self, run: Evaluation) -> None:
         mode, (result,) = self.how.mode, self.outputs()
-        if mode is INDEX:
-            run.store(result, np.indices(result.shape, sparse=True)[self.how.axis])
+        if mode is _INDEX:
+            run.store(result, positions(result.shape, self.how.axis))
             return
-        function = mode.in_attention if mode.in_attention and run.style.attention else mode.function
+        function = _SUBSTITUTES.get((run.style.kernel, mode), mode.function)
         operands = [self._operand(run, port) for port in mode.ports[:-1]]
         values = function(self.how.shapes, *operands) if mode.shaped else function(*operands)
-        run.store(result, _in_arithmetic(np.asarray(values), self.how.arithmetic))
+        run.store(result, converted(np.asarray(values), self.how.arithmetic))
 
 
 @described(21)
 class Reducer(Described):
-    operator: Annotated[str, Attribute(1600, Element(18, "i", Choice("reduction", dict(enumerate(REDUCTIONS)))))]
+    operator: Annotated[str, Attribute(1600, _OPERATOR)]
     arithmetic: Annotated[Dtype, Attribute(1601, DATA_TYPE)]
     deterministic: Annotated[bool, Attribute(1602, BOOLEAN)] = False
+
+    def check(self, thread: Thread) -> None:
+        require(self.operator, "a graph has no averages, norms or products without zeros", Status.NOT_SUPPORTED)
 
 
 @described(22)

@@ -10,12 +10,12 @@ import numpy as np
 from vgpu.device.status import require
 from vgpu.libraries.dnn.graph.attributes import DATA_TYPE, DOUBLE, FLOAT, INT32, Attribute
 from vgpu.libraries.dnn.graph.descriptors import Described, described
-from vgpu.libraries.dnn.graph.evaluation import Evaluation
+from vgpu.libraries.dnn.graph.evaluation import Evaluation, Kernel
 from vgpu.libraries.dnn.graph.operations.operation import Operation
 from vgpu.libraries.dnn.graph.tensors import Tensor, reads, writes
 from vgpu.maths.attention import cut, for_each_head
 from vgpu.maths.elements import Dtype, Values, converted, widened
-from vgpu.maths.rounding import TENSOR_CORE_STEP, in_steps, in_tf32, round_to_half
+from vgpu.maths.rounding import TENSOR_CORE_STEP, as_tf32, as_tf32_ties_away, in_steps, round_to_half
 from vgpu.server.thread import Thread
 
 
@@ -27,7 +27,7 @@ class Multiplier(Described):
 
 @described(19)
 class Product(Operation):
-    """The tensors m, n and k give each product of the batch sizes of its own."""
+    """The tensors m, n and k give each product of the batch sizes of its own. A card heeds them only in attention."""
 
     a: Annotated[Tensor, reads(1520)]
     b: Annotated[Tensor, reads(1521)]
@@ -49,12 +49,16 @@ class Product(Operation):
     def _multiply(self, run: Evaluation, a: Values, b: Values) -> Values:
         if self.how.arithmetic == np.float16:
             return in_steps(TENSOR_CORE_STEP, round_to_half, a, b)
-        if run.style.attention:  # the weights are rounded to the type of the values
-            return widened(converted(a, self.b.dtype)) @ b
-        return in_tf32(a, b) if run.style.tensor_cores and self.a.dtype == self.b.dtype == np.float32 else a @ b
+        if self.b.dtype == np.float32 and run.style.has_tf32:
+            rounded = as_tf32 if run.style.kernel is Kernel.BLAS else as_tf32_ties_away
+            return rounded(a) @ rounded(b)
+        return widened(converted(a, self.b.dtype)) @ b if run.style.kernel is Kernel.ATTENTION else a @ b
 
     def compute(self, run: Evaluation) -> None:
         a, b = (for_each_head(widened(run.load(each)), self.c.shape[:-2]) for each in (self.a, self.b))
-        m, n, k = (run.load(each) if each else None for each in (self.m, self.n, self.k))
+        m, n, k = (
+            run.load(each) if each and run.style.kernel is Kernel.ATTENTION else None
+            for each in (self.m, self.n, self.k)
+        )
         c = self._multiply(run, cut(a, -1, k), cut(b, -2, k))
         run.store(self.c, cut(cut(c, -2, m, self.how.padding), -1, n, self.how.padding))

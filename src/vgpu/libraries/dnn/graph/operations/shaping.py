@@ -8,25 +8,31 @@ from typing import Annotated
 import numpy as np
 
 from vgpu.device.status import require
-from vgpu.libraries.dnn.graph.attributes import INT64, Attribute
+from vgpu.libraries.dnn.graph.attributes import INT64, Attribute, Element
 from vgpu.libraries.dnn.graph.descriptors import described
 from vgpu.libraries.dnn.graph.evaluation import Evaluation
 from vgpu.libraries.dnn.graph.operations.operation import Operation
 from vgpu.libraries.dnn.graph.tensors import Tensor, reads, writes
+from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
 
 
 @described(31)
 class Reshape(Operation):
-    """Another view of the same memory, so strides can make it a transposition."""
+    """Another view of the same memory, so strides can make it a transposition. A logical one ignores them."""
 
     x: Annotated[Tensor, reads(2200)]
     y: Annotated[Tensor, writes(2201)]
+    # Newer than the release that we stand for, but some frontends set it whatever the release.
+    logical: Annotated[bool, Attribute(2202, Element(31, "i", Choice("reshape mode", {0: False, 1: True})))] = False
 
     def check(self, thread: Thread) -> None:
         require(math.prod(self.x.shape) == math.prod(self.y.shape), "the tensors differ in their number of elements")
 
     def compute(self, run: Evaluation) -> None:
+        if self.logical:
+            run.store(self.y, run.load(self.x).reshape(self.y.shape))
+            return
         order = self.y.memory_order
         stored = run.load(self.x).transpose(self.x.memory_order).reshape([self.y.shape[axis] for axis in order])
         run.store(self.y, stored.transpose(np.argsort(order)))
