@@ -78,7 +78,13 @@ def test_the_kernels_of_conda_torch_name_the_gpu_that_they_need():
 
 @pytest.mark.parametrize(
     "command",
-    ["torch_operations.py", "torch_training.py convolutional", "torch_training.py transformer", "torch_distributed.py"],
+    [
+        "torch_operations.py",
+        "torch_training.py convolutional",
+        "torch_training.py transformer",
+        "torch_distributed.py",
+        "torch_cudnn.py",
+    ],
 )
 def test_conda_torch(command):
     passes(*OWN_KERNELS, *NEWEST, "--count", 2, python_with_conda_torch(), *command.split(), cwd=SCRIPTS)

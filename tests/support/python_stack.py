@@ -68,6 +68,11 @@ def conda_python(version):
     return _installed(folder.name, command) / "bin/python"
 
 
+def cudnn_frontend():
+    """A folder for PYTHONPATH."""
+    return unpacked_wheels("cudnn-frontend", "nvidia-cudnn-frontend==1.26.0")
+
+
 def static_runtimes():
     """A value for VGPU_CUDART_STATIC."""
     archives = []

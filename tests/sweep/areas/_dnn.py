@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from sweep.areas._outcomes import dtype_named, integers
-from sweep.calling import Device, Library, made, must, numbers
+from sweep.calling import Device, Library, made, must, numbers, runtime
 
 dnn = Library("libcudnn.so.9")
 TYPES = {"f4": 0, "f8": 1, "f2": 2, "bf16": 9, "i1": 3}
@@ -28,7 +28,9 @@ def scalars(factors, t):
 
 
 def strides_of(shape, layout):
-    order = [0, *range(2, len(shape)), 1] if layout == "nhwc" else range(len(shape))
+    order = {"nhwc": [0, *range(2, len(shape)), 1], "cnhw": [1, 0, *range(2, len(shape))]}.get(
+        layout, range(len(shape))
+    )
     strides, step = [0] * len(shape), 1
     for axis in reversed(order):
         strides[axis] = step
@@ -42,7 +44,7 @@ class Tensor:
     def __init__(self, values, t="f4", layout="nchw"):
         values = numbers("f8", *values) if isinstance(values, tuple) else values
         self.shape, self.strides = values.shape, strides_of(values.shape, layout)
-        memory = np.zeros(self.shape[0] * self.strides[0] + 256, dtype_named(t))
+        memory = np.zeros(max(np.multiply(self.shape, self.strides)) + 256, dtype_named(t))
         self._view(memory)[...] = values
         self.data, self.descriptor = Device(memory), self._described(TYPES[t], layout)
 
@@ -72,4 +74,18 @@ class Filter(Tensor):
 def activation(mode, nans=0, coefficient=1.25):
     result = descriptor("Activation")
     must(dnn.cudnnSetActivationDescriptor(result, mode, nans, coefficient))
+    return result
+
+
+@cache
+def dropout_states():
+    """Their address and size."""
+    size = np.zeros((), "u8")
+    must(dnn.cudnnDropoutGetStatesSize(handle(), size))
+    return made(runtime.cudaMalloc, size[()]), int(size)
+
+
+def dropout(probability, seed=7):
+    result, states = descriptor("Dropout"), dropout_states() if probability else (None, 0)
+    must(dnn.cudnnSetDropoutDescriptor(result, handle(), np.float32(probability), *states, seed))
     return result
