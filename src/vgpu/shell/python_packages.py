@@ -11,10 +11,10 @@ CUPY_PTX_CAPABILITY = 120  # its prebuilt kernels have PTX for no other
 def package_variables(capability: int) -> dict[str, str]:
     """A value that the user has set is kept."""
     variables = {
+        "CUDNN_FRONTEND_CUDART_LIB_NAME": "libcudart.so.13",
         "CUPY_CACHE_DIR": cache_folder("cupy"),
         "PYTORCH_KERNEL_CACHE_PATH": cache_folder("torch"),
-        "TORCH_CUDNN_V8_API_DISABLED": "1",
-        "TORCH_CUDNN_SDPA_DEPRIORITIZED": "1",
+        "PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK": "1",
         "TORCH_LINALG_PREFER_CUSOLVER": "1",
         "TRITON_LIBCUDA_PATH": shim_folder(),
     }
