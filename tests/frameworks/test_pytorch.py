@@ -76,6 +76,11 @@ def test_an_isolated_python_is_told_why_the_bridge_is_off():
     assert "started with -I" in result.stderr
 
 
+def test_a_first_tensor_that_is_made_before_python_starts_cuda():
+    code = "import torch; print((torch.nested.nested_tensor([torch.ones(2)], device='cuda').values() + 1).tolist())"
+    assert succeeds("--check", "all", python_with("torch-2.16"), "-c", code).stdout == "[2.0, 2.0]\n"
+
+
 def test_torchvision_operators():
     code = (
         "import torch, torchvision; boxes = torch.tensor([[0, 0, 2, 2.], [0, 0, 2, 3], [5, 5, 6, 6]], device='cuda'); "

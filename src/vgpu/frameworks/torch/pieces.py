@@ -16,21 +16,20 @@ _REPORT = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 
 
 def follow_allocator() -> None:
-    torch.cuda._lazy_call(_start)
+    """At once, since C++ code can make the first tensor without Python knowing that CUDA has started."""
+    # Any other backend makes an allocation of each tensor, or is the program's own.
+    if torch.cuda.get_allocator_backend() == "native" and not _hook_allocator():
+        torch.cuda._lazy_call(lambda: pieces.cannot_follow(f"PyTorch {torch.__version__}"))
     _note_tensors_without_owner()
 
 
-def _start() -> None:
-    """As CUDA starts. Any other backend makes an allocation of each tensor, or is the program's own."""
-    if torch.cuda.get_allocator_backend() != "native":
-        return
+def _hook_allocator() -> bool:
     path = Path(torch.__file__).parent / "lib/libc10_cuda.so"
     library = path.read_bytes() if path.exists() else b""
-    if _REPORT.encode() in library and _ALLOCATOR.encode() in library:
-        allocator = ctypes.c_void_p.in_dll(ctypes.CDLL(str(path)), _ALLOCATOR)
-        if shim.vgpu_follow_pytorch_allocator(allocator) == 0:
-            return
-    pieces.cannot_follow(f"PyTorch {torch.__version__}")
+    if _REPORT.encode() not in library or _ALLOCATOR.encode() not in library:
+        return False
+    allocator = ctypes.c_void_p.in_dll(ctypes.CDLL(str(path)), _ALLOCATOR)
+    return shim.vgpu_follow_pytorch_allocator(allocator) == 0
 
 
 def _note_tensors_without_owner() -> None:
