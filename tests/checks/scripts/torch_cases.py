@@ -188,6 +188,24 @@ def unwritten_parts_that_are_ignored():
 
 
 @case
+def unwritten_index():
+    rows = torch.empty(1, dtype=torch.int64)  # uninitialized
+    picked = torch.arange(4.0)[rows.clamp(0, 3)]  # uninitialized
+    picked.item()  # uninitialized
+
+
+@case
+def indices_that_a_kernel_trusts_are_not_varied():
+    x = torch.empty(2, 4, 4)
+    x[0] = 1
+    pooled, indices = torch.ops.aten.max_pool2d_with_indices(x, [2])
+    gradient = torch.ops.aten.max_pool2d_with_indices_backward(
+        torch.ones_like(pooled), x, [2], [2], [0], [1], False, indices
+    )
+    assert gradient.sum().item() == 8
+
+
+@case
 def between_the_strides_of_a_write():
     x = torch.empty(100_000)
     x[::2] = 1

@@ -64,9 +64,7 @@ class Bridged:
                 return self._capture(call, args, kwargs)
             watch = None
             if turn == streams.WATCHED:
-                watch = Watch(
-                    self.operator, call, args[0] if args else None, functools.partial(self._try, args, kwargs)
-                )
+                watch = Watch(self.operator, call, args, kwargs, functools.partial(self._try, args, kwargs))
             began = time.monotonic_ns()
             try:
                 results = self.kernel(*call.args, **call.kwargs)

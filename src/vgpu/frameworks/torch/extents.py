@@ -24,6 +24,10 @@ _READERS: dict[str, tuple[Callable[..., torch.Tensor], int]] = {
 }
 
 
+def is_indexing(name: str) -> bool:
+    return name in _READERS or f"{name}_" in _READERS
+
+
 def runs_reached(name: str, args: Sequence[object]) -> torch.Tensor | None:
     """The offset and length of each run of elements, for arguments on the CPU. None stands for all of the operand."""
     operand = args[0] if args else None

@@ -94,14 +94,15 @@ def _first_unwritten(tensor: torch.Tensor, span: torch.Tensor) -> int:
     return address
 
 
-def trace(name: str, reads: Sequence[torch.Tensor], compute: Callable[[StandIn], Outcome]) -> Trace:
+def trace(name: str, reads: Sequence[torch.Tensor], kept: set[int], compute: Callable[[StandIn], Outcome]) -> Trace:
+    """`kept` has the identities of the operands whose values must stay as they are."""
     if any(_span(each) * each.element_size() > _LARGEST_OPERAND for each in reads):
         return Trace()
     known: dict[int, torch.Tensor] = {}
 
     def bits(tensor: torch.Tensor) -> torch.Tensor:
         if id(tensor) not in known:
-            known[id(tensor)] = _unwritten_in_span(tensor)
+            known[id(tensor)] = _unwritten_in_span(tensor) & (id(tensor) not in kept)
         return known[id(tensor)]
 
     address = next(filter(None, (_first_unwritten(each, bits(each)) for each in reads if each.numel())), 0)
