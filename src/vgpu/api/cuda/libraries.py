@@ -9,7 +9,7 @@ from vgpu.device.status import Status, require
 from vgpu.device.work.modules import Module
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import Handles
-from vgpu.server.registry import Binary, kernels
+from vgpu.server.registry import Binary, kernels, symbol_name
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, Text, UInt
 
@@ -23,10 +23,13 @@ libraries: Handles[Binary] = Handles("library")
 
 def kernel_handle(thread: Thread, binary: Binary, name: str) -> int:
     require(name in binary.image(thread).code.kernel_names, f"the library has no kernel {name}", Status.NOT_FOUND)
-    known = next((key for key in binary.keys if kernels.of(thread)[key].name == name), None)
-    if not known:
-        binary.add(kernels.of(thread), known := thread.session.new_handle(), name)
-    return known
+    table = kernels.of(thread)
+    for key in binary.keys:  # those of the program's own code include its variables
+        if key in table and symbol_name(thread, table, key) == name:
+            return key
+    key = thread.session.new_handle()
+    binary.add(table, key, name)
+    return key
 
 
 def _load(thread: Thread, blob: bytes, options: Options, names: Ref[Int], count: int) -> int:
