@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support.findings import FINDING_EXIT, checked
 from support.programs import build, output_of
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -63,3 +64,52 @@ int main() {
 def test_a_function_inherits_its_kernels_attribute_until_it_has_its_own():
     program = build(ATTRIBUTES, "-lcuda")
     assert output_of(program).splitlines() == ["50000 50000 1", "100000 50000 0", "100000 60000 0"]
+
+
+OWN_LIBRARY = r"""
+#include <cuda.h>
+__device__ int variable;
+__global__ void first() { variable = 1; }
+extern "C" __global__ void second() {}
+int main() {
+  CUkernel kernel, found;
+  CUlibrary library;
+  cudaFree(0);
+  cudaGetKernel(&kernel, first);
+  cuKernelGetLibrary(&library, kernel);
+  return cuLibraryGetKernel(&found, library, "second") || cuLibraryEnumerateKernels(&found, 1, library);
+}
+"""
+
+
+def test_kernels_are_found_in_the_programs_own_library_beside_its_variables():
+    assert output_of(build(OWN_LIBRARY, "-lcuda")) == ""
+
+
+FREED = r"""
+#include <cuda.h>
+int main(int, char** words) {
+  char *freed, *kept;
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  cudaMalloc(&freed, 64), cudaMalloc(&kept, 64), cudaStreamCreate(&stream);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  switch (words[1][0]) {
+    case 'f': cudaMemsetAsync(freed, 1, 64, stream); break;
+    case 's': cudaMemcpyAsync(kept, freed, 64, cudaMemcpyDeviceToDevice, stream); break;
+    case 'd': cudaMemcpyAsync(freed, kept, 64, cudaMemcpyDeviceToDevice, stream); break;
+    case 'v': cuStreamWriteValue32(stream, (CUdeviceptr)freed, 1, 0);
+  }
+  cudaStreamEndCapture(stream, &graph), cudaGraphInstantiate(&executable, graph, 0);
+  cudaFree(freed);
+  cudaGraphLaunch(executable, stream);
+  return cudaStreamSynchronize(stream) == cudaErrorIllegalAddress ? 0 : 1;
+}
+"""
+
+
+@pytest.mark.parametrize("use", ["fill", "source", "destination", "value"])
+def test_a_graph_that_uses_freed_memory_outside_kernels_is_a_finding(use):
+    result, findings = checked(build(FREED, "-lcuda"), use)
+    assert (result.returncode, [finding["kind"] for finding in findings]) == (FINDING_EXIT, ["use-after-free"])

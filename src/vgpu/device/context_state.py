@@ -66,6 +66,15 @@ class ContextState:
             self.system.host.flush_output()
             raise DeviceError(self.fault, "an earlier kernel failed")
 
+    def require_allocated(self, site: CallSite, address: int, size: int, access: str) -> None:
+        """For work that is about to run: its memory may have been freed since it was submitted, or put in a graph."""
+        system = self.system
+        if system.memory.locate(address, size) is None and "use-after-free" in system.findings.kinds:
+            from vgpu.device.diagnostics import explain_bad_range
+
+            explain_bad_range(system, site, address, size, access)
+            raise DeviceError(Status.ILLEGAL_ADDRESS, "its memory was freed before it ran")
+
     def fail_at(self, site: CallSite, kernel: str | None, error: Exception) -> None:
         """Fails the context for the error of the work that a call submitted. `kernel` is a symbol."""
         from vgpu.device.diagnostics import explain_failure

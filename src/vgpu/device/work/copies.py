@@ -59,6 +59,10 @@ class Place(NamedTuple):
     def on_host(self) -> bool:
         return self.kind is None or self.kind in HOST_KINDS
 
+    def require_allocated(self, stream: Stream, site: CallSite, extent: Extent, access: str) -> None:
+        if self.kind:
+            stream.context.require_allocated(site, self.region.address, self.region.reach(extent), access)
+
 
 def place(system: SystemState, site: CallSite, region: Region, extent: Extent, access: str) -> Place:
     """Raises, with a finding, if the region starts in the GPU's addresses and is not all in an allocation."""
@@ -97,23 +101,26 @@ class Copy(Work):
 
     def start(self, stream: Stream, wait: bool) -> None:
         """Submits the copy, and returns when a card would. `wait` is for the calls that are not asynchronous."""
-        sides = (self.destination, self.source)
         if stream.capture and wait:
             stream.capture.refuse("a copy that the host waits for cannot be captured")
         elif stream.capture:
             stream.submit(self)
-        elif (
-            self.destination.kind is None
-            or all(side.on_host for side in sides)
-            or (wait and any(side.kind in (None, *HOST_VISIBLE_KINDS) for side in sides))
-            or (self.source.kind is None and stream.idle)
-        ):
+        elif self._ends_before_return(stream, wait):
             stream.perform(self)
         else:
             stream.wait_for_room()
             if self.source.kind is None:  # the program may reuse pageable memory as soon as the call returns
                 self.staged = self._read_source(stream)
             stream.submit(self)
+
+    def _ends_before_return(self, stream: Stream, wait: bool) -> bool:
+        sides = (self.destination, self.source)
+        return (
+            self.destination.kind is None
+            or all(side.on_host for side in sides)
+            or (wait and any(side.kind in (None, *HOST_VISIBLE_KINDS) for side in sides))
+            or (self.source.kind is None and stream.idle)
+        )
 
     def start_with_source_read(self, stream: Stream) -> None:
         """For a source that the program may reuse as soon as the call returns."""
@@ -126,6 +133,8 @@ class Copy(Work):
             stream.perform(self)
 
     def run(self, stream: Stream) -> None:
+        self.destination.require_allocated(stream, self.site, self.extent, "write")
+        self.source.require_allocated(stream, self.site, self.extent, "read")
         crosses_link = self.source.on_host != self.destination.on_host
         if crosses_link:
             stream.context.gpu.injector.before_transfer(self.extent.size, self._rows_to_host)
@@ -141,7 +150,9 @@ class Copy(Work):
 
     def _transfer(self, stream: Stream) -> None:
         destination, source = self.destination.local, self.source.local
-        staged = self.staged if self.staged or destination or source else self._read_source(stream)
+        staged = self.staged
+        if not (staged or destination or source):  # both sides are only in the program, so the data passes through us
+            staged = self._read_source(stream)
         if staged is not None:
             source = self._packed(staged)
         if destination and source:
@@ -190,6 +201,7 @@ class Fill(Work):
 
     def run(self, stream: Stream) -> None:
         system, extent = stream.context.system, self.extent
+        self.destination.require_allocated(stream, self.site, extent, "write")
         region = self.destination.local or self.destination.region
         rows = [(region.address, extent.size)] if region.is_dense(extent) else region.rows(extent)
         for address, size in rows:

@@ -63,6 +63,8 @@ class MemoryOperations(Work):
 
     def run(self, stream: Stream) -> None:
         for operation, word in zip(self.operations, self._words, strict=True):
+            access = "write" if operation.test is None else "read"
+            stream.context.require_allocated(self.site, operation.address, operation.size, access)
             if operation.test is None:
                 word.value = operation.value
             while operation.test is not None and not operation.holds_for(word.value) and not stream.context.fault:
