@@ -37,6 +37,11 @@ def test_copies_take_the_links_time_and_overlap_in_two_streams(clocks):
     assert (micros["serial"], micros["overlapped"]) == pytest.approx((2 * one_way, one_way), rel=0.15)
 
 
+def test_a_launch_that_is_refused_is_still_a_finding():
+    program = build("__global__ void empty() {}\nint main() { empty<<<1, 4096>>>(); }")
+    assert run("--timing", "model", program).returncode == 66
+
+
 def test_sleeping_until_a_time_still_sleeps(clocks):
     assert clocks[0]["slept"] >= 40_000
 

@@ -120,22 +120,28 @@ static int64_t start_clock(int64_t at_least) {
   return now;
 }
 
-static uint64_t timed_call(const char *entry, const void *arguments, size_t size, void *caller) {
+static void begin_call(void *caller) {
   int64_t now = stop_clock();
-  __typeof__(vgpu_call) *call = NEXT(vgpu_call);
-  call("vgpu.server.clock begin_call begin_call 0", &now, sizeof now, caller);
-  uint64_t result = call(entry, arguments, size, caller);
-  watch(start_clock(call("vgpu.server.clock end_call end_call 0", "", 0, caller)));
-  return result;
+  NEXT(vgpu_call)("vgpu.server.clock begin_call begin_call 0", &now, sizeof now, caller);
+}
+
+static void end_call(void *caller) {
+  watch(start_clock(NEXT(vgpu_call)("vgpu.server.clock end_call end_call 0", "", 0, caller)));
 }
 
 VGPU_EXPORT uint64_t vgpu_call(const char *entry, const void *arguments, size_t size, void *caller) {
-  return timed_call(entry, arguments, size, caller);
+  begin_call(caller);
+  uint64_t result = NEXT(vgpu_call)(entry, arguments, size, caller);
+  end_call(caller);
+  return result;
 }
 
-/* Launches wait for their answer here, since it says what they cost. */
+/* Each launch waits for its answer, which says what it costs: the device grants no permits while it is observed. */
 VGPU_EXPORT uint64_t vgpu_launch(const char *entry, const void *arguments, size_t size) {
-  return timed_call(entry, arguments, size, NULL);
+  begin_call(NULL);
+  uint64_t result = NEXT(vgpu_launch)(entry, arguments, size);
+  end_call(NULL);
+  return result;
 }
 
 /* The distance of another clock from the monotonic one. It is kept, so that it adds no jitter, unless it is set. */
