@@ -11,7 +11,7 @@ import pytest
 from support.programs import build, run, vgpu
 
 from vgpu.cli import main
-from vgpu.profiler import results
+from vgpu.profiler import results, summary
 from vgpu.profiler.html.page import render
 from vgpu.profiler.ncu.metrics import METRICS
 from vgpu.profiler.ncu.sections import SECTIONS
@@ -199,3 +199,10 @@ def test_kernels_launched_from_the_device_are_profiled():
         ("paren", "1"),
         ("child", "3"),
     ]
+
+
+@pytest.mark.parametrize(("sides", "shown"), [((32, 1, 16), "32x1x16"), ((1, 1, 1), "1"), ((4, 11, 1), "4x11")])
+def test_the_summary_leaves_out_only_the_last_sides_of_one(export, sides, shown):
+    kernel = results.load(export)[0]
+    kernel.grid = sides
+    assert f"grid {shown}," in summary.shape(kernel)

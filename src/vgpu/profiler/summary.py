@@ -29,10 +29,13 @@ def size(count: float) -> str:
     return scaled(count, ("B", "kB", "MB", "GB", "TB"))
 
 
+def _dimensions(sides: Sequence[int]) -> str:
+    """Without the last ones, where those are 1."""
+    return "x".join(map(str, sides)).removesuffix("x1").removesuffix("x1")
+
+
 def shape(kernel: KernelProfile) -> str:
-    grid, block = (
-        "x".join(map(str, sides)).replace("x1x1", "").removesuffix("x1") for sides in (kernel.grid, kernel.block)
-    )
+    grid, block = _dimensions(kernel.grid), _dimensions(kernel.block)
     launches = f"{kernel.launches:,} launches" if kernel.launches > 1 else "1 launch"
     return f"{launches}, {f'grid {grid}' if grid else 'various grids'}, block {block}"
 
