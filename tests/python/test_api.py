@@ -17,6 +17,7 @@ __global__ void reverse(int* data) {
   data[threadIdx.x] = tile[blockDim.x - 1 - threadIdx.x];
 }
 """
+NEEDS_CLUSTER = ".version 8.0 .target sm_90 .address_size 64 .entry k() .explicitcluster { ret; }"
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,8 @@ def test_a_fault_raises_and_the_gpu_is_still_good_afterwards():
         (lambda m: m["saxpy"].launch(1, 1, 1, 2, None, None), r"np\.int32"),
         (lambda m: m["saxpy"].launch(1, 1, np.int32(1), np.float64(2), None, None), "must have 4 bytes"),
         (lambda m: m["reverse"].launch(1, 1, np.zeros(8)[::2]), "no gaps"),
+        (lambda m: m["reverse"].launch(1, 1, np.zeros(8, ">i4")), "big-endian"),
+        (lambda m: vgpu.Gpu().load(NEEDS_CLUSTER)["k"].launch(1, 1), "cluster"),
         (lambda m: m["count"].launch(1, 2000), "each side must be"),
         (lambda m: m["count"].launch(1.5, 1), "whole numbers"),
         (lambda m: vgpu.Gpu("nvidia/l44"), "nvidia/l4"),

@@ -20,7 +20,7 @@ from vgpu.device.memory import Allocation, Kind
 from vgpu.device.status import DeviceError
 from vgpu.device.work import modules
 from vgpu.device.work.copies import Copy, Extent, Region
-from vgpu.device.work.kernels import KernelWork, Shape, validate
+from vgpu.device.work.kernels import KernelWork, Shape, require_cluster, validate
 from vgpu.engine.launch import KernelFault
 from vgpu.errors import VgpuError
 from vgpu.findings import finding as findings
@@ -45,8 +45,8 @@ class Gpu:
     """A simulated GPU. `settings` are those of `vgpu run`, by key; variables and settings files are not read."""
 
     def __init__(self, gpu: str = "nvidia/h100", **settings: object) -> None:
-        for key in settings.keys() - _SETTINGS:
-            raise VgpuError(f"a Gpu has no setting {key}. It has {', '.join(_SETTINGS)}.")
+        if unknown := sorted(settings.keys() - _SETTINGS):
+            raise VgpuError(f"a Gpu has no setting {unknown[0]}. It has {', '.join(_SETTINGS)}.")
         try:
             resolved = configuration.resolve({"config": "", "gpu": gpu, **settings}, {}).settings
         except VgpuError as error:  # it begins with a flag, which the caller has not used
@@ -69,10 +69,7 @@ class Gpu:
                 f"cannot load {code!r}: give PTX as text, or a path or the bytes of a PTX file or a fatbin."
             )
         try:
-            blob = (
-                code.encode() if isinstance(code, str) else code if isinstance(code, bytes) else Path(code).read_bytes()
-            )
-            return Module(self, image_of(blob, self._simulator.system))
+            return Module(self, image_of(_contents(code), self._simulator.system))
         except (DeviceError, OSError) as error:
             raise VgpuError(f"cannot load the code: {error}") from None
 
@@ -91,6 +88,12 @@ class Gpu:
             if "_90a" not in " ".join(options) and (complaint := shared_memory_complaint([code.read_bytes()])):
                 raise VgpuError(f"the source did not compile: {complaint}.")
             return self.load(code)
+
+
+def _contents(code: str | bytes | os.PathLike[str]) -> bytes:
+    if isinstance(code, os.PathLike):
+        return Path(code).read_bytes()
+    return code.encode() if isinstance(code, str) else code
 
 
 def _saved(source: str) -> Path:
@@ -140,7 +143,7 @@ def _dim3(size: Size, what: str) -> Dim3:
     sides = np.atleast_1d(np.asarray(size))
     if sides.dtype.kind not in "iu" or sides.ndim > 1 or not 1 <= len(sides) <= 3:
         raise VgpuError(f"the {what} is {size!r}; give one to three whole numbers.")
-    x, y, z, *_ = *map(int, sides), 1, 1
+    x, y, z = [*map(int, sides), 1, 1][:3]
     return x, y, z
 
 
@@ -166,7 +169,9 @@ class Kernel:
                 function = self._module._loaded().function(self._symbol)
                 if shared <= self._simulator.system.profile.shared_per_block_optin - function.signature.shared_bytes:
                     function.max_dynamic_shared = shared
-                work = KernelWork(_SITE, function, validate(function, shape), self._pack(function, arguments, copies))
+                shape = validate(function, shape)
+                require_cluster(function, shape)
+                work = KernelWork(_SITE, function, shape, self._pack(function, arguments, copies))
                 run = self._run(work, list(copies.values()))
             except DeviceError as error:
                 raise VgpuError(f"cannot launch {self.name}: {error}.") from None
@@ -206,6 +211,8 @@ class Kernel:
         if id(array) not in copies:
             if array.dtype.hasobject or not array.flags.c_contiguous:
                 raise VgpuError("an array must hold plain data, by rows and with no gaps. See np.ascontiguousarray.")
+            if array.dtype != array.dtype.newbyteorder("<"):
+                raise VgpuError("an array is big-endian, and a GPU is not. Use x.astype(x.dtype.newbyteorder('<')).")
             if any(np.may_share_memory(array, other) for other, _ in copies.values()):
                 raise VgpuError("two arguments are different views of one array. Pass the array itself, and an offset.")
             if not array.nbytes:
