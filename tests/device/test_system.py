@@ -21,7 +21,8 @@ def first_numbers():
     context = system.primaries[system.gpu(0)]
     allocation = system.memory.allocate(Kind.DEVICE, 64, context, None)
     system.memory.free(allocation)
-    return context.create_stream().serial, allocation.serial, system.conditions.create(None).handle
+    handles = system.conditions.create(None).handle, next(system.kernel_made_handles)
+    return context.create_stream().serial, allocation.serial, handles
 
 
 def test_each_program_numbers_its_own_objects():

@@ -43,6 +43,7 @@ class ContextState:
         self.shared_bank_setting = 1
         self.profiling: bool | None = None  # None until the program starts or stops the profiler
         self.heap_used: int | None = None  # None until a kernel first calls malloc
+        self.error_texts: dict[str, int] = {}  # the address of each that a kernel has asked for
 
     @property
     def flags(self) -> int:

@@ -11,6 +11,8 @@ from vgpu.device.injector import FaultInjector
 from vgpu.device.sizes import HUGE_PAGE, round_up
 from vgpu.device.status import DeviceError, Status
 from vgpu.engine.launch import Hardware
+from vgpu.machine import identity
+from vgpu.profiles import cuda_attributes
 
 if TYPE_CHECKING:
     from vgpu.engine.engine import Engine
@@ -48,6 +50,11 @@ class Gpu:
             if not self._engine:
                 self._engine = self._start_engine(self)
             return self._engine
+
+    @cached_property
+    def cuda_attributes(self) -> dict[int, int]:
+        """By CUDA's number for each."""
+        return cuda_attributes.by_number(self.profile, identity.pci_bus(self.index))
 
     def cancel_kernels(self) -> None:
         if self._engine:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -34,11 +35,22 @@ class CallSite(NamedTuple):
     python_stack: int = 0  # its number in `Host.python_stacks`, for a call from Python
 
 
+class HostClock(threading.local):
+    """The program's clock under `--timing model`, as each of its threads has it during an API call.
+
+    The shim stops that clock for the call, and starts it again from what the call left here.
+    """
+
+    now = 0  # on the monotonic clock, in nanoseconds
+    charged = False  # the call has paid for submitting work
+
+
 class Host(Protocol):
     """Addresses are the program's unless named local. A bad one raises `DeviceError`."""
 
     pid: int
     python_stacks: PythonStacks
+    clock: HostClock
 
     def read(self, address: int, size: int) -> bytes: ...
 

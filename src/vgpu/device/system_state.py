@@ -70,6 +70,7 @@ class SystemState(abc.ABC):
         self.captures: list[CaptureGuard] = []  # those in progress
         self.capture_modes: dict[int, int] = {}  # by thread
         self.capture_serials = itertools.count(1)
+        self.kernel_made_handles = itertools.count(0x1E00_0000_0000, 0x40)  # unlike those that the host gets
         self.conditions = Conditions()
         self.memory = Memory(host, settings, observers, self.guard_unsafe_call, self.stop_work)
         present = [index for index, faults in enumerate(machine.faults().gpus) if not faults.lost]

@@ -75,7 +75,7 @@ class ProgramProfiler(Profiler, Observer):
     def __init__(self, system: System, request: Request | None) -> None:
         settings = system.settings
         super().__init__(system.profile, bool(request and request.flush), settings.timing == "model")
-        self.timeline = Timeline(self.rates) if self.modelled_clocks else None
+        self.timeline = Timeline(self.rates, system.host.clock) if self.modelled_clocks else None
         self.listeners: list[Callable[[KernelProfile], None]] = []  # each gets every launch that is counted
         self._system = system
         self._request = request

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from weakref import WeakKeyDictionary
 
-from vgpu.device.host import CallSite, Trait
+from vgpu.device.host import CallSite, HostClock, Trait
 from vgpu.device.memory import Memory
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Fill
@@ -15,7 +15,6 @@ from vgpu.device.work.kernels import KernelWork
 from vgpu.device.work.streams import LONGEST_BACKLOG, Stream, Work
 from vgpu.device.work.tasks import HostFunction
 from vgpu.profiler.costs import Rates
-from vgpu.profiler.host_time import host
 
 _PCIE_BYTES_PER_NS = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}  # for one lane, by generation
 _NVLINK_BYTES_PER_NS = 25.0  # for one link, in one direction
@@ -30,12 +29,13 @@ class _StreamTimes:
 
 
 class Timeline(Observer):
-    def __init__(self, rates: Rates) -> None:
+    def __init__(self, rates: Rates, host: HostClock) -> None:
+        self._host = host
         self._rates = rates
         self._streams: WeakKeyDictionary[Stream, _StreamTimes] = WeakKeyDictionary()
         self._free: dict[tuple[int, str], float] = {}  # when a GPU's multiprocessors or one of its copy engines are
         # Times are floats from here, which keeps them exact. The program's clock is behind the real one by now.
-        self._origin = host.now or time.monotonic_ns()
+        self._origin = self._host.now or time.monotonic_ns()
         self._real_origin = time.time_ns() - time.monotonic_ns() + self._origin
 
     def _times_of(self, stream: Stream) -> _StreamTimes:
@@ -46,10 +46,10 @@ class Timeline(Observer):
         return self._origin + round(self._times_of(stream).end)
 
     def submitted(self, stream: Stream, work: Work) -> None:
-        if not host.charged:  # a graph's launch pays once
-            host.charged = True
-            host.now += round(self._rates.timing.host_launch_ns)
-        self._times_of(stream).submissions.append((work, host.now - self._origin))
+        if not self._host.charged:  # a graph's launch pays once
+            self._host.charged = True
+            self._host.now += round(self._rates.timing.host_launch_ns)
+        self._times_of(stream).submissions.append((work, self._host.now - self._origin))
 
     def started(self, stream: Stream, work: Work) -> None:
         times, context, timing = self._times_of(stream), stream.context, self._rates.timing
@@ -110,4 +110,4 @@ class Timeline(Observer):
         if end > times.seen:
             times.seen = end
             end += self._rates.timing.host_wait_ns
-        host.now = max(host.now, self._origin + round(end))
+        self._host.now = max(self._host.now, self._origin + round(end))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from vgpu import tools
-from vgpu.device.host import Span
+from vgpu.device.host import HostClock, Span
 from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, map_memory
 from vgpu.device.python_stacks import PythonStacks
 from vgpu.device.system import System
@@ -33,6 +33,7 @@ class OwnProcess:
     def __init__(self) -> None:
         self.pid = os.getpid()
         self.python_stacks = PythonStacks()
+        self.clock = HostClock()
         self.output = bytearray()
 
     def read(self, address: int, size: int) -> bytes:

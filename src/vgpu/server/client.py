@@ -14,7 +14,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
-from vgpu.device.host import Span
+from vgpu.device.host import HostClock, Span
 from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, view
 from vgpu.device.python_stacks import PythonStacks
 from vgpu.device.sizes import PAGE
@@ -56,6 +56,7 @@ class Client:
     def __init__(self, hello: bytes, callbacks: Channel, memory_file: int | None) -> None:
         self.pid, self._state_address, self._environ_address, self.forked_after_use = protocol.HELLO.unpack(hello)
         self.python_stacks = PythonStacks()
+        self.clock = HostClock()
         self.serving = threading.local()  # `.channel` and `.thread`, on the threads that answer calls
         self._callbacks = callbacks
         self._memory_file = memory_file

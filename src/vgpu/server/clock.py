@@ -1,6 +1,5 @@
 """The two calls that the shim's clock library makes around every other, under `--timing model`."""
 
-from vgpu.profiler.host_time import host
 from vgpu.server.library import internal
 from vgpu.server.thread import Thread
 from vgpu.server.types import Size
@@ -8,9 +7,10 @@ from vgpu.server.types import Size
 
 @internal.entry
 def begin_call(thread: Thread, now: Size) -> None:
-    host.now, host.charged = now, False
+    clock = thread.client.clock
+    clock.now, clock.charged = now, False
 
 
 @internal.entry
 def end_call(thread: Thread) -> int:
-    return host.now
+    return thread.client.clock.now

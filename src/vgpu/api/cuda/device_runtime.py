@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-import functools
-import itertools
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from vgpu.api.cuda import devices, functions
+from vgpu.api.cuda import functions
 from vgpu.api.cuda.abi import Copy3D, Direction, FunctionAttributes, PitchedPointer, Position
 from vgpu.api.cuda.copies import box, rows
 from vgpu.api.cuda.errors import UNRECOGNIZED, statuses
@@ -21,7 +19,7 @@ from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work import kernels
 from vgpu.device.work.copies import Copy, Extent, Fill, Region
 from vgpu.device.work.kernels import ChildKernel, Shape
-from vgpu.device.work.modules import Function, Image
+from vgpu.device.work.modules import Function
 from vgpu.device.work.occupancy import resident_blocks
 from vgpu.device.work.streams import Work
 from vgpu.engine.launch import HostCall
@@ -53,7 +51,7 @@ class Caller:
 
     def kernel(self, address: int) -> Function:
         module = self.work.function.module
-        name = _kernels_by_address(module.image).get(address)
+        name = module.image.kernels_by_address.get(address)
         require(name, "the pointer names no kernel", Status.INVALID_FUNCTION)
         return module.function(str(name))
 
@@ -68,11 +66,6 @@ class Caller:
     def submit(self, work: Work, stream: int) -> None:
         self.check_stream(stream)
         self.child_work.add(work, stream == _TAIL_LAUNCH)
-
-
-@functools.cache
-def _kernels_by_address(image: Image) -> dict[int, str]:
-    return {image.code.function_addresses[name]: name for name in image.code.kernel_names}
 
 
 Entry = Callable[..., int | None]
@@ -162,30 +155,28 @@ def peek_at_last_error(caller: Caller) -> int:
     return caller.child_work.last_errors.get(caller.identity, 0)
 
 
-@functools.cache
-def _text(context: ContextState, generation: int, text: str) -> int:
-    memory, data = context.system.memory, text.encode() + b"\0"
-    allocation = memory.create(Kind.VARIABLE, len(data), context, None)
-    allocation.name, allocation.writable = "an error's text", False
-    view(allocation.local, len(data))[:] = data
-    return memory.add(allocation).address
+def _text(context: ContextState, text: str) -> int:
+    if text not in context.error_texts:
+        memory, data = context.system.memory, text.encode() + b"\0"
+        allocation = memory.create(Kind.VARIABLE, len(data), context, None)
+        allocation.name, allocation.writable = "an error's text", False
+        view(allocation.local, len(data))[:] = data
+        context.error_texts[text] = memory.add(allocation).address
+    return context.error_texts[text]
 
 
 @entry("GetErrorName")
 def error_name(caller: Caller, status: int) -> int:
-    return _text(caller.context, caller.context.generation, statuses().get(status, UNRECOGNIZED)[0])
+    return _text(caller.context, statuses().get(status, UNRECOGNIZED)[0])
 
 
 @entry("GetErrorString")
 def error_text(caller: Caller, status: int) -> int:
-    return _text(caller.context, caller.context.generation, statuses().get(status, UNRECOGNIZED)[1])
-
-
-_handle_values = itertools.count(0x1E00_0000_0000, 0x40)  # unlike the host's, which a kernel cannot use
+    return _text(caller.context, statuses().get(status, UNRECOGNIZED)[1])
 
 
 def _create(caller: Caller, address: int, noun: str) -> None:
-    value = next(_handle_values)
+    value = next(caller.context.system.kernel_made_handles)
     caller.put(address, "<Q", value)
     caller.child_work.handles[value] = noun
 
@@ -301,7 +292,7 @@ def device_count(caller: Caller, count: int) -> None:
 
 @entry("DeviceGetAttribute")
 def device_attribute(caller: Caller, value: int, attribute: int, ordinal: int) -> None:
-    attributes = devices.attributes_of(caller.context.system.gpu(ordinal))
+    attributes = caller.context.system.gpu(ordinal).cuda_attributes
     require(attribute in attributes, f"there is no attribute {attribute}")
     caller.put(value, "<i", attributes[attribute])
 

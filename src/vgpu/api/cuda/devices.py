@@ -1,6 +1,5 @@
 """Choosing a GPU, asking about it, and its context's settings."""
 
-import functools
 from typing import Annotated
 
 from vgpu.api.cuda.capturing import guard_unsafe_call
@@ -12,6 +11,7 @@ from vgpu.device.status import Status, require
 from vgpu.machine import identity
 from vgpu.profiles import cuda_attributes
 from vgpu.server.accepted import Choice, Flags, numbers
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Passed, Pointer, Ref, Size, Text, UInt
 
@@ -48,9 +48,7 @@ RANK, ACCESS, ATOMICS, ARRAY_ACCESS, SOME_ATOMICS = range(1, 6)
 PeerAttribute = Annotated[int, Choice("peer attribute", numbers(range(6)), otherwise=0)]  # the GPUs are checked first
 
 
-@functools.cache
-def attributes_of(gpu: Gpu) -> dict[int, int]:
-    return cuda_attributes.by_number(gpu.profile, identity.pci_bus(gpu.index))
+_properties: PerProgram[dict[tuple[Gpu, int], bytes]] = PerProgram(dict)  # by GPU and layout
 
 
 @runtime.entry
@@ -122,12 +120,15 @@ def get_properties(thread: Thread, properties: Pointer, gpu: Device, *, layout: 
     """`layout` is the version whose structure to fill, where that is not the library's own."""
     from vgpu.api.cuda.properties import device_properties
 
-    thread.client.write(properties, bytes(device_properties(gpu, layout or thread.version)))
+    known, version = _properties.of(thread), layout or thread.version
+    if (gpu, version) not in known:
+        known[gpu, version] = bytes(device_properties(gpu, version))
+    thread.client.write(properties, known[gpu, version])
 
 
 @runtime.entry
 def cudaDeviceGetAttribute(thread: Thread, value: Out[Int], attribute: DeviceAttribute, gpu: Device) -> None:
-    value.set(attributes_of(gpu)[attribute])
+    value.set(gpu.cuda_attributes[attribute])
 
 
 @runtime.entry

@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 
 from vgpu.api.cuda.abi import AccessPolicyWindow
 from vgpu.api.cuda.choices import CLUSTER_POLICY
-from vgpu.api.cuda.devices import HIGHEST_PRIORITY, LOWEST_PRIORITY, attributes_of
+from vgpu.api.cuda.devices import HIGHEST_PRIORITY, LOWEST_PRIORITY
 from vgpu.api.cuda.events import EXTERNAL
 from vgpu.device.status import Status, require
 from vgpu.device.work.kernels import LaunchAttributeId as Id
@@ -69,7 +69,7 @@ def _check_window(thread: Thread, value: bytes) -> None:
 
 
 def _check_domains(thread: Thread, value: bytes) -> None:
-    count = attributes_of(thread.gpu)[DOMAIN_COUNT]
+    count = thread.gpu.cuda_attributes[DOMAIN_COUNT]
     require(max(value) < count, f"this GPU has {count} memory domains")
 
 

@@ -142,7 +142,6 @@ def layout(version: int) -> type[ctypes.Structure]:
     return type("DeviceProperties", (ctypes.Structure,), {"_fields_": members, "C_NAME": "cudaDeviceProp"})
 
 
-@functools.cache
 def device_properties(gpu: Gpu, version: int) -> ctypes.Structure:
     profile = gpu.profile
     values = cuda_attributes.by_name(profile, identity.pci_bus(gpu.index))

@@ -50,12 +50,12 @@ def hipInit(thread: Thread, _flags: NoFlags) -> None:
 @hip.entry("hipGetDeviceProperties", "hipGetDevicePropertiesR0000", variant={"layout": 5})
 @hip.entry("hipGetDevicePropertiesR0600", variant={"layout": 6})
 def get_properties(thread: Thread, result: Pointer, gpu: Device, *, layout: int) -> None:
-    thread.client.write(result, properties.device_properties(gpu, layout))
+    thread.client.write(result, properties.device_properties(thread, gpu, layout))
 
 
 @hip.entry
 def hipDeviceGetAttribute(thread: Thread, result: Out[Int], attribute: Int, gpu: Device) -> None:
-    value = properties.attribute(gpu, attribute)
+    value = properties.attribute(thread, gpu, attribute)
     if value is None:
         raise DeviceError(Status.INVALID_VALUE, f"there is no integer attribute {attribute}")
     result.set(value)
@@ -64,7 +64,7 @@ def hipDeviceGetAttribute(thread: Thread, result: Out[Int], attribute: Int, gpu:
 @hip.entry("hipRuntimeGetVersion", "hipDriverGetVersion")
 def get_version(thread: Thread, version: Out[Int]) -> None:
     """The setting's version if the program's library is of that generation."""
-    major, minor, *_ = *map(int, thread.session.settings.rocm_version.split(".")), 0
+    major, minor = map(int, f"{thread.session.settings.rocm_version}.0".split(".")[:2])  # the minor may be left out
     if major != version_of(thread):
         major, minor = LAST_RELEASES.get(version_of(thread), (major, minor))
     version.set(major * 10_000_000 + minor * 100_000)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import re
 
 from vgpu.api.cuda.runtime import TRAITS
 from vgpu.binaries import elf
 from vgpu.device.status import Status
 from vgpu.server.library import Library
-from vgpu.server.state import PerThread
+from vgpu.server.state import PerProgram, PerThread
 from vgpu.server.thread import Thread
 
 _NOT_IN_HIP = {
@@ -20,6 +19,7 @@ _NOT_IN_HIP = {
     Status.INVALID_CLUSTER_SIZE: Status.INVALID_CONFIGURATION,
 }
 _versions_by_stack: PerThread[dict[bytes, int]] = PerThread(dict)
+_versions_by_file: PerProgram[dict[str, int]] = PerProgram(dict)
 
 hip = Library(
     "HIP runtime",
@@ -49,11 +49,13 @@ def version_of(thread: Thread) -> int:
 
     known = _versions_by_stack.of(thread)
     if thread.frames not in known:
-        known[thread.frames] = _needed_version(calling_file(thread.client.pid, thread.frames))
+        by_file, path = _versions_by_file.of(thread), calling_file(thread.client.pid, thread.frames)
+        if path not in by_file:
+            by_file[path] = _needed_version(path)
+        known[thread.frames] = by_file[path]
     return known[thread.frames] or int(thread.session.settings.rocm_version.partition(".")[0])
 
 
-@functools.cache
 def _needed_version(path: str) -> int:
     try:
         needed = " ".join(elf.Elf.open(path).needed_libraries())

@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from vgpu.machine import identity
+from vgpu.server.state import PerProgram
 from vgpu.server.types import CType
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
+    from vgpu.server.thread import Thread
 
 # Fields in order. Each is an int, unless a mark says size_t or a pointer (*) or char (").
 _UNMATCHED = " ".join(f"cooperativeMultiDeviceUnmatched{each}" for each in ("Func", "GridDim", "BlockDim", "SharedMem"))
@@ -89,6 +91,9 @@ _WALL_CLOCK_KHZ = 100_000
 # hipDeviceArch_t: all but the funnel shift, the extended barriers, surfaces and dynamic parallelism.
 _FEATURES = 0b0_1001_0111_1111_1111
 
+Values = dict[str, int | Sequence[int]]  # by field
+_known_values: PerProgram[dict[Gpu, Values]] = PerProgram(dict)
+
 
 @functools.cache
 def layout(version: int) -> type[ctypes.Structure]:
@@ -96,8 +101,14 @@ def layout(version: int) -> type[ctypes.Structure]:
     return type("DeviceProperties", (ctypes.Structure,), {"_fields_": fields, "C_NAME": "hipDeviceProp_t"})
 
 
-@functools.cache
-def _values(gpu: Gpu) -> dict[str, int | Sequence[int]]:
+def _values(thread: Thread, gpu: Gpu) -> Values:
+    known = _known_values.of(thread)
+    if gpu not in known:
+        known[gpu] = _describe(gpu)
+    return known[gpu]
+
+
+def _describe(gpu: Gpu) -> Values:
     """What is not here is 0: the limits of textures, for one, since kernels cannot read any."""
     profile = gpu.profile
     return {
@@ -141,21 +152,21 @@ def _values(gpu: Gpu) -> dict[str, int | Sequence[int]]:
     }
 
 
-def device_properties(gpu: Gpu, version: int) -> bytes:
+def device_properties(thread: Thread, gpu: Gpu, version: int) -> bytes:
     properties = layout(version)()
-    for name, value in _values(gpu).items():
+    for name, value in _values(thread, gpu).items():
         if hasattr(properties, name):
             items = [value] if isinstance(value, int) else list(value)
             getattr(properties, name)[: len(items)] = items
     return bytes(properties)
 
 
-def attribute(gpu: Gpu, number: int) -> int | None:
+def attribute(thread: Thread, gpu: Gpu, number: int) -> int | None:
     start = 10000 if number >= 10000 else 0
     fields = _ATTRIBUTES[start].split()
     match = _FIELD.fullmatch(fields[number - start]) if 0 <= number - start < len(fields) else None
     if not match:
         return None
-    value = _values(gpu).get(match[2], 0)
+    value = _values(thread, gpu).get(match[2], 0)
     items = [value] if isinstance(value, int) else value
     return min(items[int(match[3] or 0)], _LARGEST_INT)

@@ -52,6 +52,10 @@ class Image:
         self.services: Services = {}  # the device runtime, if the code calls it
         self.managed: dict[str, Allocation] = {}  # managed variables, which all GPUs share
 
+    @cached_property
+    def kernels_by_address(self) -> dict[int, str]:
+        return {self.code.function_addresses[name]: name for name in self.code.kernel_names}
+
 
 class Module:
     def __init__(self, context: StreamContext, image: Image) -> None:
@@ -96,8 +100,8 @@ class Module:
 
     def variable(self, name: str) -> Allocation:
         if part := self.image.find_part(name):
-            whole, (_, offset, size) = self.variables[part[0]], part
-            memory = self.context.system.memory
+            holder, offset, size = part
+            whole, memory = self.variables[holder], self.context.system.memory
             return memory.describe(whole.kind, whole.address + offset, size, whole.local + offset, self.context, None)
         if name not in self.variables:
             raise DeviceError(Status.NOT_FOUND, f"the module has no variable {name}")

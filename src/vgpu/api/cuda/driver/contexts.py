@@ -104,7 +104,7 @@ def cuDeviceComputeCapability(thread: Thread, major: Out[Int], minor: Out[Int], 
 
 @driver.entry
 def cuDeviceGetProperties(thread: Thread, properties: Out[Int], gpu: Device) -> None:
-    properties.set_many(devices.attributes_of(gpu)[attribute] for attribute in OLD_PROPERTIES)
+    properties.set_many(gpu.cuda_attributes[attribute] for attribute in OLD_PROPERTIES)
 
 
 @driver.entry
