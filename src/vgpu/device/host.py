@@ -19,7 +19,10 @@ class Trait(enum.Enum):
 
     QUERY = enum.auto()  # a program can do without the answer, so refusing it leaves no work undone
     WORK = enum.auto()  # a launch, a copy or a fill: refusing it unnoticed leaves the program with wrong data
+    ASYNCHRONOUS = enum.auto()  # the form of a call that takes a stream and does not wait
     ASYNCHRONOUS_COPY = enum.auto()
+    KERNEL_LAUNCH = enum.auto()
+    CONFIGURATION_FIRST = enum.auto()  # a launch whose kernel is its second argument
     GRAPH_LAUNCH = enum.auto()
     COMPUTED_ON_HOST = enum.auto()  # a card would run the vendor's kernels for it
 

@@ -19,7 +19,7 @@ Property = Annotated[int, Choice("property", _PARTS, in_library={"cuFFT": Choice
 
 def library_traits(queries: str = _QUERIES) -> dict[Trait, str]:
     """`queries` is the pattern of the calls that only ask, if any do."""
-    return {Trait.COMPUTED_ON_HOST: ".", **({Trait.QUERY: queries} if queries else {})}
+    return {Trait.COMPUTED_ON_HOST: ".", Trait.ASYNCHRONOUS: "Async", **({Trait.QUERY: queries} if queries else {})}
 
 
 def nvidia_library(

@@ -6,7 +6,10 @@ from vgpu.server.library import Library
 TRAITS = {  # the driver and HIP name their calls in the same way
     Trait.QUERY: "Get|Query|Occupancy|Profiler",
     Trait.WORK: "Launch|Memcpy|Memset",
+    Trait.ASYNCHRONOUS: "Async",
     Trait.ASYNCHRONOUS_COPY: "Memcpy.*Async",
+    Trait.KERNEL_LAUNCH: "Launch.*Kernel",
+    Trait.CONFIGURATION_FIRST: "LaunchKernelEx",
     Trait.GRAPH_LAUNCH: "GraphLaunch",
 }
 

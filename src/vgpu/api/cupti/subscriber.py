@@ -18,7 +18,6 @@ from vgpu.server.thread import Thread
 from vgpu.server.types import Passed
 
 _OWN_WORDS = struct.Struct("<QQ")  # the program's word for this call, and the call's result
-_LAUNCH_WITH_CONFIGURATION = ("cudaLaunchKernelExC", "cuLaunchKernelEx")  # these have their kernel second
 
 
 class Subscriber:
@@ -77,8 +76,9 @@ def _as_structure(parameters: Sequence[Passed], arguments: Sequence[object]) -> 
 
 def _kernel_name(thread: Thread, arguments: Sequence[object]) -> int:
     """As a C string, or null if the call launches no kernel."""
-    name = thread.binding.plain_name
-    if Trait.WORK in thread.binding.traits and "Kernel" in name:
+    traits = thread.binding.traits
+    if Trait.KERNEL_LAUNCH in traits:
+        kernel = arguments[1 if Trait.CONFIGURATION_FIRST in traits else 0]
         with contextlib.suppress(DeviceError, VgpuError):  # the call itself will fail for that
-            return thread.client.intern(find_function(thread, arguments[name in _LAUNCH_WITH_CONFIGURATION]).name)
+            return thread.client.intern(find_function(thread, kernel).name)
     return 0

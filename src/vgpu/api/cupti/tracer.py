@@ -46,7 +46,7 @@ class _Origin(NamedTuple):
 class _Call:
     def __init__(self, thread: Thread, call: ApiCall, correlation: int, kinds: frozenset[Activity]) -> None:
         self.thread, self.id, self.has_work = thread, call_id(thread.binding), False
-        self.origin = _Origin(correlation, kinds, "Async" in call.name)
+        self.origin = _Origin(correlation, kinds, Trait.ASYNCHRONOUS in thread.binding.traits)
         self.nodes: dict[Work, int] = {}
         self.callback: tuple[Callback, Subscriber] | None = None
         self.start = 0
