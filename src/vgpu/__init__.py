@@ -17,7 +17,5 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'vgpu' has no attribute {name!r}")
     import importlib
 
-    home = (
-        "errors" if name == "VgpuError" else "python.gpu" if name in ("Gpu", "Kernel", "Module") else "python.results"
-    )
-    return getattr(importlib.import_module(f"vgpu.{home}"), name)
+    homes = {"VgpuError": "errors", "Gpu": "python.gpu", "Kernel": "python.gpu", "Module": "python.gpu"}
+    return getattr(importlib.import_module(f"vgpu.{homes.get(name, 'python.results')}"), name)

@@ -53,7 +53,7 @@ class Card:
                 found[name] = value.value
         return found
 
-    def managed(self, name: str, *arguments: object, results: int = 1) -> list[int] | None:
+    def nvml_numbers(self, name: str, *arguments: object, results: int = 1) -> list[int] | None:
         """Calls an NVML function whose last parameters receive unsigned ints. None where the card has no answer."""
         values = [ctypes.c_uint() for _ in range(results)]
         function = getattr(self.nvml, name, None)
@@ -61,7 +61,7 @@ class Card:
             return None
         return [value.value for value in values]
 
-    def managed_text(self, name: str, *arguments: object) -> str:
+    def nvml_text(self, name: str, *arguments: object) -> str:
         text = ctypes.create_string_buffer(96)
         getattr(self.nvml, name)(*arguments, text, len(text))
         return text.value.decode()

@@ -13,7 +13,7 @@ _SLOT_ATTRIBUTES = ("host_numa_id", "numa_id", "multi_gpu_board_group_id", "comp
 
 def measure(card: Card) -> dict[str, object]:
     attributes = card.attributes()
-    driver = card.managed_text("nvmlSystemGetDriverVersion")
+    driver = card.nvml_text("nvmlSystemGetDriverVersion")
     major, minor = divmod(card.get("cuDriverGetVersion"), 1000)
     fields = {
         "name": card.name(),
@@ -39,7 +39,7 @@ def fields_from(attributes: dict[str, int]) -> dict[str, object]:
 
 def _board(card: Card, attributes: dict[str, int]) -> dict[str, object]:
     def first(name: str, *arguments: object, results: int = 1) -> int:
-        return (card.managed(name, *arguments, results=results) or [0])[0]
+        return (card.nvml_numbers(name, *arguments, results=results) or [0])[0]
 
     max_clock = first("nvmlDeviceGetMaxClockInfo", _GRAPHICS_CLOCK)
     return {
@@ -55,10 +55,12 @@ def _board(card: Card, attributes: dict[str, int]) -> dict[str, object]:
         "pcie_width": first("nvmlDeviceGetMaxPcieLinkWidth"),
         "pci_device_id": attributes.get("gpu_pci_device_id", 0) >> 16 & 0xFFFF,
         "pci_subsystem_id": attributes.get("gpu_pci_subsystem_id", 0) >> 16 & 0xFFFF,
-        "nvlinks": sum(card.managed("nvmlDeviceGetNvLinkState", link) is not None for link in range(_MOST_NVLINKS)),
-        "fan": card.managed("nvmlDeviceGetFanSpeed") is not None,
-        "mig": card.managed("nvmlDeviceGetMigMode", results=2) is not None,
-        "vbios": card.managed_text("nvmlDeviceGetVbiosVersion", card.handle),
-        "part_number": card.managed_text("nvmlDeviceGetBoardPartNumber", card.handle),
-        "inforom": card.managed_text("nvmlDeviceGetInforomImageVersion", card.handle),
+        "nvlinks": sum(
+            card.nvml_numbers("nvmlDeviceGetNvLinkState", link) is not None for link in range(_MOST_NVLINKS)
+        ),
+        "fan": card.nvml_numbers("nvmlDeviceGetFanSpeed") is not None,
+        "mig": card.nvml_numbers("nvmlDeviceGetMigMode", results=2) is not None,
+        "vbios": card.nvml_text("nvmlDeviceGetVbiosVersion", card.handle),
+        "part_number": card.nvml_text("nvmlDeviceGetBoardPartNumber", card.handle),
+        "inforom": card.nvml_text("nvmlDeviceGetInforomImageVersion", card.handle),
     }

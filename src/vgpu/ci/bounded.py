@@ -61,8 +61,8 @@ def run_vgpu(
             process.terminate()
     if process.returncode == _OUT_OF_MEMORY and err.endswith(_MEMORY_LINE):
         err, stopped = err.removesuffix(_MEMORY_LINE), "memory"
-    texts = (data[: limits.output_bytes].decode(errors="backslashreplace") for data in (out, err))
-    return Finished(process.returncode, next(texts), next(texts), time.monotonic() - start, stopped)
+    output, errors = (data[: limits.output_bytes].decode(errors="backslashreplace") for data in (out, err))
+    return Finished(process.returncode, output, errors, time.monotonic() - start, stopped)
 
 
 def _collect(

@@ -50,7 +50,8 @@ def _write_starter(path: str, force: bool, chosen: settings.Resolved) -> None:
         raise VgpuError(f"{path} exists. --force replaces it.")
     lines = ["# Settings for vgpu. Those behind a # are at their defaults; remove it to change one.", "version: 1"]
     for key, value in chosen.settings._asdict().items():
-        line = f"{key}: {json.dumps(value)}" if key in chosen.sources else f"#{key}: {_shown(value) * (value != '')}"
+        default = "" if value == "" else _shown(value)
+        line = f"{key}: {json.dumps(value)}" if key in chosen.sources else f"#{key}: {default}"
         lines += ["", f"# {settings.OPTIONS[key].help}", line.rstrip()]
     check_writable(path, make_folder=True)
     write_output(path, "\n".join([*lines, ""]))

@@ -107,13 +107,13 @@ def _style(arguments: argparse.Namespace) -> printing.Style:
         sections.append(Section(COMMAND_LINE, {name: name for name in names}))
     style = printing.Style(
         sections,
-        arguments.page or "details",
-        arguments.csv,
-        (arguments.print_units or ("base" if arguments.csv else "auto")) == "base",
-        arguments.print_fp,
-        arguments.print_kernel_base,
-        arguments.print_summary,
-        bool(chosen) and arguments.apply_rules not in _OFF,
+        page=arguments.page or "details",
+        csv=arguments.csv,
+        base_units=arguments.print_units == "base" if arguments.print_units else arguments.csv,
+        always_fraction=arguments.print_fp,
+        name_base=arguments.print_kernel_base,
+        summary=arguments.print_summary,
+        rules=bool(chosen) and arguments.apply_rules not in _OFF,
     )
     if not any(name in metrics.METRICS for name in style.names):
         raise VgpuError(" ".join(_unknown_metrics(style)) or "--metrics names no metric.")
@@ -148,16 +148,16 @@ def _profile(
 ) -> _Outcome:
     journal = Journal()
     request = Request(
-        journal.address,
-        arguments.kernel_name,
-        arguments.kernel_name_base,
-        arguments.launch_skip_before_match,
-        arguments.launch_skip,
-        arguments.launch_count,
-        arguments.devices,
-        arguments.profile_from_start not in _OFF,
-        not arguments.disable_profiler_start_stop,
-        arguments.cache_control == "all",
+        journal=journal.address,
+        kernel=arguments.kernel_name,
+        name_base=arguments.kernel_name_base,
+        skip_before_match=arguments.launch_skip_before_match,
+        skip=arguments.launch_skip,
+        limit=arguments.launch_count,
+        devices=arguments.devices,
+        from_start=arguments.profile_from_start not in _OFF,
+        obey_program=not arguments.disable_profiler_start_stop,
+        flush=arguments.cache_control == "all",
     )
     outcome = _Outcome()
     outcome.code = run_to_end(command, settings, {**machine, **request.as_variables()}, [journal])
@@ -172,7 +172,8 @@ def _profile(
 def _imported(arguments: argparse.Namespace) -> _Outcome:
     if arguments.devices or arguments.launch_skip_before_match:
         raise VgpuError("--import takes -k, -s and -c, but not --devices or --launch-skip-before-match.")
-    saved = arguments.imported + _EXTENSION * os.path.exists(arguments.imported + _EXTENSION)
+    extended = arguments.imported + _EXTENSION
+    saved = extended if os.path.exists(extended) else arguments.imported
     wanted, outcome = Request(kernel=arguments.kernel_name, name_base=arguments.kernel_name_base), _Outcome()
     matching = [kernel for kernel in results.load(saved) if wanted.matches(kernel.symbol)]
     outcome.kernels = matching[arguments.launch_skip :][: arguments.launch_count or None]

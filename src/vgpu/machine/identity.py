@@ -49,9 +49,8 @@ def serial(profile: Profile, index: int) -> str:
 
 
 def _has_uuid(profile: Profile, index: int, start: str) -> bool:
-    return (f"GPU-{amd_unique_id(profile, index)}" if profile.vendor == "amd" else uuid(profile, index)).startswith(
-        start
-    )
+    whole = f"GPU-{amd_unique_id(profile, index)}" if profile.vendor == "amd" else uuid(profile, index)
+    return whole.startswith(start)
 
 
 def visible(profile: Profile, present: list[int], environment: Mapping[str, str] = os.environ) -> list[int]:

@@ -22,6 +22,7 @@ _HEADER = struct.Struct("16sQQ")  # magic, generation of the document, slots eve
 _GENERATION, _SLOTS_USED = 2, 3  # in 8-byte words
 _IDENTITY = struct.Struct("Q248s")  # pid, name
 _USAGE = struct.Struct("QQ?dddQQ")
+_KERNELS, _SENT, _RECEIVED = 1, 6, 7  # in its 8-byte words
 _LENGTH = struct.Struct("Q")
 
 _SLOT_BYTES = _IDENTITY.size + MOST_GPUS * _USAGE.size
@@ -142,10 +143,10 @@ class Table:
         self._words[_usage_offset(slot, gpu) // 8] = size
 
     def set_kernels(self, slot: int, gpu: int, count: int) -> None:
-        self._words[_usage_offset(slot, gpu) // 8 + 1] = count
+        self._words[_usage_offset(slot, gpu) // 8 + _KERNELS] = count
 
     def add_traffic(self, slot: int, gpu: int, size: int, received: bool) -> None:
-        self._words[(_usage_offset(slot, gpu) + _USAGE.size) // 8 - 2 + received] += size
+        self._words[_usage_offset(slot, gpu) // 8 + (_RECEIVED if received else _SENT)] += size
 
 
 def is_open_elsewhere(descriptor: int) -> bool:

@@ -16,7 +16,7 @@ from vgpu.device.host import Trait
 from vgpu.device.limits import Limit
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Fill, Place
-from vgpu.device.work.kernels import KernelWork, Origin
+from vgpu.device.work.kernels import KernelWork, LaunchAttributeId, Origin
 from vgpu.device.work.streams import Stream, Work
 from vgpu.findings.journal import Writer
 from vgpu.ir.notes import Notes
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from vgpu.engine.launch import Launch
 
 PROGRESS_SECONDS = 10.0
-_WINDOW_ATTRIBUTE, _WINDOW = 1, struct.Struct("<QQfii")
+_WINDOW = struct.Struct("<QQfii")
 _LEGACY_STREAM = 7  # as Nsight numbers it
 
 
@@ -155,7 +155,7 @@ class ProgramProfiler(Profiler, Observer):
         if self._resets.get(gpu, 0) != submission.persisting_resets:
             self._resets[gpu] = submission.persisting_resets
             self.cards(gpu).stop_persisting()
-        window = (work.shape.attributes or {}).get(_WINDOW_ATTRIBUTE)
+        window = (work.shape.attributes or {}).get(LaunchAttributeId.ACCESS_POLICY_WINDOW)
         return Setup(
             registers=function.resources.registers,
             registers_known=function.resources.known,

@@ -71,7 +71,9 @@ class Selection:
 
     def wants(self, symbol: str, device: int, switched_on: bool | None) -> bool:
         request = self._request
-        if not (request.from_start if switched_on is None or not request.obey_program else switched_on):
+        if switched_on is None or not request.obey_program:
+            switched_on = request.from_start
+        if not switched_on:
             return False
         self._seen += 1
         if self._seen <= request.skip_before_match or not request.matches(symbol):

@@ -98,11 +98,10 @@ def loaded_function(thread: Thread, key: int) -> Function:
 
 
 def function_in(thread: Thread, context: Context, key: int) -> Function:
-    if key not in kernels.of(thread):
+    table = kernels.of(thread)
+    if key not in table:
         return loaded_function(thread, key)
-    function = (
-        kernels.of(thread)[key].binary.module(thread, context).function(symbol_name(thread, kernels.of(thread), key))
-    )
+    function = table[key].binary.module(thread, context).function(symbol_name(thread, table, key))
     function.key = key
     return function
 
@@ -112,9 +111,8 @@ def find_function(thread: Thread, key: int) -> Function:
 
 
 def has_stub(thread: Thread, function: Function) -> bool:
-    return (
-        function.key in kernels.of(thread) and kernels.of(thread)[function.key].binary in binaries.of(thread).values()
-    )
+    table = kernels.of(thread)
+    return function.key in table and table[function.key].binary in binaries.of(thread).values()
 
 
 def function_handle(thread: Thread, function: Function) -> int:
@@ -123,13 +121,9 @@ def function_handle(thread: Thread, function: Function) -> int:
 
 
 def find_variable(thread: Thread, key: int) -> Allocation:
-    context = thread.context
-    if key in variables.of(thread):
-        return (
-            variables.of(thread)[key]
-            .binary.module(thread, context)
-            .variable(symbol_name(thread, variables.of(thread), key))
-        )
+    context, table = thread.context, variables.of(thread)
+    if key in table:
+        return table[key].binary.module(thread, context).variable(symbol_name(thread, table, key))
     managed = thread.system.memory.find(key)  # a managed variable has no shadow: the host uses the real one
     if managed and managed.is_managed_variable:
         return managed

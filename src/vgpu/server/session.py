@@ -17,7 +17,7 @@ from vgpu.findings.outcome import Outcome
 from vgpu.machine.folder import FREE_GPU_VARIABLE
 from vgpu.messages import say
 from vgpu.server.refusals import Refusals
-from vgpu.settings import profile_of
+from vgpu.settings import Settings, profile_of
 
 if TYPE_CHECKING:
     from vgpu.device.system import System
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from vgpu.device.work.streams import Stream
     from vgpu.machine.machine import Machine
     from vgpu.server.client import Client
-    from vgpu.settings import Settings
 
 # A card drops unfinished work at exit. We give it this long, compiling aside, so that its faults are still found.
 EXIT_GRACE_SECONDS = 5.0
@@ -99,7 +98,7 @@ class Session:
     def offer_cuda_version(self, version: str) -> None:
         """Warp makes PTX only for a driver as new as its compiler. A version that the user chose is kept."""
         newer = self.settings._replace(cuda_version=version)
-        is_default = self.settings.cuda_version == type(newer)().cuda_version
+        is_default = self.settings.cuda_version == Settings().cuda_version
         if is_default and newer.cuda_version_number > self.settings.cuda_version_number:
             self.settings = newer
 

@@ -57,7 +57,9 @@ class Thread:
     @property
     def site(self) -> CallSite:
         binding = self.binding
-        return CallSite(binding.plain_name, self.frames, self.number, False, binding.traits, self.python_stack)
+        return CallSite(
+            binding.plain_name, self.frames, self.number, traits=binding.traits, python_stack=self.python_stack
+        )
 
     @property
     def version(self) -> int:

@@ -57,7 +57,6 @@ def _text(thread: Caller, address: int) -> str | None:
 Byte = Annotated[int, Passed("B", "uint8_t")]
 Char = Annotated[int, Passed("b", "int8_t")]
 Short = Annotated[int, Passed("h", "int16_t")]
-UShort = Annotated[int, Passed("H", "uint16_t")]
 Int = Annotated[int, Passed("i", "int32_t")]
 UInt = Annotated[int, Passed("I", "uint32_t")]
 Long = Annotated[int, Passed("q", "int64_t")]

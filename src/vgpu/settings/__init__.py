@@ -114,9 +114,10 @@ def profile_of(settings: Settings) -> profiles.Profile:
 
 
 def _find_file(flag: object, environment: Mapping[str, str]) -> str | None:
-    named = environment.get("VGPU_CONFIG") or None if flag is None else str(flag)
-    if named is not None:
-        return os.path.expanduser(named) or None
+    if flag is not None:
+        return os.path.expanduser(str(flag)) or None  # an empty one means that no file is read
+    if named := environment.get("VGPU_CONFIG"):
+        return os.path.expanduser(named)
     home = environment.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     personal = (f"{home}/{name}" for name in ("vgpu/vgpu.yaml", "vgpu/config.yaml", "pantheonsim/config.yaml"))
     candidates = ("vgpu.yaml", "pantheonsim.yaml", *personal)

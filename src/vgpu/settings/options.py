@@ -59,7 +59,7 @@ class Settings(NamedTuple):
             name = word.removeprefix("-")
             named = _KIND_GROUPS.get(name, (name,))
             if word == "none":
-                kinds.difference_update(KINDS if not (self.race or self.strict) else DEFAULT_KINDS)
+                kinds.difference_update(DEFAULT_KINDS if self.race or self.strict else KINDS)  # those flags still count
             elif word.startswith("-"):
                 kinds.difference_update(named)
             else:

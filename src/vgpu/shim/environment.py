@@ -44,7 +44,7 @@ def shim_variables(
     clock = os.path.join(folder, CLOCK)
     inherited = environment.get("LD_PRELOAD", "").replace(" ", ":").split(":")
     # It wraps the core's functions, so it must come before the core, even one that an outer run has put there.
-    preloads = [path for path in inherited if path not in (clock, *ours)] + [clock] * modelled_clocks + ours
+    preloads = [path for path in inherited if path not in (clock, *ours)] + ([clock] if modelled_clocks else []) + ours
     python_path = [os.path.abspath(entry) for entry in sys.path[1:] if entry]
     return {
         "LD_PRELOAD": _joined(*preloads),

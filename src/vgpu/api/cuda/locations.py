@@ -11,7 +11,8 @@ from vgpu.errors import Unsupported
 from vgpu.server.accepted import Choice, Flags, numbers
 from vgpu.server.thread import Thread
 
-DEVICE, HOST, NODE, THIS_NODE = list(LocationType)[1:]
+DEVICE, HOST = LocationType.DEVICE, LocationType.HOST
+NODE, THIS_NODE = LocationType.HOST_NUMA, LocationType.HOST_NUMA_CURRENT
 NOWHERE = LocationType.NONE
 LOCATION_TYPE = Choice("type of location", numbers(LocationType))
 

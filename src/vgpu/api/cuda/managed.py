@@ -58,7 +58,7 @@ class Range:
 
     def location(self, topic: Topic) -> Location:
         value = self.get(topic)
-        return value if isinstance(value, Location) else Location(0, NOWHERE)
+        return value if isinstance(value, Location) else Location(type=0, id=NOWHERE)
 
     def grain(self) -> int:
         if self.get(Topic.COARSE):
@@ -83,7 +83,14 @@ def _location_of(ordinal: int) -> MemoryLocation:
 
 
 # Each piece of advice: its topic, and whether it sets it.
-_ADVICE = dict(enumerate(((topic, sets) for topic in list(Topic)[:3] for sets in (True, False)), start=1))
+_ADVICE = {
+    1: (Topic.READ_MOSTLY, True),
+    2: (Topic.READ_MOSTLY, False),
+    3: (Topic.PREFERRED, True),
+    4: (Topic.PREFERRED, False),
+    5: (Topic.ACCESSED_BY, True),
+    6: (Topic.ACCESSED_BY, False),
+}
 _HIP_ADVICE = Choice("advice", _ADVICE | {100: (Topic.COARSE, True), 101: (Topic.COARSE, False)})
 Piece = Annotated[tuple[Topic, bool], Choice("advice", _ADVICE, in_library={"HIP runtime": _HIP_ADVICE})]
 

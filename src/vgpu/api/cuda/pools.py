@@ -186,9 +186,10 @@ def cudaMemPoolCreate(thread: Thread, pool: Out[Pointer], properties: Ref[PoolPr
 @runtime.entry
 def cudaMemPoolDestroy(thread: Thread, pool: PoolHandle) -> None:
     require(all(home.default is not pool for home in _homes.of(thread).values()), "a default pool cannot be destroyed")
-    home = _homes.of(thread).get(_made_for.of(thread).pop(pool)) if pool in _made_for.of(thread) else None
-    if home and home.chosen is pool:
-        home.chosen = None
+    if pool in _made_for.of(thread):
+        home = _homes.of(thread).get(_made_for.of(thread).pop(pool))
+        if home and home.chosen is pool:
+            home.chosen = None
     thread.system.pools.destroy(pools.remove(thread, pool.handle))
 
 

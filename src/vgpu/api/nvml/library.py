@@ -112,8 +112,7 @@ def write_list(count: Ref[int], array: Ref[T], items: Sequence[T]) -> None:
         array.set_many(items)
 
 
-def _declare(names: str, entry: Callable[..., None], read: Callable[..., object]) -> None:
-    entry.__module__ = read.__module__  # the device process finds an entry point by importing its module
+def _declare(names: str, entry: Callable[..., None]) -> None:
     nvml.entry(*(f"nvmlDevice{name}" for name in names.split()))(entry)
 
 
@@ -123,14 +122,14 @@ def number_query(names: str, read: Callable[[Gpu], int | None]) -> None:
     def entry(thread: Thread, gpu: Device, result: Out[UInt]) -> None:
         result.set(supported(read(gpu)))
 
-    _declare(names, entry, read)
+    _declare(names, entry)
 
 
 def wide_query(names: str, read: Callable[[Gpu], int | None]) -> None:
     def entry(thread: Thread, gpu: Device, result: Out[ULong]) -> None:
         result.set(supported(read(gpu)))
 
-    _declare(names, entry, read)
+    _declare(names, entry)
 
 
 def pair_query(names: str, read: Callable[[Gpu], tuple[int, int] | None]) -> None:
@@ -139,7 +138,7 @@ def pair_query(names: str, read: Callable[[Gpu], tuple[int, int] | None]) -> Non
         first.set(values[0])
         second.set(values[1])
 
-    _declare(names, entry, read)
+    _declare(names, entry)
 
 
 def indexed_query(names: str, which: object, read: Callable[[Gpu, Any], int | None]) -> None:
@@ -149,7 +148,7 @@ def indexed_query(names: str, which: object, read: Callable[[Gpu, Any], int | No
         result.set(supported(read(gpu, chosen)))
 
     entry.__annotations__["chosen"] = which
-    _declare(names, entry, read)
+    _declare(names, entry)
 
 
 def refused_query(names: str, *parameters: object, status: Return = Return.NOT_SUPPORTED) -> None:
@@ -160,11 +159,11 @@ def refused_query(names: str, *parameters: object, status: Return = Return.NOT_S
 
     named = {f"parameter{index}": annotation for index, annotation in enumerate((Thread, Device, *parameters))}
     entry.__annotations__ = {**named, "return": None}
-    nvml.entry(*(f"nvmlDevice{name}" for name in names.split()))(entry)
+    _declare(names, entry)
 
 
 def text_query(names: str, read: Callable[[Gpu], str | None]) -> None:
     def entry(thread: Thread, gpu: Device, text: Pointer, capacity: UInt) -> None:
         write_text(thread, text, capacity, supported(read(gpu)))
 
-    _declare(names, entry, read)
+    _declare(names, entry)

@@ -34,7 +34,9 @@ def compare(runs: Sequence[tuple[Cell, Result]], ignored: Sequence[re.Pattern[st
             if describe(result) != describe(first)
         ]
         diff = _diff(expected, lines, first_cell.label, cell.label) if lines != expected else []
-        rows.append(Row(cell, result, differences + ["other output"] * bool(diff), diff))
+        if diff:
+            differences.append("other output")
+        rows.append(Row(cell, result, differences, diff))
     return rows
 
 

@@ -50,7 +50,12 @@ def _trouble(baseline: Row) -> str:
 
 def _outcome(row: Row) -> str:
     result = row.result
-    return ", ".join([ending(result), *[kinds(result)] * bool(result.findings), *[work(result)] * bool(result.not_run)])
+    parts = [ending(result)]
+    if result.findings:
+        parts.append(kinds(result))
+    if result.not_run:
+        parts.append(work(result))
+    return ", ".join(parts)
 
 
 def _last_words(row: Row, whole: bool) -> list[str]:

@@ -108,7 +108,7 @@ class Event:
         self.context.query(site, [self.latest.mark] if self.latest else [])
 
     def milliseconds_since(self, start: Event, site: CallSite) -> float:
-        for point in filter(None, (start.captured, self.captured)):
+        if point := start.captured or self.captured:
             point.require_active()
             raise DeviceError(Status.CAPTURED_EVENT, "an event was last recorded in a stream that is being captured")
         first, last = start.latest, self.latest

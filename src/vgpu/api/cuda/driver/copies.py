@@ -55,9 +55,9 @@ def copy_3d(thread: Thread, given: DriverCopy3D) -> Copy | None:
     extent = Extent(given.WidthInBytes, given.Height, given.Depth)
     target, source = (_side(thread, given, side, extent) for side in ("dst", "src"))
     work = copies.make_copy(thread, target, source, extent, Direction.DEFAULT)
-    for kind, place in ((given.dstMemoryType, work.destination), (given.srcMemoryType, work.source)) if work else ():
-        require(place.kind or kind != MemoryType.DEVICE, "a device pointer is not memory that the GPU has")
     if work:
+        for kind, place in ((given.dstMemoryType, work.destination), (given.srcMemoryType, work.source)):
+            require(place.kind or kind != MemoryType.DEVICE, "a device pointer is not memory that the GPU has")
         work.given = bytes(given)
     return work
 

@@ -54,13 +54,10 @@ def _function(thread: Thread, key: int) -> Function:
 
 def _signature(thread: Thread, key: int) -> Signature:
     """A library's kernel has one without any context."""
-    if key not in registry.kernels.of(thread):
+    table = registry.kernels.of(thread)
+    if key not in table:
         return _function(thread, key).signature
-    return (
-        registry.kernels.of(thread)[key]
-        .binary.image(thread)
-        .code.signature(registry.symbol_name(thread, registry.kernels.of(thread), key))
-    )
+    return table[key].binary.image(thread).code.signature(registry.symbol_name(thread, table, key))
 
 
 GivenFunction = Annotated[Function, handle(_function)]

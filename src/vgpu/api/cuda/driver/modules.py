@@ -130,6 +130,5 @@ def cuLibraryGetModule(thread: Thread, module: Out[Pointer], library: Pointer) -
 def cuKernelGetLibrary(thread: Thread, library: Out[Pointer], kernel: Pointer) -> None:
     require(kernel in kernels.of(thread), f"{kernel:#x} is not a kernel", Status.INVALID_HANDLE)
     binary = kernels.of(thread)[kernel].binary
-    library.set(
-        next((key for key, each in libraries.of(thread).items() if each is binary), 0) or libraries.add(thread, binary)
-    )
+    known = next((key for key, each in libraries.of(thread).items() if each is binary), None)
+    library.set(known or libraries.add(thread, binary))  # the program's own code has no handle until it is asked for

@@ -40,7 +40,8 @@ def _require_flushing(thread: Thread) -> None:
 
 
 def _operation(thread: Thread, code: Code, address: int, value: int, flags: int) -> Operation:
-    size, waits = 4 if code in (Code.WAIT_32, Code.WRITE_32) else 8, code in (Code.WAIT_32, Code.WAIT_64)
+    size = 4 if code in (Code.WAIT_32, Code.WRITE_32) else 8
+    waits = code in (Code.WAIT_32, Code.WAIT_64)
     if waits and flags & FLUSH:
         _require_flushing(thread)
     found = thread.system.memory.find(address)

@@ -57,7 +57,8 @@ def _direction(given: DriverCopy3D) -> Direction:
 def _in_runtime_form(thread: Thread, given: DriverCopy3D) -> Copy3D:
     kinds = [getattr(given, side + "MemoryType") for side in SIDES]
     handles = [
-        getattr(given, side + "Array") * (kind == MemoryType.ARRAY) for side, kind in zip(SIDES, kinds, strict=True)
+        getattr(given, side + "Array") if kind == MemoryType.ARRAY else 0
+        for side, kind in zip(SIDES, kinds, strict=True)
     ]
     unit = _element_bytes(thread, *handles)
     result = Copy3D(
@@ -100,12 +101,12 @@ def _as_captured(thread: Thread, work: Copy) -> DriverCopy3D:
     fields = dict(zip(("WidthInBytes", "Height", "Depth"), work.extent, strict=True))
     for side, kind, place in zip(SIDES, TYPES[direction], (work.source, work.destination), strict=True):
         address, pitch, slice_pitch = place.region
-        if found := next(
-            (each for each in arrays.of(thread).items() if 0 <= address - each[1].address < each[1].size), None
-        ):
-            row, x = divmod(address - found[1].address, found[1].pitch)
-            z, y = divmod(row, found[1].shape.sides[1])
-            own = {"MemoryType": MemoryType.ARRAY, "Array": found[0], "XInBytes": x, "Y": y, "Z": z}
+        for handle, array in arrays.of(thread).items():
+            if array.address <= address < array.address + array.size:
+                row, x = divmod(address - array.address, array.pitch)
+                z, y = divmod(row, array.shape.sides[1])
+                own = {"MemoryType": MemoryType.ARRAY, "Array": handle, "XInBytes": x, "Y": y, "Z": z}
+                break
         else:
             own = {"MemoryType": kind, "Host" if kind is MemoryType.HOST else "Device": address}
             own["Pitch"] = pitch or work.extent.width * (direction is Direction.HOST_TO_HOST)

@@ -61,17 +61,10 @@ def _decode(thread: Thread, given: Array3DDescription) -> tuple[Format, Shape]:
 @driver.entry(traced=True)
 def cuArrayCreate_v2(thread: Thread, array: Out[Pointer], description: Ref[ArrayDescription]) -> None:
     given = description.get()
-    array.set(
-        _create(
-            thread,
-            *_decode(
-                thread,
-                Array3DDescription(
-                    Width=given.Width, Height=given.Height, Depth=0, Format=given.Format, NumChannels=given.NumChannels
-                ),
-            ),
-        )
+    flat = Array3DDescription(
+        Width=given.Width, Height=given.Height, Depth=0, Format=given.Format, NumChannels=given.NumChannels
     )
+    array.set(_create(thread, *_decode(thread, flat)))
 
 
 @driver.entry(traced=True)
