@@ -6,11 +6,10 @@ import math
 from typing import NamedTuple
 
 from vgpu.device.work.modules import ASSUMED_REGISTERS
+from vgpu.device.work.occupancy import CARVEOUT_KIB
 from vgpu.engine.launch import Launch
 from vgpu.profiler.costs import Rates
 from vgpu.profiles import occupancy
-
-_CARVE_OUTS = [kib << 10 for kib in (0, 8, 16, 32, 64, 100, 132, 164, 196, 228)]
 
 
 class Window(NamedTuple):
@@ -70,4 +69,4 @@ def _carve_out(rates: Rates, percent: int, for_a_block: int, resident: int) -> i
     if not rates.cache.l1_holds_shared:
         return most
     wanted = resident * for_a_block if percent < 0 else max(most * percent // 100, for_a_block)
-    return min([size for size in _CARVE_OUTS if size >= wanted] + [most])
+    return min([kib << 10 for kib in CARVEOUT_KIB if kib << 10 >= wanted] + [most])

@@ -8,6 +8,7 @@ from vgpu.machine import identity
 from vgpu.machine.faults import Event
 from vgpu.machine.machine import Machine
 from vgpu.machine.readings import read_gpus
+from vgpu.shell.rocm import readings as amd
 
 
 class Vendor(NamedTuple):
@@ -81,9 +82,7 @@ def _amd_event_line(event: Event) -> str:
 
 
 VENDORS = {
-    "amd": Vendor(
-        0x1002, "Advanced Micro Devices, Inc. [AMD/ATI]", "amdgpu", _amd_boot_lines, _amd_event_line, lambda _: {}
-    ),
+    "amd": Vendor(amd.VENDOR_ID, amd.VENDOR_NAME, "amdgpu", _amd_boot_lines, _amd_event_line, lambda _: {}),
     "nvidia": Vendor(
         0x10DE, "NVIDIA Corporation", "nvidia", _nvidia_boot_lines, _nvidia_event_line, _nvidia_proc_files
     ),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from vgpu.api.cuda import registration
 from vgpu.api.hip.library import hip
 from vgpu.device.memory import Kind
 from vgpu.device.memory.address_space import view
@@ -11,7 +12,7 @@ from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.device.work.modules import Image, Module, Resources
 from vgpu.errors import InvalidCode
 from vgpu.findings.records import Cause
-from vgpu.server.registry import Binary, binaries, kernels, variables
+from vgpu.server.registry import Binary, binaries
 from vgpu.server.thread import Thread
 from vgpu.server.types import Pointer, Size, Text, UInt
 
@@ -84,20 +85,11 @@ def register_binary(thread: Thread, wrapper: Pointer) -> None:
     thread.session.vendors_with_code.add("amd")
 
 
-@hip.entry("__hipUnregisterFatBinary", deferred=True)
-def unregister_binary(thread: Thread, wrapper: Pointer) -> None:
-    if binary := binaries.of(thread).pop(wrapper, None):
-        binary.forget(thread)
-
-
-@hip.entry("__hipRegisterFunction", deferred=True)
-def register_kernel(thread: Thread, wrapper: Pointer, stub: Pointer, _device_stub: Pointer, name: Pointer) -> None:
-    binaries.of(thread)[wrapper].add(kernels.of(thread), stub, name)
-
-
-@hip.entry("__hipRegisterVar", "__hipRegisterTexture", "__hipRegisterSurface", deferred=True)
-def register_variable(thread: Thread, wrapper: Pointer, shadow: Pointer, _address: Pointer, name: Pointer) -> None:
-    binaries.of(thread)[wrapper].add(variables.of(thread), shadow, name)
+hip.entry("__hipUnregisterFatBinary", deferred=True)(registration.unregister_binary)
+hip.entry("__hipRegisterFunction", deferred=True)(registration.register_kernel)
+hip.entry("__hipRegisterVar", "__hipRegisterTexture", "__hipRegisterSurface", deferred=True)(
+    registration.register_variable
+)
 
 
 @hip.entry("__hipRegisterManagedVar")
