@@ -140,7 +140,7 @@ def needs_target(words: Sequence[str]) -> bool:
 
 def with_target(words: Sequence[str], target: str) -> list[str]:
     """hipcc's arguments, with this as the target where they name none or the native one."""
-    chosen = [f"--offload-arch={target}"] * needs_target(words)
+    chosen = [f"--offload-arch={target}"] if needs_target(words) else []
     return [*chosen, *(word for word in words if word != "--offload-arch=native")]
 
 

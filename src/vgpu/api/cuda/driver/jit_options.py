@@ -110,10 +110,10 @@ class Options:
             (max(each, FEWEST_REGISTERS) for each in bounds if 0 < each <= profile.registers_per_thread), default=0
         )
         own = Limits(
-            registers,
-            threads if threads <= profile.threads_per_block else 0,
-            self._number(Option.MIN_BLOCKS),
-            bool(self._number(Option.OVERRIDE_DIRECTIVES)),
+            registers=registers,
+            threads=threads if threads <= profile.threads_per_block else 0,
+            resident_blocks=self._number(Option.MIN_BLOCKS),
+            override=bool(self._number(Option.OVERRIDE_DIRECTIVES)),
         )
         return Limits._make(first or second for first, second in zip(own, base or own, strict=True))
 
