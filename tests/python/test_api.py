@@ -39,6 +39,13 @@ def test_arrays_change_in_place(module):
     assert (y == 2 * x + 1).all()
 
 
+def test_a_kernel_launches_other_kernels():
+    source = "__global__ void child(int* p) { *p = 7; }\n__global__ void parent(int* p) { child<<<1, 1>>>(p); }"
+    result = np.zeros(1, "i4")
+    vgpu.Gpu().compile(source, ["-rdc=true"])["parent"].launch(1, 1, result)
+    assert result[0] == 7
+
+
 def test_counters_are_those_of_each_launch():
     kernel, x = vgpu.Gpu(counters=True).compile(SOURCE)["saxpy"], np.ones(1000, "f4")
     for n in (1000, 8):
