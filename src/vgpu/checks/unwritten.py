@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from vgpu.alignment import align_up
 from vgpu.checks.framework_memory import FrameworkMemory
 from vgpu.checks.runtime import definedness
 from vgpu.checks.shadow import LARGEST_FOLLOWED
@@ -14,7 +15,7 @@ from vgpu.checks.wording import place_of
 from vgpu.device.diagnostics import history
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.memory.pieces import Piece, When
-from vgpu.device.sizes import PAGE, round_up
+from vgpu.device.sizes import PAGE
 from vgpu.findings.finding import Finding, Location
 from vgpu.ir.spaces import Space
 
@@ -45,7 +46,7 @@ class Unwritten:
         fresh = allocation.kind in (Kind.DEVICE, Kind.HEAP) and allocation.site and not allocation.imported
         if self._is_on and fresh and allocation.size <= LARGEST_FOLLOWED and allocation.local:
             with self._shadow.lock:
-                self._shadow.call(definedness.mark, allocation.local, round_up(allocation.size, PAGE), 1)
+                self._shadow.call(definedness.mark, allocation.local, align_up(allocation.size, PAGE), 1)
                 self._followed.add(allocation)
 
     def forget(self, allocation: Allocation, is_exposed: bool) -> None:
@@ -96,7 +97,7 @@ class Unwritten:
     def anything_written(self) -> None:
         with self._shadow.lock:
             for allocation in self._followed:
-                self._shadow.call(definedness.mark, allocation.local, round_up(allocation.size, PAGE), 0)
+                self._shadow.call(definedness.mark, allocation.local, align_up(allocation.size, PAGE), 0)
 
     def copied(self, rows: Iterable[tuple[int, int, int]]) -> None:
         """Each row is a local target, a local source and a size."""

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from vgpu.alignment import align_up
 from vgpu.device.injector import FaultInjector
-from vgpu.device.sizes import HUGE_PAGE, round_up
+from vgpu.device.sizes import HUGE_PAGE
 from vgpu.device.status import DeviceError, Status
 from vgpu.engine.launch import Hardware
 from vgpu.machine import identity
@@ -81,7 +82,7 @@ class Gpu:
     def _growth(self, size: int) -> int:
         if size >= HUGE_PAGE:
             return size
-        return round_up(self._small_bytes + size, HUGE_PAGE) - round_up(self._small_bytes, HUGE_PAGE)
+        return align_up(self._small_bytes + size, HUGE_PAGE) - align_up(self._small_bytes, HUGE_PAGE)
 
     def can_access(self, peer: Gpu) -> bool:
         return peer is not self and self.profile.peer_access

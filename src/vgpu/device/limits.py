@@ -2,7 +2,7 @@
 
 import enum
 
-from vgpu.device.sizes import round_up
+from vgpu.alignment import align_up
 from vgpu.device.status import Status, require
 from vgpu.profiles import Profile
 
@@ -41,16 +41,16 @@ def granted_limit(profile: Profile, limit: Limit, value: int, heap_is_used: bool
         value = min(max(value, FEWEST_PENDING_LAUNCHES), MOST_PENDING_LAUNCHES)
     elif limit is Limit.STACK:
         require(value <= profile.local_bytes_per_thread, "a thread cannot have that much local memory")
-        value = round_up(value, STACK_ALIGNMENT)
+        value = align_up(value, STACK_ALIGNMENT)
     elif limit is Limit.HEAP:
         require(not heap_is_used, "a kernel has already used the heap")
-        value = max(round_up(value, HEAP_STEP), SMALLEST_HEAP)
+        value = max(align_up(value, HEAP_STEP), SMALLEST_HEAP)
     elif limit is Limit.PRINTF_BUFFER:
-        value = min(max(round_up(value, PRINTF_BUFFER_STEP), SMALLEST_PRINTF_BUFFER), LARGEST_PRINTF_BUFFER)
+        value = min(max(align_up(value, PRINTF_BUFFER_STEP), SMALLEST_PRINTF_BUFFER), LARGEST_PRINTF_BUFFER)
     elif limit is Limit.L2_FETCH_GRANULARITY:
         require(value <= LARGEST_L2_FETCH, f"the most is {LARGEST_L2_FETCH} bytes")
     elif limit is Limit.PERSISTING_L2:
         require(profile.persisting_l2_bytes, "this GPU has no persisting L2", Status.UNSUPPORTED_LIMIT)
         require(value <= profile.persisting_l2_bytes, f"the most is {profile.persisting_l2_bytes} bytes")
-        value = min(round_up(value, profile.l2_bytes // L2_SET_ASIDE_STEPS), profile.persisting_l2_bytes)
+        value = min(align_up(value, profile.l2_bytes // L2_SET_ASIDE_STEPS), profile.persisting_l2_bytes)
     return value

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from vgpu.alignment import align_up
 from vgpu.profiles.profile import Profile
 
 
@@ -16,7 +17,7 @@ class BlockLimits(NamedTuple):
 
 def block_limits(profile: Profile, threads: int, registers: int, shared: int) -> BlockLimits:
     """`registers` is for one thread; `shared` is static plus dynamic bytes for one block."""
-    warps = _round_up(max(threads, 1), profile.warp_size) // profile.warp_size
+    warps = align_up(max(threads, 1), profile.warp_size) // profile.warp_size
     by_warps = profile.threads_per_multiprocessor // profile.warp_size // warps
     return BlockLimits(
         blocks=profile.blocks_per_multiprocessor,
@@ -33,12 +34,9 @@ def resident_blocks(profile: Profile, threads: int, registers: int, shared: int)
 def _by_registers(profile: Profile, warps: int, registers: int) -> int:
     if not registers:
         return profile.blocks_per_multiprocessor
-    per_warp = _round_up(registers * profile.warp_size, profile.register_allocation_unit)
+    per_warp = align_up(registers * profile.warp_size, profile.register_allocation_unit)
     schedulers = profile.schedulers_per_multiprocessor
-    if (
-        registers > profile.registers_per_thread
-        or per_warp * _round_up(warps, schedulers) > profile.registers_per_block
-    ):
+    if registers > profile.registers_per_thread or per_warp * align_up(warps, schedulers) > profile.registers_per_block:
         return 0
     # Each scheduler has its own part of the register file, and a warp lives in one part.
     return profile.registers_per_multiprocessor // schedulers // per_warp * schedulers // warps
@@ -47,9 +45,5 @@ def _by_registers(profile: Profile, warps: int, registers: int) -> int:
 def _by_shared(profile: Profile, shared: int) -> int:
     if shared > profile.shared_per_block_optin:
         return 0
-    per_block = _round_up(shared + profile.shared_reserved_per_block, profile.shared_allocation_unit)
+    per_block = align_up(shared + profile.shared_reserved_per_block, profile.shared_allocation_unit)
     return profile.shared_per_multiprocessor // per_block if per_block else profile.blocks_per_multiprocessor
-
-
-def _round_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
+from vgpu.alignment import align_up
 from vgpu.api.cuda.abi import Extent3D, PitchedPointer, PointerAttributes
 from vgpu.api.cuda.capturing import guard_unsafe_call
 from vgpu.api.cuda.choices import NoFlags
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.memory import HOST_KINDS, Allocation, Kind
-from vgpu.device.sizes import round_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work import frees
 from vgpu.server.accepted import Choice, Flags, numbers
@@ -51,7 +51,7 @@ def cudaMalloc(thread: Thread, pointer: Cleared, size: Size) -> None:
 
 @runtime.entry(traced=True)
 def cudaMallocPitch(thread: Thread, pointer: Cleared, pitch: Cleared, width: Size, height: Size) -> None:
-    row = round_up(width, PITCH_ALIGNMENT) if height else 0
+    row = align_up(width, PITCH_ALIGNMENT) if height else 0
     require(row * height < 1 << 64, "the size overflows")
     pointer.set(allocate(thread, Kind.DEVICE, row * height))
     pitch.set(row)
@@ -60,7 +60,7 @@ def cudaMallocPitch(thread: Thread, pointer: Cleared, pitch: Cleared, width: Siz
 @runtime.entry(traced=True)
 def cudaMalloc3D(thread: Thread, pointer: Out[PitchedPointer], extent: Extent3D) -> None:
     rows = extent.height * extent.depth
-    pitch = round_up(extent.width, PITCH_ALIGNMENT) if rows else 0
+    pitch = align_up(extent.width, PITCH_ALIGNMENT) if rows else 0
     pointer.set(
         PitchedPointer(
             ptr=allocate(thread, Kind.DEVICE, pitch * rows), pitch=pitch, xsize=extent.width, ysize=extent.height

@@ -14,8 +14,9 @@ import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
+from vgpu.alignment import align_up
 from vgpu.device.host import Host, Span
-from vgpu.device.sizes import HUGE_PAGE, PAGE, round_up
+from vgpu.device.sizes import HUGE_PAGE, PAGE
 from vgpu.device.status import NotDone, Status
 from vgpu.errors import VgpuError
 from vgpu.findings.records import Cause
@@ -75,7 +76,7 @@ class Zone:
         return self.start <= address < self.end
 
     def take(self, size: int, alignment: int) -> int:
-        address = round_up(self._next, alignment)
+        address = align_up(self._next, alignment)
         if address + size + GUARD_BYTES <= self.end:
             self._next = address + size + GUARD_BYTES
             return address
@@ -153,7 +154,7 @@ class AddressSpace:
             window = map_memory(PREFERRED_BASE, size + HUGE_PAGE, PRIVATE)
             if window != MAP_FAILED:
                 if base := host.reserve(PREFERRED_BASE, size + HUGE_PAGE):
-                    return round_up(base, HUGE_PAGE), round_up(window, HUGE_PAGE), size
+                    return align_up(base, HUGE_PAGE), align_up(window, HUGE_PAGE), size
                 _libc.munmap(window, size + HUGE_PAGE)
             size //= 2
         raise VgpuError("cannot reserve addresses for device memory. Raise or remove the `ulimit -v` limit.")
@@ -179,7 +180,7 @@ class AddressSpace:
         """Fresh addresses, with a gap on each side. Zeroed memory backs them until something else is attached."""
         private = self._small if size < HUGE_PAGE else self._large if size <= LARGEST_DENSE else self._sparse
         zone = self.shared if shared else private
-        size = round_up(size, self._granule(zone))
+        size = align_up(size, self._granule(zone))
         address = zone.take(size, max(alignment, self._granule(zone)))
         self._tables.hold(zone, address, size)
         return address
@@ -187,7 +188,7 @@ class AddressSpace:
     def release(self, address: int, size: int) -> None:
         """Gives back a reservation, and the memory that came with it."""
         zone = next(zone for zone in (self._small, self._large, self._sparse, self.shared) if address in zone)
-        size = round_up(size, self._granule(zone))
+        size = align_up(size, self._granule(zone))
         self.discard(address, size)
         self._tables.let_go(address, size)
         zone.give_back(address, size)

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from vgpu.device.sizes import PAGE, round_up
+from vgpu.alignment import align_up
+from vgpu.device.sizes import PAGE
 
 Run = tuple[int, int, object]  # start, end, value
 
@@ -20,7 +21,7 @@ class Advice:
 
     def set(self, topic: Hashable, address: int, size: int, value: object) -> None:
         """None takes the advice back."""
-        first, last = address - address % PAGE, round_up(address + size, PAGE)
+        first, last = address - address % PAGE, align_up(address + size, PAGE)
         runs = self._runs.get(topic, [])
         kept = [(start, min(end, first), old) for start, end, old in runs if start < first]
         kept += [(max(start, last), end, old) for start, end, old in runs if end > last]

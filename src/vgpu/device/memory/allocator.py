@@ -8,12 +8,13 @@ import threading
 from collections import deque
 from typing import TYPE_CHECKING, Protocol
 
+from vgpu.alignment import align_up
 from vgpu.device.memory.address_space import AddressSpace
 from vgpu.device.memory.allocation import Allocation, Owner
 from vgpu.device.memory.kinds import HOST_VISIBLE_KINDS, Kind
 from vgpu.device.memory.pieces import PieceObserver, Pieces
 from vgpu.device.memory.residence import Residence
-from vgpu.device.sizes import HUGE_PAGE, PAGE, round_up
+from vgpu.device.sizes import HUGE_PAGE, PAGE
 from vgpu.device.status import DeviceError, Status, require
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ class Memory:
 
     def create(self, kind: Kind, size: int, context: Owner, site: CallSite | None, alignment: int = PAGE) -> Allocation:
         """An allocation that nothing can use yet: set its attributes, then `add` it."""
-        charged = round_up(size, SMALL_GRANULE if size <= HUGE_PAGE // 2 else HUGE_PAGE) if kind is Kind.DEVICE else 0
+        charged = align_up(size, SMALL_GRANULE if size <= HUGE_PAGE // 2 else HUGE_PAGE) if kind is Kind.DEVICE else 0
         if charged:
             context.gpu.charge(charged)
         elif size > self.space.size // 16:
@@ -115,7 +116,7 @@ class Memory:
             raise
         if kind in HOST_VISIBLE_KINDS:
             offset = address - self.space.shared.start
-            self.host.map_shared(address, round_up(size, PAGE), self.space.shared_backing.descriptor, offset)
+            self.host.map_shared(address, align_up(size, PAGE), self.space.shared_backing.descriptor, offset)
         allocation.charged = charged
         return allocation
 
@@ -164,7 +165,7 @@ class Memory:
             return allocation.release(allocation)
         if not self.remove(allocation):
             return
-        pages = round_up(allocation.size, PAGE)
+        pages = align_up(allocation.size, PAGE)
         if allocation.kind in HOST_VISIBLE_KINDS:
             self.host.unmap_shared(allocation.address, pages)
         if allocation.backing:

@@ -6,13 +6,13 @@ import threading
 import weakref
 from collections.abc import Iterable
 
+from vgpu.alignment import align_up
 from vgpu.device.gpu import Gpu
 from vgpu.device.host import CallSite
 from vgpu.device.memory.allocation import Allocation, Owner
 from vgpu.device.memory.allocator import Memory
 from vgpu.device.memory.kinds import Kind
 from vgpu.device.memory.pools import GROWTH_BYTES
-from vgpu.device.sizes import round_up
 from vgpu.device.status import DeviceError, Status, require
 
 
@@ -62,7 +62,7 @@ class GraphMemory:
 
     @staticmethod
     def _needed(blocks: Iterable[Block]) -> int:
-        return round_up(sum(block.allocation.size for block in blocks), GROWTH_BYTES)
+        return align_up(sum(block.allocation.size for block in blocks), GROWTH_BYTES)
 
     def _resize(self, size: int) -> None:
         if size > self.reserved:

@@ -10,8 +10,8 @@ import threading
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Protocol
 
+from vgpu.alignment import align_up
 from vgpu.device.memory.kinds import Kind
-from vgpu.device.sizes import round_up
 from vgpu.device.status import Status, require
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class MemoryPool:
 
     def require_room(self, size: int) -> None:
         require(not self.imported, "only the process that made a pool can allocate from it")
-        fits = not self.max_size or self.used + size <= round_up(self.max_size, GROWTH_BYTES)
+        fits = not self.max_size or self.used + size <= align_up(self.max_size, GROWTH_BYTES)
         require(fits, "the pool is at its largest size", Status.OUT_OF_MEMORY)
 
     def wait_for_frees(self) -> None:
@@ -60,7 +60,7 @@ class MemoryPool:
     def take(self, size: int) -> None:
         with self._lock:
             self.used += size
-            self.reserved = max(self.reserved, round_up(self.used, GROWTH_BYTES))
+            self.reserved = max(self.reserved, align_up(self.used, GROWTH_BYTES))
             self.used_high = max(self.used_high, self.used)
             self.reserved_high = max(self.reserved_high, self.reserved)
 
@@ -73,8 +73,8 @@ class MemoryPool:
 
     def trim(self, keep: int) -> None:
         with self._lock:
-            wanted = round_up(keep, GROWTH_BYTES) % 2**64  # it wraps, as on a card
-            self.reserved = min(self.reserved, max(wanted, round_up(self.used, GROWTH_BYTES)))
+            wanted = align_up(keep, GROWTH_BYTES) % 2**64  # it wraps, as on a card
+            self.reserved = min(self.reserved, max(wanted, align_up(self.used, GROWTH_BYTES)))
 
     def release_unused(self) -> None:
         """Whenever the host waits."""

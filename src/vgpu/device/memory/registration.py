@@ -12,12 +12,13 @@ import glob
 import os
 from typing import TYPE_CHECKING
 
+from vgpu.alignment import align_up
 from vgpu.device.host_symbols import Mapping, read_mappings
 from vgpu.device.memory.address_space import Backing
 from vgpu.device.memory.allocation import Allocation, Owner
 from vgpu.device.memory.allocator import Memory
 from vgpu.device.memory.kinds import Kind
-from vgpu.device.sizes import PAGE, round_up
+from vgpu.device.sizes import PAGE
 from vgpu.device.status import Status, require
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def _pages(address: int, size: int) -> tuple[int, int]:
-    return address - address % PAGE, round_up(address + size, PAGE)
+    return address - address % PAGE, align_up(address + size, PAGE)
 
 
 class Registrations:

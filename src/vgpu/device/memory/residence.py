@@ -10,8 +10,9 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+from vgpu.alignment import align_up
 from vgpu.device.memory import host_room
-from vgpu.device.sizes import PAGE, round_up
+from vgpu.device.sizes import PAGE
 from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.findings.records import Cause
 from vgpu.paths import cache_folder
@@ -130,7 +131,7 @@ class Residence:
         self._stop_contexts(f"the GPU's work was stopped: {reason}")
         with self._lock:
             for allocation in (*self._in_ram, *self._on_disk):
-                self.discard(allocation, allocation.address, round_up(allocation.size, PAGE))
+                self.discard(allocation, allocation.address, align_up(allocation.size, PAGE))
 
 
 def _shortage(what: str, room: host_room.Room) -> DeviceError:

@@ -4,8 +4,9 @@ import ctypes
 import os
 import tempfile
 
+from vgpu.alignment import align_up
 from vgpu.device.memory.address_space import AddressSpace, Backing, Zone
-from vgpu.device.sizes import PAGE, round_up
+from vgpu.device.sizes import PAGE
 
 _LARGEST_FILE = 1 << 43  # ext4 stops at twice this
 _PUNCH_HOLE = 0x1 | 0x2  # and keep the size
@@ -30,7 +31,7 @@ class SpillFile:
 
     def attach(self, address: int, size: int) -> int:
         """Puts the file under these addresses, and returns where in the file they are."""
-        size = round_up(size, PAGE)
+        size = align_up(size, PAGE)
         offset = self._offsets.take(size, PAGE)
         if offset + size > self.backing.size:
             os.ftruncate(self.backing.descriptor, offset + size)
@@ -42,7 +43,7 @@ class SpillFile:
         self._punch_hole(self.backing.descriptor, offset, size)
 
     def detach(self, address: int, size: int, offset: int) -> None:
-        size = round_up(size, PAGE)
+        size = align_up(size, PAGE)
         self._space.detach(address, size)
         self.discard(offset, size)
         self._offsets.give_back(offset, size)

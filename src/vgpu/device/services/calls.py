@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, cast
 
+from vgpu.alignment import align_up
 from vgpu.device.context_state import ContextState
 from vgpu.device.kernel_faults import AssertionFailed, BadHeapFree
 from vgpu.device.limits import Limit
 from vgpu.device.memory import Kind
-from vgpu.device.sizes import round_up
 from vgpu.engine.launch import HostCall, KernelFault, Service
 from vgpu.runtime.codes import FaultKind
 
@@ -68,7 +68,7 @@ def _malloc(context: ContextState, call: HostCall) -> int:
 
 def allocate_on_heap(context: ContextState, call: HostCall, size: int) -> int:
     with context.lock:
-        used = (context.heap_used or 0) + round_up(size, HEAP_GRANULE)
+        used = (context.heap_used or 0) + align_up(size, HEAP_GRANULE)
         if not size or used > context.limits[Limit.HEAP]:
             return 0
         context.heap_used = used
@@ -85,7 +85,7 @@ def _free(context: ContextState, call: HostCall) -> int:
             raise BadHeapFree(FaultKind.ILLEGAL, "", call.source, call.block, call.thread, address)
         allocation.free_site = _launch_site(call)
         context.system.memory.free(allocation)
-        context.heap_used = (context.heap_used or 0) - round_up(allocation.size, HEAP_GRANULE)
+        context.heap_used = (context.heap_used or 0) - align_up(allocation.size, HEAP_GRANULE)
     return 0
 
 

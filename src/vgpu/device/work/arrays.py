@@ -6,8 +6,8 @@ import enum
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from vgpu.alignment import align_up
 from vgpu.device.memory import Kind
-from vgpu.device.sizes import round_up
 from vgpu.device.status import require
 from vgpu.device.work import frees
 from vgpu.device.work.copies import Extent, Region
@@ -173,7 +173,7 @@ def allocate(
     most = max(shape[: 3 if shape.is_volume else 2]).bit_length()
     arrays, end = [], 0
     for level in range(min(levels or 1, most)):
-        arrays.append(Array(format, shape.at_level(level), round_up(end, LEVEL_ALIGNMENT)))
+        arrays.append(Array(format, shape.at_level(level), align_up(end, LEVEL_ALIGNMENT)))
         end = arrays[-1].address + arrays[-1].size
     start = context.system.memory.allocate(Kind.DEVICE, end, context, site).address
     for array in arrays:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from vgpu.alignment import align_up
 from vgpu.device.limits import Limit
 from vgpu.device.memory import Allocation, Kind
-from vgpu.device.sizes import round_up
 from vgpu.device.status import Status, require
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class ChildWork:
 
     def scratch(self, size: int) -> int:
         """Global memory that lasts while the grid runs."""
-        size = round_up(max(size, 1), _BUFFER_ALIGNMENT)
+        size = align_up(max(size, 1), _BUFFER_ALIGNMENT)
         if not self._chunks or self._used + size > self._chunks[-1].size:
             memory = self.context.system.memory
             chunk = memory.create(Kind.VARIABLE, max(size, _CHUNK_BYTES), self.context, None)

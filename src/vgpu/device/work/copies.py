@@ -5,9 +5,10 @@ from __future__ import annotations
 import ctypes
 from typing import TYPE_CHECKING, NamedTuple
 
+from vgpu.alignment import align_up
 from vgpu.device.memory import HOST_KINDS, HOST_VISIBLE_KINDS, Kind
 from vgpu.device.memory.address_space import view
-from vgpu.device.sizes import PAGE, round_up
+from vgpu.device.sizes import PAGE
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.streams import Stream, Work
 
@@ -231,7 +232,7 @@ class Fill(Work):
         allocation = system.memory.find(address)
         if not allocation or allocation.backing or allocation.kind in (Kind.MAPPED, Kind.REGISTERED):
             return self._fill(local, size)
-        head = round_up(address, PAGE) - address
+        head = align_up(address, PAGE) - address
         whole = (size - head) // PAGE * PAGE
         self._fill(local, head)
         system.memory.residence.discard(allocation, address + head, whole)

@@ -13,9 +13,10 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from vgpu.alignment import align_up
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.memory.address_space import Backing
-from vgpu.device.sizes import PAGE, round_up
+from vgpu.device.sizes import PAGE
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.events import Event
 from vgpu.device.work.streams import Stream
@@ -64,7 +65,7 @@ def _open(tag: bytes, data: bytes, pool: int = 0) -> tuple[_Handle, Backing]:
 
 def _move_to_file(context: StreamContext, allocation: Allocation) -> Backing:
     """Memory is private until it is first shared, since private memory is faster."""
-    system, size = context.system, round_up(allocation.size, PAGE)
+    system, size = context.system, align_up(allocation.size, PAGE)
     for mark in context.all_streams.marks_of_users(allocation):
         mark.wait()
     backing = Backing(size)
@@ -101,7 +102,7 @@ def import_memory(context: StreamContext, site: CallSite, data: bytes, pool: int
             known.open_handles += 1
             return known
         address = memory.space.reserve(handle.size)
-        memory.space.attach(address, round_up(handle.size, PAGE), backing)
+        memory.space.attach(address, align_up(handle.size, PAGE), backing)
         allocation = memory.describe(Kind.DEVICE, address, handle.size, memory.space.local(address), context, site)
         allocation.backing, allocation.imported = backing, True
         allocation.open_handles = 1

@@ -6,7 +6,7 @@ import struct
 import time
 from collections.abc import Iterator
 
-from vgpu.device.sizes import round_up
+from vgpu.alignment import align_up
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import InvalidCode, Unsupported
 from vgpu.ptx.limits import Limits
@@ -96,7 +96,7 @@ class Options:
     @property
     def _aimed_threads(self) -> int:
         return min(
-            round_up(self._number(Option.THREADS_PER_BLOCK), self._profile.warp_size), self._profile.threads_per_block
+            align_up(self._number(Option.THREADS_PER_BLOCK), self._profile.warp_size), self._profile.threads_per_block
         )
 
     def limits(self, base: Limits | None = None) -> Limits:

@@ -4,13 +4,14 @@ import enum
 import struct
 from typing import Annotated
 
+from vgpu.alignment import align_up
 from vgpu.api.cuda import memory, pools
 from vgpu.api.cuda.driver.abi import AllocationProperties, MemoryType
 from vgpu.api.cuda.driver.contexts import context_handle
 from vgpu.api.cuda.driver.library import driver
 from vgpu.device.memory import GRANTED_KINDS, HOST_KINDS, HOST_VISIBLE_KINDS, Allocation, Kind
 from vgpu.device.memory.virtual_memory import NO_ACCESS, READ, READ_WRITE
-from vgpu.device.sizes import HUGE_PAGE, round_up
+from vgpu.device.sizes import HUGE_PAGE
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.errors import Unsupported
 from vgpu.server.accepted import Choice
@@ -134,7 +135,7 @@ def _attributes(thread: Thread, found: Allocation, pointer: int) -> dict[Attribu
         Attribute.ALLOWED_HANDLE_TYPES: handle_types,
         Attribute.ACCESS_FLAGS: access if visible or found.kind in HOST_KINDS else NO_ACCESS,
         Attribute.MEMPOOL_HANDLE: pools.pool_handle(thread, found.pool) if found.pool else 0,
-        Attribute.MAPPING_SIZE: round_up(found.size, HUGE_PAGE),
+        Attribute.MAPPING_SIZE: align_up(found.size, HUGE_PAGE),
         Attribute.MAPPING_BASE_ADDR: found.address,
         Attribute.MEMORY_BLOCK_ID: found.serial,
     }
