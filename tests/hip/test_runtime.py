@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.amd import KERNELS, marked_lines
+from support.findings import lines_of
 from support.programs import run, vgpu
 
 from vgpu import hip_toolchain
@@ -23,7 +24,7 @@ def scene(name, *options, gpu="amd/mi300x"):
 def findings(name, tmp_path, *options, **chosen):
     result = scene(name, "--report", tmp_path / "report.json", *options, **chosen)
     found = json.loads((tmp_path / "report.json").read_text())["findings"]
-    return result, [(each["kind"], {place.get("line") for place in each["locations"]}) for each in found]
+    return result, [(each["kind"], lines_of(each, "kernels.hip")) for each in found]
 
 
 @pytest.mark.parametrize("gpu", ["amd/mi250x", "amd/rx7900xtx"])
