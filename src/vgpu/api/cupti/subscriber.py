@@ -79,6 +79,7 @@ def _kernel_name(thread: Thread, arguments: Sequence[object]) -> int:
     traits = thread.binding.traits
     if Trait.KERNEL_LAUNCH in traits:
         kernel = arguments[1 if Trait.CONFIGURATION_FIRST in traits else 0]
+        assert isinstance(kernel, int)
         with contextlib.suppress(DeviceError, VgpuError):  # the call itself will fail for that
             return thread.client.intern(find_function(thread, kernel).name)
     return 0
