@@ -38,7 +38,7 @@ def _normal_distribution(x: Values) -> Values:
     return 0.5 * (1 + erf(x / math.sqrt(2)))
 
 
-class Shapes(NamedTuple):
+class Activations(NamedTuple):
     """The parameters of the activations. Each has a method for its value at x, and one for its slope there."""
 
     lower_clip: float

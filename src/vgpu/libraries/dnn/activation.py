@@ -54,17 +54,17 @@ def cudnnGetActivationDescriptorSwishBeta(thread: Thread, activation: Activation
 
 @cudnn.entry
 def cudnnActivationForward(
-    thread: Thread, session: Handle, activation: ActivationHandle, alpha: Pointer, x: Tensor, x_data: Pointer,
+    thread: Thread, settings: Handle, activation: ActivationHandle, alpha: Pointer, x: Tensor, x_data: Pointer,
     beta: Pointer, y: Tensor, y_data: Pointer,
 ) -> None:  # fmt: skip
     require(activation.curve is not Curve.IDENTITY, "the identity is only for fused convolutions")
     require_alike(x, y)
-    compute(thread, session, alpha, beta, at(y, y_data), activation.forward, at(x, x_data))
+    compute(thread, settings, alpha, beta, at(y, y_data), activation.forward, at(x, x_data))
 
 
 @cudnn.entry
 def cudnnActivationBackward(
-    thread: Thread, session: Handle, activation: ActivationHandle, alpha: Pointer, y_value: Pointer, y_data: Pointer,
+    thread: Thread, settings: Handle, activation: ActivationHandle, alpha: Pointer, y_value: Pointer, y_data: Pointer,
     dy: Tensor, dy_data: Pointer, x: Tensor, x_data: Pointer, beta: Pointer, dx: Tensor, dx_data: Pointer,
 ) -> None:  # fmt: skip
     require(activation.curve is not Curve.IDENTITY, "the identity is only for fused convolutions")
@@ -72,7 +72,7 @@ def cudnnActivationBackward(
     y = at(x, x_data) if activation.curve is Curve.RELU else at(tensors.find(thread, y_value), y_data)
     require_alike(x, y, dy, dx)
     inputs = y, at(dy, dy_data), at(x, x_data)
-    compute(thread, session, alpha, beta, at(dx, dx_data), activation.backward, *inputs)
+    compute(thread, settings, alpha, beta, at(dx, dx_data), activation.backward, *inputs)
 
 
 _ALGORITHMS = {0: Softmax(subtracts_maximum=False), 1: Softmax(), 2: Softmax(logarithmic=True)}
@@ -82,7 +82,7 @@ Across = Annotated[slice, Choice("softmax mode", {0: slice(1, None), 1: slice(1,
 
 @cudnn.entry
 def cudnnSoftmaxForward(
-    thread: Thread, session: Handle, algorithm: Algorithm, across: Across, alpha: Pointer, x: Tensor, x_data: Pointer,
+    thread: Thread, settings: Handle, algorithm: Algorithm, across: Across, alpha: Pointer, x: Tensor, x_data: Pointer,
     beta: Pointer, y: Tensor, y_data: Pointer,
 ) -> None:  # fmt: skip
     require_alike(x, y)
@@ -90,17 +90,16 @@ def cudnnSoftmaxForward(
     gapless = all(is_packed(each, CHANNELS_FIRST) or is_packed(each, CHANNELS_LAST) for each in (x, y))
     if gapless and across.stop is None:
         y = x  # a card takes each image as one row, so the output gets the input's layout
-
-    compute(thread, session, alpha, beta, at(y, y_data), partial(algorithm.forward, axes), at(x, x_data))
+    compute(thread, settings, alpha, beta, at(y, y_data), partial(algorithm.forward, axes), at(x, x_data))
 
 
 @cudnn.entry
 def cudnnSoftmaxBackward(
-    thread: Thread, session: Handle, algorithm: Algorithm, across: Across, alpha: Pointer, y: Tensor, y_data: Pointer,
+    thread: Thread, settings: Handle, algorithm: Algorithm, across: Across, alpha: Pointer, y: Tensor, y_data: Pointer,
     dy: Tensor, dy_data: Pointer, beta: Pointer, dx: Tensor, dx_data: Pointer,
 ) -> None:  # fmt: skip
     require_same_layout(y, dy)
     require_alike(y, dx)
     axes = tuple(range(len(y.shape))[across])
     gradient = partial(algorithm.backward, axes)
-    compute(thread, session, alpha, beta, at(dx, dx_data), gradient, at(y, y_data), at(dy, dy_data))
+    compute(thread, settings, alpha, beta, at(dx, dx_data), gradient, at(y, y_data), at(dy, dy_data))

@@ -46,7 +46,10 @@ class Performance(Structure):
 def _declare_pass(
     name: str, direction: Direction, roles: str, function: Callable[[Passes, Values, Values], Values]
 ) -> None:
-    """`roles` says which of x, w and y are the two inputs and the output."""
+    """Declares the six calls of one pass. `roles` says which of x, w and y are its inputs a and b and its output c.
+
+    A filter has another kind of descriptor than a tensor, so `entry` gives a, b and c their C types by their roles.
+    """
     algorithms = direction.algorithms
     kinds: dict[str, object] = {"algorithm": Annotated[Algorithm, algorithms]}
     kinds |= {place: Filter if role == "w" else Tensor for place, role in zip(("a", "b", "c"), roles, strict=True)}
@@ -62,12 +65,12 @@ def _declare_pass(
         return Problem(thread, direction, convolution, **dict(zip(roles, operands, strict=True)))
 
     @entry("cudnnGet{}AlgorithmMaxCount")
-    def most(thread: Thread, session: Handle, count: Out[Int]) -> None:
+    def most(thread: Thread, settings: Handle, count: Out[Int]) -> None:
         count.set(len(algorithms.modelled) + _VARIANTS)
 
     @entry("cudnnGet{}Algorithm_v7")
     def rank(
-        thread: Thread, session: Handle, a: Array, b: Array, convolution: ConvolutionHandle, c: Array, room: Int,
+        thread: Thread, settings: Handle, a: Array, b: Array, convolution: ConvolutionHandle, c: Array, room: Int,
         count: Out[Int], found: Out[Performance],
     ) -> None:  # fmt: skip
         """Nothing is timed. Those that take the convolution come first."""
@@ -83,23 +86,23 @@ def _declare_pass(
 
     @entry("cudnnFind{}Algorithm")
     def choose(
-        thread: Thread, session: Handle, a: Array, b: Array, convolution: ConvolutionHandle, c: Array, room: Int,
+        thread: Thread, settings: Handle, a: Array, b: Array, convolution: ConvolutionHandle, c: Array, room: Int,
         count: Out[Int], found: Out[Performance],
     ) -> None:  # fmt: skip
         require(room > 0, "there is no room for an answer")
-        rank(thread, session, a, b, convolution, c, room, count, found)
+        rank(thread, settings, a, b, convolution, c, room, count, found)
 
     @entry("cudnnFind{}AlgorithmEx")
     def choose_with_data(
-        thread: Thread, session: Handle, a: Array, _a_data: Pointer, b: Array, _b_data: Pointer,
+        thread: Thread, settings: Handle, a: Array, _a_data: Pointer, b: Array, _b_data: Pointer,
         convolution: ConvolutionHandle, c: Array, _c_data: Pointer, room: Int, count: Out[Int], found: Out[Performance],
         _work: Pointer, _work_size: Size,
     ) -> None:  # fmt: skip
-        choose(thread, session, a, b, convolution, c, room, count, found)
+        choose(thread, settings, a, b, convolution, c, room, count, found)
 
     @entry("cudnnGet{}WorkspaceSize")
     def size_of_work(
-        thread: Thread, session: Handle, a: Array, b: Array, convolution: ConvolutionHandle, c: Array,
+        thread: Thread, settings: Handle, a: Array, b: Array, convolution: ConvolutionHandle, c: Array,
         algorithm: Algorithm, size: Out[Size],
     ) -> None:  # fmt: skip
         problem(thread, convolution, a, b, c).check(algorithm)
@@ -107,13 +110,13 @@ def _declare_pass(
 
     @entry("cudnn{}")
     def convolve(
-        thread: Thread, session: Handle, alpha: Pointer, a: Array, a_data: Pointer, b: Array, b_data: Pointer,
+        thread: Thread, settings: Handle, alpha: Pointer, a: Array, a_data: Pointer, b: Array, b_data: Pointer,
         convolution: ConvolutionHandle, algorithm: Algorithm, work: Pointer, work_size: Size, beta: Pointer, c: Array,
         c_data: Pointer,
     ) -> None:  # fmt: skip
         output, *inputs = at(c, c_data), at(a, a_data), at(b, b_data)
         passes = problem(thread, convolution, a, b, c).passes(algorithm, work, work_size)
-        compute(thread, session, alpha, beta, output, partial(function, passes), *inputs)
+        compute(thread, settings, alpha, beta, output, partial(function, passes), *inputs)
 
 
 _declare_pass("Forward", FORWARD, "xwy", Passes.forward)
@@ -127,19 +130,19 @@ def _is_bias_of(bias: Array, y: Array) -> bool:
 
 @cudnn.entry
 def cudnnConvolutionBackwardBias(
-    thread: Thread, session: Handle, alpha: Pointer, dy: Tensor, dy_data: Pointer, beta: Pointer, db: Tensor,
+    thread: Thread, settings: Handle, alpha: Pointer, dy: Tensor, dy_data: Pointer, beta: Pointer, db: Tensor,
     db_data: Pointer,
 ) -> None:  # fmt: skip
     require(_is_bias_of(db, dy), "the bias must have one element for each channel")
     require_one_type(db, dy)
     require(dy.dtype != BFLOAT16, "this call does not take bfloat16", Status.NOT_SUPPORTED)
     function = partial(np.sum, axis=axes_of_one(db), keepdims=True)
-    compute(thread, session, alpha, beta, at(db, db_data), function, at(dy, dy_data))
+    compute(thread, settings, alpha, beta, at(db, db_data), function, at(dy, dy_data))
 
 
 @cudnn.entry
 def cudnnConvolutionBiasActivationForward(
-    thread: Thread, session: Handle, alpha: Pointer, x: Tensor, x_data: Pointer, w: Filter, w_data: Pointer,
+    thread: Thread, settings: Handle, alpha: Pointer, x: Tensor, x_data: Pointer, w: Filter, w_data: Pointer,
     convolution: ConvolutionHandle, algorithm: Annotated[Algorithm, FORWARD.algorithms], work: Pointer,
     work_size: Size, z_factor: Pointer, z: Tensor, z_data: Pointer, bias: Tensor, bias_data: Pointer,
     activation: ActivationHandle, y: Tensor, y_data: Pointer,
@@ -160,4 +163,4 @@ def cudnnConvolutionBiasActivationForward(
         blend.store(total, passes.forward(widened(x), widened(w)))
         y[...] = activation.forward(total + widened(bias))
 
-    submit(thread, session, run, *operands)
+    submit(thread, settings, run, *operands)

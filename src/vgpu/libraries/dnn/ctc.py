@@ -9,7 +9,7 @@ import numpy as np
 
 from vgpu.device.status import Status, require
 from vgpu.libraries.calls import set_each
-from vgpu.libraries.dnn.library import SOME_WORK, Descriptors, Handle, Session, at, cudnn, submit, work_space
+from vgpu.libraries.dnn.library import SOME_WORK, Descriptors, Handle, Settings, at, cudnn, submit, work_space
 from vgpu.libraries.dnn.tensors import DOUBLE, FLOAT, INT32, TYPE_NUMBERS, DataType, Tensor, tensors
 from vgpu.libraries.operands import VIEWER, Array, vector
 from vgpu.maths import ctc
@@ -97,7 +97,7 @@ def _check(thread: Thread, scores: Array, gradients: int) -> None:
 
 @cudnn.entry
 def cudnnGetCTCLossWorkspaceSize_v8(
-    thread: Thread, session: Handle, algorithm: AnyAlgorithm, loss: LossHandle, scores: Tensor, gradients: Pointer,
+    thread: Thread, settings: Handle, algorithm: AnyAlgorithm, loss: LossHandle, scores: Tensor, gradients: Pointer,
     size: Out[Size],
 ) -> None:  # fmt: skip
     _check(thread, scores, gradients)
@@ -107,10 +107,10 @@ def cudnnGetCTCLossWorkspaceSize_v8(
 
 @cudnn.entry
 def cudnnGetCTCLossWorkspaceSize(
-    thread: Thread, session: Handle, scores: Tensor, gradients: Pointer, _labels: Pointer, _counts: Pointer,
+    thread: Thread, settings: Handle, scores: Tensor, gradients: Pointer, _labels: Pointer, _counts: Pointer,
     _lengths: Pointer, algorithm: AnyAlgorithm, loss: LossHandle, size: Out[Size],
 ) -> None:  # fmt: skip
-    cudnnGetCTCLossWorkspaceSize_v8(thread, session, algorithm, loss, scores, gradients, size)
+    cudnnGetCTCLossWorkspaceSize_v8(thread, settings, algorithm, loss, scores, gradients, size)
 
 
 def _check_lists(scores: Array, lists: Lists) -> None:
@@ -120,7 +120,7 @@ def _check_lists(scores: Array, lists: Lists) -> None:
 
 
 def _submit(
-    thread: Thread, session: Session, loss: Loss, scores: Array, find_lists: Callable[[View], Lists], costs: int,
+    thread: Thread, settings: Settings, loss: Loss, scores: Array, find_lists: Callable[[View], Lists], costs: int,
     gradients: Sequence[int], work: Array,
 ) -> None:  # fmt: skip
     """`gradients` is their descriptor and their address."""
@@ -140,12 +140,12 @@ def _submit(
                 dx[: length if fits else None, index] = gradient
 
     dx = at(scores, gradients[1]).output if gradients[1] else None  # a card lays them out like the scores
-    submit(thread, session, run, VIEWER, scores, vector(costs, scores.dtype, scores.shape[1]).output, dx, work)
+    submit(thread, settings, run, VIEWER, scores, vector(costs, scores.dtype, scores.shape[1]).output, dx, work)
 
 
 @cudnn.entry
 def cudnnCTCLoss(
-    thread: Thread, session: Handle, scores: Tensor, data: Pointer, labels: Out[Int], counts: Out[Int],
+    thread: Thread, settings: Handle, scores: Tensor, data: Pointer, labels: Out[Int], counts: Out[Int],
     lengths: Out[Int], costs: Pointer, gradients: Pointer, gradient_data: Pointer, algorithm: Algorithm,
     loss: LossHandle, work: Pointer, work_size: Size,
 ) -> None:  # fmt: skip
@@ -155,12 +155,12 @@ def cudnnCTCLoss(
     _check(thread, scores, gradients)
     _check_lists(scores, lists)
     results = gradients, gradient_data
-    _submit(thread, session, loss, at(scores, data), lambda _: lists, costs, results, work_space(work, work_size))
+    _submit(thread, settings, loss, at(scores, data), lambda _: lists, costs, results, work_space(work, work_size))
 
 
 @cudnn.entry
 def cudnnCTCLoss_v8(
-    thread: Thread, session: Handle, algorithm: Algorithm, loss: LossHandle, scores: Tensor, data: Pointer,
+    thread: Thread, settings: Handle, algorithm: Algorithm, loss: LossHandle, scores: Tensor, data: Pointer,
     labels: Pointer, counts: Pointer, lengths: Pointer, costs: Pointer, gradients: Pointer, gradient_data: Pointer,
     work_size: Size, work: Pointer,
 ) -> None:  # fmt: skip
@@ -173,4 +173,4 @@ def cudnnCTCLoss_v8(
 
     require(labels and counts and lengths, "a list's pointer is null")
     results = gradients, gradient_data
-    _submit(thread, session, loss, at(scores, data), find_lists, costs, results, work_space(work, work_size))
+    _submit(thread, settings, loss, at(scores, data), find_lists, costs, results, work_space(work, work_size))

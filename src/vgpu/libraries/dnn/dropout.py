@@ -45,13 +45,13 @@ def _size_of_states(thread: Thread) -> int:
 
 
 @cudnn.entry
-def cudnnDropoutGetStatesSize(thread: Thread, session: Handle, size: Out[Size]) -> None:
+def cudnnDropoutGetStatesSize(thread: Thread, settings: Handle, size: Out[Size]) -> None:
     size.set(_size_of_states(thread))
 
 
 @cudnn.entry
 def cudnnRestoreDropoutDescriptor(
-    thread: Thread, value: Pointer, session: Handle, probability: Float, address: Pointer, size: Size, seed: ULong
+    thread: Thread, value: Pointer, settings: Handle, probability: Float, address: Pointer, size: Size, seed: ULong
 ) -> None:
     require(address and size >= _size_of_states(thread), "the memory for the generators is too small")
     dropouts.set(thread, value, Dropout(probability, address, seed))
@@ -59,7 +59,7 @@ def cudnnRestoreDropoutDescriptor(
 
 @cudnn.entry
 def cudnnSetDropoutDescriptor(
-    thread: Thread, value: Pointer, session: Handle, probability: Float, address: Pointer, size: Size, seed: ULong
+    thread: Thread, value: Pointer, settings: Handle, probability: Float, address: Pointer, size: Size, seed: ULong
 ) -> None:
     """Without memory, it changes only the numbers."""
     if not address:
@@ -69,13 +69,13 @@ def cudnnSetDropoutDescriptor(
     def sow(states: Values) -> None:
         states[...] = xorwow_states(len(states), seed)
 
-    cudnnRestoreDropoutDescriptor(thread, value, session, probability, address, size, seed)
-    submit(thread, session, sow, _states(thread, address).output)
+    cudnnRestoreDropoutDescriptor(thread, value, settings, probability, address, size, seed)
+    submit(thread, settings, sow, _states(thread, address).output)
 
 
 @cudnn.entry
 def cudnnGetDropoutDescriptor(
-    thread: Thread, dropout: DropoutHandle, session: Handle, probability: Ref[Float], address: Ref[Pointer],
+    thread: Thread, dropout: DropoutHandle, settings: Handle, probability: Ref[Float], address: Ref[Pointer],
     seed: Ref[ULong],
 ) -> None:  # fmt: skip
     probability.set_if_given(dropout.probability)
@@ -107,7 +107,7 @@ def _apply(probability: float, target: Values, source: Values, mask: Values) -> 
 
 @cudnn.entry
 def cudnnDropoutForward(
-    thread: Thread, session: Handle, dropout: DropoutHandle, x: Tensor, x_data: Pointer, y: Tensor, y_data: Pointer,
+    thread: Thread, settings: Handle, dropout: DropoutHandle, x: Tensor, x_data: Pointer, y: Tensor, y_data: Pointer,
     reserve: Pointer, size: Size,
 ) -> None:  # fmt: skip
     def run(y: Values, x: Values, mask: Values, states: Values) -> None:
@@ -116,13 +116,13 @@ def cudnnDropoutForward(
         _apply(dropout.probability, y, x, mask)
 
     mask = _mask(x, y, reserve, size).output
-    submit(thread, session, run, at(y, y_data).output, at(x, x_data), mask, dropout.states(thread))
+    submit(thread, settings, run, at(y, y_data).output, at(x, x_data), mask, dropout.states(thread))
 
 
 @cudnn.entry
 def cudnnDropoutBackward(
-    thread: Thread, session: Handle, dropout: DropoutHandle, dy: Tensor, dy_data: Pointer, dx: Tensor,
+    thread: Thread, settings: Handle, dropout: DropoutHandle, dy: Tensor, dy_data: Pointer, dx: Tensor,
     dx_data: Pointer, reserve: Pointer, size: Size,
 ) -> None:  # fmt: skip
     mask = _mask(dy, dx, reserve, size)
-    submit(thread, session, _apply, dropout.probability, at(dx, dx_data).output, at(dy, dy_data), mask)
+    submit(thread, settings, _apply, dropout.probability, at(dx, dx_data).output, at(dy, dy_data), mask)

@@ -85,12 +85,12 @@ class Descriptors(Generic[T]):
         return item
 
 
-class Session:
+class Settings:
     stream = 0
 
 
-sessions: Handles[Session] = Handles("cuDNN handle")
-Handle = Annotated[Session, handle(sessions.find)]
+_handles: Handles[Settings] = Handles("cuDNN handle")
+Handle = Annotated[Settings, handle(_handles.find)]
 NAN_MODES = Choice("NaN mode", {0: False, 1: True})
 KeepsNans = Annotated[bool, NAN_MODES]
 _last_error: PerProgram[list[str]] = PerProgram(list)
@@ -128,13 +128,13 @@ class Blend:
         output[...] = self.alpha * result + self.beta * widened(output) if self.beta else self.alpha * result
 
 
-def submit(thread: Thread, session: Session, function: Callable[..., None], *operands: object) -> None:
-    Computation(thread.site, function, operands).start(find_stream(thread, session.stream))
+def submit(thread: Thread, settings: Settings, function: Callable[..., None], *operands: object) -> None:
+    Computation(thread.site, function, operands).start(find_stream(thread, settings.stream))
 
 
 def compute(
     thread: Thread,
-    session: Session,
+    settings: Settings,
     alpha: int,
     beta: int,
     output: Array,
@@ -144,7 +144,7 @@ def compute(
     """For the calls with one result."""
     blend = Blend(thread, alpha, beta, output)
     submit(
-        thread, session, lambda out, *given: blend.store(out, function(*map(widened, given))), output.output, *inputs
+        thread, settings, lambda out, *given: blend.store(out, function(*map(widened, given))), output.output, *inputs
     )
 
 
@@ -186,19 +186,19 @@ def cudnnCreate(thread: Thread, made: Out[Pointer]) -> None:
 
     thread.context.check()
     thread.session.error_listeners[id(cudnn)] = listen
-    made.set(sessions.add(thread, Session()))
+    made.set(_handles.add(thread, Settings()))
 
 
 @cudnn.entry
 def cudnnDestroy(thread: Thread, value: Pointer) -> None:
-    sessions.remove(thread, value)
+    _handles.remove(thread, value)
 
 
 @cudnn.entry
-def cudnnSetStream(thread: Thread, session: Handle, stream: Pointer) -> None:
-    session.stream = stream
+def cudnnSetStream(thread: Thread, settings: Handle, stream: Pointer) -> None:
+    settings.stream = stream
 
 
 @cudnn.entry
-def cudnnGetStream(thread: Thread, session: Handle, stream: Out[Pointer]) -> None:
-    stream.set(session.stream)
+def cudnnGetStream(thread: Thread, settings: Handle, stream: Out[Pointer]) -> None:
+    stream.set(settings.stream)

@@ -35,7 +35,8 @@ PLAIN, WITH_RELU, WITH_SUM_AND_RELU = range(3)
 Mode = Annotated[int, Choice("mode of batch normalisation", numbers(range(3)))]
 _FUSIONS = Choice("set of operations", numbers(range(3)))
 Fusion = Annotated[int, _FUSIONS]
-LateFusion = Annotated[int, Choice("set of operations", numbers(range(-1, 3)), otherwise=-1)]  # checked if it matters
+# A card looks at this one only in the persistent mode.
+UncheckedFusion = Annotated[int, Choice("set of operations", numbers(range(-1, 3)), otherwise=-1)]
 
 
 def _parameters(x: Array, mode: int) -> Array:
@@ -72,18 +73,18 @@ def cudnnDeriveBNTensorDescriptor(thread: Thread, value: Pointer, x: Tensor, mod
 
 @cudnn.entry
 def cudnnBatchNormalizationForwardInference(
-    thread: Thread, session: Handle, mode: Mode, alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer,
+    thread: Thread, settings: Handle, mode: Mode, alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer,
     y: Tensor, y_data: Pointer, each: Tensor, scale: Pointer, bias: Pointer, mean: Pointer, variance: Pointer,
     epsilon: Double,
 ) -> None:  # fmt: skip
     _check(mode, each, epsilon, x, y)
     parameters = (at(each, address) for address in (scale, bias, mean, variance))
-    compute(thread, session, alpha, beta, at(y, y_data), partial(infer, epsilon), at(x, x_data), *parameters)
+    compute(thread, settings, alpha, beta, at(y, y_data), partial(infer, epsilon), at(x, x_data), *parameters)
 
 
 @cudnn.entry
 def cudnnBatchNormalizationForwardTrainingEx(
-    thread: Thread, session: Handle, mode: Mode, fusion: Fusion, alpha: Pointer, beta: Pointer, x: Tensor,
+    thread: Thread, settings: Handle, mode: Mode, fusion: Fusion, alpha: Pointer, beta: Pointer, x: Tensor,
     x_data: Pointer, z_value: Pointer, z_data: Pointer, y: Tensor, y_data: Pointer, each: Tensor, scale: Pointer,
     bias: Pointer, momentum: Double, running_mean: Pointer, running_variance: Pointer, epsilon: Double,
     saved_mean: Pointer, saved_inverse: Pointer, activation: Pointer, _work: Pointer, _work_size: Size,
@@ -97,6 +98,7 @@ def cudnnBatchNormalizationForwardTrainingEx(
     saved = _both_or_none(each, saved_mean, saved_inverse)
 
     def run(y: Values, x: Values, z: Values | None, scale: Values, bias: Values, *kept: Values | None) -> None:
+        """`kept` is the running mean and variance, then the saved mean and inverse deviation if they are wanted."""
         mean, variance = statistics(widened(x), axes_of_one(each))
         inverse, count = inverse_deviation(variance, epsilon), x.size // mean.size
         result = normalised(widened(x), scale, bias if z is None else bias + widened(z), mean, inverse)
@@ -109,24 +111,24 @@ def cudnnBatchNormalizationForwardTrainingEx(
                 old[...] = new
 
     operands = at(y, y_data).output, at(x, x_data), z, at(each, scale), at(each, bias)
-    submit(thread, session, run, *operands, *running, *(array.output for array in saved))
+    submit(thread, settings, run, *operands, *running, *(array.output for array in saved))
 
 
 @cudnn.entry
 def cudnnBatchNormalizationForwardTraining(
-    thread: Thread, session: Handle, mode: Mode, alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer,
+    thread: Thread, settings: Handle, mode: Mode, alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer,
     y: Tensor, y_data: Pointer, each: Tensor, scale: Pointer, bias: Pointer, momentum: Double,
     running_mean: Pointer, running_variance: Pointer, epsilon: Double, saved_mean: Pointer, saved_inverse: Pointer,
 ) -> None:  # fmt: skip
     cudnnBatchNormalizationForwardTrainingEx(
-        thread, session, mode, PLAIN, alpha, beta, x, x_data, 0, 0, y, y_data, each, scale, bias, momentum,
+        thread, settings, mode, PLAIN, alpha, beta, x, x_data, 0, 0, y, y_data, each, scale, bias, momentum,
         running_mean, running_variance, epsilon, saved_mean, saved_inverse, 0, 0, 0, 0, 0,
     )  # fmt: skip
 
 
 @cudnn.entry
 def cudnnBatchNormalizationBackwardEx(
-    thread: Thread, session: Handle, mode: Mode, fusion: Fusion, data_alpha: Pointer, data_beta: Pointer,
+    thread: Thread, settings: Handle, mode: Mode, fusion: Fusion, data_alpha: Pointer, data_beta: Pointer,
     alpha: Pointer, beta: Pointer, x: Tensor, x_data: Pointer, y_value: Pointer, y_data: Pointer, dy: Tensor,
     dy_data: Pointer, dz_value: Pointer, dz_data: Pointer, dx: Tensor, dx_data: Pointer, each: Tensor, scale: Pointer,
     _bias: Pointer, d_scale: Pointer, d_bias: Pointer, epsilon: Double, saved_mean: Pointer, saved_inverse: Pointer,
@@ -156,24 +158,24 @@ def cudnnBatchNormalizationBackwardEx(
 
     outputs = at(dx, dx_data).output, at(each, d_scale).output, at(each, d_bias).output, dz
     inputs = y, at(x, x_data), at(dy, dy_data), at(each, scale), *_both_or_none(each, saved_mean, saved_inverse)
-    submit(thread, session, run, *outputs, *inputs)
+    submit(thread, settings, run, *outputs, *inputs)
 
 
 @cudnn.entry
 def cudnnBatchNormalizationBackward(
-    thread: Thread, session: Handle, mode: Mode, data_alpha: Pointer, data_beta: Pointer, alpha: Pointer, beta: Pointer,
-    x: Tensor, x_data: Pointer, dy: Tensor, dy_data: Pointer, dx: Tensor, dx_data: Pointer, each: Tensor,
+    thread: Thread, settings: Handle, mode: Mode, data_alpha: Pointer, data_beta: Pointer, alpha: Pointer,
+    beta: Pointer, x: Tensor, x_data: Pointer, dy: Tensor, dy_data: Pointer, dx: Tensor, dx_data: Pointer, each: Tensor,
     scale: Pointer, d_scale: Pointer, d_bias: Pointer, epsilon: Double, saved_mean: Pointer, saved_inverse: Pointer,
 ) -> None:  # fmt: skip
     cudnnBatchNormalizationBackwardEx(
-        thread, session, mode, PLAIN, data_alpha, data_beta, alpha, beta, x, x_data, 0, 0, dy, dy_data, 0, 0, dx,
+        thread, settings, mode, PLAIN, data_alpha, data_beta, alpha, beta, x, x_data, 0, 0, dy, dy_data, 0, 0, dx,
         dx_data, each, scale, 0, d_scale, d_bias, epsilon, saved_mean, saved_inverse, 0, 0, 0, 0, 0,
     )  # fmt: skip
 
 
 @cudnn.entry
 def cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
-    thread: Thread, _session: Handle, mode: Mode, fusion: Fusion, activation: Pointer, x: Pointer, size: Out[Size]
+    thread: Thread, _settings: Handle, mode: Mode, fusion: Fusion, activation: Pointer, x: Pointer, size: Out[Size]
 ) -> None:
     if mode == PERSISTENT and fusion == WITH_RELU:
         activations.find(thread, activation)
@@ -184,7 +186,7 @@ def cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
 
 @cudnn.entry
 def cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
-    thread: Thread, _session: Handle, mode: Mode, fusion: LateFusion, x: Pointer, _z: Pointer, _y: Pointer,
+    thread: Thread, _settings: Handle, mode: Mode, fusion: UncheckedFusion, x: Pointer, _z: Pointer, _y: Pointer,
     _each: Pointer, activation: Pointer, size: Out[Size],
 ) -> None:  # fmt: skip
     if mode == PERSISTENT:
@@ -194,7 +196,7 @@ def cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
 
 @cudnn.entry
 def cudnnGetBatchNormalizationBackwardExWorkspaceSize(
-    thread: Thread, _session: Handle, mode: Mode, fusion: Fusion, x: Pointer, _y: Pointer, _dy: Pointer,
+    thread: Thread, _settings: Handle, mode: Mode, fusion: Fusion, x: Pointer, _y: Pointer, _dy: Pointer,
     _dz: Pointer, _dx: Pointer, _each: Pointer, activation: Pointer, size: Out[Size],
 ) -> None:  # fmt: skip
     if mode == PERSISTENT:

@@ -104,16 +104,16 @@ def cudnnGetPoolingNdForwardOutputDim(
 
 @cudnn.entry
 def cudnnPoolingForward(
-    thread: Thread, session: Handle, pooling: PoolingHandle, alpha: Pointer, x: Tensor, x_data: Pointer,
+    thread: Thread, settings: Handle, pooling: PoolingHandle, alpha: Pointer, x: Tensor, x_data: Pointer,
     beta: Pointer, y: Tensor, y_data: Pointer,
 ) -> None:  # fmt: skip
     x, y = at(x, x_data), at(y, y_data)
-    compute(thread, session, alpha, beta, y, partial(pooling.forward, _windows(pooling, x, y), _lowest(x)), x)
+    compute(thread, settings, alpha, beta, y, partial(pooling.forward, _windows(pooling, x, y), _lowest(x)), x)
 
 
 @cudnn.entry
 def cudnnPoolingBackward(
-    thread: Thread, session: Handle, pooling: PoolingHandle, alpha: Pointer, y_value: Pointer, y_data: Pointer,
+    thread: Thread, settings: Handle, pooling: PoolingHandle, alpha: Pointer, y_value: Pointer, y_data: Pointer,
     dy: Tensor, dy_data: Pointer, x_value: Pointer, x_data: Pointer, beta: Pointer, dx: Tensor, dx_data: Pointer,
 ) -> None:  # fmt: skip
     """For an average the program need not give the input or the output."""
@@ -124,4 +124,4 @@ def cudnnPoolingBackward(
         require_same_layout(at(y, y_data), dy)
         inputs.append(at(x, x_data))
     function = partial(pooling.backward, _windows(pooling, dx, dy), _lowest(dy), dx.shape[2:])
-    compute(thread, session, alpha, beta, at(dx, dx_data), function, *inputs)
+    compute(thread, settings, alpha, beta, at(dx, dx_data), function, *inputs)

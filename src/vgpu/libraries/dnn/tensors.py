@@ -194,37 +194,37 @@ def require_one_type(first: Array, *others: Array) -> None:
 
 @cudnn.entry
 def cudnnAddTensor(
-    thread: Thread, session: Handle, alpha: Pointer, x: Tensor, x_data: Pointer, beta: Pointer, y: Tensor,
+    thread: Thread, settings: Handle, alpha: Pointer, x: Tensor, x_data: Pointer, beta: Pointer, y: Tensor,
     y_data: Pointer,
 ) -> None:  # fmt: skip
     require_broadcast(x, y)
     require_one_type(x, y)
     added = widened if scalar_for(thread, alpha, y) else np.zeros_like  # a factor of 0 hides NaNs
-    compute(thread, session, alpha, beta, at(y, y_data), added, at(x, x_data))
+    compute(thread, settings, alpha, beta, at(y, y_data), added, at(x, x_data))
 
 
 @cudnn.entry
 def cudnnTransformTensor(
-    thread: Thread, session: Handle, alpha: Pointer, x: Tensor, x_data: Pointer, beta: Pointer, y: Tensor,
+    thread: Thread, settings: Handle, alpha: Pointer, x: Tensor, x_data: Pointer, beta: Pointer, y: Tensor,
     y_data: Pointer,
 ) -> None:  # fmt: skip
     require(x.shape == y.shape, "the tensors differ in shape")
     require({x.dtype, y.dtype} != {HALF, BFLOAT16}, "halves and bfloat16 are not converted", Status.NOT_SUPPORTED)
     blend = Blend(thread, alpha, beta, x)  # the factors' type follows the source
-    submit(thread, session, lambda out, given: blend.store(out, widened(given)), at(y, y_data).output, at(x, x_data))
+    submit(thread, settings, lambda out, given: blend.store(out, widened(given)), at(y, y_data).output, at(x, x_data))
 
 
 @cudnn.entry
-def cudnnSetTensor(thread: Thread, session: Handle, y: Tensor, y_data: Pointer, value: Pointer) -> None:
+def cudnnSetTensor(thread: Thread, settings: Handle, y: Tensor, y_data: Pointer, value: Pointer) -> None:
     """For 16-bit tensors too a card reads a float, though the manual says otherwise."""
-    submit(thread, session, np.copyto, at(y, y_data).output, scalar_for(thread, value, y), "unsafe")
+    submit(thread, settings, np.copyto, at(y, y_data).output, scalar_for(thread, value, y), "unsafe")
 
 
 @cudnn.entry
-def cudnnScaleTensor(thread: Thread, session: Handle, y: Tensor, y_data: Pointer, alpha: Pointer) -> None:
+def cudnnScaleTensor(thread: Thread, settings: Handle, y: Tensor, y_data: Pointer, alpha: Pointer) -> None:
     factor = scalar_for(thread, alpha, y)
 
     def scale(values: Values) -> None:
         values[...] = factor * widened(values) if factor else 0
 
-    submit(thread, session, scale, at(y, y_data).output)
+    submit(thread, settings, scale, at(y, y_data).output)

@@ -48,22 +48,22 @@ def _maps(output: Array, address: int) -> Array:
 
 @cudnn.entry
 def cudnnSpatialTfGridGeneratorForward(
-    thread: Thread, session: Handle, output: Output, maps: Pointer, grid: Pointer
+    thread: Thread, settings: Handle, output: Output, maps: Pointer, grid: Pointer
 ) -> None:
     def run(grid: Values, maps: Values) -> None:
         grid[...] = affine_grid(grid.shape[1], grid.shape[2], widened(maps))
 
-    submit(thread, session, run, _grid(output, grid).output, _maps(output, maps))
+    submit(thread, settings, run, _grid(output, grid).output, _maps(output, maps))
 
 
 @cudnn.entry
 def cudnnSpatialTfGridGeneratorBackward(
-    thread: Thread, session: Handle, output: Output, by_grid: Pointer, by_maps: Pointer
+    thread: Thread, settings: Handle, output: Output, by_grid: Pointer, by_maps: Pointer
 ) -> None:
     def run(by_grid: Values, by_maps: Values) -> None:
         by_maps[...] = affine_gradient(widened(by_grid))
 
-    submit(thread, session, run, _grid(output, by_grid), _maps(output, by_maps).output)
+    submit(thread, settings, run, _grid(output, by_grid), _maps(output, by_maps).output)
 
 
 def _check(x: Array, y: Array) -> None:
@@ -74,16 +74,16 @@ def _check(x: Array, y: Array) -> None:
 
 @cudnn.entry
 def cudnnSpatialTfSamplerForward(
-    thread: Thread, session: Handle, output: Output, alpha: Pointer, x: Tensor, x_data: Pointer, grid: Pointer,
+    thread: Thread, settings: Handle, output: Output, alpha: Pointer, x: Tensor, x_data: Pointer, grid: Pointer,
     beta: Pointer, y: Tensor, y_data: Pointer,
 ) -> None:  # fmt: skip
     _check(x, y)
-    compute(thread, session, alpha, beta, at(y, y_data), sampled, at(x, x_data), _grid(y, grid))
+    compute(thread, settings, alpha, beta, at(y, y_data), sampled, at(x, x_data), _grid(y, grid))
 
 
 @cudnn.entry
 def cudnnSpatialTfSamplerBackward(
-    thread: Thread, session: Handle, output: Output, alpha: Pointer, x: Tensor, x_data: Pointer, beta: Pointer,
+    thread: Thread, settings: Handle, output: Output, alpha: Pointer, x: Tensor, x_data: Pointer, beta: Pointer,
     dx: Tensor, dx_data: Pointer, grid_alpha: Pointer, dy: Tensor, dy_data: Pointer, grid: Pointer, grid_beta: Pointer,
     by_grid: Pointer,
 ) -> None:  # fmt: skip
@@ -97,4 +97,4 @@ def cudnnSpatialTfSamplerBackward(
             blend.store(target, found)
 
     outputs = at(dx, dx_data).output, _grid(dy, by_grid).output
-    submit(thread, session, run, *outputs, at(x, x_data), _grid(dy, grid), at(dy, dy_data))
+    submit(thread, settings, run, *outputs, at(x, x_data), _grid(dy, grid), at(dy, dy_data))

@@ -116,5 +116,5 @@ def cudnnBackendGetAttribute(
 
 
 @cudnn.entry
-def cudnnBackendExecute(thread: Thread, session: Handle, plan: DescriptorHandle, pack: DescriptorHandle) -> None:
-    plan.made(Plan).execute(thread, session, pack.made(VariantPack))
+def cudnnBackendExecute(thread: Thread, settings: Handle, plan: DescriptorHandle, pack: DescriptorHandle) -> None:
+    plan.made(Plan).execute(thread, settings, pack.made(VariantPack))

@@ -11,9 +11,10 @@ from vgpu.libraries.dnn.graph.attributes import CHARACTER, HANDLE, INT64, POINTE
 from vgpu.libraries.dnn.graph.descriptors import Described, Descriptor, answer, described
 from vgpu.libraries.dnn.graph.engines import TENSOR_CORES, Configuration, DeviceProperties, OperationGraph
 from vgpu.libraries.dnn.graph.evaluation import Evaluation, Style
+from vgpu.libraries.dnn.graph.memory import Memory
 from vgpu.libraries.dnn.graph.serialization import serialized
 from vgpu.libraries.dnn.graph.tensors import Tensor
-from vgpu.libraries.dnn.library import Session, submit
+from vgpu.libraries.dnn.library import Settings, submit
 from vgpu.libraries.operands import VIEWER, Array, host_scalar
 from vgpu.maths.elements import Values
 from vgpu.server.thread import Thread
@@ -69,13 +70,13 @@ class Plan(Described):
     def as_text(self, thread: Thread, own: Descriptor) -> Sequence[int]:
         return serialized(own.part("configuration"))
 
-    def execute(self, thread: Thread, session: Session, pack: VariantPack) -> None:
+    def execute(self, thread: Thread, settings: Settings, pack: VariantPack) -> None:
         engine = self.configuration.engine
         graph = engine.operation_graph.graph
         places = {uid: pack.place_of(thread, tensor) for uid, tensor in graph.tensors.items() if not tensor.virtual}
         style = Style(graph.kernel, has_tf32(thread), tensor_cores=engine.index == TENSOR_CORES)
 
         def run(view: Callable[[Array], Values]) -> None:
-            graph.compute(Evaluation(view, places, graph.lengths, style))
+            graph.compute(Evaluation(Memory(view, places, graph.lengths), style))
 
-        submit(thread, session, run, VIEWER)
+        submit(thread, settings, run, VIEWER)

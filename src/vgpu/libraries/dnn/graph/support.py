@@ -135,7 +135,7 @@ def _of_normalization(graph: Graph, operation: Normalization) -> Reasons:
 
 
 def _of_resampling(operation: Resampling) -> Reasons:
-    how, (x, _) = operation.how, operation.shapes()
+    how, (x, _) = operation.how, operation.ends()
     if how.mode not in POOLINGS:
         steps = set(zip(how.padding, how.padding_after, how.strides, strict=True))
         doubles = how.mode is Mode.BILINEAR and how.filler is Padding.EDGE and steps == {(_HALF, 1, _HALF)}

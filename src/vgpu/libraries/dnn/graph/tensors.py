@@ -41,6 +41,8 @@ class Tensor(Described):
         )
         require(not (self.virtual and self.by_value), "a virtual tensor cannot be passed by value")
         require(not self.by_value or max(self.shape) == 1, "only a single number can be passed by value")
+        if self.offsets and len(self.shape) != 4:
+            raise Unsupported("a ragged tensor must have attention's 4 dimensions")
         if self.vector_count != 1:
             raise Unsupported("tensors of vectors, such as INT8x4 and INT8x32, are not supported")
 

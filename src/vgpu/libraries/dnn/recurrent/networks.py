@@ -207,19 +207,19 @@ def cudnnRNNGetClip_v8(
 
 
 @cudnn.entry
-def cudnnBuildRNNDynamic(thread: Thread, session: Handle, network: NetworkHandle, batch: Int) -> None:
+def cudnnBuildRNNDynamic(thread: Thread, settings: Handle, network: NetworkHandle, batch: Int) -> None:
     """A card compiles a kernel here. We need none."""
     require(batch > 0, "the batch is empty")
 
 
 @cudnn.entry
-def cudnnGetRNNWeightSpaceSize(thread: Thread, session: Handle, network: NetworkHandle, size: Out[Size]) -> None:
+def cudnnGetRNNWeightSpaceSize(thread: Thread, settings: Handle, network: NetworkHandle, size: Out[Size]) -> None:
     size.set(network.weight_count * network.dtype.itemsize)
 
 
 @cudnn.entry
 def cudnnGetRNNWeightParams(
-    thread: Thread, session: Handle, network: NetworkHandle, direction: Int, size: Size, space: Pointer, number: Int,
+    thread: Thread, settings: Handle, network: NetworkHandle, direction: Int, size: Size, space: Pointer, number: Int,
     matrix: Pointer, matrix_address: Ref[Pointer], bias: Pointer, bias_address: Ref[Pointer],
 ) -> None:  # fmt: skip
     """`number` counts the gates of the input, then those of the state, then the projection."""

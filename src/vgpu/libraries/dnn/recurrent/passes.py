@@ -109,7 +109,7 @@ def _store(targets: tuple[Values | None, ...], state: State) -> None:
 
 @cudnn.entry
 def cudnnGetRNNTempSpaceSizes(
-    thread: Thread, session: Handle, network: NetworkHandle, trains: Trains, x: SequencesHandle, work_size: Ref[Size],
+    thread: Thread, settings: Handle, network: NetworkHandle, trains: Trains, x: SequencesHandle, work_size: Ref[Size],
     reserve_size: Ref[Size],
 ) -> None:  # fmt: skip
     work_size.set_if_given(SOME_WORK)
@@ -118,7 +118,7 @@ def cudnnGetRNNTempSpaceSizes(
 
 @cudnn.entry
 def cudnnRNNForward(
-    thread: Thread, session: Handle, network: NetworkHandle, trains: Trains, _lengths: Pointer, xs: SequencesHandle,
+    thread: Thread, settings: Handle, network: NetworkHandle, trains: Trains, _lengths: Pointer, xs: SequencesHandle,
     x_data: Pointer, ys: SequencesHandle, y_data: Pointer, h_value: Pointer, hx: Pointer, hy: Pointer,
     c_value: Pointer, cx: Pointer, cy: Pointer, weight_size: Size, weights: Pointer, work_size: Size, work: Pointer,
     reserve_size: Size, reserve: Pointer,
@@ -139,7 +139,7 @@ def cudnnRNNForward(
         _store(states[2:], last)
 
     submit(
-        thread, session, forward, ys.at(y_data).output, xs.at(x_data), network.weight_space(weights, weight_size),
+        thread, settings, forward, ys.at(y_data).output, xs.at(x_data), network.weight_space(weights, weight_size),
         run.reserve(reserve, reserve_size).output if trains else None,
         run.dropout.states(thread) if trains and run.dropout.probability else None, work_space(work, work_size),
         *run.places(described, hx, cx), *run.places(described, hy, cy, written=True),
@@ -148,7 +148,7 @@ def cudnnRNNForward(
 
 @cudnn.entry
 def cudnnRNNBackwardData_v8(
-    thread: Thread, session: Handle, network: NetworkHandle, _lengths: Pointer, ys: SequencesHandle, y_data: Pointer,
+    thread: Thread, settings: Handle, network: NetworkHandle, _lengths: Pointer, ys: SequencesHandle, y_data: Pointer,
     dy_data: Pointer, xs: SequencesHandle, dx_data: Pointer, h_value: Pointer, hx: Pointer, dhy: Pointer, dhx: Pointer,
     c_value: Pointer, cx: Pointer, dcy: Pointer, dcx: Pointer, weight_size: Size, weights: Pointer, work_size: Size,
     work: Pointer, reserve_size: Size, reserve: Pointer,
@@ -166,7 +166,7 @@ def cudnnRNNBackwardData_v8(
         _store(states[4:], by_first)
 
     submit(
-        thread, session, backward, xs.at(dx_data).output, ys.at(y_data), ys.at(dy_data),
+        thread, settings, backward, xs.at(dx_data).output, ys.at(y_data), ys.at(dy_data),
         network.weight_space(weights, weight_size), run.reserve(reserve, reserve_size).output,
         work_space(work, work_size), *run.places(described, hx, cx), *run.places(described, dhy, dcy),
         *run.places(described, dhx, dcx, written=True),
@@ -175,7 +175,7 @@ def cudnnRNNBackwardData_v8(
 
 @cudnn.entry
 def cudnnRNNBackwardWeights_v8(
-    thread: Thread, session: Handle, network: NetworkHandle,
+    thread: Thread, settings: Handle, network: NetworkHandle,
     _adds: Annotated[bool, Choice("mode of the weights' gradient", {0: True}, status=Status.NOT_SUPPORTED)],
     _lengths: Pointer, xs: SequencesHandle, x_data: Pointer, h_value: Pointer, hx: Pointer, ys: SequencesHandle,
     y_data: Pointer, weight_size: Size, gradients: Pointer, work_size: Size, work: Pointer, reserve_size: Size,
@@ -192,6 +192,6 @@ def cudnnRNNBackwardWeights_v8(
                 part.of(dw)[...] = widened(part.of(dw)) + getattr(gradient, name)
 
     submit(
-        thread, session, backward, network.weight_space(gradients, weight_size).output, xs.at(x_data), ys.at(y_data),
+        thread, settings, backward, network.weight_space(gradients, weight_size).output, xs.at(x_data), ys.at(y_data),
         run.reserve(reserve, reserve_size), work_space(work, work_size), *run.places((h_value, 0), hx, 0),
     )  # fmt: skip

@@ -28,7 +28,9 @@ def _gathered(run: Evaluation, container: Tensor, table: Tensor, lengths: Tensor
     result = np.zeros((len(numbers), heads, length, features), "f4")
     for sequence, pages, end in zip(result, numbers, ends, strict=False):
         for start, page in zip(range(0, min(end, length), page_size), pages, strict=False):
-            sequence[:, start : start + page_size] = run.page(container, int(page))[:, : length - start]
+            sequence[:, start : start + page_size] = widened(run.memory.read_page(container, int(page)))[
+                :, : length - start
+            ]
     return result
 
 
@@ -96,6 +98,11 @@ class Attention(Operation):
         require(q[3] == k[3] and o == (*q[:3], v[3]), "the tensors' shapes do not fit each other")
         require(q[1] % k[1] == 0 and q[1] % v[1] == 0, "the keys' or values' heads do not divide the queries'")
         require(self.k_table or self.v_table or k[2] == v[2], "there are not as many values as keys")
+        for each in filter(None, (self.q_lengths, self.kv_lengths)):
+            require(each.shape == (q[0], 1, 1, 1), "the lengths must have one element for each sequence")
+        for each, table in (self.k, self.k_table), (self.v, self.v_table):
+            batch = table or each
+            require(len(batch.shape) == 4 and batch.shape[0] == q[0], "the tensors differ in their batch")
 
     def lengths(self) -> Iterable[tuple[Tensor, Tensor | None]]:
         by_query = [(each, self.q_lengths) for each in (self.q, *self.outputs())]

@@ -113,6 +113,8 @@ class NormalizationForward(Normalization):
             require(self.mean and self.inverse, "inference needs the mean and the inverse deviation")
         else:
             require(self.epsilon, "epsilon has not been set")
+        for each in filter(None, (self.epsilon, self.momentum)):
+            require(max(each.shape) == 1, "epsilon and the momentum must be single numbers")
         running = self.momentum, self.old_mean, self.old_variance, self.new_mean, self.new_variance
         require(all(running) or not any(running[1:]), "the running statistics need all of their five tensors")
 

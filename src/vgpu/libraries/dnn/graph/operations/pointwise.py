@@ -29,7 +29,7 @@ from vgpu.libraries.dnn.graph.tensors import Tensor, reads, writes
 from vgpu.libraries.dnn.tensors import INT32
 from vgpu.maths import attention
 from vgpu.maths.elements import Dtype, Values, converted
-from vgpu.maths.pointwise import REDUCTIONS, Shapes, divide, erf, positions, reduced, selected
+from vgpu.maths.pointwise import REDUCTIONS, Activations, divide, erf, positions, reduced, selected
 from vgpu.server.accepted import Choice
 from vgpu.server.thread import Thread
 
@@ -48,29 +48,29 @@ class Mode(NamedTuple):
     function: Callable[..., Values]
     domain: Domain = Domain.FLOATS
     ports: tuple[str, ...] = ("x", "y")
-    shaped: bool = False  # the function takes the activations' parameters first
+    parametrised: bool = False  # the function takes the activations' parameters first
 
 
 def _binary(function: Callable[..., Values], domain: Domain = Domain.NUMBERS) -> Mode:
     return Mode(function, domain, ("x", "b", "y"))
 
 
-def _gradient(slope: Callable[[Shapes, Values], Values]) -> Mode:
-    return Mode(lambda shapes, x, dy: dy * slope(shapes, x), ports=("x", "dy", "dx"), shaped=True)
+def _gradient(slope: Callable[[Activations, Values], Values]) -> Mode:
+    return Mode(lambda given, x, dy: dy * slope(given, x), ports=("x", "dy", "dx"), parametrised=True)
 
 
 ADD, _SUBTRACT, _DIVIDE, EXP = _binary(np.add), _binary(np.subtract), _binary(divide), Mode(np.exp)
-RELU, GELU = Mode(Shapes.relu, shaped=True), Mode(Shapes.gelu, shaped=True)
+RELU, GELU = Mode(Activations.relu, parametrised=True), Mode(Activations.gelu, parametrised=True)
 IDENTITY, _INDEX = Mode(np.asarray, Domain.NUMBERS), Mode(positions, Domain.NUMBERS)
 _ACTIVATIONS = (
-    (Shapes.relu, Shapes.relu_slope),
-    (Shapes.tanh, Shapes.tanh_slope),
-    (Shapes.sigmoid, Shapes.sigmoid_slope),
-    (Shapes.elu, Shapes.elu_slope),
-    (Shapes.gelu, Shapes.gelu_slope),
-    (Shapes.softplus, Shapes.softplus_slope),
-    (Shapes.swish, Shapes.swish_slope),
-    (Shapes.tanh_gelu, Shapes.tanh_gelu_slope),
+    (Activations.relu, Activations.relu_slope),
+    (Activations.tanh, Activations.tanh_slope),
+    (Activations.sigmoid, Activations.sigmoid_slope),
+    (Activations.elu, Activations.elu_slope),
+    (Activations.gelu, Activations.gelu_slope),
+    (Activations.softplus, Activations.softplus_slope),
+    (Activations.swish, Activations.swish_slope),
+    (Activations.tanh_gelu, Activations.tanh_gelu_slope),
 )
 _COMPARISONS = np.equal, np.not_equal, np.greater, np.greater_equal, np.less, np.less_equal
 _MODES = {
@@ -98,7 +98,7 @@ _MODES = {
     21: IDENTITY,
     22: Mode(lambda x: 1 / x),
     23: _binary(np.arctan2, Domain.FLOATS),
-    **{number: Mode(value, shaped=True) for number, (value, _) in enumerate(_ACTIVATIONS, 100)},
+    **{number: Mode(value, parametrised=True) for number, (value, _) in enumerate(_ACTIVATIONS, 100)},
     **{number: _gradient(slope) for number, (_, slope) in enumerate(_ACTIVATIONS, 200)},
     **{number: _binary(comparison) for number, comparison in enumerate(_COMPARISONS, 300)},
     400: _binary(np.logical_and, Domain.TRUTH),
@@ -111,7 +111,7 @@ _MODES = {
 _SUBSTITUTES: dict[tuple[Kernel, Mode], Callable[..., Values]] = {
     (Kernel.ATTENTION, _SUBTRACT): attention.shifted,
     (Kernel.ATTENTION, _DIVIDE): attention.share_of,
-    (Kernel.BLAS, GELU): Shapes.tanh_gelu,
+    (Kernel.BLAS, GELU): Activations.tanh_gelu,
 }
 _OPERATORS = {**dict(enumerate(REDUCTIONS)), **dict.fromkeys(range(len(REDUCTIONS), 9), "")}
 _OPERATOR = Element(18, "i", Choice("reduction", _OPERATORS))
@@ -140,8 +140,8 @@ class Function(Described):
     axis: Annotated[int, Attribute(9, INT64)] = -1
 
     @property
-    def shapes(self) -> Shapes:
-        return Shapes(*(getattr(self, name) for name in Shapes._fields))
+    def activations(self) -> Activations:
+        return Activations(*(getattr(self, name) for name in Activations._fields))
 
 
 @described(13)
@@ -190,7 +190,7 @@ class Pointwise(Operation):
             return
         function = _SUBSTITUTES.get((run.style.kernel, mode), mode.function)
         operands = [self._operand(run, port) for port in mode.ports[:-1]]
-        values = function(self.how.shapes, *operands) if mode.shaped else function(*operands)
+        values = function(self.how.activations, *operands) if mode.parametrised else function(*operands)
         run.store(result, converted(np.asarray(values), self.how.arithmetic))
 
 

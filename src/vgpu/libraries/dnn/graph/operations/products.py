@@ -42,6 +42,8 @@ class Product(Operation):
         require(len(a) == len(b) == len(c) >= 2, "the tensors differ in their dimensions")
         batches_fit = all(size % own == 0 for each in (a, b) for own, size in zip(each[:-2], c, strict=False))
         require(batches_fit and (a[-2], a[-1], b[-1]) == (c[-2], b[-2], c[-1]), f"{a} times {b} does not give {c}")
+        for each in filter(None, (self.m, self.n, self.k)):
+            require(each.fits((*c[:-2], 1, 1)), "an override must have one size for each product, or one for all")
 
     def lengths(self) -> Iterable[tuple[Tensor, Tensor | None]]:
         return (self.a, self.m), (self.b, self.n or self.k), (self.c, self.m)

@@ -80,21 +80,21 @@ class Resampler(Described):
 class Resampling(Operation):
     how: Resampler
 
-    def shapes(self) -> tuple[Tensor, Tensor]:
+    def ends(self) -> tuple[Tensor, Tensor]:
         """A tensor like the forward pass's input, and one like its output."""
         raise NotImplementedError
 
     def check(self, thread: Thread) -> None:
-        wanted = self.how.output_shape(self.shapes()[0].shape)
-        require(self.shapes()[1].shape == wanted, f"the output must be of {wanted}")
+        wanted = self.how.output_shape(self.ends()[0].shape)
+        require(self.ends()[1].shape == wanted, f"the output must be of {wanted}")
 
     @property
     def channels_last(self) -> bool:
         """A card has other kernels for this layout: they keep NaNs, and only they use indices and the padding after."""
-        return all(each.is_innermost(1) for each in self.shapes())
+        return all(each.is_innermost(1) for each in self.ends())
 
     def pooling(self) -> tuple[pooling.Pooling, Windows]:
-        how, (x, y) = self.how, self.shapes()
+        how, (x, y) = self.how, self.ends()
         window, padding, strides, after = (
             [*map(int, each)] for each in (how.window, how.padding, how.strides, how.padding_after)
         )
@@ -118,7 +118,7 @@ class ResamplingForward(Resampling):
     beta: Annotated[float, factor(1714)] = 0
     how: Annotated[Resampler, Attribute(1716, kind=Resampler)]
 
-    def shapes(self) -> tuple[Tensor, Tensor]:
+    def ends(self) -> tuple[Tensor, Tensor]:
         return self.x, self.y
 
     def compute(self, run: Evaluation) -> None:
@@ -143,7 +143,7 @@ class ResamplingBackward(Resampling):
     x: Annotated[Tensor | None, reads(1726)] = None
     y: Annotated[Tensor | None, reads(1727)] = None
 
-    def shapes(self) -> tuple[Tensor, Tensor]:
+    def ends(self) -> tuple[Tensor, Tensor]:
         return self.dx, self.dy
 
     def compute(self, run: Evaluation) -> None:
