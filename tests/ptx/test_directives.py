@@ -1,6 +1,8 @@
 """Kernels' directives, and the compiler's options that stand for them."""
 
+import numpy as np
 import pytest
+from support.kernels import run_kernel
 from support.ptx import HEADER
 
 from vgpu.errors import InvalidCode
@@ -39,3 +41,20 @@ def test_a_limit_reaches_every_kernel_and_moves_no_line(override, expected):
     limited = with_limits(text, Limits(threads=128, override=override))
     assert [PtxModule([limited]).signature(name).max_threads for name in ("first", "last")] == expected
     assert limited.count("\n") == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("mask", "size", "expected"),
+    [("0xfff", 12, [1, 2, 3, 0]), ("0x3fff", 14, [1, 2, 3, 4]), ("0x1f0f", 13, [1, 0, 3, 4])],
+)
+def test_a_widened_load_reads_only_the_bytes_that_are_used(mask, size, expected):
+    text = f"""{HEADER}.visible .entry probe(.param .u64 source, .param .u64 target) {{
+    .reg .b32 %r<4>; .reg .b64 %from, %to;
+    ld.param.u64 %from, [source]; ld.param.u64 %to, [target];
+    .pragma "used_bytes_mask {mask}";
+    ld.global.v4.b32 {{%r0, %r1, %r2, %r3}}, [%from];
+    st.global.v4.b32 [%to], {{%r0, %r1, %r2, %r3}};
+    }}"""
+    source, target = np.array([1, 2, 3, 4], np.uint32).view(np.uint8)[:size], np.full(4, 9, np.uint32)
+    run_kernel(text, source, target, block=1)
+    assert target.tolist() == expected

@@ -1,6 +1,5 @@
 """JAX and TensorFlow, as pip installs them, under `vgpu run`. Each test installs what it needs."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -54,11 +53,9 @@ print(len(jax.devices("cpu")), jax.numpy.arange(4).sum(), jax.default_backend())
     assert run(python_with("jax"), "-c", code, timeout=HOUR).stdout == "3 6 gpu\n"
 
 
-def test_jax_knows_its_share_of_the_memory_and_does_not_take_it():
+def test_jax_knows_its_share_of_the_memory():
     code = "import jax; print(jax.devices()[0].memory_stats()['bytes_limit'] >> 30)"
-    result = run("--trace", python_with("jax"), "-c", code, timeout=HOUR)
-    sizes = [int(size, 0) for size in re.findall(r"cuMemAllocFromPoolAsync\(\w+, (\w+)", result.stderr)]
-    assert result.stdout == "59\n" and 0 < sum(sizes) < 1 << 20
+    assert run(python_with("jax"), "-c", code, timeout=HOUR).stdout == "59\n"
 
 
 def test_jax_reads_back_its_persistent_cache(tmp_path):

@@ -17,8 +17,7 @@ FLAGS = (
 
 def configure() -> None:
     os.environ["VGPU_PTXAS_KEEPS_PTX"] = "1"  # for shim/c/ptxas.c
-    # With the allocator that each folder chooses. Most of a GPU, even unwritten, is more than a busy host will promise.
-    os.environ.setdefault("TF_CUDA_MALLOC_ASYNC_SUPPORTED_PREALLOC", "1")
+    device.entry("vgpuPadAllocations")()
     own = os.environ.get("XLA_FLAGS", "").strip()
     if not own or own.startswith("-"):  # anything else is the name of a file of flags
         os.environ["XLA_FLAGS"] = " ".join([*(flag for flag in FLAGS if flag not in own), own]).strip()

@@ -18,6 +18,7 @@ _ITEM = re.compile(
     | (?P<label>{IDENTIFIER})\s*:(?!:)(?:\s*(?P<labelled>\.(?:callprototype|calltargets|branchtargets)\b{_REST});)?
     | (?:@\s*(?P<guard>!?\s*{IDENTIFIER})\s+)?(?P<opcode>[a-z]\w*+(?:\s*\.[\w:]++)*+)(?P<operands>{_REST});
     | (?P<brace>[{{}}])
+    | \.pragma\s+"used_bytes_mask\s+(?P<used>0x[0-9a-fA-F]+|[1-9]\d*)"\s*;
     | \.pragma\s[^;]*; | ;
     | (?P<declaration>\.{_REST});
     | (?P<stray>\S[^\n]*)
@@ -43,6 +44,7 @@ class _BodyParser:
         self._body = Body([], [self._scope])
         self._operands: dict[str, Operand] = {}
         self._places: Places = ()
+        self._used_bytes = 0  # for the next statement
         self._places_at: dict[tuple[str, ...], Places] = {}  # by file, line and column, as last seen
         for side in routine.header.prototype:
             for declaration in side:
@@ -77,7 +79,8 @@ class _BodyParser:
             operands = tuple(map(self._simple_operand, text.split(","))) if text.strip() else ()
         guard = Name(guard_text.lstrip("! \t"), sign="!" * guard_text.startswith("!")) if guard_text else None
         opcode = "".join(opcode.split())
-        self._body.items.append(Statement(opcode, operands, guard, self._scope, line, self._places))
+        self._body.items.append(Statement(opcode, operands, guard, self._scope, line, self._places, self._used_bytes))
+        self._used_bytes = 0
 
     def _simple_operand(self, text: str) -> Operand:
         operand = self._operands.get(text)
@@ -122,6 +125,8 @@ class _BodyParser:
         elif match["declaration"]:
             for declaration, _ in parse_variables(match["declaration"]):
                 scope.declare(declaration)
+        elif match["used"]:
+            self._used_bytes = int(match["used"], 0)
         elif match["stray"]:
             raise Malformed(f"cannot read {match['stray'][:60]!r}")
 

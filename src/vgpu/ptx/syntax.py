@@ -116,6 +116,7 @@ class Statement(NamedTuple):
     scope: Scope
     line: int
     places: tuple[tuple[str, int], ...]  # (file, line), innermost first
+    used_bytes: int = 0  # of a load that the compiler has widened, a bit for each byte that the program asked for
 
 
 class Label(NamedTuple):

@@ -50,6 +50,12 @@ def spectrum(a):
 CASES = {
     "elementwise": lambda a, b: jnp.where(a > 0, jnp.exp(a) * jnp.sin(b), jax.nn.gelu(a) + jax.scipy.special.erf(b)),
     "reductions": lambda a, b: (a.sum(), a.max(0), b.std(1), a.argmin(0), jax.nn.softmax(a), a.cumsum(1)),
+    "odd-sizes": lambda a, b: [
+        lax.optimization_barrier(a[0, :size].astype(kind)).max() for size in (3, 7) for kind in ("f", "e", "i1")
+    ],
+    "narrow-scatters": lambda a, b: [
+        (a[0, :7] * 9).astype(kind).at[b[:3, :7].argmax(1).at[:2].set(6)].max(True) for kind in ("e", "i1", "?")
+    ],
     "indexing": lambda a, b: (a[b.argmax(0), ::-2], a.at[b.argmax(0)].add(1), jnp.pad(a, 2).T),
     "types": lambda a, b: [(a * 9).astype(kind) * 2 for kind in (jnp.float16, jnp.bfloat16, jnp.int8, jnp.complex64)],
     "products": lambda a, b: (a @ b.T, jnp.einsum("bij,bkj->bik", a.reshape(4, 8, 48), b.reshape(4, 8, 48))),

@@ -22,6 +22,11 @@ def gradients(function, *inputs):
     return value, *map(tf.convert_to_tensor, tape.gradient(value, inputs))
 
 
+def narrow(row):
+    summed = tf.math.unsorted_segment_sum(tf.round(row), [2, 0, 1, 2, 2, 0, 1], 3)
+    return summed, tf.reduce_max(row[:3]), row * row, tf.reduce_any(row > 5), tf.tensor_scatter_nd_add(row, [[6]], [1])
+
+
 def layer(a, b):
     return tf.nn.relu(tf.matmul(a, b, transpose_b=True) + a[:, 0])
 
@@ -66,6 +71,7 @@ CASES = {
         a[b > 1],
         tf.tile(a, (2, 1)),
     ),
+    "odd-sizes": lambda a, b: [narrow(tf.cast(abs(a[0, :7]) * 9, kind)) for kind in (tf.float32, tf.float16)],
     "sort": lambda a, b: (tf.sort(a), tf.math.top_k(b, 3).indices, tf.unique(tf.argmax(a, 0))[0]),
     "products": lambda a, b: gradients(lambda a, b: tf.einsum("ij,kj->ik", a, b) @ a / 99, a, b),
     "embedding": lambda a, b: gradients(lambda a: tf.nn.embedding_lookup(a, tf.argmax(b, 0)), a),

@@ -23,6 +23,7 @@ from vgpu.api.cuda.locations import (
     locate,
 )
 from vgpu.api.cuda.memory import Cleared
+from vgpu.api.cuda.padding import allocate_padded
 from vgpu.api.cuda.runtime import runtime
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Kind
@@ -79,7 +80,11 @@ def cudaMallocFromPoolAsync(
         from vgpu.device.graphs.capture import capture_of  # most programs never load graphs
 
         return pointer.set(capture_of(stream).allocate(stream, thread.site, pool.gpu, size))
-    pointer.set(thread.system.pools.allocate(pool, size, thread.site).address if size else 0)
+
+    def allocate(size: int) -> int:
+        return thread.system.pools.allocate(pool, size, thread.site).address if size else 0
+
+    pointer.set(allocate_padded(thread, size, allocate, stream.submit))
 
 
 @runtime.entry(traced=True)

@@ -6,7 +6,7 @@ import ctypes
 import enum
 import itertools
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 from vgpu.api.cuda.driver.contexts import context_handle
@@ -89,7 +89,7 @@ class Resources:
                 self._contexts.add(context.legacy_stream)
                 yield _News(Change.CONTEXT_CREATED, context=context)
 
-    def _added(self, table: Mapping[int, T]) -> list[tuple[int, T]]:
+    def _added(self, table: dict[int, T]) -> list[tuple[int, T]]:
         return list(itertools.takewhile(lambda item: item[0] > self._newest, reversed(table.copy().items())))[::-1]
 
     def _new_handles(self, thread: Thread) -> Iterator[_News]:

@@ -22,6 +22,7 @@ def install() -> None:
             xla.configure()
             # As for JAX: each tensor is an allocation of its own, and timing cuDNN's algorithms tells nothing.
             os.environ.setdefault("TF_GPU_ALLOCATOR", "cuda_malloc_async")
+            os.environ.setdefault("TF_CUDA_MALLOC_ASYNC_SUPPORTED_PREALLOC", "1")  # a byte, and not the whole GPU
             os.environ.setdefault("TF_CUDNN_USE_AUTOTUNE", "0")
         find_devices(context, *arguments, **options)
         if is_first and not xla.gpus_are_hidden() and not context.list_physical_devices("GPU"):

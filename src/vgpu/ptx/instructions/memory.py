@@ -83,7 +83,30 @@ def _load_memory(op: Instruction, source: Operand) -> list[Value]:
         end, size = start + access.size, access.bits // 8
         if start % size == 0 and end <= parameter_offsets(op.frame.lowering.entry)[-1]:
             return [op.builder.parameter(offset, element_type(op)) for offset in range(start, end, size)]
+    if 0 < op.statement.used_bytes < (1 << access.size) - 1:
+        return _load_used_bytes(op, access, address)
     return op.builder.load(access, address, op.guard)
+
+
+def _load_used_bytes(op: Instruction, access: Access, address: Value) -> list[Value]:
+    """LLVM loads three floats as four, even where the fourth is past the allocation. The others read as 0."""
+    whole, width = Type("u", access.bits), access.bits // 8
+    elements = [op.builder.constant(0, whole)] * access.count
+    for start, size in _aligned_pieces(op.statement.used_bytes, 0, access.size):
+        bits = min(access.bits, size * 8)
+        piece = access._replace(bits=bits, count=size * 8 // bits, alignment=0 if start else access.size)
+        for index, value in enumerate(op.builder.load(piece, address + start, op.guard), start // width):
+            elements[index] |= value.unsigned.to(whole) << start % width * 8
+    return elements
+
+
+def _aligned_pieces(mask: int, start: int, size: int) -> list[tuple[int, int]]:
+    """The start and size of the fewest accesses that cover the mask's bytes in this range, and no others."""
+    wanted = mask >> start & (1 << size) - 1
+    if wanted == (1 << size) - 1:
+        return [(start, size)]
+    half = size // 2
+    return _aligned_pieces(mask, start, half) + _aligned_pieces(mask, start + half, half) if wanted else []
 
 
 @guarded(

@@ -1,6 +1,7 @@
 """Allocating memory, and asking about pointers."""
 
 import enum
+import functools
 import struct
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from vgpu.api.cuda import memory, pools
 from vgpu.api.cuda.driver.abi import AllocationProperties, MemoryType
 from vgpu.api.cuda.driver.contexts import context_handle
 from vgpu.api.cuda.driver.library import driver
+from vgpu.api.cuda.padding import allocate_padded
 from vgpu.device.memory import GRANTED_KINDS, HOST_KINDS, HOST_VISIBLE_KINDS, Allocation, Kind
 from vgpu.device.memory.virtual_memory import NO_ACCESS, READ, READ_WRITE
 from vgpu.device.sizes import HUGE_PAGE
@@ -47,7 +49,8 @@ driver.share(pools.cudaMemPoolSetAccess, "cuMemPoolSetAccess")
 
 @driver.entry(traced=True)
 def cuMemAlloc_v2(thread: Thread, pointer: memory.Cleared, size: Size) -> None:
-    memory.cudaMalloc(thread, pointer, size)
+    allocate = functools.partial(memory.allocate, thread, Kind.DEVICE)
+    pointer.set(allocate_padded(thread, size, allocate, thread.default_stream.perform))
     require(size, "the size is 0")
 
 
