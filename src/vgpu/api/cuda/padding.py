@@ -7,7 +7,7 @@ leave room for that, but those with which each array is an allocation do not.
 import threading
 from collections.abc import Callable
 
-from vgpu.device.sizes import round_up
+from vgpu.alignment import align_up
 from vgpu.device.work.copies import Extent, Fill, Region
 from vgpu.device.work.streams import Work
 from vgpu.server.state import PerProgram
@@ -22,6 +22,6 @@ def allocate_padded(thread: Thread, size: int, allocate: Callable[[int], int], s
     """`start` runs the fill that clears the padding, so that comparing the last word is no use of unwritten memory."""
     if not size % _WORD or not wants_whole_words.of(thread).is_set():
         return allocate(size)
-    address = allocate(round_up(size, _WORD))
+    address = allocate(align_up(size, _WORD))
     start(Fill(thread.system, thread.site, Region(address + size), Extent(-size % _WORD), b"\0"))
     return address
