@@ -8,7 +8,8 @@ import sys
 from collections.abc import Iterator
 
 from vgpu.errors import VgpuError
-from vgpu.paths import cache_folder, is_tools_folder, path_without_tools
+from vgpu.fetching import fetched_folder
+from vgpu.paths import is_tools_folder, path_without_tools
 
 INSTALL_HINT = "Install the CUDA toolkit, or run `pip install '.[nvcc]'` in vgpu's source folder."
 
@@ -56,21 +57,24 @@ def nvcc_target(nvcc: list[str], capability: int) -> str:
     return f"-gencode=arch=compute_{name},code=[compute_{name},sm_{name}]"
 
 
-def runtimes_folder() -> str:
-    """Where a user can install runtimes of other versions, each in a folder of its own."""
-    return cache_folder("runtimes")
+def _homes_with_nvccs() -> list[str]:
+    nvcc = find_tool("nvcc")
+    own = [os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))] if nvcc else []
+    return [*own, *_homes()]
+
+
+def find_header(name: str) -> str | None:
+    return next(filter(os.path.isfile, (f"{home}/include/{name}" for home in _homes_with_nvccs())), None)
 
 
 def _library_folders(near: str = "") -> list[str]:
     """Of every toolkit that can be found, nvcc's first. `near` is a file whose Python environment is searched too."""
     import glob
 
-    nvcc = find_tool("nvcc")
-    homes = [os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))] if nvcc else []
-    homes += [*_homes(), *glob.glob("/usr/local/cuda-*"), os.environ.get("CONDA_PREFIX", "/usr"), "/usr"]
+    homes = [*_homes_with_nvccs(), *glob.glob("/usr/local/cuda-*"), os.environ.get("CONDA_PREFIX", "/usr"), "/usr"]
     homes += [os.path.join(entry, "nvidia", "cuda_runtime") for entry in sys.path if entry]
     packages, found, _ = near.partition("-packages/")
-    for parent in [*([packages + found] if found else []), *sorted(glob.glob(f"{glob.escape(runtimes_folder())}/*"))]:
+    for parent in [*([packages + found] if found else []), *sorted(glob.glob(f"{glob.escape(fetched_folder())}/*"))]:
         homes += glob.glob(f"{glob.escape(parent)}/nvidia/cu*")
     machine = os.uname().machine
     folders = ("lib64", "lib", f"targets/{machine}-linux/lib", f"lib/{machine}-linux-gnu")

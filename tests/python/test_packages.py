@@ -46,17 +46,34 @@ def test_cupy_reduces_on_an_older_gpu():
     assert output_of(python_with("stack"), "-c", "import cupy; print(cupy.arange(1000).sum())") == "499500\n"
 
 
-@pytest.mark.parametrize(
-    ("script", "gpu"), [("cuda_python.py", "h100"), *(("warp_kernel.py", gpu) for gpu in ("a100", "h100", "rtx5090"))]
-)
-def test_packages_with_a_stripped_runtime(script, gpu):
-    """Warp's prebuilt kernels have PTX for capability 7.5 only. This is what lets them run from that on other GPUs."""
-    passes("--gpu", gpu, python_with("stack"), SCRIPTS / script, env={"VGPU_CUDART_STATIC": static_runtimes()})
+@pytest.mark.parametrize("gpu", ["a100", "h100", "rtx5090"])
+def test_warp(gpu):
+    """Its prebuilt kernels have PTX for capability 7.5 only. This is what lets them run from that on other GPUs."""
+    passes(
+        "--gpu", gpu, python_with("stack"), SCRIPTS / "warp_kernel.py", env={"VGPU_CUDART_STATIC": static_runtimes()}
+    )
 
 
-def test_stripped_package_names_the_runtime_to_fetch(tmp_path):
-    result = run(python_with("stack"), SCRIPTS / "cuda_python.py", env={"VGPU_CACHE_DIR": str(tmp_path)}, timeout=HOUR)
-    assert f"--target {tmp_path}/runtimes/13.5 'nvidia-cuda-runtime==13.5.*'" in result.stderr
+def test_a_stripped_runtime_is_fetched_once(tmp_path):
+    command, cache = (python_with("stack"), SCRIPTS / "warp_kernel.py"), {"VGPU_CACHE_DIR": str(tmp_path)}
+    forbidden = run(*command, env=cache, timeout=HOUR)
+    assert forbidden.returncode != 0 and "'nvidia-cuda-runtime==13.4.*'" in forbidden.stderr
+    first = run(*command, env={**cache, "VGPU_FETCH": "on"}, timeout=HOUR)
+    assert (first.returncode, first.stdout) == (0, "ok\n"), first.stderr
+    assert first.stderr.startswith("vgpu: fetching nvidia-cuda-runtime==13.4.*")
+    passes(*command, env=cache)
+
+
+@pytest.mark.parametrize("per_thread", ["0", "1"])
+def test_cuda_bindings_needs_no_runtime(tmp_path, per_thread):
+    variables = {"VGPU_CACHE_DIR": str(tmp_path), "CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": per_thread}
+    passes(python_with("stack"), SCRIPTS / "cuda_python.py", env=variables)
+
+
+@pytest.mark.parametrize("gpu", ["h100", "rtx5090"])
+def test_conda_triton_needs_no_setting_up(gpu):
+    """Its environment is not active, so its assembler is not on the path."""
+    passes("--gpu", gpu, python_with_conda_torch(), SCRIPTS / "triton_kernels.py")
 
 
 @pytest.mark.parametrize("gpu", ["nvidia/a100", "nvidia/h100"])

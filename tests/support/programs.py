@@ -53,7 +53,7 @@ def environment(**variables):
     """Ours, without the settings or the machine of the person who runs the tests."""
     personal = {option.variable for option in settings.OPTIONS.values()} | {"VGPU_MACHINE", "CUDA_VISIBLE_DEVICES"}
     kept = {name: value for name, value in os.environ.items() if name not in personal}
-    return {**kept, "VGPU_CONFIG": os.devnull, "VGPU_DEBUG": "1", **variables}
+    return {**kept, "VGPU_CONFIG": os.devnull, "VGPU_DEBUG": "1", "VGPU_FETCH": "off", **variables}
 
 
 def vgpu(*words, env=None, timeout=120, **options):

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     max_steps: int = 0  # 0 sets no limit
     ptx: str = "exact"  # exact or nearest
     pytorch: str = "bridge"  # bridge or kernels
+    fetch: bool = True
     check: str = ""  # as typed; `kinds` is what it means
     race: bool = False
     strict: bool = False
@@ -157,6 +158,7 @@ _ALL = (
     Option("max_steps", _WORD, "N", "end a kernel after this many loop iterations; 0 sets no limit"),
     Option("ptx", _ptx, "exact|nearest", "nearest runs PTX of another architecture than the card would run"),
     Option("pytorch", _pytorch, "bridge|kernels", "kernels simulates PyTorch's own kernels, if its build has PTX"),
+    Option("fetch", scalars.boolean, "on|off", "let pip fetch a CUDA runtime or header that a program needs"),
     Option("check", _check_list, "KINDS", "what to look for, such as all, all,-leak or none"),
     Option("race", _race, "", "look for shared, global and stream races"),
     Option("strict", scalars.boolean, "", "look for undefined behaviour"),

@@ -10,12 +10,13 @@ from types import ModuleType
 HERE = os.path.dirname(__file__)
 FRAMEWORKS = os.path.dirname(os.path.realpath(HERE))
 PACKAGE = "vgpu_frameworks"
+MODULES = {"cuda_bindings": "cuda.bindings"}  # where a folder's name is not its framework's
 
 
 def install(framework: ModuleType) -> None:
     from importlib import import_module
 
-    import_module(f"{PACKAGE}.{framework.__name__}").install()
+    import_module(f"{PACKAGE}.{framework.__name__.replace('.', '_')}").install()
 
 
 def watch_imports() -> None:
@@ -24,7 +25,7 @@ def watch_imports() -> None:
     importing = __import__(f"{PACKAGE}.importing").importing
     for name in os.listdir(FRAMEWORKS):
         if os.path.exists(os.path.join(FRAMEWORKS, name, "__init__.py")):
-            importing.after_import(name, install)
+            importing.after_import(MODULES.get(name, name), install)
     importing.start()
 
 

@@ -114,7 +114,7 @@ def cuGetExportTable(thread: Thread, table: Out[Pointer], _identifier: Pointer) 
     )
     path = calling_file(thread.client.pid, thread.frames)
     if path in stripped.unmatched.of(thread):
-        raise NotDone(Status.NOT_SUPPORTED, stripped.stripped_advice(path), Cause.UNSUPPORTED)
+        raise NotDone(Status.NOT_SUPPORTED, stripped.advice_when_called(thread, path), Cause.UNSUPPORTED)
     file = os.path.basename(path)
     if file.startswith(DO_WITHOUT_TABLES) or path in stripped.with_compiler.of(thread):
         raise DeviceError(Status.NOT_SUPPORTED, f"{file} {reason}")
