@@ -81,10 +81,12 @@ def _library_folders(near: str = "") -> list[str]:
     return [f"{home}/{folder}" for home in homes for folder in folders]
 
 
-def find_library(pattern: str) -> str | None:
+def find_library(pattern: str, beside: str = "") -> str | None:
+    """The folder of the file `beside` comes first."""
     import glob
 
-    found = (path for folder in _library_folders() for path in sorted(glob.glob(f"{glob.escape(folder)}/{pattern}")))
+    folders = [*([os.path.dirname(beside)] if beside else []), *_library_folders(near=beside)]
+    found = (path for folder in folders for path in sorted(glob.glob(f"{glob.escape(folder)}/{pattern}")))
     return next(found, None)
 
 

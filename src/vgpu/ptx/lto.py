@@ -10,7 +10,7 @@ from vgpu.ptx import fatbin
 from vgpu.ptx.choice import NoCodeForDevice
 from vgpu.toolkit import find_library
 
-_FATBIN_INPUT = 4
+_ANY_INPUT = 10
 _WAY_OUT = "build it with PTX too: give nvcc `-arch=sm_{0} -dlto`, or `code=[compute_{0},lto_{0}]` in each -gencode"
 
 
@@ -25,20 +25,46 @@ def with_ptx(parts: Sequence[bytes], capability: int) -> list[bytes]:
             lacks_ptx |= (fatbin.PTX, max(usable)) not in offered
     if not lacks_ptx:
         return list(parts)
-    return [_linked_ptx(list(fitting), max(fitting.values())), *(part for part in parts if part not in fitting)]
+    architecture = max(fitting.values())
+    try:
+        text = _linked_ptx(list(fitting), architecture)
+    except NoCodeForDevice as error:
+        raise NoCodeForDevice(
+            f"the program has LTO code for sm_{architecture} and no PTX, which is what vgpu runs. {error}, or "
+            f"{_WAY_OUT.format(architecture)}."
+        ) from None
+    return [text, *(part for part in parts if part not in fitting)]
 
 
-def _refusal(problem: str, architecture: int) -> NoCodeForDevice:
-    return NoCodeForDevice(
-        f"the program has LTO code for sm_{architecture} and no PTX, which is what vgpu runs. {problem}, or "
-        f"{_WAY_OUT.format(architecture)}."
-    )
+def linked_with_source(code: bytes, source: str, architecture: int, beside: str) -> str:
+    """The PTX of some LTO code and of CUDA text that calls it. NVIDIA's libraries are looked for `beside` a file."""
+    return _linked_ptx([code, _compiled(source, architecture, beside)], architecture, beside).decode()
 
 
-def _linked_ptx(fatbins: Sequence[bytes], architecture: int) -> bytes:
-    path = find_library("libnvJitLink.so.*")
+def _compiled(source: str, architecture: int, beside: str) -> bytes:
+    path = find_library("libnvrtc.so.*", beside)
     if not path:
-        raise _refusal("NVIDIA's nvJitLink can make it: `pip install nvidia-nvjitlink` beside vgpu", architecture)
+        raise NoCodeForDevice("Calling LTO code needs NVRTC: `pip install nvidia-cuda-nvrtc` beside vgpu")
+    if builtins := find_library("libnvrtc-builtins.so.*", path):
+        ctypes.CDLL(builtins)  # NVRTC asks for it by name, and its folder is not on the library path
+    library, program, size = ctypes.CDLL(path), ctypes.c_void_p(), ctypes.c_size_t()
+    options = [b"-dlto", b"-rdc=true", b"-arch=compute_%d" % architecture]
+    library.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"vgpu.cu", 0, None, None)
+    try:
+        if status := library.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options)):
+            raise NoCodeForDevice(f"{path} could not compile a call of it for sm_{architecture} (status {status})")
+        library.nvrtcGetLTOIRSize(program, ctypes.byref(size))
+        code = ctypes.create_string_buffer(size.value)
+        library.nvrtcGetLTOIR(program, code)
+        return code.raw
+    finally:
+        library.nvrtcDestroyProgram(ctypes.byref(program))
+
+
+def _linked_ptx(fatbins: Sequence[bytes], architecture: int, beside: str = "") -> bytes:
+    path = find_library("libnvJitLink.so.*", beside)
+    if not path:
+        raise NoCodeForDevice("NVIDIA's nvJitLink can make PTX of it: `pip install nvidia-nvjitlink` beside vgpu")
     library, link = ctypes.CDLL(path), ctypes.c_void_p()
 
     def text(kind: str) -> bytes:
@@ -52,13 +78,13 @@ def _linked_ptx(fatbins: Sequence[bytes], architecture: int) -> bytes:
         if status:
             log = text("ErrorLog").decode(errors="replace").strip().partition("\n")[0] or f"status {status}"
             problem = f"{os.path.realpath(path)} could not make it ({log}). Use that of the program's CUDA version"
-            raise _refusal(problem, architecture)
+            raise NoCodeForDevice(problem)
 
     options = [b"-lto", b"-ptx", b"-lineinfo", b"-no-cache", b"-arch=sm_%d" % architecture]
     try:
         check(library.nvJitLinkCreate(ctypes.byref(link), len(options), (ctypes.c_char_p * len(options))(*options)))
         for data in fatbins:
-            check(library.nvJitLinkAddData(link, _FATBIN_INPUT, data, ctypes.c_size_t(len(data)), b"program"))
+            check(library.nvJitLinkAddData(link, _ANY_INPUT, data, ctypes.c_size_t(len(data)), b"program"))
         check(library.nvJitLinkComplete(link))
         return text("LinkedPtx")
     finally:

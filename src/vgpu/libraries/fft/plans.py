@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, get_type_hints
 
-from vgpu.device.status import LibraryError, Status, require
+from vgpu.device.memory import Allocation, Kind
+from vgpu.device.status import LibraryError, NotDone, Status, require
 from vgpu.errors import Unsupported
+from vgpu.findings.records import Cause
 from vgpu.libraries.calls import EndingInSize
 from vgpu.libraries.data_types import dtype_of
+from vgpu.libraries.fft.callbacks import ROLES, Callback, Role, calls_over, kernel_for, staged_like
 from vgpu.libraries.fft.transform import FORWARD, INVERSE, Element, Layout, Transform
 from vgpu.libraries.operands import Computation
 from vgpu.libraries.versions import nvidia_library, tell_version
+from vgpu.ptx.choice import NoCodeForDevice
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import find_stream
 from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
-from vgpu.server.types import Int, Long, Out, Passed, Pointer, Ref, Size
+from vgpu.server.types import Int, Long, Out, Passed, Pointer, Ref, Size, Text
 
 INVALID_PLAN, INVALID_TYPE, INVALID_SIZE, NO_WORKSPACE = 1, 3, 8, 13
 _EXECUTION_FAILED = 6
@@ -35,8 +40,11 @@ _ELEMENTS = {
     for real, complex_ in _COMPLEX_OF.items()
     for number, parts in ((real, 1), (complex_, 2))
 }
-_R, _D, _C, _Z = (_ELEMENTS[number] for number in (0, 1, 4, 5))
-_TYPES = {0x2A: (_R, _C), 0x2C: (_C, _R), 0x29: (_C, _C), 0x6A: (_D, _Z), 0x6C: (_Z, _D), 0x69: (_Z, _Z)}
+_FLOAT, _DOUBLE, _COMPLEX, _DOUBLE_COMPLEX = (_ELEMENTS[number] for number in (0, 1, 4, 5))
+_TYPES = {
+    0x2A: (_FLOAT, _COMPLEX), 0x2C: (_COMPLEX, _FLOAT), 0x29: (_COMPLEX, _COMPLEX),
+    0x6A: (_DOUBLE, _DOUBLE_COMPLEX), 0x6C: (_DOUBLE_COMPLEX, _DOUBLE), 0x69: (_DOUBLE_COMPLEX, _DOUBLE_COMPLEX),
+}  # fmt: skip
 Elements = tuple[Element, Element]
 
 cufft = nvidia_library("cuFFT", _RELEASES, lambda status: _RESULTS.get(status, _EXECUTION_FAILED), "names.txt")
@@ -47,6 +55,9 @@ class Plan:
         self.transform = transform
         self.stream = self.area = 0
         self.allocates = True
+        self.load: Callback | None = None
+        self.store: Callback | None = None
+        self.staging: list[Allocation] = []  # of a plan with callbacks: for its input, and for its output
 
     def made(self) -> Transform:
         if self.transform is None:
@@ -66,6 +77,7 @@ def _find(thread: Thread, number: int) -> Plan:
 
 PlanHandle = Annotated[Plan, Passed("i", "int32_t", _find)]
 Types = Annotated[Elements, Choice("type of transform", _TYPES, status=INVALID_TYPE)]
+CallbackRole = Annotated[Role, Choice("type of callback", ROLES, status=INVALID_TYPE)]
 ElementType = Annotated[Element, Choice("data type of a transform", _ELEMENTS, status=INVALID_TYPE)]
 
 
@@ -75,16 +87,16 @@ def _checked(sizes: Sequence[int], batch: int, source: Layout, target: Layout) -
     return Transform(sizes, batch, source, target)
 
 
-def _one(x: Int, types: Types, batch: Int) -> Transform:
+def _line(x: Int, types: Types, batch: Int) -> Transform:
     return _checked([x], batch, *map(Layout, types))
 
 
-def _two(x: Int, y: Int, types: Types) -> Transform:
+def _plane(x: Int, y: Int, types: Types) -> Transform:
     """A card does not check the last size, here or in three dimensions."""
     return _checked([x], 1, *map(Layout, types))._replace(sizes=[x, y])
 
 
-def _three(x: Int, y: Int, z: Int, types: Types) -> Transform:
+def _volume(x: Int, y: Int, z: Int, types: Types) -> Transform:
     return _checked([x, y], 1, *map(Layout, types))._replace(sizes=[x, y, z])
 
 
@@ -118,9 +130,26 @@ def _add(thread: Thread, created: Ref[int], transform: Transform | None) -> None
     created.set(number)
 
 
-def _make(plan: Plan, transform: Transform, work: Ref[int]) -> None:
+def _prepare_callbacks(thread: Thread, plan: Plan, transform: Transform) -> None:
+    sides = (plan.load, transform.source), (plan.store, transform.target)
+    for callback, layout in sides:
+        if callback and callback.role.number != layout.element.in_cuda:
+            raise LibraryError(INVALID_TYPE, f"the callback {callback.name} is for another type")
+        try:
+            if callback:
+                kernel_for(thread, callback)
+        except NoCodeForDevice as error:
+            raise NotDone(Status.UNKNOWN, f"cannot make PTX of the callback. {error}.", Cause.NO_CODE) from None
+    for _, layout in sides:
+        size = math.prod(transform.array(layout, 0, in_place=False).shape) * layout.element.part.itemsize
+        plan.staging.append(thread.system.memory.allocate(Kind.VARIABLE, size, thread.context, None))
+
+
+def _make(thread: Thread, plan: Plan, transform: Transform, work: Ref[int]) -> None:
     if plan.transform:
         raise LibraryError(INVALID_PLAN, "the plan has been made already")
+    if plan.load or plan.store:
+        _prepare_callbacks(thread, plan, transform)
     plan.transform = transform
     work.set(transform.work_size())
 
@@ -132,7 +161,7 @@ def _declare(suffix: str, describe: Callable[..., Transform], all_four: bool = T
         _add(thread, created, describe(*arguments))
 
     def make(thread: Thread, plan: Plan, *arguments: *EndingInSize) -> None:
-        _make(plan, describe(*arguments[:-1]), arguments[-1])
+        _make(thread, plan, describe(*arguments[:-1]), arguments[-1])
 
     def estimate(thread: Thread, *arguments: *EndingInSize) -> None:
         arguments[-1].set(describe(*arguments[:-1]).work_size())
@@ -152,9 +181,9 @@ def _declare(suffix: str, describe: Callable[..., Transform], all_four: bool = T
         cufft.entry(f"cufft{name}{suffix}")(function)
 
 
-_declare("1d", _one)
-_declare("2d", _two)
-_declare("3d", _three)
+_declare("1d", _line)
+_declare("2d", _plane)
+_declare("3d", _volume)
 _declare("Many", _many)
 _declare("Many64", _many_64, all_four=False)
 
@@ -171,7 +200,7 @@ def cufftXtMakePlanMany(
     transform = _many(rank, sizes, *layouts, (source, target), batch)
     fits = source.part.itemsize > 2 or all(size.bit_count() == 1 for size in transform.sizes)
     require(fits, "the sizes of a transform in 16 bits must be powers of two", Status.NOT_SUPPORTED)
-    _make(plan, transform, work)
+    _make(thread, plan, transform, work)
 
 
 @cufft.entry
@@ -196,8 +225,27 @@ def cufftCreate(thread: Thread, created: Out[Int]) -> None:
 
 @cufft.entry
 def cufftDestroy(thread: Thread, number: Int) -> None:
-    _find(thread, number)
+    staging = _find(thread, number).staging
     del _plans.of(thread)[number]
+    for allocation in staging:
+        thread.context.wait_on_host(thread.site, [stream.mark for stream in thread.context.streams])
+        thread.system.memory.free(allocation)
+
+
+@cufft.entry
+def cufftXtSetJITCallback(
+    thread: Thread, plan: PlanHandle, name: Text, code: Pointer, size: Size, role: CallbackRole, info: Ref[Pointer]
+) -> None:
+    if plan.transform:
+        raise LibraryError(INVALID_PLAN, "the plan has been made already")
+    require(code and size, "the callback has no code")
+    if not name:
+        raise Unsupported("a callback with no name is not supported")
+    callback = Callback(role, name, thread.client.read(code, size), info.get() if info else 0)
+    if role.stores:
+        plan.store = callback
+    else:
+        plan.load = callback
 
 
 @cufft.entry
@@ -236,8 +284,16 @@ def execute(thread: Thread, plan: PlanHandle, source: Pointer, target: Pointer, 
     if not plan.allocates and not plan.area and transform.work_size():
         raise LibraryError(NO_WORKSPACE, "the plan has been given no work area")
     given = transform.array(transform.source, source, source == target)._replace(written=transform.overwrites_source)
-    operands = direction, given, transform.array(transform.target, target, source == target).output
-    Computation(thread.site, transform.run, operands).start(find_stream(thread, plan.stream))
+    result = transform.array(transform.target, target, source == target).output
+    read, written, stream = given, result, find_stream(thread, plan.stream)
+    if plan.load:
+        read = staged_like(given, plan.staging[0].address)
+        stream.submit(calls_over(thread, plan.load, given, read.address))
+    if plan.store:
+        written = staged_like(result, plan.staging[1].address)
+    Computation(thread.site, transform.run, (direction, read, written)).start(stream)
+    if plan.store:
+        stream.submit(calls_over(thread, plan.store, result, written.address))
 
 
 @cufft.entry("cufftExecR2C", "cufftExecD2Z")

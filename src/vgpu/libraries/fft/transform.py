@@ -25,6 +25,12 @@ class Element(NamedTuple):
     def is_real(self) -> bool:
         return self.parts == 1
 
+    @property
+    def in_cuda(self) -> str:
+        """The name of its type."""
+        part = {"float32": "float", "float64": "double"}.get(self.part.name, self.part.name)
+        return part if self.is_real else f"{part}2"
+
 
 class Layout(NamedTuple):
     """Of the input or the output. With no `embedding`, the transforms lie one after another with no gaps."""
