@@ -6,7 +6,13 @@ from xml.etree import ElementTree
 
 import pytest
 from support.programs import output_of, run
-from support.python_stack import python_with, python_with_conda_torch, static_runtimes
+from support.python_stack import (
+    python_with,
+    python_with_conda_torch,
+    python_with_pycuda,
+    static_runtimes,
+    unpacked_wheels,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -34,6 +40,37 @@ def passes(*words, **options):
 def test_cupy(gpu):
     """Its prebuilt kernels have PTX for the last of these only. This is what lets them run from that on the others."""
     passes("--gpu", gpu, python_with("stack"), SCRIPTS / "cupy_kernels.py")
+
+
+@pytest.mark.parametrize("gpu", ["t4", "h100"])
+def test_cupy_with_its_prebuilt_reductions_and_scans(gpu):
+    passes("--gpu", gpu, python_with("nvmath"), SCRIPTS / "cupy_kernels.py", env={"CUPY_ACCELERATORS": "cub"})
+
+
+@pytest.mark.parametrize("gpu", ["t4", "h100", "rtx5090"])
+def test_xgboost(gpu):
+    """It has PTX for the last of these only. This is what lets it run from that on the others."""
+    passes("--gpu", gpu, python_with("xgboost"), SCRIPTS / "xgboost_training.py")
+
+
+@pytest.mark.parametrize(("gpu", "way_out"), [("amd/mi300x", "--gpu nvidia/h100"), ("h100", "pip install xgboost")])
+def test_xgboost_does_not_take_the_cpu_in_silence(gpu, way_out):
+    code = "import xgboost as x; x.train({'device': 'cuda', 'verbosity': 0}, x.DMatrix([[0], [1]], [0, 1]), 1)"
+    build = {"PYTHONPATH": str(unpacked_wheels("xgboost-cpu", "xgboost-cpu==3.2.0"))} if gpu == "h100" else {}
+    result = run("--gpu", gpu, python_with("xgboost"), "-c", code, env=build, timeout=HOUR)
+    assert result.returncode == 69 and way_out in result.stderr
+
+
+def test_pycuda():
+    passes("--check", "all", python_with_pycuda(), SCRIPTS / "pycuda_kernels.py")
+
+
+def test_nvmath():
+    passes(python_with("nvmath"), SCRIPTS / "nvmath_operations.py")
+
+
+def test_cupy_with_callbacks_in_its_transforms():
+    passes("--check", "all", python_with("stack"), SCRIPTS / "cupy_callbacks.py")
 
 
 def test_cupy_draws_the_same_numbers_from_the_nearest_ptx():

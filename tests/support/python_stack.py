@@ -8,6 +8,8 @@ import sys
 import pytest
 
 from support.debian import DOWNLOADS
+from vgpu.shim.locate import shim_folder
+from vgpu.toolkit import find_header
 
 PACKAGES = {
     "stack": [
@@ -21,6 +23,8 @@ PACKAGES = {
     "jax": ["jax[cuda13]==0.10.2", "flax==0.12.8", "optax==0.2.9"],
     "jax-for-cpus": ["jax==0.10.2"],
     "tensorflow": ["tensorflow==2.22.1", "nvidia-cuda-nvcc-cu12"],  # vgpu stands in for the rest of [and-cuda]
+    "xgboost": ["xgboost==3.2.0"],
+    "nvmath": ["nvmath-python==1.1.0", "cupy-cuda13x==14.3.0", "cuda-toolkit[nvrtc,cudart]==13.5.*"],
     "pypi-torch": ["torch==2.14.1", "numpy"],
     "torch-2.15": ["torch==2.15.0", "numpy"],
     "torch-2.16": ["torch==2.16.0", "numpy", "torchvision", "transformers", "ninja", "setuptools", "pytest"],
@@ -29,12 +33,12 @@ CONDA_TORCH = ["pytorch=2.10.0=cuda129_mkl*", "cuda-cudart-dev_linux-64=12.9.*"]
 STATIC_RUNTIMES = ("13.4.92", "13.5.76")  # what Warp and cuda.bindings were linked with
 
 
-def _installed(name, *commands):
+def _installed(name, *commands, **variables):
     folder = DOWNLOADS / name
     if not (folder / "complete").exists():
         shutil.rmtree(folder, ignore_errors=True)
         for command in commands:
-            subprocess.run(command, check=True, env={**os.environ, "CONDA_OVERRIDE_CUDA": "12.9"})
+            subprocess.run(command, check=True, env={**os.environ, "CONDA_OVERRIDE_CUDA": "12.9", **variables})
         (folder / "complete").touch()
     return folder
 
@@ -43,6 +47,15 @@ def python_with(name):
     folder = DOWNLOADS / name
     make, fill = [sys.executable, "-m", "venv", folder], [folder / "bin/pip", "install", "-q", *PACKAGES[name]]
     return _installed(name, make, fill) / "bin/python"
+
+
+def python_with_pycuda():
+    """It has no wheel, so pip builds it. That needs cuRAND's header, and libraries to link with: ours do."""
+    folder, headers = DOWNLOADS / "pycuda", python_with("library-headers").parent.parent
+    make, fill = [sys.executable, "-m", "venv", folder], [folder / "bin/pip", "install", "-q", "pycuda==2026.1"]
+    folders = [os.path.dirname(find_header("cuda.h")), *map(str, headers.glob("lib/*/site-packages/nvidia/*/include"))]
+    paths = {"CPLUS_INCLUDE_PATH": os.pathsep.join(folders), "LIBRARY_PATH": shim_folder()}
+    return _installed(folder.name, make, fill, CFLAGS="-O0", CXXFLAGS="-O0", **paths) / "bin/python"
 
 
 def unpacked_wheels(name, *packages):

@@ -1,11 +1,8 @@
-"""What JAX and TensorFlow share: their compiler, XLA, and a habit of falling back to the CPU."""
+"""What JAX and TensorFlow share: their compiler, XLA."""
 
 from __future__ import annotations
 
-import ctypes
 import os
-
-from . import device
 
 # A user's own flags come later, and so override these. They are also part of the keys of JAX's persistent cache, which
 # keeps what a real card compiled, with no PTX in it, apart from what is compiled here.
@@ -21,12 +18,3 @@ def configure() -> None:
     own = os.environ.get("XLA_FLAGS", "").strip()
     if not own or own.startswith("-"):  # anything else is the name of a file of flags
         os.environ["XLA_FLAGS"] = " ".join([*(flag for flag in FLAGS if flag not in own), own]).strip()
-
-
-def gpus_are_hidden() -> bool:
-    """The usual way to choose the CPU."""
-    return os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip().partition(",")[0] in ("", "-1")
-
-
-def report_fallback(message: str) -> None:
-    device.entry("vgpuFellBack", ctypes.c_char_p)(message.encode())

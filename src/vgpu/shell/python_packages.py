@@ -13,6 +13,7 @@ def package_variables(capability: int) -> dict[str, str]:
     variables = {
         "CUDNN_FRONTEND_CUDART_LIB_NAME": "libcudart.so.13",
         "CUPY_CACHE_DIR": cache_folder("cupy"),
+        "PYCUDA_CACHE_DIR": cache_folder("pycuda"),
         "PYTORCH_KERNEL_CACHE_PATH": cache_folder("torch"),
         "PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK": "1",
         "TORCH_LINALG_PREFER_CUSOLVER": "1",

@@ -30,7 +30,7 @@ _WRAPPER = struct.Struct("<4xIQQ")  # version, the fatbin, and in version 2 the 
 
 # Packages whose own kernels run from the nearest PTX, by the folder that they are installed in. Each is held to its
 # right answers that way by the slow tests under tests/python/.
-PACKAGES_THAT_TAKE_NEAREST_PTX = ("cupy", "warp", "jax_plugins", "jax_cuda13_plugin", "tensorflow")
+PACKAGES_THAT_TAKE_NEAREST_PTX = ("cupy", "warp", "xgboost", "jax_plugins", "jax_cuda13_plugin", "tensorflow")
 _BYTES_TO_JUDGE_BY = 4 << 20  # of device code, in picking a GPU; a large program has a thousand times that
 
 

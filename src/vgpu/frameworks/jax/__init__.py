@@ -12,7 +12,7 @@ from collections.abc import Mapping
 import jax
 from jax._src import hardware_utils, xla_bridge
 
-from .. import xla
+from .. import fallbacks, xla
 
 
 def install() -> None:
@@ -35,7 +35,7 @@ def install() -> None:
 
 def _chose_cpu() -> bool:
     platforms = set((jax.config.jax_platforms or jax.config.read("jax_platform_name") or "gpu").split(","))
-    return xla.gpus_are_hidden() or not platforms & {"gpu", "cuda", "rocm"}
+    return fallbacks.gpus_are_hidden() or not platforms & {"gpu", "cuda", "rocm"}
 
 
 def _gpu_plugins() -> list[str]:
@@ -61,7 +61,7 @@ def _report_fallback(plugins: list[str]) -> None:
         reason = xla_bridge._backend_errors.get("cuda", "its CUDA plugin did not start, as it has logged above")
     else:
         reason = "it has no CUDA plugin, which `pip install 'jax[cuda13]'` adds"
-    xla.report_fallback(
+    fallbacks.report_fallback(
         f"JAX cannot use the simulated GPU, and computes on the CPU: {reason.rstrip('.')}. "
         "If the CPU is what you want, set JAX_PLATFORMS=cpu."
     )

@@ -8,7 +8,7 @@ import os
 import tensorflow
 from tensorflow.python.eager.context import Context
 
-from .. import xla
+from .. import fallbacks, xla
 
 
 def install() -> None:
@@ -25,7 +25,7 @@ def install() -> None:
             os.environ.setdefault("TF_CUDA_MALLOC_ASYNC_SUPPORTED_PREALLOC", "1")  # a byte, and not the whole GPU
             os.environ.setdefault("TF_CUDNN_USE_AUTOTUNE", "0")
         find_devices(context, *arguments, **options)
-        if is_first and not xla.gpus_are_hidden() and not context.list_physical_devices("GPU"):
+        if is_first and not fallbacks.gpus_are_hidden() and not context.list_physical_devices("GPU"):
             _report_fallback()
 
     Context._initialize_physical_devices = initialize_physical_devices
@@ -36,7 +36,7 @@ def _report_fallback() -> None:
         reason = "it finds no NVIDIA GPU that it supports, as it logs with TF_CPP_VMODULE=gpu_device=1"
     else:
         reason = "this build has no CUDA, and that of `pip install 'tensorflow[and-cuda]'` has"
-    xla.report_fallback(
+    fallbacks.report_fallback(
         f"TensorFlow cannot use the simulated GPU, and computes on the CPU: {reason}. "
         "If the CPU is what you want, set CUDA_VISIBLE_DEVICES=-1."
     )
