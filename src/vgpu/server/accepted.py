@@ -62,6 +62,13 @@ class Choice(Generic[T]):
         return Passed("i", "int32_t", self)
 
 
+class Stored(Choice[int]):
+    """An enumeration that a card does not look at until the object that holds it is used."""
+
+    def __call__(self, thread: Thread, number: int) -> int:
+        return number
+
+
 def numbers(values: Iterable[int]) -> dict[int, int]:
     """For a `Choice` whose numbers stand for themselves, such as the members of an IntEnum."""
     return {int(value): value for value in values}

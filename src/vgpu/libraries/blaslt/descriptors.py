@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 from vgpu.device.status import LibraryError, Status, require
 from vgpu.libraries.blas.library import Result
 from vgpu.libraries.blaslt.library import cublaslt
-from vgpu.server.accepted import Choice
+from vgpu.server.accepted import Choice, Stored
 from vgpu.server.handles import Handles
 from vgpu.server.thread import Thread
 from vgpu.server.types import Long, Out, Pointer, Ref, Size, ULong, handle
@@ -22,13 +22,6 @@ class Attribute(NamedTuple):
     form: str  # for the struct module
     default: int = 0
     is_fixed: bool = False
-
-
-class Stored(Choice[int]):
-    """An enumeration that a card does not look at until the descriptor is used."""
-
-    def __call__(self, thread: Thread, number: int) -> int:
-        return number
 
 
 class Descriptors:
@@ -115,7 +108,7 @@ def _declare(kind: str, table: Mapping[int, Attribute]) -> Descriptors:
     return descriptors
 
 
-A = Attribute
+A = Attribute  # so that the tables stay short
 UNSET, ANY_IMPLEMENTATION = -1, 2**64 - 1
 layouts = _declare("MatrixLayout", {
     0: A("type", "i"), 1: A("order", "i"), 2: A("rows", "Q"), 3: A("columns", "Q"), 4: A("leading", "q"),
