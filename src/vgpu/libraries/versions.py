@@ -30,7 +30,7 @@ def nvidia_library(
     queries: str = _QUERIES,
 ) -> Library:
     """`releases` gives the major, minor and patch level that each of the library's files stands for."""
-    stem = title.lower().replace("blaslt", "blasLt")
+    stem = title.lower().replace("blaslt", "blasLt")  # as its file and its calls spell it
     files = {major: f"lib{stem}.so.{major}" for major in releases}
     library = Library(
         title,

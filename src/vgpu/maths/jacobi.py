@@ -32,9 +32,10 @@ def _rounds(n: int) -> list[tuple[Values, Values]]:
         pairs = [sorted(pair) for pair in zip(order[::2], order[1::2], strict=True) if max(pair) < n]
         p, q = np.array(pairs, int).reshape(-1, 2).T
         rounds.append((p, q))
-        ring = order[2::2] + order[:0:-2]
-        ring = ring[-1:] + ring[:-1]
-        order[2::2], order[:0:-2] = ring[: len(order) // 2 - 1], ring[len(order) // 2 - 1 :]
+        # As in a round-robin tournament, the first index stays and the others move one seat round the table.
+        firsts, seconds = order[2::2], order[:0:-2]
+        ring = [seconds[-1], *firsts, *seconds[:-1]]
+        order[2::2], order[:0:-2] = ring[: len(firsts)], ring[len(firsts) :]
     return rounds
 
 

@@ -66,7 +66,8 @@ def solve_system(entries: Entries, b: Values, tolerance: float, x: Values, singu
     from scipy.linalg import qr, solve_triangular
     from scipy.sparse.linalg import splu
 
-    a, singularity[...] = entries.under().tocsc(), -1
+    a = entries.under().tocsc()
+    singularity[...] = -1
     try:
         factors = splu(a)
         if abs(factors.U.diagonal()).min() > tolerance:
@@ -145,7 +146,8 @@ def solved_triangle(entries: Entries, upper: bool, unit: bool, operation: str, r
     missing = missing_pivots(entries)
     if missing.size:  # a card takes a pivot that is not stored for 1
         part = part + Entries(shape, missing, missing, np.ones(missing.size, values.dtype)).under()
-    lower, pivots = upper == (operation != "N"), part.diagonal()
+    lower = not upper if operation == "N" else upper
+    pivots = part.diagonal()
     if unit or (pivots.all() and np.isfinite(pivots).all()):
         return spsolve_triangular(part, right, lower=lower, unit_diagonal=unit)
     return _substituted(part, right, lower)

@@ -1,6 +1,6 @@
 """Level 2: a full matrix and a vector."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -42,34 +42,40 @@ _MIXED = {"HSH": ("16F", "16F"), "HSS": ("16F", "32F"), "TST": ("16BF", "16BF"),
 Kinds = tuple[str, str] | None
 
 
+class Given(NamedTuple):
+    address: int
+    step: int  # from one element of a vector, or one column of a matrix, to the next
+
+
 def _gemv(
-    call: BlasCall, operation: str, m: int, n: int, alpha: int, a: tuple[int, int], x: tuple[int, int], beta: int,
-    y: tuple[int, int], kinds: Kinds = None, batch: int = 1, strides: tuple[int, int, int] | None = (0, 0, 0),
+    call: BlasCall, operation: str, m: int, n: int, alpha: int, a: Given, x: Given, beta: int,
+    y: Given, kinds: Kinds = None, batch: int = 1, strides: tuple[int, int, int] | None = (0, 0, 0),
 ) -> None:  # fmt: skip
-    """Each operand is an address and a step. With no strides, the addresses are those of arrays of pointers.
+    """With no strides, the addresses are those of arrays of pointers.
 
     cuBLAS checks little here: it takes a negative size for 0, and any step.
     """
     if call.is_amd:
-        require(min(m, n) >= 0 and x[1] and y[1] and a[1] >= max(m, 1), "a size or a step is not valid")
+        require(min(m, n) >= 0 and x.step and y.step and a.step >= max(m, 1), "a size or a step is not valid")
     if m <= 0 or n <= 0:
         return
     require(operation, "the operation is none of its enumeration's")
-    require(a[1] >= m or m == 1, f"the leading dimension is {a[1]}, but the matrix has {m} rows")
+    require(a.step >= m or m == 1, f"the leading dimension is {a.step}, but the matrix has {m} rows")
     call.require_launch(batch)
     first, second = call.scalar(alpha), call.scalar(beta)
     if batch:
-        call.require_factors(first, a[0], x[0])
+        call.require_factors(first, a.address, x.address)
     inner, outer = (DTYPES[kind] for kind in kinds) if kinds else (call.dtype, call.dtype)
-    left = Array(a[0], inner, (m, n), (1, a[1]))
+    left = Array(a.address, inner, (m, n), (1, a.step))
     left = left._replace(conjugated=True) if operation == CONJUGATE else left.under(operation)
-    right, target = call.column(x[0], left.shape[1], x[1], inner), call.column(y[0], left.shape[0], y[1], outer)
+    right = call.column(x.address, left.shape[1], x.step, inner)
+    target = call.column(y.address, left.shape[0], y.step, outer)
     arrays = left, right, target.output
     operands: list[Array | Pointed]
     if strides:
         operands = [array.repeated(batch, stride) for array, stride in zip(arrays, strides, strict=True)]
     else:
-        pairs = zip(arrays, (a[0], x[0], y[0]), strict=True)
+        pairs = zip(arrays, (a.address, x.address, y.address), strict=True)
         operands = [Pointed(array._replace(address=start), batch, array.address - start) for array, start in pairs]
     factors = Scaled(first, operands[0]), Scaled(first, operands[1])
     call.compute(product if strides else products, None, first, *factors, second, operands[2])
@@ -80,7 +86,7 @@ def gemv(
     call: BlasCall, operation: GemvOperation, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count,
     x: Pointer, incx: Count, beta: Pointer, y: Pointer, incy: Count,
 ) -> None:  # fmt: skip
-    _gemv(call, operation, m, n, alpha, (a, lda), (x, incx), beta, (y, incy))
+    _gemv(call, operation, m, n, alpha, Given(a, lda), Given(x, incx), beta, Given(y, incy))
 
 
 @routine(each("gemvBatched"), suffix="", title=None, kinds=None)
@@ -88,7 +94,7 @@ def gemv_batched(
     call: BlasCall, operation: GemvOperation, m: Count, n: Count, alpha: Pointer, a: Pointer, lda: Count,
     x: Pointer, incx: Count, beta: Pointer, y: Pointer, incy: Count, batch: Count, *, kinds: Kinds,
 ) -> None:  # fmt: skip
-    _gemv(call, operation, m, n, alpha, (a, lda), (x, incx), beta, (y, incy), kinds, batch, None)
+    _gemv(call, operation, m, n, alpha, Given(a, lda), Given(x, incx), beta, Given(y, incy), kinds, batch, None)
 
 
 @routine(each("gemvStridedBatched"), suffix="", title=None, kinds=None)
@@ -98,7 +104,7 @@ def gemv_strided(
     stride_y: Stride, batch: Count, *, kinds: Kinds,
 ) -> None:  # fmt: skip
     strides = stride_a, stride_x, stride_y
-    _gemv(call, operation, m, n, alpha, (a, lda), (x, incx), beta, (y, incy), kinds, batch, strides)
+    _gemv(call, operation, m, n, alpha, Given(a, lda), Given(x, incx), beta, Given(y, incy), kinds, batch, strides)
 
 
 for _letters, _kinds in _MIXED.items():

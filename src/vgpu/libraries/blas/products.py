@@ -68,7 +68,8 @@ def _multiply(
     c: Stored, compute: Compute | None = None, batch: Batch | None = None,
 ) -> None:  # fmt: skip
     """With no compute type, it is that of the routine's precision."""
-    (m, n, k), obeys_mode = sizes, not compute or compute.kind == "32F"
+    m, n, k = sizes
+    obeys_mode = compute is None or compute.kind == "32F"
     compute = compute or Compute(KIND_OF[call.dtype].removeprefix("C"))
     if obeys_mode:
         compute = rounding.under_math_mode(compute, a.kind, call.math_mode)

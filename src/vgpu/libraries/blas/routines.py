@@ -117,9 +117,11 @@ def _checking(
     own = {name: hint for name, hint in hints.items() if name not in ("call", "return", *variant)}
     rules, numbered, position = [], [], 0
     for index, notes in enumerate(map(get_args, own.values())):
-        position += counts_extras or EXTRA not in notes
+        if counts_extras or EXTRA not in notes:
+            position += 1
         rules += [(index, position, note) for note in notes if isinstance(note, Rule)]
-        numbered += [(index, position)] if Numbered in notes else []
+        if Numbered in notes:
+            numbered.append((index, position))
 
     def checked(call: BlasCall, *given: Any) -> None:
         call.title = title and title.format(letter=call.name[0], name=call.name, capitals=call.name.upper())

@@ -133,7 +133,7 @@ class Problem:
     def _check_types(self) -> None:
         types, d = [layout["type"] for layout in self.layouts], self.kinds[3]
         require(has_kernel(self._thread, self.product["compute"], types), "A differs from B in type, or C from D")
-        scale = "32F" if d == "8I" else d if d.startswith("C") else self.compute.kind
+        scale = {"8I": "32F", "C32F": "C32F", "C64F": "C64F"}.get(d, self.compute.kind)
         require(self.scale_kind == scale, f"the scale type must be {scale}")
 
     def _check_shapes(self) -> None:
@@ -174,7 +174,8 @@ class Problem:
 
     def _bias_kind(self) -> str:
         c, d = self.kinds[2:]
-        usual = "32F" if d == "8I" else "16BF" if self.is_fp8 and c == "32F" else c
+        like_c = "16BF" if self.is_fp8 and c == "32F" else c
+        usual = "32F" if d == "8I" else like_c
         if self.product["bias_type"] != UNSET and KIND(self._thread, self.product["bias_type"]) != usual:
             require(self.is_fp8, f"the bias's type must be {usual}")
             supported(not self.epilogue.bias, f"the bias's type must be {usual}")
@@ -201,7 +202,7 @@ class Problem:
     @property
     def _is_along_k(self) -> tuple[bool, bool]:
         """Whether neighbours in memory are neighbours along k, in A and in B."""
-        is_transposed = [self.product[name] in (1, 2) for name in ("ta", "tb")]
+        is_transposed = [_OPERATION(self._thread, self.product[name]) in "TC" for name in ("ta", "tb")]
         return is_transposed[0] != self._by_rows[0], is_transposed[1] == self._by_rows[1]
 
     @property

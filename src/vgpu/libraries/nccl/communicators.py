@@ -157,7 +157,8 @@ def ncclGroupEnd(thread: Thread) -> None:
     _group.depth -= 1
     if _group.depth:
         return
-    calls, failure, _group.calls, _group.failure = _group.calls, _group.failure, [], 0
+    calls, failure = _group.calls, _group.failure
+    _group.calls, _group.failure = [], 0
     if failure:
         raise LibraryError(failure, "a call in the group failed, so none was made")
     _perform(calls)

@@ -90,7 +90,8 @@ class Call:
     ) -> None:
         """With an operator, all that comes in is reduced into one array."""
         communicator, site = self.communicator, self.thread.site
-        mailbox, stream, scale = communicator.mailbox, self._stream(), communicator.scales.get(operator or 0)
+        mailbox, stream = communicator.mailbox, self._stream()
+        scale = None if operator is None else communicator.scales.get(operator)
         how = "" if operator is None else self._reduction(operator)
         doing = self._description(how, channel)
 
@@ -133,7 +134,8 @@ class Call:
         if channel is Channel.POINT_TO_POINT:
             return f"a send or receive of {self.count * self.dtype.itemsize} bytes"
         amount = f"{self.count} {self.dtype}, {how}" if how else f"{self.count * self.dtype.itemsize} bytes"
-        return f"{self.name}({amount}{'' if self.root is None else f', root {self.root}'})"
+        root = "" if self.root is None else f", root {self.root}"
+        return f"{self.name}({amount}{root})"
 
 
 def _until_aborted(function: Callable[..., None]) -> Callable[..., None]:

@@ -25,6 +25,7 @@ from vgpu.libraries.solver.library import (
     require_sizes,
     routine,
     stacked,
+    store_infos,
     tell,
 )
 from vgpu.libraries.solver.options import OptionsHandle, Runner
@@ -71,7 +72,7 @@ def _symmetric(
         return status
 
     def solve(squares: Values, found: Values, statuses: Values) -> None:
-        statuses[...] = [solve_one(*each) for each in zip(squares, found, strict=True)][: len(statuses)]
+        store_infos(statuses, [solve_one(*each) for each in zip(squares, found, strict=True)])
 
     operands = matrix(a, kind, n, n, lda), vector(values, real_of(kind), n)
     if n:
@@ -194,7 +195,8 @@ def _check_general_size(
     lda: int, ldr: int,
 ) -> None:  # fmt: skip
     _require_general(with_left, with_right, kind, value_kind, right_kind, compute)
-    require(n >= 0 and holds(lda, n) and holds(ldr, n * with_right), "the size or a leading dimension is not valid")
+    is_valid = n >= 0 and holds(lda, n) and holds(ldr, n if with_right else 0)
+    require(is_valid, "the size or a leading dimension is not valid")
 
 
 @routine(
@@ -209,7 +211,7 @@ def geev_typed(
     info: Pointer,
 ) -> None:  # fmt: skip
     _require_general(with_left, with_right, kind, value_kind, right_kind, compute)
-    valid = n > 0 and holds(lda, n) and holds(ldr, n * with_right)
+    valid = n > 0 and holds(lda, n) and holds(ldr, n if with_right else 0)
     require(valid, "the matrix is empty, or a leading dimension is too small", Status.UNKNOWN)
     found = vector(values, value_kind, n if value_kind.kind == "c" else 2 * n).output
     vectors = matrix(right, kind, n, n, ldr).output if with_right else None

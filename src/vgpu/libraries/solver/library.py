@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, get_type_hints
 
 import numpy as np
@@ -75,7 +75,8 @@ def routine(
     one_size = {"size": Out[Size] if in_bytes else Out[Int]}
     sizes = {"on_device": Out[Size], "on_host": Out[Size]} if isinstance(names, str) else one_size
 
-    parameters, looked_at = asked.replace("*", " ".join(sizes)).split(), list(inspect.signature(checked).parameters)
+    parameters = asked.replace("*", " ".join(sizes)).split()
+    looked_at = list(inspect.signature(checked).parameters)
 
     def answer(call: Call, *arguments: object) -> None:
         given = dict(zip(parameters, arguments, strict=True))
@@ -99,6 +100,11 @@ def routine(
 
 def infos(address: int, batch: int = 1) -> Array:
     return vector(address, np.dtype("i4"), batch if address else 0).output
+
+
+def store_infos(statuses: Values, results: Sequence[int]) -> None:
+    """`statuses` is empty if the program's pointer is null."""
+    statuses[...] = results[: len(statuses)]
 
 
 def stacked(array: Array, batch: int) -> Array:

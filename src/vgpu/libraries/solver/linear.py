@@ -20,6 +20,7 @@ from vgpu.libraries.solver.library import (
     refuse_unless,
     reporting,
     routine,
+    store_infos,
     tell,
 )  # fmt: skip
 from vgpu.maths.blas import triangle
@@ -165,7 +166,7 @@ def potri(call: Call, fill: Fill, n: Int, a: Pointer, lda: Int, work: Pointer, w
 @routine(each("potrfBatched"))
 def potrf_batched(call: Call, fill: Fill, n: Int, a: Pointer, lda: Int, info: Pointer, batch: Int) -> None:
     def factor(squares: list[Values], statuses: Values) -> None:
-        statuses[...] = [_factor_cholesky(fill, square, stops_at_nan=False) for square in squares][: len(statuses)]
+        store_infos(statuses, [_factor_cholesky(fill, square, stops_at_nan=False) for square in squares])
         for square in squares if fill == "U" else ():  # the manual gives the other triangle to the routine
             _store_triangle(square, "L", square.conj().T)
 

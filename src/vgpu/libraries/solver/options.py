@@ -34,7 +34,8 @@ class Options:
         With `stalls`, rounding keeps the residual from ever reaching a tolerance far below the precision.
         """
         precision = float(np.finfo(like.name).eps)
-        tolerance, most_sweeps, sorts = max(self.tolerance, precision), self.most_sweeps, self.sorts or not batched
+        tolerance, most_sweeps = max(self.tolerance, precision), self.most_sweeps
+        sorts = self.sorts or not batched
         hopeless = stalls and 0 < self.tolerance < precision / 100
         matters = not sorts or most_sweeps < _ENOUGH_SWEEPS or tolerance > precision**0.5 or hopeless
 
@@ -43,7 +44,8 @@ class Options:
             sweeps = most_sweeps if hopeless and outcome.sweeps else outcome.sweeps
             # A card compares only the counts. For a batch it counts the sweep that finds nothing left to do as well,
             # so it misses a matrix that has not converged.
-            return outcome._replace(sweeps=sweeps, failed=sweeps + batched == most_sweeps)
+            counted = sweeps + 1 if batched else sweeps
+            return outcome._replace(sweeps=sweeps, failed=counted == most_sweeps)
 
         def run(a: Values) -> Outcome | None:
             if batched and not matters:

@@ -18,6 +18,7 @@ from vgpu.libraries.solver.library import (
     require_sizes,
     routine,
     stacked,
+    store_infos,
     tell,
 )
 from vgpu.libraries.solver.options import Options, OptionsHandle, Runner
@@ -71,7 +72,8 @@ def gesvd_typed(
     _require_types(kind, value_kind, u_kind, vt_kind, compute)
     counts = {_ALL: (m, n), _SOME: (n, n), _OVERWRITE: (n, n), _NONE: (0, 0)}
     jobs = {1: job_u in counts, 2: job_vt in counts and not job_u == job_vt == _OVERWRITE}
-    sides = {9: holds(ldu, m * (job_u in (_ALL, _SOME))), 11: holds(ldvt, n * (job_vt in (_ALL, _SOME)))}
+    apart = _ALL, _SOME  # the jobs that write their vectors into an array of their own
+    sides = {9: holds(ldu, m if job_u in apart else 0), 11: holds(ldvt, n if job_vt in apart else 0)}
     check(call, info, {**jobs, 3: m >= 0, 4: n >= 0, 6: holds(lda, m), **sides})
     if not m or not n:
         return tell(call, info, 0)
@@ -136,7 +138,7 @@ def gesvda(
     """A card approximates the largest values, and tells how well. These are exact, so the residuals are 0."""
 
     def solve(statuses: Values, norms: Values, *stacks: Values) -> None:
-        statuses[...] = [_sides_into(*item) for item in zip(*stacks, strict=True)][: len(statuses)]
+        store_infos(statuses, [_sides_into(*item) for item in zip(*stacks, strict=True)])
 
     sizes = {2: 0 <= rank <= n, 3: m >= n, 6: holds(lda, m), 11: holds(ldu, m), 14: holds(ldv, n), 20: batch >= 0}
     check(call, info, {1: job, **sizes})
@@ -175,7 +177,7 @@ def _submit_jacobi(
 
     def solve(statuses: Values, *stacks: Values) -> None:
         results = [_by_jacobi(runner, sorts, batched, *item) for item in zip(*stacks, strict=True)]
-        statuses[...] = results[: len(statuses)]
+        store_infos(statuses, results)
 
     operands = source, vector(values, real_of(call.dtype), min(source.shape)), *sides
     if count and min(source.shape):

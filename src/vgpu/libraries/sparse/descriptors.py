@@ -22,7 +22,8 @@ from vgpu.server.types import Int, Long, Out, Pointer, Size, handle
 
 _INDEX_TYPES: dict[int, Dtype] = {1: np.dtype("u2"), 2: INDEX, 3: np.dtype("i8")}
 _VALUE_TYPES = {number: dtype_of(number) for number in (0, 1, 2, 3, 4, 5, 10, 14)}
-_INDEX_NUMBERS, _VALUE_NUMBERS = ({t: number for number, t in each.items()} for each in (_INDEX_TYPES, _VALUE_TYPES))
+_INDEX_NUMBERS = {dtype: number for number, dtype in _INDEX_TYPES.items()}
+_VALUE_NUMBERS = {dtype: number for number, dtype in _VALUE_TYPES.items()}
 BASE = Choice("index base", numbers(range(2)))
 FILL_MODE, DIAGONAL = Choice("fill mode", numbers(range(2))), Choice("type of diagonal", numbers(range(2)))
 IndexType = Annotated[Dtype, Choice("index type", _INDEX_TYPES)]
@@ -45,6 +46,7 @@ declare_destroy(_plain, "DestroyMatDescr")
 
 
 def _and_const(before: str, *after: str) -> list[str]:
+    """Each name, and its twin with Const between the two parts."""
     return [f"cusparse{before}{const}{each}" for each in after for const in ("", "Const")]
 
 
@@ -216,8 +218,9 @@ def get_matrix(
     thread: Thread, a: DenseHandle, rows: Out[Long], columns: Out[Long], leading: Out[Long], values: Out[Pointer],
     kind: Out[Int], order: Out[Int],
 ) -> None:  # fmt: skip
-    answers = *a.array.shape, a.array.strides[a.order == BY_COLUMNS], a.array.address, _VALUE_NUMBERS[a.dtype], a.order
-    set_each((rows, columns, leading, values, kind, order), answers)
+    down, across = a.array.strides
+    set_each((rows, columns, leading), (*a.array.shape, across if a.order == BY_COLUMNS else down))
+    set_each((values, kind, order), (a.array.address, _VALUE_NUMBERS[a.dtype], a.order))
 
 
 @cusparse.entry("cusparseDnVecSetValues", "cusparseDnMatSetValues")

@@ -75,9 +75,9 @@ def cusparseGetErrorString(thread: Thread, status: Named) -> Text:
 
 def routine(*names: str | Mapping[str, str]) -> Callable[[Function], Function]:
     """A mapping gives each name's precision."""
-    precisions = {
-        key: value for name in names for key, value in ({name: "S"} if isinstance(name, str) else name).items()
-    }
+    precisions: dict[str, str] = {}
+    for name in names:
+        precisions |= {name: "S"} if isinstance(name, str) else name
 
     def declare(function: Function) -> Function:
         export(cusparse, function, {f"cusparse{name}": (name, precision) for name, precision in precisions.items()})

@@ -36,7 +36,8 @@ def compressed(indices: Values, length: int) -> Values:
 
 def _entries(form: int, shape: tuple[int, int], base: int, outer: Values, inner: Values, values: Values) -> Entries:
     major = outer.astype("i8") - base if form == COO else expanded(outer, len(inner))
-    rows, columns = (inner.astype("i8") - base, major) if form == CSC else (major, inner.astype("i8") - base)
+    minor = inner.astype("i8") - base
+    rows, columns = (minor, major) if form == CSC else (major, minor)
     return Entries(shape, inside(rows, shape[0]), inside(columns, shape[1]), values)
 
 
@@ -63,7 +64,9 @@ class Sparse:
 
     @property
     def lengths(self) -> tuple[int, int, int]:
-        return self.count if self.form == COO else self.shape[self.form == CSC] + 1, self.count, self.count
+        rows, columns = self.shape
+        outer = {COO: self.count, CSR: rows + 1, CSC: columns + 1}[self.form]
+        return outer, self.count, self.count
 
     def arrays(self) -> list[Array]:
         return [vector(*each) for each in zip(self.addresses, self.types, self.lengths, strict=True)]

@@ -92,7 +92,8 @@ def multiply(
 ) -> None:  # fmt: skip
     def run(scale: Values, left: Entries, right: Entries) -> None:
         product.result = product_of(scale, left, right)
-        product.adds, c.count = c.count == len(product.result.rows), len(product.result.rows)
+        product.adds = c.count == len(product.result.rows)
+        c.count = len(product.result.rows)
 
     _check(ta, tb, a, b, c, kind)
     require(algorithm not in _FOR_REUSE, "the algorithm is for cusparseSpGEMMreuse", Status.UNKNOWN)

@@ -63,17 +63,8 @@ def spmv(
     require(a.form in formats, "the algorithm is for another format")
     require_types(_VECTOR_TYPES, a, x, y, arithmetic=kind)
     _require_conjugable((operation, a))
-    return [
-        (
-            multiply_dense,
-            operation,
-            call.scalar(alpha, kind),
-            a.entries(),
-            x.array,
-            call.scalar(beta, kind),
-            y.array.output,
-        )
-    ]
+    scale, kept = call.scalar(alpha, kind), call.scalar(beta, kind)
+    return [(multiply_dense, operation, scale, a.entries(), x.array, kept, y.array.output)]
 
 
 @in_steps("SpMM_bufferSize", "SpMM", "SpMM_preprocess")
@@ -106,14 +97,8 @@ def sddmm(
     if "C" in (ta, tb):
         raise Unsupported("a conjugate transpose is not supported: a card accepts it, but computes something else")
     scale, kept = call.scalar(alpha, kind), call.scalar(beta, kind)
+    items = [(a.item(index), b.item(index), c.item(index)) for index in _items(a, b, c)]
     return [
-        (
-            sample_product,
-            scale,
-            a.item(index).under(ta),
-            b.item(index).under(tb),
-            kept,
-            c.item(index).entries(written=True),
-        )
-        for index in _items(a, b, c)
+        (sample_product, scale, left.under(ta), right.under(tb), kept, result.entries(written=True))
+        for left, right, result in items
     ]
