@@ -50,11 +50,12 @@ def python_with(name):
 
 
 def python_with_pycuda():
-    """It has no wheel, so pip builds it. That needs cuRAND's header, and libraries to link with: ours do."""
-    folder, headers = DOWNLOADS / "pycuda", python_with("library-headers").parent.parent
+    """It has no wheel, so pip builds it. That needs a few more headers, and libraries to link with: ours do."""
+    folder = DOWNLOADS / "pycuda"
     make, fill = [sys.executable, "-m", "venv", folder], [folder / "bin/pip", "install", "-q", "pycuda==2026.1"]
-    folders = [os.path.dirname(find_header("cuda.h")), *map(str, headers.glob("lib/*/site-packages/nvidia/*/include"))]
-    paths = {"CPLUS_INCLUDE_PATH": os.pathsep.join(folders), "LIBRARY_PATH": shim_folder()}
+    headers = unpacked_wheels("pycuda-headers", "nvidia-curand==10.4.*", "nvidia-cuda-profiler-api==13.0.*")
+    included = os.pathsep.join([os.path.dirname(find_header("cuda.h")), f"{headers}/nvidia/cu13/include"])
+    paths = {"CPLUS_INCLUDE_PATH": included, "LIBRARY_PATH": shim_folder()}
     return _installed(folder.name, make, fill, CFLAGS="-O0", CXXFLAGS="-O0", **paths) / "bin/python"
 
 
