@@ -152,6 +152,12 @@ def test_truncated_fatbin(tmp_path, size):
     assert "cut short" in vgpu("doctor", program).stdout
 
 
+def test_cublaslt_is_found_through_cublas():
+    """Triton loads it that way."""
+    code = "import ctypes; print(ctypes.CDLL('libcublas.so').cublasLtGetVersion() // 10000)"
+    assert output_of(sys.executable, "-c", code) == "13\n"
+
+
 def test_tight_address_space_limit():
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))

@@ -28,6 +28,7 @@ def nvidia_library(
     status: Callable[[Status], int],
     names: str,
     queries: str = _QUERIES,
+    needs: str = "",
 ) -> Library:
     """`releases` gives the major, minor and patch level that each of the library's files stands for."""
     stem = title.lower().replace("blaslt", "blasLt")  # as its file and its calls spell it
@@ -40,6 +41,7 @@ def nvidia_library(
         symbol_version="{soname}",
         traits=library_traits(queries),
         vendor="nvidia",
+        needs=needs,
     )
 
     @library.entry(f"{stem}GetProperty")

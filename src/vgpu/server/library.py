@@ -79,6 +79,7 @@ class Library:
     `traits` gives, for each trait, a pattern that is found in the names of the calls that have it. It covers calls
     with no entry point too.
     `vendor` is the maker of the GPUs that it can drive; with any other, it finds none.
+    `needs` is another of these libraries, whose symbols dlsym finds through this one; `{major}` stands for the version.
     `preload=False` suits a library that programs only find by name, through the library path.
     `starts_implicitly=False` is for the driver API: its calls fail until there is a system and a current context.
     """
@@ -100,6 +101,7 @@ class Library:
         native: Mapping[str, str] | None = None,
         traits: Mapping[Trait, str] | None = None,
         vendor: str = "",
+        needs: str = "",
         preload: bool = True,
         starts_implicitly: bool = True,
     ) -> None:
@@ -114,6 +116,7 @@ class Library:
         self.native = native or {}
         self._traits = traits or {}
         self.vendor = vendor
+        self.needs = needs
         self.preload = preload
         self.starts_implicitly = starts_implicitly
         self.layouts: dict[

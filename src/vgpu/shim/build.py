@@ -74,17 +74,21 @@ def build(folder: Path, reusable: list[Path] | None = None) -> None:
     preloads = [CORE]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         core_job = pool.submit(_compile, core, folder, reusable or [])
-        units = []
+        units: list[Unit] = []
+        dependants: list[Unit] = []
         for library in all_libraries():
             for version, soname in library.files.items():
-                units.append(Unit(soname, *generate(library, version), stub_options))
+                needed = ["-Wl,--no-as-needed", f"-l:{library.needs.format(major=version)}"] if library.needs else []
+                unit = Unit(soname, *generate(library, version), [*stub_options, *needed])
+                (dependants if needed else units).append(unit)
                 if library.preload:
                     preloads.append(soname)
         core_job.result()
-        list(pool.map(lambda unit: _compile(unit, folder, reusable or []), [*units, clock, copy]))
+        for stage in ([*units, clock, copy], dependants):
+            list(pool.map(lambda unit: _compile(unit, folder, reusable or []), stage))
     # The first version also answers to the plain name, as in -lcuda or dlopen("libcuda.so"). A wheel turns each link
     # into a copy, which does no harm: the libraries keep no state of their own.
-    for unit in units:
+    for unit in (*units, *dependants):
         plain = folder / (unit.soname.partition(".so")[0] + ".so")
         if not plain.exists():
             plain.symlink_to(unit.soname)

@@ -45,7 +45,14 @@ def result_of(status: Status) -> Result:
 
 
 RELEASES = {13: (13, 0, 0), 12: (12, 9, 1), 11: (11, 11, 3)}
-cublas = nvidia_library("cuBLAS", RELEASES, result_of, "cublas_names.txt", queries="Get(?!Matrix|Vector)|Logger")
+cublas = nvidia_library(
+    "cuBLAS",
+    RELEASES,
+    result_of,
+    "cublas_names.txt",
+    queries="Get(?!Matrix|Vector)|Logger",
+    needs="libcublasLt.so.{major}",
+)
 hipblas = Library(
     "hipBLAS",
     {major: f"libhipblas.so.{major}" for major in (2, 3, 0)},
