@@ -4,12 +4,13 @@ import numpy as np
 
 # Relative to a result's largest value. Ours and the card's round at different steps.
 TOLERANCES = {"float64": 1e-6, "float32": 2e-5, "float16": 3e-3, "complex32": 3e-3, "bfloat16": 2e-2}
+FP8_SUMS = 3e-4  # Hopper keeps 14 bits of them
 
 
-def _tolerance(answer):
+def _tolerance(case, answer):
     """A case's floats are as exact as the narrowest of them."""
     types = [each["form"].split()[0].removeprefix("torch.") for each in answer if isinstance(each, dict)]
-    return max([TOLERANCES.get(name, 0) for name in types], default=0)
+    return max([TOLERANCES.get(name, 0) for name in types] + [FP8_SUMS * ("scaled_product" in case)])
 
 
 def _tensor_difference(ours, card, tolerance):
@@ -23,7 +24,7 @@ def _tensor_difference(ours, card, tolerance):
     return f"{apart.sum()} of {apart.size}: {found[apart][:4]}, not {wanted[apart][:4]}" if apart.any() else None
 
 
-def difference(ours, card):
+def difference(name, ours, card):
     """None if there is none. Errors must be of one type."""
     if isinstance(ours, str) or isinstance(card, str):
         is_same = isinstance(ours, str) and isinstance(card, str) and ours.split(":")[0] == card.split(":")[0]
@@ -34,7 +35,7 @@ def difference(ours, card):
         return f"{len(ours)} results, not {len(card)}"
     for index, (found, wanted) in enumerate(zip(ours, card, strict=True)):
         if isinstance(found, dict) and isinstance(wanted, dict):
-            problem = _tensor_difference(found, wanted, _tolerance(card))
+            problem = _tensor_difference(found, wanted, _tolerance(name, card))
         else:
             problem = None if found == wanted else f"{found}, not {wanted}"[:200]
         if problem:

@@ -56,8 +56,9 @@ def adapted(operator: torch._ops.OpOverload, kernel: Kernel) -> Kernel:
         kernel = functools.partial(_into_outs, kernel, outs)
     if name in _CONTIGUOUS and not outs:
         kernel = functools.partial(_contiguous, kernel)
-    if name in REFUSED or name in WIDENED:
-        kernel = _with_card_types(operator, name, kernel)
+    for key in (name, f"{name}.{operator._overloadname}"):
+        if key in REFUSED or key in WIDENED:
+            kernel = _WithCardTypes(operator, key, kernel)
     return kernel
 
 
@@ -84,10 +85,6 @@ def _contiguous(kernel: Callable[..., Tensor], /, *args: object, **kwargs: objec
     return kernel(*args, **kwargs).contiguous()
 
 
-def _is_float(operand: object) -> bool:
-    return isinstance(operand, Tensor) and operand.is_floating_point()
-
-
 def _promoted(operands: Sequence[object]) -> torch.dtype:
     result, *others = operands
     for other in others:
@@ -97,30 +94,31 @@ def _promoted(operands: Sequence[object]) -> torch.dtype:
     return result.dtype
 
 
-def _with_card_types(operator: torch._ops.OpOverload, name: str, kernel: Kernel) -> Kernel:
+class _WithCardTypes:
     """A pointwise kernel is chosen by its operands' common type, and any other by `dtype` or by its first tensor."""
-    refused = REFUSED[name].types if name in REFUSED else set()
-    special = refused | WIDENED.get(name, set())
-    schema = operator._schema
-    promotes = torch.Tag.pointwise in operator.tags
 
-    def typed(*args: object, **kwargs: object) -> object:
+    def __init__(self, operator: torch._ops.OpOverload, name: str, kernel: Kernel) -> None:
+        self._schema, self._kernel, self._refusal = operator._schema, kernel, REFUSED.get(name)
+        self._special = WIDENED.get(name, set()) | (self._refusal.types if self._refusal else set())
+        self._promotes = torch.Tag.pointwise in operator.tags
+        self._mixes = self._promotes or name in _MIXING
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
         for value in (*args, *kwargs.values()) if kwargs else args:
-            if (value.dtype in special) if isinstance(value, Tensor) else (type(value) is torch.dtype):
-                break
-        else:
-            return kernel(*args, **kwargs)
-        first = next(value for value in (*args, *kwargs.values()) if isinstance(value, Tensor))
-        operands = [value for value in args if isinstance(value, (Tensor, int, float, complex))]
-        dtype = _promoted(operands) if promotes else kwargs.get("dtype") or first.dtype
-        if dtype not in special:
-            return kernel(*args, **kwargs)
-        if dtype not in refused:
-            if not (promotes or name in _MIXING):
-                require_same_type(first, *(each for each in operands if _is_float(each) and _is_float(first)))
-            return widened(schema, kernel, dtype, args, kwargs)
-        if first.numel() or not args or not isinstance(args[0], Tensor):  # a card launches nothing for no elements
-            raise no_kernel(REFUSED[name].kernel, dtype)
-        return kernel(*args, **kwargs)
+            if (value.dtype if isinstance(value, Tensor) else type(value) is torch.dtype and value) in self._special:
+                return self._with_special_type(args, kwargs)
+        return self._kernel(*args, **kwargs)
 
-    return typed
+    def _with_special_type(self, args: Sequence[object], kwargs: dict[str, object]) -> object:
+        tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, Tensor)]
+        pairs = zip(self._schema.arguments, args, strict=False)
+        operands = [value for argument, value in pairs if str(argument.type) in ("Tensor", "number")]
+        dtype = _promoted(operands) if self._promotes else kwargs.get("dtype") or tensors[0].dtype
+        if self._refusal and dtype in self._refusal.types:
+            if tensors[0].numel() or not isinstance(args[0], Tensor):  # a card launches nothing for no elements
+                raise no_kernel(self._refusal.kernel, dtype)
+        elif dtype in self._special:
+            if not self._mixes and dtype.is_floating_point:
+                require_same_type(*(each for each in tensors if each.is_floating_point()))
+            return widened(self._schema, self._kernel, dtype, args, kwargs)
+        return self._kernel(*args, **kwargs)

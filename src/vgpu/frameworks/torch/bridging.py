@@ -110,8 +110,9 @@ class Bridged:
             model = Call(self.signature, args, kwargs, graphs.without_data, graphs.META)
             try:
                 shapes = self.operator(*model.args, **model.kwargs)
-            except NotImplementedError:
-                raise not_supported(self.name, "PyTorch cannot tell its results' shapes during a capture") from None
+            except NotImplementedError:  # it has no meta kernel
+                model = Call(self.signature, args, kwargs, graphs.with_zeros)
+                shapes = self.kernel(*model.args, **model.kwargs)
             for tensor, stand_in in model.writes:
                 _reshape(tensor, stand_in)
         call = Call(self.signature, graphs.frozen(args), graphs.frozen(kwargs))

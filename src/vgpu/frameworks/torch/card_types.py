@@ -1,6 +1,6 @@
 """Where a card's kernels take other types than the CPU's, as recorded on an H200 with PyTorch 2.11.
 
-An operator's name covers all its overloads, and its form in place. tests/frameworks/torch_operators has the recording.
+A name with no overload covers them all, and the form in place. tests/frameworks/torch_operators has the recording.
 """
 
 from __future__ import annotations
@@ -54,7 +54,6 @@ REFUSED = _refusals(
     ("embedding_dense_backward", "embedding_backward", BOOL | INTEGERS | COMPLEX),
     ("embedding_renorm silu_backward", "", COMPLEX),
     ("index_reduce", "index_reduce", BOOL | COMPLEX | FP8 | UNSIGNED),
-    ("scatter_reduce", "cuda_scatter_gather_base_kernel_func", BOOL | COMPLEX),
     ("native_dropout_backward", "masked_scale", BOOL | INTEGERS | COMPLEX),
     ("range", "", BFLOAT),
 )
@@ -75,8 +74,9 @@ WIDENED = _by_name(
     ("slow_conv_transpose2d slow_conv_transpose3d", NARROW),
     ("upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward", BYTE),
     ("_upsample_nearest_exact1d_backward _upsample_nearest_exact2d_backward _upsample_nearest_exact3d_backward", BYTE),
-    ("abs median nanmedian", BOOL),
-    ("channel_shuffle gather isin scatter", COMPLEX32 | FP8 | UNSIGNED),
+    ("abs median.default nanmedian.default", BOOL),
+    ("channel_shuffle gather scatter.src scatter.src_out", COMPLEX32 | FP8 | UNSIGNED),
+    ("isin", FP8 | UNSIGNED),
     ("eye", COMPLEX32 | UNSIGNED),
     ("fake_quantize_per_channel_affine_cachemask", BFLOAT),
     ("histc max_unpool2d max_unpool3d", INTEGERS),

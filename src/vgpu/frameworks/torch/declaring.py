@@ -28,8 +28,8 @@ def on_host(*names: str) -> Callable[[Function], Function]:
     """The function stands in for the CPU kernel: it gets CPU views of the operands, and its results are moved back.
 
     Autograd, autocast and modes are off while it runs. In a graph it runs at each replay, on the thread for host
-    callbacks, and the operator's meta kernel gives the results' shapes. Under the name of an `out` overload, a function
-    with no such parameter has its results copied there.
+    callbacks, and the operator's meta kernel, or else a call with zeros, gives the results' shapes.
+    Under the name of an `out` overload, a function with no such parameter has its results copied there.
     """
     return _declarer(host_kernels, names)
 

@@ -31,6 +31,10 @@ def without_data(tensor: torch.Tensor) -> torch.Tensor:
     return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=META)
 
 
+def with_zeros(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.zeros_like(tensor, device="cpu")
+
+
 def frozen(arguments: T) -> T:
     """A card reads an operand on the CPU at the capture, and never again."""
     return tree_map_only(torch.Tensor, lambda tensor: tensor.clone() if tensor.is_cpu else tensor, arguments)

@@ -1,4 +1,4 @@
-"""Adding narrow floats at indices. Whether each step is rounded decides if a long sum stops growing."""
+"""Accumulating at indices. Whether each step is rounded decides if a long sum of narrow floats stops growing."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..card_types import NARROW
+from ..adapting import no_kernel
+from ..card_types import BOOL, COMPLEX, NARROW
 from ..declaring import on_host
 
 aten = torch.ops.aten
@@ -57,3 +58,19 @@ def add_elements_in_place(target: Tensor, axis: int, index: Tensor, source: Tens
     if _rounds_each_step(target, source):
         return target.copy_(add_elements(target, axis, index, source))
     return target.scatter_add_(axis, index, source)
+
+
+@on_host("scatter_reduce.two", "scatter_reduce.two_out")
+def reduce_elements(
+    target: Tensor, axis: int, index: Tensor, source: Tensor, reduction: str, *, include_self: bool = True
+) -> Tensor:
+    if target.dtype in BOOL | COMPLEX and reduction in ("prod", "amin", "amax") and index.numel():
+        raise no_kernel("cuda_scatter_gather_base_kernel_func", target.dtype)
+    return target.scatter_reduce(axis, index, source, reduction, include_self=include_self)
+
+
+@on_host("scatter_reduce_.two")
+def reduce_elements_in_place(
+    target: Tensor, axis: int, index: Tensor, source: Tensor, reduction: str, *, include_self: bool = True
+) -> Tensor:
+    return target.copy_(reduce_elements(target, axis, index, source, reduction, include_self=include_self))

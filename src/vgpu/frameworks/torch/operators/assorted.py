@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..adapting import no_kernel
+from ..adapting import no_kernel, require_same_type
 from ..declaring import on_host
 from .aliases import Results
 from .precision import wide
@@ -53,6 +53,9 @@ def log_sigmoid(values: Tensor) -> Results:
 
 @on_host("log_sigmoid_backward", "log_sigmoid_backward.grad_input")
 def log_sigmoid_backward(gradient: Tensor, values: Tensor, unused: Tensor) -> Tensor:
+    require_same_type(values, gradient)
+    if not values.is_floating_point():
+        raise no_kernel("log_sigmoid_backward_cuda", values.dtype)
     return (gradient * wide(values).neg().sigmoid()).to(values.dtype)
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..adapting import no_kernel, require_same_type
 from ..declaring import on_host
 from .aliases import Results, Vector
-from .precision import as_tf32, has_tf32, wide
+from .precision import as_tf32_ties_away, has_tf32, wide
 
 aten = torch.ops.aten
 Sizes = Sequence[int]
@@ -76,7 +76,7 @@ def _convolve(
     if _may_round(values) and way.suits_tensor_cores(
         weight.shape, positions, groups, layout != torch.contiguous_format
     ):
-        values, weight = as_tf32(values), as_tf32(weight)
+        values, weight = as_tf32_ties_away(values), as_tf32_ties_away(weight)
     settings = stride, padding, dilation, transposed, added or [0] * len(stride), groups
     return aten.convolution(wide(values), wide(weight), None, *settings).contiguous(memory_format=layout)
 
@@ -162,14 +162,14 @@ def convolution_backward(
         rounded = [is_wanted and way.suits_tensor_cores(*problem) for way, is_wanted in zip(ways, wanted, strict=False)]
     settings = bias_sizes, stride, padding, dilation, transposed, added, groups
     exact = wide(gradient)
-    coarse = as_tf32(gradient) if any(rounded) else exact
+    coarse = as_tf32_ties_away(gradient) if any(rounded) else exact
     of_values = of_weight = of_bias = None
     if wanted[0]:
-        operands = (coarse, values, as_tf32(weight)) if rounded[0] else (exact, wide(values), wide(weight))
+        operands = (coarse, values, as_tf32_ties_away(weight)) if rounded[0] else (exact, wide(values), wide(weight))
         of_values = aten.convolution_backward(*operands, *settings, [True, False, False])[0]
         of_values = of_values.to(values.dtype).contiguous(memory_format=layout)
     if wanted[1]:
-        operands = (coarse, as_tf32(values), weight) if rounded[1] else (exact, wide(values), wide(weight))
+        operands = (coarse, as_tf32_ties_away(values), weight) if rounded[1] else (exact, wide(values), wide(weight))
         of_weight = aten.convolution_backward(*operands, *settings, [False, True, False])[1]
         of_weight = of_weight.to(values.dtype).contiguous(memory_format=layout)
     if wanted[2]:

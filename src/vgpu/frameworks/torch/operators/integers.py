@@ -36,19 +36,20 @@ def convert(target: Tensor, source: Tensor, non_blocking: bool = False) -> Tenso
 
 
 def _divide(
-    operator: torch._ops.OpOverload, floors: bool, left: Tensor, right: Tensor | float, /, **options: object
+    operator: torch._ops.OpOverload, floors: bool, left: Tensor | float, right: Tensor | float, /, **options: object
 ) -> Tensor:
     """Quotients and remainders by zero have all bits set, where the CPU raises an error."""
-    if left.is_floating_point() or torch.result_type(left, right) not in INTEGERS:
+    if torch.result_type(left, right) not in INTEGERS:
         return operator._op(left, right, **options)
     zeros = torch.as_tensor(right) == 0
     if options.get("rounding_mode", "") is None or not zeros.any():
         return operator._op(left, right, **options)
-    ones = torch.full(left.shape, -1)
+    dividends = torch.as_tensor(left).long()
+    ones = torch.full_like(dividends, -1)
     if torch.result_type(left, right) == torch.int64:  # a card divides in 32 bits if it can
-        ones.masked_fill_(left.long() >> 32 == 0, 0xFFFFFFFF)
+        ones.masked_fill_(dividends >> 32 == 0, 0xFFFFFFFF)
     if floors or options.get("rounding_mode") == "floor":
-        ones.masked_fill_(left < 0, -2)
+        ones.masked_fill_(dividends < 0, -2)
     result = operator._op(left, right + zeros if isinstance(right, Tensor) else 1, **options)
     return result.copy_(torch.where(zeros, ones, result))
 

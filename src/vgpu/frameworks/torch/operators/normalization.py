@@ -19,6 +19,12 @@ def _like(result: Tensor | None, model: Tensor) -> Tensor | None:
     return None if result is None else result.to(model.dtype)
 
 
+def _check_parameters(values: Tensor, first: Vector, second: Vector) -> None:
+    """They have the type of the values, or that of their sums."""
+    if first is not None:
+        require_same_type(first, second, None if first.dtype == sum_type(values.dtype) else values)
+
+
 @on_host("native_batch_norm", "native_batch_norm.out", "_native_batch_norm_legit", "_native_batch_norm_legit.out")
 def batch_norm(
     values: Tensor,
@@ -30,8 +36,7 @@ def batch_norm(
     rate: float,
     eps: float,
 ) -> Results:
-    if weight is not None:
-        require_same_type(weight, bias, None if weight.dtype == sum_type(values.dtype) else values)
+    _check_parameters(values, weight, bias)
     running = wide(mean), wide(variance)
     result, *saved = aten.native_batch_norm(wide(values), wide(weight), wide(bias), *running, training, rate, eps)
     result = result.to(values.dtype) if result.stride() == values.stride() else torch.empty_like(values).copy_(result)
@@ -87,7 +92,9 @@ def batch_norm_backward(
     wanted: Sequence[bool],
     reserve: Tensor | None = None,
 ) -> Results:
-    operands = map(wide, (gradient, values, weight, mean, variance, saved_mean, saved_scale))
+    require_same_type(values, gradient)
+    _check_parameters(values, weight, None)
+    operands = *map(wide, (gradient, values, weight, mean, variance)), saved_mean, saved_scale
     of_values, *of_parameters = aten.native_batch_norm_backward(*operands, training, eps, wanted)
     if of_values is not None and not training:
         of_values = torch.empty_like(values, memory_format=torch.contiguous_format).copy_(of_values)
@@ -130,7 +137,8 @@ def layer_norm_backward(
     bias: Vector,
     wanted: Sequence[bool],
 ) -> Results:
-    rest = map(wide, (mean, scale, weight, bias))
+    require_same_type(values, gradient, weight, bias)
+    rest = mean, scale, wide(weight), wide(bias)
     results = aten.native_layer_norm_backward(wide(gradient), wide(values), shape, *rest, wanted)
     return tuple(_like(result, values) for result in results)
 

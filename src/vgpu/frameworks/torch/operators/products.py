@@ -8,6 +8,7 @@ import itertools
 import torch
 from torch import Tensor
 
+from ..adapting import require_same_type
 from ..card_types import NARROW
 from ..declaring import on_host
 from ..signatures import overload
@@ -35,7 +36,8 @@ def _is_row_by_row(left: Tensor, right: Tensor) -> bool:
 
 def _product(operator: torch._ops.OpOverload, /, *operands: Tensor, **options: object) -> object:
     *added, left, right = operands
-    if left.dtype in NARROW and all(each.dtype == left.dtype for each in operands) and not _is_row_by_row(left, right):
+    if left.dtype in NARROW and not _is_row_by_row(left, right):
+        require_same_type(*operands, options.get("out"))
         return widened(operator._schema, operator._op, left.dtype, operands, options)
     if left.dtype == right.dtype and left.dtype in _SINGLES and _uses_tf32(left, right):
         left, right = as_tf32(left), as_tf32(right)
