@@ -44,7 +44,9 @@ def test_op_db_forward_and_backward(tmp_path):
 
 def test_op_db_with_sparse_layouts(tmp_path):
     run_script("pypi-torch", "layout_samples.py", tmp_path / "verdicts")
-    assert assert_known(json.loads((tmp_path / "verdicts").read_text()).items(), known.SPARSE) >= 0.9
+    verdicts = json.loads((tmp_path / "verdicts").read_text())
+    assert len(verdicts) > 150
+    assert_known(verdicts.items(), {})
 
 
 def records(folder):

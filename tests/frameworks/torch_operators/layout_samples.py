@@ -3,34 +3,47 @@
 import itertools
 import json
 import sys
+import unittest
 import warnings
 from pathlib import Path
 
 import torch
 from against_cpu import check, described
 from samples import ENTRIES
+from torch.testing._internal.opinfo.core import SampleInput, UnaryUfuncInfo
 
-LAYOUTS = [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc]
+LAYOUTS = {
+    torch.sparse_coo: None,
+    torch.sparse_csr: None,
+    torch.sparse_csc: None,
+    torch.sparse_bsr: 2,
+    torch.sparse_bsc: 2,
+}
 
 
-def verdict(entry, layout):
+def samples_in(entry, layout):
+    if isinstance(entry, UnaryUfuncInfo):
+        matrix = (torch.rand(4, 6, device="cuda") - 0.5).relu()
+        return [SampleInput(matrix.to_sparse(layout=layout, blocksize=LAYOUTS[layout]))]
     try:
-        for sample in itertools.islice(entry.sample_inputs_sparse(layout, "cuda", torch.float32), 0, 16, 4):
-            check(entry, sample, torch.float32)
-    except Exception as error:
-        return described(error)
+        return list(itertools.islice(entry.sample_inputs_sparse(layout, "cuda", torch.float32), 0, 16, 4))
+    except (NotImplementedError, unittest.SkipTest):  # op_db has none
+        return []
 
 
-def main(path):
-    warnings.simplefilter("ignore")
-    pairs = [
-        (entry, layout) for entry in ENTRIES.values() for layout in LAYOUTS if entry.supports_sparse_layout(layout)
-    ]
-    with torch.no_grad():
-        Path(path).write_text(
-            json.dumps({f"{each.full_name} {layout}": verdict(each, layout) for each, layout in pairs})
-        )
+def verdicts():
+    for entry, layout in itertools.product(ENTRIES.values(), LAYOUTS):
+        if entry.supports_sparse_layout(layout) and (samples := samples_in(entry, layout)):
+            try:
+                for sample in samples:
+                    check(entry, sample, torch.float32)
+            except Exception as error:
+                yield f"{entry.full_name} {layout}", described(error)
+            else:
+                yield f"{entry.full_name} {layout}", None
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    warnings.simplefilter("ignore")
+    with torch.no_grad():
+        Path(sys.argv[1]).write_text(json.dumps(dict(verdicts())))
