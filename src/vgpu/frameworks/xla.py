@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from . import device
+
 # A user's own flags come later, and so override these. They are also part of the keys of JAX's persistent cache, which
 # keeps what a real card compiled, with no PTX in it, apart from what is compiled here.
 FLAGS = (
