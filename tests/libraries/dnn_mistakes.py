@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 from sweep.areas._dnn import dnn, handle
-from sweep.areas._dnn_graph import Descriptor, Typed, configurations
+from sweep.areas._dnn_graph import DESCRIPTOR, Descriptor, Typed, configurations
 from sweep.areas.dnn_graph_attention import HEADS, LENGTHS, Attention
 from sweep.areas.dnn_graph_descriptors import convolution
 from sweep.calling import Device, made, must, runtime
@@ -51,6 +51,12 @@ def no_engine():
         assert text.value == wanted
 
 
+def counted_configuration():
+    count = np.zeros((), "i8")
+    must(dnn.cudnnBackendGetAttribute(convolution().plan(), 401, DESCRIPTOR, 0, count, None))
+    assert count == 1
+
+
 {
     "ragged_in_tight_memory": lambda: ragged(0),
     "ragged_beyond_its_memory": lambda: ragged(1),
@@ -58,6 +64,7 @@ def no_engine():
     "listed_page_written_meanwhile": lambda: page_written_meanwhile(1),
     "not_modelled": not_modelled,
     "no_engine": no_engine,
+    "counted_configuration": counted_configuration,
 }[sys.argv[1]]()
 runtime.cudaDeviceSynchronize()
 print("ended")

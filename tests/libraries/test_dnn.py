@@ -36,6 +36,10 @@ def test_the_last_error_says_why_a_graph_has_no_engine():
     assert kinds_found("no_engine") == []
 
 
+def test_a_plans_configuration_can_be_counted_as_tensorflow_does():
+    assert kinds_found("counted_configuration") == []
+
+
 def test_what_is_not_modelled_fails_by_name():
     result = run(sys.executable, HERE / "dnn_mistakes.py", "not_modelled", env=TESTS)
     assert result.returncode == 69

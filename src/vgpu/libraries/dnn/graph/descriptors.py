@@ -127,7 +127,8 @@ class Descriptor:
             descriptors = [each for each in values if isinstance(each, Descriptor)]
             return Given(element, descriptors if element is DESCRIPTOR else element.encode(values))
         name, attribute = self._field(number)
-        require(attribute.many or room == 1, f"the attribute {number} ({name}) has exactly one element")
+        one_number = not attribute.many and not attribute.kind  # descriptors may be counted first
+        require(room == 1 or not one_number, f"the attribute {number} ({name}) has exactly one element")
         if number in self.given:
             return self.given[number]
         element, default = attribute.elements[0], getattr(made, name)
