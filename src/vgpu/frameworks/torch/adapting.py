@@ -115,7 +115,7 @@ class _WithCardTypes:
         operands = [value for argument, value in pairs if str(argument.type) in ("Tensor", "number")]
         dtype = _promoted(operands) if self._promotes else kwargs.get("dtype") or tensors[0].dtype
         if self._refusal and dtype in self._refusal.types:
-            if tensors[0].numel() or not isinstance(args[0], Tensor):  # a card launches nothing for no elements
+            if all(each.numel() for each in args if isinstance(each, Tensor)):  # or else a card launches nothing
                 raise no_kernel(self._refusal.kernel, dtype)
         elif dtype in self._special:
             if not self._mixes and dtype.is_floating_point:

@@ -70,6 +70,8 @@ def _convolve(
 ) -> Tensor:
     """In the type of its sums. `added` is the output's padding, for a transposed convolution."""
     require_same_type(values, weight)
+    if not values.is_floating_point():
+        raise no_kernel("convolution_cuda", values.dtype)
     layout, transposed = _layout(values, weight), added is not None
     positions = values.numel() // values.shape[1] // (1 if transposed else math.prod(stride))
     way = BACKWARD_DATA if transposed else FORWARD
@@ -133,8 +135,6 @@ def convolution_sum_and_relu(
 def depthwise_convolution(
     values: Tensor, weight: Tensor, window: Sizes, bias: Vector, stride: Sizes, padding: Sizes, dilation: Sizes
 ) -> Tensor:
-    if not values.is_floating_point():
-        raise no_kernel("conv_depthwise_cuda", values.dtype)
     result = _convolve(values, weight, stride, padding, dilation, values.shape[1])
     return _biased(result, bias).to(values.dtype).contiguous()
 
