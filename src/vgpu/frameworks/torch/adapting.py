@@ -113,7 +113,7 @@ class _WithCardTypes:
         tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, Tensor)]
         pairs = zip(self._schema.arguments, args, strict=False)
         operands = [value for argument, value in pairs if str(argument.type) in ("Tensor", "number")]
-        dtype = _promoted(operands) if self._promotes else kwargs.get("dtype") or tensors[0].dtype
+        dtype: torch.dtype = _promoted(operands) if self._promotes else kwargs.get("dtype") or tensors[0].dtype
         if self._refusal and dtype in self._refusal.types:
             if all(each.numel() for each in args if isinstance(each, Tensor)):  # or else a card launches nothing
                 raise no_kernel(self._refusal.kernel, dtype)

@@ -41,7 +41,7 @@ def batch_norm(
     result, *saved = aten.native_batch_norm(wide(values), wide(weight), wide(bias), *running, training, rate, eps)
     result = result.to(values.dtype) if result.stride() == values.stride() else torch.empty_like(values).copy_(result)
     if not training:  # the CPU saves nothing
-        return result, running[0].clone(), (running[1] + eps).rsqrt()
+        return result, torch.clone(running[0]), torch.add(running[1], eps).rsqrt()
     for given, updated in zip((mean, variance), running, strict=True):
         if given is not None and given is not updated:
             given.copy_(updated)
