@@ -11,6 +11,7 @@ import re
 
 from vgpu.binaries.line_programs import Row, sequences
 
+_PLAIN_PATH = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]+')  # it can stand in quotes as it is
 _LIBRARY_FILE = re.compile(r"-packages/|/include/")
 
 
@@ -64,7 +65,7 @@ def with_source_lines(text: str, to_source: bytes, to_ptx: bytes) -> str:
     directives: dict[int, str] = {}
     for index, row in sorted(_sources(to_source, to_ptx).items()):
         is_instruction = 0 <= index < len(lines) and lines[index].rstrip().endswith(";")
-        if is_instruction and row.file and '"' not in row.file and (gap := _gap_before(lines, index)) is not None:
+        if is_instruction and _PLAIN_PATH.fullmatch(row.file) and (gap := _gap_before(lines, index)) is not None:
             line = row.line - (_depth_in_assembly(lines, index) if row.file.endswith(".py") else 0)
             directives.setdefault(gap, f".loc {files.setdefault(row.file, len(files) + 1)} {max(line, 0)} 0")
     lines = [directives.get(index, line) for index, line in enumerate(lines)]

@@ -141,7 +141,7 @@ def recycled_block_holds_the_right_answer():
     torch.ones(200)
     x = torch.empty(200)
     fill[(1,)](x, 200, 0, 128)
-    torch.equal(x, expected)  # uninitialized
+    torch.equal(x, expected)  # native: uninitialized
     torch.allclose(x, expected)  # uninitialized
 
 
@@ -219,6 +219,7 @@ def missing_wait_stream():
     x.mul_(3)  # stream-race
     with torch.cuda.stream(side):
         double[(1,)](x, 100, 128)  # stream-race
+    torch.cuda.synchronize()
 
 
 @case
