@@ -12,7 +12,8 @@ from vgpu.settings import KINDS
 from vgpu.settings.options import DEFAULT_KINDS
 
 SCRIPTS = Path(__file__).parent / "scripts"
-MODES = {"plain": ([], DEFAULT_KINDS), "checked": (["--check", "all"], KINDS)}
+MODES = {"plain": ([], (*DEFAULT_KINDS, "global-race")), "checked": (["--check", "all"], KINDS)}
+KIND_OF_MARK = {"sampled-race": "global-race"}  # as a plain run calls it
 
 
 def marked_cases(script, kinds, allocator):
@@ -44,7 +45,11 @@ def hold_to_marks(python, name, mode, *only, allocator="native", env=None):
     outcomes = dict(line.split(maxsplit=1) for line in result.stdout.splitlines())
     print(result.stderr)
     assert list(outcomes) == list(cases)
-    named = {(finding["kind"], line) for finding in findings for line in lines_of(finding, name)}
+    named = {
+        (KIND_OF_MARK.get(finding["kind"], finding["kind"]), line)
+        for finding in findings
+        for line in lines_of(finding, name)
+    }
     problems = [f"in no case: {each['message']}" for each in findings if not lines_of(each, name)]
     for case, (numbers, marks) in cases.items():
         found = {(kind, line) for kind, line in named if line in numbers}

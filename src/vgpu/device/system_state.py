@@ -7,15 +7,16 @@ import itertools
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from vgpu.compiler.activity import compiling
 from vgpu.device.conditions import Conditions
 from vgpu.device.gpu import Gpu
 from vgpu.device.memory import Memory
+from vgpu.device.memory.pieces import When
 from vgpu.device.memory.pool_allocator import PoolAllocator
 from vgpu.device.status import DeviceError, Status
-from vgpu.engine.launch import EngineOptions
+from vgpu.engine.launch import EngineOptions, Launch
 from vgpu.machine import identity
 from vgpu.machine.membership import Membership
 from vgpu.runtime.codes import Order
@@ -38,6 +39,15 @@ if TYPE_CHECKING:
 
 class CaptureGuard(Protocol):
     def guard_unsafe_call(self, site: CallSite) -> None: ...
+
+
+@runtime_checkable
+class LaunchOrigin(Protocol):
+    @property
+    def site(self) -> CallSite: ...
+
+    @property
+    def moment(self) -> int: ...
 
 
 class SystemState(abc.ABC):
@@ -123,6 +133,17 @@ class SystemState(abc.ABC):
 
         return {gpu: GraphMemory(self.memory, owner) for gpu, owner in self.primaries.items()}
 
+    def _add_hazard(self, finding: Finding, launch: Launch) -> None:
+        """The engine knows only the kernel's lines. A Python program's are added here."""
+        origin = launch.origin
+        if isinstance(origin, LaunchOrigin) and origin.site.python_stack:
+            address = finding.details.get("address")
+            piece = self.memory.pieces.at(address, When(origin.moment)) if isinstance(address, int) else None
+            sites = {"launched": origin.site, **({"allocated": piece.site} if piece else {})}
+            locations = [*finding.locations, *(self.symbols.location(role, site) for role, site in sites.items())]
+            finding = finding._replace(locations=locations, folded_by=finding.folded_by or finding.locations)
+        self.findings.add(finding)
+
     def _start_engine(self, gpu: Gpu) -> Engine:
         settings = self.settings
         options = EngineOptions(
@@ -138,6 +159,6 @@ class SystemState(abc.ABC):
             from vgpu.engine.engine import Engine
             from vgpu.engine.watching import Watcher
 
-            engine = Engine(options, self.instruments, self.supervisors, Watcher(settings.kinds, self.findings.add))
+            engine = Engine(options, self.instruments, self.supervisors, Watcher(settings.kinds, self._add_hazard))
             self.memory.connect(gpu, engine)
         return engine

@@ -39,7 +39,7 @@ class Engine:
     ) -> None:
         self.options = options
         self.instruments = list(instruments)
-        self._watcher = watcher or Watcher((), lambda finding: None)
+        self._watcher = watcher or Watcher((), lambda finding, launch: None)
         self._threads = options.threads or len(os.sched_getaffinity(0))
         self._jit = shared_jit()
         self._regions, regions = reserve(1 << 32, 1 << 24)

@@ -31,7 +31,7 @@ class Watch:
 class Watcher:
     """`kinds` are the kinds of finding that are on. Several threads may use it at once."""
 
-    def __init__(self, kinds: Collection[str], report: Callable[[Finding], None]) -> None:
+    def __init__(self, kinds: Collection[str], report: Callable[[Finding, Launch], None]) -> None:
         self.finds_missing_waits = "missing-wait" in kinds
         self.samples = "sampled-race" in kinds and "global-race" not in kinds
         self._tracks_every_block = "shared-race" in kinds
@@ -67,6 +67,6 @@ class Watcher:
             from vgpu.engine.hazards import findings_of
 
             for finding in findings_of(hazards, variant, launch, self._kinds):
-                self._report(finding)
+                self._report(finding, launch)
             hazards.length = 0
         self._idle.append(watch)

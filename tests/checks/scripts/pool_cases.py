@@ -299,7 +299,7 @@ def spare_threads_read_what_the_first_overwrite():
 
 @case
 def other_threads_use_what_the_first_overwrite():
-    x = tensor(block(), 128)
+    x = tensor(block(), 128)  # global-race
     launch("in_place_and_out", 128, x, tensor(x + 512, 512))  # global-race
 
 

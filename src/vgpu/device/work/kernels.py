@@ -73,6 +73,10 @@ class Origin(NamedTuple):
     def site(self) -> CallSite:
         return self.work.site
 
+    @property
+    def moment(self) -> int:
+        return self.stream.moment
+
 
 class KernelWork(Work):
     __slots__ = ("asked", "captured_pieces", "function", "parameters", "shape")
