@@ -60,6 +60,10 @@ def graph():
     print(first(c_float, out))
 
 
+def device_of_streams():
+    print(hip.hipGetStreamDeviceId(None), hip.hipGetStreamDeviceId(ctypes.c_void_p(0x1230)))
+
+
 def overrun():
     launch(b"saxpy", 64, on_device(c_float, [1] * 9), on_device(c_float, [1] * 64), c_float(2), c_int(10))
 

@@ -43,6 +43,10 @@ def test_a_captured_graph_runs_each_time_it_is_launched():
     assert scene("graph").stdout == "31.0\n"
 
 
+def test_a_bad_stream_is_on_no_device():
+    assert scene("device_of_streams").stdout == "0 -1\n"
+
+
 def test_coarse_grained_memory_can_be_written_and_is_reported():
     assert scene("coarse_grained").stdout == "11.0 [2, 1, 0]\n"
 

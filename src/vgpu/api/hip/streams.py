@@ -4,9 +4,9 @@ from typing import Annotated
 
 from vgpu.api.cuda import events, pools, streams
 from vgpu.api.hip.library import hip
-from vgpu.device.status import require
+from vgpu.device.status import DeviceError, require
 from vgpu.server.accepted import Flags
-from vgpu.server.handles import StreamHandle, find_stream
+from vgpu.server.handles import find_stream
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref
 
@@ -69,8 +69,12 @@ def hipStreamCreateWithPriority(
 
 
 @hip.entry
-def hipGetStreamDeviceId(thread: Thread, stream: StreamHandle) -> Int:
-    return stream.context.gpu.ordinal
+def hipGetStreamDeviceId(thread: Thread, stream: Pointer) -> Int:
+    """It has no status to give, so a bad stream is -1."""
+    try:
+        return find_stream(thread, stream).context.gpu.ordinal
+    except DeviceError:
+        return -1
 
 
 @hip.entry
