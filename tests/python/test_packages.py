@@ -113,6 +113,15 @@ def test_conda_triton_needs_no_setting_up(gpu):
     passes("--gpu", gpu, python_with_conda_torch(), SCRIPTS / "triton_kernels.py")
 
 
+def test_conda_triton_is_given_cuda_h(tmp_path):
+    """With another prefix, it does not find the header that our environment has for PyTorch's extensions."""
+    code = (
+        f"import sys, sysconfig; sysconfig.get_paths(); sys.prefix = {str(tmp_path)!r};"
+        "from triton.backends.nvidia.driver import CudaUtils, include_dirs; CudaUtils(); print(include_dirs[-1])"
+    )
+    assert Path(output_of(python_with_conda_torch(), "-c", code, timeout=HOUR).strip(), "cuda.h").exists()
+
+
 @pytest.mark.parametrize("gpu", ["nvidia/a100", "nvidia/h100"])
 def test_triton(gpu):
     passes("--gpu", gpu, python_with("pypi-torch"), SCRIPTS / "triton_kernels.py")
