@@ -23,6 +23,7 @@ PACKAGES = {
     "jax": ["jax[cuda13]==0.10.2", "flax==0.12.8", "optax==0.2.9"],
     "jax-for-cpus": ["jax==0.10.2"],
     "tensorflow": ["tensorflow==2.22.1", "nvidia-cuda-nvcc-cu12"],  # vgpu stands in for the rest of [and-cuda]
+    "pycuda": ["pycuda==2026.1", "numpy"],
     "xgboost": ["xgboost==3.2.0"],
     "nvmath": ["nvmath-python==1.1.0", "cupy-cuda13x==14.3.0", "cuda-toolkit[nvrtc,cudart]==13.5.*"],
     "pypi-torch": ["torch==2.14.1", "numpy"],
@@ -52,7 +53,7 @@ def python_with(name):
 def python_with_pycuda():
     """It has no wheel, so pip builds it. That needs a few more headers, and libraries to link with: ours do."""
     folder = DOWNLOADS / "pycuda"
-    make, fill = [sys.executable, "-m", "venv", folder], [folder / "bin/pip", "install", "-q", "pycuda==2026.1"]
+    make, fill = [sys.executable, "-m", "venv", folder], [folder / "bin/pip", "install", "-q", *PACKAGES["pycuda"]]
     headers = unpacked_wheels("pycuda-headers", "nvidia-curand==10.4.*", "nvidia-cuda-profiler-api==13.0.*")
     included = os.pathsep.join([os.path.dirname(find_header("cuda.h")), f"{headers}/nvidia/cu13/include"])
     paths = {"CPLUS_INCLUDE_PATH": included, "LIBRARY_PATH": shim_folder()}

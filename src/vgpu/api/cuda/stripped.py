@@ -51,9 +51,8 @@ _RUNTIME_MARK = b"driver version is insufficient for CUDA runtime version"  # ot
 COMPILER_MARK = b"NVRTC_ERROR_BUILTIN_OPERATION_FAILURE"
 
 with_compiler: PerProgram[set[str]] = PerProgram(set)  # the files that have NVRTC linked in as well
-unmatched: PerProgram[dict[str, str]] = PerProgram(
-    dict
-)  # the files whose own runtime still runs, and how fetching went
+# The files whose own runtime still runs, each with a sentence on how fetching its archive went.
+unmatched: PerProgram[dict[str, str]] = PerProgram(dict)
 
 
 class Runtime(NamedTuple):
