@@ -255,3 +255,9 @@ def cuLaunchKernelEx(
     configuration = _as_the_runtime_has_it(given.get())
     function = function_in(thread, whole_context(find_stream(thread, configuration.stream).context), kernel)
     launches.launch_configured(thread, configuration, function, arguments_of(thread, function, arguments, extra))
+
+
+@driver.entry
+def cuFuncSetBlockShape(thread: Thread, function: FunctionHandle, x: Int, y: Int, z: Int) -> None:
+    """PyCUDA calls it before each cuLaunchKernel. Only cuLaunchGrid, which vgpu lacks, would use the shape."""
+    require(min(x, y, z) > 0, "a size of the block is not positive")
