@@ -100,7 +100,7 @@ class WorkChecks(Observer):
         stack.append(item)
         self.other_writers.started(work)
         if not isinstance(work, Record | Wait):
-            self._mark_pieces(stream, item.moment)
+            self._mark_pieces(stream, item.moment, is_beside_queue=work in stream.performed)
         if isinstance(work, Copy):
             self._copy(work, When(item.moment))
         elif isinstance(work, Fill):
@@ -160,10 +160,11 @@ class WorkChecks(Observer):
             self.system.findings.add_not_run(Cause.UNCHECKED, message)
         self.shadow.end(run)
 
-    def _mark_pieces(self, stream: Stream, moment: int) -> None:
+    def _mark_pieces(self, stream: Stream, moment: int, is_beside_queue: bool = False) -> None:
+        """Beside the queue, what other threads have put there may still be using any earlier piece."""
         if moment:
             with self._ordering:
-                oldest = self._order.oldest_moment_outside(stream)
+                oldest = 0 if is_beside_queue and stream.backlog else self._order.oldest_moment_outside(stream)
             self.unwritten.mark_pieces(moment, oldest)
 
     def _copy(self, copy: Copy, when: When) -> None:

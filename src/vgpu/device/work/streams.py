@@ -150,6 +150,7 @@ class Stream:
         self.completed = 0
         self.closed = False
         self.moment = 0  # of the pools' pieces, when the work in progress was submitted
+        self.performed: set[Work] = set()  # now, each by its caller, while other threads may queue more
         self.piece_table: PieceTable | None = None  # of that moment, if the work runs kernels
         self._pieces = context.system.memory.pieces
         self._observers = context.all_streams.observers
@@ -212,7 +213,11 @@ class Stream:
         self.moment = self._pieces.moment
         for observer in self._observers:
             observer.submitted(self, work)
-        self.execute(work)
+        self.performed.add(work)
+        try:
+            self.execute(work)
+        finally:
+            self.performed.discard(work)
         for observer in self._observers:
             observer.host_waited(work.site, self, self.submitted)
 
