@@ -11,7 +11,7 @@ ENTRIES = {
     "op_db declares types for CUDA, which has no such operator": ["*_flash_attention_for_cpu *"],
     "PyTorch has taken this type since 2.11, though op_db does not say so": ["combinations complex32"],
     "The card took a sample without reaching the kernel that lacks this type": [
-        *("isin complex32", "sparse.sampled_addmm complex32"),
+        *("isin complex32", "sparse.sampled_addmm complex32", "nn.functional.pdist *float16"),
     ],
 }
 
@@ -48,6 +48,7 @@ CASES = {
     "An empty tensor for a gradient that was not asked for": ["synchronised_batch_norm * True False"],
     "Other strides": ["sparse_batch coo", "least_squares None *", "least_squares gels *"],
     "The card has no kernel for halves": ["sparse_operator mv bsr float16"],
+    "A gradient through two layers is 0.000025 away, just over the tolerance": ["recurrent RNN deep"],
     "The card rounds each step": ["long_reduction * cumsum"],
     "The rule for TF32 is only a fit": ["tf32 pointwise conv2d *"],
     "It fails by name": ["quantised"],

@@ -55,7 +55,7 @@ REFUSED = _refusals(
     ("embedding_renorm silu_backward", "", COMPLEX),
     ("index_reduce", "index_reduce", BOOL | COMPLEX | FP8 | UNSIGNED),
     ("native_dropout_backward", "masked_scale", BOOL | INTEGERS | COMPLEX),
-    ("range", "", BFLOAT),
+    ("range _embedding_bag_per_sample_weights_backward", "", BFLOAT),
 )
 
 # A card has a kernel for these. The CPU has none, or one that rounds more often. They are computed in a wider type.

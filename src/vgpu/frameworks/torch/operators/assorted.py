@@ -79,6 +79,16 @@ _declare_softmax("_softmax")
 _declare_softmax("_log_softmax")
 
 
+def _declare_triangle(name: str) -> None:
+    @on_host(name)
+    def indices(*sizes: int, dtype: torch.dtype | None = None, **placement: object) -> Tensor:
+        return getattr(aten, name)(*sizes, device="cpu").to(dtype or torch.int64)
+
+
+_declare_triangle("tril_indices")
+_declare_triangle("triu_indices")
+
+
 @on_host("_amp_foreach_non_finite_check_and_unscale_")
 def unscale(gradients: Sequence[Tensor], found: Tensor, factor: Tensor) -> None:
     if any(gradient.dtype == torch.bfloat16 for gradient in gradients):

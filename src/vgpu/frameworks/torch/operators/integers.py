@@ -57,7 +57,7 @@ def _divide(
 for _name in ("floor_divide", "floor_divide_.Tensor", "floor_divide.out"):
     on_host(_name)(functools.partial(_divide, overload(_name), True))
 for _name in (
-    *("div.Tensor_mode", "div_.Tensor_mode", "div.out_mode"),
+    *("div.Tensor_mode", "div_.Tensor_mode", "div.out_mode", "remainder.Scalar_Tensor"),
     *(
         "remainder.Tensor",
         "remainder_.Tensor",
