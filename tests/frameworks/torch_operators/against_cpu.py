@@ -38,11 +38,10 @@ class Randomness(TorchDispatchMode):
 def on_cpu(sample, dtype, to):
     def move(value):
         if isinstance(value, torch.Tensor):
-            moved = value.detach().cpu()
+            moved = value.detach().cpu().to(to if value.dtype == dtype else value.dtype)
             if value.layout == torch.strided:  # as_strided sees the rest of the storage
                 whole = value.new_empty(0).set_(value.untyped_storage()).cpu()
-                moved = whole.to(to if value.dtype == dtype else value.dtype)
-                moved = moved.as_strided(value.shape, value.stride(), value.storage_offset())
+                moved = whole.to(moved.dtype).as_strided(value.shape, value.stride(), value.storage_offset())
             return moved.requires_grad_(value.requires_grad)
         if isinstance(value, torch.device | str) and str(value).startswith("cuda"):
             return "cpu"

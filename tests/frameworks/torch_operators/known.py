@@ -4,7 +4,7 @@ OP_DB = {
     "The CPU has no such operator to compare with. The recorded cases cover it": [
         *("torch.ops.aten._flash_attention_forward *", "torch.ops.aten._efficient_attention_forward *"),
     ],
-    "The CPU refuses a sample that turns floats into halves": ["_softmax_backward_data float32"],
+    "A sample mixes floats and halves, which the card refuses too": ["_softmax_backward_data float32"],
 }
 
 ENTRIES = {
