@@ -13,6 +13,7 @@ from vgpu.libraries.calls import Call, export
 from vgpu.libraries.operands import Array, matrix
 from vgpu.libraries.solver.library import WORK_SPACE, cusolver, holds, reporting, tell
 from vgpu.libraries.solver.refining import PARAMETERS_INVALID, require_with, require_work_space
+from vgpu.maths.elements import Dtype
 from vgpu.maths.refinement import Limits, Method, by_lu, by_qr, solve_refining
 from vgpu.server.accepted import Stored
 from vgpu.server.handles import Handles
@@ -24,7 +25,7 @@ _NO_OPTIONS, _WRONG_PRECISION, _WRONG_METHOD, _WRONG_STEPS = 12, 14, 15, 16
 _NOT_SUPPORTED, _ONE_COLUMN_ONLY, _NO_REPORT = 21, 23, 25
 _UNREFINED, _CLASSICAL, _GMRES, _NOT_PRECONDITIONED = 1101, 1102, (1103, 1104, 1105), 1106
 # Each precision that a system can have, then those that its factors can have. A card does not choose one for itself.
-_MAIN = {1203: np.dtype("f8"), 1204: np.dtype("f4"), 1213: np.dtype("c16"), 1214: np.dtype("c8")}
+_MAIN: dict[int, Dtype] = {1203: np.dtype("f8"), 1204: np.dtype("f4"), 1213: np.dtype("c16"), 1214: np.dtype("c8")}
 _LOWEST = {1203: range(1203, 1208), 1204: range(1204, 1208), 1213: range(1213, 1218), 1214: range(1214, 1218)}
 _AUTOMATIC = {"f": 1208, "c": 1218}
 Precision = Annotated[int, Stored("precision", {})]
