@@ -36,6 +36,7 @@ OPERATORS = {
         "convolution_backward rearranged",
     ],
     "A result that was not asked for has another size": ["_unique2 bool", "unique_consecutive *", "unique_dim *"],
+    "Gradients that were not asked for are empty tensors on the card": ["native_batch_norm_backward rearranged"],
 }
 
 CASES = {

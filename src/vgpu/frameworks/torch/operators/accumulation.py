@@ -64,7 +64,7 @@ def add_elements_in_place(target: Tensor, axis: int, index: Tensor, source: Tens
 def reduce_elements(
     target: Tensor, axis: int, index: Tensor, source: Tensor, reduction: str, *, include_self: bool = True
 ) -> Tensor:
-    if target.dtype in BOOL | COMPLEX and reduction in ("prod", "amin", "amax") and index.numel():
+    if target.dtype in BOOL | COMPLEX and reduction != "sum" and index.numel():
         raise no_kernel("cuda_scatter_gather_base_kernel_func", target.dtype)
     return target.scatter_reduce(axis, index, source, reduction, include_self=include_self)
 
