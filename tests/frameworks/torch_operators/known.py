@@ -8,6 +8,7 @@ OP_DB = {
 }
 
 ENTRIES = {
+    "op_db lists only the types of a special kernel, and the entry is plain bmm": ["bmm.triton_optimized complex*"],
     "op_db declares types for CUDA, which has no such operator": ["*_flash_attention_for_cpu *"],
     "PyTorch has taken this type since 2.11, though op_db does not say so": ["combinations complex32"],
     "The card took a sample without reaching the kernel that lacks this type": [
