@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.programs import output_of, run
-from support.python_stack import python_with, python_with_conda_torch
+from support.python_stack import python_with, python_with_conda_torch, unpacked_wheels
 
 pytestmark = pytest.mark.slow
 
@@ -19,6 +19,10 @@ ONE_OPERATOR = ("-c", "import torch; print(torch.ones(3, device='cuda').sum().it
 def private_caches(monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
+
+
+def for_pytorchs_test_helpers():
+    return {"PYTHONPATH": str(unpacked_wheels("expecttest", "expecttest"))}
 
 
 def succeeds(*words, **options):
@@ -56,7 +60,8 @@ def test_operands_on_the_cpu_are_refused_as_the_card_refused_them(tmp_path):
     def outcomes(path):
         return dict(line.rsplit(" ", 1) for line in path.read_text().splitlines())
 
-    run(python_with("torch-2.16"), SCRIPTS / "torch_placement.py", tmp_path / "ours", timeout=HOUR)
+    command = python_with("pypi-torch"), SCRIPTS / "torch_placement.py", tmp_path / "ours"
+    run(*command, env=for_pytorchs_test_helpers(), timeout=HOUR)
     ours, cards = outcomes(tmp_path / "ours"), outcomes(HERE / "placement.txt")
     both = ours.keys() & cards.keys()  # the card had release 2.11, whose samples differ a little
     assert len(both) > 0.9 * len(cards)
@@ -79,6 +84,11 @@ def test_an_isolated_python_is_told_why_the_bridge_is_off():
 def test_a_first_tensor_that_is_made_before_python_starts_cuda():
     code = "import torch; print((torch.nested.nested_tensor([torch.ones(2)], device='cuda').values() + 1).tolist())"
     assert succeeds("--check", "all", python_with("torch-2.16"), "-c", code).stdout == "[2.0, 2.0]\n"
+
+
+def test_blackwells_scaled_products():
+    command = "--gpu", "b200", python_with("pypi-torch"), SCRIPTS / "torch_block_scales.py"
+    assert succeeds(*command, env=for_pytorchs_test_helpers()).stdout == "ok\n"
 
 
 def test_torchvision_operators():

@@ -130,6 +130,12 @@ def produced_by(node: Node, code: Opcode) -> Sequence[Node]:
     return op.args if op is not None and op.code == code else ()
 
 
+def without_canonical(node: Node) -> Node:
+    """A float as it was before its NaNs were made the card's."""
+    inner = produced_by(node, CANONICAL)
+    return inner[0] if inner else node
+
+
 def without_constant(node: Node) -> tuple[Node, int]:
     """A value as another plus a constant, which may be negative."""
     total = 0

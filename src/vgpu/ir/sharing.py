@@ -10,14 +10,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from vgpu.ir.attributes import Atomic, BarrierKind, NativeCall
 from vgpu.ir.effects import depends_on_block_order, polls
-from vgpu.ir.folding import produced_by, without_constant
+from vgpu.ir.folding import without_canonical, without_constant
 from vgpu.ir.module import Sharing, Source
 from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.ops import (
     ATOMIC,
     BARRIER,
     CALL,
-    CANONICAL,
     CLOCK,
     ELEMENTWISE,
     FCMP,
@@ -112,17 +111,12 @@ def _values_kept(function: Function) -> Iterator[Node]:
             yield from op.args
 
 
-def _plain(node: Node) -> Node:
-    inner = produced_by(node, CANONICAL)
-    return inner[0] if inner else node
-
-
 def _extremes(flow: _Flow, ops: list[Op], loads: set[Op]) -> set[Op]:
     """The loads of `if (value > *largest) *largest = value`."""
-    stored = {(without_constant(op.args[1]), _plain(op.args[2])) for op in ops if op.code is STORE}
+    stored = {(without_constant(op.args[1]), without_canonical(op.args[2])) for op in ops if op.code is STORE}
     found = set()
     for comparison in (op for op in ops if op.code in (ICMP, FCMP)):
-        for old, new in itertools.permutations(map(_plain, comparison.args)):
+        for old, new in itertools.permutations(map(without_canonical, comparison.args)):
             load = old.op
             if load in loads and not flow.is_launch_wide(new) and (without_constant(load.args[1]), new) in stored:
                 found.add(load)

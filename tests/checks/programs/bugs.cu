@@ -19,6 +19,19 @@ __global__ void kernel(int* x) { x[threadIdx.x / 2] = threadIdx.x; }  // global-
 void run() { Buffer<int> x(16); kernel<<<1, 32>>>(x); }
 }
 
+CASE(every_lane_stores_half_a_sum) {
+__global__ void kernel(float* out) {
+  __shared__ float totals[2];
+  float v = 1 + threadIdx.x / 997.f, w = threadIdx.x & 16 ? -v : v;
+  float sum = fmaf(v, w, __shfl_xor_sync(~0u, v * w, 16));
+  for (int step = 8; step > 1; step /= 2) sum += __shfl_xor_sync(~0u, sum, step);
+  totals[threadIdx.x / 32] = sum;  // shared-race
+  __syncthreads();
+  out[threadIdx.x] = totals[0] + totals[1];
+}
+void run() { Buffer<float> out(64); kernel<<<1, 64>>>(out); }
+}
+
 CASE(byte_inside_a_word) {
 __global__ void kernel(int* x, int* out) {
   if (blockIdx.x == 0) out[0] = x[1];  // global-race

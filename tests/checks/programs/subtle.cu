@@ -34,6 +34,19 @@ __global__ void kernel(int n, int* out) {
 void run() { Buffer<int> out(64); kernel<<<1, 64>>>(40, out); out.print(); }
 }
 
+CASE(every_lane_stores_a_fused_sum) {
+__global__ void kernel(float* out) {
+  __shared__ float totals[2];
+  float v = 1 + threadIdx.x / 997.f, w = threadIdx.x & 16 ? -v : v;  // the terms nearly cancel
+  float sum = fmaf(v, w, __shfl_xor_sync(~0u, v * w, 16));
+  for (int step = 8; step; step /= 2) sum += __shfl_xor_sync(~0u, sum, step);
+  totals[threadIdx.x / 32] = sum;
+  __syncthreads();
+  out[threadIdx.x] = totals[0] + totals[1];
+}
+void run() { Buffer<float> out(64); kernel<<<1, 64>>>(out); out.print(); }
+}
+
 CASE(neighbouring_bytes) {
 __global__ void kernel(char* text) {
   __shared__ char staged[96];

@@ -3,9 +3,24 @@
 from __future__ import annotations
 
 from vgpu.ir.attributes import Atomic, MemoryOrder
-from vgpu.ir.folding import produced_by
-from vgpu.ir.nodes import Function, Node, Op
-from vgpu.ir.ops import ADD, ARRAY, ATOMIC, LOAD, PACK, PARAMETER, SUB, SYMBOL, TRUNC, ZEXT
+from vgpu.ir.folding import produced_by, without_canonical
+from vgpu.ir.nodes import Block, Function, Node, Op
+from vgpu.ir.ops import (
+    ADD,
+    ARRAY,
+    ATOMIC,
+    FADD,
+    FMA,
+    LOAD,
+    PACK,
+    PARAMETER,
+    PERMUTE,
+    SUB,
+    SYMBOL,
+    SYNC,
+    TRUNC,
+    ZEXT,
+)
 from vgpu.ir.spaces import Space
 
 _CONDITIONAL = (
@@ -70,3 +85,31 @@ def polls_flags_together(function: Function) -> bool:
             elif op.code is PACK:
                 voting.add(block.loop)
     return bool(polling & voting)
+
+
+def _butterfly_step(node: Node) -> tuple[int, Node] | None:
+    """For a value that each lane takes from the one whose number differs in one bit: that bit, and what was offered."""
+    if not (parts := produced_by(node, PERMUTE)) or type(lanes := parts[1].constant) is not tuple:
+        return None
+    bit, exchange = lanes[0], produced_by(parts[0], SYNC)
+    is_butterfly = bit.bit_count() == 1 and all(source == lane ^ bit for lane, source in enumerate(lanes))
+    return (bit, exchange[1]) if is_butterfly and exchange else None
+
+
+def bits_of_agreeing_lanes(block: Block, store: Op, value: Node) -> int:
+    """The bits in which lanes differ that have added up one sum, each rounding it in its own way. Otherwise 0.
+
+    A butterfly gives every lane the same bits, unless its first addition is fused with a product. Triton does that, and
+    lets all the lanes store their sums to one word.
+    """
+    if store.access.space != Space.SHARED or store.args[0].constant != 1 or value.block is not block:
+        return 0
+    bits, value = 0, without_canonical(value)
+    while terms := produced_by(value, FADD):
+        step = _butterfly_step(terms[1])
+        if not step or without_canonical(step[1]) is not without_canonical(terms[0]):
+            return 0
+        bits, value = bits | step[0], without_canonical(terms[0])
+    fused = produced_by(value, FMA)
+    step = _butterfly_step(fused[2]) if fused else None
+    return bits | step[0] if step else 0

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Collection
 
 from vgpu.checks.passes.definedness import Definedness
-from vgpu.checks.passes.idioms import polls_flags_together, reads_ahead_of_atomics
+from vgpu.checks.passes.idioms import bits_of_agreeing_lanes, polls_flags_together, reads_ahead_of_atomics
 from vgpu.checks.passes.probes import BRANCHED, WRITTEN, Probes, Spot
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.passes.spare_threads import SpareThreads
@@ -17,7 +17,7 @@ from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Queue
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy
 from vgpu.ir.builder import Builder, Results
-from vgpu.ir.nodes import Function, Op
+from vgpu.ir.nodes import Function, Node, Op
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import ATOMIC, FENCE, LOAD, STORE
 from vgpu.ir.simplify import used_nodes
@@ -100,7 +100,7 @@ class MemoryPass:
             builder.native(NativeFunction.of(accesses.check_bases), probe, address, base, guard=guard)
             base = base.like(0)
         if op.code is STORE:
-            rows = [builder.value(node) for node in op.args[2:]]
+            rows = [self._as_compared(op, node) for node in op.args[2:]]
             if definedness and shadowed:
                 shadows = [definedness.of(node) for node in op.args[2:]]
                 origin = functools.reduce(Value.max, [shadow.flagged_origin for shadow in shadows])
@@ -115,6 +115,11 @@ class MemoryPass:
         *bits, origin = builder.native(function, probe, base, address, *results, guard=guard)
         if definedness and traits & Trait.DEFINEDNESS:
             definedness.loaded(op.results, bits, origin)
+
+    def _as_compared(self, store: Op, node: Node) -> Value:
+        """Of lanes that store to one word, the last one's value stays."""
+        value, bits = self._builder.value(node), bits_of_agreeing_lanes(self._builder.block, store, node)
+        return self._builder.permute(value, self._builder.lane() | bits) if bits else value
 
     def _strength(self, op: Op) -> Strength:
         access = op.access
