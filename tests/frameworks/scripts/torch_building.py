@@ -29,6 +29,6 @@ for _ in range(3):  # it warms up, captures and replays
 
 with tempfile.TemporaryDirectory() as folder:
     declaration = "at::Tensor negated_total(at::Tensor values);"
-    extension = load_inline("negating", declaration, SOURCE, "negated_total", build_directory=folder)
+    extension = load_inline("negating", declaration, SOURCE, functions="negated_total", build_directory=folder)
 assert extension.negated_total(torch.arange(4.0, device="cuda")).item() == -10
 print("ok")
