@@ -14,6 +14,7 @@ from vgpu.device.status import DeviceError, NotDone, Status
 from vgpu.device.work.modules import Image, Resources
 from vgpu.errors import InvalidCode
 from vgpu.findings.records import Cause
+from vgpu.frameworks.companions import COMPANIONS_OF_PYTORCH
 from vgpu.ptx import choice, cubin, fatbin, lto
 from vgpu.ptx.choice import DeviceCode, NoCodeForDevice, Request
 from vgpu.ptx.fatbin import Entry
@@ -122,8 +123,12 @@ def _registered_blobs(client: Client, wrapper: int) -> tuple[bytes, list[bytes]]
     return read_blob(client, wrapper), own
 
 
+def _package_of(path: str) -> str:
+    return path.partition("-packages/")[2].partition("/")[0]
+
+
 def takes_nearest_ptx(path: str) -> bool:
-    return path.partition("-packages/")[2].partition("/")[0] in PACKAGES_THAT_TAKE_NEAREST_PTX
+    return _package_of(path) in PACKAGES_THAT_TAKE_NEAREST_PTX
 
 
 def _is_pytorch(path: str) -> bool:
@@ -177,7 +182,8 @@ def gpu_for(client: Client, wrappers: Iterable[int], capability: int, is_bridged
 
     def matters(wrapper: int) -> bool:
         path = _file_of(client.pid, wrapper)
-        return not takes_nearest_ptx(path) and not (is_bridged and _is_pytorch(path))
+        never_runs = is_bridged and (_is_pytorch(path) or _package_of(path) in COMPANIONS_OF_PYTORCH)
+        return not never_runs and not takes_nearest_ptx(path)
 
     modules, size = {}, 0
     with contextlib.suppress(InvalidCode):  # using the module will say so

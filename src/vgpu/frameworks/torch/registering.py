@@ -13,6 +13,7 @@ from types import ModuleType
 import torch
 from torch._C._dynamo import eval_frame
 
+from ..companions import COMPANIONS_OF_PYTORCH
 from ..importing import after_import
 from . import determinism, graphs, layouts, operators, streams, views
 from .bridging import Bridged
@@ -34,9 +35,6 @@ _LEFT_ALONE = {
     # These call vgpu's cuDNN.
     *("_cudnn_rnn", "_cudnn_rnn_backward", "_cudnn_rnn_flatten_weight", "_cudnn_init_dropout_state"),
 }
-
-# Packages of prebuilt operators that come with CPU kernels, each in a namespace of its own name.
-_COMPANIONS = ("torchvision", "torchaudio")
 
 
 @functools.cache
@@ -86,7 +84,7 @@ def register_operators() -> None:
             register(name, determinism.with_refusal(name, kernel))
         for key, name, kernel in layouts.kernels():
             register(name, kernel, key)
-    for package in _COMPANIONS:
+    for package in COMPANIONS_OF_PYTORCH:
         after_import(package, _register_companion)
     graphs.wait_after_replays()
     torch._C._cuda_sleep = streams.sleep
