@@ -40,7 +40,7 @@ def test_lto_code_beside_ptx_is_left_alone():
 
 
 def test_lto_code_alone_is_refused_with_the_ways_out_where_there_is_no_linker(monkeypatch):
-    monkeypatch.setattr(lto, "find_library", lambda _: None)
+    monkeypatch.setattr(lto, "find_library", lambda pattern, beside: None)
     with pytest.raises(choice.NoCodeForDevice, match=r"LTO code for sm_80.*nvidia-nvjitlink.*-arch=sm_80 -dlto"):
         lto.with_ptx([code_of("-gencode=arch=compute_80,code=lto_80")], 90)
 

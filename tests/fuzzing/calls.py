@@ -26,7 +26,9 @@ class StandIn(Client):
     """Its memory is one small buffer, and it runs none of its own functions."""
 
     def __init__(self):
-        super().__init__(protocol.HELLO.pack(1 << 22, BASE + SIZE - 64, BASE + SIZE - 8, 0), None, None)
+        environment = BASE + SIZE - 8
+        shared_state = environment - protocol.SHARED_STATE.size
+        super().__init__(protocol.HELLO.pack(1 << 22, shared_state, environment, 0), None, None)
         self.memory = ctypes.create_string_buffer(SIZE)
 
     def transfer(self, local, remote, outward):

@@ -46,7 +46,7 @@ def test_sections_far_apart_are_refused():
 
 
 def test_nonsense_arguments_give_statuses():
-    # In a process of its own: the entry points keep their handles in globals.
+    # In a process of its own: the calls start threads and reserve addresses.
     script = (
         "import random; from fuzzing.calls import replay\nfor n in range(60): replay(random.Random(n).randbytes(600))"
     )
