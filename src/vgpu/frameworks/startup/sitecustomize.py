@@ -14,9 +14,16 @@ MODULES = {"cuda_bindings": "cuda.bindings"}  # where a folder's name is not its
 
 
 def install(framework: ModuleType) -> None:
+    """We lean on names that a release may have changed. That must fail the run, and not the import."""
     from importlib import import_module
 
-    import_module(f"{PACKAGE}.{framework.__name__.replace('.', '_')}").install()
+    name = framework.__name__
+    try:
+        import_module(f"{PACKAGE}.{name.replace('.', '_')}").install()
+    except Exception as error:
+        release = f"{name} {getattr(framework, '__version__', 'of this version')}"
+        message = f"vgpu cannot set up {release} ({error!r}). docs/python.md lists the versions that are known to work."
+        import_module(f"{PACKAGE}.device").report_not_done(f"import {name}", message)
 
 
 def watch_imports() -> None:
