@@ -25,7 +25,7 @@ PACKAGES = {
     "tensorflow": ["tensorflow==2.22.1", "nvidia-cuda-nvcc-cu12"],  # vgpu stands in for the rest of [and-cuda]
     "pycuda": ["pycuda==2026.1", "numpy"],
     "xgboost": ["xgboost==3.2.0"],
-    "nvmath": ["nvmath-python==1.1.0", "cupy-cuda13x==14.3.0", "cuda-toolkit[nvrtc,cudart]==13.5.*"],
+    "nvmath": ["nvmath-python==1.1.0", "cupy-cuda13x==14.3.0", "cuda-toolkit[nvrtc,cudart,nvjitlink]==13.5.*"],
     "pypi-torch": ["torch==2.14.1", "numpy"],
     "torch-2.15": ["torch==2.15.0", "numpy"],
     "torch-2.16": ["torch==2.16.0", "numpy", "torchvision", "transformers", "ninja", "setuptools", "pytest"],

@@ -40,6 +40,9 @@ __global__ void kernel(float* out) {
   float v = 1 + threadIdx.x / 997.f, w = threadIdx.x & 16 ? -v : v;  // the terms nearly cancel
   float sum = fmaf(v, w, __shfl_xor_sync(~0u, v * w, 16));
   for (int step = 8; step; step /= 2) sum += __shfl_xor_sync(~0u, sum, step);
+#ifdef __CUDACC_DEBUG__  // the idiom is Triton's, and is known only in optimised code
+  if (threadIdx.x % 32 == 31)
+#endif
   totals[threadIdx.x / 32] = sum;
   __syncthreads();
   out[threadIdx.x] = totals[0] + totals[1];
