@@ -79,6 +79,23 @@ def test_correct_programs_are_silent_in_every_build_tier_and_order(name, flags):
     assert output_of("--check", "all", "--scheduler", "adversarial", built, timeout=1200) == plain
 
 
+def test_lanes_that_have_exited_are_not_run_again_in_another_order():
+    source = r"""
+    #include <cstdio>
+    __global__ void kernel(volatile int* x) {
+      x[threadIdx.x] = 1, x[32 + threadIdx.x] = 1;
+      if (threadIdx.x < 5) x[threadIdx.x] = 2, x[32 + threadIdx.x] = 3, x[64 + threadIdx.x] = 4;
+    }
+    int main() {
+      int* x;
+      cudaMallocManaged(&x, 96 * sizeof *x);
+      kernel<<<1, 32>>>(x);
+      cudaDeviceSynchronize();
+      printf("%d %d %d\n", x[4], x[36], x[37]);
+    }"""
+    assert output_of("--scheduler", "adversarial", build(source), timeout=60) == "2 3 1\n"
+
+
 @pytest.mark.slow
 def test_a_scan_of_unwritten_input_is_found_in_a_debug_build():
     """What is let through in CUB's last tile must not hide this."""

@@ -122,7 +122,8 @@ class _Linearizer:
         self._block = self._blocks[0]
         codes = {op.code for op in function.operations()}
         self._has_barriers = self._is_called or BARRIER in codes or CALL in codes
-        self._tracks_exits = self._has_barriers or SYNC in codes
+        # Wherever a warp can split, lanes that have exited must not be taken for lanes that have more to do.
+        self._tracks_exits = self._has_barriers or bool(codes & _WAITS or self._polling)
 
     def run(self) -> LinearCode:
         self._resume_here(self._tables.first_points[self._function])
