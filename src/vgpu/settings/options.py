@@ -12,9 +12,9 @@ DEFAULT_KINDS = (
     "out-of-bounds", "misaligned", "use-after-free", "invalid-free", "aborted", "api-misuse", "missing-wait",
     "sampled-race",
 )  # fmt: skip
-RACE_KINDS = ("shared-race", "global-race", "stream-race")
+RACE_KINDS = ("shared-race", "global-race", "stream-race", "host-race")
 UNDEFINED_KINDS = ("uninitialized", "barrier-divergence", "warp-mask", "division-by-zero")
-KINDS = (*DEFAULT_KINDS, "leak", *RACE_KINDS, *UNDEFINED_KINDS, "deadlock")
+KINDS = (*DEFAULT_KINDS, "index-overflow", "leak", *RACE_KINDS, *UNDEFINED_KINDS, "deadlock")
 _KIND_GROUPS = {"all": KINDS, "none": (), "default": DEFAULT_KINDS, "race": RACE_KINDS, "strict": UNDEFINED_KINDS}
 
 
