@@ -71,7 +71,9 @@ class Engine:
         """Returns when the kernel has ended. Several threads may call it at once."""
         prepared = launch.kernel.variants.get(launch.block) or self.prepare(launch.kernel, launch.block)
         assert isinstance(prepared, Prepared)
-        watch = self._watcher.begin(prepared.variant, launch)
+        variant = prepared.variant
+        is_taken = variant.schedule.takes(launch.grid)
+        watch = self._watcher.begin(variant, launch, is_taken) if is_taken or variant.tracks_flight else None
         if watch or self.instruments or launch.cooperative:
             self._run_with_extras(launch, prepared, watch)
         else:

@@ -39,9 +39,9 @@ class Watcher:
         self._report = report
         self._idle: list[Watch] = []
 
-    def begin(self, variant: Variant, launch: Launch) -> Watch | None:
-        """None for a launch that goes unwatched."""
-        is_taken, flight_stride = variant.schedule.takes(launch.grid), 0
+    def begin(self, variant: Variant, launch: Launch, is_taken: bool) -> Watch | None:
+        """None for a launch that goes unwatched. `is_taken` is the answer of the variant's schedule."""
+        flight_stride = 0
         if variant.tracks_flight:
             flight_stride = 1 if self._tracks_every_block else variant.schedule.flight_stride(launch, is_taken)
         sharing = variant.program.sharing if is_taken and not launch.cluster else None  # a cluster orders its blocks
