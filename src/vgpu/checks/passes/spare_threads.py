@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-from vgpu.checks.passes.probes import recomputed
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Function, Node, Op
 from vgpu.ir.ops import AND, ATOMIC, CALL, ELEMENTWISE, FIRST, HOST, LOAD, NATIVE, PURE, RETURN, SPECIAL, STORE, SYNC
@@ -30,14 +29,45 @@ class _Need(NamedTuple):
 _EVERYONE = frozenset([_Need(frozenset())])
 
 
+class _OfThreads:
+    """The values that are computed from the thread's number alone.
+
+    LLVM may compute one on each path to a block, and join them with a phi. So equal formulas count as one value.
+    """
+
+    def __init__(self, function: Function) -> None:
+        self._by_formula: dict[object, Node] = {}
+        self._first: dict[Node, Node] = {}
+        for block in function.blocks:
+            for phi in block.phis:
+                first, *others = map(self.first_like, phi.inputs.values())
+                if first and all(other is first for other in others):
+                    self._first[phi.result] = first
+            for op in block.ops:
+                is_input = op.code is SPECIAL and op.attr in _FIXED_FOR_A_THREAD
+                if is_input or (op.code in ELEMENTWISE and all(map(self.first_like, op.args))):
+                    (result,) = op.results
+                    formula = op.code, op.attr, result.bits, *map(self.first_like, op.args)
+                    self._first[result] = self._by_formula.setdefault(formula, result)
+
+    def first_like(self, node: Node) -> Node | None:
+        """The first value with the same formula, or None if it depends on more than the thread's number."""
+        if node.constant is not None:
+            return self._by_formula.setdefault((node.bits, node.constant), node)
+        return self._first.get(node)
+
+    def recomputed(self, builder: Builder, node: Node) -> Node:
+        node = self._first.get(node, node)
+        op = node.op
+        if not op:
+            return node
+        return builder.pure(op.code, node.bits, [self.recomputed(builder, arg) for arg in op.args], op.attr)
+
+
 class SpareThreads:
     def __init__(self, function: Function) -> None:
-        self._of_threads: set[Node] = set()  # computed from the thread's number alone
+        self._of_threads = _OfThreads(function)
         self._needs: dict[Node, frozenset[_Need]] = {}
-        for op in function.operations():
-            is_input = op.code is SPECIAL and op.attr in _FIXED_FOR_A_THREAD
-            if is_input or (op.code in ELEMENTWISE and all(map(self._is_of_thread, op.args))):
-                self._of_threads.update(op.results)
         self._writes = {op: frozenset([_Need(self._conditions(op.args[0]))]) for op in _visible_writes(function)}
         # A branch or a local variable may bear on anything that the function does.
         has_other_effects = any(op.code in (NATIVE, CALL, HOST, RETURN) for op in function.operations())
@@ -46,12 +76,9 @@ class SpareThreads:
             while self._spread(function):
                 pass
 
-    def _is_of_thread(self, node: Node) -> bool:
-        return node.constant is not None or node in self._of_threads
-
     def _conditions(self, guard: Node) -> frozenset[Node]:
-        if self._is_of_thread(guard):
-            return frozenset() if guard.constant == 1 else frozenset([guard])
+        if first := self._of_threads.first_like(guard):
+            return frozenset() if first.constant == 1 else frozenset([first])
         parts = guard.op.args if guard.op and guard.op.code is AND else ()
         return frozenset[Node]().union(*map(self._conditions, parts))
 
@@ -92,15 +119,14 @@ class SpareThreads:
     def needing(self, builder: Builder, load: Op) -> Value:
         """The lanes to which a load may matter."""
         needs = self._of_results(load) or _EVERYONE
-        return functools.reduce(Value.__or__, (_lanes(builder, need) for need in needs))
+        return functools.reduce(Value.__or__, (self._lanes(builder, need) for need in needs))
+
+    def _lanes(self, builder: Builder, need: _Need) -> Value:
+        lanes = builder.constant(1, PRED)
+        for condition in need.conditions:
+            lanes &= builder.value(self._of_threads.recomputed(builder, condition))
+        return builder.pack(lanes).ne(0) if need.whole_warps else lanes
 
 
 def _visible_writes(function: Function) -> list[Op]:
     return [op for op in function.operations() if op.code in (STORE, ATOMIC) and op.access.space != Space.LOCAL]
-
-
-def _lanes(builder: Builder, need: _Need) -> Value:
-    lanes = builder.constant(1, PRED)
-    for condition in need.conditions:
-        lanes &= builder.value(recomputed(builder, condition))
-    return builder.pack(lanes).ne(0) if need.whole_warps else lanes
