@@ -2,7 +2,7 @@
 
 import sys
 
-from support.findings import checked
+from support.findings import FINDING_EXIT, checked
 
 # Each kernel stores its sum under %first, and again where %rest is 0. That comes from one of two paths.
 PATHS = {
@@ -31,13 +31,16 @@ assert not cuda.cuModuleLoadData(byref(module), sys.argv[1].encode())
 for name in sys.argv[2:]:
     kernel, x, n = c_void_p(), c_uint64(), c_uint32(64)
     assert not cuda.cuModuleGetFunction(byref(kernel), module, name.encode()) and not cuda.cuMemAlloc_v2(byref(x), 512)
+    assert not cuda.cuMemsetD8_v2(x, 0, 512)
     assert not cuda.cuLaunchKernel(kernel, 1, 1, 1, 64, 1, 1, 0, None, (c_void_p * 2)(addressof(x), addressof(n)), None)
-    assert not cuda.cuCtxSynchronize()
+    assert not cuda.cuCtxSynchronize() and not cuda.cuMemFree_v2(x)
 """
 
 
 def test_a_stores_guard_that_is_computed_on_two_paths():
     ptx = ".version 8.0\n.target sm_80\n.address_size 64\n"
     ptx += "".join(KERNEL.format(name, *paths) for name, paths in PATHS.items())
-    _, findings = checked("--check", "global-race", sys.executable, "-c", SCRIPT, ptx, *PATHS)
-    assert {each["kernel"] for each in findings} == {name for name in PATHS if name.startswith("racy")}
+    result, findings = checked("--check", "all", sys.executable, "-c", SCRIPT, ptx, *PATHS)
+    assert result.returncode == FINDING_EXIT, result.stderr
+    found = {(each["kind"], each["kernel"]) for each in findings}
+    assert found == {("global-race", name) for name in PATHS if name.startswith("racy")}

@@ -40,8 +40,8 @@ class _OfThreads:
         self._first: dict[Node, Node] = {}
         for block in function.blocks:
             for phi in block.phis:
-                first, *others = map(self.first_like, phi.inputs.values())
-                if first and all(other is first for other in others):
+                inputs = set(map(self.first_like, phi.inputs.values()))  # none yet, in another check's phi
+                if len(inputs) == 1 and (first := inputs.pop()):
                     self._first[phi.result] = first
             for op in block.ops:
                 is_input = op.code is SPECIAL and op.attr in _FIXED_FOR_A_THREAD
