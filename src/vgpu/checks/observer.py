@@ -17,12 +17,12 @@ from vgpu.checks.runtime.state import WRITES, BlockState, Probe, WarpState
 from vgpu.checks.shadow import LARGEST_FOLLOWED, Author, RunMemory, ShadowMemory
 from vgpu.checks.unwritten import Unwritten
 from vgpu.device.host import Trait
-from vgpu.device.memory import Allocation
+from vgpu.device.memory import Allocation, Kind
 from vgpu.device.memory.pieces import Piece, When
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Extent, Fill, Place
 from vgpu.device.work.events import Record, Wait
-from vgpu.device.work.frees import Release
+from vgpu.device.work.frees import BlockAllocation, Release
 from vgpu.device.work.kernels import KernelWork
 from vgpu.device.work.streams import Stream, Touch, Work
 from vgpu.device.work.tasks import HostFunction
@@ -35,8 +35,9 @@ if TYPE_CHECKING:
     from vgpu.device.work.streams import StreamContext
     from vgpu.engine.launch import Launch
 
-_READ, _WRITE, _FREE = range(3)
-_PLACES = [Spot(None, role) for role in ("read", "written", "freed")]
+_READ, _WRITE, _FREE, _ALLOCATE, _LAND = range(5)
+_PLACES = [Spot(None, role) for role in ("read", "written", "freed", "allocated", "still written, after the call,")]
+_LANDS_AT_ONCE = 1 << 16  # an upload of so many bytes is on the GPU before any other work could start
 
 
 def _touches(place: Place, extent: Extent, written: bool, whole: bool = True) -> list[Touch]:
@@ -60,7 +61,7 @@ class WorkChecks(Observer):
         self._order = StreamOrder()
         self._ordering = threading.Lock()
         self._running = threading.local()
-        stamps = _READ, _WRITE | WRITES, _FREE | WRITES
+        stamps = [place if place == _READ else place | WRITES for place in range(len(_PLACES))]
         self._probes = ctypes.create_string_buffer(b"".join(Probe.pack(stamp=stamp) for stamp in stamps))
         self._block, self._warp = BlockState.new(), WarpState.new()
         self._warp.block, self._warp.width = self._block, 1
@@ -69,6 +70,9 @@ class WorkChecks(Observer):
 
     def allocated(self, allocation: Allocation) -> None:
         self.unwritten.allocated(allocation)
+        if not allocation.pool and allocation.kind not in (Kind.HEAP, Kind.GRAPH):
+            with self._ordering:
+                self._order.let_land()
 
     def piece_allocated(self, piece: Piece) -> None:
         self.unwritten.piece_allocated(piece)
@@ -105,12 +109,15 @@ class WorkChecks(Observer):
             self._copy(work, When(item.moment))
         elif isinstance(work, Fill):
             self._fill(work)
-        elif isinstance(work, Release) and work.allocation.size <= LARGEST_FOLLOWED:
-            freed = work.allocation
-            self._check_races([Touch(freed.address, freed.local, freed.size, True)], _FREE)
+        elif isinstance(work, Release):
+            self._check_whole(work.allocation, _FREE)
+        elif isinstance(work, BlockAllocation):
+            self.freed(work.block.allocation)
+            self.unwritten.allocated(work.block.allocation)
+            self._check_whole(work.block.allocation, _ALLOCATE)
 
     def finished(self, stream: Stream, work: Work) -> None:
-        if not isinstance(work, KernelWork | Copy | Fill | Release | Record | Wait | HostFunction):
+        if not isinstance(work, KernelWork | Copy | Fill | Release | BlockAllocation | Record | Wait | HostFunction):
             self._after_other_work(work)
         self.other_writers.finished(work)
         self._running.items.pop().done = True
@@ -123,12 +130,13 @@ class WorkChecks(Observer):
 
     def host_waited(self, site: CallSite, stream: Stream, position: int) -> None:
         with self._ordering:
-            if Trait.ASYNCHRONOUS_COPY in site.traits:
-                # We may have done the copy at once, but a card promises that only if it goes to pageable memory.
-                last = self._order.last(stream)
-                copy = last.work if last and last.work.site is site else None
-                if not (isinstance(copy, Copy) and copy.destination.on_host):
-                    return
+            last = self._order.last(stream)
+            copy = last.work if last and last.work.site is site and isinstance(last.work, Copy) else None
+            # We may have done a copy at once, where a card does not promise that.
+            if Trait.ASYNCHRONOUS_COPY in site.traits and not (copy and copy.destination.on_host):
+                return
+            if last and copy and self._lands_late(copy):
+                return self._order.still_landing(last)
             self._order.host_waited(stream, position)
 
     def context_ending(self, context: StreamContext) -> None:
@@ -167,11 +175,14 @@ class WorkChecks(Observer):
                 oldest = 0 if is_beside_queue and stream.backlog else self._order.oldest_moment_outside(stream)
             self.unwritten.mark_pieces(moment, oldest)
 
+    def _lands_late(self, copy: Copy) -> bool:
+        return copy.may_return_early and copy.extent.size > _LANDS_AT_ONCE and self.system.profile.vendor == "nvidia"
+
     def _copy(self, copy: Copy, when: When) -> None:
         whole = all(side.local.is_dense(copy.extent) for side in (copy.source, copy.destination) if side.local)
         sources = _touches(copy.source, copy.extent, False, whole)
         targets = _touches(copy.destination, copy.extent, True, whole)
-        self._check_races([*sources, *targets])
+        self._check_races([*sources, *targets], _LAND if self._lands_late(copy) else _WRITE)
         if copy.destination.on_host:
             self.unwritten.reaching_host(copy.site, when, sources)
         if sources and targets:
@@ -184,6 +195,10 @@ class WorkChecks(Observer):
         targets = _touches(fill.destination, fill.extent, True)
         self._check_races(targets)
         self.unwritten.written(targets)
+
+    def _check_whole(self, allocation: Allocation, writing: int) -> None:
+        if allocation.size <= LARGEST_FOLLOWED:
+            self._check_races([Touch(allocation.address, allocation.local, allocation.size, True)], writing)
 
     def _check_races(self, touches: Sequence[Touch], writing: int = _WRITE) -> None:
         if "stream-race" not in self.kinds or not touches:

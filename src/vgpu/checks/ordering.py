@@ -57,6 +57,7 @@ class StreamOrder:
         self._free_slots: list[int] = []
         self._starts: list[list[tuple[int, int]]] = []  # for each slot, the positions that have begun, and when
         self._flag_orders: deque[tuple[int, int, Clock]] = deque(maxlen=64)
+        self._landing: dict[Item, tuple[Stream, ...]] = {}  # uploads that have returned, with the streams of that time
 
     @property
     def slots(self) -> int:
@@ -74,6 +75,8 @@ class StreamOrder:
 
     def submit(self, stream: Stream, work: Work) -> Item:
         queue, legacy = self._queue(stream), stream.context.legacy_stream
+        if self._landing:
+            self.let_land(stream)
         clock = dict(queue.clock)
         merge(clock, self._host)
         if stream is legacy:
@@ -124,6 +127,18 @@ class StreamOrder:
             for old in [old for old in self._queues if old.closed and old not in old.context.streams]:
                 if old is not stream and not old.backlog:
                     self.host_waited(old, old.submitted)
+
+    def still_landing(self, upload: Item) -> None:
+        """Its call has returned, but only its stream's order says when its last bytes are on the GPU."""
+        self._landing = {item: streams for item, streams in self._landing.items() if item.queue is not upload.queue}
+        self._landing[upload] = upload.queue.stream.context.streams
+
+    def let_land(self, user: Stream | None = None) -> None:
+        """Uploads land in less time than it takes to allocate memory, to make a stream, or to turn to another GPU."""
+        for upload, streams in list(self._landing.items()):
+            if user not in streams:
+                merge(self._host, upload.clock)
+                del self._landing[upload]
 
     def order_by_flag(self, item: Item, learnt: Clock) -> None:
         """An item has learnt more than its stream told it, through a flag in memory. So has all that follows it."""

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 from vgpu.alignment import align_up
 from vgpu.checks.framework_memory import FrameworkMemory
 from vgpu.checks.runtime import definedness
+from vgpu.checks.runtime.definedness import count_defined
+from vgpu.checks.runtime.state import Shadow
 from vgpu.checks.shadow import LARGEST_FOLLOWED
 from vgpu.checks.wording import place_of
 from vgpu.device.diagnostics import history
@@ -18,6 +20,7 @@ from vgpu.device.memory.pieces import Piece, When
 from vgpu.device.sizes import PAGE
 from vgpu.findings.finding import Finding, Location
 from vgpu.ir.spaces import Space
+from vgpu.native.functions import native
 
 if TYPE_CHECKING:
     from vgpu.checks.origins import Origins
@@ -25,6 +28,16 @@ if TYPE_CHECKING:
     from vgpu.device.host import CallSite
     from vgpu.device.system import System
     from vgpu.device.work.streams import Touch
+
+
+@native
+def _find_undefined(shadow: Shadow, host: int, size: int, rows: int, pitch: int) -> int:
+    """The first undefined byte in some rows, or 0."""
+    for row in range(rows):
+        defined = count_defined(shadow, host + row * pitch, size)
+        if defined < size:
+            return host + row * pitch + defined
+    return 0
 
 
 class Unwritten:
@@ -43,7 +56,7 @@ class Unwritten:
     # Allocations
 
     def allocated(self, allocation: Allocation) -> None:
-        fresh = allocation.kind in (Kind.DEVICE, Kind.HEAP) and allocation.site and not allocation.imported
+        fresh = allocation.kind in (Kind.DEVICE, Kind.HEAP, Kind.GRAPH) and allocation.site and not allocation.imported
         if self._is_on and fresh and allocation.size <= LARGEST_FOLLOWED and allocation.local:
             with self._shadow.lock:
                 self._shadow.call(definedness.mark, allocation.local, align_up(allocation.size, PAGE), 1)
@@ -106,18 +119,40 @@ class Unwritten:
                 for row in rows:
                     self._shadow.call(definedness.copy, *row)
 
+    def computed_with(self, site: CallSite, moment: int, touches: Iterable[Touch]) -> None:
+        for touch in touches if self._followed else ():
+            if found := self._first_unwritten(touch):
+                return self._report_operand(site, When(moment), *found)
+
+    def _first_unwritten(self, touch: Touch) -> tuple[int, int] | None:
+        """Its address, and its origin."""
+        with self._shadow.lock:
+            local = self._shadow.call(_find_undefined, touch.local, touch.size, touch.rows, touch.pitch)
+            if not local:
+                return None
+            return touch.address + local - touch.local, self._shadow.call(definedness.origin_at, local)
+
+    def _report_operand(self, site: CallSite, when: When, address: int, origin: int) -> None:
+        system = self._system
+        place, holder = place_of(system, Space.GLOBAL, address, (), when)
+        locations = [system.symbols.location("read", site), *history(system, holder, freed=False)]
+        if origin:
+            read = self._origins.first_read(origin)
+            place, locations = f"a copy of {read.place}", [locations[0], read.location, *read.context]
+        message = (
+            f"{site.call} computes with {place}, which nothing had written.\n"
+            "  Fill the operand first. If it is a result that is added to, clear it or pass a beta of 0."
+        )
+        system.findings.add(Finding("uninitialized", message, None, locations, folded_by=locations[:1]))
+
     def reaching_host(self, site: CallSite, when: When, touches: Iterable[Touch]) -> None:
         """A tensor is copied for its values to be used. Other memory may be structs with padding, or half full."""
         for touch in touches if self._followed and site.python_stack else ():
-            with self._shadow.lock:
-                offset = self._shadow.call(definedness.count_defined, touch.local, touch.size)
-                if offset == touch.size or self._shadow.overflowed:
-                    continue
-                origin = self._shadow.call(definedness.origin_at, touch.local + offset)
-            allocation = self._system.memory.find(touch.address)
-            if allocation and allocation in self._of_frameworks:
-                self._report_copy(site, when, touch.address + offset, origin)
-            return
+            if found := self._first_unwritten(touch):
+                allocation = self._system.memory.find(touch.address)
+                if allocation and allocation in self._of_frameworks:
+                    self._report_copy(site, when, *found)
+                return
 
     def _report_copy(self, site: CallSite, when: When, address: int, origin: int) -> None:
         system = self._system
@@ -141,7 +176,7 @@ class Unwritten:
 
     def is_in(self, local: int, size: int) -> bool:
         with self._shadow.lock:
-            return bool(self._followed) and self._shadow.call(definedness.count_defined, local, size) < size
+            return bool(self._followed) and self._shadow.call(count_defined, local, size) < size
 
     def bits(self, local: int, size: int) -> bytes:
         buffer = ctypes.create_string_buffer(size)

@@ -70,7 +70,8 @@ class ContextState:
     def require_allocated(self, site: CallSite, address: int, size: int, access: str) -> None:
         """For work that is about to run: its memory may have been freed since it was submitted, or put in a graph."""
         system = self.system
-        if system.memory.locate(address, size) is None and "use-after-free" in system.findings.kinds:
+        is_gone = system.memory.locate(address, size) is None or system.memory.is_dormant(address)
+        if is_gone and "use-after-free" in system.findings.kinds:
             from vgpu.device.diagnostics import explain_bad_range
 
             explain_bad_range(system, site, address, size, access)

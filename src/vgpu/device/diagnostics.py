@@ -159,6 +159,9 @@ def judge_address(
     if live := memory.find(address):
         if address + size > live.end:
             return _overrun(address, size, live)
+        if live.dormant:
+            how = "was freed" if live.free_site else "no launch of its graph has allocated yet"
+            return Verdict("use-after-free", f"{_inside(address, live)}, which {how}", live)
         if gpu and not live.is_visible_to(gpu):
             owner = "in a pool of the host's" if live.kind is Kind.PINNED else f"on GPU {live.context.gpu.ordinal}"
             call = "cudaMemPoolSetAccess" if live.pool else "cudaDeviceEnablePeerAccess"
@@ -307,7 +310,7 @@ def explain_bad_range(
 def locate_operand(system: SystemState, site: CallSite, address: int, size: int, written: bool, moment: int) -> int:
     """Where the operand of a computation is in this process."""
     local = system.memory.locate(address, size)
-    if not local or not system.memory.pieces.allow(address, size, When(moment)):
+    if not local or system.memory.is_dormant(address) or not system.memory.pieces.allow(address, size, When(moment)):
         explain_bad_range(system, site, address, size, "write" if written else "read", When(moment))
         raise DeviceError(Status.ILLEGAL_ADDRESS, "an operand is not inside an allocation")
     return local

@@ -5,17 +5,22 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from vgpu.device.host import CallSite
     from vgpu.device.memory import Allocation
     from vgpu.device.memory.pieces import Piece
-    from vgpu.device.work.streams import Stream, StreamContext, Work
+    from vgpu.device.work.streams import Stream, StreamContext, Touch, Work
 
 
 class UnwrittenMemory(Protocol):
-    """What the check for uninitialised data offers to a framework that computes its operators itself.
+    """What the check for uninitialised data offers to libraries, and to a framework that computes its operators itself.
 
     A byte of `bits` is not 0 where that byte of memory is unwritten.
     """
+
+    def computed_with(self, site: CallSite, moment: int, touches: Iterable[Touch]) -> None:
+        """The result of a library's call depends on every byte of these."""
 
     def is_in(self, local: int, size: int) -> bool: ...
 

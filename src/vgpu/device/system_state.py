@@ -131,7 +131,8 @@ class SystemState(abc.ABC):
     def graph_memory(self) -> Mapping[Gpu, GraphMemory]:
         from vgpu.device.memory.graph_memory import GraphMemory
 
-        return {gpu: GraphMemory(self.memory, owner) for gpu, owner in self.primaries.items()}
+        guards = "use-after-free" in self.settings.kinds
+        return {gpu: GraphMemory(self.memory, owner, guards) for gpu, owner in self.primaries.items()}
 
     def _add_hazard(self, finding: Finding, launch: Launch) -> None:
         """The engine knows only the kernel's lines. A Python program's are added here."""

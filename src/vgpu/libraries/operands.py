@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from vgpu.device.diagnostics import locate_operand
-from vgpu.device.host import CallSite, Span
+from vgpu.device.host import CallSite
 from vgpu.device.memory.address_space import view
 from vgpu.device.status import require
 from vgpu.device.work import strided
-from vgpu.device.work.streams import Stream, Touch, Work
+from vgpu.device.work.operators import Operand, WorkOnArrays
+from vgpu.device.work.streams import Stream
 from vgpu.maths.elements import COMPLEX_BYTES, Dtype, Values, widened
 from vgpu.server.thread import Thread
 
@@ -31,6 +32,14 @@ class Array(NamedTuple):
     written: bool = False
     conjugated: bool = False
     on_host: bool = False  # a result that the program gets before the call returns
+    weight: Scalar | int = 0  # unless it is 0, the result depends on every element, so all must have been written
+
+    @property
+    def used(self) -> Array:
+        return self._replace(weight=1)
+
+    def used_with(self, factor: Scalar) -> Array:
+        return self._replace(weight=factor)
 
     @property
     def output(self) -> Array:
@@ -49,9 +58,6 @@ class Array(NamedTuple):
     def repeated(self, count: int, stride: int) -> Array:
         require(count >= 0, "the batch count is negative")
         return self._replace(shape=(count, *self.shape), strides=(stride, *self.strides))
-
-    def pieces(self) -> list[Span]:
-        return strided.runs(self.address, self.dtype.itemsize, self.shape, self.strides)
 
 
 Scalar = Array | Values  # in device memory, or read from the host already
@@ -99,27 +105,18 @@ def host_scalar(thread: Thread, address: int, dtype: Dtype) -> Values:
     return np.frombuffer(thread.client.read(address, dtype.itemsize), dtype).reshape(())
 
 
-class Computation(Work):
+class Computation(WorkOnArrays):
     """Calls a function with each `Array` among its operands as a NumPy array. Others pass as they are.
 
     Only an array that is marked as `output` can be written.
     """
 
-    __slots__ = ("_found", "_written", "function", "operands")
+    __slots__ = ("function", "operands")
 
     def __init__(self, site: CallSite, function: Callable[..., object], operands: Sequence[object]) -> None:
         super().__init__(site)
         self.function = function
         self.operands = operands
-        self._written: list[Span] = []
-        self._found: list[tuple[Array, int]] = []  # each with what leads from its addresses to ours
-
-    def writes(self) -> Sequence[Span]:
-        return self._written
-
-    def touches(self) -> Iterator[Touch]:
-        for array, delta in self._found:
-            yield from (Touch(start, start + delta, size, array.written) for start, size in array.pieces())
 
     def start(self, stream: Stream, wait: bool = False) -> None:
         if not wait and not any(isinstance(each, Array) and each.on_host for each in self.operands):
@@ -131,7 +128,7 @@ class Computation(Work):
             stream.perform(self)
 
     def run(self, stream: Stream) -> None:
-        self._written, self._found = [], []
+        self._found = []
         values = [self._resolve(stream, operand) for operand in self.operands]
         with np.errstate(all="ignore"):
             self.function(*values)
@@ -155,15 +152,20 @@ class Computation(Work):
             return [self._view(stream, operand.array._replace(address=start)) for start in starts]
         return self._view(stream, operand) if isinstance(operand, Array) else operand
 
+    def _is_used(self, stream: Stream, array: Array) -> bool:
+        weight = self._view(stream, array.weight) if isinstance(array.weight, Array) else array.weight
+        return bool(np.all(abs(weight) > 0))
+
     def _view(self, stream: Stream, array: Array) -> Values:
         if array.on_host or 0 in array.shape:
             return np.zeros(array.shape, array.dtype)
         strides = [stride * array.dtype.itemsize for stride in array.strides]
         start, size = strided.bounds(array.address, array.dtype.itemsize, array.shape, array.strides)
         local = locate_operand(stream.context.system, self.site, start, size, array.written, stream.moment)
-        self._found.append((array, local - start))
-        if array.written:
-            self._written.append((local, size))
+        operand = Operand(array.address, array.dtype.itemsize, array.written, array.shape, array.strides)
+        self._found.append((operand, local - start))
+        if (unwritten := stream.context.system.unwritten) and self._is_used(stream, array):
+            unwritten.computed_with(self.site, stream.moment, operand.touches(local - start))
         values = np.ndarray(array.shape, array.dtype, view(local, size), array.address - start, strides)
         if array.conjugated and (array.dtype.kind == "c" or array.dtype == COMPLEX_BYTES):
             values = widened(values).conj()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 from vgpu.api.cuda.devices import SYNCHRONOUS_COPIES
+from vgpu.device.memory import HOST_VISIBLE_KINDS
 from vgpu.device.work.copies import Copy, Fill
 from vgpu.device.work.streams import Stream
 from vgpu.server.handles import find_stream
@@ -38,6 +39,9 @@ def _made_synchronous(stream: Stream, work: Copy | Fill) -> bool:
 
 def start(thread: Thread, work: Copy | Fill | None, stream: Stream | None) -> None:
     queue = stream or thread.default_stream
+    if isinstance(work, Copy) and stream is None and work.source.kind is None and queue.context.all_streams.observers:
+        is_upload = work.destination.kind not in (None, *HOST_VISIBLE_KINDS)
+        work.may_return_early = is_upload and not _made_synchronous(queue, work)
     if work:
         work.start(queue, wait=stream is None)
         if stream is None and queue.backlog and _made_synchronous(queue, work):

@@ -15,6 +15,7 @@ from vgpu.device.graphs.updates import UpdateError, as_updated, check_change, pa
 from vgpu.device.memory.graph_memory import Block
 from vgpu.device.status import DeviceError, Status, require
 from vgpu.device.work.events import EventWork, Record, Wait, recorded
+from vgpu.device.work.frees import BlockAllocation, BlockRelease
 from vgpu.device.work.streams import Stream, Work
 from vgpu.device.work.tasks import Task
 
@@ -229,6 +230,6 @@ class Executable:
         elif isinstance(work, EventWork):
             (work.event.hold if kind is NodeType.WAIT_EVENT else work.event.record_anywhere)(stream, site)
         elif isinstance(work, BlockWork):
-            (work.block.accounts.take if kind is NodeType.ALLOCATE else work.block.accounts.give_back)(work.block)
+            stream.submit((BlockAllocation if kind is NodeType.ALLOCATE else BlockRelease)(work.site, work.block))
         elif work and step.enabled:
             stream.submit(work)

@@ -46,6 +46,7 @@ class Allocation:
     pool: MemoryPool | None = None
     granted_to: frozenset[Gpu] = frozenset()  # other GPUs that were given access to this very allocation
     readers: frozenset[Gpu] = frozenset()  # those among them that may not write
+    dormant = False  # a graph's memory, outside the time from an allocation node's run to the free
     free_site: CallSite | None = None  # set from the call on, though a stream-ordered free happens later
 
     def __init__(

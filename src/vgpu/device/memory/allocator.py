@@ -93,6 +93,11 @@ class Memory:
             last = self._live.get(last.end) if last.kind is Kind.MAPPED else None
         return first.local + address - first.address if first and last else None
 
+    def is_dormant(self, address: int) -> bool:
+        """Work may be made for such memory, but not run on it."""
+        found = self.find(address)
+        return bool(found and found.dormant)
+
     def describe(
         self, kind: Kind, address: int, size: int, local: int, context: Owner, site: CallSite | None
     ) -> Allocation:
@@ -207,6 +212,7 @@ class Memory:
                 for allocation in allocations:
                     address = allocation.address
                     visible = self._live.get(address) is allocation and allocation.is_visible_to(gpu)
+                    visible = visible and not allocation.dormant
                     if visible and allocation.local and address not in mapped:
                         engine.map(address, allocation.size, allocation.local, allocation.is_writable_by(gpu))
                         mapped.add(address)

@@ -19,10 +19,12 @@ from vgpu.device.status import DeviceError, Status, require
 class GraphMemory:
     """One GPU's accounts. They are kept as work is submitted, not as it runs."""
 
-    def __init__(self, memory: Memory, owner: Owner) -> None:
+    def __init__(self, memory: Memory, owner: Owner, guards: bool) -> None:
+        """With `guards`, work cannot use a block before it is allocated or after it is freed."""
         self.gpu = owner.gpu
         self._memory = memory
         self._owner = owner
+        self._guards = guards
         self.blocks: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
         self.held: set[Block] = set()  # allocated by a launch and not yet freed
         self.reserved = self.reserved_high = 0
@@ -36,7 +38,7 @@ class GraphMemory:
         while self._unreferenced:
             memory.free(self._unreferenced.pop())
         allocation = memory.create(Kind.GRAPH, size, self._owner, site)
-        allocation.granted_to = frozenset(granted_to)
+        allocation.granted_to, allocation.dormant = frozenset(granted_to), self._guards
         block = self.blocks[allocation.address] = Block(self, memory.add(allocation))
         weakref.finalize(block, self._unreferenced.append, allocation)
         return block
@@ -50,11 +52,24 @@ class GraphMemory:
         with self._lock:
             self._resize(max(self.reserved, self._needed(self.held | {block})))
             self.held.add(block)
+            block.lives += 1
 
     def give_back(self, block: Block) -> None:
         with self._lock:
             require(block in self.held, "no launch has allocated the memory, or it has been freed")
             self.held.remove(block)
+
+    def begin_life(self, block: Block, life: int) -> None:
+        """This and the next are called as the work runs."""
+        with self._memory.lock:
+            block.life, block.allocation.dormant, block.allocation.free_site = life, False, None
+            self._memory.update_visibility(block.allocation)
+
+    def end_life(self, block: Block, life: int, site: CallSite) -> None:
+        with self._memory.lock:
+            if block.life == life:  # or else a launch in another stream has allocated it again
+                block.allocation.dormant, block.allocation.free_site = self._guards, site
+                self._memory.update_visibility(block.allocation)
 
     def trim(self) -> None:
         with self._lock:
@@ -76,12 +91,11 @@ class Block:
     def __init__(self, accounts: GraphMemory, allocation: Allocation) -> None:
         self.accounts = accounts
         self.allocation = allocation
+        self.lives = 0  # allocations of it that have been submitted
+        self.life = 0  # the latest of them that has run
         self.owner: object = None  # the graph that allocates it; graphs are only compared here
         self.freed_by: weakref.WeakSet[object] = weakref.WeakSet()
 
     @property
     def held(self) -> bool:
         return self in self.accounts.held
-
-    def free(self) -> None:
-        self.accounts.give_back(self)

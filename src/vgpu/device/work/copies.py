@@ -84,7 +84,7 @@ def place(system: SystemState, site: CallSite, region: Region, extent: Extent, a
 
 
 class Copy(Work):
-    __slots__ = ("destination", "direction", "extent", "runs_inline", "source", "staged")
+    __slots__ = ("destination", "direction", "extent", "may_return_early", "runs_inline", "source", "staged")
 
     def __init__(self, site: CallSite, destination: Place, source: Place, extent: Extent) -> None:
         super().__init__(site)
@@ -92,6 +92,7 @@ class Copy(Work):
         self.source = source
         self.extent = extent
         self.direction: int | None = None  # as the program gave it
+        self.may_return_early = False  # a card's call would, though it is one that waits
         self.staged: ctypes.Array[ctypes.c_char] | None = None
         self.runs_inline = extent.size <= INLINE_BYTES and bool(destination.local and source.local)
 

@@ -11,6 +11,7 @@ from vgpu.device.work.streams import Mark, Work
 
 if TYPE_CHECKING:
     from vgpu.device.host import CallSite
+    from vgpu.device.memory.graph_memory import Block
     from vgpu.device.system_state import SystemState
     from vgpu.device.work.streams import Stream, StreamContext
 
@@ -31,6 +32,36 @@ class Release(Work):
         stream.context.system.memory.free(self.allocation)
 
 
+class BlockAllocation(Work):
+    """One launch of a graph's allocation node."""
+
+    __slots__ = ("block", "life")
+
+    runs_inline = True
+
+    def __init__(self, site: CallSite, block: Block) -> None:
+        super().__init__(site)
+        block.accounts.take(block)
+        self.block, self.life = block, block.lives
+
+    def run(self, stream: Stream) -> None:
+        self.block.accounts.begin_life(self.block, self.life)
+
+
+class BlockRelease(Release):
+    """Its memory keeps its address, for the next launch."""
+
+    __slots__ = ("block", "life")
+
+    def __init__(self, site: CallSite, block: Block) -> None:
+        super().__init__(site, block.allocation)
+        block.accounts.give_back(block)
+        self.block, self.life = block, block.lives
+
+    def run(self, stream: Stream) -> None:
+        self.block.accounts.end_life(self.block, self.life, self.site)
+
+
 def _claim(system: SystemState, site: CallSite, address: int, kinds: Collection[Kind]) -> Allocation:
     with system.memory.lock:
         found = system.memory.find(address)
@@ -48,12 +79,9 @@ def _claim(system: SystemState, site: CallSite, address: int, kinds: Collection[
     raise DeviceError(Status.INVALID_VALUE, "the pointer is not one that this call can free")
 
 
-def _free_graph_memory(system: SystemState, address: int) -> bool:
+def _graph_block(system: SystemState, address: int) -> Block | None:
     found = system.memory.find(address)
-    if not found or found.kind is not Kind.GRAPH:
-        return False
-    system.graph_memory[found.context.gpu].block_at(address).free()
-    return True
+    return system.graph_memory[found.context.gpu].block_at(address) if found and found.kind is Kind.GRAPH else None
 
 
 def free(context: StreamContext, site: CallSite, address: int, kinds: Collection[Kind] = DEVICE_KINDS) -> None:
@@ -61,7 +89,10 @@ def free(context: StreamContext, site: CallSite, address: int, kinds: Collection
     if not address:
         return
     context.system.guard_unsafe_call(site)
-    if Kind.DEVICE in kinds and _free_graph_memory(context.system, address):
+    if Kind.DEVICE in kinds and (block := _graph_block(context.system, address)):
+        release = BlockRelease(site, block)
+        if all(mark.reached for mark in context.all_streams.marks_of_users(block.allocation)):  # it does not wait
+            release.run(context.legacy_stream)
         return
     allocation = _claim(context.system, site, address, kinds)
     try:
@@ -78,7 +109,8 @@ def free_in_stream(stream: Stream, site: CallSite, address: int) -> None:
         return
     if stream.capture:
         return stream.capture.free(stream, site, address)
-    if _free_graph_memory(stream.context.system, address):
+    if block := _graph_block(stream.context.system, address):
+        stream.submit(BlockRelease(site, block))
         return
     found = stream.context.system.memory.find(address)
     if found and found.kind is Kind.MANAGED and found.address == address and not found.pool:

@@ -189,6 +189,10 @@ class SharedEvent(Event):
 class _Pause(Task):
     computes = False
 
+    def writes(self) -> tuple[()]:
+        """Memory that another process can write meanwhile is not followed."""
+        return ()
+
 
 class _Signal(_Pause):
     runs_inline = True

@@ -13,7 +13,7 @@ from vgpu.device.work.streams import Stream, Touch, Work
 
 
 class Operand(NamedTuple):
-    """A tensor that has elements."""
+    """A tensor, or a library's array, that has elements."""
 
     address: int
     item_size: int
@@ -21,26 +21,20 @@ class Operand(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # in elements
 
+    def touches(self, delta: int) -> list[Touch]:
+        """None if it is very scattered. `delta` leads from its addresses to ours."""
+        grids = strided.grids(self.address, self.item_size, self.shape, self.strides)
+        return [Touch(start, start + delta, size, self.written, rows, pitch) for start, size, rows, pitch in grids]
 
-class Operator(Work):
-    """One that has just been computed, so that only the tools are left to see it. `site.call` is its name."""
 
-    __slots__ = ("_found", "began", "operands")
+class WorkOnArrays(Work):
+    """Work that finds its operands as it runs, and tells the checks of them."""
 
-    runs_inline = True
+    __slots__ = ("_found",)
 
-    def __init__(self, site: CallSite, operands: Sequence[Operand], began: int) -> None:
+    def __init__(self, site: CallSite) -> None:
         super().__init__(site)
-        self.operands = operands
-        self.began = began  # by time.monotonic_ns
         self._found: list[tuple[Operand, int]] = []  # each with what leads from its addresses to ours
-
-    def run(self, stream: Stream) -> None:
-        self._found = []
-        for operand in self.operands:
-            start, size = strided.bounds(operand.address, operand.item_size, operand.shape, operand.strides)
-            local = locate_operand(stream.context.system, self.site, start, size, operand.written, stream.moment)
-            self._found.append((operand, local - start))
 
     def writes(self) -> Sequence[Span]:
         """Those that are too scattered for `touches`."""
@@ -51,9 +45,28 @@ class Operator(Work):
         ]
 
     def touches(self) -> Iterator[Touch]:
-        for (address, item_size, written, shape, strides), delta in self._found:
-            for start, size, rows, pitch in strided.grids(address, item_size, shape, strides):
-                yield Touch(start, start + delta, size, written, rows, pitch)
+        for operand, delta in self._found:
+            yield from operand.touches(delta)
+
+
+class Operator(WorkOnArrays):
+    """One that has just been computed, so that only the tools are left to see it. `site.call` is its name."""
+
+    __slots__ = ("began", "operands")
+
+    runs_inline = True
+
+    def __init__(self, site: CallSite, operands: Sequence[Operand], began: int) -> None:
+        super().__init__(site)
+        self.operands = operands
+        self.began = began  # by time.monotonic_ns
+
+    def run(self, stream: Stream) -> None:
+        self._found = []
+        for operand in self.operands:
+            start, size = strided.bounds(operand.address, operand.item_size, operand.shape, operand.strides)
+            local = locate_operand(stream.context.system, self.site, start, size, operand.written, stream.moment)
+            self._found.append((operand, local - start))
 
 
 class CapturedOperator(Operator):

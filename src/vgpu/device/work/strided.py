@@ -11,24 +11,13 @@ from vgpu.device.host import Span
 _MOST_RUNS = 1 << 14
 
 
-def runs(address: int, item_size: int, shape: Sequence[int], strides: Sequence[int]) -> list[Span]:
-    """Its runs of neighbouring elements, or none if there are very many. Strides count elements."""
-    size, starts = item_size, [address]
-    for stride, length in sorted(zip(strides, shape, strict=True)):
-        step = stride * item_size
-        if step == size:
-            size *= length
-        elif step and len(starts) * length > _MOST_RUNS:
-            return []
-        elif step:
-            starts = [start + index * step for index in range(length) for start in starts]
-    return [(start, size) for start in starts]
-
-
 def grids(
     address: int, item_size: int, shape: Sequence[int], strides: Sequence[int]
 ) -> list[tuple[int, int, int, int]]:
-    """The same, in far fewer items: each is a run's start and size, how many times it repeats, and at what pitch."""
+    """Its runs of neighbouring elements, or none if there are very many. Strides count elements.
+
+    Each item is a run's start and size, how many times it repeats, and at what pitch.
+    """
     size, axes = item_size, []
     for stride, length in sorted(zip(strides, shape, strict=True)):
         if stride * item_size == size:

@@ -146,7 +146,7 @@ def geam(
         if not factor:
             return None
         scale = call.scalar(factor)
-        return Scaled(scale, Built(np.multiply, (scale, stored)))
+        return Scaled(scale, Built(np.multiply, (scale, stored.used)))
 
     terms = term(alpha, a, lda, ta), term(beta, b, ldb, tb)
     call.compute(add, call.stored(c, m, n, ldc).output, *terms)

@@ -70,7 +70,7 @@ def _gemv(
     left = left._replace(conjugated=True) if operation == CONJUGATE else left.under(operation)
     right = call.column(x.address, left.shape[1], x.step, inner)
     target = call.column(y.address, left.shape[0], y.step, outer)
-    arrays = left, right, target.output
+    arrays = left.used_with(first), right.used_with(first), target.output.used_with(second)
     operands: list[Array | Pointed]
     if strides:
         operands = [array.repeated(batch, stride) for array, stride in zip(arrays, strides, strict=True)]
@@ -114,8 +114,8 @@ for _letters, _kinds in _MIXED.items():
 
 def add_product(call: BlasCall, alpha: int, term: Built, beta: int, target: Array) -> None:
     """target = alpha * term + beta * target, where cuBLAS computes the term even if alpha is 0."""
-    scale = call.scalar(alpha)
-    call.compute(combine, target.output, scale, call.scaled(scale, term, Skipped.NEVER), call.scalar(beta))
+    scale, kept = call.scalar(alpha), call.scalar(beta)
+    call.compute(combine, target.output.used_with(kept), scale, call.scaled(scale, term, Skipped.NEVER), kept)
 
 
 @routine(each("symv"), title=None, hermitian=False)
@@ -135,8 +135,8 @@ def ger(
     call: BlasCall, m: Extent, n: Extent, alpha: Pointer, x: Pointer, incx: Step, y: Pointer, incy: Step,
     a: Pointer, lda: Leading, *, operation: str,
 ) -> None:  # fmt: skip
-    target, scale = call.stored(a, m, n, lda).output, call.scalar(alpha)
-    term = Built(np.multiply, (call.column(x, m, incx), call.column(y, n, incy).under(operation)))
+    target, scale = call.stored(a, m, n, lda).output.used, call.scalar(alpha)
+    term = Built(np.multiply, (call.column(x, m, incx).used, call.column(y, n, incy).under(operation).used))
     call.compute(combine, target, scale, Scaled(scale, term), np.ones((), real_of(call.dtype)))
 
 

@@ -86,7 +86,7 @@ def _multiply(
     first, second = call.scalar(alpha, scale), call.scalar(beta, scale)
     if k:
         call.require_factors(first, a.address, b.address)
-    arrays[2] = arrays[2].output
+    arrays = [arrays[0].used_with(first), arrays[1].used_with(first), arrays[2].output.used_with(second)]
     operands: Sequence[Array | Pointed] = arrays
     function: Callable[..., None] = product
     skipped = Skipped.IF_ON_HOST

@@ -8,7 +8,7 @@ from vgpu.libraries.blas.kinds import Kind, LenientKind, dtypes
 from vgpu.libraries.blas.library import Result, refusal
 from vgpu.libraries.blas.routines import BlasCall, routine
 from vgpu.libraries.calls import Count, each
-from vgpu.libraries.operands import Array, Scaled, vector
+from vgpu.libraries.operands import Array, Scalar, Scaled, vector
 from vgpu.maths import vectors
 from vgpu.maths.elements import Dtype, real_of
 from vgpu.server.types import Pointer
@@ -42,7 +42,7 @@ def _forward(x: int, dtype: Dtype, n: int, step: int) -> Array:
 @routine({"Csscal": "C", "Zdscal": "Z"}, real=True)
 def scal(call: BlasCall, n: Count, alpha: Pointer, x: Pointer, incx: Count, *, real: bool) -> None:
     scale = call.scalar(alpha, real_of(call.dtype) if real else None)
-    call.compute(vectors.scale, scale, _forward(x, call.dtype, n, incx).output)
+    call.compute(vectors.scale, scale, _forward(x, call.dtype, n, incx).output.used_with(scale))
 
 
 @routine({"ScalEx": ANY_TYPE}, suffix="")
@@ -50,13 +50,17 @@ def scal_ex(
     call: BlasCall, n: Count, alpha: Pointer, alpha_kind: Kind, x: Pointer, x_kind: Kind, incx: Count, execution: Kind
 ) -> None:
     scale, data, _ = dtypes(call, [alpha_kind, x_kind, execution], _SCAL, _AMD_SCAL)
-    call.compute(vectors.scale, call.scalar(alpha, scale), _forward(x, data, n, incx).output)
+    factor = call.scalar(alpha, scale)
+    call.compute(vectors.scale, factor, _forward(x, data, n, incx).output.used_with(factor))
+
+
+def _add_scaled(call: BlasCall, scale: Scalar, x: Array, y: Array) -> None:
+    call.compute(vectors.add_scaled, scale, Scaled(scale, x.used), y.output.used_with(scale))
 
 
 @routine(each("axpy"))
 def axpy(call: BlasCall, n: Count, alpha: Pointer, x: Pointer, incx: Count, y: Pointer, incy: Count) -> None:
-    scale = call.scalar(alpha)
-    call.compute(vectors.add_scaled, scale, Scaled(scale, call.vector(x, n, incx)), call.vector(y, n, incy).output)
+    _add_scaled(call, call.scalar(alpha), call.vector(x, n, incx), call.vector(y, n, incy))
 
 
 @routine({"AxpyEx": ANY_TYPE}, suffix="")
@@ -65,8 +69,7 @@ def axpy_ex(
     y: Pointer, y_kind: Kind, incy: Count, execution: Kind,
 ) -> None:  # fmt: skip
     scale_type, data, *_ = dtypes(call, [alpha_kind, x_kind, y_kind, execution], _AXPY, _AMD_AXPY)
-    scale = call.scalar(alpha, scale_type)
-    call.compute(vectors.add_scaled, scale, Scaled(scale, vector(x, data, n, incx)), vector(y, data, n, incy).output)
+    _add_scaled(call, call.scalar(alpha, scale_type), vector(x, data, n, incx), vector(y, data, n, incy))
 
 
 @routine(each("copy"))
@@ -103,7 +106,7 @@ def dot(
     if not result and not call.is_amd:
         raise refusal(Result.MAPPING_ERROR, call.thread, "the result's pointer is null")
     left = call.vector(x, n, incx)._replace(conjugated=conjugated)
-    call.compute(vectors.dot, left, call.vector(y, n, incy), call.result(result))
+    call.compute(vectors.dot, left.used, call.vector(y, n, incy).used, call.result(result))
 
 
 @routine({"DotEx": ANY_TYPE}, suffix="", conjugated=False)
@@ -119,7 +122,7 @@ def dot_ex(
 @routine({**each("nrm2", "SD"), "Scnrm2": "C", "Dznrm2": "Z"}, reduce=vectors.norm)
 @routine({**each("asum", "SD"), "Scasum": "C", "Dzasum": "Z"}, reduce=vectors.sum_magnitudes)
 def size(call: BlasCall, n: Count, x: Pointer, incx: Count, result: Pointer, *, reduce: Callable[..., None]) -> None:
-    call.compute(reduce, _forward(x, call.dtype, n, incx), call.result(result, real_of(call.dtype)))
+    call.compute(reduce, _forward(x, call.dtype, n, incx).used, call.result(result, real_of(call.dtype)))
 
 
 @routine({"Nrm2Ex": ANY_TYPE}, suffix="")
@@ -127,7 +130,7 @@ def nrm2_ex(
     call: BlasCall, n: Count, x: Pointer, x_kind: Kind, incx: Count, result: Pointer, result_kind: Kind, execution: Kind
 ) -> None:
     data, total, _ = dtypes(call, [x_kind, result_kind, execution], _NRM2)
-    call.compute(vectors.norm, _forward(x, data, n, incx), call.result(result, total))
+    call.compute(vectors.norm, _forward(x, data, n, incx).used, call.result(result, total))
 
 
 @routine({"AsumEx": ANY_TYPE}, suffix="")
@@ -136,14 +139,17 @@ def asum_ex(
     execution: LenientKind,
 ) -> None:  # fmt: skip
     data, total, _ = dtypes(call, [x_kind, result_kind, execution], _ASUM)
-    call.compute(vectors.sum_magnitudes, _forward(x, data, n, incx), call.result(result, total))
+    call.compute(vectors.sum_magnitudes, _forward(x, data, n, incx).used, call.result(result, total))
 
 
 @routine({f"I{letter.lower()}amax": letter for letter in "SDCZ"}, extreme=np.fmax)
 @routine({f"I{letter.lower()}amin": letter for letter in "SDCZ"}, extreme=np.fmin)
 def extreme_index(call: BlasCall, n: Count, x: Pointer, incx: Count, result: Pointer, *, extreme: np.ufunc) -> None:
     call.compute(
-        vectors.find_extreme, extreme.reduce, _forward(x, call.dtype, n, incx), call.result(result, call.index_type)
+        vectors.find_extreme,
+        extreme.reduce,
+        _forward(x, call.dtype, n, incx).used,
+        call.result(result, call.index_type),
     )
 
 

@@ -132,7 +132,7 @@ def cublasLtMatmul(
     _check_pointers(problem, [a, b, c, d], first, second)
     if algorithm:
         check_usable(thread, problem, algorithm)
-    batches = problem.a, problem.b, problem.c, problem.d.output
+    batches = problem.a.used_with(first), problem.b.used_with(first), problem.c.used_with(second), problem.d.output
     left, right, addend, target = map(_placed, batches, (a, b, c, d), problem.pointed)
     only_scales = c == d and _is_zero(first) and problem.epilogue == Epilogue()
     factors = (None, None) if only_scales else (left, right)

@@ -143,9 +143,8 @@ def compute(
 ) -> None:
     """For the calls with one result."""
     blend = Blend(thread, alpha, beta, output)
-    submit(
-        thread, settings, lambda out, *given: blend.store(out, function(*map(widened, given))), output.output, *inputs
-    )
+    target = output.output.used_with(blend.beta)
+    submit(thread, settings, lambda out, *given: blend.store(out, function(*map(widened, given))), target, *inputs)
 
 
 @cudnn.entry

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection
 from typing import Annotated
 
@@ -64,7 +65,7 @@ def spmv(
     require_types(_VECTOR_TYPES, a, x, y, arithmetic=kind)
     _require_conjugable((operation, a))
     scale, kept = call.scalar(alpha, kind), call.scalar(beta, kind)
-    return [(multiply_dense, operation, scale, a.entries(), x.array, kept, y.array.output)]
+    return [(multiply_dense, operation, scale, a.entries(), x.array, kept, y.array.output.used_with(kept))]
 
 
 @in_steps("SpMM_bufferSize", "SpMM", "SpMM_preprocess")
@@ -79,6 +80,7 @@ def spmm(
     offered = algorithm != _CSR_ALG3 or (ta == "N" and tb != "C")
     require(offered, "this algorithm neither transposes A nor conjugates B", Status.NOT_SUPPORTED)
     scale, kept = call.scalar(alpha, kind), call.scalar(beta, kind)
+    c = dataclasses.replace(c, array=c.array.used_with(kept))
     return [
         (multiply_dense, ta, scale, a.item(index).entries(), b.item(index).under(tb), kept, c.item(index).output)
         for index in _items(a, b, c)
