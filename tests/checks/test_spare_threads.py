@@ -1,10 +1,10 @@
-"""Two warps load the same 32 words, and the first overwrites them. Can what the second read reach memory?"""
+"""Kernels of two warps, as Triton makes them when the second only repeats the first one's work."""
 
 import sys
 
 from support.findings import FINDING_EXIT, checked
 
-# Each kernel stores its sum under %first, and again where %rest is 0. That comes from one of two paths.
+# Both load the same 32 words, and the first overwrites them. The sums are also stored where %rest is 0.
 PATHS = {
     "equal_formulas": ("and.b32 %rest, %t, 96;", "and.b32 %rest, %t, 96;"),
     "equal_in_two_steps": ("shr.u32 %rest, %t, 5; and.b32 %rest, %rest, 3;",) * 2,
@@ -22,6 +22,21 @@ KERNEL = """.entry {}(.param .u64 x, .param .u32 n) {{
     idle: {}
     done: mad.wide.u32 %at, %t, 4, %x; setp.eq.u32 %p, %rest, 0; @%p st.global.u32 [%at + 128], %v; ret; }}
 """
+# Every lane stores its warp's sum to one word. The first step is fused, so the lanes' sums differ in their last bits.
+SUMS = {
+    "known_block": (".reqntid 64", "%lane", "shr.u32 %word, %t, 6;"),
+    "scattered": ("", "%lane", "mul.lo.u32 %word, %t, %n; shr.u32 %word, %word, 12;"),
+    "racy_other_terms": (".reqntid 64", "%t", "shr.u32 %word, %t, 6;"),
+}
+STEP = "shfl.sync.bfly.b32 %other, %sum, {}, 31, -1; add.f32 %sum, %sum, %other;"
+SUM = """.entry {}(.param .u64 x, .param .u32 n) {} {{
+    .shared .u32 total; .reg .u32 %t, %n, %lane, %word, %at; .reg .f32 %v, %w, %sum, %other; .reg .pred %p;
+    ld.param.u32 %n, [n]; mov.u32 %t, %tid.x; and.b32 %lane, %t, 31;
+    cvt.rn.f32.u32 %v, {}; fma.rn.f32 %v, %v, 0.001003, 1.0; setp.lt.u32 %p, %lane, 16; neg.f32 %w, %v;
+    selp.f32 %w, %v, %w, %p; mul.f32 %sum, %v, %w;
+    shfl.sync.bfly.b32 %other, %sum, 16, 31, -1; fma.rn.f32 %sum, %v, %w, %other; {steps}
+    {} mov.u32 %at, total; mad.lo.u32 %at, %word, 4, %at; st.shared.f32 [%at], %sum; ret; }}
+"""
 SCRIPT = """
 import ctypes, sys
 from ctypes import addressof, byref, c_uint32, c_uint64, c_void_p
@@ -37,10 +52,13 @@ for name in sys.argv[2:]:
 """
 
 
-def test_a_stores_guard_that_is_computed_on_two_paths():
+def test_only_what_can_change_a_result_is_a_race():
     ptx = ".version 8.0\n.target sm_80\n.address_size 64\n"
     ptx += "".join(KERNEL.format(name, *paths) for name, paths in PATHS.items())
-    result, findings = checked("--check", "all", sys.executable, "-c", SCRIPT, ptx, *PATHS)
+    steps = "".join(map(STEP.format, (8, 4, 2, 1)))
+    ptx += "".join(SUM.format(name, *parts, steps=steps) for name, parts in SUMS.items())
+    result, findings = checked("--check", "all", sys.executable, "-c", SCRIPT, ptx, *PATHS, *SUMS)
     assert result.returncode == FINDING_EXIT, result.stderr
     found = {(each["kind"], each["kernel"]) for each in findings}
-    assert found == {("global-race", name) for name in PATHS if name.startswith("racy")}
+    kinds = dict.fromkeys(PATHS, "global-race") | dict.fromkeys(SUMS, "shared-race")
+    assert found == {(kind, name) for name, kind in kinds.items() if name.startswith("racy")}

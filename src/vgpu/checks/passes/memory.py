@@ -17,12 +17,12 @@ from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Queue
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy
 from vgpu.ir.builder import Builder, Results
-from vgpu.ir.nodes import Function, Node, Op
+from vgpu.ir.nodes import Function, Op
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import ATOMIC, FENCE, LOAD, STORE
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.spaces import Space
-from vgpu.ir.values import U32, U64, Type, Value
+from vgpu.ir.values import U32, U64, Type, Value, select
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.state import Action
 
@@ -100,7 +100,7 @@ class MemoryPass:
             builder.native(NativeFunction.of(accesses.check_bases), probe, address, base, guard=guard)
             base = base.like(0)
         if op.code is STORE:
-            rows = [self._as_compared(op, node) for node in op.args[2:]]
+            rows = [self._as_compared(op, index) for index in range(op.access.count)]
             if definedness and shadowed:
                 shadows = [definedness.of(node) for node in op.args[2:]]
                 origin = functools.reduce(Value.max, [shadow.flagged_origin for shadow in shadows])
@@ -116,10 +116,21 @@ class MemoryPass:
         if definedness and traits & Trait.DEFINEDNESS:
             definedness.loaded(op.results, bits, origin)
 
-    def _as_compared(self, store: Op, node: Node) -> Value:
-        """Of lanes that store to one word, the last one's value stays."""
-        value, bits = self._builder.value(node), bits_of_agreeing_lanes(self._builder.block, store, node)
-        return self._builder.permute(value, self._builder.lane() | bits) if bits else value
+    def _as_compared(self, store: Op, index: int) -> Value:
+        """Of lanes that store to one word, the first one's value stays or the last one's, as the compiler chooses.
+
+        Another warp may have stored the same sums there. So we take the first lane's if memory holds it.
+        """
+        builder, node = self._builder, store.args[2 + index]
+        value, bits = builder.value(node), bits_of_agreeing_lanes(builder.block, store, node)
+        if not bits:
+            return value
+        first, last = (
+            builder.permute(value, (builder.lane() | bits) ^ bits),
+            builder.permute(value, builder.lane() | bits),
+        )
+        held = builder.load(store.access._replace(order=MemoryOrder.WEAK), builder.value(store.args[1]))[index]
+        return select(held.eq(first), first, last)
 
     def _strength(self, op: Op) -> Strength:
         access = op.access
