@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import cached_property
 
 from vgpu.ptx.fusion import find_fusions
 from vgpu.ptx.index import Routine
+from vgpu.ptx.local_variables import variables_taken
 from vgpu.ptx.parser import parse_body
 from vgpu.ptx.syntax import Group, Name, Operand, Statement
 
@@ -35,6 +37,10 @@ class Code:
                 self.allocates |= item.opcode.startswith("alloca")
         self.fusions = {} if routine.unit.debug else find_fusions(self.body, self.branch_targets)
         self.fused_multiplies = {fusion.multiply for fusion in self.fusions.values()}
+
+    @cached_property
+    def variables_taken(self) -> dict[int, tuple[str, range]]:
+        return variables_taken(self.body)
 
     def _count_writes(self, operand: Operand) -> None:
         if isinstance(operand, Name):

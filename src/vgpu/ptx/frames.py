@@ -199,6 +199,11 @@ class Frame:
             return (base + (symbol.offset + symbol.alignment - 1) & -symbol.alignment) + offset
         return base + (symbol.offset + offset)
 
+    def address_of_part(self, depot: Symbol, part: range) -> Value:
+        """Of one of the variables that share a symbol in local memory. PTX does not give its name."""
+        start = self.address_of(depot._replace(array=None), part.start)
+        return start.apply(ARRAY, attr=ArrayInSpace(Space.LOCAL, Array("", depot.offset + part.start, len(part))))
+
     def label(self, scope: Scope, name: str) -> Block:
         owner = next((each for each in scope.chain() if name in each.labels), None)
         if owner is None:

@@ -11,17 +11,18 @@ from vgpu.ir.module import Source, Target
 from vgpu.ir.nodes import Block, Function, Kernel
 from vgpu.ir.numerics.floats import any_nan
 from vgpu.ir.spaces import Array, Space
-from vgpu.ir.values import PRED, Value
+from vgpu.ir.values import PRED, U64, Value
 from vgpu.ptx import instructions
 from vgpu.ptx.code import Code
 from vgpu.ptx.frames import Frame, Symbol, word_count
 from vgpu.ptx.fusion import Fusion
 from vgpu.ptx.index import Global, Routine
 from vgpu.ptx.linker import Program
+from vgpu.ptx.local_variables import is_generic
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import Form, Guarding, Result, matching_forms, mismatch
 from vgpu.ptx.spaces import name_spaces
-from vgpu.ptx.syntax import Declaration, Group, Label, Operand, Statement
+from vgpu.ptx.syntax import Declaration, Group, Label, Name, Operand, Statement
 from vgpu.ptx.tokens import Malformed
 
 WARP_SIZE = 32
@@ -164,6 +165,8 @@ class KernelLowering:
             frame.factors[index] = [each for each in _arguments(form, op) if isinstance(each, Value)]
         if index in frame.code.fusions:
             _apply_fused(frame.code.fusions[index], op)
+        elif self.target.marks_arrays and index in frame.code.variables_taken:
+            _take_variable(op, *frame.code.variables_taken[index])
         else:
             _apply(form, op)
 
@@ -208,6 +211,17 @@ def _write_result(op: Instruction, result: Result, form: Form) -> None:
     destinations = first.items if isinstance(first, Group) and op.keeps_pair else (first,)
     for destination, value in zip(destinations, result, strict=False):
         op.write(destination, value)
+
+
+def _take_variable(op: Instruction, depot_name: str, part: range) -> None:
+    """Gives the same address as the instruction would, but marked with the bounds of its own variable."""
+    depot = op.binding(Name(depot_name))
+    if not isinstance(depot, Symbol):
+        raise Malformed(f"{depot_name} is not declared here")
+    address = op.frame.address_of_part(depot, part).to(U64)
+    if is_generic(op.statement):
+        address = op.builder.to_generic(Space.LOCAL, address)
+    op.write(op.statement.operands[0], address)
 
 
 def _apply_fused(fusion: Fusion, add: Instruction) -> None:

@@ -9,8 +9,10 @@ from vgpu.checks.passes.probes import Probes, Spot, add_phi, recomputed
 from vgpu.checks.runtime.state import ARRAY_BASE
 from vgpu.ir.attributes import ArrayInSpace
 from vgpu.ir.builder import Builder
+from vgpu.ir.folding import produced_by, without_constant
 from vgpu.ir.nodes import Block, Function, Node, Op, Phi
 from vgpu.ir.ops import ADD, AND, ARRAY, LOAD, OR, PARAMETER, SELECT, SHL, SUB, SYMBOL, TRUNC, ZEXT
+from vgpu.ir.spaces import WINDOW_BYTES, Space
 from vgpu.ir.values import U64, Value, select
 
 _FIXED = (PARAMETER, SYMBOL, ARRAY)  # the same wherever in the function they are asked for
@@ -32,6 +34,21 @@ def _is_root(op: Op, node: Node) -> bool:
     if op.code is OR:  # the two words in which a pointer crosses a call
         return node.bits == 64 and {arg.op and arg.op.code for arg in op.args} == {ZEXT, SHL}
     return op.code is ARRAY or (node.bits == 64 and op.code in (PARAMETER, SYMBOL, LOAD))
+
+
+def _starts_in_local_variable(address: Node) -> bool:
+    """At a constant offset. Compilers widen such loads, so that they may end in the next variable."""
+    offset = 0
+    while True:
+        address, added = without_constant(address)
+        offset += added
+        if not (resized := produced_by(address, TRUNC) or produced_by(address, ZEXT)):
+            break
+        address = resized[0]
+    if address.op is None or address.op.code is not ARRAY:
+        return False
+    space, array = address.op.attribute(ArrayInSpace)
+    return space == Space.LOCAL and not array.name and offset % WINDOW_BYTES < array.size
 
 
 class Provenance:
@@ -103,7 +120,11 @@ class Provenance:
         """Whether the base is one number for the whole warp."""
         return not self._varies(node)
 
-    def base(self, node: Node) -> Value:
+    def base(self, address: Node) -> Value:
+        """Of the address of an access."""
+        return self._builder.constant(0, U64) if _starts_in_local_variable(address) else self._base(address)
+
+    def _base(self, node: Node) -> Value:
         root = self._fixed_root(node)
         if root is not None:
             return self._base_of_root(root)
@@ -114,7 +135,7 @@ class Provenance:
             if _is_root(op, node):
                 self._bases[node] = self._base_of_root(node)
                 continue
-            first, *others = map(self.base, _carried(op))
+            first, *others = map(self._base, _carried(op))
             if op.code is SELECT:
                 first = select(self._builder.value(op.args[0]), first, others[0])
             elif others:
@@ -125,4 +146,4 @@ class Provenance:
     def leave(self, block: Block) -> None:
         for target in block.targets:
             for phi, base in self._phis.get(target, ()):
-                base.inputs[block] = self.base(phi.inputs[block]).node
+                base.inputs[block] = self._base(phi.inputs[block]).node
