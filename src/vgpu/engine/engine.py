@@ -71,6 +71,8 @@ class Engine:
         """Returns when the kernel has ended. Several threads may call it at once."""
         prepared = launch.kernel.variants.get(launch.block) or self.prepare(launch.kernel, launch.block)
         assert isinstance(prepared, Prepared)
+        if self.instruments and prepared.tools != self._tool_keys():
+            prepared = self.prepare(launch.kernel, launch.block)
         variant = prepared.variant
         is_taken = variant.schedule.takes(launch.grid)
         watch = self._watcher.begin(variant, launch, is_taken) if is_taken or variant.tracks_flight else None
@@ -79,6 +81,9 @@ class Engine:
         else:
             self._runner.run(launch, prepared, _NO_EXTRAS)
 
+    def _tool_keys(self) -> list[str]:
+        return [instrument.key for instrument in self.instruments]
+
     @compiling()
     def prepare(self, kernel: LoadedKernel, block: Dim3) -> Prepared:
         """Compiles a kernel, or finds it in the cache. `run` does so by itself."""
@@ -86,7 +91,7 @@ class Engine:
         target = _target(hardware.capability, block)._replace(
             marks_arrays=self._marks_arrays, instrumented=bool(self.instruments)
         )
-        tools = [instrument.key for instrument in self.instruments]
+        tools = self._tool_keys()
         sources = fingerprint("ptx", "amdgpu", "binaries"), fingerprint("checks", "profiler") if tools else ""
         watched = self._watcher.finds_missing_waits, self._watcher.samples
         # What was compiled without the verifier is not taken for verified.
@@ -106,7 +111,7 @@ class Engine:
         resident = hardware.multiprocessors * max(min(fitting, hardware.blocks_per_multiprocessor), 1)
         alone = (variant.program.ordered and not self.options.unordered) or any(i.ordered for i in self.instruments)
         workers = 1 if alone else self._threads
-        prepared = Prepared(variant, variant.code.address, symbols, ctypes.addressof(symbols), resident, workers)
+        prepared = Prepared(variant, variant.code.address, symbols, ctypes.addressof(symbols), resident, workers, tools)
         kernel.variants[block] = prepared
         return prepared
 
@@ -120,7 +125,8 @@ class Engine:
             lowered.sharing = sharing_of(lowered)
         for instrument in self.instruments:
             instrument.apply(lowered)
-            after_pass(instrument.name, lowered)
+            if instrument.name:
+                after_pass(instrument.name, lowered)
         if self._watcher.finds_missing_waits:
             watch_waits(lowered)
         if lowered.tracks_flight:

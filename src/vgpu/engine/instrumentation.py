@@ -16,11 +16,11 @@ if TYPE_CHECKING:  # a run whose code is cached has no use for it
 class Instrument(Protocol):
     @property
     def name(self) -> str:
-        """Of its pass, in dumps."""
+        """Of its pass, in dumps. Empty while it leaves the code as it is."""
 
     @property
     def key(self) -> str:
-        """Differs whenever `apply` would make different code, since the result is cached."""
+        """Differs whenever `apply` would make different code, since the result is cached. It may change in a run."""
 
     @property
     def ordered(self) -> bool:
@@ -40,7 +40,7 @@ class Instrument(Protocol):
 
 
 class Supervisor(Protocol):
-    """Stands between the engine and its scheduler. It goes with an instrument that is `ordered`."""
+    """Stands between the engine and its scheduler. It goes with an instrument."""
 
     @property
     def marks_arrays(self) -> bool:

@@ -36,6 +36,7 @@ class Prepared(NamedTuple):
     symbols_address: int
     resident_blocks: int
     workers: int
+    tools: list[str]  # the keys of the instruments that it was compiled with
 
 
 class Extras(NamedTuple):
@@ -99,7 +100,7 @@ class Runner:
 
     def run(self, launch: Launch, prepared: Prepared, extras: Extras) -> None:
         kernel, grid, block, parameters, dynamic_shared, cluster, cooperative, stack_bytes, _, pieces = launch
-        variant, code, _, symbols, resident_blocks, workers = prepared
+        variant, code, _, symbols, resident_blocks, workers, _ = prepared
         if kernel.complete_parameters:
             facts = LaunchFacts(grid, block, dynamic_shared, kernel.symbols, extras.workspace)
             parameters = kernel.complete_parameters(parameters, facts)

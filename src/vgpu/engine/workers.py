@@ -19,6 +19,7 @@ from vgpu.runtime.state import (
     SITE_CACHES,
     Action,
     AddressTable,
+    Fault,
     Grid,
     State,
     Strand,
@@ -67,7 +68,10 @@ def thread_position(thread: int, block: Dim3) -> Dim3:
 
 
 def fault_of(worker: Worker, variant: Variant, launch: Launch) -> KernelFault:
-    fault = worker.fault[0]
+    return described(worker.fault[0], variant, launch)
+
+
+def described(fault: Fault, variant: Variant, launch: Launch) -> KernelFault:
     source, detail = variant.details.sources[fault.source]
     kind, block = FaultKind(fault.kind), (fault.x, fault.y, fault.z)
     thread = thread_position(fault.thread, launch.block)

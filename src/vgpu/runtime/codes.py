@@ -15,6 +15,7 @@ class FaultKind(enum.IntEnum):
     CANCELLED = 9
     OUT_OF_MEMORY = 10  # on the host, for the threads that must be resident at once
     UNSUPPORTED = 11  # something that vgpu lacks, and that shows only at run time
+    WRAPPED_INDEX = 12  # only logged, with the unwrapped address as its pointer
 
 
 class HazardKind(enum.IntEnum):

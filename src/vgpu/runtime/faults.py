@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import fill_bytes, trailing_zeros
-from vgpu.runtime.state import SITE_CACHES, SiteCache, Strand, Worker
+from vgpu.runtime.state import SITE_CACHES, Fault, SiteCache, Strand, Worker
 
 
 @native
 def forget_ranges(worker: Worker) -> None:
     fill_bytes(worker.address + SITE_CACHES, 0, worker.code.site_count * SiteCache.sizeof())
+
+
+@native
+def begin_fault(fault: Fault, strand: Strand, kind: int, lane: int) -> None:
+    """Says who and where, which is `worker.source`."""
+    worker, block = strand.worker, strand.warp.block
+    fault.kind, fault.source = kind, worker.source
+    fault.x, fault.y, fault.z = block.x, block.y, block.z
+    fault.thread = strand.warp.index * worker.code.warp_size + lane
+    fault.accessed = fault.size = fault.pointer = 0
 
 
 @cold
@@ -19,11 +29,7 @@ def raise_fault(strand: Strand, kind: int, lane: int) -> bool:
     fault = worker.fault[0]
     if fault.kind:
         return False
-    block = strand.warp.block
-    fault.kind, fault.source = kind, worker.source
-    fault.x, fault.y, fault.z = block.x, block.y, block.z
-    fault.thread = strand.warp.index * worker.code.warp_size + lane
-    fault.accessed = fault.size = fault.pointer = 0
+    begin_fault(fault, strand, kind, lane)
     worker.budget = worker.polls = 0
     forget_ranges(worker)
     return True

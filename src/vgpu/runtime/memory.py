@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from vgpu.ir.spaces import CLUSTER_SHIFT, WINDOW_BYTES, WINDOWS, Space
 from vgpu.native.functions import apart, cold, native
-from vgpu.native.intrinsics import below, fill_bytes, lanes, peek, poke, rarely, sign_extend, stack_array
+from vgpu.native.intrinsics import below, copy_bytes, fill_bytes, lanes, peek, poke, rarely, sign_extend, stack_array
 from vgpu.native.types import Ptr
 from vgpu.runtime.codes import FaultKind
-from vgpu.runtime.faults import raise_fault
+from vgpu.runtime.fault_logs import add_fault, log_in
+from vgpu.runtime.faults import begin_fault, raise_fault
 from vgpu.runtime.pieces import find_global, leaves_its_piece, pointer_of
 from vgpu.runtime.sampling.logs import is_logged, log_access
-from vgpu.runtime.state import FIRST_ROOM, SCRATCH, SITE_CACHES, Action, Region, Site, SiteCache, Strand, Worker
+from vgpu.runtime.state import FIRST_ROOM, SCRATCH, SITE_CACHES, Action, Fault, Region, Site, SiteCache, Strand, Worker
+from vgpu.runtime.tool_slots import ToolSlot
 
 # What `--check none` lets through. Cards map memory in pieces of this size, and so miss overruns inside one.
 LENIENT_GLOBAL = 2 << 20
 LENIENT_ON_CHIP = 1 << 10
 HOST_PAGE = 4096
+MOST_SKIPPED = 1 << 22  # in a launch: a search that has left its array might never end
 
 
 @native
@@ -68,9 +71,18 @@ def _swaps_last_word(worker: Worker, address: int, size: int, action: int, found
     return False
 
 
+@native
+def _is_skipped(worker: Worker, fault: Fault) -> bool:
+    """Whether the kernel goes on without a site's access, which is then logged."""
+    log = log_in(worker, ToolSlot.STRAYS)
+    if not log or log.total >= MOST_SKIPPED:
+        return False
+    return add_fault(log, fault)
+
+
 @cold
 def _refuse(
-    strand: Strand, kind: int, space: int, address: int, size: int, action: int, lane: int, found: Region
+    strand: Strand, site: Site, kind: int, space: int, address: int, size: int, action: int, lane: int, found: Region
 ) -> int:
     worker = strand.worker
     is_global = space == Space.GLOBAL or space == Space.CONSTANT
@@ -89,8 +101,10 @@ def _refuse(
             near = found.start != 0 and below(address - found.start, found.size + LENIENT_GLOBAL)
         if near:
             kind = 0
-    if kind and raise_fault(strand, kind, lane):
-        fault = worker.fault[0]
+    if kind and not worker.fault[0].kind:
+        fault = stack_array(Fault, 1)[0]
+        begin_fault(fault, strand, kind, lane)
+        fault.pointer = pointer_of(worker, site) if site else 0
         fault.accessed = address if is_global else address & WINDOW_BYTES - 1
         fault.size, fault.space, fault.action = size, space, action
         fault.limit = worker.shared_limit if space == Space.SHARED else found.size
@@ -99,6 +113,9 @@ def _refuse(
             row = (sign_extend(address, bits=32) & -unit * worker.code.warp_size) // worker.code.warp_size
             fault.accessed = row + (address & unit - 1) & WINDOW_BYTES - 1
             fault.space, fault.limit = Space.LOCAL, strand.local_limit
+        if not site or not _is_skipped(worker, fault):
+            raise_fault(strand, kind, lane)
+            copy_bytes(worker.fault[0].address, fault.address, Fault.sizeof())
     fill_bytes(worker.sink.address, 0, 256)
     return worker.sink.address
 
@@ -106,14 +123,15 @@ def _refuse(
 @native
 def locate(strand: Strand, space: int, address: int, size: int, alignment: int, action: int, lane: int) -> int:
     """Our address for a lane's access. After a fault it is `worker.sink`, which holds only 256 bytes."""
-    return _locate(strand, space, address, size, alignment, action, lane, stack_array(Region, 1)[0])
+    return _locate(strand, Site(0), space, address, size, alignment, action, lane, stack_array(Region, 1)[0])
 
 
 @native
 def _locate(
-    strand: Strand, space: int, address: int, size: int, alignment: int, action: int, lane: int, found: Region
-) -> int:
-    """Leaves `found.size` at 0 unless the range is good for other lanes too."""
+    strand: Strand, site: Site, space: int, address: int, size: int, alignment: int, action: int, lane: int,
+    found: Region,
+) -> int:  # fmt: skip
+    """`site` may be null. Leaves `found.size` at 0 unless the range is good for other lanes too."""
     space = find_range(strand, space, address, lane, found)
     kind = 0
     if strand.worker.fault[0].kind:
@@ -124,7 +142,9 @@ def _locate(
         kind = FaultKind.BAD_ADDRESS
     elif action != Action.READ and not found.writable:
         kind = FaultKind.READ_ONLY
-    host = _refuse(strand, kind, space, address, size, action, lane, found) if kind else address + found.delta
+    elif site and space != Space.LOCAL and leaves_its_piece(strand.worker, site, address):
+        kind, space, found.size = FaultKind.BAD_ADDRESS, Space.GLOBAL, 0
+    host = _refuse(strand, site, kind, space, address, size, action, lane, found) if kind else address + found.delta
     if kind or space == Space.LOCAL or space == Space.INTERLEAVED:
         found.size = 0
     return host
@@ -141,13 +161,7 @@ def locate_and_remember(worker: Worker, site: Site, address: int, lane: int) -> 
     """`locate` for a site, which then remembers the range."""
     found, cache = stack_array(Region, 1)[0], site_cache(worker, site)
     worker.source = site.source
-    faulted_before = worker.fault[0].kind
-    host = _locate(worker.strand, site.space, address, site.size, site.alignment, site.action, lane, found)
-    if found.size and leaves_its_piece(worker, site, address):
-        found.size = 0
-        host = _refuse(worker.strand, FaultKind.BAD_ADDRESS, Space.GLOBAL, address, site.size, site.action, lane, found)
-    if worker.fault[0].kind and not faulted_before:
-        worker.fault[0].pointer = pointer_of(worker, site)
+    host = _locate(worker.strand, site, site.space, address, site.size, site.alignment, site.action, lane, found)
     if rarely(worker.log) and _is_sampled(worker, site, found):
         log_access(worker, site, address, host, lane)
     elif found.size:

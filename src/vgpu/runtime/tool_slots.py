@@ -7,3 +7,5 @@ import enum
 class ToolSlot(enum.IntEnum):
     CHECKS = 0
     PROFILER = 1
+    STRAYS = 2
+    INDICES = 3
