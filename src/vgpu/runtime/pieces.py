@@ -2,6 +2,7 @@
 
 A table is a count and then columns of that length, in order of address. A table of pieces has their starts and sizes. A
 launch's table is of arenas, and also has the address of each one's table of pieces, and whether it serves graphs.
+An arena with no table may be used freely.
 """
 
 from __future__ import annotations
@@ -45,7 +46,7 @@ def _find_piece(grid: Grid, address: int, found: Region) -> bool:
     arenas, row = grid.pieces, _arena_at(grid.pieces, address)
     if row >= 0 and _cell(arenas, _SERVES_GRAPHS, row):
         arenas, row = grid.captured_pieces, _arena_at(grid.captured_pieces, address)
-    if row < 0:
+    if row < 0 or not _cell(arenas, _PIECES, row):
         return False
     pieces = Ptr[U64](_cell(arenas, _PIECES, row))
     row = _row_at_or_below(pieces, address)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from array import array
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
@@ -28,18 +28,23 @@ class When(NamedTuple):
 
 
 NOW = When(NEVER - 1)
+Caller = CallSite | int  # a framework's pool gives only the number of a Python stack, which is cheaper
+
+
+def _site_of(caller: Caller) -> CallSite:
+    return CallSite("", b"", 0, python_stack=caller) if isinstance(caller, int) else caller
 
 
 class Piece:
-    __slots__ = ("address", "arena", "born", "died", "free_stack", "noun", "size", "stack")
+    __slots__ = ("address", "arena", "born", "caller", "died", "free_caller", "noun", "size")
 
-    def __init__(self, arena: Arena, address: int, size: int, noun: str, stack: int, born: int) -> None:
+    def __init__(self, arena: Arena, address: int, size: int, noun: str, caller: Caller, born: int) -> None:
         self.arena = arena
         self.address = address
         self.size = size
         self.noun = noun  # what the program calls it
-        self.stack = stack
-        self.free_stack = 0
+        self.caller = caller
+        self.free_caller: Caller = 0
         self.born = born
         self.died = NEVER
 
@@ -49,25 +54,33 @@ class Piece:
 
     @property
     def site(self) -> CallSite:
-        return CallSite("", b"", 0, python_stack=self.stack)
+        return _site_of(self.caller)
 
     @property
     def free_site(self) -> CallSite | None:
-        return None if self.died == NEVER else CallSite("", b"", 0, python_stack=self.free_stack)
+        return None if self.died == NEVER else _site_of(self.free_caller)
 
     def holds(self, address: int, size: int = 1) -> bool:
         return self.address <= address and address + size <= self.end
 
 
 class Arena:
-    """An allocation that is cut into pieces, or a reservation whose mappings are."""
+    """An allocation that is cut into pieces, or a reservation whose mappings are, or a heap: a declared part of one."""
 
     def __init__(self, allocation: Allocation) -> None:
         self.address, self.size = allocation.reservation or (allocation.address, allocation.size)
+        self.owner = self.address  # of the allocation or the reservation
+        self.is_heap = False
+        # Work that is submitted outside these moments may use all of it. A heap's begin with its first piece.
+        self.opened, self.closed = 0, NEVER
         # A graph fills its memory anew at each launch, so programs go on using pieces of it that they have freed.
         self.serves_graphs = False
         self.pieces: list[Piece] = []  # the live ones, in order
         self.starts, self.sizes = array("Q"), array("Q")
+
+    @property
+    def is_open_heap(self) -> bool:
+        return self.is_heap and self.closed == NEVER
 
 
 class PieceTable(NamedTuple):
@@ -106,7 +119,7 @@ class Pieces:
 
     # What the pool does
 
-    def allocate(self, address: int, size: int, noun: str, stack: int, capturing: bool) -> None:
+    def allocate(self, address: int, size: int, noun: str, caller: Caller, capturing: bool) -> None:
         """It replaces any pieces that it overlaps. A range that is not in an allocation is ignored."""
         known = self.arena_at(address)
         arena = known or self._new_arena(address)
@@ -118,27 +131,60 @@ class Pieces:
             pieces, index = arena.pieces, bisect(arena.starts, address + size - 1)
             while index and pieces[index - 1].end > address:
                 index -= 1
-                self.free(pieces[index].address, stack)
+                self.free(pieces[index].address, caller)
             self.moment += 1
-            piece = self._live[address] = Piece(arena, address, size, noun, stack, self.moment)
+            piece = self._live[address] = Piece(arena, address, size, noun, caller, self.moment)
+            arena.opened = min(arena.opened, self.moment)
             pieces.insert(index, piece)
             arena.starts.insert(index, address)
             arena.sizes.insert(index, size)
             arena.serves_graphs |= capturing
             self._changed.add(arena)
-        for observer in self._observers:
+        # A framework's tensors start unwritten, but another pool may well hand out memory that it has cleared.
+        for observer in () if arena.is_heap else self._observers:
             observer.piece_allocated(piece)
 
-    def free(self, address: int, stack: int) -> None:
+    def free(self, address: int, caller: Caller) -> None:
         with self._lock:
             if piece := self._live.pop(address, None):
                 arena = piece.arena
                 index = bisect(arena.starts, address) - 1
                 del arena.pieces[index], arena.starts[index], arena.sizes[index]
                 self.moment += 1
-                piece.died, piece.free_stack = self.moment, stack
+                piece.died, piece.free_caller = self.moment, caller
                 self._freed.append(piece)
                 self._changed.add(arena)
+
+    def free_all(self, arena: Arena, caller: Caller) -> None:
+        with self._lock:
+            for piece in reversed(arena.pieces[:]):
+                self.free(piece.address, caller)
+
+    def open_heap(self, address: int, size: int) -> bool:
+        """Says whether the range can be one: it must be in an allocation, and in no arena but closed heaps."""
+        arena = self._new_arena(address)
+        if not arena or not 0 < size <= arena.address + arena.size - address:
+            return False
+        arena.address, arena.size, arena.is_heap, arena.opened = address, size, True, NEVER
+        with self._lock:
+            earlier = self._arenas_in(address, size)
+            if any(each.closed == NEVER for each in earlier):
+                return False
+            for each in earlier:
+                self._remove_arena(each)
+            self._add_arena(arena)
+            self._changed.add(arena)
+        return True
+
+    def close_heaps(self, address: int, size: int, caller: Caller) -> None:
+        """Those that a range overlaps. They are kept, to explain the faults of work that is still to run."""
+        with self._lock:
+            for arena in self._arenas_in(address, size):
+                if arena.is_open_heap:
+                    self.free_all(arena, caller)
+                    self.moment += 1
+                    arena.closed = self.moment
+                    self._changed.add(arena)
 
     def give_to_graphs(self, address: int) -> None:
         with self._lock:
@@ -159,17 +205,24 @@ class Pieces:
         self._table_addresses.insert(index, 0)
         self._serve_graphs.insert(index, 0)
 
+    def _remove_arena(self, arena: Arena) -> None:
+        self.free_all(arena, 0)
+        index = bisect_left(self._starts, arena.address)
+        del self._arenas[index], self._tables[index]
+        del self._starts[index], self._sizes[index], self._table_addresses[index], self._serve_graphs[index]
+        self._changed.discard(arena)
+        self._table = None
+
+    def _arenas_in(self, address: int, size: int) -> list[Arena]:
+        first, end = max(bisect(self._starts, address) - 1, 0), bisect_left(self._starts, address + size)
+        return [arena for arena in self._arenas[first:end] if address < arena.address + arena.size]
+
     def drop_arena(self, address: int) -> None:
-        """For an allocation or a reservation that is going."""
+        """For an allocation or a reservation that is going, and its heaps."""
         with self._lock:
-            if arena := self.arena_at(address):
-                for piece in list(arena.pieces):
-                    self.free(piece.address, 0)
-                index = self._arenas.index(arena)
-                del self._arenas[index], self._tables[index]
-                del self._starts[index], self._sizes[index], self._table_addresses[index], self._serve_graphs[index]
-                self._changed.discard(arena)
-                self._table = None
+            index = bisect_left(self._starts, address)
+            while index < len(self._arenas) and self._arenas[index].owner == address:
+                self._remove_arena(self._arenas[index])
 
     # What work sees
 
@@ -185,7 +238,8 @@ class Pieces:
                 for arena in self._changed:
                     index = bisect(self._starts, arena.address) - 1
                     self._tables[index] = _table_of(arena.starts, arena.sizes)
-                    self._table_addresses[index] = self._tables[index].buffer_info()[0]
+                    is_kept_to = arena.opened <= self.moment < arena.closed
+                    self._table_addresses[index] = self._tables[index].buffer_info()[0] if is_kept_to else 0
                     self._serve_graphs[index] = arena.serves_graphs
                 self._changed.clear()
                 arenas = _table_of(self._starts, self._sizes, self._table_addresses, self._serve_graphs)
@@ -194,7 +248,8 @@ class Pieces:
 
     def _moment_for(self, arena: Arena, when: When) -> int:
         """0 if the work may use all of the arena."""
-        return when.captured if arena.serves_graphs else when.submitted
+        moment = when.captured if arena.serves_graphs else when.submitted
+        return moment if arena.opened <= moment < arena.closed else 0
 
     def are_kept_to(self, address: int, when: When) -> bool:
         """Whether some work may use only pieces at an address."""
