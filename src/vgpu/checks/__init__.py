@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def attach(system: System) -> None:
     """Adds what the settings ask for. The faults that a plain run reports need nothing from here."""
     settings = system.settings
-    kinds = settings.kinds - set(DEFAULT_KINDS)
+    kinds = settings.kinds - {*DEFAULT_KINDS, "index-overflow"}
     if settings.check and "out-of-bounds" in settings.kinds:  # then pointers are followed too
         kinds |= {"out-of-bounds"}
     if "leak" in kinds:
@@ -30,3 +30,19 @@ def attach(system: System) -> None:
         kernels = KernelChecks(work)
         system.supervisors.append(kernels)
         system.instruments.append(kernels)
+    _attach_address_checks(system)
+
+
+def _attach_address_checks(system: System) -> None:
+    from vgpu.checks import strays
+    from vgpu.checks.index_overflow import IndexChecks
+
+    settings = system.settings
+    if (settings.check or settings.race or settings.strict) and settings.kinds >= strays.KINDS:
+        accesses = strays.StrayAccesses(system)
+        system.supervisors.append(accesses)
+        system.instruments.append(accesses)
+    if "index-overflow" in settings.kinds:
+        indices = IndexChecks(system)
+        system.observers.append(indices)
+        system.instruments.append(indices)

@@ -69,8 +69,10 @@ class _Case(NamedTuple):
 
 
 def _may_be_one_array(first: Allocation | Piece, second: Allocation | Piece) -> bool:
-    if isinstance(first, Piece) or isinstance(second, Piece):
+    if isinstance(first, Piece):
         return False
+    if isinstance(second, Piece):  # the pointer may be to the allocation around a heap
+        return second.arena.is_heap and first.address <= second.address < first.end
     return first.kind is second.kind and first.kind in (Kind.MAPPED, Kind.REGISTERED)
 
 
@@ -243,7 +245,8 @@ class Explainer:
         array = case.spots[(event.other ^ state.ARRAY_BASE) >> 32].array
         assert array
         if event.space == Space.LOCAL:
-            what = f"its function's {array.size} bytes of local variables"
+            whole = f"its function's {array.size} bytes of local variables"
+            what = whole if array.name else f"a {array.size}-byte local variable"
         else:
             what = (
                 f"the {array.size}-byte shared variable {array_name(array)}" if array.size else "dynamic shared memory"

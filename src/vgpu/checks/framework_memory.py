@@ -21,7 +21,7 @@ class FrameworkMemory:
         self._callers: dict[bytes, bool] = {}  # whether a stack is a framework's
 
     def __contains__(self, allocation: Allocation) -> bool:
-        if self._system.memory.pieces.arena_at(allocation.address):
+        if (arena := self._system.memory.pieces.arena_at(allocation.address)) and not arena.is_heap:
             return True
         frames = allocation.site.frames if allocation.site else b""
         if frames not in self._callers:

@@ -74,6 +74,7 @@ class HostSymbols:
         addresses = [address - 1 for (address,) in struct.iter_unpack("<Q", site.frames)]  # inside the call
         self._look_up([address for address in addresses if address not in self._frames])
         frames = [frame for address in addresses for frame in self._frames[address]]
+        frames = [frame for frame in frames if "/nvtxDetail/" not in frame.file]  # NVTX's calls are inline functions
         # <<<...>>> calls a host function that has the kernel's name and line, and that calls the stub.
         stub = max((index for index, frame in enumerate(frames) if "__device_stub_" in frame.function), default=-2)
         return Location(role, frames[stub + 2 :] or frames)
