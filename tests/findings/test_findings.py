@@ -46,7 +46,7 @@ def test_fault_is_reported_at_its_lines(reported, scenario, kind, lines, words):
 def test_a_finding_names_its_thread(reported):
     result, (finding,) = reported("overrun", "--check", "default")
     assert result.returncode == 66
-    assert result.stdout == "cudaDeviceSynchronize(): cudaErrorIllegalAddress\n"
+    assert result.stdout == "cudaDeviceSynchronize(): cudaSuccess\n"  # under --check the access is skipped
     assert (finding["kernel"], finding["block"], finding["thread"]) == ("add(int*, int)", [0, 0, 0], [10, 0, 0])
 
 
