@@ -24,6 +24,8 @@ def test_the_device_runtime_answers_as_the_card_does(options):
     result = run(*options, build(HERE / "launches.cu", "-rdc=true", "-w"), timeout=300)
     # The card's fills from a kernel wrote zeros, whatever value they were given. Ours write the value.
     expected = (HERE / "launches.h100.txt").read_text().replace("632229630", str(checksum_of_memory()))
+    if options:  # a checked kernel goes on after a stray access
+        expected = expected.replace("crash: cudaErrorIllegalAddress", "crash: cudaSuccess")
     assert result.stdout == expected
     (finding,) = [line for line in result.stderr.splitlines() if line.startswith("vgpu: ") and "kernel" in line]
     assert "out-of-bounds" in finding
