@@ -3,6 +3,8 @@
 import ctypes
 import multiprocessing
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_int, c_size_t, c_void_p
 from math import inf, nan
 
@@ -118,6 +120,83 @@ def abort():
     nccl.AllReduce(x, x, ALL, INT, SUM, c_void_p(communicators[0]), None)
     nccl.CommAbort(c_void_p(communicators[0]))
     assert (x.get() == DATA[0]).all()
+
+
+def on_each_rank(calls, communicators):
+    """`calls(buffer, peer, communicator)` on two ranks, each with a thread. Gives the status of each GPU afterwards."""
+
+    def one(rank):
+        runtime.cudaSetDevice(rank)
+        calls(Device(DATA[rank]), 1 - rank, *(c_void_p(each[rank]) for each in communicators))
+        return runtime.cudaDeviceSynchronize()
+
+    with ThreadPoolExecutor(2) as pool:
+        print(*pool.map(one, range(2)))
+
+
+def pair():
+    nccl.CommInitAll(communicators := (c_void_p * 2)(), 2, None)
+    return communicators
+
+
+def send_first(x, peer, communicator):
+    nccl.Send(x, ALL, INT, peer, communicator, None)
+    nccl.Recv(x, ALL, INT, peer, communicator, None)
+
+
+def sends_first():
+    on_each_rank(lambda *given: [send_first(*given) for _ in range(100)], [pair()])
+
+
+def communicators_in_two_orders():
+    def calls(x, peer, *communicators):
+        for communicator in communicators[:: 1 if peer else -1]:
+            nccl.AllReduce(x, x, ALL, INT, SUM, communicator, None)
+
+    on_each_rank(calls, [pair(), pair()])
+
+
+def late_helper_thread():
+    """The thread that made both communicators waits in one, before any call on the other."""
+    communicators = pair()
+
+    def reduce(rank):
+        time.sleep(0.6 * rank)
+        runtime.cudaSetDevice(rank)
+        x = Device(DATA[rank])
+        nccl.AllReduce(x, x, ALL, INT, SUM, c_void_p(communicators[rank]), None)
+        return runtime.cudaDeviceSynchronize()
+
+    with ThreadPoolExecutor(1) as pool:
+        helper = pool.submit(reduce, 1)
+        print(reduce(0), helper.result())
+
+
+def receive_first(secret, rank):
+    runtime.cudaSetDevice(rank)
+    nccl.CommInitRank(byref(world := c_void_p()), RANKS, UniqueId.from_buffer_copy(secret), rank)
+    x = Device(DATA[rank])
+    nccl.Recv(x, ALL, INT, (rank - 1) % RANKS, world, None)
+    nccl.Send(x, ALL, INT, (rank + 1) % RANKS, world, None)
+    return runtime.cudaDeviceSynchronize()
+
+
+def ring_of_processes():
+    secret = bytes(nccl.create("GetUniqueId", kind=UniqueId))
+    with multiprocessing.get_context("spawn").Pool(RANKS) as pool:
+        print(*pool.starmap(receive_first, [(secret, rank) for rank in range(RANKS)], 1))
+
+
+def late_but_in_order():
+    def calls(x, peer, communicator):
+        time.sleep(0.6 * peer)
+        for call in (nccl.Send, nccl.Recv)[:: 1 if peer else -1]:
+            call(x, ALL, INT, peer, communicator, None)
+        nccl.GroupStart()
+        send_first(x, peer, communicator)
+        nccl.GroupEnd()
+
+    on_each_rank(calls, [pair()])
 
 
 if __name__ == "__main__":

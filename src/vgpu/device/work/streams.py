@@ -171,6 +171,10 @@ class Stream:
         return self.submitted - self.completed
 
     @property
+    def thread_id(self) -> int | None:
+        return self._thread.ident if self._thread else None
+
+    @property
     def idle(self) -> bool:
         """Whether new work could start at once."""
         return not self.backlog and not self.context.implied_waits(self)
@@ -250,8 +254,13 @@ class Stream:
 
         if self.completed >= position:
             return True
-        with self._progress:
-            return self._progress.wait_for(reached, timeout)
+        awaited, thread = self.context.all_streams.awaited, threading.get_ident()
+        awaited[thread] = self, position
+        try:
+            with self._progress:
+                return self._progress.wait_for(reached, timeout)
+        finally:
+            del awaited[thread]
 
     def wait_for_room(self) -> None:
         if self.backlog >= LONGEST_BACKLOG:
@@ -307,6 +316,7 @@ class AllStreams:
         self.contexts = contexts  # the active ones
         self.observers = observers
         self.serials = itertools.count(1)
+        self.awaited: dict[int, tuple[Stream, int]] = {}  # the position that each blocked thread of ours waits for
         self.clock: Callable[[Stream], int] = lambda _: time.monotonic_ns()  # what an event in that stream reads
 
     def marks_of_users(self, allocation: Allocation) -> list[Mark]:

@@ -14,14 +14,17 @@ from vgpu.device.context import Context
 from vgpu.device.memory import Kind
 from vgpu.device.sizes import PAGE
 from vgpu.device.status import LibraryError, Status, require
+from vgpu.device.system import System
 from vgpu.device.work import frees
 from vgpu.device.work.events import Event
+from vgpu.libraries.nccl.deadlocks import Deadlocks, Progress
 from vgpu.libraries.nccl.messages import Channel, Mailbox
 from vgpu.libraries.operands import Scalar
 from vgpu.libraries.versions import library_traits
 from vgpu.server.accepted import Choice
 from vgpu.server.handles import Handles
 from vgpu.server.library import Library
+from vgpu.server.state import PerProgram
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, Text, handle
 
@@ -113,14 +116,19 @@ def _check(given: Ref[Configuration]) -> None:
     require(is_ordered and min(blocks, default=1) > 0, "minCTAs and maxCTAs must be positive, and in that order")
 
 
+_deadlocks: PerProgram[dict[System, Deadlocks]] = PerProgram(dict)  # `make` is not given the system
+
+
 class Communicator:
-    def __init__(self, context: Context, secret: bytes, size: int, rank: int) -> None:
+    def __init__(self, thread: Thread, context: Context, secret: bytes, size: int, rank: int) -> None:
         require(0 <= rank < size, f"there is no rank {rank} among {size}")
         context.activate()
         self.context = context
         self.size = size
         self.rank = rank
-        self.mailbox = Mailbox(secret, rank)
+        self.deadlocks = _deadlocks.of(thread).setdefault(thread.system, Deadlocks(thread.system))
+        self.mailbox = Mailbox(secret, rank, self.deadlocks)
+        self.progress = self.deadlocks.ranks[self.mailbox] = Progress()
         self.latest = Event(context, timed=False)  # its operations run in order, whatever their streams
         self.scales: dict[int, Scalar] = {}  # of each operator that multiplies before it sums
         self.splits = 0
@@ -187,7 +195,7 @@ def ncclGetUniqueId(thread: Thread, made: Out[UniqueId]) -> None:
 @nccl.entry
 def ncclCommInitRank(thread: Thread, made: Out[Pointer], size: Int, secret: UniqueId, rank: Int) -> None:
     """It does not wait for the other ranks; the first operation does."""
-    made.set(communicators.add(thread, Communicator(thread.context, bytes(secret), size, rank)))
+    made.set(communicators.add(thread, Communicator(thread, thread.context, bytes(secret), size, rank)))
 
 
 @nccl.entry
@@ -218,7 +226,7 @@ def ncclCommInitAll(thread: Thread, made: Out[Pointer], size: Int, ordinals: Ref
         raise LibraryError(INVALID_USAGE, "a GPU is listed twice")
     secret = os.urandom(32)
     made.set_many(
-        communicators.add(thread, Communicator(thread.system.primaries[gpu], secret, size, rank))
+        communicators.add(thread, Communicator(thread, thread.system.primaries[gpu], secret, size, rank))
         for rank, gpu in enumerate(gpus)
     )
 
@@ -228,7 +236,7 @@ def ncclCommSplit(
     thread: Thread, parent: CommunicatorHandle, colour: Int, key: Int, made: Out[Pointer], changes: Ref[Configuration]
 ) -> None:
     _check(changes)
-    mailbox, ranks = parent.mailbox, range(parent.size)
+    mailbox, ranks, site = parent.mailbox, range(parent.size), thread.site
     parent.splits += 1
     secret = hashlib.sha256(mailbox.secret + _PLACE.pack(parent.splits, colour)).digest()
 
@@ -237,11 +245,12 @@ def ncclCommSplit(
             mailbox.send(peer, Channel.SPLIT, "ncclCommSplit", _PLACE.pack(colour, key))
 
     def receive() -> None:
-        places = [_PLACE.unpack(mailbox.receive(peer, Channel.SPLIT, "ncclCommSplit")) for peer in ranks]
+        places = [_PLACE.unpack(mailbox.receive(peer, Channel.SPLIT, "ncclCommSplit", site)) for peer in ranks]
         members = sorted((peer for peer in ranks if places[peer][0] == colour), key=lambda peer: places[peer])
         rank = members.index(parent.rank)
-        left_out = colour == NO_COLOUR
-        made.set(0 if left_out else communicators.add(thread, Communicator(parent.context, secret, len(members), rank)))
+        if colour == NO_COLOUR:
+            return made.set(0)
+        made.set(communicators.add(thread, Communicator(thread, parent.context, secret, len(members), rank)))
 
     perform(Halves(send, receive))
 
@@ -255,7 +264,9 @@ def ncclCommFinalize(thread: Thread, value: Pointer) -> None:
 @nccl.entry
 def ncclCommAbort(thread: Thread, value: Pointer) -> None:
     if value:
-        communicators.remove(thread, value).mailbox.close()
+        communicator = communicators.remove(thread, value)
+        del communicator.deadlocks.ranks[communicator.mailbox]
+        communicator.mailbox.close()
 
 
 @nccl.entry

@@ -94,13 +94,18 @@ class Call:
         scale = None if operator is None else communicator.scales.get(operator)
         how = "" if operator is None else self._reduction(operator)
         doing = self._description(how, channel)
+        sends_wait = channel is Channel.POINT_TO_POINT and self.count and communicator.deadlocks.sends_wait
 
         def send(factor: Values | None, *parts: Values) -> None:
             for peer, part in zip(outgoing, parts, strict=True):
                 mailbox.send(peer, channel, doing, (part if factor is None else scaled(part, factor)).tobytes())
+            for peer in incoming if sends_wait else ():
+                mailbox.tell(peer, Channel.READY)
 
         def receive(*parts: Values) -> None:
-            arrived = [np.frombuffer(mailbox.receive(peer, channel, doing), self.dtype) for peer in incoming]
+            for peer in outgoing if sends_wait else ():
+                mailbox.end_send(peer, site, waits=site not in communicator.deadlocks.excused)
+            arrived = [np.frombuffer(mailbox.receive(peer, channel, doing, site), self.dtype) for peer in incoming]
             for part, values in zip(parts, [reduced(arrived, how)] if how and arrived else arrived, strict=False):
                 part[...] = values
 
@@ -108,8 +113,11 @@ class Call:
             if not stream.capture:
                 communicator.latest.hold(stream, site)
             Computation(site, _until_aborted(function), operands).start(stream)
-            if not stream.capture:
+            if stream.capture:
+                communicator.progress.is_in_graph = True
+            else:
                 communicator.latest.record_anywhere(stream, site)
+                communicator.progress.submitted(stream.mark)
 
         sources, targets = [scale, *outgoing.values()], [part.output for part in incoming.values()]
         perform(Halves(lambda: submit(send, sources), lambda: submit(receive, targets)))
