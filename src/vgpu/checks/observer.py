@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 
 from vgpu.checks.deadlocks import OtherWriters
 from vgpu.checks.explaining import Explainer
-from vgpu.checks.ordering import Item, StreamOrder
+from vgpu.checks.host_races import HostRaces
+from vgpu.checks.ordering import Clock, Item, StreamOrder
 from vgpu.checks.origins import Origins
 from vgpu.checks.passes.probes import Spot
 from vgpu.checks.runtime.races import check_for_host
 from vgpu.checks.runtime.state import WRITES, BlockState, Probe, WarpState
 from vgpu.checks.shadow import LARGEST_FOLLOWED, Author, RunMemory, ShadowMemory
 from vgpu.checks.unwritten import Unwritten
-from vgpu.device.host import Trait
+from vgpu.device.host import Trait, WatchableHost
 from vgpu.device.memory import Allocation, Kind
 from vgpu.device.memory.pieces import Piece, When
 from vgpu.device.observer import Observer
@@ -52,7 +53,8 @@ def _touches(place: Place, extent: Extent, written: bool, whole: bool = True) ->
 class WorkChecks(Observer):
     def __init__(self, system: System, kinds: frozenset[str]) -> None:
         self.system = system
-        self.kinds = kinds
+        # The host's accesses are compared with the cells, which must then be kept. Other races are still not reported.
+        self.kinds = kinds | {"stream-race"} if "host-race" in kinds else kinds
         self.shadow = ShadowMemory()
         self.origins = Origins(system, self.shadow)
         self.explainer = Explainer(system, self.shadow, self.origins)
@@ -61,6 +63,9 @@ class WorkChecks(Observer):
         self._order = StreamOrder()
         self._ordering = threading.Lock()
         self._running = threading.local()
+        self._host_races = None
+        if "host-race" in kinds and isinstance(system.host, WatchableHost):
+            self._host_races = HostRaces(system, system.host, self.shadow, self._awaited)
         stamps = [place if place == _READ else place | WRITES for place in range(len(_PLACES))]
         self._probes = ctypes.create_string_buffer(b"".join(Probe.pack(stamp=stamp) for stamp in stamps))
         self._block, self._warp = BlockState.new(), WarpState.new()
@@ -70,6 +75,8 @@ class WorkChecks(Observer):
 
     def allocated(self, allocation: Allocation) -> None:
         self.unwritten.allocated(allocation)
+        if self._host_races:
+            self._host_races.allocated(allocation)
         if not allocation.pool and allocation.kind not in (Kind.HEAP, Kind.GRAPH):
             with self._ordering:
                 self._order.let_land()
@@ -80,6 +87,8 @@ class WorkChecks(Observer):
     def freed(self, allocation: Allocation) -> None:
         if self.kinds:
             self.unwritten.forget(allocation, is_exposed=False)
+        if self._host_races:
+            self._host_races.freed(allocation)
 
     def exposed(self, allocation: Allocation) -> None:
         if self.kinds:
@@ -89,9 +98,13 @@ class WorkChecks(Observer):
 
     def submitted(self, stream: Stream, work: Work) -> None:
         with self._ordering:
-            self._order.submit(stream, work)
+            item = self._order.submit(stream, work)
+        if self._host_races:
+            self._host_races.submitted(item)
 
     def started(self, stream: Stream, work: Work) -> None:
+        if self._host_races:
+            self._host_races.started(work)
         stack = self._running.__dict__.setdefault("items", [])
         with self._ordering:
             item = self._order.start(stream, work) or (stack[-1] if stack else None)
@@ -120,15 +133,22 @@ class WorkChecks(Observer):
         if not isinstance(work, KernelWork | Copy | Fill | Release | BlockAllocation | Record | Wait | HostFunction):
             self._after_other_work(work)
         self.other_writers.finished(work)
-        self._running.items.pop().done = True
+        item = self._running.items.pop()
+        if self._host_races:
+            self._host_races.finished(item, work)
+        item.done = True
 
     def taking_turn(self, stream: Stream) -> None:
+        if self._host_races:
+            self._host_races.taking_turn()
         self._mark_pieces(stream, self.system.memory.pieces.moment)
 
     def host_waiting(self, begins: bool) -> None:
         self.other_writers.host_waiting(begins)
 
     def host_waited(self, site: CallSite, stream: Stream, position: int) -> None:
+        if self._host_races:
+            self._host_races.host_learning()
         with self._ordering:
             last = self._order.last(stream)
             copy = last.work if last and last.work.site is site and isinstance(last.work, Copy) else None
@@ -140,9 +160,19 @@ class WorkChecks(Observer):
             self._order.host_waited(stream, position)
 
     def context_ending(self, context: StreamContext) -> None:
+        if self._host_races:
+            self._host_races.host_learning()
         with self._ordering:
             for stream in context.streams:
                 self._order.host_waited(stream, stream.submitted)
+
+    def program_ending(self) -> None:
+        if self._host_races:
+            self._host_races.program_ending()
+
+    def _awaited(self) -> Clock:
+        with self._ordering:
+            return self._order.awaited()
 
     # Runs
 
@@ -167,6 +197,8 @@ class WorkChecks(Observer):
             message = "a kernel synchronised more often than the checks can follow; its last part was not checked."
             self.system.findings.add_not_run(Cause.UNCHECKED, message)
         self.shadow.end(run)
+        if self._host_races:
+            self._host_races.run_ended(author)
 
     def _mark_pieces(self, stream: Stream, moment: int, is_beside_queue: bool = False) -> None:
         """Beside the queue, what other threads have put there may still be using any earlier piece."""

@@ -147,6 +147,9 @@ class StreamOrder:
     def everything_begun(self) -> Clock:
         return {slot: starts[-1][0] for slot, starts in enumerate(self._starts) if starts}
 
+    def awaited(self) -> Clock:
+        return dict(self._host)
+
     def host_learns(self, clock: Clock) -> None:
         merge(self._host, clock)
 

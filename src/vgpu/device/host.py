@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import enum
 import threading
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
 
+from vgpu.alignment import align_up
 from vgpu.device.python_stacks import PythonStacks
 
 Span = tuple[int, int]  # address, size
@@ -85,3 +86,47 @@ class Host(Protocol):
 
     def revoke_permits(self) -> None:
         """Call after any change that could make a launch, accepted earlier, fail or mean something else."""
+
+
+class HostAccess(NamedTuple):
+    """A load or store of the program's own, or what one of its system calls has moved."""
+
+    address: int
+    size: int  # 1 for an instruction, of which only the first byte is known
+    writes: bool
+    is_atomic: bool
+    frames: bytes  # return addresses, innermost first, and then zeros
+    python_stack: int
+
+    @property
+    def stack(self) -> bytes:
+        return self.frames[: align_up(len(self.frames.rstrip(b"\0")), 8)]
+
+
+class Watch(Protocol):
+    """Notes the program's accesses to pages that it shares with us. Each range of pages has a key."""
+
+    def obstacle(self) -> str:
+        """Why this program cannot be watched, if it cannot. Ask before the first `watch`."""
+
+    def watch(self, key: int, pages: Span, delta: int, reads: bool, steps: int) -> None:
+        """Notes the next `steps` accesses, and then the first in each of as many pages. `delta` leads to our addresses.
+
+        Like `unwatch` and `obstacle`, it is for a thread that is answering a call.
+        """
+
+    def unwatch(self, key: int) -> None: ...
+
+    def forget(self, key: int) -> None:
+        """The pages are about to be shared no longer."""
+
+    def take_accesses(self) -> list[HostAccess]:
+        """Those since the last time."""
+
+
+@runtime_checkable
+class WatchableHost(Protocol):
+    """A program in a process of its own."""
+
+    def start_watch(self, before_return: Callable[[], None]) -> Watch:
+        """`before_return` is called at the end of each of the program's calls."""

@@ -12,7 +12,8 @@ import os
 import struct
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from vgpu.device.host import HostClock, Span
 from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, view
@@ -25,6 +26,9 @@ from vgpu.server.channel import Channel, ProgramEnded
 from vgpu.server.protocol import Order
 from vgpu.server.staging import SMALLEST_COPY, Staging
 from vgpu.settings.options import MOST_GPUS
+
+if TYPE_CHECKING:
+    from vgpu.server.page_watch import PageWatch
 
 MOST_SPANS = 1024  # IOV_MAX
 LARGEST_TRANSFER = 1 << 30
@@ -62,6 +66,8 @@ class Client:
         self._memory_file = memory_file
         self._may_transfer = True
         self._staging = Staging(self)
+        self._watch: PageWatch | None = None
+        self.before_return: Callable[[], None] | None = None  # from each call
         self._output: deque[tuple[int, bytes]] = deque()
         self._output_bytes = 0
         self._flush_is_due = False
@@ -99,18 +105,24 @@ class Client:
 
     def _transfer(self, local: Sequence[Span], remote: Sequence[Span], outward: bool) -> None:
         wanted = sum([size for _, size in local])
+        if self._move(local, remote, outward) == wanted:
+            return
+        if self._watch:
+            left = self._watch.copy_watched(local, remote, outward)
+            if all(self._move([here], [there], outward) == here[1] for here, there in left):
+                return
+        action = "write" if outward else "read"
+        raise DeviceError(Status.INVALID_VALUE, f"cannot {action} {wanted} bytes of host memory at {remote[0][0]:#x}")
+
+    def _move(self, local: Sequence[Span], remote: Sequence[Span], outward: bool) -> int:
+        """Gives the bytes that it has moved."""
         if self._may_transfer:
             here, there = (b"".join(itertools.starmap(_SPAN.pack, spans)) for spans in (local, remote))
             moved = _TRANSFERS[outward](self.pid, here, len(local), there, len(remote), 0)
-            if moved < 0 and ctypes.get_errno() in (errno.EPERM, errno.ENOSYS):
-                self._may_transfer = False
-        if not self._may_transfer:
-            moved = self._transfer_through_file(local, remote, outward)
-        if moved != wanted:
-            action = "write" if outward else "read"
-            raise DeviceError(
-                Status.INVALID_VALUE, f"cannot {action} {wanted} bytes of host memory at {remote[0][0]:#x}"
-            )
+            if moved >= 0 or ctypes.get_errno() not in (errno.EPERM, errno.ENOSYS):
+                return int(moved)
+            self._may_transfer = False
+        return self._transfer_through_file(local, remote, outward)
 
     def _transfer_through_file(self, local: Sequence[Span], remote: Sequence[Span], outward: bool) -> int:
         if self._memory_file is None:
@@ -246,6 +258,12 @@ class Client:
 
     def unshare_pages(self, address: int, size: int, still_mapped: bool) -> None:
         self.call("vgpu_unshare_pages", address, size, still_mapped)
+
+    def start_watch(self, before_return: Callable[[], None]) -> PageWatch:
+        from vgpu.server.page_watch import PageWatch
+
+        self._watch, self.before_return = PageWatch(self), before_return
+        return self._watch
 
     # Kernels' output
 

@@ -92,6 +92,7 @@ class Server:
     def _answer_calls(self, thread: Thread, channel: Channel) -> bool:
         """Until the thread ends, which gives False, or sends the result of an order."""
         receive, send, result_size = channel.socket.recv, channel.socket.send, protocol.RESULT.size
+        client = thread.client
         while len(message := receive(protocol.MAX_MESSAGE)) > result_size:
             entry, posted, thread.python_stack, depth, thread.permit_slot = protocol.REQUEST.unpack_from(message)
             while self._posted < posted:
@@ -99,6 +100,8 @@ class Server:
             start = protocol.REQUEST.size + 8 * depth
             thread.frames, thread.permit = message[protocol.REQUEST.size : start], NO_PERMIT
             result = call(self._binding(entry), thread, message, start) % (1 << 64)
+            if client.before_return:
+                client.before_return()
             epoch, size, layout = thread.permit
             device = thread.current.gpu.ordinal if thread.current else -1
             send(protocol.ORDER.pack(protocol.Order.DONE, device, result, epoch, size, 0, 0, 0, 0) + layout)

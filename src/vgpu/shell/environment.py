@@ -21,7 +21,8 @@ def program_variables(settings: Settings) -> dict[str, str]:
             f"--timing model: events and clocks show estimated time for {profile.id}, not measured time."
             + ("" if calibrated else " This profile is uncalibrated.")
         )
-    variables = {**to_environment(settings), **shim_variables(os.environ, modelled, profile.vendor)}
+    shim = shim_variables(os.environ, modelled, profile.vendor, watches_host="host-race" in settings.kinds)
+    variables = {**to_environment(settings), **shim}
     if profile.vendor == "nvidia":
         variables |= package_variables(profile.capability)
     path = os.environ.get("PATH", os.defpath)

@@ -14,12 +14,13 @@ from typing import NamedTuple
 
 from vgpu.errors import VgpuError
 from vgpu.server.protocol import COPY_LIBRARY
-from vgpu.shim.files import CLOCK, CORE, PRELOAD_LIST
+from vgpu.shim.files import CLOCK, CORE, PRELOAD_LIST, WATCH
 from vgpu.shim.generate import all_libraries, generate
 
 SOURCES = Path(__file__).parent / "c"
 CLOCK_SOURCE = Path(__file__).parent / "clock" / "clock.c"
 COPY_SOURCE = Path(__file__).parent / "copy" / "copy.c"
+WATCH_SOURCES = Path(__file__).parent / "watch"
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-shared", "-pipe", "-fvisibility=hidden", "-Wl,-z,nodelete"]
 
 
@@ -62,13 +63,20 @@ def _compile(unit: Unit, folder: Path, reusable: list[Path]) -> None:
     (folder / stamp).touch()
 
 
+def _joined(paths: list[Path]) -> str:
+    return "".join(f'#line 1 "{path.name}"\n{path.read_text()}' for path in paths)
+
+
 def build(folder: Path, reusable: list[Path] | None = None) -> None:
     """Fills `folder`, which must be empty. A library that is unchanged in a `reusable` build is copied from there."""
     folder = folder.absolute()
-    core_source = "".join(f'#line 1 "{path.name}"\n{path.read_text()}' for path in sorted(SOURCES.glob("*.c")))
-    core = Unit(CORE, core_source, "", ["-O1", "-pthread", "-ldl"])
+    core = Unit(CORE, _joined(sorted(SOURCES.glob("*.c"))), "", ["-O1", "-pthread", "-ldl"])
     clock = Unit(CLOCK, CLOCK_SOURCE.read_text(), "", ["-O1", "-pthread", "-ldl"])
     copy = Unit(COPY_LIBRARY, COPY_SOURCE.read_text(), "", ["-O3"])
+    # The header is joined in too, so that a change to it changes the digest.
+    watch_source = _joined([WATCH_SOURCES / "watch.h", *sorted(WATCH_SOURCES.glob("*.c"))])
+    # Its signal handlers may have too little stack to bind a symbol lazily.
+    watch = Unit(WATCH, watch_source.replace('#include "watch.h"', ""), "", ["-O1", "-pthread", "-ldl", "-Wl,-z,now"])
     # The stubs only pack their arguments, so optimising them would buy nothing but build time.
     stub_options = ["-O0", "-L.", f"-l:{CORE}", "-Wl,-rpath,$ORIGIN"]
     preloads = [CORE]
@@ -84,7 +92,7 @@ def build(folder: Path, reusable: list[Path] | None = None) -> None:
                 if library.preload:
                     preloads.append(soname)
         core_job.result()
-        for stage in ([*units, clock, copy], dependants):
+        for stage in ([*units, clock, copy, watch], dependants):
             list(pool.map(lambda unit: _compile(unit, folder, reusable or []), stage))
     # The first version also answers to the plain name, as in -lcuda or dlopen("libcuda.so"). A wheel turns each link
     # into a copy, which does no harm: the libraries keep no state of their own.

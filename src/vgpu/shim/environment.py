@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Mapping
 
 from vgpu.errors import VgpuError
-from vgpu.shim.files import CLOCK, PRELOAD_LIST
+from vgpu.shim.files import CLOCK, PRELOAD_LIST, WATCH
 from vgpu.shim.locate import PACKAGE, shim_folder
 
 LOADER_SEPARATORS = " :;$"
@@ -35,12 +35,14 @@ def _joined(*parts: str) -> str:
 
 
 def shim_variables(
-    environment: Mapping[str, str], modelled_clocks: bool = False, vendor: str = "nvidia"
+    environment: Mapping[str, str], modelled_clocks: bool = False, vendor: str = "nvidia", watches_host: bool = False
 ) -> dict[str, str]:
     """What to add to `environment`. The user's own preloads stay ahead of ours."""
     folder = _plain_path(shim_folder())
     with open(os.path.join(folder, PRELOAD_LIST)) as names:
         ours = [os.path.join(folder, name) for name in names.read().split() if vendor == "amd" or "hip" not in name]
+    if watches_host and os.uname().machine == "x86_64":  # it needs the trap flag
+        ours.append(os.path.join(folder, WATCH))
     clock = os.path.join(folder, CLOCK)
     inherited = environment.get("LD_PRELOAD", "").replace(" ", ":").split(":")
     # It wraps the core's functions, so it must come before the core, even one that an outer run has put there.

@@ -2,4 +2,5 @@
 
 CORE = "libvgpu.so"
 CLOCK = "libvgpu-clock.so"
+WATCH = "libvgpu-watch.so"
 PRELOAD_LIST = "preload.txt"  # written last, so it also marks a build as complete

@@ -1,5 +1,18 @@
 // Bugs in how the host uses streams, graphs and libraries. With FIXED in the environment, each case is its correct twin.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <cstdlib>
+#include <thread>
 
 #include "harness.h"
 
@@ -135,6 +148,301 @@ void run() {
   kernel<<<1, 1, 0, early>>>(first);
   Stream late;
   kernel<<<1, 1, 0, late>>>(second);
+}
+}
+
+// The host's own loads and stores
+
+constexpr int PAGE_INTS = 1024;
+int* pinned(int count = PAGE_INTS) {
+  int* p;
+  cudaMallocHost(&p, count * 4);
+  return (int*)memset(p, 0, count * 4);
+}
+int* managed(int count = PAGE_INTS) {
+  int* p;
+  cudaMallocManaged(&p, count * 4);
+  return (int*)memset(p, 0, count * 4);
+}
+void finish(int value) { printf("%d %s\n", FIXED ? value : 0, cudaGetErrorName(cudaDeviceSynchronize())); }
+__global__ void set(int* x, int value) { x[threadIdx.x] = value; }
+
+CASE(result_read_long_after_the_kernel_ended) {
+__global__ void kernel(int* x) { x[threadIdx.x] = 7; }  // host-race
+void run() {
+  int* x = managed();
+  kernel<<<1, 8>>>(x);
+  if (FIXED) cudaDeviceSynchronize();
+  else usleep(200000);
+  finish(x[7]);  // host-race
+}
+}
+
+CASE(input_changed_before_the_kernel_began) {
+__global__ void slow() { for (int i = 0; i < 50; i++) __nanosleep(1000000); }
+__global__ void kernel(int* x, int* out) { *out = x[3]; }  // host-race
+void run() {
+  Buffer<int> out(1);
+  int* x = pinned();
+  slow<<<1, 1>>>();
+  kernel<<<1, 1>>>(x, out);
+  x[FIXED ? 2 : 3] = 1;  // host-race
+  finish(x[3]);
+}
+}
+
+CASE(download_read_after_waiting_for_another_stream) {
+void run() {
+  Buffer<int> x(PAGE_INTS, 9);
+  Stream stream, other;
+  int *host = pinned(), copy[PAGE_INTS];
+  cudaMemcpyAsync(host, x, sizeof copy, cudaMemcpyDeviceToHost, stream);  // host-race
+  cudaStreamSynchronize(FIXED ? stream : other);
+  memcpy(copy, host, x.n * 4);  // host-race
+  finish(copy[5]);
+}
+}
+
+CASE(event_recorded_before_the_upload) {
+void run() {
+  Buffer<int> x(PAGE_INTS);
+  Event event;
+  int* host = (int*)aligned_alloc(4096, 4096);
+  cudaHostRegister(host, 4096, 0);
+  if (!FIXED) cudaEventRecord(event);
+  cudaMemcpyAsync(x, host, 4096, cudaMemcpyHostToDevice);  // host-race
+  if (FIXED) cudaEventRecord(event);
+  while (cudaEventQuery(event)) {}
+  host[1000] = 1;  // host-race
+  finish(cudaHostUnregister(host));
+}
+}
+
+CASE(counter_read_in_a_loop_of_launches) {
+__managed__ int total;
+__global__ void kernel() { atomicAdd(&total, 1); }  // host-race
+void run() {
+  int sum = 0;
+  for (int i = 0; i < 3; i++) {
+    kernel<<<1, 32>>>();
+    if (FIXED) cudaStreamSynchronize(0);
+    sum += total;  // host-race
+  }
+  finish(sum);
+}
+}
+
+CASE(file_read_into_a_buffer_in_flight) {
+void run() {
+  Buffer<int> x(100);
+  int *host = pinned(), file = open("/dev/zero", O_RDONLY);
+  cudaMemcpyAsync(x, host + 100, 400, cudaMemcpyHostToDevice);  // host-race
+  finish(read(file, host, FIXED ? 400 : 401));  // host-race
+}
+}
+
+CASE(another_thread_refills_a_graphs_source) {
+void refill(int* host) { host[9] = 1; }  // host-race
+void run() {
+  Buffer<int> x(10);
+  Stream stream;
+  int* host = pinned();
+  Graph(stream, [&] { cudaMemcpyAsync(x, host, 40, cudaMemcpyHostToDevice, stream); }).launch(stream);  // host-race
+  if (FIXED) cudaStreamSynchronize(stream);
+  std::thread([&] {
+    sigset_t all;
+    sigfillset(&all), pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    refill(host);
+  }).join();
+  finish(0);
+}
+}
+
+CASE(far_end_of_a_large_array) {
+__global__ void kernel(int* x) { x[threadIdx.x] = 1; }  // host-race
+void run() {
+  int *x = managed(64 * PAGE_INTS), sum = 0;
+  kernel<<<1, PAGE_INTS>>>(x + 63 * PAGE_INTS);
+  for (int i = 0; i < (FIXED ? 63 : 64) * PAGE_INTS; i++) sum += x[i];  // host-race
+  finish(sum);
+}
+}
+
+CASE(bytes_beside_those_in_use) {
+__global__ void kernel(char* x) { x[2 * threadIdx.x] = x[200]; }
+void run() {
+  volatile char* x = (char*)managed();
+  kernel<<<1, 64>>>((char*)x);
+  for (int i = 0; i < 64; i++) x[2 * i + 1] = x[200] + 1;
+  finish(x[1]);
+}
+}
+
+CASE(flags_both_ways) {
+__global__ void relay(volatile int* flags) {
+  while (!flags[0]) {}
+  __threadfence_system();
+  flags[1] = 1;
+}
+void run() {
+  Buffer<int> x(1);
+  int *in = pinned(), *out = managed();
+  volatile int* flags = pinned();
+  set<<<1, 1>>>(out, 5);
+  relay<<<1, 1>>>(flags);
+  cudaMemcpyAsync(x, in, 4, cudaMemcpyHostToDevice);
+  *in = 3, flags[0] = 1;
+  while (!flags[1]) {}
+  finish(*out);
+  x.print();
+}
+}
+
+CASE(a_copy_as_the_flag) {
+void run() {
+  Buffer<int> one(1, 1);
+  int *out = managed(), *flag = pinned();
+  input_changed_before_the_kernel_began::slow<<<1, 1>>>();
+  set<<<1, 1>>>(out, 5);
+  cudaMemcpyAsync(flag, one, 4, cudaMemcpyDeviceToHost);
+  while (!*(volatile int*)flag) usleep(100);
+  finish(*out);
+}
+}
+
+CASE(host_function_between_two_copies) {
+void run() {
+  Buffer<int> x(1, 9);
+  int* host = pinned();
+  for (int i = 0; i < 3; i++) {
+    cudaMemcpyAsync(host, x, 4, cudaMemcpyDeviceToHost);
+    cudaLaunchHostFunc(0, [](void* host) { *(int*)host *= 2; }, host);
+    cudaMemcpyAsync(x, host, 4, cudaMemcpyHostToDevice);
+  }
+  x.print();
+}
+}
+
+CASE(calls_on_watched_memory) {
+void run() {
+  int *x = managed(8 * PAGE_INTS), *spare = x + 16, ends[2], moved = pipe(ends);
+  FILE *zeros = fopen("/dev/zero", "r"), *file = tmpfile();
+  iovec part = {spare, 8};
+  set<<<1, 16>>>(x, 1);
+  moved += write(ends[1], spare, 32);
+  moved += read(ends[0], spare, 8) + readv(ends[0], &part, 1) + syscall(SYS_read, ends[0], spare, 8);
+  moved += fread(spare, 4, 7000, zeros) + fwrite(spare, 4, 7000, file);
+  cudaGetDeviceCount(spare);  // vgpu's own access to the program's memory
+  std::thread blocked([&] { moved += read(ends[0], spare + 4, 64) + read(ends[0], spare + 4, 64); });
+  usleep(20000);
+  cudaDeviceSynchronize();
+  set<<<1, 16>>>(x, 2);
+  int sent = write(ends[1], "late", 4);
+  blocked.join();
+  if (!fork()) _exit(*spare);
+  wait(&sent);
+  finish(moved + sent + *spare);
+}
+}
+
+CASE(own_handler_for_faults) {
+sigjmp_buf back;
+int caught;
+void run() {
+  int* x = managed();
+  volatile int* closed = (int*)mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  set<<<1, 1>>>(x, 1);
+  auto before = signal(SIGSEGV, [](int) { caught++, siglongjmp(back, 1); });
+  signal(SIGTRAP, [](int) { caught += 10; });
+  for (int i = 1; i < 3; i++) {
+    x[i] = i;
+    if (!sigsetjmp(back, 1)) *closed = 1;
+  }
+  raise(SIGTRAP);
+  signal(SIGSEGV, before);
+  finish(caught + 100 * (before == SIG_DFL));
+}
+}
+
+CASE(small_stack_for_signals) {
+__global__ void kernel(int* x) { *x = 1; }  // host-race
+void touch(int* x) { *x += 1; }  // host-race
+void run() {
+  int* x = managed();
+  size_t size = getauxval(AT_MINSIGSTKSZ) ? getauxval(AT_MINSIGSTKSZ) + 1024 : 8192;
+  char* guard = (char*)mmap(nullptr, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(guard, 4096, PROT_NONE);
+  struct sigaction own = {}, before;
+  own.sa_handler = _exit, own.sa_flags = SA_ONSTACK;
+  sigaction(SIGSEGV, &own, &before);
+  kernel<<<1, 1>>>(x);
+  std::thread([&] {
+    stack_t stack = {guard + 4096, 0, size};
+    sigaltstack(&stack, nullptr);
+    touch(x + FIXED);
+  }).join();
+  sigaction(SIGSEGV, &before, nullptr);
+  finish(x[1]);
+}
+}
+
+CASE(child_of_vfork_resets_its_handlers) {
+void run() {
+  set<<<1, 1>>>(managed(), 1);
+  auto before = signal(SIGSEGV, _exit);
+  if (!vfork()) signal(SIGSEGV, SIG_DFL), _exit(0);
+  wait(nullptr);
+  finish(signal(SIGSEGV, before) == _exit);
+}
+}
+
+CASE(loader_error_outlives_a_wrapped_call) {
+void run() {
+  char folder[4096];
+  dlopen("no such library", RTLD_NOW);
+  finish(getcwd(folder, sizeof folder) && dlerror());
+}
+}
+
+CASE(threads_with_a_part_each) {
+void run() {
+  int* x = managed();
+  std::thread threads[4];
+  for (int i = 0; i < 4; i++)
+    threads[i] = std::thread([part = x + 8 * i] {
+      Stream stream;
+      for (int round = 0; round < 10; round++) {
+        set<<<1, 4, 0, stream>>>(part, part[0] + part[4]);
+        part[4]++;
+        cudaStreamSynchronize(stream);
+      }
+    });
+  for (auto& thread : threads) thread.join();
+  finish(x[0] + x[24]);
+}
+}
+
+CASE(calls_that_wait_by_themselves) {
+void run() {
+  Buffer<int> x(1, 9);
+  int *host = pinned(), *other = pinned(), *shared = managed(), pageable = 0, sum = 0;
+  cudaMemset(host, 1, 4), sum += *host;
+  cudaMemcpy(x, host, 4, cudaMemcpyHostToDevice), *host = 2;
+  cudaMemcpyAsync(other, host, 4, cudaMemcpyHostToHost), sum += *other;
+  cudaMemcpy(shared, &sum, 4, cudaMemcpyHostToDevice), sum += *shared;
+  cudaMemcpy(shared, x, 4, cudaMemcpyDefault), sum += *shared;
+  cudaMemset(shared, 0, 4), sum += *shared;
+  set<<<1, 1>>>(shared, 3), cudaMemcpyAsync(&pageable, x, 4, cudaMemcpyDeviceToHost), sum += *shared;
+  set<<<1, 1>>>(shared, 4), cudaFreeHost(other), sum += *shared;
+  finish(sum);
+}
+}
+
+CASE(alone_crash_while_watched) {
+void run() {
+  set<<<1, 1>>>(managed(), 1);
+  if (!FIXED) *(volatile int*)mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+  finish(0);
 }
 }
 

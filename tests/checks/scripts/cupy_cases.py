@@ -1,6 +1,7 @@
 """CuPy's arrays, under raw kernels and its own."""
 
 import _thread
+import ctypes
 import threading
 
 import cupy as cp
@@ -96,6 +97,25 @@ def its_own_kernels():
     halves = cp.zeros(3, "e")
     cp.add.at(halves, cp.asarray([2, 2]), 1)
     assert halves.tolist() == [0, 0, 2]
+
+
+@case
+def managed_memory_read_before_the_wait():
+    with cp.cuda.using_allocator(cp.cuda.malloc_managed):
+        x = cp.empty(100, "f")
+    fill((1,), (100,), (x,))  # host-race
+    ctypes.string_at(x.data.ptr, 4)  # host-race
+    cp.cuda.runtime.deviceSynchronize()
+
+
+@case
+def a_pool_of_managed_memory():
+    with cp.cuda.using_allocator(cp.cuda.MemoryPool(cp.cuda.malloc_managed).malloc):
+        for step in range(10):
+            x, idle = cp.asarray([step] * 100, "f") + 1, cp.empty(100, "f")
+            ctypes.memset(x.data.ptr + 400, 0, 4)
+            assert x.sum().item() == 100 * step + 100
+            ctypes.memmove(idle.data.ptr, x.data.ptr, 400)
 
 
 @case

@@ -289,6 +289,28 @@ def training_step():
 
 
 @case
+def download_read_before_the_wait():
+    host = torch.zeros(100, device="cpu").pin_memory()
+    host.copy_(torch.ones(100), non_blocking=True)  # host-race
+    host.sum()  # host-race
+    torch.cuda.synchronize()
+
+
+@case
+def batches_from_workers_in_pinned_memory():
+    with torch.device("cpu"):
+        rows = torch.utils.data.TensorDataset(torch.ones(64, 3000))
+        total, host = torch.zeros((), device="cuda"), torch.zeros((), pin_memory=True)
+        for _ in range(2):
+            for (batch,) in torch.utils.data.DataLoader(rows, batch_size=4, num_workers=2, pin_memory=True):
+                total += batch.cuda(non_blocking=True).sum()
+                assert batch.sum() == 12000
+        host.copy_(total, non_blocking=True)
+        torch.cuda.current_stream().record_event().synchronize()
+        assert host == 2 * 64 * 3000
+
+
+@case
 def graph_with_temporaries():
     x, graph = torch.ones(100), torch.cuda.CUDAGraph()
     double[(1,)](x, 100, 128)

@@ -84,7 +84,16 @@ def place(system: SystemState, site: CallSite, region: Region, extent: Extent, a
 
 
 class Copy(Work):
-    __slots__ = ("destination", "direction", "extent", "may_return_early", "runs_inline", "source", "staged")
+    __slots__ = (
+        "destination",
+        "direction",
+        "extent",
+        "may_return_early",
+        "reads_source_at_once",
+        "runs_inline",
+        "source",
+        "staged",
+    )
 
     def __init__(self, site: CallSite, destination: Place, source: Place, extent: Extent) -> None:
         super().__init__(site)
@@ -93,6 +102,7 @@ class Copy(Work):
         self.extent = extent
         self.direction: int | None = None  # as the program gave it
         self.may_return_early = False  # a card's call would, though it is one that waits
+        self.reads_source_at_once = False
         self.staged: ctypes.Array[ctypes.c_char] | None = None
         self.runs_inline = extent.size <= INLINE_BYTES and bool(destination.local and source.local)
 
@@ -126,6 +136,7 @@ class Copy(Work):
 
     def start_with_source_read(self, stream: Stream) -> None:
         """For a source that the program may reuse as soon as the call returns."""
+        self.reads_source_at_once = True
         if self.source.kind in (None, *HOST_VISIBLE_KINDS) and not stream.idle:
             self.source = Place(self.source.region, None, None)  # the work itself touches only our copy
             self.staged = self._read_source(stream)

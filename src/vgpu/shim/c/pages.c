@@ -96,7 +96,10 @@ static void move_edges(int to_private) {
   }
 }
 
+extern void vgpu_unwatch_all(void) __attribute__((weak)); /* of shim/watch/, which would take a move for a race */
+
 static void make_edges_private(void) {
+  if (vgpu_unwatch_all) vgpu_unwatch_all();
   pthread_mutex_lock(&ranges_lock);
   move_edges(1);
 }
