@@ -55,3 +55,9 @@ class System(SystemState):
         if not all(mark.reached for mark in marks):
             message = f"{occasion} while the GPU was still working; that work was dropped, unchecked."
             self.findings.add_not_run(Cause.DROPPED, f"{message} Wait for it first, as cudaDeviceSynchronize does.")
+
+
+def whole_system(part: SystemState) -> System:
+    """The system of a context, which knows it only as the part that it needs."""
+    assert isinstance(part, System)
+    return part

@@ -11,6 +11,7 @@ from vgpu.device.diagnostics import locate_operand
 from vgpu.device.host import CallSite
 from vgpu.device.memory.address_space import view
 from vgpu.device.status import require
+from vgpu.device.system import whole_system
 from vgpu.device.work import strided
 from vgpu.device.work.operators import Operand, WorkOnArrays
 from vgpu.device.work.streams import Stream
@@ -154,7 +155,7 @@ class Computation(WorkOnArrays):
 
     def _is_used(self, stream: Stream, array: Array) -> bool:
         weight = self._view(stream, array.weight) if isinstance(array.weight, Array) else array.weight
-        return bool(np.all(abs(weight) > 0))
+        return bool(np.all(np.abs(weight) > 0))
 
     def _view(self, stream: Stream, array: Array) -> Values:
         if array.on_host or 0 in array.shape:
@@ -164,7 +165,7 @@ class Computation(WorkOnArrays):
         local = locate_operand(stream.context.system, self.site, start, size, array.written, stream.moment)
         operand = Operand(array.address, array.dtype.itemsize, array.written, array.shape, array.strides)
         self._found.append((operand, local - start))
-        if (unwritten := stream.context.system.unwritten) and self._is_used(stream, array):
+        if (unwritten := whole_system(stream.context.system).unwritten) and self._is_used(stream, array):
             unwritten.computed_with(self.site, stream.moment, operand.touches(local - start))
         values = np.ndarray(array.shape, array.dtype, view(local, size), array.address - start, strides)
         if array.conjugated and (array.dtype.kind == "c" or array.dtype == COMPLEX_BYTES):
