@@ -7,9 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from vgpu.checks.deadlocks import Watchdog
+from vgpu.checks.dependent_launches import missing_wait
 from vgpu.checks.passes.probes import Probes
 from vgpu.checks.runtime import access
 from vgpu.checks.runtime.fast_paths import dispatch
+from vgpu.checks.runtime.state import Event, Problem
 from vgpu.compiler.jit import shared_jit
 from vgpu.ir.notes import Notes
 from vgpu.native.functions import NativeFunction
@@ -77,13 +79,20 @@ class KernelChecks:
         with self._work.shadow.lock:
             status = run_slice(worker, grid, quota)
         for event in checked.run.new_events():
-            self._work.explainer.explain(event, checked.author, checked.probes.spots, checked.probes.shared_arrays)
+            self._explain(event, checked.author, checked.probes)
         if status in (Status.PAUSED, Status.FAULTED) and "deadlock" in self._kinds:
             checked.watchdog = checked.watchdog or Watchdog(
                 self._work.other_writers, checked.run.state, checked.author, checked.probes, Worker(worker)
             )
             checked.watchdog.look()
         return status
+
+    def _explain(self, event: Event, author: Author, probes: Probes) -> None:
+        if author.item.overlaps and event.problem == Problem.RACE:
+            system, other = self._work.system, self._work.shadow.author(event.other_work)
+            if other.item.position == author.item.overlaps:
+                return system.findings.add(missing_wait(system, event, other, author, probes.spots[event.probe]))
+        self._work.explainer.explain(event, author, probes.spots, probes.shared_arrays)
 
     def end(self, launch: Launch, state: int) -> None:
         checked: _Checked = self._launches.stack.pop()

@@ -7,6 +7,7 @@ import itertools
 from collections import deque
 from typing import TYPE_CHECKING
 
+from vgpu.checks.dependent_launches import may_overlap
 from vgpu.device.memory.pieces import NEVER
 from vgpu.device.work.events import Wait
 
@@ -26,7 +27,7 @@ def merge(clock: Clock, other: Clock) -> None:
 class Item:
     """One submission of some work."""
 
-    __slots__ = ("before", "clock", "done", "moment", "position", "queue", "work")
+    __slots__ = ("before", "clock", "done", "moment", "overlaps", "position", "queue", "work")
 
     def __init__(self, queue: Queue, work: Work, position: int, clock: Clock) -> None:
         self.queue = queue
@@ -36,6 +37,7 @@ class Item:
         self.moment = queue.stream.context.system.memory.pieces.moment
         self.clock = clock
         self.done = False
+        self.overlaps = 0  # the position of the kernel before it, if it may run beside that one
 
 
 class Queue:
@@ -88,6 +90,10 @@ class StreamOrder:
         if isinstance(work, Wait):
             merge(clock, self._clock_at(*work.record.mark))
         item = Item(queue, work, next(self._positions), clock)
+        if clock == queue.clock and queue.unawaited:  # nothing else holds it back
+            last = queue.unawaited[-1]
+            if self._host.get(queue.slot, 0) < last.position and may_overlap(last.work, work):
+                item.overlaps = last.position
         clock[queue.slot], queue.clock = item.position, clock
         queue.unstarted.append(item)
         queue.unawaited.append(item)
@@ -159,6 +165,8 @@ class StreamOrder:
         for slot, position, learnt in self._flag_orders:
             if clock.get(slot, 0) >= position:
                 merge(clock, learnt)
+        if item.overlaps:
+            clock = {**clock, item.queue.slot: item.overlaps - 1}
         horizon = now
         for slot, starts in enumerate(self._starts):
             if starts and starts[-1][0] > clock.get(slot, 0):

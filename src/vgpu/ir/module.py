@@ -69,6 +69,8 @@ class Signature(NamedTuple):
     max_cluster: int | None = None  # in blocks
     grid_counts_clusters: bool = False  # of `required_cluster`, not blocks
     most_registers: int = 0  # a cheap estimate from above, if an assembler is free to take too many for a block
+    launches_dependents: bool = False  # its code can let the next kernel in its stream start early
+    awaits_prerequisite: bool = False  # its code can wait for the end of the kernel before it
 
 
 class Sharing(NamedTuple):

@@ -76,6 +76,9 @@ class Routine:
     def calls(self) -> bool:
         return bool(re.search(r"\bcall\b", self._code))
 
+    def has_instruction(self, opcode: str) -> bool:
+        return opcode in self._code
+
     @cached_property
     def calls_indirectly(self) -> bool:
         return ".callprototype" in self._code

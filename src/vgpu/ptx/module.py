@@ -101,6 +101,7 @@ class PtxModule:
         sizes = [parameter.size for parameter in kernel.header.prototype.parameters]
         directives = kernel.header.directives
         largest = _dimensions(directives.get("maxntid"))
+        routines = self._program.reachable(kernel)
         return Signature(
             name=kernel.name,
             parameters=tuple(map(Parameter, offsets, sizes)),
@@ -114,6 +115,8 @@ class PtxModule:
             max_cluster=next(iter(directives.get("maxclusterrank", ())), None),
             grid_counts_clusters="blocksareclusters" in directives,
             most_registers=_most_registers(kernel),
+            launches_dependents=any(each.has_instruction("griddepcontrol.launch_dependents") for each in routines),
+            awaits_prerequisite=any(each.has_instruction("griddepcontrol.wait") for each in routines),
         )
 
 

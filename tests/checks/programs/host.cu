@@ -151,6 +151,52 @@ void run() {
 }
 }
 
+// Programmatic dependent launches
+
+void launch_early(cudaStream_t stream, void (*kernel)(int*), int* x) {
+  cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config = {1, 4, 0, stream, &early, 1};
+  cudaLaunchKernelEx(&config, kernel, x);
+}
+
+CASE(dependent_launch_that_never_waits) {
+__global__ void first(int* x) {
+  cudaTriggerProgrammaticLaunchCompletion();
+  x[threadIdx.x] = 1;  // stream-race
+}
+__device__ __noinline__ void await() { cudaGridDependencySynchronize(); }
+template <bool WAITS> __global__ void second(int* x) {
+  if (WAITS) await();
+  x[4 + threadIdx.x] = x[threadIdx.x];  // stream-race
+}
+void run() {
+  Buffer<int> x(8, 0);
+  Stream stream;
+  cudaDeviceSynchronize();
+  first<<<1, 4, 0, stream>>>(x);
+  launch_early(stream, FIXED ? second<true> : second<false>, x);
+  cudaStreamSynchronize(stream);
+  x.print();
+}
+}
+
+CASE(dependent_launches_that_need_no_wait) {
+__global__ void lets_in(int* x) { cudaTriggerProgrammaticLaunchCompletion(), x[threadIdx.x]++; }
+__global__ void same_part(int* x) { x[threadIdx.x] *= 2; }
+void run() {
+  Buffer<int> x(8, 0);
+  Stream stream;
+  cudaDeviceSynchronize();
+  same_part<<<1, 8, 0, stream>>>(x);
+  lets_in<<<1, 4, 0, stream>>>(x), launch_early(stream, same_part, x + 4);
+  lets_in<<<1, 4, 0, stream>>>(x), same_part<<<1, 8, 0, stream>>>(x), launch_early(stream, same_part, x);
+  lets_in<<<1, 4, 0, stream>>>(x), cudaStreamSynchronize(stream), launch_early(stream, same_part, x);
+  cudaStreamSynchronize(stream);
+  x.print();
+}
+}
+
 // The host's own loads and stores
 
 constexpr int PAGE_INTS = 1024;
