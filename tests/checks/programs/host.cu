@@ -378,6 +378,7 @@ void run() {
   moved += write(ends[1], spare, 32);
   moved += read(ends[0], spare, 8) + readv(ends[0], &part, 1) + syscall(SYS_read, ends[0], spare, 8);
   moved += fread(spare, 4, 7000, zeros) + fwrite(spare, 4, 7000, file);
+  moved += access(strcpy((char*)spare, "/dev/zero"), R_OK);
   cudaGetDeviceCount(spare);  // vgpu's own access to the program's memory
   std::thread blocked([&] { moved += read(ends[0], spare + 4, 64) + read(ends[0], spare + 4, 64); });
   usleep(20000);
