@@ -45,6 +45,7 @@ def missing_wait(system: System, event: Event, earlier: Author, later: Author, s
     ]
     message = (
         f"kernel {name} races with the kernel before it for {place}.\n"
-        "  Its launch lets it start early, and it never waits. Call cudaGridDependencySynchronize first."
+        "  Its launch lets it start early, and it never waits."
     )
-    return Finding("stream-race", message, name, locations, {"address": event.accessed}, accesses)
+    fix = "Call cudaGridDependencySynchronize before using what the earlier kernel uses."
+    return Finding("stream-race", message, name, locations, {"address": event.accessed}, accesses, fix)

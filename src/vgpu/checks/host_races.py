@@ -241,7 +241,7 @@ class HostRaces:
         message = (
             f"the host {'writes' if access.writes else 'reads'} byte {address - allocation.address} of "
             f"{describe(allocation)}, which queued work uses.\n"
-            "  The host has not waited for that work. Wait for its stream, or for an event recorded after it, first."
+            "  The host has not waited for that work."
         )
         locations = [hosts, *works, *history(self._system, allocation, freed=False)]
         return Finding("host-race", message, kernel, locations, {"address": address}, [hosts, works[0]])

@@ -53,8 +53,7 @@ class IndexChecks(FaultLogger, Observer):
         message = (
             f"in kernel {name}, block {fault.block}, thread {fault.thread}, a 32-bit index wraps.\n"
             f"  The access goes to offset {fault.address - holder.address}, and not {meant - holder.address}, "
-            f"of {describe(holder)}.\n"
-            "  Convert to size_t before multiplying or adding."
+            f"of {describe(holder)}."
         )
         locations = [Location.in_kernel(_ROLES[fault.access], fault.source), *history(system, holder, freed=False)]
         details = {"block": fault.block, "thread": fault.thread, "address": fault.address, "unwrapped_address": meant}

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.findings.demangle import abridged, with_short_names
+from vgpu.findings.fixes import USUAL_FIXES
 from vgpu.findings.records import NOT_RUN, Place, Record, StackFrame
 
 if TYPE_CHECKING:
@@ -93,19 +94,28 @@ class Finding(NamedTuple):
     details: Mapping[str, object] = {}  # further fields of the report
 
     folded_by: Sequence[Location] = ()  # the places that make it a repeat of another, if not all of them
+    own_fix: str = ""  # in place of its kind's
 
     def with_context(self, others: Sequence[Location]) -> Finding:
         """Adds places that tell two findings apart only if the finding has no line of the user's without them."""
         folded_by = self.folded_by or (self.locations if _has_users_lines(self.locations) else ())
         return self._replace(locations=[*self.locations, *others], folded_by=folded_by)
 
+    @property
+    def fix(self) -> str:
+        return self.own_fix or USUAL_FIXES.get(self.kind, "")
+
     def describe(self) -> str:
-        text = "\n  ".join([self.message, *(location.describe() for location in self.locations)])
+        fix = [f"usual fix: {self.fix}"] if self.fix else []
+        text = "\n  ".join([self.message, *(location.describe() for location in self.locations), *fix])
         return with_short_names(text, self.kernel)
 
     def as_record(self, count: int) -> Record:
         places = [location.as_json() for location in self.locations]
-        return Record(kind=self.kind, message=self.message, kernel=self.kernel, locations=places, count=count)
+        record = Record(kind=self.kind, message=self.message, kernel=self.kernel, locations=places, count=count)
+        if self.fix:
+            record["fix"] = self.fix
+        return record
 
     @property
     def has_users_lines(self) -> bool:

@@ -41,6 +41,7 @@ class Record(TypedDict):
     kernel: str | None
     locations: list[Place]
     count: int
+    fix: NotRequired[str]
     replay: NotRequired[str]
     cause: NotRequired[str]
     call: NotRequired[str | None]

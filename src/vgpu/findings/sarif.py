@@ -45,7 +45,9 @@ def _sarif_result(finding: Record, program: str, root: Path) -> dict[str, object
         "locations": places[:1],
         "relatedLocations": [{"id": number, **place} for number, place in enumerate(places[1:], 1)],
         "occurrenceCount": finding["count"],
-        "properties": {key: finding.get(key) for key in ("kernel", "replay", "cause", "call") if finding.get(key)},
+        "properties": {
+            key: finding.get(key) for key in ("kernel", "fix", "replay", "cause", "call") if finding.get(key)
+        },
     }
 
 

@@ -134,11 +134,10 @@ class Deadlocks:
         message = "NCCL's ranks wait for each other in a circle."
         if is_latent:
             message += " A small send may get through on a card, but any send may wait for its receive."
-        message += f"\n  {_ADVICE}"
         if "deadlock" in findings.kinds:
-            findings.add(Finding("deadlock", message, None, locations))
+            findings.add(Finding("deadlock", message, None, locations, own_fix=_ADVICE))
         else:
-            findings.add_not_run(Cause.STUCK, message, locations=locations)
+            findings.add_not_run(Cause.STUCK, f"{message}\n  {_ADVICE}", locations=locations)
 
     def _stop_all(self) -> None:
         """A rank whose GPU has failed sends nothing more, so everyone that it knows must stop waiting too."""
