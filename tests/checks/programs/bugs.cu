@@ -199,6 +199,23 @@ __global__ void kernel(const int* table, int filled, int* out) {
 void run() { Buffer<int> table(4, 9), out(8); kernel<<<1, 8>>>(table, 7, out); }
 }
 
+CASE(too_little_garbage_is_taken_off) {
+__global__ void kernel(const unsigned* mask, int valid, int* out) {
+  unsigned word = *mask;  // uninitialized
+  *out = __popc(word) - __popc(word >> valid);
+}
+void run() { Buffer<unsigned> mask(1, Unwritten{}); Buffer<int> out(1); cudaMemset(mask, 1, 2); kernel<<<1, 1>>>(mask, 17, out); }
+}
+
+CASE(garbage_of_another_lane_stays_in_a_scan) {
+__global__ void kernel(const int* x, int* out) {
+  int own = x[threadIdx.x], sum = own;  // uninitialized
+  asm volatile("add.s32 %0, %0, %1;" : "+r"(sum) : "r"(__shfl_xor_sync(FULL, own, 1)));  // or the compiler cancels it
+  out[threadIdx.x] = sum - own;
+}
+void run() { Buffer<int> x(32, Unwritten{}), out(32); cudaMemset(x, 0, 124); kernel<<<1, 32>>>(x, out); }
+}
+
 CASE(shared_counters_never_cleared) {
 __global__ void kernel(int* out) {
   __shared__ int bins[4];

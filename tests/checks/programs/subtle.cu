@@ -34,6 +34,28 @@ __global__ void kernel(int n, int* out) {
 void run() { Buffer<int> out(64); kernel<<<1, 64>>>(40, out); out.print(); }
 }
 
+CASE(garbage_is_taken_off_again) {
+__global__ void kernel(const unsigned* words, int valid, unsigned tail, int* out) {
+  unsigned word = words[31], own = words[threadIdx.x], sum = own;
+  out[32] = __popc(word) - __popc(word >> valid);
+  out[33] = __popc(word) - (threadIdx.x < 32 ? __popc(word & tail) : 0);
+#pragma unroll
+  for (int step = 1; step < 32; step *= 2)
+    asm volatile("{ .reg .b32 r; .reg .pred p; shfl.sync.up.b32 r|p, %0, %1, 0, -1; @p add.u32 %0, %0, r; }" : "+r"(sum) : "r"(step));
+  out[threadIdx.x] = sum - own;
+}
+void run() {
+  Buffer<unsigned> words(32, Unwritten{});
+  Buffer<int> out(34);
+#ifdef __CUDACC_DEBUG__  // it is seen only within one function, and outside loops
+  cudaMemset(words, 1, 128);
+#endif
+  cudaMemset(words, 1, 126);
+  kernel<<<1, 32>>>(words, 11, ~0u << 9, out);
+  out.print();
+}
+}
+
 CASE(every_lane_stores_a_fused_sum) {
 __global__ void kernel(float* out) {
   __shared__ float totals[2];

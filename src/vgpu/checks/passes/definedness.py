@@ -10,6 +10,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from vgpu.checks.passes.differences import defined_lanes
 from vgpu.checks.passes.probes import BRANCHED, SHUFFLED, Probes, Spot, add_phi, call_seldom
 from vgpu.checks.runtime import definedness
 from vgpu.checks.runtime.state import COMPUTED
@@ -216,6 +217,15 @@ class Definedness:
         either = a.bits | b.bits
         return self._arithmetic(op, a, b)._replace(bits=either | -either if either.bits > 1 else either)
 
+    def _subtract(self, op: Op, a: Undefined, b: Undefined) -> Undefined:
+        result = self._carrying(op, a, b)
+        if a.origin.known == 0 or b.origin.known == 0:
+            return result
+        defined = defined_lanes(self._builder, lambda node: self.of(node).bits, *op.args)
+        if defined is None:
+            return result
+        return Undefined(select(defined, 0, result.bits), select(defined, 0, result.origin), True)
+
     def _multiply(self, op: Op, a: Undefined, b: Undefined) -> Undefined:
         x, y = self._values(op)
         product = self._carrying(op, a, b)
@@ -304,9 +314,10 @@ class Definedness:
 
 _RULES: dict[Opcode, Callable[..., Undefined]] = {
     **dict.fromkeys((CANONICAL, PICK_NAN), Definedness._unchanged),
-    **dict.fromkeys((ADD, SUB), Definedness._carrying),
     **dict.fromkeys(SHIFTS, Definedness._shift),
     **dict.fromkeys((*RESIZES, BITREVERSE), Definedness._move_bits),
+    ADD: Definedness._carrying,
+    SUB: Definedness._subtract,
     MUL: Definedness._multiply,
     ICMP: Definedness._compare,
     AND: Definedness._and,
