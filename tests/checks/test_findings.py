@@ -6,6 +6,9 @@ import pytest
 from support.findings import FINDING_EXIT, PROGRAMS, checked, lines_of, marked_cases, program
 from support.programs import build, output_of
 
+from vgpu.findings.fixes import USUAL_FIXES
+from vgpu.settings import KINDS
+
 BUGS = {name: lines for name, lines in marked_cases(PROGRAMS / "bugs.cu").items() if name}
 
 
@@ -31,6 +34,32 @@ def test_a_bug_is_named_at_its_lines(case):
 
 def test_one_bug_is_one_finding():
     assert len(bug_findings("--check", "all")) == len(BUGS)
+
+
+def test_an_unrolled_race_is_one_finding_without_line_information():
+    source = """
+    __global__ void kernel(int* out) {
+      __shared__ int ring[64];
+      int sum = 0;
+      #pragma unroll
+      for (int i = 0; i < 8; i++) { ring[threadIdx.x] = sum + i; __syncthreads(); sum += ring[63 - threadIdx.x]; }
+      out[threadIdx.x] = sum;
+    }
+    int main() { int* out; cudaMalloc(&out, 256); kernel<<<1, 64>>>(out); cudaFree(out); }"""
+    result, (finding,) = checked("--check", "all", build(source))
+    assert (finding["kind"], "__syncthreads" in finding["fix"]) == ("shared-race", True)
+    assert f"usual fix: {finding['fix']}" in result.stderr
+
+
+def test_every_kind_has_a_usual_fix():
+    assert set(USUAL_FIXES) == set(KINDS)
+
+
+def test_a_products_operands_may_be_handed_back_only_after_its_wait():
+    built = build(PROGRAMS / "products.cu", "-lineinfo", "-gencode=arch=compute_90a,code=compute_90a", "-w")
+    assert output_of("--check", "all", built, "handed_back_after_the_wait").endswith("cudaSuccess\n")
+    _, findings = checked("--check", "all", built, "handed_back_before_the_wait")
+    assert [finding["kind"] for finding in findings] == ["shared-race"]
 
 
 @pytest.mark.parametrize(

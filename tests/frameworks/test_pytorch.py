@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support.programs import output_of, run
+from support.programs import complaints, output_of, run
 from support.python_stack import python_with, python_with_conda_torch, unpacked_wheels
 
 pytestmark = pytest.mark.slow
@@ -27,7 +27,7 @@ def for_pytorchs_test_helpers():
 
 def succeeds(*words, **options):
     result = run(*words, timeout=HOUR, **options)
-    assert result.returncode == 0 and "vgpu:" not in result.stderr, result.stderr[-3000:]
+    assert result.returncode == 0 and "vgpu:" not in complaints(result), result.stderr[-3000:]
     return result
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support.programs import run
+from support.programs import complaints, run
 from support.python_stack import python_with
 
 pytestmark = pytest.mark.slow
@@ -19,7 +19,7 @@ CAPABILITIES = ("t4", "a100", "rtx3090", "l4", "b200", "b300", "rtx5090", "gb10"
 def passes(options, packages, script, *cases, **variables):
     result = run(*options, python_with(packages), SCRIPTS / script, *cases, env=variables, timeout=HOUR)
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr[-3000:]
-    assert "vgpu:" not in result.stderr
+    assert "vgpu:" not in complaints(result)
 
 
 @pytest.mark.parametrize("script", ["jax_operations.py", "jax_pallas.py", "jax_training.py", "jax_profiler.py"])

@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support.programs import output_of, run
+from support.programs import complaints, output_of, run
 from support.python_stack import (
     python_with,
     python_with_conda_torch,
@@ -33,7 +33,7 @@ def private_caches(monkeypatch, tmp_path):
 def passes(*words, **options):
     result = run(*words, timeout=HOUR, **options)
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr[-3000:]
-    assert "vgpu:" not in result.stderr
+    assert "vgpu:" not in complaints(result)
 
 
 @pytest.mark.parametrize("gpu", ["t4", "a100", "l4", "h100", "b200", "rtx5090"])

@@ -141,8 +141,11 @@ def test_settings_survive_the_environment():
         ({"check": "ALL, -Leak"}, set(KINDS) - {"leak"}),
         ({"race": True}, DEFAULT_KINDS + RACE_KINDS),
         ({"race": True, "check": "none"}, RACE_KINDS),
+        ({"check": "pedantic"}, DEFAULT_KINDS + RACE_KINDS),
+        ({"check": "all,-pedantic"}, KINDS),
     ],
 )
 def test_kinds(flags, kinds):
     assert resolved(**flags).kinds == set(kinds)
     assert resolved(**flags).asks_for_checks == bool(flags)
+    assert resolved(**flags).pedantic == (flags.get("check") == "pedantic")

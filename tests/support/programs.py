@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -74,8 +75,13 @@ def run(*words, **options):
     return vgpu("run", *words, **options)
 
 
+def complaints(result):
+    """Standard error without the count of races that were let through, which correct programs have too."""
+    return re.sub(r"(?m)^vgpu: let through .*\n", "", result.stderr)
+
+
 def output_of(*words, **options):
-    """The standard output of a run that must succeed, with nothing said on standard error."""
+    """The standard output of a run that must succeed, with no complaint on standard error."""
     result = run(*words, **options)
-    assert (result.returncode, result.stderr) == (0, ""), result.stdout[-2000:] + result.stderr
+    assert (result.returncode, complaints(result)) == (0, ""), result.stdout[-2000:] + result.stderr
     return result.stdout

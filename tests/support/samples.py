@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support import debian, short_samples
-from support.programs import BUILDS, run
+from support.programs import BUILDS, complaints, run
 from support.toolkits import older_nvcc
 from vgpu.shim.locate import shim_folder
 from vgpu.toolkit import nvcc_command
@@ -123,7 +123,7 @@ def failure(sample, *options, seconds=TIME_LIMIT_SECONDS):
         output, errors = ((text or b"").decode(errors="replace") for text in (late.stdout, late.stderr))
         result = subprocess.CompletedProcess(command, None, output, errors)
     (sample.work_folder / "output.txt").write_text(result.stdout[-100_000:] + result.stderr[-100_000:])
-    ours = [line for line in result.stderr.splitlines() if line.startswith("vgpu:")]
+    ours = [line for line in complaints(result).splitlines() if line.startswith("vgpu:")]
     if result.returncode is None:
         return f"took over {seconds} s" + (f", after {ours[0][:300]}" if ours else "")
     if result.returncode or ours or FAILURE.search(result.stdout):

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, assert_never
 
+from vgpu.checks.causes import Causes, Symptom
+from vgpu.checks.dependent_launches import missing_wait
+from vgpu.checks.idiom_names import IDIOM_NAMES
 from vgpu.checks.passes.probes import SHUFFLED, WRITTEN
 from vgpu.checks.runtime import state
-from vgpu.checks.runtime.state import OFFSETS, Event, Problem, Run
+from vgpu.checks.runtime.state import OFFSETS, Event, Idiom, Problem
 from vgpu.checks.thrust_idioms import compares_past_tile, publishes_last_tile, scatters_to_one_slot
-from vgpu.checks.wording import array_name, holder_of, kernel_name, place_of, position, shared_place, thread_name
+from vgpu.checks.wording import (
+    array_name,
+    block_name,
+    holder_of,
+    kernel_name,
+    place_of,
+    position,
+    shared_place,
+    shared_variable,
+    thread_name,
+)
 from vgpu.compiler.passes.pointers import holds_ends_of_arrays
 from vgpu.device.diagnostics import describe, history, stray_history
 from vgpu.device.memory import Allocation, Kind
@@ -25,6 +39,9 @@ if TYPE_CHECKING:
     from vgpu.checks.shadow import Author, ShadowMemory
     from vgpu.device.system import System
     from vgpu.engine.launch import Launch
+
+_RACES = (Problem.RACE, Problem.VOLATILE_RACE, Problem.READ_ONLY_RACE, Problem.PROXY_RACE)
+_HELD_SECONDS = 1.0  # for which a running kernel's race waits for others of the same cause
 
 
 class _Case(NamedTuple):
@@ -43,6 +60,11 @@ class _Case(NamedTuple):
     @property
     def spot(self) -> Spot:
         return self.spots[self.event.probe]
+
+    @property
+    def is_within_launch(self) -> bool:
+        """For a race."""
+        return self.event.other_work == self.author.number
 
     @property
     def warp_size(self) -> int:
@@ -84,29 +106,135 @@ def _handed_out_early(old: Piece, new: Piece) -> str:
     )
 
 
+def _reason_and_fix(case: _Case) -> tuple[str, str]:
+    """For a race within a launch."""
+    event = case.event
+    if event.problem == Problem.READ_ONLY_RACE:
+        return (
+            "The second goes through the read-only cache, which no barrier or fence brings up to date.",
+            "Read it without __ldg, and not through a const __restrict__ pointer.",
+        )
+    if event.other >> state.QUEUE_SHIFT:
+        return (
+            "The first is asynchronous, and nothing makes the second wait until it is complete.",
+            "Wait for its group or mbarrier first, and only then tell other threads.",
+        )
+    if event.block != event.other_block:
+        reason = "They are in different blocks, and no release and acquire (or pair of fences) orders them."
+        if event.problem == Problem.VOLATILE_RACE:
+            fix = "Call __threadfence() before setting the flag and after reading it: volatile orders nothing."
+            return reason, fix
+        in_cluster = event.space == Space.SHARED
+        return reason, "Put cluster.sync() between them; a relaxed arrival orders no memory." if in_cluster else ""
+    if event.thread // case.warp_size == event.other_thread // case.warp_size:
+        return (
+            "They are in one warp, whose lanes need not run in step; no __syncwarp or barrier lies between them.",
+            "Put __syncwarp() between them; neither volatile nor a vote orders memory.",
+        )
+    fix = "Put __syncthreads() between them; in a loop, one is needed after the reads too."
+    return "They are in different warps, and no barrier lies between them.", fix
+
+
+def _gap(case: _Case) -> range:
+    """For a race within a launch."""
+    sources = case.author.places[case.event.other & state.PLACES - 1].source, case.spot.source
+    lines = [source.code_line for source in sources if source]
+    return range(min(lines), max(lines)) if lines and case.event.space == Space.SHARED else range(0)
+
+
+class _Launch:
+    """What is kept while one runs."""
+
+    def __init__(self) -> None:
+        self.held: list[_Case] = []
+        self.held_since = 0.0
+        self.undecided: list[_Case] = []
+        self.outcomes: list[tuple[Event, Finding | Idiom]] = []
+
+
 class Explainer:
     def __init__(self, system: System, shadow: ShadowMemory, origins: Origins) -> None:
         self._system = system
         self._shadow = shadow
         self._origins = origins
-        self._findings: dict[int, Finding] = {}  # by the address of the event, while its launch runs
+        self._causes = Causes(system.findings)
+        self._launches: dict[int, _Launch] = {}  # by their numbers
+        shadow.state.pedantic = self._pedantic = system.settings.pedantic
 
     def explain(self, event: Event, author: Author, spots: Sequence[Spot], arrays: Sequence[Array] = ()) -> None:
-        finding = self._finding(_Case(event, author, spots, arrays))
-        if finding:
-            site = author.item.work.site
-            is_wanted = site.python_stack or not finding.has_users_lines
-            if author.launch and is_wanted and finding.kind != "stream-race":  # that names both of its launches
-                finding = finding.with_context([self._system.symbols.location("launched", site)])
-            self._system.findings.add(finding)
-            if author.launch:
-                self._findings[event.address] = finding
+        """A kernel's races are held back until `report_overdue` or `finish`."""
+        case = _Case(event, author, spots, arrays)
+        if not author.launch:
+            return self._report([case], _Launch())
+        launch = self._launches.setdefault(author.number, _Launch())
+        if event.problem == Problem.VOLATILE_RACE:
+            launch.undecided.append(case)
+        elif event.problem in _RACES:
+            launch.held_since = launch.held_since if launch.held else time.monotonic()
+            launch.held.append(case)
+        else:
+            self._report([case], launch)
+
+    def report_overdue(self, author: Author) -> None:
+        launch = self._launches.get(author.number)
+        if launch and launch.held and time.monotonic() - launch.held_since > _HELD_SECONDS:
+            held, launch.held = launch.held, []
+            self._report(held, launch)
+
+    def finish(self, author: Author) -> None:
+        """At the end of a launch."""
+        if launch := self._launches.pop(author.number, None):
+            self._report([*launch.held, *launch.undecided], launch)
+            for event, outcome in launch.outcomes:
+                if isinstance(outcome, Idiom):
+                    self._system.findings.let_through(IDIOM_NAMES[outcome], event.repeats - 1)
+                elif event.repeats > 1:
+                    self._causes.count(outcome, event.repeats - 1)
+
+    def _report(self, cases: Sequence[_Case], launch: _Launch) -> None:
+        symptoms = []
+        for case in cases:
+            idiom = self._idiom(case)
+            if idiom and not self._pedantic:
+                self._system.findings.let_through(IDIOM_NAMES[idiom], 1)
+                launch.outcomes.append((case.event, idiom))
+            elif finding := self._finding(case):
+                symptoms.append(self._symptom(case, finding, idiom))
+                launch.outcomes.append((case.event, symptoms[-1].finding))
+        self._causes.report(symptoms)
+
+    @staticmethod
+    def _idiom(case: _Case) -> Idiom:
+        event = case.event
+        if event.problem == Problem.RACE and event.space == Space.SHARED and not event.idiom and case.is_within_launch:
+            earlier = case.author.places[event.other & state.PLACES - 1]
+            variable = shared_variable(case.arrays, event.accessed)
+            if scatters_to_one_slot(case.launch.kernel.name, variable, earlier, case.spot):
+                return Idiom.DROPPED_ITEMS
+        return Idiom.NONE if event.problem == Problem.FLAG_AFTER_ALL else Idiom(event.idiom)
+
+    def _symptom(self, case: _Case, finding: Finding, idiom: Idiom) -> Symptom:
+        if idiom:
+            name = IDIOM_NAMES[idiom]
+            message = f"{finding.message}\n  Only pedantic reports this: it follows the idiom {name}."
+            finding = finding._replace(message=message, details={**finding.details, "idiom": name})
+        site = case.author.item.work.site
+        is_wanted = site.python_stack or not finding.has_users_lines
+        if case.author.launch and is_wanted and finding.kind != "stream-race":  # that names both of its launches
+            finding = finding.with_context([self._system.symbols.location("launched", site)])
+        if case.event.problem in _RACES and case.is_within_launch and not idiom:
+            return Symptom(finding, finding.locations[:2], _gap(case))
+        return Symptom(finding)
 
     def _finding(self, case: _Case) -> Finding | None:
         """None for an event that turns out to be no bug."""
         match problem := Problem(case.event.problem):
-            case Problem.RACE:
+            case Problem.RACE | Problem.VOLATILE_RACE | Problem.READ_ONLY_RACE:
                 return self._race(case)
+            case Problem.FLAG_AFTER_ALL:
+                return None
+            case Problem.OWNER_LEFT:
+                return self._owner_left(case)
             case Problem.PROXY_RACE:
                 return self._proxy_race(case)
             case Problem.UNDEFINED:
@@ -130,11 +258,6 @@ class Explainer:
             case _:
                 assert_never(problem)
 
-    def count_repeats(self, run: Run) -> None:
-        for event in (run.events[index] for index in range(run.event_count)):
-            if (finding := self._findings.pop(event.address, None)) and event.repeats > 1:
-                self._system.findings.add(finding, event.repeats - 1)
-
     # Races
 
     def _side(self, author: Author, spot: Spot, block: int, thread: int, apart: bool) -> list[Location]:
@@ -150,19 +273,20 @@ class Explainer:
         )
         return [access, launched] if launched else [access]
 
-    def _race(self, case: _Case) -> Finding | None:
+    def _race(self, case: _Case) -> Finding:
         event, author, other = case.event, case.author, self._shadow.author(case.event.other_work)
+        if author.launch and other.item.position == author.item.overlaps:
+            return missing_wait(self._system, event, other, author, case.spot)
         apart = other.number != author.number
         place, allocation = place_of(self._system, event.space, event.accessed, case.arrays, author.when)
         earlier = other.places[event.other & state.PLACES - 1]
-        if event.space == Space.SHARED and scatters_to_one_slot(case.launch.kernel.name, earlier, case.spot):
-            return None
         first = self._side(other, earlier, event.other_block, event.other_thread, apart)
         second = self._side(author, case.spot, event.block, event.thread, apart)
         locations = [*first, *second, *history(self._system, allocation, freed=False)]
         pieces = self._system.memory.pieces
         holders = [pieces.at(event.accessed, each.when) for each in (author, other)]
         name = next((kernel_name(each.launch) for each in (author, other) if each.launch), None)
+        reason, fix = ("No event or wait of the host's orders them.", "") if apart else _reason_and_fix(case)
         if isinstance(author.item.work, Release):
             kind, message = "use-after-free", f"{place} is freed in one stream while another may still be using it."
         elif apart and holders[0] and holders[1] and holders[0].born != holders[1].born:
@@ -172,26 +296,12 @@ class Explainer:
         else:
             kind = "stream-race" if apart else "shared-race" if event.space == Space.SHARED else "global-race"
             subject = "work in two streams races" if apart else f"in kernel {name}, two accesses race"
-            message = f"{subject} for {place}.\n  {self._advice(case, apart)}"
-        return Finding(
-            kind, message, name, locations, {**case.details, "address": event.accessed}, [first[0], second[0]]
-        )
+            message = f"{subject} for {place}.\n  {reason}"
+        details = {**case.details, "address": event.accessed}
+        return Finding(kind, message, name, locations, details, [first[0], second[0]], fix)
 
     def _history_of_reuse(self, old: Piece, new: Piece) -> list[Location]:
         return [*history(self._system, old), self._system.symbols.location("handed out again", new.site)]
-
-    @staticmethod
-    def _advice(case: _Case, apart: bool) -> str:
-        event = case.event
-        if apart:
-            return "No event or wait of the host's orders them."
-        if event.other >> state.QUEUE_SHIFT:
-            return "The first is asynchronous, and nothing makes the second wait until it is complete."
-        if event.block != event.other_block:
-            return "They are in different blocks, and no release and acquire (or pair of fences) orders them."
-        if event.thread // case.warp_size == event.other_thread // case.warp_size:
-            return "They are in one warp, whose lanes need not run in step; no __syncwarp or barrier lies between them."
-        return "They are in different warps, and no barrier lies between them."
 
     def _proxy_race(self, case: _Case) -> Finding:
         event = case.event
@@ -200,9 +310,15 @@ class Explainer:
             f"an asynchronous operation reads {shared_place(case.arrays, event.accessed)}, "
             "with no fence.proxy.async since a thread wrote it."
         )
-        return case.finding(
-            "shared-race", message, *self._side(case.author, write, event.other_block, event.other_thread, False)
-        )
+        written = self._side(case.author, write, event.other_block, event.other_thread, False)
+        fix = "Have each writing thread run fence.proxy.async before the barrier that the operation follows."
+        return case.finding("shared-race", message, *written)._replace(own_fix=fix)
+
+    def _owner_left(self, case: _Case) -> Finding:
+        place, owner = shared_place(case.arrays, case.event.accessed), block_name(case.launch, case.event.other_block)
+        message = f"{case.who} reaches {place} in {owner}, which may have exited by then."
+        fix = "End the kernel with cluster.sync(), so that no block exits while others use its shared memory."
+        return case.finding("use-after-free", message)._replace(own_fix=fix)
 
     # Values and addresses
 

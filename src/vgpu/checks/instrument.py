@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from vgpu.checks.deadlocks import Watchdog
-from vgpu.checks.dependent_launches import missing_wait
 from vgpu.checks.passes.probes import Probes
 from vgpu.checks.runtime import access
 from vgpu.checks.runtime.fast_paths import dispatch
-from vgpu.checks.runtime.state import Event, Problem
+from vgpu.checks.runtime.state import Manner
 from vgpu.compiler.jit import shared_jit
 from vgpu.ir.notes import Notes
 from vgpu.native.functions import NativeFunction
+from vgpu.native.types import Ptr
 from vgpu.runtime.state import Action, Status, Worker
 from vgpu.runtime.tool_slots import ToolSlot
 
@@ -40,6 +41,7 @@ class _Checked:
         self.run = run
         self.author = author
         self.probes = probes
+        self.manners = ctypes.create_string_buffer(bytes(probes.manners))
         self.watchdog: Watchdog | None = None
 
 
@@ -54,14 +56,15 @@ class KernelChecks:
         self._pauses = work.system.settings.scheduler != "deterministic"
         self._launches = threading.local()  # a launch that is `ordered` stays on the thread that began it
         self.marks_arrays = "out-of-bounds" in work.kinds
-        self.key = repr((sorted(work.kinds), self._pauses))
+        self._pedantic = work.system.settings.pedantic
+        self.key = repr((sorted(work.kinds), self._pauses, self._pedantic))
         if "deadlock" in work.kinds:
             _compile_ahead(work.system.profile.warp_size)
 
     def apply(self, kernel: Kernel) -> None:
         from vgpu.checks.passes.instrumenting import instrument
 
-        instrument(kernel, self._kinds, self._pauses)
+        instrument(kernel, self._kinds, self._pauses, self._pedantic)
 
     def begin(self, launch: Launch, notes: Notes) -> int:
         probes = notes.get(Probes)
@@ -71,7 +74,10 @@ class KernelChecks:
         run.use_probes(table)
         run.state.first_origin, run.state.tracks_definedness = first_origin, "uninitialized" in self._kinds
         run.state.piece_version = author.number << 32 if launch.pieces else 0
-        self._launches.__dict__.setdefault("stack", []).append(_Checked(run, author, probes))
+        checked = _Checked(run, author, probes)
+        run.state.manners = Ptr(ctypes.addressof(checked.manners))
+        run.state.has_volatile_data = Manner.DATA in probes.manners or Manner.TESTING in probes.manners
+        self._launches.__dict__.setdefault("stack", []).append(checked)
         return run.address
 
     def supervise(self, run_slice: Callable[..., int], worker: int, grid: int, quota: int) -> int:
@@ -79,7 +85,8 @@ class KernelChecks:
         with self._work.shadow.lock:
             status = run_slice(worker, grid, quota)
         for event in checked.run.new_events():
-            self._explain(event, checked.author, checked.probes)
+            self._work.explainer.explain(event, checked.author, checked.probes.spots, checked.probes.shared_arrays)
+        self._work.explainer.report_overdue(checked.author)
         if status in (Status.PAUSED, Status.FAULTED) and "deadlock" in self._kinds:
             checked.watchdog = checked.watchdog or Watchdog(
                 self._work.other_writers, checked.run.state, checked.author, checked.probes, Worker(worker)
@@ -87,14 +94,7 @@ class KernelChecks:
             checked.watchdog.look()
         return status
 
-    def _explain(self, event: Event, author: Author, probes: Probes) -> None:
-        if author.item.overlaps and event.problem == Problem.RACE:
-            system, other = self._work.system, self._work.shadow.author(event.other_work)
-            if other.item.position == author.item.overlaps:
-                return system.findings.add(missing_wait(system, event, other, author, probes.spots[event.probe]))
-        self._work.explainer.explain(event, author, probes.spots, probes.shared_arrays)
-
     def end(self, launch: Launch, state: int) -> None:
         checked: _Checked = self._launches.stack.pop()
-        self._work.explainer.count_repeats(checked.run.state)
+        self._work.explainer.finish(checked.author)
         self._work.end_run(checked.run, checked.author)

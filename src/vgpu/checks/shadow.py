@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.checks.runtime import state
-from vgpu.checks.runtime.state import Arena, Event, Lease, Probe, Run, Shadow, WorkPlace
+from vgpu.checks.runtime.state import Arena, Event, Lease, Leniency, Probe, Run, Shadow, WorkPlace
 from vgpu.compiler.jit import shared_jit
 from vgpu.device.memory.pieces import When
 from vgpu.device.work.kernels import KernelWork
@@ -77,7 +77,8 @@ class RunMemory:
         run = self.state
         run.shadow, run.arena, run.work, run.streams = shadow, self._arena, number, len(self.seen)
         run.horizon = run.access[0].floor = horizon
-        run.search[0].steps_left = _FIRST_SEARCH_STEPS
+        for leniency in Leniency:
+            run.search[leniency].steps_left = _FIRST_SEARCH_STEPS
         run.seen = Ptr(ctypes.addressof(self.seen))
 
     def use_probes(self, table: ctypes.Array[ctypes.c_char]) -> None:

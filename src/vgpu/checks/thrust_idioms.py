@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 
 from vgpu.checks.passes.probes import BRANCHED, WRITTEN, Spot
-from vgpu.ir.spaces import Space
+from vgpu.ir.spaces import Array, Space
 
 _THRUST_FILE = re.compile(r"/(thrust/system|cub/(agent|block|warp))/")
+_THRUST_SYMBOL = re.compile(r"_ZZ?N(6thrust|3cub)")
 _MERGING_FILE = re.compile(r"/(thrust/system|cub)/.*(set_operations|merge|merge_sort)\.(h|cuh)$")
 _TILE_STATUS_FILE = re.compile(r"/cub/detail/strong_store\.cuh$")
 
@@ -19,12 +20,18 @@ def _lines(spot: Spot) -> tuple[tuple[str, int], ...]:
 def _is_thrusts(kernel: str, spot: Spot) -> bool:
     """Whether an access is in the algorithms of Thrust or CUB."""
     lines = _lines(spot)
-    return bool(_THRUST_FILE.search(lines[0][0]) if lines else kernel.startswith(("_ZN6thrust", "_ZN3cub")))
+    return bool(_THRUST_FILE.search(lines[0][0]) if lines else _THRUST_SYMBOL.match(kernel))
 
 
-def scatters_to_one_slot(kernel: str, first: Spot, second: Spot) -> bool:
-    """For a race in shared memory. Their scatters send the items that they drop to one slot, which nothing reads."""
-    return first.role == second.role == WRITTEN and _lines(first) == _lines(second) and _is_thrusts(kernel, first)
+def scatters_to_one_slot(kernel: str, variable: Array | None, first: Spot, second: Spot) -> bool:
+    """For a race in shared memory. Their scatters send the items that they drop to one slot, which nothing reads.
+
+    The slot is in a variable of theirs, or in the dynamic shared memory that their kernel was launched with. What a
+    user's functor declares is neither.
+    """
+    is_their_memory = _THRUST_SYMBOL.match(variable.name if variable else kernel)
+    is_one_store = first.role == second.role == WRITTEN and _lines(first) == _lines(second)
+    return bool(is_their_memory) and is_one_store and _is_thrusts(kernel, first)
 
 
 def _is_in(files: re.Pattern[str], spot: Spot) -> bool:

@@ -32,17 +32,25 @@ def thread_name(launch: Launch, thread: int) -> str:
     return f"thread {_coordinates(thread_position(thread, launch.block), launch.block)}"
 
 
+def block_name(launch: Launch, block: int) -> str:
+    return f"block {_coordinates(thread_position(block, launch.grid), launch.grid)}"
+
+
 def position(launch: Launch, block: int, thread: int) -> str:
-    return f"{thread_name(launch, thread)} of block {_coordinates(thread_position(block, launch.grid), launch.grid)}"
+    return f"{thread_name(launch, thread)} of {block_name(launch, block)}"
 
 
 def array_name(array: Array) -> str:
     return demangle(array.name).rpartition("::")[2]
 
 
+def shared_variable(arrays: Sequence[Array], address: int) -> Array | None:
+    """None in dynamic shared memory."""
+    return next((each for each in arrays if 0 <= (address & OFFSETS) - each.offset < each.size), None)
+
+
 def shared_place(arrays: Sequence[Array], address: int) -> str:
-    offset = address & OFFSETS
-    array = next((each for each in arrays if 0 <= offset - each.offset < each.size), None)
+    offset, array = address & OFFSETS, shared_variable(arrays, address)
     if array:
         return f"byte {offset - array.offset} of the shared variable {array_name(array)}"
     return f"address {offset:#x} of shared memory"

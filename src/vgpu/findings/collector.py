@@ -33,7 +33,19 @@ class Findings:
             self._suppressions = load(suppressions_file)
         self._names: dict[object, str] = {}  # in the journal, by identity; empty for what is suppressed
         self._repeats: Counter[str] = Counter()
+        self._let_through: Counter[str] = Counter()
         self._lock = threading.Lock()
+
+    def is_wanted(self, finding: Finding) -> bool:
+        return finding.kind in self.kinds and not self._is_suppressed(finding)
+
+    def _is_suppressed(self, finding: Finding) -> bool:
+        return any(suppression.matches(finding) for suppression in self._suppressions)
+
+    def let_through(self, idiom: str, times: int) -> None:
+        """Counts races that are not reported because they follow an idiom."""
+        with self._lock:
+            self._let_through[idiom] += times
 
     def add(self, finding: Finding, times: int = 1) -> None:
         """Ignores a kind that is turned off and what is suppressed, and only counts a repeat."""
@@ -44,7 +56,7 @@ class Findings:
             if identity in self._names:
                 self._repeats[self._names[identity]] += times
                 return
-            suppressed = any(suppression.matches(finding) for suppression in self._suppressions)
+            suppressed = self._is_suppressed(finding)
             name = self._names[identity] = "" if suppressed else os.urandom(8).hex()
         if not suppressed:
             self.publish(finding, name, times)
@@ -80,8 +92,11 @@ class Findings:
     def record_repeats(self) -> None:
         with self._lock:
             repeats, self._repeats = self._repeats, Counter()
+            let_through, self._let_through = self._let_through, Counter()
         if repeats:
             self._record({"repeats": repeats})
+        if let_through:
+            self._record({"let_through": let_through})
 
     def forget(self) -> None:
         """From now on a repeat of an earlier finding counts again."""

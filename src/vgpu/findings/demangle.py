@@ -29,6 +29,12 @@ def abridged(text: str) -> str:
     return text.replace("\0", "<...>")
 
 
+def bare_name(kernel: str) -> str:
+    """A demangled name without its parameters or template arguments."""
+    qualified = kernel.removeprefix("void ").replace("(anonymous namespace)::", "")
+    return qualified.partition("(")[0].partition("<")[0]
+
+
 def with_short_names(text: str, kernel: str | None) -> str:
     """Abridges this kernel's name, and any symbol."""
     text = text.replace(kernel, abridged(kernel)) if kernel else text

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from vgpu.ir.module import Source
 
 _LONGEST_LINE = 160
+_NO_LINES = "(-lineinfo adds source lines)"
 _LIBRARY_FILE = re.compile(
     r"^/usr/(local/)?(include|lib)/|^/opt/rocm|/include/(.*/)?(c\+\+|cccl|crt|cub|cuda|thrust|hip|cooperative_groups)/"
     r"|/include/(cuda|sm_\d|device_|vector_|mma|cooperative_groups|texture_|surf)[\w.]*$|\.cudafe1\.|^\.\.?/(csu|sysdeps|nptl)/"
@@ -57,8 +58,13 @@ class Location(NamedTuple):
     def in_kernel(cls, role: str, source: Source | None) -> Location:
         if not source:
             return cls(role, ())
-        note = f"line {source.code_line} of the device code, `{source.instruction}` (-lineinfo adds source lines)"
+        note = f"line {source.code_line} of the device code, `{source.instruction}` {_NO_LINES}"
         return cls(role, [Frame(*line) for line in source.lines], "" if source.lines else note)
+
+    @property
+    def is_in_device_code(self) -> bool:
+        """Known only of a place that has no source line."""
+        return self.note.endswith(_NO_LINES)
 
     @property
     def shown(self) -> Sequence[Frame]:

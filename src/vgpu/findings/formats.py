@@ -41,5 +41,7 @@ def as_text(format: str, outcome: Outcome, command: Sequence[str], gpu: str, exi
     """`exit_code` is the program's own, or None if it has not ended."""
     if format == "json":
         fields = {"version": FORMAT_VERSION, "command": command, "gpu": outcome.gpu or gpu, "exit_code": exit_code}
-        return json.dumps({**fields, "findings": outcome.findings, "not_run": outcome.not_run}, indent=2) + "\n"
+        results = {"findings": outcome.findings, "not_run": outcome.not_run}
+        idioms = {"let_through": outcome.let_through} if outcome.let_through else {}
+        return json.dumps({**fields, **results, **idioms}, indent=2) + "\n"
     return (sarif if format == "sarif" else _junit)(outcome, command, exit_code)

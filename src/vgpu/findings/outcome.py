@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from vgpu.findings.demangle import with_short_names
@@ -46,13 +47,16 @@ class Outcome(NamedTuple):
     not_run: Sequence[Record] = ()
     hidden: Sequence[Record] = ()  # those of both that were printed elsewhere than on this process's standard error
     gpu: str = ""  # the one that vgpu picked, if it did
+    let_through: Mapping[str, int] = {}  # how many races each idiom has kept from being reported
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> Outcome:
         """From a journal's entries, in which repeats come later, in entries of their own."""
         named: dict[str, Record] = {}
         hidden, gpu, ours = [], "", standard_error()
+        let_through: Counter[str] = Counter()
         for entry in entries:
+            let_through.update(entry.get("let_through", {}))
             gpu = entry.get("gpu", gpu)
             for name, times in entry.get("repeats", {}).items():
                 if name in named:
@@ -63,7 +67,8 @@ class Outcome(NamedTuple):
                 if entry["printed_on"] != ours:
                     hidden.append(record)
         findings = [entry for entry in named.values() if entry["kind"] != NOT_RUN]
-        return cls(findings, [entry for entry in named.values() if entry["kind"] == NOT_RUN], hidden, gpu)
+        not_run = [entry for entry in named.values() if entry["kind"] == NOT_RUN]
+        return cls(findings, not_run, hidden, gpu, dict(sorted(let_through.items())))
 
     def exit_status(self, error_exitcode: int) -> int:
         """0 where the program's own stands."""
@@ -72,6 +77,10 @@ class Outcome(NamedTuple):
     def summary(self, quiet: bool) -> Iterator[str]:
         """Repeats what a test runner may have kept from the user."""
         yield from dict.fromkeys(describe(entry, whole=False) for entry in self.hidden)
+        if self.let_through and not quiet:
+            races = _counted(sum(self.let_through.values()), "race that follows", "races that follow")
+            counts = ", ".join(f"{idiom} {times}" for idiom, times in self.let_through.items())
+            yield f"let through {races} a known idiom ({counts}). Add --check pedantic to see where"
         if self.findings and not quiet:
             times = sum(finding["count"] for finding in self.findings)
             repeats = f", seen {times} times in all" if times > len(self.findings) else ""

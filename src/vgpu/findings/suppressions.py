@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vgpu import scalars, yamlfile
+from vgpu.findings.demangle import bare_name
 from vgpu.findings.records import NOT_RUN
 from vgpu.settings import KINDS
 
@@ -44,9 +45,7 @@ class Suppression(NamedTuple):
         )
 
     def _matches_kernel(self, kernel: str) -> bool:
-        qualified = kernel.removeprefix("void ").replace("(anonymous namespace)::", "")
-        bare = qualified.partition("(")[0].partition("<")[0]  # without its parameters or template arguments
-        return any(name == self.kernel or fnmatchcase(name, self.kernel) for name in (kernel, bare))
+        return any(name == self.kernel or fnmatchcase(name, self.kernel) for name in (kernel, bare_name(kernel)))
 
     def _matches_frame(self, frame: Frame) -> bool:
         in_file = not self.file or any(fnmatchcase(frame.file, start + self.file) for start in ("", "*/"))

@@ -217,6 +217,8 @@ class Remark(enum.Enum):
     """A note that needs no more said. `asynchrony.py` has the others."""
 
     UNALIGNED_BARRIER = enum.auto()  # threads may reach the next barrier at different instructions
+    RELAXED_ARRIVAL = enum.auto()  # the next barrier, a cluster's arrival, releases nothing
+    VOTE = enum.auto()  # the next sync is that of a vote or a match
 
 
 class Meeting(enum.Enum):

@@ -15,7 +15,10 @@ DEFAULT_KINDS = (
 RACE_KINDS = ("shared-race", "global-race", "stream-race", "host-race")
 UNDEFINED_KINDS = ("uninitialized", "barrier-divergence", "warp-mask", "division-by-zero")
 KINDS = (*DEFAULT_KINDS, "index-overflow", "leak", *RACE_KINDS, *UNDEFINED_KINDS, "deadlock")
-_KIND_GROUPS = {"all": KINDS, "none": (), "default": DEFAULT_KINDS, "race": RACE_KINDS, "strict": UNDEFINED_KINDS}
+_KIND_GROUPS = {
+    "all": KINDS, "none": (), "default": DEFAULT_KINDS, "race": RACE_KINDS, "strict": UNDEFINED_KINDS,
+    "pedantic": RACE_KINDS,
+}  # fmt: skip
 
 
 class Settings(NamedTuple):
@@ -62,10 +65,16 @@ class Settings(NamedTuple):
             if word == "none":
                 kinds.difference_update(DEFAULT_KINDS if self.race or self.strict else KINDS)  # those flags still count
             elif word.startswith("-"):
-                kinds.difference_update(named)
+                kinds.difference_update(() if name == "pedantic" else named)
             else:
                 kinds.update(named)
         return frozenset(kinds)
+
+    @property
+    def pedantic(self) -> bool:
+        """Whether races that follow a known idiom are reported too."""
+        words = [word for word in self.check.split(",") if word in ("pedantic", "-pedantic", "none")]
+        return words[-1:] == ["pedantic"]
 
     @property
     def asks_for_checks(self) -> bool:

@@ -120,6 +120,123 @@ __global__ void kernel(const int* x, int* out) {
 void run() { Buffer<int> x(2, 9), out(2); kernel<<<1, 1>>>(x, out); }
 }
 
+CASE(vote_in_place_of_a_barrier) {
+__global__ void kernel(int* out) {
+  __shared__ int ring[32];
+  ring[threadIdx.x] = threadIdx.x;  // shared-race
+  if (!__any_sync(0xffffu << (threadIdx.x & 16), out[threadIdx.x] > 0)) return;
+  out[threadIdx.x] = ring[threadIdx.x ^ 1];  // shared-race
+}
+void run() { Buffer<int> out(32, 9); kernel<<<1, 32>>>(out); }
+}
+
+CASE(match_in_place_of_a_barrier) {
+__global__ void kernel(int* x, int* out) {
+  x[threadIdx.x] = threadIdx.x;  // global-race
+  unsigned peers = __match_any_sync(FULL, threadIdx.x / 4);
+  out[threadIdx.x] = x[__ffs(peers) - 1];  // global-race
+}
+void run() { Buffer<int> x(32), out(32); kernel<<<1, 32>>>(x, out); }
+}
+
+CASE(relaxed_arrival_after_too_narrow_a_fence) {
+__global__ void __cluster_dims__(2) kernel(int* x, int* out) {
+  x[blockIdx.x] = 7;  // global-race
+  __threadfence_block();
+  relaxed_cluster_sync();
+  out[blockIdx.x] = x[blockIdx.x ^ 1];  // global-race
+}
+void run() { Buffer<int> x(2), out(2); kernel<<<2, 1>>>(x, out); }
+}
+
+CASE(relaxed_arrival_at_an_mbarrier) {
+__global__ void kernel(int* out) {
+  __shared__ int value;
+  __shared__ long long ready;
+  if (threadIdx.x == 0) mbarrier_init(&ready, 1), value = 0;
+  __syncthreads();
+  if (threadIdx.x == 0) value = 5, relaxed_arrive(&ready);  // shared-race
+  if (threadIdx.x == 32) mbarrier_wait(&ready, 0), *out = value;  // shared-race
+}
+void run() { Buffer<int> out(1); kernel<<<1, 64>>>(out); }
+}
+
+CASE(relaxed_wait_for_an_mbarrier) {
+__global__ void kernel(int* out) {
+  __shared__ int value;
+  __shared__ long long ready;
+  if (threadIdx.x == 0) mbarrier_init(&ready, 1), value = 0;
+  __syncthreads();
+  if (threadIdx.x == 0) value = 5, mbarrier_arrive(&ready);  // shared-race
+  if (threadIdx.x == 32) relaxed_wait(&ready), *out = value;  // shared-race
+}
+void run() { Buffer<int> out(1); kernel<<<1, 64>>>(out); }
+}
+
+CASE(read_only_load_of_a_threads_own_store) {
+__global__ void kernel(const int* in, int* x, int rounds) {
+#pragma unroll 1
+  for (int round = 0; round < rounds; round++) {
+    int v = __ldg(in + threadIdx.x);  // global-race
+    x[threadIdx.x] = v + round;  // global-race
+  }
+}
+void run() { Buffer<int> x(32); kernel<<<1, 32>>>(x, x, 2); }
+}
+
+// The visitor runs first, while the owner is still there.
+CASE(store_to_a_block_that_does_not_wait) {
+__global__ void __cluster_dims__(2) kernel(int* out) {
+  __shared__ int inbox[2];
+  inbox[0] = 0;
+  cluster_sync();
+  if (blockIdx.x == 0) in_block(inbox, 1)[1] = 3;  // use-after-free
+  else __nanosleep(1000), *out = inbox[0];
+}
+void run() { Buffer<int> out(1); kernel<<<2, 1>>>(out); }
+}
+
+CASE(volatile_data_after_too_narrow_a_fence) {
+__global__ void kernel(volatile int* data, volatile int* ready, int* out) {
+  if (blockIdx.x == 1) {
+    *data = 5;  // global-race
+    __threadfence_block();
+    *ready = 1;
+  } else {
+    while (!*ready) {}
+    __threadfence();
+    *out = *data;  // global-race
+  }
+}
+void run() { Buffer<int> data(1), ready(1), out(1); kernel<<<2, 1>>>(data, ready, out); }
+}
+
+CASE(volatile_data_between_warps) {
+__global__ void kernel(int* out) {
+  __shared__ volatile int part[64];
+  part[threadIdx.x] = 0;
+  __syncthreads();
+  part[threadIdx.x] = threadIdx.x;  // shared-race
+  out[threadIdx.x] = part[threadIdx.x ^ 32];  // shared-race
+}
+void run() { Buffer<int> out(64); kernel<<<1, 64>>>(out); }
+}
+
+CASE(one_barrier_missing_for_two_tiles) {
+__global__ void kernel(int* out) {
+  __shared__ int left[64], right[64];
+  int t = threadIdx.x;
+  left[t] = right[t] = 0;
+  __syncthreads();
+  left[t] = t;  // shared-race
+  right[t] = -t;  // shared-race
+  out[t] = left[t ^ 32];  // shared-race
+  out[t] += left[t ^ 33];  // shared-race
+  out[t] += right[t ^ 32];  // shared-race
+}
+void run() { Buffer<int> out(64); kernel<<<1, 64>>>(out); }
+}
+
 CASE(copy_in_another_stream) {
 __global__ void kernel(const int* x, int* out) { out[threadIdx.x] = x[threadIdx.x]; }  // stream-race
 void run() {

@@ -91,6 +91,15 @@ __device__ inline void bulk_store(void* to, const void* from, unsigned bytes) {
 }
 __device__ inline void wait_bulk_reads() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
 __device__ inline void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+__device__ inline void relaxed_cluster_sync() { asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory"); }
+__device__ inline void relaxed_arrive(void* barrier) {
+  asm volatile("mbarrier.arrive.relaxed.cta.shared.b64 _, [%0];" ::"r"(shared_address(barrier)) : "memory");
+}
+__device__ inline void relaxed_wait(void* barrier) {
+  for (unsigned done = 0; !done;)
+    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.relaxed.cta.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(done) : "r"(shared_address(barrier)) : "memory");
+}
 template <class T> __device__ T* in_block(T* p, int rank) {
   asm("mapa.u64 %0, %0, %1;" : "+l"(p) : "r"(rank));
   return p;

@@ -65,6 +65,21 @@ void run() {
 }
 }
 
+// The last input of an exclusive scan bears on no output.
+CASE(scan_of_sizes) {
+template <class T>
+void scan(int n) {
+  Buffer<T> sizes(n, 9), x(n + 1, Unwritten{});
+  cudaMemcpy(x, sizes, n * sizeof(T), cudaMemcpyDeviceToDevice);
+#ifdef __CUDACC_DEBUG__  // only optimised code shows that the thread's own sum is taken off again
+  cudaMemset(x + n, 0, sizeof(T));
+#endif
+  with_storage([&](void* p, size_t& bytes) { cub::DeviceScan::ExclusiveSum(p, bytes, x.p, x.p, n + 1); });
+  x.print();
+}
+void run() { scan<int>(5), scan<int>(N), scan<long long>(N), scan<float>(N); }
+}
+
 CASE(cub_partial_blocks) {
 __global__ void kernel(int* x, int n, int* total) {
   using Load = cub::BlockLoad<int, 64, 4, cub::BLOCK_LOAD_WARP_TRANSPOSE>;

@@ -98,6 +98,105 @@ __global__ void kernel(const int* x, int* results) {
 void run() { Buffer<int> x(192, 9999), results(3, 5); kernel<<<3, 64>>>(x, results); results.print(); }
 }
 
+CASE(relaxed_arrivals_with_fences) {
+__global__ void __cluster_dims__(2) kernel(int* out) {
+  __shared__ int mine, value;
+  __shared__ long long ready;
+  if (threadIdx.x == 0) mine = blockIdx.x + 1, mbarrier_init(&ready, 1);
+  __syncthreads();
+  if (threadIdx.x == 0) __threadfence();
+  relaxed_cluster_sync();
+  if (threadIdx.x == 0) value = *in_block(&mine, blockIdx.x ^ 1), __threadfence_block(), relaxed_arrive(&ready);
+  if (threadIdx.x == 32) relaxed_wait(&ready), __threadfence_block(), out[blockIdx.x] = value;
+  relaxed_cluster_sync();  // only keeps each block there for the other
+}
+void run() { Buffer<int> out(2); kernel<<<2, 64>>>(out); out.print(); }
+}
+
+CASE(visitor_exits_and_owner_waits) {
+__global__ void __cluster_dims__(2) kernel(int* out) {
+  __shared__ int ticket;
+  ticket = 4 + blockIdx.x;
+  cluster_sync();
+  if (blockIdx.x) *out = *in_block(&ticket, 0);
+  else cluster_sync();
+}
+void run() { Buffer<int> out(1); kernel<<<2, 1>>>(out); out.print(); }
+}
+
+CASE(read_only_loads_ahead_of_stores) {
+__global__ void kernel(const int* in, int* out) {
+#pragma unroll 1
+  for (int i = threadIdx.x; i < 256; i += 64) out[i] = __ldg(in + i) * 3;
+}
+void run() { Buffer<int> x(256, 99); kernel<<<1, 64>>>(x, x), kernel<<<1, 64>>>(x, x); x.print(); }
+}
+
+CASE(flags_written_before_anyone_waits) {
+__global__ void kernel(volatile int* flag, int* lock, int* out) {
+  __shared__ bool stop;
+  if (blockIdx.x < 2) {
+    if (threadIdx.x) return;
+    *flag = blockIdx.x + 1;
+    while (atomicCAS(lock, 0, 1)) {}
+    *(volatile int*)lock = 0;
+    return;
+  }
+  do {  // one thread polls for its block
+    __syncthreads();
+    if (threadIdx.x == 0) stop = *flag > 0;
+    __syncthreads();
+  } while (!stop);
+  out[threadIdx.x] = 1;
+}
+void run() { Buffer<int> flag(1), lock(1), out(64); kernel<<<3, 64>>>(flag, lock, out); out.print(); }
+}
+
+CASE(volatile_data_after_a_flag) {
+__global__ void kernel(volatile int* data, volatile int* ready, int* out) {
+  if (blockIdx.x == 1) {
+    if (threadIdx.x == 0) *data = 5, __threadfence(), *ready = 1;
+    return;
+  }
+  while (threadIdx.x == 0 && *ready != 1) {}
+  __syncthreads();
+  out[threadIdx.x] = *data;
+}
+void run() { Buffer<int> data(1), ready(1), out(64); kernel<<<2, 64>>>(data, ready, out); out.print(); }
+}
+
+CASE(search_stops_early) {
+__global__ void kernel(volatile int* found) {
+  if (*found) return;
+  if (threadIdx.x == 40) *found = 1;
+}
+void run() { Buffer<int> found(1); kernel<<<3, 64>>>(found); found.print(); }
+}
+
+CASE(cursor_advanced_after_a_vote) {
+__global__ void kernel(const int* x, int* out) {
+  __shared__ int cursor;
+  if (threadIdx.x == 0) cursor = 0;
+  for (int round = 0; round < 3; round++) {
+    __syncwarp();
+    int first = cursor, v = x[round * 32 + threadIdx.x];
+    unsigned odd = __ballot_sync(FULL, v & 1);
+    if (threadIdx.x == 0) cursor = first + __popc(odd);
+    if (v & 1) out[first + __popc(odd & (1u << threadIdx.x) - 1)] = v;
+  }
+}
+void run() { Buffer<int> x(96, 99), out(96); kernel<<<1, 32>>>(x, out); out.print(); }
+}
+
+CASE(shuffle_in_place_of_a_barrier) {
+__global__ void kernel(int* out) {
+  __shared__ int ring[32];
+  ring[threadIdx.x] = threadIdx.x;
+  out[threadIdx.x] = ring[__shfl_xor_sync(FULL, threadIdx.x, 1)];
+}
+void run() { Buffer<int> out(32); kernel<<<1, 32>>>(out); out.print(); }
+}
+
 CASE(early_return) {
 __global__ void kernel(int* x, int n) {
   __shared__ int staged[128];

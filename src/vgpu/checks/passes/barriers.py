@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from vgpu.checks.passes.probes import Probes, Spot, call_seldom, where
-from vgpu.checks.runtime import barriers, warps
+from vgpu.checks.runtime import barriers, clusters, warps
 from vgpu.checks.runtime.events import report_lanes
-from vgpu.checks.runtime.state import Problem
+from vgpu.checks.runtime.state import Problem, WarpOrder
 from vgpu.ir.attributes import BarrierKind, Remark
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Block, Function, Op
@@ -79,10 +79,11 @@ class BarrierPass:
         self._masks = "warp-mask" in kinds
         self._bits, self._rejoins = _find_rejoins(entry) if self._divergence else ({}, {})
         self._barrier_probes: dict[object, int] = {}
-        self._unaligned = False
+        self._remark: Remark | None = None  # about the next barrier or sync
 
     def at_note(self, op: Op) -> None:
-        self._unaligned |= op.attr is Remark.UNALIGNED_BARRIER
+        if isinstance(op.attr, Remark):
+            self._remark = op.attr
 
     def before_access(self, op: Op) -> None:
         if op in self._rejoins:
@@ -96,14 +97,13 @@ class BarrierPass:
             )
 
     def around_barrier(self, op: Op) -> None:
-        builder, unaligned, self._unaligned = self._builder, self._unaligned, False
+        builder, remark, self._remark = self._builder, self._remark, None
         if op.attr in (BarrierKind.CLUSTER_ARRIVE, BarrierKind.CLUSTER_WAIT):
-            waits, function = op.attr is BarrierKind.CLUSTER_WAIT, NativeFunction.of(barriers.at_cluster_barrier)
-            if self._orders and not waits:
-                builder.native(function, 0)
+            if self._orders and op.attr is BarrierKind.CLUSTER_ARRIVE:
+                builder.native(NativeFunction.of(clusters.arrive), int(remark is Remark.RELAXED_ARRIVAL))
             builder.append(op)
-            if self._orders and waits:
-                builder.native(function, 1)
+            if self._orders and op.attr is BarrierKind.CLUSTER_WAIT:
+                builder.native(NativeFunction.of(clusters.depart))
             return
         whole, number = _is_whole(op), builder.value(op.args[0])
         if not (self._orders or (whole and self._divergence)):
@@ -112,14 +112,14 @@ class BarrierPass:
         if key not in self._barrier_probes:
             self._barrier_probes[key] = self._probes.add(Spot(op.source, "waited"))
         probe = self._barrier_probes[key]
-        place = probe if whole and self._divergence and not unaligned else -1
+        place = probe if whole and self._divergence and remark is not Remark.UNALIGNED_BARRIER else -1
         (phase,) = builder.native(NativeFunction.of(barriers.arrive), place, number, int(whole))
         builder.append(op)
         if op.attr is BarrierKind.SYNC:
             builder.native(NativeFunction.of(barriers.depart), probe, self._bits.get(op, 0), number, int(whole), phase)
 
     def around_sync(self, op: Op) -> None:
-        builder = self._builder
+        builder, remark, self._remark = self._builder, self._remark, None
         members = builder.value(op.args[0])
         probe = self._probes.add(Spot(op.source, "called"))
         if self._masks:
@@ -134,5 +134,7 @@ class BarrierPass:
             missing = members & ~present
             call_seldom(builder, missing.ne(0), warps.check_arrivals, probe, missing.to(U64))
         if self._orders:
-            function = warps.synchronise_groups if members.known is None else warps.synchronise
-            builder.native(NativeFunction.of(function), (members & present).to(U64))
+            exchanges = len(op.args) > 1
+            order = WarpOrder.VOTE if remark is Remark.VOTE else WarpOrder.SHUFFLE if exchanges else WarpOrder.BARRIER
+            function = warps.meet_in_groups if members.known is None else warps.meet
+            builder.native(NativeFunction.of(function), (members & present).to(U64), order)

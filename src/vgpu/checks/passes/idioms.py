@@ -45,7 +45,7 @@ def _expression(node: Node, depth: int = 4) -> object:
     return node if node.constant is None else node.constant
 
 
-def _address(op: Op) -> tuple[object, int]:
+def address_of(op: Op) -> tuple[object, int]:
     node, offset = op.args[1], 0
     while (parts := produced_by(node, ADD)) and isinstance(parts[1].constant, int):
         node, offset = parts[0], (offset + parts[1].constant) % (1 << node.bits)
@@ -61,8 +61,8 @@ def reads_ahead_of_atomics(function: Function, used: set[Node]) -> set[Op]:
     found = set()
     for op in reversed(list(function.operations())):
         if op.code is ATOMIC and (op.access.operation in _CONDITIONAL or op.results[0] in used):
-            ahead.add(_address(op))
-        elif op.code is LOAD and ahead and _address(op) in ahead:
+            ahead.add(address_of(op))
+        elif op.code is LOAD and ahead and address_of(op) in ahead:
             found.add(op)
     return found
 

@@ -11,7 +11,7 @@ from vgpu.checks.passes.memory import RACES, MemoryPass, imply_orders, traits_fo
 from vgpu.checks.passes.probes import Probes
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.passes.waits import WaitPass
-from vgpu.checks.runtime import blocks
+from vgpu.checks.runtime import blocks, clusters
 from vgpu.checks.runtime.definedness import mark_frame
 from vgpu.checks.runtime.state import Trait
 from vgpu.ir.attributes import Fence
@@ -26,8 +26,8 @@ from vgpu.native.functions import NativeFunction
 _WRITE_NOTHING = ("vprintf", "__assertfail", "malloc", "free")  # any other service may answer through a pointer
 
 
-def instrument(kernel: Kernel, kinds: Collection[str], pauses: bool) -> None:
-    """With `pauses`, a warp may give way before each access that another could see."""
+def instrument(kernel: Kernel, kinds: Collection[str], pauses: bool, pedantic: bool = False) -> None:
+    """With `pauses`, a warp may give way before each access that another could see. `pedantic` leaves out no access."""
     builder, probes = Builder(kernel.warp_size), Probes(kernel.shared_arrays)
     kernel.notes.add(probes)
     barrier_pass = BarrierPass(builder, probes, kernel.functions[0], kinds, bool(traits_for(kinds) & RACES))
@@ -35,7 +35,7 @@ def instrument(kernel: Kernel, kinds: Collection[str], pauses: bool) -> None:
     for function in kernel.functions:
         if kernel.lockstep:
             imply_orders(function)
-        _Walk(builder, probes, kernel, function, kinds, barrier_pass).run(pauses)
+        _Walk(builder, probes, kernel, function, kinds, barrier_pass, pedantic).run(pauses)
         remove_unused(function)
         simplify(function, builder)
         if "deadlock" in kinds:
@@ -54,6 +54,7 @@ class _Walk:
         function: Function,
         kinds: Collection[str],
         barrier_pass: BarrierPass,
+        pedantic: bool,
     ) -> None:
         self._builder = builder
         self._probes = probes
@@ -69,7 +70,10 @@ class _Walk:
         self._definedness = None
         if self._follows_memory or shuffles:
             self._definedness = Definedness(builder, probes, function, self._follows_memory, shuffles)
-        self._memory = MemoryPass(builder, probes, function, traits, self._definedness, self._provenance)
+        self._memory = MemoryPass(
+            builder, probes, function, traits, self._definedness, self._provenance, kernel.lockstep, pedantic
+        )
+        self._follows_exits = "shared-race" in kinds and not kernel.lockstep
         self._followers = [each for each in (self._definedness, self._provenance) if each]
 
     def run(self, pauses: bool) -> None:
@@ -88,6 +92,8 @@ class _Walk:
             if block is not self._function.returns:
                 for follower in self._followers:
                     follower.leave(block)
+                if self._follows_exits and not block.targets:
+                    builder.native(NativeFunction.of(clusters.leave))
         for op in self._function.operations():
             if op.code is ARRAY:
                 op.results[0].replacement = op.args[0]

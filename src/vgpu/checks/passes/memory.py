@@ -7,13 +7,14 @@ from collections.abc import Collection
 
 from vgpu.checks.passes.definedness import Definedness
 from vgpu.checks.passes.idioms import bits_of_agreeing_lanes, polls_flags_together, reads_ahead_of_atomics
+from vgpu.checks.passes.manners import manners_of
 from vgpu.checks.passes.probes import BRANCHED, WRITTEN, Probes, Spot
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.passes.spare_threads import SpareThreads
 from vgpu.checks.runtime import access as accesses
 from vgpu.checks.runtime import flags
 from vgpu.checks.runtime.fast_paths import dispatch
-from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Queue, Strength, Trait
+from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Manner, Queue, Strength, Trait
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy
 from vgpu.ir.builder import Builder, Results
@@ -67,6 +68,8 @@ class MemoryPass:
         traits: Trait,
         definedness: Definedness | None,
         provenance: Provenance | None,
+        lockstep: bool,
+        pedantic: bool,
     ) -> None:
         self._builder = builder
         self._probes = probes
@@ -75,8 +78,12 @@ class MemoryPass:
         self._provenance = provenance
         self._used = used_nodes(function)
         self._reads_ahead = reads_ahead_of_atomics(function, self._used)
-        self._spare_threads = SpareThreads(function) if traits & Trait.GLOBAL_RACES else None
-        self._ignores_rewrites = polls_flags_together(function)
+        self._manners = manners_of(function, self._reads_ahead) if traits & RACES else {}
+        if lockstep:  # machine code does not say which accesses are volatile
+            self._manners = {op: manner for op, manner in self._manners.items() if manner is Manner.AHEAD}
+        self._spare_threads = SpareThreads(function) if traits & Trait.GLOBAL_RACES and not pedantic else None
+        self._polls_together = polls_flags_together(function)
+        self._ignores_rewrites = self._polls_together and not pedantic
 
     def before_access(self, op: Op) -> None:
         builder, definedness = self._builder, self._definedness
@@ -141,11 +148,14 @@ class MemoryPass:
 
     def _probe(self, op: Op, traits: Trait) -> int:
         access, strength = op.access, self._strength(op)
+        is_for_other_blocks = strength or access.hint.sees_other_blocks
         conditions = {
+            Trait.HANDS_ON: op.code is STORE and self._polls_together and is_for_other_blocks,
             Trait.OBSERVES: strength and any(result in self._used for result in op.results),
             Trait.ACQUIRES | Trait.OBSERVES: access.order.acquires and op.code is not STORE,
             Trait.RELEASES: access.order.releases and op.code is not LOAD,
             Trait.IGNORES_REWRITES: op.code is STORE and self._ignores_rewrites,
+            Trait.READ_ONLY: access.hint is CacheHint.NC and not strength and traits & Trait.GLOBAL_RACES,
             Trait.VOLATILE: access.order is MemoryOrder.VOLATILE,
             Trait.UPDATES: op.code is ATOMIC and access.operation not in _REPLACING,
         }
@@ -157,7 +167,8 @@ class MemoryPass:
         if strength == Strength.BLOCK:
             role += ", in the scope of one block,"
         spot = Spot(op.source, role, access.size)
-        stamp = self._probes.place(spot) | strength << STRENGTH_SHIFT | queue << QUEUE_SHIFT
+        place = self._probes.place(spot, self._manners.get(op, Manner.ATOMIC))
+        stamp = place | strength << STRENGTH_SHIFT | queue << QUEUE_SHIFT
         alignment = min(access.alignment or access.size, access.size & -access.size)
         sizes = {"element": access.bits // 8, "size": access.size, "alignment": alignment}
         if not (strength or queue or traits & Trait.IGNORES_REWRITES) and alignment == access.size:
@@ -185,6 +196,10 @@ class MemoryPass:
             builder.native(NativeFunction.of(flags.commit), _QUEUES[note.queue])
         elif isinstance(note, Wait) and note.queue in _QUEUES:
             builder.native(NativeFunction.of(flags.wait), _QUEUES[note.queue], note.pending)
+        elif isinstance(note, Commit):
+            builder.native(NativeFunction.of(flags.commit_products))
+        elif isinstance(note, Wait):
+            builder.native(NativeFunction.of(flags.wait_for_products), note.pending)
         elif isinstance(note, BarrierEvent) and note.kind is BarrierStep.INIT:
             self._touch_mbarrier(op, "the mbarrier was initialised", WRITES, Trait(0))
         elif isinstance(note, BarrierEvent) and note.kind is not BarrierStep.INVALIDATE:
@@ -192,7 +207,8 @@ class MemoryPass:
             passes = note.kind is BarrierStep.PASSED
             queue = Queue.COPIES if note.kind is BarrierStep.COPIES else Queue.NONE
             function = NativeFunction.of(flags.at_mbarrier)
-            builder.native(function, *values[:2], int(passes), queue, guard=values[2] if passes else None)
+            relaxed, far = int(note.order is MemoryOrder.RELAXED), int(not note.scope.is_within_block)
+            builder.native(function, *values[:2], int(passes), queue, relaxed, far, guard=values[2] if passes else None)
 
     def _touch_mbarrier(self, op: Op, role: str, stamp: int, traits: Trait) -> None:
         """Its uses must come after its initialisation."""
@@ -210,8 +226,7 @@ class MemoryPass:
         note = op.attribute(Touched)
         traits, queue = self._traits, _QUEUES.get(note.queue, Queue.BARRIER)
         if note.queue is CopyQueue.MATRIX:
-            # One warp's wait stands for its whole warpgroup's on a card, which we cannot tell from a missing wait.
-            traits |= Trait.UNRECORDED
+            traits |= Trait.PRODUCT
         if note.proxy is Proxy.ASYNC:
             traits |= Trait.NEEDS_PROXY_FENCE
         spot = Spot(op.source, "accessed asynchronously")

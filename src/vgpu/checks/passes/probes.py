@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from vgpu.checks.runtime.state import PLACES, Probe
+from vgpu.checks.runtime.state import PLACES, Manner, Probe
 from vgpu.ir.builder import Builder
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Node, Phi
@@ -33,6 +33,7 @@ class Probes:
         self.shared_arrays = shared_arrays
         self.spots: list[Spot] = []
         self.places: list[Spot] = [Spot(None, "accessed")]  # fewer than the spots, so that a record can name one
+        self.manners = bytearray([Manner.ATOMIC])  # of each place
         self.table = bytearray()
         self._place_numbers: dict[object, int] = {}
 
@@ -41,11 +42,12 @@ class Probes:
         self.table += Probe.pack(**fields)
         return len(self.spots) - 1
 
-    def place(self, spot: Spot) -> int:
-        key = where(spot.source), spot.role
+    def place(self, spot: Spot, manner: Manner = Manner.ATOMIC) -> int:
+        key = where(spot.source), spot.role, manner
         if key not in self._place_numbers and len(self.places) < PLACES:
             self._place_numbers[key] = len(self.places)
             self.places.append(spot)
+            self.manners.append(manner)
         return self._place_numbers.get(key, 0)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from vgpu.checks.passes.probes import Probes, Spot, call_seldom
 from vgpu.checks.runtime import waits
@@ -31,7 +31,7 @@ def _may_hide_progress(op: Op) -> bool:
     return op.code is CALL
 
 
-class _Wait:
+class WaitLoop:
     """A loop, and everything that decides whether it ends and what it writes."""
 
     def __init__(self, function: Function, loop: Loop) -> None:
@@ -41,6 +41,8 @@ class _Wait:
         self.exits = [block for block in self.blocks if any(map(self.is_left_for, block.targets))]
         self.state: list[Phi] = []
         self.deciding: set[Op] = set()
+        self._phis = {phi.result: (phi, block) for block in self.blocks for phi in block.phis}
+        self._seen: set[Node] = set()
 
     def is_left_for(self, target: Block) -> bool:
         return target not in self.loop or not target.targets
@@ -52,15 +54,23 @@ class _Wait:
             last = block.loop.latch  # an inner loop may come round again
         return (each.condition for each in self.blocks if each.index <= last.index and each.condition is not None)
 
+    def trace_ending(self) -> None:
+        """Finds only what decides whether the loop ends."""
+        for block in self.exits:
+            self.follow(block, [block.condition] if block.condition else [])
+
     def trace(self) -> None:
-        pending = [block.condition for block in self.exits if block.condition is not None]
+        self.trace_ending()
         for block in self.blocks:
-            writes = [op for op in block.ops if op.code in (STORE, ATOMIC)]
-            pending += [arg for op in writes for arg in op.args]
-            if (writes or block in self.exits) and not (block.loop is self.loop and dominates(block, self.loop.latch)):
-                pending += self._conditions_before(block)
-        phis = {phi.result: (phi, block) for block in self.blocks for phi in block.phis}
-        seen: set[Node] = set()
+            if writes := [op for op in block.ops if op.code in (STORE, ATOMIC)]:
+                self.follow(block, [arg for op in writes for arg in op.args])
+
+    def follow(self, start: Block, values: Iterable[Node]) -> None:
+        """Adds what decides these values, and whether an iteration reaches a block."""
+        pending = list(values)
+        if not (start.loop is self.loop and dominates(start, self.loop.latch)):
+            pending += self._conditions_before(start)
+        phis, seen = self._phis, self._seen
         while pending:
             node = pending.pop()
             if node in seen or node.block is None or node.block not in self.loop:
@@ -98,7 +108,7 @@ class WaitPass:
         used = used_nodes(function)
         found = []
         for loop in dict.fromkeys(block.loop for block in function.blocks if block.loop):
-            wait = _Wait(function, loop)
+            wait = WaitLoop(function, loop)
             if not any(map(_may_hide_progress, wait.ops)):
                 wait.trace()
                 if wait.can_stall(used):
@@ -145,7 +155,7 @@ class WaitPass:
         probe = self._probes.add(Spot(op.source, role), space=space)
         self._builder.native(NativeFunction.of(waits.polled), probe, self._builder.value(address).to(U64), guard=guard)
 
-    def _leave(self, wait: _Wait, block: Block) -> None:
+    def _leave(self, wait: WaitLoop, block: Block) -> None:
         builder = self._builder
         if block in wait.exits:
             taken = builder.value(block.condition) if block.condition else builder.constant(1, PRED)

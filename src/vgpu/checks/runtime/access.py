@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import tick, with_copy
+from vgpu.checks.runtime.clusters import note_visit
 from vgpu.checks.runtime.definedness import load, mark, store, update
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.flags import at_flag, barrier_key, carry
 from vgpu.checks.runtime.idioms import changing_lanes, note_flag_write
 from vgpu.checks.runtime.races import check_lanes, check_range
-from vgpu.checks.runtime.records import for_lane, is_strong, is_write, record_of_access
+from vgpu.checks.runtime.records import for_lane, is_strong, is_write, manner_of, record_of_access
 from vgpu.checks.runtime.state import (
     ARRAY_BASE,
     OFFSETS,
@@ -17,6 +18,7 @@ from vgpu.checks.runtime.state import (
     WRITES,
     Access,
     Clock,
+    Manner,
     Problem,
     Row,
     Strength,
@@ -27,6 +29,7 @@ from vgpu.checks.runtime.state import (
     is_full,
     warp_of,
 )
+from vgpu.checks.runtime.volatiles import note_use_as_flag
 from vgpu.ir.asynchrony import Range
 from vgpu.ir.spaces import WINDOW_BYTES, Space
 from vgpu.native.functions import apart, cold, inlined, native
@@ -127,7 +130,10 @@ def _check_one_by_one(warp: WarpState, mask: int) -> None:
     probe = access.probe
     if is_write(probe.stamp) and is_strong(probe.stamp) and access.space == Space.GLOBAL:
         note_flag_write(warp.block)
+    manner = manner_of(run, record_of_access(warp)) if run.has_volatile_data else Manner.ATOMIC
     for lane in lanes(mask):
+        if manner == Manner.WAITING or manner == Manner.TESTING:
+            note_use_as_flag(run, access.space, access.addresses[lane], probe.size, manner)
         if _checks_races(access):
             record = for_lane(record_of_access(warp), lane)  # a release by the lane before has moved the time on
             check_range(warp, lane, access.addresses[lane] + access.delta, probe.size, record)
@@ -191,6 +197,9 @@ def _check(strand: Strand, mask: int, base: int, bits: int, origins: Ptr[U32], *
         for lane in lanes(group if base > 0 else 0):
             if base != probe.base:
                 _check_base(strand, lane, base)
+        if rarely(warp.block.leader.address) and group and access.space == Space.SHARED:
+            first = trailing_zeros(group)
+            note_visit(strand, access.addresses[first], for_lane(record_of_access(warp), first))
         _check_races(warp, group, action=action)
         if probe.traits & Trait.DEFINEDNESS and access.space != Space.PARAMETER:
             _follow_definedness(strand, group, bits, origins, action=action)
@@ -215,6 +224,7 @@ def check_store(strand: Strand, mask: int, storing: int, probe: int, base: int, 
     warp = warp_of(strand)
     run, access = warp.block.run, access_of(warp)
     access.probe, access.addresses, access.values, access.mask = run.probes[probe], addresses, rows.address, storing
+    warp.has_stored |= access.probe.traits & Trait.GLOBAL_RACES
     bits = rows.address + access.probe.size * warp.width
     origins = bits + access.probe.size * warp.width if access.probe.traits & Trait.SHADOWED else 0
     _check(strand, mask, base, bits, Ptr[U32](origins), action=Action.WRITE)
@@ -236,9 +246,13 @@ def after_ranges(strand: Strand, mask: int, probe: int, ranges: int, count: int)
         if touched.action != Action.READ:
             record |= WRITES | (Strength.DEVICE << STRENGTH_SHIFT if touched.action == Action.ATOMIC else 0)
             mark(run.shadow, host, touched.size, 0)
+        if warp.block.leader and access.space == Space.SHARED and touched.barrier:
+            note_visit(strand, touched.start, record)
         if _checks_races(access):
             check_range(warp, lane, host, touched.size, record)
         if touched.barrier and touched.barrier != carried:
             carried = touched.barrier
             carry(run, barrier_key(strand, carried, touched.parity), with_copy(run, Clock(0), time))
+    if access.probe.traits & Trait.PRODUCT and not is_full(run):
+        warp.products = with_copy(run, warp.products, time)
     tick(warp.block)

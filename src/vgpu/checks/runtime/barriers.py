@@ -1,13 +1,12 @@
-"""The barriers of a block and of a cluster: what they order, and how they are misused."""
+"""The barriers of a block: what they order, and how they are misused."""
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.clocks import acquired, join, lanes_of, learn, released, tick
+from vgpu.checks.runtime.clocks import acquired, join, lanes_of, released, tick
 from vgpu.checks.runtime.events import report
 from vgpu.checks.runtime.idioms import acquire_at_barrier
 from vgpu.checks.runtime.state import (
     BarrierState,
-    Clock,
     Problem,
     WarpState,
     is_full,
@@ -71,19 +70,3 @@ def go_past(strand: Strand, mask: int, probe: int, barriers: int) -> None:
     if barriers & ~block.skipped:
         block.skipper, block.skipper_probe = warp.first_thread + trailing_zeros(mask), probe
     block.skipped |= barriers
-
-
-@native
-def at_cluster_barrier(strand: Strand, mask: int, waits: int) -> None:
-    warp = warp_of(strand)
-    run, states = warp.block.run, lanes_of(warp)
-    if is_full(run):
-        return
-    clocks = warp.block.leader.cluster_clocks if warp.block.leader else warp.block.cluster_clocks
-    parity = states[trailing_zeros(mask)].cluster_phase
-    if waits:
-        learn(warp, mask, Clock(clocks[parity]))
-        for lane in lanes(mask):
-            states[lane].cluster_phase = parity ^ 1
-    else:
-        clocks[parity] = join(run, Clock(clocks[parity]), released(warp, mask, strand.warp.alive)).address

@@ -13,7 +13,7 @@ from vgpu.checks.runtime.state import (
 )
 from vgpu.checks.runtime.tables import get, put, take
 from vgpu.native.functions import native
-from vgpu.native.intrinsics import fill_bytes
+from vgpu.native.intrinsics import fill_bytes, popcount
 from vgpu.native.types import Ptr
 from vgpu.runtime.state import Strand, ThreadBlock, Worker
 from vgpu.runtime.tool_slots import ToolSlot
@@ -36,6 +36,7 @@ def _begin_block(run: Run, worker: Worker, block: ThreadBlock) -> BlockState:
         fill_bytes(warp.address, 0, _CLEARED)
         warp.block, warp.width, warp.first_thread = state, worker.code.warp_size, index * worker.code.warp_size
         block.warps[index].tool = warp.address
+        state.threads_left += popcount(block.warps[index].alive)
     block.tool = state.address
     start, end = block.shared + worker.code.shared_start, block.shared + worker.shared_limit
     if start < end:
@@ -60,3 +61,4 @@ def enter(strand: Strand, mask: int) -> None:
             state = _begin_block(run, worker, block.cluster.blocks[rank])
             if worker.cluster_blocks > 1:
                 state.leader = BlockState(block.cluster.blocks[0].tool)
+                state.leader.threads_left += state.threads_left if rank else 0

@@ -6,7 +6,7 @@ a graph of `Clock`s, at a constant cost, and the graph is searched only when two
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.records import queue_of, thread_of, time_of
+from vgpu.checks.runtime.records import owner_of, queue_of, thread_of, time_of
 from vgpu.checks.runtime.state import (
     LANES,
     LEASE_SHIFT,
@@ -17,6 +17,7 @@ from vgpu.checks.runtime.state import (
     BlockState,
     Clock,
     LaneState,
+    Leniency,
     Queue,
     Run,
     Search,
@@ -65,12 +66,25 @@ def _new(run: Run, left: Clock, right: Clock, group: int, mask: int, time: int) 
     clock = Clock(take(run.arena, Clock.sizeof()))
     clock.left, clock.right, clock.group, clock.lanes, clock.time = left, right, group, mask, time
     clock.newest = max(time, max(left.newest if left else 0, right.newest if right else 0))
+    clock.leniency = Leniency.NONE
     return clock
 
 
 @native
+def leniently(run: Run, clock: Clock, leniency: int) -> Clock:
+    """The same knowledge, for only those searches that are so lenient."""
+    if not clock:
+        return clock
+    marked = _new(run, clock, Clock(0), 0, 0, 0)
+    marked.leniency = leniency
+    return marked
+
+
+@native
 def _holds(clock: Clock, part: Clock) -> bool:
-    return clock.address == part.address or clock.left.address == part.address or clock.right.address == part.address
+    if clock.address == part.address:
+        return True
+    return not clock.leniency and (clock.left.address == part.address or clock.right.address == part.address)
 
 
 @native
@@ -202,10 +216,10 @@ def _visit(run: Run, search: Search, clock: Clock) -> None:
 
 
 @cold
-def knows(warp: WarpState, root: Clock, record: int, block: int) -> bool:
+def knows(warp: WarpState, root: Clock, record: int, block: int, leniency: int) -> bool:
     """Whether a clock covers an access of a block. To keep the cost linear, a search that runs too long says yes."""
     run = warp.block.run
-    search, found = run.search[0], run.search[0].found[0]
+    search, found = run.search[leniency], run.search[leniency].found[0]
     if search.root.address != root.address:
         clear(found)
         search.root, search.frontier_size, search.answered = root, 0, 0
@@ -223,6 +237,16 @@ def knows(warp: WarpState, root: Clock, record: int, block: int) -> bool:
         if search.steps_left <= 0 or out_of_memory:
             return True
         search.steps_left -= 1
-        _visit(run, search, _pop(search))
+        clock = _pop(search)
+        if clock.leniency <= leniency:
+            _visit(run, search, clock)
     search.answered = record >> THREAD_SHIFT
     return True
+
+
+@native
+def lane_knows(warp: WarpState, lane: int, record: int, leniency: int) -> bool:
+    """Whether a lane has learnt of an access of its own launch."""
+    if not warp.has_lane_states or not warp.lanes[lane].known:
+        return False
+    return knows(warp, warp.lanes[lane].known, record, owner_of(warp.block.run, record).block, leniency)

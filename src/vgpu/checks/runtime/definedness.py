@@ -13,7 +13,7 @@ from vgpu.checks.runtime.pages import (
     page_of,
     set_whole,
 )
-from vgpu.checks.runtime.state import COMPUTED, PAGE, Page, Problem, Shadow, WarpState, access_of, warp_of
+from vgpu.checks.runtime.state import COMPUTED, PAGE, Page, Problem, Shadow, Trait, WarpState, access_of, warp_of
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import copy_bytes, fill_bytes, lanes, peek, poke, rarely
@@ -189,7 +189,7 @@ def used(strand: Strand, mask: int, probe: int, origins: Ptr[U32]) -> None:
 def _store_undefined(warp: WarpState, lane: int, host: int, rows: int, origin: int) -> bool:
     """Says whether the value stays undefined. Once reported it does not, so that one bug is one finding."""
     run, access = warp.block.run, access_of(warp)
-    if origin & COMPUTED and access.space == Space.GLOBAL:
+    if origin & COMPUTED and access.space == Space.GLOBAL and not access.probe.traits & Trait.HANDS_ON:
         report_use(warp, lane, probe_number(run, access.probe), origin)
         return False
     page, element = page_of(run.shadow, host), access.probe.element

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.clocks import join, knowledge, lanes_of, learn, released, tick, with_lanes
+from vgpu.checks.runtime.clocks import join, knowledge, lanes_of, learn, leniently, released, tick, with_lanes
 from vgpu.checks.runtime.state import (
     GROUPS_KEPT,
     OFFSETS,
@@ -11,6 +11,8 @@ from vgpu.checks.runtime.state import (
     WORKS_KEPT,
     WRITES,
     Clock,
+    LaneState,
+    Leniency,
     Queue,
     Run,
     Strength,
@@ -87,20 +89,39 @@ def fence(strand: Strand, mask: int, acquires: int, releases: int, far: int) -> 
 
 
 @native
+def _fenced(warp: WarpState, lane: int) -> LaneState:
+    """The lane's state, with its own accesses added to what its last fences released."""
+    state = lanes_of(warp)[lane]
+    same = state.near_time == state.far_time and state.near_release.address == state.far_release.address
+    if state.near_time:
+        state.near_release = with_lanes(state.near_release, warp, 1 << lane, 0, state.near_time)
+    if same:
+        state.far_release = state.near_release
+    elif state.far_time:
+        state.far_release = with_lanes(state.far_release, warp, 1 << lane, 0, state.far_time)
+    state.near_time = state.far_time = 0
+    return state
+
+
+@native
+def relaxed_arrival(warp: WarpState, mask: int, alive: int, far: int) -> Clock:
+    """It passes on only what a fence has released."""
+    run = warp.block.run
+    clock = leniently(run, released(warp, mask, alive), Leniency.ARRIVAL)
+    for lane in lanes(mask):
+        state = _fenced(warp, lane)
+        clock = join(run, clock, state.far_release if far else state.near_release)
+    return clock
+
+
+@native
 def _publish(warp: WarpState, lane: int, host: int, far: int) -> None:
     """Leaves at a flag what the lane's last fence released, or what a releasing write does itself."""
-    run, access, state = warp.block.run, access_of(warp), lanes_of(warp)[lane]
-    if access.probe.traits & Trait.RELEASES:
+    run = warp.block.run
+    if access_of(warp).probe.traits & Trait.RELEASES:
         near = wide = released(warp, 1 << lane, -1)
     else:
-        same = state.near_time == state.far_time and state.near_release.address == state.far_release.address
-        if state.near_time:
-            state.near_release = with_lanes(state.near_release, warp, 1 << lane, 0, state.near_time)
-        if same:
-            state.far_release = state.near_release
-        elif state.far_time:
-            state.far_release = with_lanes(state.far_release, warp, 1 << lane, 0, state.far_time)
-        state.near_time = state.far_time = 0
+        state = _fenced(warp, lane)
         near, wide = state.near_release, state.far_release
     carry(run, _near_key(warp, host), near)
     if far and wide:
@@ -118,7 +139,10 @@ def _observe(warp: WarpState, lane: int, host: int, far: int) -> None:
         learn(warp, 1 << lane, join(run, near, wide))
     elif near or wide:
         state = lanes_of(warp)[lane]
-        state.near, state.far = join(run, state.near, near), join(run, state.far, wide)
+        near, wide = join(run, state.near, near), join(run, state.far, wide)
+        if run.has_volatile_data and (near.address != state.near.address or wide.address != state.far.address):
+            state.known = join(run, state.known, leniently(run, join(run, near, wide), Leniency.FLAG))
+        state.near, state.far = near, wide
         if access.probe.traits & Trait.UPDATES:
             warp.updated_flags |= 1 << lane
 
@@ -176,6 +200,21 @@ def wait(strand: Strand, mask: int, queue: int, pending: int) -> None:
 
 
 @native
+def commit_products(strand: Strand, mask: int) -> None:
+    warp = warp_of(strand)
+    warp.product_groups[warp.product_commits % GROUPS_KEPT] = warp.products.address
+    warp.product_commits += 1
+
+
+@native
+def wait_for_products(strand: Strand, mask: int, pending: int) -> None:
+    warp = warp_of(strand)
+    number = warp.product_commits - 1 - min(pending, GROUPS_KEPT - 1)
+    if number >= 0 and not is_full(warp.block.run):
+        learn(warp, mask, Clock(warp.product_groups[number % GROUPS_KEPT]))
+
+
+@native
 def barrier_key(strand: Strand, address: int, parity: int) -> int:
     """Each parity of an mbarrier's phases gathers a clock of its own."""
     block, owner = strand.warp.block, address >> CLUSTER_SHIFT
@@ -187,7 +226,18 @@ def barrier_key(strand: Strand, address: int, parity: int) -> int:
 
 
 @native
-def at_mbarrier(strand: Strand, mask: int, addresses: Ptr[U32], parities: Ptr[U32], passes: int, queue: int) -> None:
+def _pass_relaxed(warp: WarpState, mask: int, clock: Clock) -> None:
+    """What the barrier carries is left for the lanes' next fence to acquire."""
+    run, states = warp.block.run, lanes_of(warp)
+    learn(warp, mask, leniently(run, clock, Leniency.ARRIVAL))
+    for lane in lanes(mask):
+        states[lane].near = join(run, states[lane].near, clock)
+
+
+@native
+def at_mbarrier(
+    strand: Strand, mask: int, addresses: Ptr[U32], parities: Ptr[U32], passes: int, queue: int, relaxed: int, far: int
+) -> None:
     """An arrival of the lanes, or of their copies in a queue; or with `passes`, a wait that has ended."""
     warp = warp_of(strand)
     run, alive = warp.block.run, strand.warp.alive
@@ -197,10 +247,14 @@ def at_mbarrier(strand: Strand, mask: int, addresses: Ptr[U32], parities: Ptr[U3
             if addresses[lane] == addresses[first] and parities[lane] == parities[first]:
                 group |= 1 << lane
         key = barrier_key(strand, addresses[first], parities[first])
-        if passes:
+        if passes and relaxed:
+            _pass_relaxed(warp, group, Clock(get(run.flags[0], key)))
+        elif passes:
             learn(warp, group, Clock(get(run.flags[0], key)))
         elif queue:
             carry(run, key, with_lanes(Clock(0), warp, group if alive & ~group else 0, queue, tick(warp.block)))
+        elif relaxed:
+            carry(run, key, relaxed_arrival(warp, group, alive, far))
         else:
             carry(run, key, released(warp, group, alive))
         mask &= ~group

@@ -5,30 +5,47 @@ These are the ones that are recognised while a kernel runs. `docs/checks-design.
 
 from __future__ import annotations
 
-import enum
-
-from vgpu.checks.runtime.clocks import join
+from vgpu.checks.runtime.clocks import join, lane_knows, leniently
 from vgpu.checks.runtime.definedness import read_element
-from vgpu.checks.runtime.records import is_from_block, is_strong, is_write, owner_of, thread_of, time_of
-from vgpu.checks.runtime.state import FIRST, LAST, WORKS_KEPT, WRITE, BlockState, Clock, Run, WarpState, access_of
+from vgpu.checks.runtime.records import (
+    is_from_block,
+    is_strong,
+    is_write,
+    manner_of,
+    owner_of,
+    queue_of,
+    thread_of,
+    time_of,
+)
+from vgpu.checks.runtime.state import (
+    FIRST,
+    LAST,
+    WORKS_KEPT,
+    WRITE,
+    BlockState,
+    Idiom,
+    Leniency,
+    Manner,
+    Run,
+    WarpOrder,
+    WarpState,
+    access_of,
+)
 from vgpu.checks.runtime.tables import get, put
+from vgpu.checks.runtime.warps import order_in_warp
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import below, lanes
 from vgpu.native.types import I64, Ptr
 
 
-class Idiom(enum.IntEnum):
-    NONE = 0
-    FLAG_ALREADY_READ = 1
-    SAME_VALUE = 2
-    HOST_SETS_FLAG = 3
-    READ_BEFORE_FLAG = 4
-
-
 @native
-def excusing_idiom(warp: WarpState, lane: int, earlier: int, cell: Ptr[I64], stride: int) -> int:
+def excusing_idiom(warp: WarpState, lane: int, record: int, earlier: int, cell: Ptr[I64], stride: int) -> int:
     """The `Idiom` that a lane's access and an earlier one in a cell follow, for two that would otherwise race."""
+    if owner_of(warp.block.run, earlier).work == warp.block.run.work:
+        idiom = _ordering_idiom(warp, lane, record, earlier, cell[FIRST * stride])
+        if idiom:
+            return idiom
     if is_write(earlier):
         if _flag_already_read(warp, cell, stride):
             return Idiom.FLAG_ALREADY_READ
@@ -39,6 +56,27 @@ def excusing_idiom(warp: WarpState, lane: int, earlier: int, cell: Ptr[I64], str
             return Idiom.HOST_SETS_FLAG
         if _read_before_flag(warp, earlier):
             return Idiom.READ_BEFORE_FLAG
+    return Idiom.NONE
+
+
+@native
+def _ordering_idiom(warp: WarpState, lane: int, record: int, earlier: int, first: int) -> int:
+    """Something lies between the two that orders them on a card, though the memory model makes no such promise."""
+    run, order = warp.block.run, order_in_warp(warp, lane, earlier)
+    if order == WarpOrder.SHUFFLE:
+        return Idiom.SHUFFLE_FOR_BARRIER
+    if order == WarpOrder.VOTE and not is_write(earlier):
+        return Idiom.READ_BEFORE_SIGNAL
+    if lane_knows(warp, lane, earlier, Leniency.BARRIER):
+        return Idiom.BARRIER_FOR_FENCE
+    reads_volatile = not is_write(record) and manner_of(run, record) >= Manner.DATA
+    if reads_volatile and lane_knows(warp, lane, earlier, Leniency.FLAG):
+        return Idiom.VOLATILE_AFTER_FLAG
+    # A signal need not publish a read, a copy that is complete, or a write that is overwritten once it has been read.
+    was_consumed = is_write(record) and first != 0 and not is_write(first)
+    needs_no_release = not is_write(earlier) or queue_of(earlier) != 0 or was_consumed
+    if needs_no_release and lane_knows(warp, lane, earlier, Leniency.ARRIVAL):
+        return Idiom.READ_BEFORE_SIGNAL
     return Idiom.NONE
 
 
@@ -113,12 +151,9 @@ def note_flag_read(warp: WarpState, write: int) -> None:
         warp.block.read_foreign_flag = 1
 
 
-# The next two act before the rule is asked, so that it never sees a race.
-
-
 @cold
 def changing_lanes(warp: WarpState, mask: int) -> int:
-    """Those of a store that may change memory. With `Trait.IGNORES_REWRITES` the others do not count as accesses."""
+    """Those of a store that may change memory. With `Trait.IGNORES_REWRITES` the rule never sees the others."""
     access = access_of(warp)
     element, changing = access.probe.element, 0
     for lane in lanes(mask):
@@ -135,6 +170,5 @@ def acquire_at_barrier(warp: WarpState, mask: int) -> None:
     run = warp.block.run
     for lane in lanes(warp.updated_flags & mask):
         state = warp.lanes[lane]
-        state.known = join(run, state.known, join(run, state.near, state.far))
-        state.near = state.far = Clock(0)
+        state.known = join(run, state.known, leniently(run, join(run, state.near, state.far), Leniency.BARRIER))
     warp.updated_flags &= ~mask

@@ -5,6 +5,7 @@ from __future__ import annotations
 from vgpu.checks.runtime.state import (
     LEASE_SHIFT,
     LEASES_KEPT,
+    PLACES,
     QUEUE_SHIFT,
     STRENGTH,
     STRENGTH_SHIFT,
@@ -15,6 +16,7 @@ from vgpu.checks.runtime.state import (
     WRITES,
     BlockState,
     Lease,
+    Manner,
     Probe,
     Run,
     Strength,
@@ -85,6 +87,14 @@ def owner_of(run: Run, record: int) -> Lease:
 
 
 @native
+def manner_of(run: Run, record: int) -> int:
+    """Other work's strong accesses all count as atomic."""
+    if not run.manners or owner_of(run, record).work != run.work:
+        return Manner.ATOMIC
+    return run.manners[record & (PLACES - 1)]
+
+
+@native
 def is_from_block(warp: WarpState, record: int) -> bool:
     """Whether the warp's own block made an access."""
     owner = owner_of(warp.block.run, record)
@@ -107,6 +117,6 @@ def horizon_of(warp: WarpState) -> int:
     It is 0 for an access that has more to do with an earlier one than to follow it.
     """
     access = access_of(warp)
-    if access.probe.traits & (Trait.UNRECORDED | Trait.NEEDS_PROXY_FENCE):
+    if access.probe.traits & (Trait.UNRECORDED | Trait.NEEDS_PROXY_FENCE | Trait.READ_ONLY):
         return 0
     return (shared_horizon(warp.block) if access.space == Space.SHARED else access.floor) << TIME_SHIFT

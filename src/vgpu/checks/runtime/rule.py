@@ -6,13 +6,15 @@ Two accesses to the same byte race unless
 - both only read,
 - both are atomic, each in a scope that holds the other's thread, or
 - they are one of the idioms that `idioms.py` lets through.
+
+Volatile accesses count as atomic only at a flag. A read-only load races with any earlier write of its launch.
 """
 
 from __future__ import annotations
 
 import enum
 
-from vgpu.checks.runtime.clocks import knows, lease
+from vgpu.checks.runtime.clocks import lane_knows, lease
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.idioms import excusing_idiom, note_flag_read
 from vgpu.checks.runtime.pages import page_of
@@ -21,6 +23,7 @@ from vgpu.checks.runtime.records import (
     is_from_block,
     is_strong,
     is_write,
+    manner_of,
     owner_of,
     queue_of,
     strength_of,
@@ -30,7 +33,6 @@ from vgpu.checks.runtime.records import (
 from vgpu.checks.runtime.state import (
     CELL_RECORDS,
     FIRST,
-    LANES,
     LAST,
     LEASE_SHIFT,
     LEASES_KEPT,
@@ -38,24 +40,32 @@ from vgpu.checks.runtime.state import (
     TIME_SHIFT,
     WORKS_KEPT,
     WRITE,
+    Idiom,
+    Leniency,
+    Manner,
     Problem,
+    Queue,
     Run,
     Strength,
     Trait,
+    WarpOrder,
     WarpState,
     access_of,
 )
+from vgpu.checks.runtime.volatiles import use_as_flag
+from vgpu.checks.runtime.warps import order_in_warp
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import apart, cold, native
 from vgpu.native.intrinsics import below, stack_array
 from vgpu.native.types import I64, Ptr
 
+_IDIOMS = len(Idiom)
+
 
 class Verdict(enum.IntEnum):
     ORDERED = 0
     COMPATIBLE = 1  # both read, or both are atomic
-    LET_THROUGH = 2
-    RACE = 3
+    RACE = 2  # even if an idiom lets it through
 
 
 @apart
@@ -66,15 +76,22 @@ def check_cell(warp: WarpState, lane: int, host: int, record: int, cell: Ptr[I64
         _follow_flag_of_other_work(warp.block.run, record, write)
         note_flag_read(warp, write)
     if traits & Trait.NEEDS_PROXY_FENCE and _lacks_proxy_fence(warp, lane, record, write):
-        _report(warp, lane, Problem.PROXY_RACE, host, write)
+        _report(warp, lane, Problem.PROXY_RACE, host, write, Idiom.NONE)
 
     needed = stack_array(I64, CELL_RECORDS)
     for slot in range(CELL_RECORDS):
         earlier, needed[slot] = cell[slot * stride], 0
         if earlier:
-            verdict = _verdict(warp, lane, record, earlier, cell, stride)
+            verdict = _verdict(warp, lane, record, earlier)
             if verdict == Verdict.RACE:
-                _report(warp, lane, Problem.RACE, host, earlier)
+                idiom = excusing_idiom(warp, lane, record, earlier, cell, stride)
+                _report(warp, lane, Problem.RACE, host, earlier, idiom)
+                if idiom and traits & Trait.READ_ONLY:
+                    _check_read_only(warp, lane, host, earlier)
+            elif verdict == Verdict.COMPATIBLE and (is_write(record) or is_write(earlier)):
+                _check_manners(warp, lane, host, record, earlier, cell, stride)
+            elif traits & Trait.READ_ONLY and slot == WRITE:
+                _check_read_only(warp, lane, host, earlier)
             if _is_still_needed(warp, record, earlier, slot, verdict):
                 needed[slot] = earlier
     if not traits & Trait.UNRECORDED:
@@ -82,16 +99,39 @@ def check_cell(warp: WarpState, lane: int, host: int, record: int, cell: Ptr[I64
 
 
 @native
-def _verdict(warp: WarpState, lane: int, record: int, earlier: int, cell: Ptr[I64], stride: int) -> int:
+def _verdict(warp: WarpState, lane: int, record: int, earlier: int) -> int:
+    both_read = not is_write(record) and not is_write(earlier)
+    if both_read and access_of(warp).probe.traits & Trait.PRODUCT and queue_of(earlier) == Queue.BARRIER:
+        return Verdict.COMPATIBLE  # many warps' products read one tile, and a search for each would be slow
     if _happened_before(warp, lane, earlier):
         return Verdict.ORDERED
-    if not is_write(record) and not is_write(earlier):
+    if both_read or _both_atomic(warp, record, earlier):
         return Verdict.COMPATIBLE
-    if _both_atomic(warp, record, earlier):
-        return Verdict.COMPATIBLE
-    if excusing_idiom(warp, lane, earlier, cell, stride):
-        return Verdict.LET_THROUGH
     return Verdict.RACE
+
+
+@native
+def _check_manners(
+    warp: WarpState, lane: int, host: int, record: int, earlier: int, cell: Ptr[I64], stride: int
+) -> None:
+    """For two strong accesses that nothing orders: either may be less than an atomic."""
+    run, access = warp.block.run, access_of(warp)
+    ours, theirs = manner_of(run, record), manner_of(run, earlier)
+    if ours == Manner.AHEAD or theirs == Manner.AHEAD:
+        _report(warp, lane, Problem.RACE, host, earlier, Idiom.READ_AHEAD)
+    elif max(ours, theirs) >= Manner.DATA and owner_of(run, earlier).work == run.work:
+        use = use_as_flag(run, access.space, host - access.delta)
+        if use != Manner.WAITING:
+            idiom = Idiom.TESTED_FLAG if use else excusing_idiom(warp, lane, record, earlier, cell, stride)
+            _report(warp, lane, Problem.VOLATILE_RACE, host, earlier, idiom)
+
+
+@native
+def _check_read_only(warp: WarpState, lane: int, host: int, write: int) -> None:
+    """No barrier or fence brings the read-only cache up to date."""
+    run = warp.block.run
+    if time_of(write) >= run.horizon and owner_of(run, write).work == run.work:
+        _report(warp, lane, Problem.READ_ONLY_RACE, host, write, Idiom.NONE)
 
 
 # What orders two accesses
@@ -108,9 +148,7 @@ def _happened_before(warp: WarpState, lane: int, earlier: int) -> bool:
         return _ordered_by_streams(run, owner.work)
     if is_from_block(warp, earlier) and not queue_of(earlier) and _ordered_in_block(warp, lane, earlier):
         return True
-    if not warp.has_lane_states or not warp.lanes[lane].known:
-        return False
-    return knows(warp, warp.lanes[lane].known, earlier, owner.block)
+    return lane_knows(warp, lane, earlier, Leniency.NONE)
 
 
 @native
@@ -123,13 +161,10 @@ def _ordered_by_streams(run: Run, work: int) -> bool:
 
 @native
 def _ordered_in_block(warp: WarpState, lane: int, earlier: int) -> bool:
-    """By the lane's own program, a barrier of the whole block, or an operation of the warp."""
-    time, other = time_of(earlier), thread_of(earlier) - warp.first_thread
-    if other == lane or time < warp.block.last_barrier:
+    """By the lane's own program, a barrier of the whole block, or one of the warp."""
+    if thread_of(earlier) - warp.first_thread == lane or time_of(earlier) < warp.block.last_barrier:
         return True
-    if not below(other, warp.width):
-        return False
-    return time < warp.synced or (time < warp.partly_synced and time < warp.met[lane * LANES + other])
+    return order_in_warp(warp, lane, earlier) == WarpOrder.BARRIER
 
 
 @native
@@ -229,12 +264,15 @@ def _no_earlier_than(warp: WarpState, host: int, write: int, kept: int) -> int:
 
 
 @cold
-def _report(warp: WarpState, lane: int, problem: int, host: int, earlier: int) -> None:
+def _report(warp: WarpState, lane: int, problem: int, host: int, earlier: int, idiom: int) -> None:
     run, access = warp.block.run, access_of(warp)
     owner = owner_of(run, earlier)
-    earlier_place = owner.work * PLACES + (earlier & (PLACES - 1))
-    event = report(warp, lane, problem, probe_number(run, access.probe), earlier_place)
+    probe, earlier_place = probe_number(run, access.probe), owner.work * PLACES + (earlier & (PLACES - 1))
+    if idiom and not run.shadow.pedantic:  # they are only counted, and must not fill the list of events
+        probe = earlier_place = 0
+    event = report(warp, lane, problem, probe, earlier_place * _IDIOMS + idiom)
     if event:
+        event.idiom = idiom
         event.space, event.accessed = access.space, host - access.delta
         event.other, event.other_work, event.other_block = earlier, owner.work, owner.block
         event.other_thread = thread_of(earlier)

@@ -29,6 +29,7 @@ LEASE_SHIFT = 4  # a block takes this much of the one clock at a time, so a time
 LEASES_KEPT, WORKS_KEPT = 1 << 23, 1 << 16
 GROUPS_KEPT = 16  # of a queue of asynchronous copies
 EVENTS_KEPT, POLLS_KEPT = 256, 64
+RANKS = 16  # the most blocks in a cluster
 
 COMPUTED = 1 << 31  # in the origin of an undefined value: arithmetic has been done on it
 ARRAY_BASE = 1 << 62  # a pointer's base is an address in global memory, or this, a probe << 32 and an address
@@ -69,6 +70,54 @@ class Trait(enum.IntFlag):
     NEEDS_PROXY_FENCE = 1024
     IGNORES_REWRITES = 2048  # a store to global memory does not count in lanes where it changes nothing
     PLAIN = 4096  # weak, synchronous and aligned to its size
+    READ_ONLY = 8192  # a load through the cache that does not see the kernel's own writes
+    PRODUCT = 16384  # a warpgroup's matrix product
+    HANDS_ON = 32768  # a store for other blocks of the launch, so an undefined value matters only if they use it
+
+
+class Manner(enum.IntEnum):
+    """What a strong access is for. It belongs to the access's place, so a record of the same launch leads to it."""
+
+    ATOMIC = 0
+    WAITING = 1  # a loop waits for what it reads, which makes its location a flag
+    AHEAD = 2  # no atomic at all, but a read ahead of one
+    DATA = 3  # volatile, and none of these
+    TESTING = 4  # a volatile read that is only compared with zero
+
+
+class Idiom(enum.IntEnum):
+    """A race that is let through. `docs/checks-races.md` describes each."""
+
+    NONE = 0
+    FLAG_ALREADY_READ = 1
+    SAME_VALUE = 2
+    HOST_SETS_FLAG = 3
+    READ_BEFORE_FLAG = 4
+    READ_AHEAD = 5
+    BARRIER_FOR_FENCE = 6
+    VOLATILE_AFTER_FLAG = 7
+    TESTED_FLAG = 8
+    SHUFFLE_FOR_BARRIER = 9
+    READ_BEFORE_SIGNAL = 10
+    DROPPED_ITEMS = 11
+
+
+class Leniency(enum.IntEnum):
+    """Order that the memory model does not promise. A search that accepts one of these accepts the lower ones too."""
+
+    NONE = 0
+    BARRIER = 1  # an atomic update read a flag, and a barrier followed in place of a fence
+    FLAG = 2  # a flag was read, and no fence followed
+    ARRIVAL = 3  # an arrival at a barrier, or the wait for it, was relaxed
+
+
+class WarpOrder(enum.IntEnum):
+    """The strongest kind of warp operation that lies between two lanes' accesses."""
+
+    NONE = 0
+    VOTE = 1
+    SHUFFLE = 2
+    BARRIER = 3  # the only one that the memory model knows
 
 
 class Problem(enum.IntEnum):
@@ -83,6 +132,10 @@ class Problem(enum.IntEnum):
     NOT_IN_MASK = 9
     MASKS_DIFFER = 10
     NEVER_CAME = 11
+    VOLATILE_RACE = 12  # stands only if the launch ends with no thread having waited on the location
+    FLAG_AFTER_ALL = 13  # what that becomes otherwise
+    READ_ONLY_RACE = 14
+    OWNER_LEFT = 15
 
 
 class Page(Struct):
@@ -133,6 +186,7 @@ class Shadow(Struct):
     now: U64  # the start of the next lease
     free_cells: Annotated[Ptr[U64], PAGE_SHIFT + 1]
     free_pages: U64
+    pedantic: U64  # races that are let through get an event for each pair of places, not just for each idiom
 
 
 class Entry(Struct):
@@ -157,6 +211,7 @@ class Clock(Struct):
     group: I64  # a warp or a block, and a queue
     lanes: U64  # 0 for the whole group
     time: U64
+    leniency: U64  # that a search needs to pass through it
 
 
 class Probe(Struct):
@@ -191,6 +246,7 @@ class Event(Struct):
     other_work: U64
     other_block: U64
     other_thread: U64
+    idiom: U64  # that lets a race through
     repeats: U64
 
 
@@ -232,14 +288,17 @@ class Run(Struct):
     piece_version: U64  # each launch sees pieces of its own, so this is added to the address table's version
     first_origin: U64
     tracks_definedness: U64
+    manners: Ptr[U8]  # of each place; null for work that is no kernel
+    has_volatile_data: U64
     access: Annotated[Ptr[Access], 1]
-    search: Annotated[Ptr[Search], 1]
+    search: Annotated[Ptr[Search], len(Leniency)]
     joined: Clock  # the latest join
     epoch: U64  # counts whatever could end a loop's wait
     poll_count: U64
     event_count: U64
     flags: Annotated[Ptr[Table], 1]  # the clock that each address and mbarrier carries
     flags_written_after: Annotated[Ptr[Table], 1]  # each block's `flag_written_after`, which outlasts the block
+    flag_uses: Annotated[Ptr[Table], 1]  # the `Manner` in which each word has been waited on or tested
     reported: Annotated[Ptr[Table], 1]
     blocks: Annotated[Ptr[Table], 1]  # states, by the address of the engine's block
     polled: Annotated[Ptr[U64], POLLS_KEPT]  # the starts of the allocations that waiting loops read
@@ -269,6 +328,7 @@ class BlockState(Struct):
     skipped: U64  # a bit for each barrier that some thread has gone past without arriving
     skipper: U64
     skipper_probe: U64
+    threads_left: U64  # in a leader: those of its cluster that have not exited
     cluster_clocks: Annotated[Ptr[U64], 2]
     barriers: Annotated[Ptr[BarrierState], BARRIER_COUNT]
 
@@ -285,13 +345,26 @@ class LaneState(Struct):
     commits: Annotated[Ptr[U64], 2]
 
 
+class Visit(Struct):
+    """A warp's latest access to the shared memory of another block."""
+
+    record: I64
+    probe: U64
+    accessed: U64
+
+
 class WarpState(Struct):
     block: BlockState
     first_thread: U64
     width: U64
     synced: U64  # when all its lanes last met
     partly_synced: U64  # when some of them last did
+    met_by: Annotated[Ptr[U64], len(WarpOrder)]  # when all its lanes last met, at least that strongly
     accessed_since_sync: U64
+    has_stored: U64  # to what may be global memory
+    visited: U64  # the ranks that have an entry in `visits`
+    products: Clock  # the reads of all the matrix products that it has issued
+    product_commits: U64
     has_lane_states: U64  # `lanes` is in use
     updated_flags: U64  # the lanes whose `near` and `far` hold what an atomic update read
     barrier_epoch: U64  # in which it last passed a barrier
@@ -303,6 +376,9 @@ class WarpState(Struct):
     polled_address: Annotated[Ptr[U64], LANES]
     lanes: Annotated[Ptr[LaneState], LANES]
     met: Annotated[Ptr[U64], LANES * LANES]  # once `partly_synced`: the time up to which each lane knows each other
+    lane_met_by: Annotated[Ptr[U64], len(WarpOrder) * LANES]  # likewise: `met_by` for each lane, whoever it met
+    visits: Annotated[Ptr[Visit], RANKS]
+    product_groups: Annotated[Ptr[U64], GROUPS_KEPT]  # `products` at its latest commits
     committed: Annotated[Ptr[U64], LANES * 2 * GROUPS_KEPT]  # the times of each lane's latest groups of copies
 
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import acquired, tick
 from vgpu.checks.runtime.events import report
+from vgpu.checks.runtime.records import is_from_block, queue_of, thread_of, time_of
 from vgpu.checks.runtime.state import (
     LANES,
     Problem,
+    WarpOrder,
     WarpState,
     is_full,
     warp_of,
 )
 from vgpu.native.functions import cold, native
-from vgpu.native.intrinsics import fill_bytes, lanes, trailing_zeros
+from vgpu.native.intrinsics import below, fill_bytes, lanes, trailing_zeros
 from vgpu.native.types import U64, Ptr
 from vgpu.runtime.state import Strand
+
+_ORDERS = len(WarpOrder)
 
 
 @native
@@ -40,11 +44,15 @@ def check_arrivals(strand: Strand, mask: int, probe: int, missing: Ptr[U64]) -> 
 
 
 @cold
-def _meet(warp: WarpState, group: int) -> None:
+def _meet(warp: WarpState, group: int, order: int) -> None:
     """Part of a warp synchronises: its lanes know each other up to now, and the others as far as any of them did."""
     time, floor = tick(warp.block), max(warp.synced, warp.block.last_barrier)
     if not warp.partly_synced:
         fill_bytes(warp.met.address, 0, warp.width * LANES * 8)
+        fill_bytes(warp.lane_met_by.address, 0, _ORDERS * LANES * 8)
+    for weaker in range(WarpOrder.SHUFFLE, order + 1):
+        for lane in lanes(group):
+            warp.lane_met_by[weaker * LANES + lane] = time
     for other in range(warp.width):
         latest = time
         if not group >> other & 1:
@@ -66,20 +74,49 @@ def _pool_knowledge(warp: WarpState, group: int) -> None:
 
 
 @native
-def synchronise(strand: Strand, mask: int, group: int) -> None:
+def meet(strand: Strand, mask: int, group: int, order: int) -> None:
     """After a warp operation."""
     warp = warp_of(strand)
     if strand.warp.alive & ~group:
-        _meet(warp, group)
-    elif warp.accessed_since_sync:
-        warp.synced, warp.accessed_since_sync = tick(warp.block), 0
+        _meet(warp, group, order)
+    else:
+        if warp.accessed_since_sync:
+            warp.synced, warp.accessed_since_sync = tick(warp.block), 0
+        for weaker in range(WarpOrder.SHUFFLE, order + 1):
+            warp.met_by[weaker] = warp.synced
     if warp.has_lane_states and not is_full(warp.block.run):
         _pool_knowledge(warp, group)
 
 
 @native
-def synchronise_groups(strand: Strand, mask: int, groups: Ptr[U64]) -> None:
+def synchronise(strand: Strand, mask: int, group: int) -> None:
+    meet(strand, mask, group, WarpOrder.BARRIER)
+
+
+@native
+def meet_in_groups(strand: Strand, mask: int, groups: Ptr[U64], order: int) -> None:
     while mask:
         lane = trailing_zeros(mask)
-        synchronise(strand, mask, groups[lane] | 1 << lane)
+        meet(strand, mask, groups[lane] | 1 << lane, order)
         mask &= ~(groups[lane] | 1 << lane)
+
+
+@native
+def _both_met(warp: WarpState, lane: int, other: int, time: int, order: int) -> bool:
+    if time < warp.met_by[order]:
+        return True
+    by_lane = warp.lane_met_by[order * LANES :]
+    return warp.partly_synced != 0 and time < min(by_lane[lane], by_lane[other])
+
+
+@native
+def order_in_warp(warp: WarpState, lane: int, earlier: int) -> int:
+    """The `WarpOrder` between an access and what a lane does now."""
+    time, other = time_of(earlier), thread_of(earlier) - warp.first_thread
+    if not below(other, warp.width) or queue_of(earlier) or not is_from_block(warp, earlier):
+        return WarpOrder.NONE
+    if time >= warp.synced and (time >= warp.partly_synced or time >= warp.met[lane * LANES + other]):
+        return WarpOrder.NONE
+    if _both_met(warp, lane, other, time, WarpOrder.BARRIER):
+        return WarpOrder.BARRIER
+    return WarpOrder.SHUFFLE if _both_met(warp, lane, other, time, WarpOrder.SHUFFLE) else WarpOrder.VOTE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.ir.attributes import BarrierKind, MemoryOrder, MemoryScope, Proxy
+from vgpu.ir.attributes import BarrierKind, MemoryOrder, MemoryScope, Proxy, Remark
 from vgpu.ir.demands import Category
 from vgpu.ir.spaces import CLUSTER_SHIFT, Space
 from vgpu.ir.specials import Special
@@ -18,6 +18,8 @@ _OWNER = 0xFF << CLUSTER_SHIFT
 
 @instruction("barrier.cluster.arrive{.order}{.aligned}", "", Category.BARRIER, order="release relaxed")
 def cluster_arrive(op: Instruction) -> None:
+    if op["order"] == "relaxed":
+        op.builder.note(Remark.RELAXED_ARRIVAL)
     op.builder.barrier(BarrierKind.CLUSTER_ARRIVE)
 
 

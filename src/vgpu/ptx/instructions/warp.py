@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from vgpu.ir.attributes import Remark
 from vgpu.ir.demands import Category
 from vgpu.ir.numerics.integers import limits
 from vgpu.ir.ops import BITREVERSE, CLZ
@@ -40,10 +41,16 @@ def shuffle(op: Instruction, a: Value, b: Value, c: Value, members: Value | None
     return op.builder.permute(copy, select(in_range, source, lane)), in_range
 
 
+def _cast_votes(op: Instruction, members: Value, vote: Value) -> tuple[Value, Value]:
+    if op.frame.lowering.target.instrumented:
+        op.builder.note(Remark.VOTE)
+    return op.builder.exchange(members, vote)
+
+
 def _count_votes(op: Instruction, predicate: Value, members: Value | None) -> tuple[Value, Value]:
     """The lanes that vote, and those of them that vote yes."""
     members = _members(op, members)
-    present, copy = op.builder.exchange(members, predicate)
+    present, copy = _cast_votes(op, members, predicate)
     return present & members, op.builder.pack(copy) & present & members
 
 
@@ -82,18 +89,23 @@ def elect(op: Instruction, members: Value) -> tuple[Value, Value]:
     return leader, leader.eq(op.builder.lane())
 
 
-@instruction("match.any.sync.type", "b32 = type, b32", Category.SHUFFLE, type="b32 b64")
-def match_any(op: Instruction, a: Value, members: Value) -> Value:
-    present, copy = op.builder.exchange(members, a)
+def _match(op: Instruction, a: Value, members: Value) -> tuple[Value, Value]:
+    """The lanes that take part, and those of them whose value is this lane's."""
+    present, copy = _cast_votes(op, members, a)
     equal = members.like(0)
     for lane in range(_LANES):
         equal |= select(op.builder.permute(copy, members.like(lane)).eq(a), members.like(1 << lane), 0)
-    return equal & present & members
+    return present & members, equal & present & members
+
+
+@instruction("match.any.sync.type", "b32 = type, b32", Category.SHUFFLE, type="b32 b64")
+def match_any(op: Instruction, a: Value, members: Value) -> Value:
+    return _match(op, a, members)[1]
 
 
 @instruction("match.all.sync.type", "b32|pred = type, b32", Category.SHUFFLE, type="b32 b64")
 def match_all(op: Instruction, a: Value, members: Value) -> tuple[Value, Value]:
-    voters, equal = op.builder.sync(members) & members, match_any(op, a, members)
+    voters, equal = _match(op, a, members)
     return select(equal.eq(voters), voters, 0), equal.eq(voters)
 
 

@@ -5,16 +5,48 @@ from __future__ import annotations
 from vgpu.checks.runtime.access import check_read, check_store
 from vgpu.checks.runtime.fast_paths.full_rows import try_full_row
 from vgpu.checks.runtime.fast_paths.lane_groups import take_lane_groups
+from vgpu.checks.runtime.pages import page_of
 from vgpu.checks.runtime.records import for_lane, record_of_probe, shared_horizon
-from vgpu.checks.runtime.state import ARRAY_BASE, TIME_SHIFT, Probe, Row, Trait, is_full, warp_of
+from vgpu.checks.runtime.state import (
+    ARRAY_BASE,
+    PAGE,
+    PAGE_SHIFT,
+    TIME_SHIFT,
+    WRITE,
+    Probe,
+    Row,
+    Run,
+    Trait,
+    is_full,
+    warp_of,
+)
 from vgpu.ir.spaces import WINDOW_BYTES, Space
-from vgpu.native.functions import inlined, native, vectorized
-from vgpu.native.intrinsics import fill_bytes, rarely, shift_right, trailing_zeros
+from vgpu.native.functions import apart, inlined, native, vectorized
+from vgpu.native.intrinsics import below, fill_bytes, lanes, rarely, shift_right, trailing_zeros
 from vgpu.native.types import U32, U64, Ptr
 from vgpu.runtime.state import Action, Strand
 
 _SHORT_ROW = 16  # lanes, as in a row of a 16x16 block
 _SHORT_MASK = (1 << _SHORT_ROW) - 1
+
+
+@apart
+def _any_written(run: Run, mask: int, probe: Probe, addresses: Ptr[U64]) -> bool:
+    """Whether a lane reads what has been written since the horizon."""
+    horizon, unwritten_page = run.horizon << TIME_SHIFT, -1
+    for lane in lanes(mask):
+        host = addresses[lane] + probe.delta
+        if host >> PAGE_SHIFT == unwritten_page or not below(addresses[lane] - probe.start, probe.length):
+            continue
+        page, offset = page_of(run.shadow, host), host & (PAGE - 1)
+        if page.latest_write < horizon or not page.cells:
+            unwritten_page = host >> PAGE_SHIFT
+            continue
+        shift = PAGE_SHIFT - page.cell_bits
+        for cell in range(offset >> shift, (min(offset + probe.size, PAGE) - 1 >> shift) + 1):
+            if page.cells[(WRITE << page.cell_bits) + cell] >= horizon:
+                return True
+    return False
 
 
 @inlined
@@ -39,6 +71,10 @@ def take_plain_lanes(
         lane_stride, races = worker.local_stride, 0
     elif rarely(probe.version != worker.table.version + run.piece_version or (base and base != probe.base)):
         return mask
+    elif writes:
+        warp.has_stored = 1
+    elif traits & Trait.READ_ONLY and warp.has_stored and _any_written(run, mask, probe, addresses):
+        return mask  # the fast paths would take a thread's own write for ordered
     if base > 0 and base & ARRAY_BASE:
         array, end = run.probes[(base ^ ARRAY_BASE) >> 32], start + length
         start = max(start, base & (WINDOW_BYTES - 1))
