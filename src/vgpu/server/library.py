@@ -28,6 +28,7 @@ class Entry(NamedTuple):
     traced: bool = False
     deferred: bool = False
     logged: bool = False
+    constant: bool = False
     shortcut: str = ""
     clears_last_error: bool = False
     variant: Mapping[str, object] | None = None
@@ -139,6 +140,7 @@ class Library:
         traced: bool = False,
         deferred: bool = False,
         logged: bool = False,
+        constant: bool = False,
         shortcut: str = "",
         clears_last_error: bool = False,
         variant: Mapping[str, object] | None = None,
@@ -153,6 +155,7 @@ class Library:
         `traced` sends the whole host stack, for calls that diagnostics point at later.
         `deferred` does not wait, and returns the first argument; the call is made when the device process is up.
         `logged` returns at once, and the call is made before any later one. It takes plain numbers, and cannot fail.
+        `constant` builds the answer into the shim. The function has no C parameters, and is called with no thread.
         `shortcut` is a function in runtime.inc that gets the arguments first, and says whether it answered.
         `clears_last_error` makes its success the last error too, as a few of NVIDIA's calls do.
         `variant` gives values to the function's keyword-only parameters, which are not C's. That is how names that

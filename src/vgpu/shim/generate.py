@@ -110,7 +110,9 @@ class _Source:
         members = " ".join(f"{declared[index]};" for index in order)
         values = ", ".join(f"a{index}" for index in order)
         message = f'"{entry.module} {entry.key} {name} {self.version}", &m, sizeof m'
-        if entry.deferred:
+        if entry.constant:
+            body = f"(void)m; return {entry.function(None)};"
+        elif entry.deferred:
             body = f"vgpu_defer({message}); return a0;"
         elif entry.logged:
             body = f"vgpu_log({message}); return 0;"

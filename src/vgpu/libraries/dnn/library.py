@@ -147,7 +147,7 @@ def compute(
     submit(thread, settings, lambda out, *given: blend.store(out, function(*map(widened, given))), target, *inputs)
 
 
-@cudnn.entry
+@cudnn.entry(constant=True)  # PyTorch asks before each convolution
 def cudnnGetVersion(thread: Thread) -> Size:
     return RELEASE[0] * 10000 + RELEASE[1] * 100 + RELEASE[2]
 
