@@ -63,6 +63,9 @@ class Host(Protocol):
     def transfer(self, local: Sequence[Span], remote: Sequence[Span], outward: bool) -> None:
         """Copies between spans of equal sizes, to the program if `outward`."""
 
+    def copy_within(self, target: int, source: int, size: int) -> bool:
+        """Has the program copy its own memory to a valid place. False, with nothing done, if that gains nothing."""
+
     def reserve(self, address: int, size: int) -> int | None:
         """Sets addresses aside, at `address` if it is free. Touching them faults."""
 

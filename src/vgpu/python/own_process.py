@@ -46,6 +46,9 @@ class OwnProcess:
         for (ours, size), (theirs, _) in zip(local, remote, strict=True):
             ctypes.memmove(*((theirs, ours) if outward else (ours, theirs)), size)
 
+    def copy_within(self, target: int, source: int, size: int) -> bool:
+        return False
+
     def reserve(self, address: int, size: int) -> int | None:
         reserved = map_memory(0, size, PRIVATE) if size < _LARGEST_RANGE else MAP_FAILED
         return None if reserved == MAP_FAILED else reserved

@@ -96,6 +96,14 @@ class Client:
             for start in range(0, len(local), MOST_SPANS):
                 self._transfer(local[start : start + MOST_SPANS], remote[start : start + MOST_SPANS], outward)
 
+    def copy_within(self, target: int, source: int, size: int) -> bool:
+        if size < SMALLEST_COPY or self._channel is self._callbacks:
+            return False
+        for end in (0, size - 1):  # a bad range should fail the call, not crash the program
+            self.read(source + end, 1)
+        self.call("memcpy", target, source, size)
+        return True
+
     def _copy_staged(self, local: int, remote: int, size: int, outward: bool) -> bool:
         if self._channel is self._callbacks:
             return False

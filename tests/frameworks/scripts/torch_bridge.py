@@ -40,6 +40,36 @@ class Operands(unittest.TestCase):
         images = torch.ones(2, 3, 4, 5, device="cuda").to(memory_format=torch.channels_last)
         self.assertEqual((images + 1).stride(), images.stride())
 
+    def test_a_row_times_a_large_matrix(self):
+        row, bias = torch.randint(9, (1, 300)).float(), torch.randint(9, (1031,)).float()
+        wide = torch.randint(9, (300, 1040)).float()
+        for cut in (lambda each: each[:, 9:], lambda each: each.t().contiguous()[9:].t()):
+            operands = bias.cuda(), row.cuda(), cut(wide.cuda())
+            self.assertTrue(torch.equal(torch.addmm(*operands).cpu(), torch.addmm(bias, row, cut(wide))))
+            self.assertTrue(torch.equal(torch.mm(*operands[1:]).cpu(), row @ cut(wide)))
+            self.assertTrue(torch.equal(torch.addmm(*operands, beta=2).cpu(), 2 * bias + row @ cut(wide)))
+
+    def test_large_cpu_tensors_never_share_memory(self):
+        """The bridge reuses such memory, and falls back on malloc for what does not fit."""
+        counting()
+        kept = {}
+        for number, megabytes in enumerate((1, 3.5, 2, 7, 1.01, 3.5, 9, 2, 1)):
+            kept[number] = torch.full((int(megabytes * 2**20),), number, dtype=torch.uint8)
+            if number % 3 == 2:
+                del kept[number - 1]
+        giant = torch.empty(3 << 29, dtype=torch.uint8)
+        giant[:: 1 << 20] = 99
+        for number, tensor in kept.items():
+            self.assertEqual(tensor.unique().tolist(), [number])
+
+    def test_a_large_upload_reaches_kernels_and_operators(self):
+        values, total = torch.ones(3 << 18), torch.zeros(1, device="cuda")
+        values[-1] = 5
+        target = torch.zeros(len(values) + 2, device="cuda")
+        target[1:-1].copy_(values)
+        add_up[(1,)](target[-4:], total, 4)
+        self.assertEqual((target.sum().item(), total.item()), (len(values) + 4, 7))
+
     def test_out_is_resized_or_filled(self):
         for length in (0, 2, 6, 9):
             out = torch.empty(length, device="cuda")

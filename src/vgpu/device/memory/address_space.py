@@ -165,6 +165,10 @@ class AddressSpace:
     def local(self, address: int) -> int:
         return address - self.base + self._window
 
+    def in_mirror(self, address: int) -> int:
+        """Where the program has an address, or 0."""
+        return self.mirror + address - self.base if self.mirror and address in self else 0
+
     def address_of(self, local_address: int) -> int:
         return local_address - self._window + self.base
 
@@ -226,7 +230,7 @@ class AddressSpace:
 
     def _reflect(self, address: int, size: int, backing: Backing, offset: int) -> None:
         if self.mirror:
-            self._host.map_shared(self.mirror + address - self.base, size, backing.descriptor, offset)
+            self._host.map_shared(self.in_mirror(address), size, backing.descriptor, offset)
 
     def save(self, address: int, size: int, backing: Backing, offset: int) -> None:
         """Copies memory into a file. What was never written stays uncommitted there."""

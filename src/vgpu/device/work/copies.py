@@ -172,9 +172,16 @@ class Copy(Work):
             for (target, size), (origin, _) in zip(*self._spans(destination, source), strict=True):
                 ctypes.memmove(target, origin, size)
         elif destination:
-            stream.context.system.host.transfer(*self._spans(destination, self.source.region), outward=False)
+            self._upload(stream.context.system, destination)
         elif source:
             stream.context.system.host.transfer(*self._spans(source, self.destination.region), outward=True)
+
+    def _upload(self, system: SystemState, destination: Region) -> None:
+        local, remote = self._spans(destination, self.source.region)
+        # A program that has a mirror is the one that will read the pages, so they are best mapped on its side.
+        mirrored = system.memory.space.in_mirror(self.destination.region.address) if len(local) == 1 else 0
+        if not (mirrored and system.host.copy_within(mirrored, *remote[0])):
+            system.host.transfer(local, remote, outward=False)
 
     def _spans(self, first: Region, second: Region) -> tuple[list[Span], list[Span]]:
         if first.is_dense(self.extent) and second.is_dense(self.extent):

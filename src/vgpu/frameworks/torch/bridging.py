@@ -17,7 +17,7 @@ from .placement import mixed_devices
 from .profiling import unprofiled
 from .signatures import Signature, overload, signature_of
 from .unwritten import Outcome, StandIn
-from .views import allocate_like, host_view, plain_dispatch, to_gpu
+from .views import allocate_like, host_view, plain_dispatch, prepare_to_fill, to_gpu, view_to_read
 from .waiting import makes_host_wait
 from .watching import Watch
 
@@ -52,27 +52,32 @@ class Bridged:
 
     def __call__(self, *args: object, **kwargs: object) -> object:
         with plain_dispatch(), torch._C.DisableTorchFunction(), unprofiled():
-            call = Call(self.signature, args, kwargs)
-            if call.stray and self.signature.is_foreach:
+            signature = self.signature
+            call = Call(signature, args, kwargs, host_view if signature.writes else view_to_read)
+            if call.stray and signature.is_foreach:
                 return self.operator.redispatch(_CPU_KEY, *args, **kwargs)  # one tensor after another, as on a card
             if call.stray:
                 raise mixed_devices(call.gpu, call.stray)
-            if self.signature.is_foreach:  # autograd leaves it to these kernels to note that they write
+            if signature.is_foreach:  # autograd leaves it to these kernels to note that they write
                 torch._C._increment_version([tensor for tensor, _ in call.writes])
             turn = streams.await_turn(call.gpu)
             if turn == streams.CAPTURED:
                 return self._capture(call, args, kwargs)
-            watch = None
+            watch, began = None, 0
             if turn == streams.WATCHED:
                 watch = Watch(self.operator, call, args, kwargs, functools.partial(self._try, args, kwargs))
-            began = time.monotonic_ns()
+                began = time.monotonic_ns()
+            for tensor, _ in call.writes:
+                prepare_to_fill(tensor)
             try:
                 results = self.kernel(*call.args, **call.kwargs)
             except RuntimeError as error:
                 if "not resizable" not in str(error):
                     raise
-                call = Call(self.signature, args, kwargs, _copy_of)
+                call = Call(signature, args, kwargs, _copy_of)
                 results = self.kernel(*call.args, **call.kwargs)
+            if not (watch or call.writes) and isinstance(results, torch.Tensor) and signature.aliases == (None,):
+                return to_gpu(results, call.gpu)  # the commonest case, spared the general one's time
             written = [_settle(tensor, stand_in) for tensor, stand_in in call.writes]
             results = self._results(call, results, to_gpu, written)
             if watch:

@@ -15,6 +15,7 @@ from torch._C._dynamo import eval_frame
 
 from ..companions import COMPANIONS_OF_PYTORCH
 from ..importing import after_import
+from ..lines import shim
 from . import determinism, graphs, layouts, operators, streams, views
 from .bridging import Bridged
 from .declaring import Kernel, device_kernels, host_kernels
@@ -89,3 +90,4 @@ def register_operators() -> None:
     graphs.wait_after_replays()
     torch._C._cuda_sleep = streams.sleep
     torch.cuda._lazy_call(views.mirror)  # before there is anything to move into it
+    torch.cuda._lazy_call(shim.vgpu_reuse_pytorch_temporaries)

@@ -25,6 +25,7 @@ class Parameter(NamedTuple):
 class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     aliases: tuple[str | None, ...]  # for each result, the parameter that it is, or None if it is new
+    writes: bool  # some of its operands
     is_foreach: bool  # it does another operator on each tensor of its lists
     takes_device: bool
     takes_numbers: bool  # in the place of tensors
@@ -58,6 +59,7 @@ def signature_of(operator: torch._ops.OpOverload) -> Signature:
     return Signature(
         parameters=tuple(parameters),
         aliases=tuple(aliases),
+        writes=any(parameter.is_written for parameter in parameters),
         is_foreach=operator._opname.startswith("_foreach_"),
         takes_device=any(each.name == "device" for each in schema.arguments),
         takes_numbers=torch._C._should_allow_numbers_as_tensors(operator._opname),

@@ -8,10 +8,13 @@ import functools
 import torch
 
 from .. import device
+from . import committing
 from .streams import check
 
 CPU = torch.device("cpu")
 _LARGEST_MOVED = 1 << 17  # above this, PyTorch's copy is faster, since it uses every core
+_MOST_VIEWS = 1 << 10  # many more would bring on full garbage collections in the program
+_views: dict[tuple[object, ...], torch.Tensor] = {}
 
 _Key = torch._C.DispatchKey
 _INCLUDED = torch._C.DispatchKeySet(_Key.BackendSelect)
@@ -38,13 +41,13 @@ def host_address(address: int) -> int:
     return address + shift if address in addresses else address
 
 
-@functools.lru_cache(1 << 12)
+@functools.lru_cache(_MOST_VIEWS)
 def _storage(address: int, size: int) -> torch.UntypedStorage:
     """Kept, because kernels find overlapping operands by their sharing one storage."""
     return torch._C._construct_storage_from_data_pointer(host_address(address), CPU, size)
 
 
-@functools.lru_cache(1 << 12)
+@functools.lru_cache(_MOST_VIEWS)
 def _flat(address: int, size: int, dtype: torch.dtype) -> torch.Tensor:
     return torch.empty(0, dtype=dtype, device=CPU).set_(_storage(address, size))
 
@@ -61,6 +64,19 @@ def host_view(tensor: torch.Tensor) -> torch.Tensor:
     return view
 
 
+def view_to_read(tensor: torch.Tensor) -> torch.Tensor:
+    """A `host_view` that may serve other calls too, for an operator that writes none of its operands."""
+    if tensor.is_conj() or tensor.is_neg():
+        return host_view(tensor)
+    key = tensor.data_ptr(), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
+    view = _views.get(key)
+    if view is None:
+        if len(_views) >= _MOST_VIEWS:
+            _views.clear()
+        view = _views[key] = host_view(tensor)
+    return view
+
+
 def allocate_like(model: torch.Tensor, gpu: int) -> torch.Tensor:
     """With the same strides, unless those leave gaps or overlap."""
     return torch.empty_like(model, device=gpu_device(gpu))
@@ -71,10 +87,20 @@ def gpu_device(gpu: int) -> torch.device:
     return torch.device("cuda", gpu)
 
 
+def prepare_to_fill(tensor: torch.Tensor) -> None:
+    if tensor.nbytes >= committing.SMALLEST and tensor.data_ptr() in mirror()[0] and _is_dense(tensor):
+        committing.about_to_fill(host_address(tensor.data_ptr()), tensor.nbytes)
+
+
+def _is_dense(tensor: torch.Tensor) -> bool:
+    return torch.ops.aten.is_non_overlapping_and_dense.default(tensor)
+
+
 def to_gpu(result: torch.Tensor, gpu: int) -> torch.Tensor:
     moved, size = allocate_like(result, gpu), result.nbytes
     if 0 < size <= _LARGEST_MOVED and result.is_contiguous() and not (result.is_conj() or result.is_neg()):
         ctypes.memmove(host_address(moved.data_ptr()), result.data_ptr(), size)
     elif size:
+        prepare_to_fill(moved)
         host_view(moved).copy_(result)
     return moved

@@ -49,6 +49,9 @@ int any_starts_with(int count, const char *const *options, const char *const *pr
 VGPU_EXPORT uint64_t vgpu_python_stack(void);
 void forget_python_stacks(void);
 
+/* pytorch.c */
+void *pytorch_function(const char *name, void **found); /* PyTorch's own, of a name that we interpose */
+
 /* redirect.c */
 uintptr_t dynamic_value(const struct object *object, int tag);
 uintptr_t dynamic_address(const struct object *object, int tag);

@@ -40,13 +40,12 @@ typedef void pytorch_report(void *address, int64_t change, size_t allocated, siz
 VGPU_EXPORT pytorch_report report_block __asm__(REPORT);
 
 /* Python loads libc10.so privately, where RTLD_NEXT does not look. */
-static pytorch_report *own_report(void) {
-  static pytorch_report *found;
-  if (!found) {
+void *pytorch_function(const char *name, void **found) {
+  if (!*found) {
     void *library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
-    found = dlsym(library ? library : RTLD_NEXT, REPORT);
+    *found = dlsym(library ? library : RTLD_NEXT, name);
   }
-  return found;
+  return *found;
 }
 
 void report_block(void *address, int64_t change, size_t allocated, size_t reserved, uint64_t device) {
@@ -61,6 +60,7 @@ void report_block(void *address, int64_t change, size_t allocated, size_t reserv
       vgpu_log(PIECES(vgpuPieceFreed), &address, sizeof address);
     }
   }
-  pytorch_report *own = own_report();
+  static void *found;
+  pytorch_report *own = pytorch_function(REPORT, &found);
   if (own) own(address, change, allocated, reserved, device);
 }

@@ -15,6 +15,7 @@ from ..bridging import Bridged
 
 _MOST_SCORES = 1 << 22  # at once, so that memory does not grow with the square of the length
 UNLIMITED = -1
+_on_cpu = torch._scaled_dot_product_flash_attention_for_cpu
 
 
 class Problem(NamedTuple):
@@ -112,10 +113,27 @@ def _dropped(values: Tensor, problem: Problem, block: _Block) -> Tensor:
     return values * block.kept * (1 / (1 - problem.dropout) if problem.dropout < 1 else 0)
 
 
+def _suits_cpu_kernel(problem: Problem) -> bool:
+    """The commonest problems, in which every query sees a key and nothing is rounded."""
+    query, key, value = problem[:3]
+    if any(each is not None for each in (problem.bias, problem.query_starts, problem.pages, problem.kept)):
+        return False
+    is_whole = problem.right == UNLIMITED
+    is_causal = problem.right == 0 and not problem.from_end
+    fits = query.shape[:2] == key.shape[:2] and key.shape == value.shape and query.numel() > 0 and key.numel() > 0
+    is_plain = all(each.dtype == torch.float32 and each.stride(-1) == 1 for each in (query, key, value))
+    return is_plain and fits and problem.left == UNLIMITED and (is_whole or is_causal)
+
+
 def _forward(*operands: object, total_of_none: float, result: Tensor, totals: Tensor) -> None:
     problem = Problem._make(operands)
-    result.zero_()
     totals.fill_(torch.inf)
+    if _suits_cpu_kernel(problem):
+        computed, sums = _on_cpu(*problem[:3], is_causal=problem.right == 0, scale=problem.scale)
+        result.copy_(computed)
+        totals[:, :, : sums.shape[2]] = sums
+        return
+    result.zero_()
     for sequence in _sequences(problem):
         if sequence.keys.start == sequence.keys.stop:
             continue

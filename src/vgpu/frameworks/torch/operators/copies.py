@@ -6,6 +6,7 @@ import torch
 
 from ..bridging import Bridged
 from ..declaring import on_device
+from ..views import prepare_to_fill
 from .integers import convert
 
 _CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
@@ -23,6 +24,8 @@ def copy(target: torch.Tensor, source: torch.Tensor | complex, non_blocking: boo
         return target.fill_(source)
     if target.device == source.device:
         return _within_gpu(target, source)
+    if source.is_cpu:
+        prepare_to_fill(target)
     if target.is_cpu or source.is_cpu:
         return _own_copy(target, source, non_blocking)
     # Between peers PyTorch would convert with a kernel of its own.

@@ -13,11 +13,13 @@ from ..card_types import NARROW
 from ..declaring import on_host
 from ..signatures import overload
 from ..widening import widened
+from . import vector_products
 from .precision import as_tf32, has_tf32, tf32_override
 
 _SINGLES = torch.float32, torch.complex64
 _SMALL = 32  # cuBLAS uses no tensor cores for a batch whose sides are all below this
 _FEW_ROWS = 4
+_PLAIN = torch.ops.aten.mm.default, torch.ops.aten.addmm.default
 _precision_of = torch._C._get_fp32_precision_getter
 
 
@@ -42,6 +44,8 @@ def _product(operator: torch._ops.OpOverload, /, *operands: Tensor, **options: o
     if left.dtype == right.dtype and left.dtype in _SINGLES and _uses_tf32(left, right):
         left, right = as_tf32(left), as_tf32(right)
     if _precision_of("mkldnn", "matmul") != "bf16":
+        if operator in _PLAIN and not options and vector_products.suits(left, right, *added):
+            return vector_products.product(left, right, *added)
         return operator._op(*added, left, right, **options)
     # "medium" precision lets some CPUs round floats to bfloat16, which a card never does.
     torch._C._set_fp32_precision_setter("mkldnn", "matmul", "ieee")
