@@ -1,1 +1,1 @@
-"""cuDNN: the calls with descriptors that convolution networks use. Its graph API is not supported."""
+"""cuDNN: the calls with descriptors, recurrent networks and the graph API."""
