@@ -42,6 +42,10 @@ def test_peers(simulated):
     assert "on GPU 0, and GPU 1 has not been given access" in result.stderr
 
 
+def test_a_free_waits_for_another_gpus_copy(simulated):
+    assert output_of("--count", 2, simulated, "free_during_peer_copy") == "fetch(target) = 5\n"
+
+
 def test_sixteen_gpus_each_run_kernels(simulated):
     assert output_of("--count", 16, simulated, "every_gpu") == "".join(
         f"0000:{i + 1:02X}:00.0 {i}\n" for i in range(16)

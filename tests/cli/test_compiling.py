@@ -38,7 +38,9 @@ def test_a_program_is_kept_until_older_files_are_moved_into_place():
     write("next/app.cu", "int main() { return 4; }")
     first = compiling.compile_program("src/app.cu", Settings())
     built = os.stat(first).st_ino
+    os.utime(Path(first).parent, (0, 0))
     assert os.stat(compiling.compile_program("src/app.cu", Settings())).st_ino == built
+    assert Path(first).parent.stat().st_mtime > 0  # the programs used longest ago are the ones to be removed
     os.rename("src", "previous")
     os.rename("next", "src")
     assert subprocess.run([compiling.compile_program("src/app.cu", Settings())]).returncode == 4

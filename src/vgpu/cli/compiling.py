@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import re
@@ -75,6 +76,7 @@ def _built(source: Path, profile: Profile, programs: Path, scratch: Path) -> Pat
     listing = _command(source, profile, "-M")
     digest = _digest(listing, environment)
     if digest and (programs / digest / source.stem).exists():
+        os.utime(programs / digest)  # so that another run does not remove it before it starts
         return programs / digest / source.stem
     command = _command(source, profile, "-o", str(scratch / "program"))
     if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, env=environment).returncode:
@@ -86,8 +88,9 @@ def _built(source: Path, profile: Profile, programs: Path, scratch: Path) -> Pat
     folder = programs / (digest if digest and reusable else os.urandom(8).hex())
     folder.mkdir(mode=0o700, exist_ok=True)
     program = (scratch / "program").replace(folder / source.stem)
-    for old in sorted(programs.iterdir(), key=os.path.getmtime)[:-PROGRAMS_KEPT]:
-        shutil.rmtree(old, ignore_errors=True)
+    with contextlib.suppress(FileNotFoundError):  # another run is removing them too
+        for old in sorted(programs.iterdir(), key=os.path.getmtime)[:-PROGRAMS_KEPT]:
+            shutil.rmtree(old, ignore_errors=True)
     return program
 
 

@@ -156,6 +156,21 @@ SCENARIO(two_gpus) {
   SHOW(fetch(first));
 }
 
+SCENARIO(free_during_peer_copy) {
+  OK(cudaSetDevice(1));
+  int* source = zeros<int>(1);
+  add<<<1, 1>>>(source, 5);
+  OK(cudaDeviceSynchronize());
+  OK(cudaSetDevice(0));
+  int* target = zeros<int>(1);
+  cudaStream_t stream;
+  OK(cudaStreamCreate(&stream));
+  OK(cudaLaunchHostFunc(stream, [](void*) { usleep(200000); }, nullptr));
+  OK(cudaMemcpyPeerAsync(target, 0, source, 1, sizeof(int), stream));
+  OK(cudaFree(source));
+  SHOW(fetch(target));
+}
+
 SCENARIO(every_gpu) {
   int count = 0, device;
   char bus[16];

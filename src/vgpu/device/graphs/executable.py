@@ -60,6 +60,7 @@ class Branch(Work):
     def run(self, stream: Stream) -> None:
         for choice in self._conditional.choices():
             for work in self._bodies[choice]:
+                stream.context.check()  # a child kernel's fault raises nothing here, and a loop would go on for ever
                 stream.execute(work)
 
     def writes(self) -> tuple[()]:

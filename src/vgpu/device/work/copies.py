@@ -124,6 +124,14 @@ class Copy(Work):
             if self.source.kind is None:  # the program may reuse pageable memory as soon as the call returns
                 self.staged = self._read_source(stream)
             stream.submit(self)
+            if len(stream.context.all_streams.contexts) > 1:
+                self._note_other_gpus(stream)
+
+    def _note_other_gpus(self, stream: Stream) -> None:
+        for side in (self.destination, self.source):
+            found = None if side.on_host else stream.context.system.memory.find(side.region.address)
+            if found and found.context.gpu is not stream.context.gpu:
+                stream.context.all_streams.note_copy_reaching(found.context.gpu, stream.mark)
 
     def _ends_before_return(self, stream: Stream, wait: bool) -> bool:
         sides = (self.destination, self.source)

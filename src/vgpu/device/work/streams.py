@@ -317,12 +317,20 @@ class AllStreams:
         self.observers = observers
         self.serials = itertools.count(1)
         self.awaited: dict[int, tuple[Stream, int]] = {}  # the position that each blocked thread of ours waits for
+        self._copies_reaching: dict[tuple[Gpu, Stream], Mark] = {}  # each stream's last, of another GPU's memory
+        self._copies_lock = threading.Lock()
         self.clock: Callable[[Stream], int] = lambda _: time.monotonic_ns()  # what an event in that stream reads
 
+    def note_copy_reaching(self, gpu: Gpu, mark: Mark) -> None:
+        with self._copies_lock:
+            unfinished = {key: each for key, each in self._copies_reaching.items() if not each.reached}
+            self._copies_reaching = {**unfinished, (gpu, mark.stream): mark}
+
     def marks_of_users(self, allocation: Allocation) -> list[Mark]:
-        """All that has been submitted on the GPUs that can see it."""
+        """All that has been submitted on the GPUs that can see it, and other GPUs' copies, which need no access."""
         users = [context for context in self.contexts if allocation.is_visible_to(context.gpu)]
-        return [stream.mark for context in users for stream in context.streams]
+        copies = [mark for (gpu, _), mark in self._copies_reaching.items() if gpu is allocation.context.gpu]
+        return [*(stream.mark for context in users for stream in context.streams), *copies]
 
     @contextmanager
     def host_waiting(self) -> Iterator[None]:

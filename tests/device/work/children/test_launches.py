@@ -35,3 +35,8 @@ def test_the_device_runtime_answers_as_the_card_does(options):
 def test_a_child_takes_its_cluster_size_from_its_kernel_and_its_block_size_from_its_launch():
     result = run(build(HERE / "directives.cu", "-arch=compute_90", "-rdc=true", "-w"))
     assert result.stdout == (HERE / "directives.h200.txt").read_text()
+
+
+def test_a_childs_fault_ends_a_graphs_loop():
+    result = run(build(HERE / "looping.cu", "-rdc=true", "-w"))
+    assert (result.returncode, result.stdout) == (66, "cudaErrorIllegalAddress\n")
