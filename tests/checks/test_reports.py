@@ -11,7 +11,7 @@ from vgpu.errors import VgpuError
 from vgpu.findings import formats, suppressions
 from vgpu.findings.demangle import abridged
 from vgpu.findings.finding import Finding, Frame, Location
-from vgpu.findings.outcome import Outcome
+from vgpu.findings.outcome import Outcome, describe
 
 CASES = "lanes_of_one_store", "sync_of_the_wrong_half"
 FINDING = Finding(
@@ -38,6 +38,8 @@ def test_one_run_writes_every_form(tmp_path):
     (suite,) = ElementTree.parse(junit).getroot()
     assert (suite.get("tests"), suite.get("failures"), suite.get("errors")) == ("3", "2", "0")
     assert [failure.get("type") for failure in suite.iter("failure")] == ["global-race", "shared-race"]
+    assert next(suite.iter("failure")).text.endswith(f"usual fix: {findings[0]['fix']}")
+    assert describe(findings[0]).endswith(f"\n  usual fix: {findings[0]['fix']}")
 
 
 def test_the_name_of_a_report_picks_its_form_and_any_text_stays_text(tmp_path):

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.findings.demangle import abridged, with_short_names
-from vgpu.findings.fixes import USUAL_FIXES
+from vgpu.findings.fixes import USUAL_FIXES, fix_lines
 from vgpu.findings.records import NOT_RUN, Place, Record, StackFrame
 
 if TYPE_CHECKING:
@@ -112,8 +112,7 @@ class Finding(NamedTuple):
         return self.own_fix or USUAL_FIXES.get(self.kind, "")
 
     def describe(self) -> str:
-        fix = [f"usual fix: {self.fix}"] if self.fix else []
-        text = "\n  ".join([self.message, *(location.describe() for location in self.locations), *fix])
+        text = "\n  ".join([self.message, *(location.describe() for location in self.locations), *fix_lines(self.fix)])
         return with_short_names(text, self.kernel)
 
     def as_record(self, count: int) -> Record:

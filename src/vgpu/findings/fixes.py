@@ -21,3 +21,8 @@ USUAL_FIXES = {
     "division-by-zero": "Test the divisor first.",
     "deadlock": "Check that every thread which is waited for can get there, and that counts of arrivals agree.",
 }
+
+
+def fix_lines(fix: str) -> list[str]:
+    """What ends a finding's text."""
+    return [f"usual fix: {fix}"] if fix else []

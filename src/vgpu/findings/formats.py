@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 
+from vgpu.findings.fixes import fix_lines
 from vgpu.findings.junit import Case, Problem, document
 from vgpu.findings.outcome import Outcome
 from vgpu.findings.records import NOT_RUN, Record, source_lines
@@ -15,7 +16,8 @@ FORMAT_VERSION = 1
 def _test_case(record: Record, program: str) -> Case:
     """A finding is a failed test, and work that was not done an error."""
     places = source_lines(record)
-    text = "\n".join([record["message"], *(f"{role} at {file}:{line}" for file, line, role in places)])
+    lines = (f"{role} at {file}:{line}" for file, line, role in places)
+    text = "\n".join([record["message"], *lines, *fix_lines(record.get("fix", ""))])
     tag = "error" if record["kind"] == NOT_RUN else "failure"
     problem = Problem(tag, record["message"].partition("\n")[0], text, record["kind"])
     group = record["kernel"] or program

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from vgpu.findings.demangle import with_short_names
+from vgpu.findings.fixes import fix_lines
 from vgpu.findings.journal import Entry
 from vgpu.findings.records import NOT_RUN, Record
 
@@ -31,11 +32,12 @@ def describe(entry: Record, whole: bool = True) -> str:
     headline = with_short_names(entry["message"], entry.get("kernel")).partition("\n")[0][:_LONGEST_HEADLINE]
     message = entry["message"] if whole else headline
     places = (
-        f"\n  {place['role']} at " + (f"{place['file']}:{place['line']}" if place["file"] else place["note"])
+        f"{place['role']} at " + (f"{place['file']}:{place['line']}" if place["file"] else place["note"])
         for place in entry["locations"]
         if place["file"] or place["note"]
     )
-    return f"{entry['kind']}: {message}{''.join(places)}"
+    fix = fix_lines(entry.get("fix", "")) if whole else []
+    return "\n  ".join([f"{entry['kind']}: {message}", *places, *fix])
 
 
 def _counted(count: int, one: str, several: str) -> str:
