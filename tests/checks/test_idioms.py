@@ -15,6 +15,7 @@ from vgpu.checks.runtime.state import Idiom
 CASES = {
     "all_store_one_value": "same-value",
     "reads_ahead_of_atomics": "read-ahead-of-atomic",
+    "writers_fence_and_one_thread_counts": "fence-before-barrier",
     "volatile_data_after_a_flag": "volatile-after-flag",
     "search_stops_early": "tested-flag",
     "cursor_advanced_after_a_vote": "read-before-signal",

@@ -6,6 +6,7 @@ IDIOM_NAMES = {
     Idiom.SAME_VALUE: "same-value",
     Idiom.READ_AHEAD: "read-ahead-of-atomic",
     Idiom.BARRIER_FOR_FENCE: "barrier-for-fence",
+    Idiom.FENCE_BEFORE_BARRIER: "fence-before-barrier",
     Idiom.VOLATILE_AFTER_FLAG: "volatile-after-flag",
     Idiom.TESTED_FLAG: "tested-flag",
     Idiom.FLAG_ALREADY_READ: "flag-reused",

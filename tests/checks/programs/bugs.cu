@@ -211,6 +211,30 @@ __global__ void kernel(volatile int* data, volatile int* ready, int* out) {
 void run() { Buffer<int> data(1), ready(1), out(1); kernel<<<2, 1>>>(data, ready, out); }
 }
 
+CASE(fence_ahead_of_the_write_and_the_barrier) {
+__global__ void kernel(int* parts, unsigned* finished, int* out) {
+  __threadfence();
+  parts[blockIdx.x * 64 + threadIdx.x] = 1;  // global-race
+  __syncthreads();
+  if (threadIdx.x || atomicAdd(finished, 1) == 0) return;
+  __threadfence();
+  *out = parts[(blockIdx.x ^ 1) * 64 + 40];  // global-race
+}
+void run() { Buffer<int> parts(128), out(1); Buffer<unsigned> finished(1); kernel<<<2, 64>>>(parts, finished, out); }
+}
+
+CASE(no_barrier_between_the_fences_and_the_flag) {
+__global__ void kernel(int* parts, unsigned* finished, int* out) {
+  __syncthreads();
+  parts[blockIdx.x * 64 + threadIdx.x] = 1;  // global-race
+  __threadfence();
+  bool is_last = threadIdx.x == 0 && atomicAdd(finished, 1);
+  __syncthreads();
+  if (is_last) __threadfence(), *out = parts[(blockIdx.x ^ 1) * 64 + 40];  // global-race
+}
+void run() { Buffer<int> parts(128), out(1); Buffer<unsigned> finished(1); kernel<<<2, 64>>>(parts, finished, out); }
+}
+
 CASE(volatile_data_between_warps) {
 __global__ void kernel(int* out) {
   __shared__ volatile int part[64];

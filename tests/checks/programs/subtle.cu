@@ -152,6 +152,24 @@ __global__ void kernel(volatile int* flag, int* lock, int* out) {
 void run() { Buffer<int> flag(1), lock(1), out(64); kernel<<<3, 64>>>(flag, lock, out); out.print(); }
 }
 
+CASE(writers_fence_and_one_thread_counts) {
+__global__ void kernel(int* parts, int* bins, unsigned* finished, int* out) {
+  int t = threadIdx.x, first = blockDim.x - 32;  // with two warps, the counting one never fences
+  if (t >= first) parts[blockIdx.x * 32 + t - first] = t, atomicAdd(&bins[t - first], t), __threadfence();
+  if (first) __syncthreads();
+  else __syncwarp();
+  if (t || atomicInc(finished, gridDim.x - 1) != gridDim.x - 1) return;
+  __threadfence();
+  for (int i = 0; i < gridDim.x * 32; i++) *out += parts[i] + ((volatile int*)bins)[i % 32];
+}
+void run() {
+  Buffer<int> parts(96), bins(32), out(1);
+  Buffer<unsigned> finished(1);
+  for (int threads : {32, 64}) kernel<<<3, threads>>>(parts, bins, finished, out);
+  out.print();
+}
+}
+
 CASE(volatile_data_after_a_flag) {
 __global__ void kernel(volatile int* data, volatile int* ready, int* out) {
   if (blockIdx.x == 1) {

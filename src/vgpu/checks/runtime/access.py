@@ -6,7 +6,7 @@ from vgpu.checks.runtime.clocks import tick, with_copy
 from vgpu.checks.runtime.clusters import note_visit
 from vgpu.checks.runtime.definedness import load, mark, store, update
 from vgpu.checks.runtime.events import probe_number, report
-from vgpu.checks.runtime.flags import at_flag, barrier_key, carry
+from vgpu.checks.runtime.flags import at_flag, barrier_key, carry, may_publish
 from vgpu.checks.runtime.idioms import changing_lanes, note_flag_write
 from vgpu.checks.runtime.races import check_lanes, check_range
 from vgpu.checks.runtime.records import for_lane, is_strong, is_write, manner_of, record_of_access
@@ -137,7 +137,7 @@ def _check_one_by_one(warp: WarpState, mask: int) -> None:
         if _checks_races(access):
             record = for_lane(record_of_access(warp), lane)  # a release by the lane before has moved the time on
             check_range(warp, lane, access.addresses[lane] + access.delta, probe.size, record)
-        if is_strong(probe.stamp) and (run.flags[0].used or warp.has_lane_states or probe.traits & Trait.RELEASES):
+        if is_strong(probe.stamp) and (run.flags[0].used or may_publish(warp)):
             at_flag(warp, lane)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.clocks import acquired, join, lanes_of, released, tick
+from vgpu.checks.runtime.clocks import acquired, join, lanes_of, released, share_fences, tick
 from vgpu.checks.runtime.events import report
 from vgpu.checks.runtime.idioms import acquire_at_barrier
 from vgpu.checks.runtime.state import (
@@ -36,12 +36,15 @@ def arrive(strand: Strand, mask: int, probe: int, number: int, whole: int) -> in
     phase = strand.warp.block.barriers[number & BARRIER_COUNT - 1].phase + 1
     if barrier.phase != phase:
         barrier.phase, barrier.finished, barrier.probe = phase, barrier.gathered, 0
+        barrier.finished_fences = barrier.fences
     if probe >= 0:
         _compare_places(warp, trailing_zeros(mask), barrier, probe)
     if not is_full(run):
         acquire_at_barrier(warp, mask)
         clock = acquired(warp, mask) if whole else released(warp, mask, strand.warp.alive)
         barrier.gathered = join(run, barrier.gathered, clock)
+        share_fences(warp)
+        barrier.fences = join(run, barrier.fences, warp.fences_met)
     return phase
 
 
@@ -55,6 +58,7 @@ def depart(strand: Strand, mask: int, probe: int, bit: int, number: int, whole: 
             event = report(warp, trailing_zeros(mask), Problem.SKIPPED_BARRIER, probe, 0)
             if event:
                 event.other, event.other_thread = block.skipper_probe, block.skipper
+    warp.fences_met = barrier.fences if barrier.phase == phase else barrier.finished_fences
     clock = barrier.gathered if barrier.phase == phase else barrier.finished
     if clock and not is_full(block.run):
         states = lanes_of(warp)

@@ -131,6 +131,12 @@ def learn(warp: WarpState, mask: int, clock: Clock) -> None:
 
 
 @native
+def share_fences(warp: WarpState) -> None:
+    """The warp's lanes meet, so any of them may now set a flag for what the others have fenced."""
+    warp.fences_met, warp.fences = join(warp.block.run, warp.fences_met, warp.fences), Clock(0)
+
+
+@native
 def acquired(warp: WarpState, mask: int) -> Clock:
     """What any of these lanes has learnt through flags."""
     clock, last = Clock(0), 0

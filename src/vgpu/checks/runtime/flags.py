@@ -85,6 +85,11 @@ def fence(strand: Strand, mask: int, acquires: int, releases: int, far: int) -> 
             states[lane].near_release, states[lane].near_time = clock, time
             if far:
                 states[lane].far_release, states[lane].far_time = clock, time
+        if far:
+            fenced = with_lanes(clock, warp, group, 0, time)
+            fenced.right, fenced.leniency = warp.fences, Leniency.FENCE
+            fenced.newest = max(fenced.newest, warp.fences.newest if warp.fences else 0)
+            warp.fences = fenced
         mask &= ~group
 
 
@@ -107,7 +112,7 @@ def _fenced(warp: WarpState, lane: int) -> LaneState:
 def relaxed_arrival(warp: WarpState, mask: int, alive: int, far: int) -> Clock:
     """It passes on only what a fence has released."""
     run = warp.block.run
-    clock = leniently(run, released(warp, mask, alive), Leniency.ARRIVAL)
+    clock = join(run, leniently(run, released(warp, mask, alive), Leniency.ARRIVAL), warp.fences_met)
     for lane in lanes(mask):
         state = _fenced(warp, lane)
         clock = join(run, clock, state.far_release if far else state.near_release)
@@ -123,6 +128,9 @@ def _publish(warp: WarpState, lane: int, host: int, far: int) -> None:
     else:
         state = _fenced(warp, lane)
         near, wide = state.near_release, state.far_release
+        if far and warp.fences_met:
+            carry(run, _far_key(warp, host), warp.fences_met)
+            run.shadow.works[run.work & WORKS_KEPT - 1].released = 1
     carry(run, _near_key(warp, host), near)
     if far and wide:
         carry(run, _far_key(warp, host), wide)
@@ -147,6 +155,13 @@ def _observe(warp: WarpState, lane: int, host: int, far: int) -> None:
             warp.updated_flags |= 1 << lane
 
 
+@native
+def may_publish(warp: WarpState) -> bool:
+    """Whether the warp's access, if it is a strong write, could have anything to leave at its address."""
+    releases = access_of(warp).probe.traits & Trait.RELEASES != 0
+    return releases or warp.has_lane_states != 0 or warp.fences_met.address != 0
+
+
 @cold
 def at_flag(warp: WarpState, lane: int) -> None:
     """What a lane's strong access takes from its address, and leaves there."""
@@ -155,7 +170,7 @@ def at_flag(warp: WarpState, lane: int) -> None:
     far = probe.stamp & STRENGTH == _DEVICE_SCOPE
     if probe.traits & Trait.OBSERVES:
         _observe(warp, lane, host, far)
-    if probe.stamp & WRITES and (warp.has_lane_states or probe.traits & Trait.RELEASES):
+    if probe.stamp & WRITES and may_publish(warp):
         _publish(warp, lane, host, far)
 
 

@@ -67,6 +67,8 @@ def _ordering_idiom(warp: WarpState, lane: int, record: int, earlier: int, first
         return Idiom.SHUFFLE_FOR_BARRIER
     if order == WarpOrder.VOTE and not is_write(earlier):
         return Idiom.READ_BEFORE_SIGNAL
+    if lane_knows(warp, lane, earlier, Leniency.FENCE):
+        return Idiom.FENCE_BEFORE_BARRIER
     if lane_knows(warp, lane, earlier, Leniency.BARRIER):
         return Idiom.BARRIER_FOR_FENCE
     reads_volatile = not is_write(record) and manner_of(run, record) >= Manner.DATA

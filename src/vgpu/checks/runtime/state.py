@@ -100,15 +100,17 @@ class Idiom(enum.IntEnum):
     SHUFFLE_FOR_BARRIER = 9
     READ_BEFORE_SIGNAL = 10
     DROPPED_ITEMS = 11
+    FENCE_BEFORE_BARRIER = 12
 
 
 class Leniency(enum.IntEnum):
     """Order that the memory model does not promise. A search that accepts one of these accepts the lower ones too."""
 
     NONE = 0
-    BARRIER = 1  # an atomic update read a flag, and a barrier followed in place of a fence
-    FLAG = 2  # a flag was read, and no fence followed
-    ARRIVAL = 3  # an arrival at a barrier, or the wait for it, was relaxed
+    FENCE = 1  # a writer fenced, and a thread that it then met set the flag
+    BARRIER = 2  # an atomic update read a flag, and a barrier followed in place of a fence
+    FLAG = 3  # a flag was read, and no fence followed
+    ARRIVAL = 4  # an arrival at a barrier, or the wait for it, was relaxed
 
 
 class WarpOrder(enum.IntEnum):
@@ -310,6 +312,8 @@ class BarrierState(Struct):
     completed: I64
     gathered: Clock
     finished: Clock  # what had been gathered when the phase before ended
+    fences: Clock  # like those two, for the warps' `fences_met`
+    finished_fences: Clock
     probe: U64  # of the phase's first arrival, plus one
     thread: U64
 
@@ -363,6 +367,8 @@ class WarpState(Struct):
     accessed_since_sync: U64
     has_stored: U64  # to what may be global memory
     visited: U64  # the ranks that have an entry in `visits`
+    fences: Clock  # what its lanes' fences have released, for `Leniency.FENCE`
+    fences_met: Clock  # the same for all the fences that lie before a barrier which it has passed
     products: Clock  # the reads of all the matrix products that it has issued
     product_commits: U64
     has_lane_states: U64  # `lanes` is in use

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.clocks import acquired, tick
+from vgpu.checks.runtime.clocks import acquired, share_fences, tick
 from vgpu.checks.runtime.events import report
 from vgpu.checks.runtime.records import is_from_block, queue_of, thread_of, time_of
 from vgpu.checks.runtime.state import (
@@ -86,6 +86,8 @@ def meet(strand: Strand, mask: int, group: int, order: int) -> None:
             warp.met_by[weaker] = warp.synced
     if warp.has_lane_states and not is_full(warp.block.run):
         _pool_knowledge(warp, group)
+        if order >= WarpOrder.SHUFFLE:
+            share_fences(warp)
 
 
 @native
