@@ -51,6 +51,20 @@ def test_an_unrolled_race_is_one_finding_without_line_information():
     assert f"usual fix: {finding['fix']}" in result.stderr
 
 
+@pytest.mark.parametrize(("flag", "kind"), [("--check=all", "out-of-bounds"), ("--race", "global-race")])
+def test_a_stray_read_of_what_another_thread_writes_is_one_finding(flag, kind):
+    source = """
+    __global__ void kernel(const int* x, int* out, long long far) { out[threadIdx.x] = x[threadIdx.x ? far : 0]; }
+    int main() {
+      int *x, *out;
+      cudaMalloc(&x, 4), cudaMalloc(&out, 8), cudaMemset(x, 0, 4), cudaMemset(out, 0, 8);
+      kernel<<<1, 2>>>(x, out, out - x);
+      cudaFree(x), cudaFree(out);
+    }"""
+    _, findings = checked(flag, build(source))
+    assert [finding["kind"] for finding in findings] == [kind]
+
+
 def test_every_kind_has_a_usual_fix():
     assert set(USUAL_FIXES) == set(KINDS)
 

@@ -77,8 +77,8 @@ def _without(mask: int, group: int) -> int:
 
 
 @apart
-def _check_base(strand: Strand, lane: int, base: int) -> None:
-    """An access must stay in the allocation or the array that its pointer came from."""
+def _check_base(strand: Strand, lane: int, base: int) -> int:
+    """An access must stay in the allocation or the array that its pointer came from. Gives the `Problem`, or 0."""
     warp = warp_of(strand)
     run, access = warp.block.run, access_of(warp)
     probe = access.probe
@@ -100,6 +100,7 @@ def _check_base(strand: Strand, lane: int, base: int) -> None:
         event = report(warp, lane, problem, probe_number(run, probe), 0)
         if event:
             event.space, event.accessed, event.other = access.space, address, base
+    return problem
 
 
 @native
@@ -194,13 +195,14 @@ def _check(strand: Strand, mask: int, base: int, bits: int, origins: Ptr[U32], *
     while mask and not is_full(run):
         group = _next_group(strand, access, mask)
         mask = _without(mask, group)
+        strays = 0  # their races with what they have hit would be a second finding for one cause
         for lane in lanes(group if base > 0 else 0):
-            if base != probe.base:
-                _check_base(strand, lane, base)
+            if base != probe.base and _check_base(strand, lane, base) == Problem.OTHER_ALLOCATION:
+                strays |= 1 << lane
         if rarely(warp.block.leader.address) and group and access.space == Space.SHARED:
             first = trailing_zeros(group)
             note_visit(strand, access.addresses[first], for_lane(record_of_access(warp), first))
-        _check_races(warp, group, action=action)
+        _check_races(warp, group & ~strays, action=action)
         if probe.traits & Trait.DEFINEDNESS and access.space != Space.PARAMETER:
             _follow_definedness(strand, group, bits, origins, action=action)
 
