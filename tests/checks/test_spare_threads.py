@@ -37,6 +37,21 @@ SUM = """.entry {}(.param .u64 x, .param .u32 n) {} {{
     shfl.sync.bfly.b32 %other, %sum, 16, 31, -1; fma.rn.f32 %sum, %v, %w, %other; {steps}
     {} mov.u32 %at, total; mad.lo.u32 %at, %word, 4, %at; st.shared.f32 [%at], %sum; ret; }}
 """
+# The same in 16 bits, with a word for each warp. Subtracting, or leaving out a step, gives the lanes different values.
+NARROW_SUMS = {
+    "halves": ("f16", "add", (8, 4, 2, 1)),
+    "bfloats": ("bf16", "add", (8, 4, 2, 1)),
+    "racy_differences": ("bf16", "sub", (8, 4, 2, 1)),
+    "racy_partial_sums": ("bf16", "add", (8, 4, 2)),
+}
+NARROW_SHUFFLE = "cvt.u32.u16 %word, %sum; shfl.sync.bfly.b32 %word, %word, {}, 31, -1; cvt.u16.u32 %other, %word;"
+NARROW_SUM = """.entry {name}(.param .u64 x, .param .u32 n) .reqntid 64 {{
+    .shared .b16 totals[2]; .reg .u32 %t, %word, %at; .reg .f32 %f; .reg .b16 %v, %w, %sum, %other; .reg .pred %p;
+    mov.u32 %t, %tid.x; cvt.rn.f32.u32 %f, %t; fma.rn.f32 %f, %f, 0.0173, 1.0; cvt.rn.{type}.f32 %v, %f;
+    and.b32 %word, %t, 16; setp.eq.u32 %p, %word, 0; neg.{type} %w, %v; selp.b16 %w, %v, %w, %p;
+    mul.{type} %sum, %v, %w; {shuffle} fma.rn.{type} %sum, %v, %w, %other; {steps}
+    shr.u32 %word, %t, 5; mov.u32 %at, totals; mad.lo.u32 %at, %word, 2, %at; st.shared.b16 [%at], %sum; ret; }}
+"""
 SCRIPT = """
 import ctypes, sys
 from ctypes import addressof, byref, c_uint32, c_uint64, c_void_p
@@ -52,13 +67,19 @@ for name in sys.argv[2:]:
 """
 
 
+def narrow_sum(name, type, operation, distances):
+    steps = "".join(f"{NARROW_SHUFFLE.format(each)} {operation}.{type} %sum, %sum, %other;" for each in distances)
+    return NARROW_SUM.format(name=name, type=type, shuffle=NARROW_SHUFFLE.format(16), steps=steps)
+
+
 def test_only_what_can_change_a_result_is_a_race():
-    ptx = ".version 8.0\n.target sm_80\n.address_size 64\n"
+    ptx = ".version 8.0\n.target sm_90\n.address_size 64\n"
     ptx += "".join(KERNEL.format(name, *paths) for name, paths in PATHS.items())
     steps = "".join(map(STEP.format, (8, 4, 2, 1)))
     ptx += "".join(SUM.format(name, *parts, steps=steps) for name, parts in SUMS.items())
-    result, findings = checked("--check", "all", sys.executable, "-c", SCRIPT, ptx, *PATHS, *SUMS)
+    ptx += "".join(narrow_sum(name, *parts) for name, parts in NARROW_SUMS.items())
+    kinds = dict.fromkeys(PATHS, "global-race") | dict.fromkeys(SUMS | NARROW_SUMS, "shared-race")
+    result, findings = checked("--gpu", "nvidia/h100", "--check", "all", sys.executable, "-c", SCRIPT, ptx, *kinds)
     assert result.returncode == FINDING_EXIT, result.stderr
     found = {(each["kind"], each["kernel"]) for each in findings}
-    kinds = dict.fromkeys(PATHS, "global-race") | dict.fromkeys(SUMS, "shared-race")
     assert found == {(kind, name) for name, kind in kinds.items() if name.startswith("racy")}

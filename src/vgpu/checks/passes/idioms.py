@@ -7,18 +7,30 @@ from vgpu.ir.folding import produced_by, without_canonical
 from vgpu.ir.nodes import Block, Function, Node, Op
 from vgpu.ir.ops import (
     ADD,
+    AND,
     ARRAY,
     ATOMIC,
+    CANONICAL,
     FADD,
+    FCMP,
+    FCONVERT,
     FMA,
+    FMUL,
+    ICMP,
     LOAD,
+    LSHR,
+    OR,
     PACK,
     PARAMETER,
     PERMUTE,
+    SELECT,
+    SHL,
     SUB,
     SYMBOL,
     SYNC,
     TRUNC,
+    UMAX,
+    UMIN,
     ZEXT,
 )
 from vgpu.ir.spaces import Space
@@ -35,6 +47,7 @@ _CONDITIONAL = (
     Atomic.FMIN,
     Atomic.FMAX,
 )
+_CONVERTING = {ADD, SUB, AND, OR, SHL, LSHR, UMIN, UMAX, ICMP, SELECT, ZEXT, TRUNC, FCMP, FCONVERT, CANONICAL}
 
 
 def _expression(node: Node, depth: int = 4) -> object:
@@ -87,9 +100,35 @@ def polls_flags_together(function: Function) -> bool:
     return bool(polling & voting)
 
 
-def _butterfly_step(node: Node) -> tuple[int, Node] | None:
+def _before_canonical(node: Node) -> set[Node]:
+    return {without_canonical(node)}
+
+
+def _before_conversions(node: Node) -> set[Node]:
+    """What a half or a bfloat was made from. They are computed as wider floats, with bit operations on either side."""
+    found, seen, waiting = set(), {node}, [node]
+    while waiting:
+        each = waiting.pop()
+        if each.op is not None and each.op.code in _CONVERTING:
+            waiting += set(each.op.args) - seen
+            seen.update(each.op.args)
+        elif not isinstance(each.constant, int):
+            found.add(each)
+    return found
+
+
+def _added_to_product(node: Node) -> Node | None:
+    """The term of a fused multiply-add. For halves and bfloats that is an exact product and a sum."""
+    if fused := produced_by(node, FMA):
+        return fused[2]
+    terms = produced_by(node, FADD)
+    return terms[1] if terms and produced_by(without_canonical(terms[0]), FMUL) else None
+
+
+def _butterfly_step(origins: set[Node]) -> tuple[int, Node] | None:
     """For a value that each lane takes from the one whose number differs in one bit: that bit, and what was offered."""
-    if not (parts := produced_by(node, PERMUTE)) or type(lanes := parts[1].constant) is not tuple:
+    parts = produced_by(next(iter(origins)), PERMUTE) if len(origins) == 1 else ()
+    if not parts or type(lanes := parts[1].constant) is not tuple:
         return None
     bit, exchange = lanes[0], produced_by(parts[0], SYNC)
     is_butterfly = bit.bit_count() == 1 and all(source == lane ^ bit for lane, source in enumerate(lanes))
@@ -104,12 +143,14 @@ def bits_of_agreeing_lanes(block: Block, store: Op, value: Node) -> int:
     """
     if store.access.space != Space.SHARED or store.args[0].constant != 1 or value.block is not block:
         return 0
-    bits, value = 0, without_canonical(value)
-    while terms := produced_by(value, FADD):
-        step = _butterfly_step(terms[1])
-        if not step or without_canonical(step[1]) is not without_canonical(terms[0]):
+    origins = _before_conversions if value.bits == 16 else _before_canonical
+    bits, sums = 0, origins(value)
+    while len(sums) == 1 and (terms := produced_by(next(iter(sums)), FADD)):
+        step, sums = _butterfly_step(origins(terms[1])), origins(terms[0])
+        if not step or origins(step[1]) != sums:
             return 0
-        bits, value = bits | step[0], without_canonical(terms[0])
-    fused = produced_by(value, FMA)
-    step = _butterfly_step(fused[2]) if fused else None
-    return bits | step[0] if step else 0
+        bits |= step[0]
+    for each in sums:
+        if (term := _added_to_product(each)) and (step := _butterfly_step(origins(term))):
+            return bits | step[0]
+    return 0
