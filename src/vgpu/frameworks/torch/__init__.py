@@ -1,7 +1,9 @@
 """The bridge: PyTorch's operators on CUDA tensors are computed by its own CPU kernels. See docs/pytorch.md."""
 
+import ctypes
 import os
 import sys
+from pathlib import Path
 
 import torch
 
@@ -21,12 +23,20 @@ def install() -> None:
     from .pieces import follow_allocator
 
     after_import("torch.utils.cpp_extension", supply_toolkit)
+    if torch.__version__ < "2.14":
+        _load_nvrtc_builtins()
     follow_allocator()
     lend_lines_to_autograd()
     if os.environ.get("VGPU_PYTORCH") != "kernels":
         from .registering import register_operators
 
         register_operators()
+
+
+def _load_nvrtc_builtins() -> None:
+    """NVRTC needs them preloaded. PyTorch gives up earlier, at NVIDIA's cuBLAS, which cannot link against ours."""
+    for path in Path(torch.__file__).parents[1].glob("nvidia/*/lib/libnvrtc-builtins.so.*"):
+        ctypes.CDLL(str(path))
 
 
 def _explain_missing_gpu() -> None:
