@@ -154,6 +154,13 @@ def convolution_backward(
     wanted: Sequence[bool],
 ) -> Results:
     require_same_type(values, weight, gradient)
+    if values.dim() == 3:  # PyTorch makes these images of one row, whose layout only the filter decides
+        gradient, values, weight = gradient.unsqueeze(2), values.contiguous().unsqueeze(2), weight.unsqueeze(2)
+        stride, padding, dilation, added = [1, *stride], [0, *padding], [1, *dilation], [0, *added]
+        *found, of_bias = convolution_backward(
+            gradient, values, weight, bias_sizes, stride, padding, dilation, transposed, added, groups, wanted
+        )
+        return *(None if each is None else each.squeeze(2) for each in found), of_bias
     layout, rounded = _layout(values, weight), [False, False]
     if _may_round(values) and values.numel():
         small = values if transposed else gradient
