@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -15,11 +16,17 @@ from support.python_stack import python_with, unpacked_wheels
 pytestmark = pytest.mark.slow
 
 FOLDER = Path(__file__).parent / "torch_operators"
-RELEASES = ["pypi-torch", "torch-2.16"]
+RECORDED = "torch-2.11"  # the release that the card had
+# What it needs beyond the libraries that vgpu stands in for. Its Python packages are those of "pypi-torch".
+RECORDED_WHEELS = ["torch==2.11.0", "nvidia-cufile==1.15.*", "nvidia-cuda-nvrtc==13.0.*"]
+RECORDED_WHEELS += ["nvidia-cusparselt-cu13==0.8.0", "nvidia-nvshmem-cu13==3.4.5"]
 
 
 def run_script(release, script, *words, status=0):
-    variables = {"PYTHONPATH": str(unpacked_wheels("expecttest", "expecttest")), "OMP_NUM_THREADS": "1"}
+    paths = [unpacked_wheels("expecttest", "expecttest")]
+    if release == RECORDED:
+        release, paths = "pypi-torch", [*paths, unpacked_wheels(RECORDED, *RECORDED_WHEELS)]
+    variables = {"PYTHONPATH": os.pathsep.join(map(str, paths)), "OMP_NUM_THREADS": "1"}
     result = run("--gpu", "nvidia/h200", python_with(release), FOLDER / script, *words, env=variables, timeout=3600)
     assert result.returncode == status, result.stderr[-3000:]
     return result
@@ -59,22 +66,28 @@ def card_records():
     ]
 
 
-def test_entries_refuse_the_types_that_the_card_refused(tmp_path):
-    run_script("pypi-torch", "record_types.py", tmp_path, "cuda", "entries")
-    differences = list(entry_differences(records(tmp_path), card_records()))
+def causes_for(release, always, later):
+    return always if release == RECORDED else always | later
+
+
+@pytest.mark.parametrize("release", [RECORDED, "pypi-torch"])
+def test_entries_refuse_the_types_that_the_card_refused(release, tmp_path):
+    run_script(release, "record_types.py", tmp_path, "cuda", "entries")
+    differences = list(entry_differences(records(tmp_path), card_records(), exact=release == RECORDED))
     assert len(differences) > 9000
-    assert_known(differences, known.ENTRIES)
+    assert_known(differences, causes_for(release, {}, known.LATER_ENTRIES))
 
 
-def test_operators_take_and_give_what_the_card_did(tmp_path):
-    run_script("pypi-torch", "record_types.py", tmp_path, "cpu", "collect")
-    run_script("pypi-torch", "record_types.py", tmp_path, "cuda", "operators")
-    differences = list(operator_differences(records(tmp_path), card_records()))
-    assert len(differences) > 10000
-    assert_known(differences, known.OPERATORS)
+@pytest.mark.parametrize("release", [RECORDED, "pypi-torch"])
+def test_operators_take_and_give_what_the_card_did(release, tmp_path):
+    run_script(release, "record_types.py", tmp_path, "cpu", "collect")
+    run_script(release, "record_types.py", tmp_path, "cuda", "operators")
+    differences = list(operator_differences(records(tmp_path), card_records(), exact=release == RECORDED))
+    assert len(differences) > 18000
+    assert_known(differences, causes_for(release, {}, known.LATER_OPERATORS))
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", [RECORDED, "pypi-torch", "torch-2.16"])
 def test_cases_give_the_cards_answers(release, tmp_path):
     result = run_script(release, "answers.py", tmp_path / "ours", status=69)
     assert "aten::quantize_per_tensor" in result.stderr and "1 piece of work was not done" in result.stderr
@@ -83,7 +96,15 @@ def test_cases_give_the_cards_answers(release, tmp_path):
         for path in (tmp_path / "ours", FOLDER / "recorded/cases.json.xz")
     )
     assert ours.keys() == card.keys()
-    assert_known(((name, difference(name, ours[name], card[name])) for name in card), known.CASES)
+    differences = ((name, difference(name, ours[name], card[name])) for name in card)
+    assert_known(differences, causes_for(release, known.CASES, known.LATER_CASES))
+
+
+@pytest.mark.parametrize("release", [RECORDED, "pypi-torch", "torch-2.15", "torch-2.16"])
+def test_the_bridge_refuses_what_the_releases_own_checks_do(release, tmp_path):
+    run_script(release, "own_checks.py", tmp_path / "refused", status=69)  # the kernels that they launch have no PTX
+    bridge, own = json.loads((tmp_path / "refused").read_text())
+    assert bridge == own and set(own.values()) == {False, True}
 
 
 def test_convolutions_mostly_round_to_tf32_where_the_card_did():

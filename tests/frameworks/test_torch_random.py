@@ -31,7 +31,6 @@ ROUNDED = [
 TOLERANCES = {"torch.float16": 2**-10, "torch.bfloat16": 2**-7, "torch.float64": 1e-12, "torch.complex128": 1e-12}
 FROM_FLOATS = ["gamma*", "dirichlet*"]  # whose doubles are made from normal numbers in single precision
 OTHER_NUMBERS = ["multinomial with replacement: *float16"]  # that release adds up the weights in 16 bits
-ALLOWED_SINCE = ["randperm: torch.bfloat16"]
 
 
 def among(label, patterns):
@@ -51,7 +50,7 @@ def ours(tmp_path_factory):
 
 def test_the_same_calls_are_refused(ours):
     refused, by_card = ({label for label in records if "error" in records[label]} for records in (ours, CARD))
-    assert refused == by_card - set(ALLOWED_SINCE)
+    assert refused == by_card
 
 
 def test_the_generators_advance_as_far(ours):

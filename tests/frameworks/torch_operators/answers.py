@@ -7,7 +7,7 @@ import sys
 import warnings
 
 import torch
-from cases import CASES, attention, layers, layouts, numbers, products  # noqa: F401 (importing declares the cases)
+from cases import CASES, attention, layers, layouts, mixtures, numbers, products, rounding  # noqa: F401
 from torch.utils._pytree import tree_leaves
 
 

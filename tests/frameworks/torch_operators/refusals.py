@@ -6,14 +6,19 @@ def _support(letters):
     return bool(letters.strip("f")), "r" in letters
 
 
-def entry_differences(ours, card):
-    """Where op_db has changed its mind since the recording, or the entry is new, it is the standard."""
+def entry_differences(ours, card, exact):
+    """`exact` is for the recorded release, where each sample must fare as it did on the card.
+
+    In a later one, op_db is the standard where it has changed its mind since the recording, or the entry is new.
+    """
     recorded = {each["entry"]: each for each in card if "entry" in each}
     for record in (each for each in ours if "entry" in each):
         then = recorded.get(record["entry"])
         for dtype, (letters, messages) in record["verdicts"].items():
             declared = [dtype in types for types in record["declared"]]
-            if then and declared == [dtype in types for types in then["declared"]]:
+            if exact:
+                is_same = letters == then["verdicts"][dtype][0]
+            elif then and declared == [dtype in types for types in then["declared"]]:
                 theirs = then["verdicts"][dtype][0]
                 is_same = not (letters and theirs) or _support(letters) == _support(theirs)
             else:
@@ -34,9 +39,9 @@ def _refusal(outcome, side):
     return found if isinstance(found, str) else None
 
 
-def _trial_difference(ours, card):
+def _trial_difference(ours, card, exact):
     refusal, theirs = _refusal(ours, "card"), _refusal(card, "card")
-    if theirs and _refusal(card, "cpu") and not _refusal(ours, "cpu"):
+    if not exact and theirs and _refusal(card, "cpu") and not _refusal(ours, "cpu"):
         return None  # a later version gave the CPU this type, and so probably CUDA too
     if refusal or theirs:
         return None if refusal and theirs else f"{refusal or 'runs'} / the card: {theirs or 'runs'}"
@@ -46,9 +51,9 @@ def _trial_difference(ours, card):
     return f"{ours or 'as the CPU'} / the card: {card or 'as the CPU'}" if any(is_unlike_cpu) else None
 
 
-def operator_differences(ours, card):
+def operator_differences(ours, card, exact):
     """In what is refused, and in the types, shapes and strides of results."""
     recorded = _trials(card)
     for key, outcome in _trials(ours).items():
         if key in recorded:
-            yield f"{key[0]} {key[2]}", _trial_difference(outcome, recorded[key])
+            yield f"{key[0]} {key[2]}", _trial_difference(outcome, recorded[key], exact)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
-from .card_types import REFUSED, WIDENED
+from .card_types import CONVERTED, NARROW, REFUSED, UNMIXED, WIDENED, WIDENED_FOR_NUMBERS
 from .declaring import Kernel
 from .widening import deliver, widened
 
 # The CPU's results follow an input whose channels are last, and a card's do not.
 _CONTIGUOUS = {
-    *("channel_shuffle", "_slow_conv2d_forward", "slow_conv_transpose2d"),
+    *("channel_shuffle", "_slow_conv2d_forward", "_slow_conv2d_backward", "slow_conv_transpose2d"),
     *(
         f"{kind}_pad{rank}d{way}"
         for kind in ("reflection", "replication")
@@ -56,9 +57,13 @@ def adapted(operator: torch._ops.OpOverload, kernel: Kernel) -> Kernel:
         kernel = functools.partial(_into_outs, kernel, outs)
     if name in _CONTIGUOUS and not outs:
         kernel = functools.partial(_contiguous, kernel)
+    if name in UNMIXED:
+        kernel = functools.partial(_unmixed, kernel)
+    if name in WIDENED_FOR_NUMBERS:
+        kernel = functools.partial(_with_exact_numbers, kernel, _WithCardTypes(operator, name, kernel, NARROW))
     for key in (name, f"{name}.{operator._overloadname}"):
         if key in REFUSED or key in WIDENED:
-            kernel = _WithCardTypes(operator, key, kernel)
+            kernel = _WithCardTypes(operator, key, kernel, WIDENED.get(key, set()))
     return kernel
 
 
@@ -81,8 +86,18 @@ def _delivered(results: Sequence[Tensor], targets: Sequence[Tensor]) -> object:
     return targets[0] if len(targets) == 1 else tuple(targets)
 
 
-def _contiguous(kernel: Callable[..., Tensor], /, *args: object, **kwargs: object) -> Tensor:
-    return kernel(*args, **kwargs).contiguous()
+def _contiguous(kernel: Kernel, /, *args: object, **kwargs: object) -> object:
+    return tree_map_only(Tensor, Tensor.contiguous, kernel(*args, **kwargs))
+
+
+def _unmixed(kernel: Kernel, /, *args: object, **kwargs: object) -> object:
+    require_same_type(*(each for each in args if isinstance(each, Tensor)))
+    return kernel(*args, **kwargs)
+
+
+def _with_exact_numbers(kernel: Kernel, widening: Kernel, /, *args: object, **kwargs: object) -> object:
+    has_number = "alpha" in kwargs or not (isinstance(args[0], Tensor) and isinstance(args[1], Tensor))
+    return (widening if has_number else kernel)(*args, **kwargs)
 
 
 def _promoted(operands: Sequence[object]) -> torch.dtype:
@@ -97,11 +112,12 @@ def _promoted(operands: Sequence[object]) -> torch.dtype:
 class _WithCardTypes:
     """A pointwise kernel is chosen by its operands' common type, and any other by `dtype` or by its first tensor."""
 
-    def __init__(self, operator: torch._ops.OpOverload, name: str, kernel: Kernel) -> None:
+    def __init__(self, operator: torch._ops.OpOverload, name: str, kernel: Kernel, narrow: set[torch.dtype]) -> None:
         self._schema, self._kernel, self._refusal = operator._schema, kernel, REFUSED.get(name)
-        self._special = WIDENED.get(name, set()) | (self._refusal.types if self._refusal else set())
+        self._special = narrow | (self._refusal.types if self._refusal else set())
         self._promotes = torch.Tag.pointwise in operator.tags
         self._mixes = self._promotes or name in _MIXING
+        self._converted = CONVERTED.get(name)
 
     def __call__(self, *args: object, **kwargs: object) -> object:
         for value in (*args, *kwargs.values()) if kwargs else args:
@@ -110,8 +126,9 @@ class _WithCardTypes:
         return self._kernel(*args, **kwargs)
 
     def _with_special_type(self, args: Sequence[object], kwargs: dict[str, object]) -> object:
-        tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, Tensor)]
-        pairs = zip(self._schema.arguments, args, strict=False)
+        pairs = list(zip(self._schema.arguments, args, strict=False))
+        typed = [value for argument, value in pairs if argument.name != self._converted or argument.is_write]
+        tensors = [value for value in (*typed, *kwargs.values()) if isinstance(value, Tensor)]
         operands = [value for argument, value in pairs if str(argument.type) in ("Tensor", "number")]
         dtype: torch.dtype = _promoted(operands) if self._promotes else kwargs.get("dtype") or tensors[0].dtype
         if self._refusal and dtype in self._refusal.types:

@@ -17,6 +17,8 @@ NARROW = HALF | BFLOAT
 FP8 = {torch.float8_e4m3fn, torch.float8_e5m2}
 COMPLEX32 = {torch.complex32}
 COMPLEX = {torch.complex32, torch.complex64, torch.complex128}
+# Some rules changed after the recording. 2.14 is the next release that we test, and its own checks show which.
+AS_RECORDED = torch.__version__ < "2.14"
 
 
 class Refusal(NamedTuple):
@@ -53,6 +55,7 @@ REFUSED = _refusals(
     ("mul nonzero_static roll", "", FP8 | UNSIGNED),
     ("embedding_dense_backward", "embedding_backward", BOOL | INTEGERS | COMPLEX),
     ("embedding_renorm silu_backward", "", COMPLEX),
+    ("batch_norm_update_stats", "batch_norm_stats_cuda", COMPLEX),
     ("index_reduce", "index_reduce", BOOL | COMPLEX | FP8 | UNSIGNED),
     ("native_dropout_backward", "masked_scale", BOOL | INTEGERS | COMPLEX),
     ("range _embedding_bag_per_sample_weights_backward", "", BFLOAT),
@@ -61,7 +64,7 @@ REFUSED = _refusals(
 # A card has a kernel for these. The CPU has none, or one that rounds more often. They are computed in a wider type.
 WIDENED = _by_name(
     ("acos acosh asin asinh atan atanh cos cosh sin sinh tan tanh tanh_backward sigmoid sigmoid_backward", COMPLEX32),
-    ("angle div exp lerp log logaddexp pow rsqrt sqrt sum", COMPLEX32),
+    ("angle div exp flip lerp log logaddexp pow rsqrt sqrt sum", COMPLEX32),
     ("prod", COMPLEX32 | NARROW),
     ("_upsample_bilinear2d_aa _upsample_bilinear2d_aa_backward", NARROW),
     ("_upsample_bicubic2d_aa _upsample_bicubic2d_aa_backward", NARROW),
@@ -72,6 +75,7 @@ WIDENED = _by_name(
     ("grid_sampler_2d grid_sampler_2d_backward grid_sampler_3d grid_sampler_3d_backward", NARROW),
     ("_slow_conv2d_forward _slow_conv2d_backward slow_conv_dilated2d slow_conv_dilated3d", NARROW),
     ("slow_conv_transpose2d slow_conv_transpose3d", NARROW),
+    ("nll_loss_forward nll_loss2d_forward xlogy glu_backward upsample_bicubic2d", NARROW),
     ("upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward", BYTE),
     ("_upsample_nearest_exact1d_backward _upsample_nearest_exact2d_backward _upsample_nearest_exact3d_backward", BYTE),
     ("abs median.default nanmedian.default", BOOL),
@@ -82,8 +86,17 @@ WIDENED = _by_name(
     ("histc max_unpool2d max_unpool3d", INTEGERS),
 )
 
-# What changed after the recording, by each version's own op_db.
-if torch.__version__ >= "2.14":
-    WIDENED["polar"] = HALF
-else:
+# These are widened only when they are given a number, which the CPU would round to the narrow type of their tensor.
+WIDENED_FOR_NUMBERS = {"add", "sub"}
+
+# A card converts this operand, so its type need not be that of the others.
+CONVERTED = {"slow_conv_dilated2d": "bias", "slow_conv_dilated3d": "bias"}
+
+# All of their floats must have one type on a card, though not on the CPU.
+UNMIXED = {"slow_conv_transpose2d"}
+
+if AS_RECORDED:
     REFUSED["angle"] = Refusal("angle_cuda", NARROW)
+    CONVERTED["addmv"] = "self"
+else:
+    WIDENED["polar"] = HALF

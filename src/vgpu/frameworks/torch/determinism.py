@@ -15,7 +15,7 @@ _ALWAYS = """
     fractional_max_pool2d_backward fractional_max_pool3d_backward grid_sampler_2d_backward grid_sampler_3d_backward
     reflection_pad1d_backward reflection_pad3d_backward upsample_linear1d_backward upsample_bicubic2d_backward
     _upsample_bilinear2d_aa_backward _ctc_loss_backward index_reduce index_reduce_ put_ _upsample_bicubic2d_aa_backward
-    upsample_bilinear2d_backward upsample_trilinear3d_backward
+    upsample_bilinear2d_backward upsample_trilinear3d_backward max_pool3d_with_indices_backward
     replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward
 """
 # Each says, from the positional arguments, whether this call is refused.

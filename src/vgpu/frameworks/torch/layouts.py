@@ -18,7 +18,7 @@ from . import streams
 from .adapting import no_kernel
 from .bridging import Bridged, not_supported
 from .calls import Call
-from .card_types import INTEGERS, NARROW
+from .card_types import AS_RECORDED, COMPLEX32, INTEGERS, NARROW
 from .declaring import Kernel
 from .placement import mixed_devices
 from .profiling import unprofiled
@@ -52,8 +52,7 @@ _COMPUTED = {
     "CUDA": ["_nested_from_padded"],
 }
 _REFUSED = {("SparseCUDA", "addmm"): NARROW | INTEGERS, ("SparseCsrCUDA", "addmm"): INTEGERS}
-if torch.__version__ < "2.14":
-    _REFUSED["SparseCsrCUDA", "sparse_sampled_addmm"] = NARROW
+_REFUSED["SparseCsrCUDA", "sparse_sampled_addmm"] = COMPLEX32 | NARROW if AS_RECORDED else COMPLEX32
 _QUANTIZING = ["quantize_per_tensor", "quantize_per_tensor_dynamic", "quantize_per_channel"]
 _QUANTIZING += ["_make_per_tensor_quantized_tensor", "_make_per_channel_quantized_tensor"]
 _BY_ROWS = torch.sparse_csr, torch.sparse_bsr
@@ -98,9 +97,14 @@ class _InParts(Bridged):
         self._key = key
 
     def _compute(self, call: Call) -> object:
-        dtype = call.reads[0].dtype
-        if dtype in _REFUSED.get((self._key, self.operator._opname.removesuffix("_")), ()):
-            raise no_kernel(f"{self.operator._opname}_sparse_cuda", dtype)
+        name, dtype = self.operator._opname.removesuffix("_"), call.reads[0].dtype
+        if name == "addmv" and dtype in NARROW and any(each.layout == torch.sparse_bsr for each in call.reads):
+            raise no_kernel("block_sparse_mv", dtype)
+        if dtype in _REFUSED.get((self._key, name), ()):
+            if name != "sparse_sampled_addmm" or all(each.numel() for each in call.reads):
+                raise no_kernel(f"{name}_sparse_cuda", dtype)
+            # With nothing to multiply, a card does not look at the type.
+            return widened(self.operator._schema, self.operator, dtype, call.args, call.kwargs)
         try:
             return self.operator(*call.args, **call.kwargs)
         except RuntimeError:  # the CPU has few sparse kernels for narrow floats

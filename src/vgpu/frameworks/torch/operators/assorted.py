@@ -13,6 +13,7 @@ from .aliases import Results
 from .precision import wide
 
 aten = torch.ops.aten
+_LONGEST_PLAIN_SUM = 256  # log_softmax's backward kernel adds in sequence, and drifts where a card's tree does not
 _MAXIMUM = 2  # the mode of a bag
 
 
@@ -59,12 +60,45 @@ def log_sigmoid_backward(gradient: Tensor, values: Tensor, unused: Tensor) -> Te
     return (gradient * wide(values).neg().sigmoid()).to(values.dtype)
 
 
+@on_host("gelu_backward", "gelu_backward.grad_input")
+def gelu_backward(gradient: Tensor, values: Tensor, approximate: str = "none") -> Tensor:
+    """One of the CPU's kernels forgets to promote."""
+    dtype = torch.result_type(gradient, values)
+    return aten.gelu_backward(gradient.to(dtype), values.to(dtype), approximate=approximate)
+
+
+@on_host("fake_quantize_per_channel_affine_cachemask")
+def fake_quantize(values: Tensor, scale: Tensor, *rest: object) -> Results:
+    scale = scale.float() if scale.dtype == torch.bfloat16 else scale
+    return aten.fake_quantize_per_channel_affine_cachemask(values, scale, *rest)
+
+
+@on_host("isin.Tensor_Tensor", "isin.Tensor_Tensor_out")
+def is_in(values: Tensor, tests: Tensor, assume_unique: bool = False, invert: bool = False) -> Tensor:
+    """With few tests PyTorch compares each pair and does not sort, which a card can do for complex halves."""
+    if values.dtype == tests.dtype == torch.complex32 and tests.numel() < int(10 * values.numel() ** 0.145):
+        return (_summable(values)[..., None] == _summable(tests).flatten()).any(-1) != invert
+    return aten.isin(values, tests, assume_unique=assume_unique, invert=invert)
+
+
+@on_host("_pdist_backward")
+def pdist_backward(gradient: Tensor, values: Tensor, *rest: object) -> Tensor:
+    """With no pair of rows, a card does not look at the type."""
+    return aten._pdist_backward(gradient, values, *rest) if gradient.numel() else values.new_zeros(values.shape)
+
+
+@on_host("_masked_softmax_backward")
+def masked_softmax_backward(gradient: Tensor, *rest: object) -> Tensor:
+    return torch.empty_like(gradient).copy_(aten._masked_softmax_backward(gradient, *rest))
+
+
 def _declare_softmax(name: str) -> None:
     """On a card it can turn halves into floats, and back in the backward pass."""
 
     @on_host(name, f"{name}.out")
     def forward(values: Tensor, axis: int, to_float: bool) -> Tensor:
-        return getattr(aten, name)(wide(values) if to_float else values, axis, False)
+        result = getattr(aten, name)(wide(values), axis, False)
+        return result if to_float else result.to(values.dtype)
 
     @on_host(f"{name}_backward_data", f"{name}_backward_data.out")
     def backward(gradient: Tensor, result: Tensor, axis: int, dtype: torch.dtype) -> Tensor:
@@ -72,6 +106,10 @@ def _declare_softmax(name: str) -> None:
             raise RuntimeError(
                 "expected input and grad types to match, or input to be at::Half and grad to be at::Float"
             )
+        is_long = result.dim() and result.size(axis) > _LONGEST_PLAIN_SUM
+        if name == "_log_softmax" and is_long and gradient.dtype == result.dtype and result.is_floating_point():
+            total = wide(gradient).sum(axis, keepdim=True)
+            return torch.addcmul(wide(gradient), wide(result).exp(), total, value=-1).to(dtype).contiguous()
         return getattr(aten, f"{name}_backward_data")(gradient, result, axis, result.dtype).to(dtype)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterable
 
 import torch
@@ -175,6 +176,18 @@ def _efficient_problem(
     return problem._replace(bias=bias, left=left, right=right, from_end=mask == _CAUSAL_FROM_END)
 
 
+def _read_as(dtype: torch.dtype, operand: Tensor) -> Tensor:
+    """A card's kernel takes the key and the value to have the query's type, unchecked. Past their end we read NaNs."""
+    if operand.dtype == dtype:
+        return operand
+    warnings.warn(f"vgpu: attention reads a {operand.dtype} tensor's bytes as {dtype}, as a card does", stacklevel=1)
+    span = 1 + sum((size - 1) * stride for size, stride in zip(operand.shape, operand.stride(), strict=True))
+    own = operand.as_strided([span], [1]).view(torch.uint8)[: span * dtype.itemsize]
+    read = own.new_full([span * dtype.itemsize], 0xFF)
+    read[: len(own)] = own
+    return read.view(dtype).as_strided(operand.shape, operand.stride())
+
+
 @on_device("_efficient_attention_forward")
 def efficient(
     query: Tensor,
@@ -193,6 +206,7 @@ def efficient(
     seqlen_k: Tensor | None = None,
     window_size: int | None = None,
 ) -> Results:
+    key, value = _read_as(query.dtype, key), _read_as(query.dtype, value)
     problem = _efficient_problem((query, key, value), bias, scale, mask, window_size)
     problem = problem._replace(query_starts=query_starts, key_starts=key_starts, key_counts=seqlen_k)
     shape = _weights_shape(problem, most_queries, most_keys or key.shape[1])

@@ -18,6 +18,12 @@ def _spread(vector: Tensor, values: Tensor) -> Tensor:
     return vector.reshape(-1, *[1] * (values.dim() - 2))
 
 
+def has_channels_last(values: Tensor) -> bool:
+    """Whether a card takes its kernels for that layout."""
+    last = {4: torch.channels_last, 5: torch.channels_last_3d}.get(values.dim())
+    return bool(last and values.is_contiguous(memory_format=last)) or (values.is_contiguous() and values.stride(1) == 1)
+
+
 def _scale(variance: Tensor, eps: float) -> Tensor:
     return (variance + eps).rsqrt().masked_fill_(variance + eps == 0, 0)
 
@@ -83,6 +89,8 @@ def sum_gradients(
     axes, dtype = _all_but_channels(values), (mean if weight is None else weight).dtype
     total, moment = wide(gradient).sum(axes), (gradient * (values - _spread(mean, values))).sum(axes)
     results = total, moment, (moment * scale).to(dtype), total.to(dtype)
+    if has_channels_last(gradient) and has_channels_last(values):  # that kernel does not ask what is wanted
+        return results if weight is not None else (total, moment, mean.new_empty(0), mean.new_empty(0))
     wanted = for_values, for_values, for_weight, for_bias
     return tuple(result if is_wanted else None for result, is_wanted in zip(results, wanted, strict=True))
 

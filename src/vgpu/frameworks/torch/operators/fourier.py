@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ..card_types import AS_RECORDED
 from ..declaring import on_host
 from ..graphs import without_data
 from ..signatures import overload
@@ -17,6 +18,8 @@ _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.com
 def _declare(name: str) -> None:
     @on_host(name, f"{name}.out")
     def transform(signal: Tensor, axes: Sequence[int], *options: int) -> Tensor:
+        if AS_RECORDED and signal.dtype == torch.bfloat16:
+            raise RuntimeError("cuFFT doesn't support tensor of type: BFloat16")
         model = overload(name)(without_data(signal), axes, *options)  # meta kernels describe CUDA's results
         sizes = [(signal if model.is_complex() else model).shape[axis] for axis in axes]
         if signal.dtype in (torch.float16, torch.complex32) and any(size & (size - 1) for size in sizes):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from ..adapting import require_same_type
+from ..card_types import AS_RECORDED
 from ..declaring import on_host
 from .aliases import Results, Vector
+from .batch_statistics import has_channels_last
 from .precision import sum_type, wide
 
 aten = torch.ops.aten
@@ -19,10 +22,25 @@ def _like(result: Tensor | None, model: Tensor) -> Tensor | None:
     return None if result is None else result.to(model.dtype)
 
 
-def _check_parameters(values: Tensor, first: Vector, second: Vector) -> None:
+def _check_parameters(values: Tensor, first: Vector, *others: Vector) -> None:
     """They have the type of the values, or that of their sums."""
     if first is not None:
-        require_same_type(first, second, None if first.dtype == sum_type(values.dtype) else values)
+        require_same_type(first, *others, None if first.dtype == sum_type(values.dtype) else values)
+
+
+def _as_sums(values: Tensor, *statistics: Vector) -> list[Vector]:
+    return [None if each is None else each.to(sum_type(values.dtype)) for each in statistics]
+
+
+def _goes_to_cudnn(values: Tensor, weight: Vector) -> bool:
+    if weight is None or values.dim() < 3 or not torch.backends.cudnn.enabled:
+        return False
+    return weight.dtype == sum_type(values.dtype) and values.dtype != torch.bfloat16
+
+
+def _require_dense(values: Tensor) -> None:
+    if not (values.is_contiguous() or has_channels_last(values)):
+        raise RuntimeError("Expected input->is_contiguous(input->suggest_memory_format()) to be true, but got false.")
 
 
 @on_host("native_batch_norm", "native_batch_norm.out", "_native_batch_norm_legit", "_native_batch_norm_legit.out")
@@ -37,11 +55,14 @@ def batch_norm(
     eps: float,
 ) -> Results:
     _check_parameters(values, weight, bias)
-    running = wide(mean), wide(variance)
+    running = _as_sums(values, mean, variance)
     result, *saved = aten.native_batch_norm(wide(values), wide(weight), wide(bias), *running, training, rate, eps)
     result = result.to(values.dtype) if result.stride() == values.stride() else torch.empty_like(values).copy_(result)
     if not training:  # the CPU saves nothing
         return result, torch.clone(running[0]), torch.add(running[1], eps).rsqrt()
+    if mean is not None and sum_type(mean.dtype) != sum_type(values.dtype):
+        problem = f"a card's batch norm gives wrong results for {values.dtype} with running statistics of {mean.dtype}"
+        warnings.warn(f"vgpu: {problem}", stacklevel=1)
     for given, updated in zip((mean, variance), running, strict=True):
         if given is not None and given is not updated:
             given.copy_(updated)
@@ -61,6 +82,9 @@ def _no_reserve() -> Tensor:
 def batch_norm_with_update(
     values: Tensor, weight: Vector, bias: Vector, mean: Tensor, variance: Tensor, rate: float, eps: float
 ) -> Results:
+    if bias is not None and _goes_to_cudnn(values, weight):
+        require_same_type(weight, bias, mean, variance)
+        _require_dense(values)
     return *batch_norm(values, weight, bias, mean, variance, True, rate, eps), _no_reserve()
 
 
@@ -78,7 +102,54 @@ def cudnn_batch_norm(
     return *aten.native_batch_norm(values, weight, bias, mean, variance, training, rate, eps), _no_reserve()
 
 
+def _gradients(
+    gradient: Tensor,
+    values: Tensor,
+    weight: Vector,
+    mean: Vector,
+    variance: Vector,
+    saved_mean: Vector,
+    saved_scale: Vector,
+    training: bool,
+    eps: float,
+    wanted: Sequence[bool],
+) -> Results:
+    require_same_type(values, gradient)
+    _check_parameters(values, weight)
+    operands = *map(wide, (gradient, values, weight)), *_as_sums(values, mean, variance), saved_mean, saved_scale
+    of_values, *of_parameters = aten.native_batch_norm_backward(*operands, training, eps, wanted)
+    if of_values is not None and not training:
+        of_values = torch.empty_like(values, memory_format=torch.contiguous_format).copy_(of_values)
+    return _like(of_values, values), *(each if weight is None else _like(each, weight) for each in of_parameters)
+
+
 @on_host("native_batch_norm_backward")
+def native_batch_norm_backward(
+    gradient: Tensor,
+    values: Tensor,
+    weight: Vector,
+    mean: Vector,
+    variance: Vector,
+    saved_mean: Vector,
+    saved_scale: Vector,
+    training: bool,
+    eps: float,
+    wanted: Sequence[bool],
+) -> Results:
+    """A card has one kernel for all three gradients, and others for channels that are last."""
+    operands = gradient, values, weight, mean, variance, saved_mean, saved_scale, training, eps
+    sums = training or wanted[1] or wanted[2]
+    if sums and has_channels_last(values) and has_channels_last(gradient):
+        of_values, *of_parameters = _gradients(*operands, [wanted[0], weight is not None, weight is not None])
+        empty = values.new_empty(0, dtype=sum_type(values.dtype))
+        return of_values, *(empty if each is None else each for each in of_parameters)
+    parameters = [each for each in (weight, mean, variance) if each is not None]
+    if sums and wanted[0] and parameters and not has_channels_last(values):
+        _check_parameters(values, *parameters)
+    return _gradients(*operands, wanted)
+
+
+@on_host("batch_norm_backward")
 def batch_norm_backward(
     gradient: Tensor,
     values: Tensor,
@@ -90,18 +161,13 @@ def batch_norm_backward(
     training: bool,
     eps: float,
     wanted: Sequence[bool],
-    reserve: Tensor | None = None,
+    reserve: Tensor,
 ) -> Results:
-    require_same_type(values, gradient)
-    _check_parameters(values, weight, None)
-    operands = *map(wide, (gradient, values, weight, mean, variance)), saved_mean, saved_scale
-    of_values, *of_parameters = aten.native_batch_norm_backward(*operands, training, eps, wanted)
-    if of_values is not None and not training:
-        of_values = torch.empty_like(values, memory_format=torch.contiguous_format).copy_(of_values)
-    return _like(of_values, values), *(each if weight is None else _like(each, weight) for each in of_parameters)
-
-
-on_host("batch_norm_backward")(batch_norm_backward)
+    operands = gradient, values, weight, mean, variance, saved_mean, saved_scale, training, eps, wanted
+    if not _goes_to_cudnn(values, weight):
+        return native_batch_norm_backward(*operands)
+    _require_dense(values)
+    return _gradients(*operands)
 
 
 @on_host("cudnn_batch_norm_backward")
@@ -116,7 +182,7 @@ def cudnn_batch_norm_backward(
     eps: float,
     reserve: Tensor,
 ) -> Results:
-    return batch_norm_backward(gradient, values, weight, mean, variance, saved_mean, saved_scale, True, eps, [True] * 3)
+    return _gradients(gradient, values, weight, mean, variance, saved_mean, saved_scale, True, eps, [True] * 3)
 
 
 @on_host("native_layer_norm")
@@ -146,7 +212,30 @@ def layer_norm_backward(
 @on_host("native_group_norm")
 def group_norm(values: Tensor, weight: Vector, bias: Vector, *rest: float) -> Results:
     require_same_type(values, weight, bias)
+    if AS_RECORDED and not values.is_contiguous():
+        raise RuntimeError("Expected X.is_contiguous(memory_format) to be true, but got false.")
     return aten.native_group_norm(values, weight, bias, *rest)
+
+
+def group_norm_backward(
+    gradient: Tensor,
+    values: Tensor,
+    mean: Tensor,
+    scale: Tensor,
+    weight: Vector,
+    batch: int,
+    channels: int,
+    size: int,
+    groups: int,
+    wanted: Sequence[bool],
+) -> Results:
+    for each in (gradient, values):
+        each.view(batch * groups, channels // groups, size)  # which raises the card's error
+    return aten.native_group_norm_backward(gradient, values, mean, scale, weight, batch, channels, size, groups, wanted)
+
+
+if AS_RECORDED:  # later releases take channels that are last
+    on_host("native_group_norm_backward")(group_norm_backward)
 
 
 def _last_axes(values: Tensor, shape: Sequence[int], weight: Vector) -> list[int]:

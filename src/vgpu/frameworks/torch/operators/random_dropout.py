@@ -7,6 +7,7 @@ import ctypes
 import torch
 
 from .. import drawing
+from ..adapting import require_same_type
 from ..drawing import Start, random_operator, require_one_device, require_type
 from .random_fills import fill
 
@@ -101,6 +102,7 @@ def rrelu(
     if not training:
         return torch.ops.aten.leaky_relu.out(values, (lower + upper) / 2, out=out)
     require_type("rrelu_with_noise_out_cuda", values)
+    require_same_type(values, noise)
     slopes = fill("slope", values.new_empty(values.shape), generator, lower, upper)
     noise.copy_(torch.where(values <= 0, slopes, 1))
     return torch.mul(values, noise, out=out)

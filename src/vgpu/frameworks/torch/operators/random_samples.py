@@ -8,11 +8,14 @@ import math
 import torch
 
 from .. import drawing
+from ..card_types import NARROW
+from ..declaring import on_device
 from ..drawing import FLOATS, INTEGERS, random_operator, require_one_device, require_type, type_name
-from ..views import CPU
+from ..views import CPU, plain_dispatch
 from . import random_fills
 
 _LONGEST_PERMUTATIONS = {torch.float16: 2**11 + 1, torch.float32: 2**24 + 1}
+_PERMUTED = [dtype for dtype in INTEGERS + FLOATS if dtype != torch.bfloat16]
 _WAITS_IN_FLOATS = torch.__version__ >= "2.16"  # even for weights of 16 bits
 
 
@@ -35,11 +38,16 @@ def gamma(shapes: torch.Tensor, generator: torch.Generator | None = None) -> tor
     return _for_each("gamma", 10, generator, shapes)
 
 
-@random_operator("_sample_dirichlet")
+@on_device("_sample_dirichlet")
 def dirichlet(concentrations: torch.Tensor, generator: torch.Generator | None = None) -> torch.Tensor:
-    gammas = gamma(concentrations, generator)
-    limits = torch.finfo(gammas.dtype)
-    return gammas.div_(gammas.sum(-1, keepdim=True)).clamp_(limits.tiny, 1 - limits.eps)
+    """Autocast reaches the sum inside a card's kernel, and makes it a float that the next step refuses."""
+    sums_floats = torch.is_autocast_enabled("cuda")
+    with plain_dispatch(), torch._C.DisableTorchFunction(), torch.cuda.device_of(concentrations):
+        gammas = gamma(concentrations, generator)
+        if sums_floats and gammas.dtype in NARROW:
+            raise RuntimeError(f"Found dtype Float but expected {type_name(gammas)}")
+        limits = torch.finfo(gammas.dtype)
+        return gammas.div_(gammas.sum(-1, keepdim=True)).clamp_(limits.tiny, 1 - limits.eps)
 
 
 @random_operator("binomial")
@@ -162,7 +170,7 @@ def permutation(count: int, *, generator: torch.Generator | None, out: torch.Ten
         raise RuntimeError(f"n cannot be greater than {most} for {type_name(out)} type.")
     if not out.resize_(count).numel():
         return out
-    require_type("randperm_out_cuda", out, INTEGERS + FLOATS)
+    require_type("randperm_out_cuda", out, _PERMUTED)
     bits = min(math.ceil(math.log2(count - (6 * count**2 + 1) / (12 * math.log(0.9)))), 64)
     limits = torch.iinfo(key_type := torch.int32 if bits <= 32 else torch.int64)
     keys = random_fills.integers_between(
