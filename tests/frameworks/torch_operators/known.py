@@ -15,8 +15,8 @@ LATER_ENTRIES = {
 }
 
 LATER_OPERATORS = {
-    "The release's own checks have changed, as own_checks.py shows": [
-        *("_fft_r2c bfloat16", "addmv * self=*", "angle *float16", "native_group_norm* rearranged"),
+    "The release's own checks have changed. own_checks.py asks all but the backward one": [
+        *("_fft_r2c bfloat16", "addmv * self=*", "angle *float16", "native_group_norm* rearranged*"),
         "polar.out float16",
     ],
     "An argument has a new name, so the card's release could not make the call": ["_pdist_backward *"],
