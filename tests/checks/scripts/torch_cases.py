@@ -84,6 +84,17 @@ def lines_of_a_kernel():
 
 
 @case
+def pointer_of_the_last_of_many_dropped_tensors():
+    for _ in range(5):
+        torch.zeros(64)
+    x = torch.zeros(64)  # use-after-free
+    address = x.data_ptr()
+    del x  # use-after-free
+    torch.zeros(8)
+    fill_address[(1,)](address + 128, 32)  # use-after-free
+
+
+@case
 def pointer_of_a_dropped_tensor():
     x = torch.zeros(64)  # use-after-free
     address = x.data_ptr()

@@ -12,7 +12,7 @@ from . import committing
 from .streams import check
 
 CPU = torch.device("cpu")
-_LARGEST_MOVED = 1 << 17  # above this, PyTorch's copy is faster, since it uses every core
+_LARGEST_MOVED = 1 << 18  # above this, PyTorch's copy is faster, since it uses every core
 _MOST_VIEWS = 1 << 10  # many more would bring on full garbage collections in the program
 _views: dict[tuple[object, ...], torch.Tensor] = {}
 

@@ -15,6 +15,11 @@ enum { MAX_PAYLOAD = 4096, MAX_FRAMES = 32, PERMIT_SLOTS = 64, MOST_GPUS = 16 };
 enum order_kind { DONE, PRINT, CALL, FIND_SYMBOL, TAKE_DESCRIPTOR, GIVE_DESCRIPTOR };
 enum post_kind { DEFERRED_CALL, PERMIT, LOGGED_CALL, PYTHON_FRAME };
 
+struct post {
+  uint32_t size, kind;
+  uint64_t key, python_stack;
+};
+
 /* The device's answer to a call, or something that it asks of the program before it answers. */
 struct order {
   uint32_t kind;
@@ -51,6 +56,7 @@ void forget_python_stacks(void);
 
 /* pytorch.c */
 void *pytorch_function(const char *name, void **found); /* PyTorch's own, of a name that we interpose */
+size_t drop_passing_tensors(char *log, size_t size);
 
 /* redirect.c */
 uintptr_t dynamic_value(const struct object *object, int tag);

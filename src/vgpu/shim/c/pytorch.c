@@ -3,6 +3,7 @@
    The allocator reports each block to PyTorch's profiler, under its lock, through a function that we interpose. That
    gives rounded sizes, so we also wrap its `allocate` method, to learn the size that was asked for. */
 #include <dlfcn.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@ struct data_ptr { /* c10::DataPtr */
   void *words[4];
 };
 
+static const char tensor_allocated[] = PIECES(vgpuTensorAllocated), piece_freed[] = PIECES(vgpuPieceFreed);
 static struct data_ptr (*pytorch_allocate)(void *allocator, size_t size);
 static __thread size_t requested_size;
 
@@ -55,12 +57,47 @@ void report_block(void *address, int64_t change, size_t allocated, size_t reserv
       uint64_t size = requested_size && requested_size < (size_t)change ? requested_size : (size_t)change;
       uint64_t arguments[] = {(uintptr_t)address, size};
       requested_size = 0;
-      vgpu_log(PIECES(vgpuTensorAllocated), arguments, sizeof arguments);
+      vgpu_log(tensor_allocated, arguments, sizeof arguments);
     } else {
-      vgpu_log(PIECES(vgpuPieceFreed), &address, sizeof address);
+      vgpu_log(piece_freed, &address, sizeof address);
     }
   }
   static void *found;
   pytorch_report *own = pytorch_function(REPORT, &found);
   if (own) own(address, change, allocated, reserved, device);
+}
+
+/* Most tensors come and go with no work on the device in between, and following them would take a tenth of a model's
+   time. Once a later one has covered such a tensor's memory, nothing can name it, so its two posts are left out.
+   Returns the log's new size. */
+size_t drop_passing_tensors(char *log, size_t size) {
+  enum { SLOTS = 127 };
+  if (!pytorch_allocate) return size;
+  struct { uint64_t address, size; char *allocated, *freed; } last[SLOTS] = {0};
+  struct post post;
+  for (char *at = log; at < log + size; at += sizeof post + post.size) {
+    memcpy(&post, at, sizeof post);
+    if (post.kind == PYTHON_FRAME) continue;
+    if (post.key != (uintptr_t)tensor_allocated && post.key != (uintptr_t)piece_freed) break;
+    uint64_t arguments[2] = {0};
+    memcpy(arguments, at + sizeof post, post.size);
+    __auto_type slot = &last[arguments[0] % SLOTS];
+    if (post.key == (uintptr_t)piece_freed) {
+      if (slot->address == arguments[0]) slot->freed = at;
+      continue;
+    }
+    if (slot->freed && slot->address == arguments[0] && slot->size <= arguments[1]) {
+      memset(slot->allocated + offsetof(struct post, key), 0, sizeof post.key);
+      memset(slot->freed + offsetof(struct post, key), 0, sizeof post.key);
+    }
+    slot->address = arguments[0], slot->size = arguments[1], slot->allocated = at, slot->freed = NULL;
+  }
+  char *end = log;
+  for (char *at = log; at < log + size; at += sizeof post + post.size) {
+    memcpy(&post, at, sizeof post);
+    if (post.kind == LOGGED_CALL && !post.key) continue;
+    memmove(end, at, sizeof post + post.size);
+    end += sizeof post + post.size;
+  }
+  return end - log;
 }

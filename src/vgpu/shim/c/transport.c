@@ -24,11 +24,6 @@ struct request {
   uint32_t depth, slot; /* then `depth` return addresses and the arguments */
 };
 
-struct post {
-  uint32_t size, kind;
-  uint64_t key, python_stack;
-};
-
 struct channel {
   int socket;
   uint32_t number;
@@ -68,7 +63,7 @@ static void send_posts(const void *data, size_t size) {
 static void send_logged(void) {
   int saved_errno = errno, cancel_state;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  send_posts(logged, logged_size);
+  send_posts(logged, drop_passing_tensors(logged, logged_size));
   __atomic_store_n(&logged_size, 0, __ATOMIC_RELEASE);
   pthread_setcancelstate(cancel_state, NULL);
   errno = saved_errno;
