@@ -43,7 +43,7 @@ class Operands(unittest.TestCase):
     def test_a_row_times_a_large_matrix(self):
         row, bias = torch.randint(9, (1, 300)).float(), torch.randint(9, (1031,)).float()
         wide = torch.randint(9, (300, 1040)).float()
-        for cut in (lambda each: each[:, 9:], lambda each: each.t().contiguous()[9:].t()):
+        for cut in (lambda m: m[:, 9:], lambda m: m[:, 9:].contiguous(), lambda m: m.t().contiguous()[9:].t()):
             operands = bias.cuda(), row.cuda(), cut(wide.cuda())
             self.assertTrue(torch.equal(torch.addmm(*operands).cpu(), torch.addmm(bias, row, cut(wide))))
             self.assertTrue(torch.equal(torch.mm(*operands[1:]).cpu(), row @ cut(wide)))

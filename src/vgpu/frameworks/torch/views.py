@@ -93,7 +93,7 @@ def prepare_to_fill(tensor: torch.Tensor) -> None:
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:
-    return torch.ops.aten.is_non_overlapping_and_dense.default(tensor)
+    return tensor.is_contiguous() or torch.ops.aten.is_non_overlapping_and_dense.default(tensor)
 
 
 def to_gpu(result: torch.Tensor, gpu: int) -> torch.Tensor:

@@ -188,7 +188,7 @@ def cudnn_batch_norm_backward(
 @on_host("native_layer_norm")
 def layer_norm(values: Tensor, shape: Sequence[int], weight: Vector, bias: Vector, eps: float) -> Results:
     require_same_type(values, weight, bias)
-    result, mean, scale = aten.native_layer_norm(wide(values), shape, wide(weight), wide(bias), eps)
+    result, mean, scale = torch.native_layer_norm(wide(values), shape, wide(weight), wide(bias), eps)
     return result.to(values.dtype), mean, scale
 
 

@@ -1,6 +1,6 @@
 """One row times a large matrix, which is most of the work of generating text.
 
-MKL gives that a single thread on some CPUs, but does share out a batch. So the matrix's columns are cut into one.
+MKL gives that a single thread on some CPUs, but does share out a batch. So the matrix is cut into one.
 """
 
 from __future__ import annotations
@@ -23,12 +23,21 @@ def suits(row: Tensor, matrix: Tensor, bias: Tensor | None = None) -> bool:
     return is_row and 1 in matrix.stride() and 1 < torch.get_num_threads() <= columns // _FEWEST_COLUMNS
 
 
-def product(row: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
-    parts = torch.get_num_threads()
+def _by_rows(row: Tensor, matrix: Tensor, parts: int) -> Tensor:
+    return torch.bmm(row.reshape(parts, 1, -1), matrix.view(parts, -1, matrix.shape[1])).sum(0)
+
+
+def _by_columns(row: Tensor, matrix: Tensor, parts: int) -> Tensor:
     (depth, columns), (down, across) = matrix.shape, matrix.stride()
     width, left_over = divmod(columns, parts)
     batch = matrix.as_strided((parts, depth, width), (width * across, down, across))
     result = torch.bmm(row.expand(parts, 1, depth), batch).view(1, -1)
-    if left_over:
-        result = torch.cat((result, row.mm(matrix[:, -left_over:])), 1)
+    return torch.cat((result, row.mm(matrix[:, -left_over:])), 1) if left_over else result
+
+
+def product(row: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    """It is fastest if each thread's part is in one piece."""
+    parts = torch.get_num_threads()
+    is_cut_by_rows = matrix.is_contiguous() and matrix.shape[0] % parts == 0
+    result = (_by_rows if is_cut_by_rows else _by_columns)(row, matrix, parts)
     return result if bias is None else result.add_(bias)
