@@ -19,6 +19,7 @@ CASES = {
     "volatile_data_after_a_flag": "volatile-after-flag",
     "search_stops_early": "tested-flag",
     "cursor_advanced_after_a_vote": "read-before-signal",
+    "mbarrier_set_up_before_a_relaxed_barrier": "read-before-signal",
     "shuffle_in_place_of_a_barrier": "shuffle-for-barrier",
 }
 

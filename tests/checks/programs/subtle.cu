@@ -113,6 +113,16 @@ __global__ void __cluster_dims__(2) kernel(int* out) {
 void run() { Buffer<int> out(2); kernel<<<2, 64>>>(out); out.print(); }
 }
 
+CASE(mbarrier_set_up_before_a_relaxed_barrier) {
+__global__ void kernel(int* out) {
+  __shared__ long long ready;
+  if (threadIdx.x == 0) mbarrier_init(&ready, 1);
+  relaxed_cluster_sync();
+  if (threadIdx.x == 32) relaxed_arrive(&ready), relaxed_wait(&ready), *out = 1;
+}
+void run() { Buffer<int> out(1); kernel<<<1, 64>>>(out); out.print(); }
+}
+
 CASE(visitor_exits_and_owner_waits) {
 __global__ void __cluster_dims__(2) kernel(int* out) {
   __shared__ int ticket;

@@ -27,6 +27,7 @@ from vgpu.checks.runtime.state import (
     Leniency,
     Manner,
     Run,
+    Trait,
     WarpOrder,
     WarpState,
     access_of,
@@ -77,7 +78,8 @@ def _ordering_idiom(warp: WarpState, lane: int, record: int, earlier: int, first
     # A signal need not publish a read, a copy that is complete, or a write that is overwritten once it has been read.
     was_consumed = is_write(record) and first != 0 and not is_write(first)
     needs_no_release = not is_write(earlier) or queue_of(earlier) != 0 or was_consumed
-    if needs_no_release and lane_knows(warp, lane, earlier, Leniency.ARRIVAL):
+    uses_own_mbarrier = access_of(warp).probe.traits & Trait.UNRECORDED != 0 and is_from_block(warp, earlier)
+    if (needs_no_release or uses_own_mbarrier) and lane_knows(warp, lane, earlier, Leniency.ARRIVAL):
         return Idiom.READ_BEFORE_SIGNAL
     return Idiom.NONE
 
