@@ -351,7 +351,8 @@ void run() {
   input_changed_before_the_kernel_began::slow<<<1, 1>>>();
   set<<<1, 1>>>(out, 5);
   cudaMemcpyAsync(flag, one, 4, cudaMemcpyDeviceToHost);
-  while (!*(volatile int*)flag) usleep(100);
+  // A poll is known by its repeated read, and the copy may have landed before the first.
+  for (int reads = 0; !*(volatile int*)flag || reads < 2; reads++) usleep(100);
   finish(*out);
 }
 }
