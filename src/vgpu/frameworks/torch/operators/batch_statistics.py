@@ -9,6 +9,8 @@ from ..declaring import on_host
 from .aliases import Results, Vector
 from .precision import wide
 
+CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}  # by rank
+
 
 def _all_but_channels(values: Tensor) -> list[int]:
     return [0, *range(2, values.dim())]
@@ -20,7 +22,7 @@ def _spread(vector: Tensor, values: Tensor) -> Tensor:
 
 def has_channels_last(values: Tensor) -> bool:
     """Whether a card takes its kernels for that layout."""
-    last = {4: torch.channels_last, 5: torch.channels_last_3d}.get(values.dim())
+    last = CHANNELS_LAST.get(values.dim())
     return bool(last and values.is_contiguous(memory_format=last)) or (values.is_contiguous() and values.stride(1) == 1)
 
 

@@ -12,11 +12,11 @@ from torch import Tensor
 from ..adapting import no_kernel, require_same_type
 from ..declaring import on_host
 from .aliases import Results, Vector
+from .batch_statistics import CHANNELS_LAST
 from .precision import as_tf32_ties_away, has_tf32, wide
 
 aten = torch.ops.aten
 Sizes = Sequence[int]
-_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 class Threshold(NamedTuple):
@@ -47,7 +47,7 @@ BACKWARD_FILTER = Pass(Threshold(64, 1 << 18), Threshold(32, 1 << 16), Threshold
 
 
 def _layout(values: Tensor, weight: Tensor) -> torch.memory_format:
-    last = _CHANNELS_LAST.get(values.dim())
+    last = CHANNELS_LAST.get(values.dim())
     if last is None or values.dtype == torch.float64 or not torch.backends.cudnn.enabled:
         return torch.contiguous_format
     is_last = aten.is_strides_like_format(values, last) or aten.is_strides_like_format(weight, last)
