@@ -45,6 +45,20 @@ def test_bridge_is_silent_under_the_checks():
     succeeds("--check", "all", python_with("torch-2.16"), SCRIPTS / "torch_bridge.py", "Operands", "Graphs")
 
 
+ONE_ROW = """
+import resource, torch
+cache, row = torch.empty(1 << 19, 1024, device="cuda"), torch.ones(1, 1024, device="cuda")
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+cache[torch.tensor([5], device="cuda")] = row
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+"""
+
+
+def test_writing_a_row_of_a_2_gib_tensor_takes_little_host_memory():
+    kibibytes = int(succeeds(python_with("torch-2.16"), "-c", ONE_ROW).stdout)
+    assert kibibytes < 100 << 10
+
+
 def test_expandable_segments():
     variables = {"PYTORCH_ALLOC_CONF": "expandable_segments:True"}
     succeeds(python_with("torch-2.16"), SCRIPTS / "torch_bridge.py", "Operands", "Graphs", env=variables)

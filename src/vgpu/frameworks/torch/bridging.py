@@ -67,7 +67,7 @@ class Bridged:
             if turn == streams.WATCHED:
                 watch = Watch(self.operator, call, args, kwargs, functools.partial(self._try, args, kwargs))
                 began = time.monotonic_ns()
-            for tensor, _ in call.writes:
+            for tensor in call.overwritten:
                 prepare_to_fill(tensor)
             try:
                 results = self.kernel(*call.args, **call.kwargs)

@@ -14,7 +14,7 @@ _WIDEST = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: to
 
 
 class Call:
-    __slots__ = ("_stand_in", "args", "gpu", "kwargs", "reads", "stray", "writes", "written_by_name")
+    __slots__ = ("_stand_in", "args", "gpu", "kwargs", "overwritten", "reads", "stray", "writes", "written_by_name")
 
     def __init__(
         self,
@@ -30,6 +30,7 @@ class Call:
         self.gpu = -1
         self.reads: list[torch.Tensor] = []
         self.writes: list[tuple[torch.Tensor, torch.Tensor]] = []  # each with its stand-in
+        self.overwritten: list[torch.Tensor] = []  # in full; of the others, an operator may write just a few elements
         self.written_by_name: dict[str, object] = {}  # as they were given
         self._stand_in = stand_in
         self.stray: torch.device | None = None  # of an operand that a card would refuse for where it is
@@ -72,6 +73,8 @@ class Call:
             self.stray = tensor.device
         if parameter.is_read:
             self.reads.append(tensor)
+        else:
+            self.overwritten.append(tensor)
         stand_in = self._stand_in(tensor)
         if parameter.is_written:
             if not tensor.numel():  # the kernel is likely to resize it, which a view of device memory cannot be
