@@ -182,4 +182,5 @@ def test_serve_keeps_a_machine_up_until_it_is_told_to_end(command):
             assert "already up" in command("serve").err
         finally:
             server.send_signal(signal.SIGTERM)
+            server.stdout.read()  # it may still be printing, and would die of a closed pipe
     assert (server.returncode, os.listdir(folder.runtime_folder())) == (0, [])
