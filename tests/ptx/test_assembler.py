@@ -5,10 +5,10 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
+from support.processes import has_ended, wait_for
 from support.programs import build
 
 from vgpu.errors import VgpuError
@@ -136,20 +136,6 @@ ASKS = """
 __global__ void kernel() {}
 int main() { cudaFuncAttributes attributes; return cudaFuncGetAttributes(&attributes, kernel); }
 """
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_ptxas_ends_with_a_program_that_is_killed(stand_in, tmp_path, monkeypatch):

@@ -27,6 +27,7 @@ from vgpu.runtime.tool_slots import ToolSlot
 _WORKSPACE, _WORKSPACE_STRIDE = 0xFFFF << 32, 64  # device addresses for cooperative launches, which no allocator uses
 _WORKSPACE_BLOCKS = 40  # the offset at which AMD's device library reads how many blocks there are
 _NO_EXTRAS = Extras()
+_preparing = threading.RLock()  # not the lock on LLVM, which a second tier needs meanwhile
 
 
 class Engine:
@@ -96,7 +97,7 @@ class Engine:
         watched = self._watcher.finds_missing_waits, self._watcher.samples
         # What was compiled without the verifier is not taken for verified.
         key = self._jit.key(kernel.module.digest, kernel.name, target, tools, watched, sources, is_verifying())
-        with self._jit.lock:
+        with _preparing:
             if key not in self._variants:
                 program = None if is_dumped(kernel.name) else self._jit.cache.get(key, Program)
                 if program is None:

@@ -9,7 +9,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -18,13 +17,13 @@ from vgpu.errors import VgpuError
 from vgpu.memfd import memfd_create
 from vgpu.paths import cache_folder
 from vgpu.ptx import cubin, fatbin
+from vgpu.tied_process import tied
 from vgpu.toolkit import find_tool
 
 if TYPE_CHECKING:
     from vgpu.ptx.index import Unit
 
 PROCESSOR_SECONDS = 600
-_TIED_PROCESS = os.path.join(os.path.dirname(__file__), "tied_process.py")
 _REFUSAL = re.compile(r"(?m)^ptxas.*\b(?:error|fatal) +: (?!Memory allocation)")  # of the text or the options
 # Those of a build's options that bear on registers. No others are passed on, since a file may name any.
 _KEPT_OPTION = re.compile(
@@ -43,8 +42,8 @@ def _run(ptxas: str, options: Sequence[str], text: str) -> tuple[bytes, str]:
         with open(memfd_create("ptx"), "w") as source, open(memfd_create("cubin"), "rb") as output:
             source.write(text)
             source.flush()
-            tie = [sys.executable, "-I", "-S", _TIED_PROCESS, str(os.getpid()), str(PROCESSOR_SECONDS)]
-            command = [*tie, ptxas, *options, "-o", f"/proc/self/fd/{output.fileno()}", "/proc/self/fd/0"]
+            files = ["-o", f"/proc/self/fd/{output.fileno()}", "/proc/self/fd/0"]
+            command = tied(PROCESSOR_SECONDS, ptxas, *options, *files)
             result = subprocess.run(
                 command, stdin=source, capture_output=True, text=True, errors="replace", pass_fds=[output.fileno()]
             )

@@ -13,10 +13,16 @@ import sys
 _SET_PARENT_DEATH_SIGNAL = 1
 
 
+def tied(seconds: int, *command: str) -> list[str]:
+    """The command line for that. The thread that starts it is the parent, and so must wait for it."""
+    return [sys.executable, "-I", "-S", __file__, str(os.getpid()), str(seconds), *command]
+
+
 def main(parent: str, seconds: str, *command: str) -> None:
     ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
-    if resource.getrlimit(resource.RLIMIT_CPU)[1] == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_CPU, (int(seconds), int(seconds)))
+    inherited = resource.getrlimit(resource.RLIMIT_CPU)[1]
+    limit = int(seconds) if inherited == resource.RLIM_INFINITY else min(int(seconds), inherited)
+    resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))
     if os.getppid() == int(parent):  # or else it has ended already
         os.execv(command[0], command)
 
