@@ -3,7 +3,7 @@
 import functools
 
 import pytest
-from support.findings import FINDING_EXIT, PROGRAMS, checked, lines_of, marked_cases, program
+from support.findings import FINDING_EXIT, FLAGS, PROGRAMS, checked, lines_of, marked_cases, program
 from support.programs import build, output_of
 
 from vgpu.findings.fixes import USUAL_FIXES
@@ -63,6 +63,24 @@ def test_a_stray_read_of_what_another_thread_writes_is_one_finding(flag, kind):
     }"""
     _, findings = checked(flag, build(source))
     assert [finding["kind"] for finding in findings] == [kind]
+
+
+@pytest.mark.parametrize(("flag", "kind"), [("--check=default", "missing-wait"), ("--race", "global-race")])
+@pytest.mark.parametrize("step", [0, 4])
+def test_lanes_may_store_to_one_place_in_bulk_only_if_their_bytes_agree(flag, kind, step):
+    source = f"""
+    #include "{PROGRAMS}/harness.h"
+    CASE(only) {{
+    __global__ void kernel(int* out, int step) {{
+      __shared__ alignas(16) int tile[256];
+      for (int i = threadIdx.x; i < 256; i += 32) tile[i] = i;
+      proxy_fence(), __syncthreads();
+      bulk_store(out, tile + threadIdx.x * step, 128), wait_bulk_reads();
+    }}
+    void run() {{ Buffer<int> out(32); kernel<<<1, 32>>>(out, atoi(getenv("STEP"))); }}
+    }}"""
+    _, findings = checked(flag, build(source, *FLAGS), env={"STEP": str(step)})
+    assert {finding["kind"] for finding in findings} == ({kind} if step else set())
 
 
 def test_every_kind_has_a_usual_fix():

@@ -14,6 +14,8 @@ from vgpu.checks.runtime.state import Idiom
 
 CASES = {
     "all_store_one_value": "same-value",
+    "all_lanes_issue_one_bulk_store": "same-value",
+    "count_taken_by_a_swap_and_then_a_barrier": "barrier-for-fence",
     "reads_ahead_of_atomics": "read-ahead-of-atomic",
     "writers_fence_and_one_thread_counts": "fence-before-barrier",
     "volatile_data_after_a_flag": "volatile-after-flag",

@@ -114,6 +114,11 @@ def _reason_and_fix(case: _Case) -> tuple[str, str]:
             "The second goes through the read-only cache, which no barrier or fence brings up to date.",
             "Read it without __ldg, and not through a const __restrict__ pointer.",
         )
+    if event.idiom == Idiom.LOCK_TAKEN_FIRST:
+        return (
+            "The first thread took a lock with no fence, or too narrow a one. They race whenever it takes it second.",
+            "Call __threadfence() after taking the lock, or take it with an acquiring atomic.",
+        )
     if event.other >> state.QUEUE_SHIFT:
         return (
             "The first is asynchronous, and nothing makes the second wait until it is complete.",

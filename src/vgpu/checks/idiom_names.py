@@ -15,4 +15,5 @@ IDIOM_NAMES = {
     Idiom.SHUFFLE_FOR_BARRIER: "shuffle-for-barrier",
     Idiom.DROPPED_ITEMS: "dropped-items",
     Idiom.HOST_SETS_FLAG: "host-sets-flag",
+    Idiom.LOCK_TAKEN_FIRST: "lock-taken-first",
 }

@@ -449,3 +449,78 @@ void run() {
   for (int i = 0; i < 3; i++) cudaMallocHost(&kept, 100);  // leak
 }
 }
+
+CASE(barrier_in_place_of_a_locks_fence) {
+__global__ void kernel(int* lock, int* sums) {
+  while (threadIdx.x == 0 && atomicCAS(lock, 0, 1)) {}
+  __syncthreads();
+  sums[threadIdx.x] += 1;  // global-race
+  __syncthreads();
+  if (threadIdx.x == 0) __threadfence(), atomicExch(lock, 0);
+}
+void run() { Buffer<int> lock(1), sums(64); kernel<<<2, 64>>>(lock, sums); }
+}
+
+CASE(count_given_with_no_fence) {
+__global__ void kernel(int* part, int* arrived, int* out) {
+  if (blockIdx.x == 0) {
+    *part = 5;  // global-race
+    atomicAdd(arrived, 1);
+    return;
+  }
+  while (atomicCAS(arrived, 1, 0) != 1) {}
+  __syncthreads();
+  *out = *part;  // global-race
+}
+void run() { Buffer<int> part(1), arrived(1), out(1); kernel<<<2, 1>>>(part, arrived, out); }
+}
+
+CASE(blocks_store_different_tiles_to_one_place) {
+__global__ void kernel(int* out) {
+  __shared__ alignas(16) int tile[32];
+  tile[threadIdx.x] = threadIdx.x == 17 ? blockIdx.x : 9;
+  proxy_fence();
+  __syncthreads();
+  bulk_store(out, tile, sizeof tile);  // global-race
+  wait_bulk_reads();
+}
+void run() { Buffer<int> out(32); kernel<<<2, 32>>>(out); }
+}
+
+CASE(field_that_no_swap_has_set) {
+__global__ void fill(unsigned* word) {
+  unsigned seen = *word, expected, shift = threadIdx.x * 4;
+  do expected = seen, seen = atomicCAS(word, expected, expected & ~(15 << shift) | 5 << shift);
+  while (seen != expected);
+}
+__global__ void unpack(const unsigned* word, int* out) {
+  out[threadIdx.x] = (*word >> threadIdx.x * 4 & 15) + 1;  // uninitialized
+}
+void run() { Buffer<unsigned> word(1, Unwritten{}); Buffer<int> out(8); fill<<<1, 7>>>(word), unpack<<<1, 8>>>(word, out); }
+}
+
+CASE(swap_loop_that_adds_to_garbage) {
+__global__ void kernel(int* sum) {
+  int seen = *sum, expected;  // uninitialized
+  do expected = seen, seen = atomicCAS(sum, expected, __float_as_int(__int_as_float(expected) + 1));
+  while (seen != expected);
+}
+void run() { Buffer<int> sum(1, Unwritten{}); kernel<<<1, 1>>>(sum); }
+}
+
+CASE(swap_loop_that_inserts_garbage) {
+__global__ void kernel(unsigned* word, const unsigned* field) {
+  unsigned bits = *field & 15;  // uninitialized
+  unsigned seen = *word, expected;
+  do expected = seen, seen = atomicCAS(word, expected, expected & ~15 | bits);
+  while (seen != expected);
+}
+void run() { Buffer<unsigned> word(1), field(1, Unwritten{}); kernel<<<1, 1>>>(word, field); }
+}
+
+CASE(slot_claimed_in_a_table_that_was_never_cleared) {
+__global__ void kernel(int* slot, int* out) {
+  if (atomicCAS(slot, -1, 7) != -1) atomicAdd(out, 1);  // uninitialized
+}
+void run() { Buffer<int> slot(1, Unwritten{}), out(1); kernel<<<1, 1>>>(slot, out); }
+}

@@ -327,3 +327,61 @@ void run() {
   cudaFree(managed);
 }
 }
+
+CASE(count_taken_by_a_swap_and_then_a_barrier) {
+__global__ void kernel(int* parts, int* arrived, int* out) {
+  int t = threadIdx.x;
+  if (blockIdx.x < 2) {
+    parts[blockIdx.x * 64 + t] = t;
+    __syncthreads();
+    if (t == 0) __threadfence(), atomicAdd(arrived, 1);
+    return;
+  }
+  while (t == 0 && atomicCAS(arrived, 2, 0) != 2) {}
+  __syncthreads();
+  out[t] = parts[t] + parts[64 + t];
+}
+void run() { Buffer<int> parts(128), arrived(1), out(64); kernel<<<3, 64>>>(parts, arrived, out); out.print(); }
+}
+
+CASE(all_lanes_issue_one_bulk_store) {
+__global__ void kernel(int* out) {
+  __shared__ alignas(16) int tile[128];
+  tile[threadIdx.x] = threadIdx.x, tile[64 + threadIdx.x] = 5;
+  proxy_fence();
+  __syncthreads();
+  bulk_store(out, tile, 256), bulk_store(out + 64, tile + 64, 256);
+  wait_bulk_reads();
+}
+void run() { Buffer<int> out(128); kernel<<<2, 64>>>(out); out.print(); }
+}
+
+CASE(fields_swapped_into_fresh_words) {
+template <class Word>
+__global__ void fill(Word* words, int reloads) {
+  constexpr int FIELDS = 2 * sizeof(Word);
+  int i = blockIdx.x * blockDim.x + threadIdx.x, shift = i % FIELDS * 4;
+  Word *word = words + i / FIELDS, seen = *word, expected, wanted;
+  if (reloads) do {
+    expected = *word, wanted = expected & ~(Word(15) << shift) | Word(i % 3) << shift;
+  } while (atomicCAS(word, expected, wanted) != wanted);
+  else do {
+    expected = seen, seen = atomicCAS(word, expected, expected & ~(Word(15) << shift) | Word(i % 3) << shift);
+  } while (seen != expected);
+}
+__global__ void unpack(const unsigned char* bytes, int* out) { out[threadIdx.x] = (bytes[threadIdx.x / 2] >> threadIdx.x % 2 * 4 & 15) + 1; }
+template <class Word>
+void fill_and_unpack() {
+  for (int reloads : {0, 1}) {
+    Buffer<Word> words(40, Unwritten{});
+    Buffer<int> out(75);
+    fill<<<3, 25>>>(words.p, reloads), unpack<<<1, 75>>>((unsigned char*)words.p, out);
+    out.print();
+  }
+}
+void run() {
+#ifndef __CUDACC_DEBUG__  // only optimised code shows that the swap expects what was read
+  fill_and_unpack<unsigned short>(), fill_and_unpack<unsigned>(), fill_and_unpack<unsigned long long>();
+#endif
+}
+}

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from vgpu.checks.passes.differences import defined_lanes
 from vgpu.checks.passes.probes import BRANCHED, SHUFFLED, Probes, Spot, add_phi, call_seldom
-from vgpu.checks.runtime import definedness
+from vgpu.checks.passes.swap_loops import swaps_and_their_tests
+from vgpu.checks.runtime import definedness, swaps
 from vgpu.checks.runtime.state import COMPUTED
 from vgpu.ir.attributes import Relation
 from vgpu.ir.builder import Builder
@@ -49,7 +50,7 @@ from vgpu.ir.ops import (
     UNPACK,
     XOR,
 )
-from vgpu.ir.values import U32, Type, Value, select
+from vgpu.ir.values import U32, U64, Type, Value, select
 from vgpu.native.functions import NativeFunction
 
 _USES: dict[Opcode, str] = {BARRIER: "used at a barrier", TRAP: "tested", HOST: "passed to a function"}
@@ -82,6 +83,7 @@ class Definedness:
         self._known: dict[Node, Undefined] = {}
         self._phis: dict[Block, list[tuple[Phi, Phi, Phi]]] = {}
         self._reported: set[Node] = set()  # in the block in hand
+        self.swap_loops = swaps_and_their_tests(function) if memory else set()
         self._has_shuffles = any(map(self._reads_absent, function.operations()))
         maybe_undefined = self._maybe_undefined(function)
         for block in function.blocks:
@@ -153,6 +155,23 @@ class Definedness:
             if guard is None or guard.known == 1:
                 self._reported.add(node)
 
+    def use_operands(self, atomic: Op, guard: Value) -> None:
+        operands = atomic.args[2:]
+        if atomic in self.swap_loops:
+            operands, guard = operands[1:], guard & self._does_more_than_carry(atomic)
+        for operand in operands:
+            self.use(operand, "used in an atomic operation", guard)
+
+    def _does_more_than_carry(self, swap: Op) -> Value:
+        """The lanes whose new value has undefined bits that are not simply the old value's."""
+        old, new = map(self.of, swap.args[2:])
+        return (new.flagged_origin & COMPUTED).ne(0) | (new.bits & ~old.bits).ne(0)
+
+    def swap(self, op: Op, probe: int, address: Value, guard: Value) -> None:
+        """For one of `swap_loops`. What has been reported counts as defined, so that one bug is one finding."""
+        carried = select(self._does_more_than_carry(op), 0, self.of(op.args[3]).bits)
+        self._builder.native(NativeFunction.of(swaps.before_swap), probe, address, carried.to(U64), guard=guard)
+
     def leave(self, block: Block) -> None:
         if block.condition is not None:
             self.use(block.condition, BRANCHED)
@@ -175,6 +194,8 @@ class Definedness:
             op.results = self._with_shadows(op.results, op, self._builder.block)
 
     def after(self, op: Op) -> None:
+        if op in self.swap_loops:
+            return
         if op.code is SYNC:
             self._exchange(op)
         elif self._reads_absent(op):

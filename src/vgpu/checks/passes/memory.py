@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from vgpu.checks.passes.definedness import Definedness
 from vgpu.checks.passes.idioms import bits_of_agreeing_lanes, polls_flags_together, reads_ahead_of_atomics
+from vgpu.checks.passes.locks import lock_kind, resets_count
 from vgpu.checks.passes.manners import manners_of
 from vgpu.checks.passes.probes import BRANCHED, WRITTEN, Probes, Spot
 from vgpu.checks.passes.provenance import Provenance
@@ -76,6 +77,7 @@ class MemoryPass:
         self._traits = traits
         self._definedness = definedness
         self._provenance = provenance
+        self._pedantic = pedantic
         self._used = used_nodes(function)
         self._reads_ahead = reads_ahead_of_atomics(function, self._used)
         self._manners = manners_of(function, self._reads_ahead) if traits & RACES else {}
@@ -91,8 +93,8 @@ class MemoryPass:
         if definedness:
             definedness.use(op.args[0], BRANCHED)
             definedness.use(op.args[1], "used as an address", guard)
-            for operand in op.args[2:] if op.code is ATOMIC else ():
-                definedness.use(operand, "used in an atomic operation", guard)
+            if op.code is ATOMIC:
+                definedness.use_operands(op, guard)
         if self._spare_threads and op.code is LOAD and op.access.space == Space.GLOBAL and not self._strength(op):
             guard &= self._spare_threads.needing(builder, op)
         traits = self._traits & _RELEVANT.get(op.access.space, ~Trait(0))
@@ -122,6 +124,8 @@ class MemoryPass:
         *bits, origin = builder.native(function, probe, base, address, *results, guard=guard)
         if definedness and traits & Trait.DEFINEDNESS:
             definedness.loaded(op.results, bits, origin)
+            if op in definedness.swap_loops:
+                definedness.swap(op, probe, address, guard)
 
     def _as_compared(self, store: Op, index: int) -> Value:
         """Of lanes that store to one word, the first one's value stays or the last one's, as the compiler chooses.
@@ -158,6 +162,8 @@ class MemoryPass:
             Trait.READ_ONLY: access.hint is CacheHint.NC and not strength and traits & Trait.GLOBAL_RACES,
             Trait.VOLATILE: access.order is MemoryOrder.VOLATILE,
             Trait.UPDATES: op.code is ATOMIC and access.operation not in _REPLACING,
+            Trait.RESETS: resets_count(op),
+            Trait.CARRIES: self._definedness and op in self._definedness.swap_loops,
         }
         for trait, holds in conditions.items():
             if holds:
@@ -174,7 +180,8 @@ class MemoryPass:
         if not (strength or queue or traits & Trait.IGNORES_REWRITES) and alignment == access.size:
             traits |= Trait.PLAIN
         stamp |= 0 if op.code is LOAD else WRITES
-        return self._probes.add(spot, stamp=stamp, traits=traits, space=access.space, **sizes)
+        lock = lock_kind(op) if self._pedantic and traits & Trait.OBSERVES else 0
+        return self._probes.add(spot, stamp=stamp, traits=traits, space=access.space, lock=lock, **sizes)
 
     def at_fence(self, fence: Fence) -> None:
         if not self._traits & RACES:

@@ -7,7 +7,7 @@ from vgpu.checks.runtime.clusters import note_visit
 from vgpu.checks.runtime.definedness import load, mark, store, update
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.flags import at_flag, barrier_key, carry, may_publish
-from vgpu.checks.runtime.idioms import changing_lanes, note_flag_write
+from vgpu.checks.runtime.idioms import changing_lanes, note_bulk_store, note_flag_write
 from vgpu.checks.runtime.races import check_lanes, check_range
 from vgpu.checks.runtime.records import for_lane, is_strong, is_write, manner_of, record_of_access
 from vgpu.checks.runtime.state import (
@@ -138,7 +138,7 @@ def _check_one_by_one(warp: WarpState, mask: int) -> None:
         if _checks_races(access):
             record = for_lane(record_of_access(warp), lane)  # a release by the lane before has moved the time on
             check_range(warp, lane, access.addresses[lane] + access.delta, probe.size, record)
-        if is_strong(probe.stamp) and (run.flags[0].used or may_publish(warp)):
+        if is_strong(probe.stamp) and (run.flags[0].used or probe.lock or may_publish(warp)):
             at_flag(warp, lane)
 
 
@@ -182,7 +182,7 @@ def _follow_definedness(strand: Strand, group: int, bits: int, origins: Ptr[U32]
     if action == Action.ATOMIC:
         if access.probe.traits & Trait.UPDATES:
             update(warp, group, stride, bits, origins)
-        else:
+        elif not access.probe.traits & Trait.CARRIES:
             store(warp, group, stride, 0, Ptr[U32](0))
 
 
@@ -239,6 +239,7 @@ def after_ranges(strand: Strand, mask: int, probe: int, ranges: int, count: int)
     run, access = warp.block.run, access_of(warp)
     access.probe, access.values = run.probes[probe], 0
     time, carried = tick(warp.block), 0
+    note_bulk_store(strand, Ptr[Range](ranges), count, time)
     for index in range(count):
         touched = Ptr[Range](ranges)[index]
         find_memory(strand, access, touched.start, found)

@@ -233,6 +233,15 @@ def update(warp: WarpState, mask: int, stride: int, rows: int, origins: Ptr[U32]
 
 
 @native
+def define_all_but(shadow: Shadow, host: int, size: int, bits: int) -> None:
+    """For one aligned element."""
+    page = page_of(shadow, host)
+    if page.undefined:
+        held = bits_of(shadow, page) + (host & PAGE - 1)
+        _write_element(held, size, read_element(held, size) & bits)
+
+
+@native
 def mark_frame(strand: Strand, mask: int, size: int, undefined: int) -> None:
     """The running function's local memory or, with no size, all of the thread's."""
     start = strand.frame.local_base if size else 0

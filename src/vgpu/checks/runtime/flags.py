@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import join, knowledge, lanes_of, learn, leniently, released, tick, with_lanes
+from vgpu.checks.runtime.locks import note_attempt, note_fence, note_unlock
 from vgpu.checks.runtime.state import (
     GROUPS_KEPT,
     OFFSETS,
@@ -75,6 +76,7 @@ def fence(strand: Strand, mask: int, acquires: int, releases: int, far: int) -> 
     if acquires:
         for lane in lanes(mask):
             state = states[lane]
+            note_fence(warp, lane, far)
             state.known, state.near = join(run, state.known, state.near), Clock(0)
             if far:
                 state.known, state.far = join(run, state.known, state.far), Clock(0)
@@ -151,7 +153,7 @@ def _observe(warp: WarpState, lane: int, host: int, far: int) -> None:
         if run.has_volatile_data and (near.address != state.near.address or wide.address != state.far.address):
             state.known = join(run, state.known, leniently(run, join(run, near, wide), Leniency.FLAG))
         state.near, state.far = near, wide
-        if access.probe.traits & Trait.UPDATES:
+        if access.probe.traits & (Trait.UPDATES | Trait.RESETS):
             warp.updated_flags |= 1 << lane
 
 
@@ -168,6 +170,10 @@ def at_flag(warp: WarpState, lane: int) -> None:
     access = access_of(warp)
     probe, host = access.probe, access.addresses[lane] + access.delta
     far = probe.stamp & STRENGTH == _DEVICE_SCOPE
+    if probe.lock:
+        note_attempt(warp, lane, host, _far_key(warp, host))
+    elif probe.stamp & WRITES:
+        note_unlock(warp, lane, host)
     if probe.traits & Trait.OBSERVES:
         _observe(warp, lane, host, far)
     if probe.stamp & WRITES and may_publish(warp):

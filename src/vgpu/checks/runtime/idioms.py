@@ -26,18 +26,24 @@ from vgpu.checks.runtime.state import (
     Idiom,
     Leniency,
     Manner,
+    Queue,
     Run,
     Trait,
     WarpOrder,
     WarpState,
     access_of,
+    is_full,
+    warp_of,
 )
 from vgpu.checks.runtime.tables import get, put
 from vgpu.checks.runtime.warps import order_in_warp
+from vgpu.ir.asynchrony import Range
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import below, lanes
 from vgpu.native.types import I64, Ptr
+from vgpu.runtime.state import Strand
+from vgpu.runtime.units.digests import digest_of_store
 
 
 @native
@@ -50,7 +56,7 @@ def excusing_idiom(warp: WarpState, lane: int, record: int, earlier: int, cell: 
     if is_write(earlier):
         if _flag_already_read(warp, cell, stride):
             return Idiom.FLAG_ALREADY_READ
-        if _stores_same_value(warp, lane, earlier):
+        if _stores_same_value(warp, lane, earlier) or _repeats_bulk_store(warp, record, earlier):
             return Idiom.SAME_VALUE
     else:
         if _host_sets_flag(warp.block.run, earlier):
@@ -117,6 +123,23 @@ def _stores_same_value(warp: WarpState, lane: int, earlier: int) -> bool:
         if read_element(theirs, element) != read_element(row + lane * element, element):
             return False
     return True
+
+
+@native
+def _repeats_bulk_store(warp: WarpState, record: int, earlier: int) -> bool:
+    return queue_of(record) == Queue.BULK and is_write(record) and time_of(earlier) == access_of(warp).same_as
+
+
+@native
+def note_bulk_store(strand: Strand, ranges: Ptr[Range], count: int, time: int) -> None:
+    """For `_repeats_bulk_store`: any asynchronous operation on ranges."""
+    run, access = warp_of(strand).block.run, access_of(warp_of(strand))
+    access.same_as = 0
+    if queue_of(access.probe.stamp) == Queue.BULK and access.probe.traits & Trait.GLOBAL_RACES and not is_full(run):
+        digest = digest_of_store(strand, ranges, count)
+        if digest:
+            access.same_as = get(run.flags[0], digest)
+            put(run.arena, run.flags[0], digest, time)
 
 
 @native

@@ -17,6 +17,7 @@ import enum
 from vgpu.checks.runtime.clocks import lane_knows, lease
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.idioms import excusing_idiom, note_flag_read
+from vgpu.checks.runtime.locks import holds_lock, ordered_by_luck
 from vgpu.checks.runtime.pages import page_of
 from vgpu.checks.runtime.records import (
     horizon_of,
@@ -92,6 +93,8 @@ def check_cell(warp: WarpState, lane: int, host: int, record: int, cell: Ptr[I64
                 _check_manners(warp, lane, host, record, earlier, cell, stride)
             elif traits & Trait.READ_ONLY and slot == WRITE:
                 _check_read_only(warp, lane, host, earlier)
+            elif holds_lock(warp, lane) and (is_write(record) or is_write(earlier)):
+                _check_other_turn(warp, lane, host, record, earlier)
             if _is_still_needed(warp, record, earlier, slot, verdict):
                 needed[slot] = earlier
     if not traits & Trait.UNRECORDED:
@@ -124,6 +127,23 @@ def _check_manners(
         if use != Manner.WAITING:
             idiom = Idiom.TESTED_FLAG if use else excusing_idiom(warp, lane, record, earlier, cell, stride)
             _report(warp, lane, Problem.VOLATILE_RACE, host, earlier, idiom)
+
+
+@cold
+def _check_other_turn(warp: WarpState, lane: int, host: int, record: int, earlier: int) -> None:
+    """For two accesses that are ordered: would they race if their threads had taken a lock the other way round?"""
+    run, access = warp.block.run, access_of(warp)
+    if time_of(earlier) < access.floor or owner_of(run, earlier).work != run.work:
+        return
+    if is_from_block(warp, earlier) and _ordered_in_block(warp, lane, earlier):
+        return
+    if not ordered_by_luck(warp, lane, earlier):
+        return
+    is_volatile = max(manner_of(run, record), manner_of(run, earlier)) >= Manner.DATA
+    if not _both_atomic(warp, record, earlier):
+        _report(warp, lane, Problem.RACE, host, earlier, Idiom.LOCK_TAKEN_FIRST)
+    elif is_volatile and not use_as_flag(run, access.space, host - access.delta):
+        _report(warp, lane, Problem.VOLATILE_RACE, host, earlier, Idiom.LOCK_TAKEN_FIRST)
 
 
 @native

@@ -73,6 +73,8 @@ class Trait(enum.IntFlag):
     READ_ONLY = 8192  # a load through the cache that does not see the kernel's own writes
     PRODUCT = 16384  # a warpgroup's matrix product
     HANDS_ON = 32768  # a store for other blocks of the launch, so an undefined value matters only if they use it
+    RESETS = 65536  # a compare-and-swap that puts 0 back, so it takes a count and no lock
+    CARRIES = 131072  # a compare-and-swap that may leave some bits of its word undefined
 
 
 class Manner(enum.IntEnum):
@@ -101,6 +103,7 @@ class Idiom(enum.IntEnum):
     READ_BEFORE_SIGNAL = 10
     DROPPED_ITEMS = 11
     FENCE_BEFORE_BARRIER = 12
+    LOCK_TAKEN_FIRST = 13
 
 
 class Leniency(enum.IntEnum):
@@ -225,6 +228,7 @@ class Probe(Struct):
     element: U64  # in bytes
     size: U64
     alignment: U64
+    lock: U64  # not 0 for an atomic that may take a lock, and equal for those that could take it in either order
     start: U64  # the range of global memory that it last touched
     length: U64
     delta: U64
@@ -262,6 +266,7 @@ class Access(Struct):
     addresses: Ptr[U64]  # of each lane
     values: U64  # the address of the rows that a store writes, else 0
     mask: U64  # the lanes of that store
+    same_as: U64  # for a bulk store: the time of the last one that wrote the same bytes to the same ranges
 
 
 class Search(Struct):
@@ -337,6 +342,20 @@ class BlockState(Struct):
     barriers: Annotated[Ptr[BarrierState], BARRIER_COUNT]
 
 
+class Section(Struct):
+    """A thread's time with a lock. It follows only the last lock that it took."""
+
+    lock: U64  # our address of it; 0 once it has been given back
+    key: I64  # under which the lock's last finished section is kept
+    turn: U64
+    block: U64
+    thread: U64
+    taken: U64  # this and the next two are times
+    near_fenced: U64  # of the first acquire since, or `TIMES`
+    far_fenced: U64  # likewise, for one that reaches past the block
+    known: Clock  # before it took the lock
+
+
 class LaneState(Struct):
     known: Clock  # what it has acquired
     near: Clock  # read from flags, for a fence of any scope to acquire
@@ -346,6 +365,7 @@ class LaneState(Struct):
     near_time: U64
     far_time: U64
     cluster_phase: U64
+    section: Annotated[Ptr[Section], 1]
     commits: Annotated[Ptr[U64], 2]
 
 

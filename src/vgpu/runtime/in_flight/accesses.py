@@ -8,11 +8,12 @@ from vgpu.native.functions import native, vectorized
 from vgpu.native.intrinsics import lanes, peek, trailing_zeros
 from vgpu.native.types import U32, U64, Ptr
 from vgpu.runtime.in_flight.completion import phase_of
-from vgpu.runtime.in_flight.global_memory import check_global, conflicting_range, keep_range
-from vgpu.runtime.in_flight.operations import begin_operation
+from vgpu.runtime.in_flight.global_memory import check_global, conflicting_range, keep_range, same_store
+from vgpu.runtime.in_flight.operations import begin_operation, pending_at
 from vgpu.runtime.in_flight.shared_memory import check_shared, first_in_use, mark
 from vgpu.runtime.in_flight.state import OFFSET_MASK, Flight, Queue, block_at
 from vgpu.runtime.state import Action, Strand, ThreadBlock
+from vgpu.runtime.units.digests import digest_of_store
 
 _LANES, _GROUP_WARPS = 32, 4
 _NO_ADDRESS = 1 << 62
@@ -106,11 +107,20 @@ def _follow_shared(strand: Strand, lane: int, ranges: Ptr[Range], count: int, qu
 
 
 @native
-def _follow_global(strand: Strand, lane: int, touched: Range, queue: int) -> None:
+def _follow_global(strand: Strand, lane: int, touched: Range, queue: int, digest: int) -> None:
+    """A store may repeat one that is in flight, since their order cannot matter. CUTLASS has all lanes issue each."""
     block, phase = strand.warp.block, phase_of(strand, touched.barrier, touched.parity)
-    if phase and touched.size:
+    if not phase or not touched.size:
+        return
+    twin = same_store(block, touched.start, digest)
+    if not twin:
         check_global(strand, lane, touched.start, touched.size, touched.action)
-        keep_range(block, touched.action, touched.start, touched.size, begin_operation(strand, block, queue, phase))
+    is_own_twin = twin.address != 0 and pending_at(block, twin.time).warp == strand.warp.index
+    time = begin_operation(strand, block, queue, phase)
+    if is_own_twin:  # a warp's groups end in order, so one range does for both
+        twin.time = time
+    else:
+        keep_range(block, touched.action, touched.start, touched.size, time, digest)
 
 
 @native
@@ -124,10 +134,11 @@ def after_ranges(strand: Strand, mask: int, address: int, count: int, shared_que
     for index in range(count):
         if not _is_shared(ranges[index]):
             first, last = index if first < 0 else first, index
+    digest = digest_of_store(strand, ranges, count) if global_queue == Queue.BULK else 0
     if first >= 0:
-        _follow_global(strand, lane, ranges[first], global_queue)
+        _follow_global(strand, lane, ranges[first], global_queue, digest)
     if last > first:
-        _follow_global(strand, lane, ranges[last], global_queue)
+        _follow_global(strand, lane, ranges[last], global_queue, digest)
 
 
 @native

@@ -10,11 +10,23 @@ from vgpu.runtime.state import Action, Strand, ThreadBlock
 
 
 @native
-def keep_range(block: ThreadBlock, action: int, start: int, size: int, time: int) -> None:
+def keep_range(block: ThreadBlock, action: int, start: int, size: int, time: int, digest: int) -> None:
     flight = Flight(block.flight)
     kept = flight.ranges[flight.range_count % RANGES_KEPT]
     kept.start, kept.end, kept.action, kept.time = start, start + size, action, time
+    kept.digest = digest
     flight.range_count += 1
+
+
+@native
+def same_store(block: ThreadBlock, start: int, digest: int) -> GlobalRange:
+    """The latest range that is still being written with just the same bytes. Null if there is none."""
+    flight = Flight(block.flight)
+    for age in range(min(flight.range_count, RANGES_KEPT) if digest else 0):
+        kept = flight.ranges[(flight.range_count - 1 - age) % RANGES_KEPT]
+        if kept.digest == digest and kept.start == start and pending_at(block, kept.time):
+            return kept
+    return GlobalRange(0)
 
 
 @native

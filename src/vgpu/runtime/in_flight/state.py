@@ -75,6 +75,7 @@ class GlobalRange(Struct):
     end: U64
     action: U64
     time: U64
+    digest: U64  # of the bulk store that it is part of; otherwise 0
 
 
 class Flight(Struct):
