@@ -1,0 +1,87 @@
+"""CUTLASS's C++ examples, from PyPI's nvidia-cutlass: which of them count, and how each is built and run.
+
+`python -m support.cutlass [PATTERN ...]`, in tests/, runs them under the checks and prints what they say.
+"""
+
+import argparse
+import fnmatch
+import tempfile
+from typing import NamedTuple
+
+from support.findings import checked
+from support.programs import build
+from support.python_stack import unpacked_wheels
+
+TIME_LIMIT_SECONDS = 900
+FIRST_FOR_HOPPER = 48
+
+
+class Example(NamedTuple):
+    source: str
+    arguments: str
+    flags: str = ""
+
+    @property
+    def number(self):
+        return self.source[:2]
+
+
+EXAMPLES = [
+    Example("05_*/*.cu", ""),
+    Example("09_*/*.cu", "--n=1 --h=8 --w=8 --c=128 --k=128 --r=3 --s=3 --ref-check"),
+    Example("15_*/*tensorop_gemm.cu", ""),
+    Example("16_*/*.cu", "--n=1 --h=12 --w=12 --c=64 --k=64 --r=3 --s=3 --ref-check"),
+    Example("23_*/*.cu", "--m=256 --n=128 --k=256 --split-k-slices=2 --ref-check"),
+    Example("24_*/*.cu", "--groups=3 --m=136 --n=72 --k=64 --iterations=1"),
+    Example("30_*/*.cu", "--n=2 --h=8 --w=8 --c=32 --k=32 --r=3 --s=3 --split-k-slices=2 --ref-check"),
+    Example("35_*/*.cu", "--m=128 --n=256 --k=64 --batch_count=2 --iterations=1"),
+    Example("36_*/*.cu", "--m=128 --n=256 --k=128 --index_size=64 --iterations=1"),
+    Example("37_*/*.cu", "--hidden_dim=128 --valid_word_num=64 --iterations=1"),
+    Example("41_*/*fixed_seqlen.cu", "--head_number=2 --batch_size=2 --seq_length=128 --iterations=1"),
+    Example("43_*/*.cu", "--a_rows=128 --n=128 --a_cols=256 --a_ell_num_columns=128 --iterations=1"),
+    Example("46_*/*.cu", "--n=1 --h=16 --w=16 --c=64 --k=64 --g=64 --ref-check"),
+    Example("47_*/*streamk.cu", "--m=256 --n=384 --k=1024 --iterations=1"),
+    Example("48_*/*.cu", "--m=256 --n=256 --k=256 --iterations=1"),
+    Example("49_*/*.cu", "--m=256 --n=256 --k=1024 --l=1"),
+    Example("54_*/*.cu", "--m=128 --n=128 --k=256 --iterations=1", "-lcuda"),
+    Example("55_*/*int4_bf16_gemm.cu", "--m=128 --n=128 --k=256 --g=128 --iterations=1 --warmup=0"),
+    Example("57_*/*.cu", "--groups=3 --m=256 --n=128 --k=256 --iterations=1"),
+    Example("61_*/*.cu", "--m=16 --n=8 --k=64 --iterations=1"),
+    Example("62_*/*.cu", "--m=128 --n=128 --k=256 --iterations=1 --warmup=0"),
+]
+
+
+def program_of(example):
+    """Built as PTX alone, with no optimisation of the host's code, which is quickest."""
+    wheels = unpacked_wheels("cutlass-4.2", "nvidia-cutlass==4.2.0.0")
+    random_numbers = unpacked_wheels("curand-headers", "nvidia-curand==10.4.*") / "nvidia/cu13/include"
+    root = wheels / "cutlass_library/source"
+    (source,) = (root / "examples").glob(example.source)
+    folders = [root / "include", root / "tools/util/include", root / "examples/common", random_numbers]
+    target = "compute_90a" if int(example.number) >= FIRST_FOR_HOPPER else "compute_80"
+    flags = [f"-gencode=arch={target},code={target}", "-lineinfo", "-w", "-DNDEBUG", "--expt-relaxed-constexpr"]
+    return build(source, *flags, *example.flags.split(), *(f"-I{folder}" for folder in folders))
+
+
+def checked_run(example):
+    """The result of `vgpu run`, and its findings."""
+    command = ["--check", "all,-leak", program_of(example), *example.arguments.split()]
+    with tempfile.TemporaryDirectory() as folder:  # an example that fails writes its tensors to files
+        return checked(*command, cwd=folder, timeout=TIME_LIMIT_SECONDS)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], help="the examples' numbers")
+    parser.add_argument("--build-only", action="store_true")
+    arguments = parser.parse_args()
+    for example in EXAMPLES:
+        if any(fnmatch.fnmatch(example.number, pattern) for pattern in arguments.patterns):
+            print(program_of(example), example.arguments, flush=True)
+            if not arguments.build_only:
+                result, _ = checked_run(example)
+                print(result.stdout + result.stderr + f"exit status {result.returncode}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
