@@ -9,6 +9,7 @@ from support.ir_kernels import WORD, IrModule
 from vgpu.compiler.llvm.tiers import write_handler, write_routine
 from vgpu.compiler.llvm.writer import Writer
 from vgpu.compiler.pipeline import build_program
+from vgpu.compiler.stored_routines import load_routines
 from vgpu.ir.attributes import Atomic, Rounding
 from vgpu.ir.module import Target
 from vgpu.ir.values import F16, F32, F64, S64, U16, U32
@@ -37,7 +38,7 @@ def test_both_tiers_and_the_runtime_compile(machine, cpu):
         cpu, opt=1, reloc="pic", codemodel="small"
     )
     program, writer = build_program(IrModule(body, 1).lower("kernel", Target(90, (64, 1, 1), True))), Writer(32)
-    write_routine(writer, "kernel", pickle.loads(program.routines)[0])
+    write_routine(writer, "kernel", load_routines(program.routines)[0])
     for name, recipe in pickle.loads(program.handler_recipes).items():
         write_handler(writer, name, recipe)
     natives = [*writer.natives.values(), NativeFunction("vgpu.runtime.scheduler", "run")]

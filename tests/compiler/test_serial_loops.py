@@ -1,7 +1,5 @@
 """Loops whose lanes run one after another in the second tier give the same results, faults and order as any other."""
 
-import pickle
-
 import numpy as np
 import pytest
 from support.ir_kernels import WORD, IrModule
@@ -9,6 +7,7 @@ from support.kernels import TIERS, run_kernel
 
 from vgpu.compiler.passes import serial_loops
 from vgpu.compiler.pipeline import build_program
+from vgpu.compiler.stored_routines import load_routines
 from vgpu.engine.launch import KernelFault
 from vgpu.ir.attributes import Access, Atomic
 from vgpu.ir.module import Target
@@ -97,7 +96,7 @@ def rows(step, warp_size=32, takes_ticket=False):
 
     module = IrModule(body, 4, warp_size, 4 * THREADS)
     program = build_program(module.lower("kernel", Target(90, (THREADS, 1, 1), True)))
-    assert SERIAL in {op.code for routine in pickle.loads(program.routines) for op in routine.instructions}
+    assert SERIAL in {op.code for routine in load_routines(program.routines) for op in routine.instructions}
     return module
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from vgpu.alignment import align_up
 from vgpu.compiler.linear_code import Layout, LinearCode, Step, vector_bytes
+from vgpu.ir.dominators import Dominated, common_dominator
 from vgpu.ir.linear import JUMPS, LABEL, LEAVES, MOVE, Instruction, Operand, Routine
 from vgpu.ir.nodes import Node
 from vgpu.runtime.state import FRAME_HEADER, ROW_BYTES
@@ -99,34 +100,30 @@ def _spans(steps: list[Step], loops: list[tuple[int, int]]) -> dict[Node, list[i
 
 def _kept_in_frame(steps: list[Step], entries: set[int]) -> set[Node]:
     """The nodes that some path can reach a use of without passing their one definition since the last stop."""
-    dominators = [0]  # of each straight run of steps; run 0 stands for the scheduler
-    reached_from: dict[int, int] = {}
+    run = scheduler = Dominated(0)  # each other vertex is a straight run of steps
+    reached_from: dict[int, Dominated] = {}
 
-    def common_dominator(a: int, b: int) -> int:
-        while a != b:
-            if a > b:
-                a = dominators[a]
-            else:
-                b = dominators[b]
-        return a
+    def next_run(dominator: Dominated) -> Dominated:
+        following = Dominated(run.index + 1)
+        following.set_dominator(dominator)
+        return following
 
     kept: set[Node] = set()
-    defined: dict[Node, int] = {}
-    run, falls_through = 0, False
+    defined: dict[Node, Dominated] = {}
+    falls_through = False
     for code, _, args, results, target in steps:
         if code is LABEL:
             if target in entries:
-                dominator = 0
+                dominator = scheduler
             elif falls_through:
                 dominator = common_dominator(reached_from.get(target, run), run)
             else:
-                dominator = reached_from.get(target, 0)
-            dominators.append(dominator)
-            run = len(dominators) - 1
+                dominator = reached_from.get(target, scheduler)
+            run = next_run(dominator)
         for node in args:
             if node.constant is None and node not in kept:
                 origin = defined.get(node)
-                if origin is None or (origin != run and common_dominator(origin, run) != origin):
+                if origin is None or (origin is not run and not origin.dominates(run)):
                     kept.add(node)
         for node in results:
             if node in defined:
@@ -134,8 +131,7 @@ def _kept_in_frame(steps: list[Step], entries: set[int]) -> set[Node]:
             defined[node] = run
         if code in JUMPS:
             reached_from[target] = common_dominator(reached_from.get(target, run), run)
-            dominators.append(run)
-            run = len(dominators) - 1
+            run = next_run(run)
         falls_through = code not in LEAVES
     return kept
 

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from vgpu.ir.nodes import Block, Function, Node, Op
 from vgpu.ir.ops import BARRIER, CALL, SYNC, Opcodes
 
 _MERGING = Opcodes({SYNC, BARRIER, CALL})
+
+
+def _without_constants(nodes: Iterable[Node]) -> list[Node]:
+    return [node for node in nodes if node.constant is None]
 
 
 def live_after_waits(function: Function) -> dict[Op, set[Node]]:
@@ -15,17 +21,16 @@ def live_after_waits(function: Function) -> dict[Op, set[Node]]:
     while changed:
         changed = False
         for block in reversed(function.blocks):
-            live = {block.condition} if block.condition else set()
+            live = set(_without_constants([block.condition] if block.condition else []))
             for target in block.targets:
                 live |= live_in[target]
-                live.update(phi.inputs[block] for phi in target.phis)
+                live.update(_without_constants(phi.inputs[block] for phi in target.phis))
             for op in reversed(block.ops):
                 live.difference_update(op.results)
                 if op.code in _MERGING:
                     found[op] = live.copy()
-                live.update(op.args)
+                live.update(_without_constants(op.args))
             live.difference_update(phi.result for phi in block.phis)
-            live = {node for node in live if node.constant is None}
             if len(live) > len(live_in[block]):
                 live_in[block] = live
                 changed |= block.loop is not None and block.loop.header is block

@@ -16,6 +16,7 @@ from vgpu.compiler.passes.scalarize import scalarize
 from vgpu.compiler.passes.serial_loops import add_serial_loops
 from vgpu.compiler.program import Details, Program
 from vgpu.compiler.stack import stack_needs
+from vgpu.compiler.stored_routines import store_routines
 from vgpu.compiler.tables import Tables
 from vgpu.compiler.threaded import encode
 from vgpu.errors import InvalidCode
@@ -119,7 +120,7 @@ def build_program(kernel: Kernel) -> Program:
         handler_words=array("I", threaded.handler_words).tobytes(),
         entries=tuple(threaded.entries),
         handler_recipes=pickle.dumps(threaded.recipes),
-        routines=pickle.dumps(routines),
+        routines=store_routines(routines),
         details=pickle.dumps(Details(list(tables.sources), kernel.notes)),
     )
 

@@ -29,9 +29,10 @@ class SecondTier(NamedTuple):
 def compile_here(jit: Jit, job: Job) -> SecondTier:
     from vgpu.compiler.llvm.tiers import write_routine
     from vgpu.compiler.llvm.writer import Writer
+    from vgpu.compiler.stored_routines import load_routines
 
     writer, points_of = Writer(job.warp_size), {}
-    for number, routine in enumerate(pickle.loads(job.routines)):
+    for number, routine in enumerate(load_routines(job.routines)):
         name = f"kernel_{job.key}_{number}"
         write_routine(writer, name, routine)
         points_of[name] = list(routine.entries)

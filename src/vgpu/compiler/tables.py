@@ -60,7 +60,7 @@ class Tables:
 
     def note_live(self, point: int, nodes: Iterable[Node]) -> None:
         """Once they have their slots."""
-        slots = sorted((node.slot, node.bits, node.uniform) for node in nodes if node.constant is None)
+        slots = sorted((node.slot, node.bits, node.uniform) for node in nodes)
         self.points[point].fields.update(live=len(self.live), live_count=len(slots))
         self.live += [_live_slot(*slot) for slot in slots]
 

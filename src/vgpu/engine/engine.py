@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Sequence
 
-from vgpu.compiler.activity import compiling
+from vgpu.compiler.activity import compiling, without_collections
 from vgpu.compiler.cache import fingerprint
 from vgpu.compiler.jit import shared_jit
 from vgpu.compiler.program import Program
@@ -116,6 +116,7 @@ class Engine:
         kernel.variants[block] = prepared
         return prepared
 
+    @without_collections()
     def _build(self, kernel: LoadedKernel, target: Target) -> Program:
         from vgpu.compiler.passes.missing_waits import watch_waits
         from vgpu.compiler.pipeline import build_program

@@ -25,7 +25,7 @@ _ALWAYS_UNIFORM = INPUTS | {PACK, ACTIVE, FIRST, CLOCK, BARRIER}
 
 def lowest(blocks: int) -> int:
     """The first index in a set of blocks, which has a bit for each."""
-    return (blocks & -blocks).bit_length() - 1
+    return (blocks ^ (blocks - 1)).bit_length() - 1
 
 
 def ends_thread(block: Block) -> bool:
@@ -115,11 +115,12 @@ class _Analysis:
     def _run_first_of(self, blocks: int, current: Block) -> None:
         if blocks:
             first = lowest(blocks)
-            self._add_waiting(self._blocks[first], blocks & ~(1 << first), current)
+            self._add_waiting(self._blocks[first], blocks ^ (1 << first), current)
 
     def _add_waiting(self, block: Block, waiting: int, current: Block) -> None:
-        if waiting & ~block.waiting:
-            block.waiting |= waiting
+        merged = block.waiting | waiting
+        if merged != block.waiting:
+            block.waiting = merged
             self._changed |= block.index <= current.index
 
     def _enter(self, target: Block, source: Block) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 
 from vgpu.ir.attributes import Access
+from vgpu.ir.dominators import Dominated
 from vgpu.ir.module import Sharing, Source
 from vgpu.ir.notes import Notes
 from vgpu.ir.opcodes import A, Opcode, wrong_attribute
@@ -75,18 +76,16 @@ class Phi:
         self.inputs: dict[Block, Node] = {}
 
 
-class Block:
+class Block(Dominated):
     """Straight-line operations. Each lane then goes to the first target if `condition` holds, else to the last.
 
     A block with no target ends its lanes' threads, unless it is the function's `returns` block.
     """
 
-    __slots__ = (
-        "condition", "dominator", "index", "instructions", "loop", "ops", "phis", "predecessors", "source",
-        "targets", "waiting",
-    )  # fmt: skip
+    __slots__ = ("condition", "instructions", "loop", "ops", "phis", "predecessors", "source", "targets", "waiting")
 
     def __init__(self) -> None:
+        super().__init__()  # its `index` is its place in the function's order
         self.phis: list[Phi] = []
         self.ops: list[Op] = []
         self.condition: Node | None = None
@@ -94,9 +93,7 @@ class Block:
         self.source: Source | None = None  # of the branch
         self.instructions: list[Source] = []  # each one that the block stands for, those folded away included
         self.predecessors: list[Block] = []
-        self.index = -1  # in the function's order
         self.loop: Loop | None = None  # the innermost
-        self.dominator: Block | None = None
         self.waiting = 0  # a bit for each block at which other lanes may wait while this one runs
 
 

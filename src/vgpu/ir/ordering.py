@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import heapq
 from collections.abc import Callable
 
 from vgpu.errors import Unsupported
 from vgpu.ir.components import strong_components
+from vgpu.ir.dominators import common_dominator
 from vgpu.ir.nodes import Block, Function, Loop, Node
 
 MAX_LOOP_DEPTH = 64
@@ -36,21 +38,12 @@ def arrange(function: Function, choose: Choose, chosen: Chosen) -> None:
 def renumber(function: Function) -> None:
     """Refreshes indices, predecessors and dominators after a change that kept the order valid."""
     for index, block in enumerate(function.blocks):
-        block.index, block.predecessors, block.dominator = index, [], None
+        block.index, block.predecessors = index, []
     for block in function.blocks:
+        earlier = block.predecessors  # the later ones are yet to be added
+        block.set_dominator(functools.reduce(common_dominator, earlier) if earlier else None)
         for target in block.targets:
             target.predecessors.append(block)
-            if target.index > block.index:
-                target.dominator = _common_dominator(target.dominator or block, block)
-
-
-def _common_dominator(a: Block, b: Block) -> Block:
-    while a is not b:
-        if a.index < b.index:
-            a, b = b, a
-        assert a.dominator is not None
-        a = a.dominator
-    return a
 
 
 def _reachable(entry: Block) -> list[Block]:
@@ -63,10 +56,12 @@ def _reachable(entry: Block) -> list[Block]:
     return found
 
 
-def _redirect(source: Block, old: Block, new: Block) -> None:
-    source.targets = [new if target is old else target for target in source.targets]
-    old.predecessors.remove(source)
-    new.predecessors.append(source)
+def _redirect(sources: list[Block], old: Block, new: Block) -> None:
+    for source in sources:
+        source.targets = [new if target is old else target for target in source.targets]
+    moved = set(sources)
+    old.predecessors = [block for block in old.predecessors if block not in moved]
+    new.predecessors += sources
 
 
 def _block_before(target: Block, index: int) -> Block:
@@ -131,8 +126,7 @@ class _Arranger:
         returning = [block for block in header.predecessors if block in inside]
         latch = _block_before(header, max(block.index for block in blocks))
         latch.source = returning[-1].source
-        for block in returning:
-            _redirect(block, header, latch)
+        _redirect(returning, header, latch)
         return self.order([*blocks, latch], Loop(header, latch, parent), depth + 1)
 
     def _give_one_entry(self, blocks: list[Block]) -> list[Block]:
@@ -145,7 +139,7 @@ class _Arranger:
         for choice, entry in enumerate(entries):
             for source in list(entry.predecessors):
                 setter = _block_before(tests[0], source.index)
-                _redirect(source, entry, setter)
+                _redirect([source], entry, setter)
                 self._choose(setter, tests[0], choice)
                 setters.append(setter)
         for choice, (test, otherwise) in enumerate(zip(tests, [*tests[1:], entries[-1]], strict=True)):
@@ -163,8 +157,7 @@ def _one_way_in(header: Block, inside: set[Block]) -> list[Block]:
     if len(outside) == 1:
         return []
     before = _block_before(header, header.index)
-    for block in outside:
-        _redirect(block, header, before)
+    _redirect(outside, header, before)
     return [before]
 
 

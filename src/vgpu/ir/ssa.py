@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
+import bisect
+import operator
 from collections import defaultdict
 from collections.abc import Hashable
 
 from vgpu.ir.emitter import Emitter
 from vgpu.ir.nodes import Block, Function, Node, Phi, resolved
 
-
-def dominates(a: Block, b: Block | None) -> bool:
-    while b is not None and b.index > a.index:
-        b = b.dominator
-    return b is a
+_index = operator.attrgetter("index")
 
 
 def stays_in_loop(node: Node, block: Block) -> bool:
@@ -46,6 +44,7 @@ class Variables:
 
     def connect(self, function: Function, emitter: Emitter) -> None:
         reachable = set(function.blocks)
+        in_order: dict[Hashable, list[Block]] = {}  # each variable's writers
         while self._open:
             variable, node = self._open.pop()
             block = node.block
@@ -57,15 +56,44 @@ class Variables:
                 continue
             # Most variables are written once, and need no walk through the blocks between.
             writer = writers[0]
-            if len(writers) == 1 and writer is not block and writer in reachable and dominates(writer, block):
+            if len(writers) == 1 and writer is not block and writer in reachable and writer.dominates(block):
                 written = self.read(writer, variable, node.bits)
                 if written.constant is not None or writer.loop is None or block in writer.loop:
                     node.replacement = written
                     continue
+            if variable not in in_order:
+                in_order[variable] = sorted(reachable.intersection(writers), key=_index)
+            if earlier := _first_holder(block, in_order[variable]):
+                node.replacement = self.read(earlier, variable, node.bits)
+                continue
             phi = Phi(node)
             phi.inputs = {source: self.read(source, variable, node.bits) for source in block.predecessors}
             block.phis.append(phi)
         remove_trivial_phis(function)
+
+
+def _first_holder(block: Block, writers: list[Block]) -> Block | None:
+    """The earliest dominator at whose end a variable has the value that it has at the start of this block."""
+    place = bisect.bisect_left(writers, block.index, key=_index)
+    first = _past_loops(writers[place - 1], block) if place else 0
+    if place < len(writers):
+        loop = block.loop
+        while loop is not None and writers[place] not in loop:
+            loop = loop.parent
+        first = max(first, loop.header.index if loop else 0)  # where the value from the last iteration comes in
+    while (holder := block.first_dominator_from(first)) is not block:
+        first = _past_loops(holder, block)
+        if first == holder.index:
+            return holder
+    return None
+
+
+def _past_loops(start: Block, block: Block) -> int:
+    """The first index from `start` on that is past every loop which holds `start` but not `block`."""
+    index, loop = start.index, start.loop
+    while loop is not None and block not in loop:
+        index, loop = loop.latch.index + 1, loop.parent
+    return index
 
 
 def remove_trivial_phis(function: Function) -> None:

@@ -116,6 +116,7 @@ class Unit:
         self.symbols: dict[str, Routine | Global] = {}  # what it defines, and its dynamic shared arrays
         self.aliases: dict[str, str] = {}
         self.parts: list[tuple[str, int, int]] = []  # each function, prototype and section: its name, start and end
+        self._counted_in_vain = 0  # up to here braces are scanned, so that no stretch is counted again and again
         position = self._skip_space(0)
         while position < len(text):
             match = _ITEM.match(text, position)
@@ -194,12 +195,14 @@ class Unit:
     def _closing_brace(self, start: int) -> int:
         # Compilers put a function's last brace at the start of a line, and counting is far quicker than scanning.
         text, position, depth = self.text, start, 1
-        while depth > 0 and (found := text.find("\n}", position)) >= 0:
+        while start >= self._counted_in_vain and depth > 0 and (found := text.find("\n}", position)) >= 0:
             depth += text.count("{", position, found) - text.count("}", position, found + 2)
             position = found + 2
         overshot = any(text.find(word, start, position) >= 0 for word in (".entry", ".func", ".section", "= {"))
         if depth == 0 and not overshot and not _HIDDEN_BRACE.search(text, start, position):
             return position - 1
+        if start >= self._counted_in_vain:
+            self._counted_in_vain = len(text) if depth > 0 else position
         depth = 1
         for match in _BRACES.finditer(text, start):
             depth += (match[0] == "{") - (match[0] == "}")

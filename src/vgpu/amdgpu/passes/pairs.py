@@ -9,7 +9,7 @@ from vgpu.ir.folding import halves, produced_by
 from vgpu.ir.nodes import Block, Function, Node, Op, Phi, resolved
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import ADD, ASHR, ICMP, LSHR, MUL, OR, PARAMETER, SELECT, SEXT, SUB, TRUNC, ZEXT
-from vgpu.ir.ssa import dominates, stays_in_loop
+from vgpu.ir.ssa import stays_in_loop
 from vgpu.ir.values import S32, S64, U32, U64, Value, join, select
 
 _DEEPEST = 24
@@ -100,7 +100,7 @@ class _Pairs:
         known = self._joined.get((low, high))
         if (
             known
-            and (known.block is None or dominates(known.block, builder.block))
+            and (known.block is None or known.block.dominates(builder.block))
             and stays_in_loop(known, builder.block)
         ):
             return builder.value(known)

@@ -13,7 +13,6 @@ from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Block, Function, Op
 from vgpu.ir.ops import MEMORY
 from vgpu.ir.spaces import Space
-from vgpu.ir.ssa import dominates
 from vgpu.ir.values import U64
 from vgpu.native.functions import NativeFunction
 
@@ -42,7 +41,7 @@ def _may_be_reached_around(block: Block, barrier: Block, reach: dict[Block, int]
     """Whether a block comes after a barrier for good, and a thread might get there without having passed it."""
     comes_after = reach[barrier] >> block.index & 1
     leads_back = reach[block] >> barrier.index & 1
-    return bool(comes_after) and not leads_back and (barrier.loop is not None or not dominates(barrier, block))
+    return bool(comes_after) and not leads_back and (barrier.loop is not None or not barrier.dominates(block))
 
 
 def _find_rejoins(function: Function) -> tuple[dict[Op, int], dict[Op, int]]:

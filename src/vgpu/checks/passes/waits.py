@@ -16,7 +16,6 @@ from vgpu.ir.nodes import Block, Function, Loop, Node, Op, Phi
 from vgpu.ir.ops import ACTIVE, ADD, ATOMIC, BARRIER, CALL, CLOCK, FIRST, HOST, LOAD, NATIVE, PACK, PERMUTE, STORE, SYNC
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.spaces import Space
-from vgpu.ir.ssa import dominates
 from vgpu.ir.values import PRED, U64, Value
 from vgpu.native.functions import NativeFunction
 
@@ -68,7 +67,7 @@ class WaitLoop:
     def follow(self, start: Block, values: Iterable[Node]) -> None:
         """Adds what decides these values, and whether an iteration reaches a block."""
         pending = list(values)
-        if not (start.loop is self.loop and dominates(start, self.loop.latch)):
+        if not (start.loop is self.loop and start.dominates(self.loop.latch)):
             pending += self._conditions_before(start)
         phis, seen = self._phis, self._seen
         while pending:

@@ -47,8 +47,10 @@ def add_serial_loops(function: Function, tables: Tables) -> None:
     if not candidates:
         return
     shapes = analyse(function, tables.warp_size)
-    for candidate in [each for each in candidates if each.is_worthwhile(shapes, tables.warp_size)]:
-        _Shortcut(candidate, shapes, tables).insert(function)
+    chosen = [each for each in candidates if each.is_worthwhile(shapes, tables.warp_size)]
+    ahead_of = {each.loop.header: _Shortcut(each, shapes, tables).connect() for each in chosen}
+    function.blocks = [each for block in function.blocks for each in (ahead_of.get(block), block) if each]
+    renumber(function)
     for block in function.blocks:
         block.waiting = 0  # it names blocks by indices that have changed, and `scalarize` finds it again
     remove_unused(function)
@@ -148,7 +150,8 @@ class _Shortcut:
         self._inside = set(candidate.inside)
         self._sites: dict[tuple[Hashable, ...], int] = {}
 
-    def insert(self, function: Function) -> None:
+    def connect(self) -> Block:
+        """Gives the new block, whose place is just ahead of the loop."""
         candidate, block = self._candidate, self._emitter.block
         header, before, after = candidate.loop.header, candidate.before, candidate.exits[0][1]
         for op in candidate.ops:
@@ -166,8 +169,7 @@ class _Shortcut:
             phi.inputs[block] = phi.inputs.pop(before)
         before.targets = [block if target is header else target for target in before.targets]
         block.condition, block.targets, block.loop = taken, [after, header], candidate.loop.parent
-        function.blocks.insert(header.index, block)
-        renumber(function)
+        return block
 
     def _operand(self, node: Node) -> Operand:
         node = self._hoisted.get(node, node)
