@@ -37,6 +37,8 @@ class Jit:
         llvm.initialize_native_asmprinter()
         # By default CodeGenPrepare starts over after most changes, which is quadratic in a kernel's length.
         llvm.set_option("vgpu", "-cgpp-huge-func=0")
+        # So is the register allocator's splitting of a value that lives through hundreds of blocks.
+        llvm.set_option("vgpu", "-grow-region-complexity-budget=300")
         features = llvm.get_host_cpu_features()
         if platform.machine() == "x86_64" and not (features.get("f16c") and features.get("fma")):
             raise Unsupported("this processor lacks the FMA and F16C instructions, which vgpu needs on x86-64")
