@@ -1,7 +1,10 @@
+import gc
+
 import numpy as np
 import pytest
 
 import vgpu
+from vgpu.checks.ordering import StreamOrder
 
 SOURCE = """\
 #include <cstdio>
@@ -121,3 +124,22 @@ def test_a_write_to_a_read_only_array_is_not_lost_in_silence(module):
         module["saxpy"].launch(1, 8, np.int32(8), np.float32(2), fixed.copy(), fixed)
     with pytest.raises(vgpu.VgpuError, match="number of bytes"):
         module["count"].launch(1, 1, shared=-1)
+
+
+def test_a_gpu_that_is_collected_during_a_launch_is_reset_afterwards(monkeypatch):
+    """Its reset needs locks that the launch holds."""
+    large = ".version 8.0 .target sm_90 .address_size 64 .global .b8 large[40000000]; .entry k() { ret; }"
+    dropped = [vgpu.Gpu(check="all", vram_mb=64).load(large)]
+    dropped[0]["k"].launch(1, 1)
+    gpu, start = vgpu.Gpu(check="all", vram_mb=64), StreamOrder.start
+    simulator = gpu._simulator
+
+    def start_and_collect(*args):
+        dropped.clear()
+        gc.collect()
+        return start(*args)
+
+    monkeypatch.setattr(StreamOrder, "start", start_and_collect)
+    gpu.load(NEEDS_CLUSTER.replace(".explicitcluster", ""))["k"].launch(1, 1)
+    assert len(simulator.abandoned) == 1
+    assert gpu.load(large)["k"].launch(1, 1).ok

@@ -56,7 +56,8 @@ class Gpu:
         if self._profile.vendor != "nvidia":
             raise VgpuError(f"the Python API runs CUDA and PTX, and {gpu} runs HIP. Use `vgpu run` for that.")
         self._context = self._simulator.system.create_context(self._simulator.system.gpu(0))
-        weakref.finalize(self, self._context.reset).atexit = False
+        # The collector may run in the middle of another's launch, while locks are held that a reset needs.
+        weakref.finalize(self, self._simulator.abandoned.append, self._context)
 
     @property
     def name(self) -> str:
@@ -68,6 +69,8 @@ class Gpu:
             raise VgpuError(
                 f"cannot load {code!r}: give PTX as text, or a path or the bytes of a PTX file or a fatbin."
             )
+        with self._simulator.lock:
+            self._simulator.reset_abandoned()
         try:
             return Module(self, image_of(_contents(code), self._simulator.system))
         except (DeviceError, OSError) as error:
@@ -164,6 +167,7 @@ class Kernel:
             raise VgpuError(f"shared is {shared!r}; give a number of bytes.")
         shape = Shape(_dim3(grid, "grid"), _dim3(block, "block"), int(shared))
         with self._simulator.lock:
+            self._simulator.reset_abandoned()
             copies: dict[int, _Copied] = {}
             try:
                 function = self._module._loaded().function(self._symbol)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from vgpu import tools
+from vgpu.device.context import Context
 from vgpu.device.host import HostClock, Span
 from vgpu.device.memory.address_space import MAP_FAILED, MAP_FIXED, PRIVATE, map_memory
 from vgpu.device.python_stacks import PythonStacks
@@ -91,8 +92,14 @@ class Simulator:
         self.process = OwnProcess()
         self.findings = KeptFindings(settings)
         self.system = System(self.process, settings, Machine("", settings), self.findings, {})
+        self.abandoned: list[Context] = []  # of GPUs that have been collected
         self._counters: list[KernelProfile] = []
         tools.attach(self.system, {}, self._counters.append)
+
+    def reset_abandoned(self) -> None:
+        """The caller holds the lock."""
+        while self.abandoned:
+            self.abandoned.pop().reset()
 
     def take_counters(self) -> KernelProfile | None:
         return self._counters.pop() if self._counters else None
