@@ -1,7 +1,8 @@
-"""What `--check all` costs in time and memory, and how that grows when the work grows tenfold.
+"""What `--check all` costs in time and memory, what a second core gains, and what ten times the work costs.
 
 Each figure is the best of four launches. Processor time and peak memory are those of the device process, so they
-mean something on a busy machine too. A plain run uses every core, and a checked one only one.
+mean something on a busy machine too. Runs use two cores unless they say otherwise. The exit status is 1 if a goal
+is missed.
 """
 
 import argparse
@@ -21,6 +22,8 @@ from typing import NamedTuple
 from vgpu.toolkit import nvcc_command
 
 MARK = "VGPU_BENCHMARK_RUN"
+MOST_TIME, MOST_MEMORY, LEAST_GAIN = 6, 3, 1.7
+CHECKED = "--check", "all"
 
 
 class Cost(NamedTuple):
@@ -44,13 +47,13 @@ def processor_seconds(pid: int) -> float:
     return 0 if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) else time.clock_gettime(clock.value)
 
 
-def measure(program: Path, scale: float, *options: str) -> Cost:
-    command = [sys.executable, "-m", "vgpu", "run", *options, str(program), str(scale)]
+def measure(program: Path, scale: float, *options: str, cores: int = 2) -> Cost:
+    command = [sys.executable, "-m", "vgpu", "run", f"--threads={cores}", *options, str(program), str(scale)]
     wall: dict[str, float] = {}
     processor: dict[str, float] = {}
     device = memory = 0
     began = (0.0, 0.0)
-    environment = {**os.environ, MARK: str(os.getpid())}
+    environment = {**os.environ, MARK: str(os.getpid()), "VGPU_TIER": "2"}  # no launch may still be in the first tier
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as run:
         assert run.stdin and run.stdout
         for line in run.stdout:
@@ -68,35 +71,41 @@ def measure(program: Path, scale: float, *options: str) -> Cost:
     return Cost(wall, processor, memory)
 
 
-def compare(title: str, first: Cost, second: Cost) -> None:
+def compare(title: str, first: Cost, second: Cost) -> float:
+    """Gives the mean ratio of elapsed times."""
     print(f"{title:<24}{'wall ms':>26}{'processor ms':>26}")
     for name in first.wall:
         pairs = (first.wall[name], second.wall[name]), (first.processor[name], second.processor[name])
         print(f"  {name:<22}" + "".join(f"{a * 1e3:9.1f}{b * 1e3:9.1f}{b / a:7.1f}x" for a, b in pairs))
-    means = (geometric_mean(b[name] / a[name] for name in a) for a, b in zip(first[:2], second[:2], strict=True))
-    print(f"  {'geometric mean':<22}" + "".join(f"{mean:25.1f}x" for mean in means))
+    means = [geometric_mean(b[name] / a[name] for name in a) for a, b in zip(first[:2], second[:2], strict=True)]
+    print(f"  {'geometric mean':<22}" + "".join(f"{mean:25.2f}x" for mean in means))
     print(
         f"  {'peak MiB':<22}{first.memory >> 20:9}{second.memory >> 20:9}{second.memory / first.memory:7.1f}x",
         flush=True,
     )
+    return means[0]
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="1 is 16 Mi elements, and needs 3 GiB when checked")
+    parser.add_argument("--scale", type=float, default=1, help="1 is 16 Mi elements; 0 skips this part")
     parser.add_argument("--growth", type=float, default=0.2, help="the smaller of the two scales; 0 skips this part")
-    arguments = parser.parse_args()
+    arguments, missed = parser.parse_args(), False
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "kernels")
         source = Path(__file__).with_name("kernels.cu")
         subprocess.run([*nvcc_command(), "-O3", "-arch=compute_80", str(source), "-o", str(program)], check=True)
         if arguments.scale:
-            checked = measure(program, arguments.scale, "--check", "all")
-            compare("plain, checked", measure(program, arguments.scale), checked)
+            plain, checked = measure(program, arguments.scale), measure(program, arguments.scale, *CHECKED)
+            ratio = compare("plain, checked", plain, checked)
+            gain = compare("checked, on one core", checked, measure(program, arguments.scale, *CHECKED, cores=1))
+            print(f"goals: at most {MOST_TIME}x the time and {MOST_MEMORY}x the memory; {LEAST_GAIN}x on one core")
+            missed = ratio > MOST_TIME or checked.memory > MOST_MEMORY * plain.memory or gain < LEAST_GAIN
         if arguments.growth:
-            costs = (measure(program, arguments.growth * times, "--check", "all") for times in (1, 10))
+            costs = (measure(program, arguments.growth * times, *CHECKED) for times in (1, 10))
             compare("checked, ten times that", *costs)
+    return int(missed)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

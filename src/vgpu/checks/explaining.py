@@ -272,7 +272,8 @@ class Explainer:
         site, symbols = author.item.work.site, self._system.symbols
         if not author.launch:
             return [symbols.location(f"{spot.role} in {name}", site)]
-        access = Location.in_kernel(f"{spot.role} by {position(author.launch, block, thread)}", spot.source)
+        who = "one of its threads" if block == state.SOME_BLOCK else position(author.launch, block, thread)
+        access = Location.in_kernel(f"{spot.role} by {who}", spot.source)
         launched = (
             symbols.location(f"in kernel {kernel_name(author.launch)}, launched in {name}", site) if apart else None
         )

@@ -46,6 +46,10 @@ class FaultLogger(abc.ABC):
             faults.setdefault((fault.kind, place), fault)
         return list(faults.values())
 
+    def start_over(self, state: int) -> None:
+        log = FaultLog(state)
+        log.length = log.total = 0
+
     def end(self, launch: Launch, state: int) -> None:
         origin = launch.origin
         for fault in self.faults_in(state):
@@ -53,5 +57,5 @@ class FaultLogger(abc.ABC):
             fault.moments = origin.moment, origin.work.captured_moment
             self.report(fault, launch, origin)
         log, *_ = self._running.pop(state)
-        log.length = log.total = 0
+        self.start_over(state)
         self._idle.append(log)

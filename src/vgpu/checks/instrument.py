@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import math
+import os
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -10,13 +12,15 @@ from typing import TYPE_CHECKING
 from vgpu.checks.deadlocks import Watchdog
 from vgpu.checks.passes.probes import Probes
 from vgpu.checks.runtime import access
-from vgpu.checks.runtime.fast_paths import dispatch
 from vgpu.checks.runtime.state import Manner
+from vgpu.checks.runtime.trials import entries
+from vgpu.checks.trials import Trials
 from vgpu.compiler.jit import shared_jit
+from vgpu.ir.attributes import MemoryScope
 from vgpu.ir.notes import Notes
 from vgpu.native.functions import NativeFunction
 from vgpu.native.types import Ptr
-from vgpu.runtime.state import Action, Status, Worker
+from vgpu.runtime.state import Action, Grid, Status, Worker
 from vgpu.runtime.tool_slots import ToolSlot
 
 if TYPE_CHECKING:
@@ -25,11 +29,13 @@ if TYPE_CHECKING:
     from vgpu.engine.launch import Launch
     from vgpu.ir.nodes import Kernel
 
+_FEWEST_TRIED_BLOCKS, _FEWEST_TRIED_THREADS = 8, 2048
+
 
 def _compile_ahead(width: int) -> None:
     """With an empty cache this takes seconds, which a program that times a kernel out would count against it."""
     jit = shared_jit()
-    for function in (dispatch.before_load, dispatch.before_store):
+    for function in (entries.before_global_load, entries.before_global_store):
         jit.native_address(NativeFunction.of(function, width=width))
     jit.native_address(NativeFunction.of(access.check_read, action=Action.ATOMIC))
 
@@ -54,10 +60,12 @@ class KernelChecks:
         self._work = work
         self._kinds = work.kinds
         self._pauses = work.system.settings.scheduler != "deterministic"
-        self._launches = threading.local()  # a launch that is `ordered` stays on the thread that began it
+        self._launches = threading.local()  # but for its trial, a launch stays on the thread that began it
         self.marks_arrays = "out-of-bounds" in work.kinds
         self._pedantic = work.system.settings.pedantic
         self.key = repr((sorted(work.kinds), self._pauses, self._pedantic))
+        self._tries = os.environ.get("VGPU_TRIALS")
+        self._trials = Trials(work.shadow, self._pedantic, bool({"global-race", "stream-race"} & work.kinds))
         if "deadlock" in work.kinds:
             _compile_ahead(work.system.profile.warp_size)
 
@@ -80,7 +88,32 @@ class KernelChecks:
         self._launches.__dict__.setdefault("stack", []).append(checked)
         return run.address
 
+    def try_out(self, launch: Launch, attempt: Callable[[], None]) -> bool:
+        checked: _Checked = self._launches.stack[-1]
+        probes, explainer = checked.probes, self._work.explainer
+        if not self._suits_trial(launch, checked):
+            return False
+        with self._work.shadow.lock:
+            events = self._trials.run(checked.run, probes, attempt)
+            for event in events or ():
+                explainer.explain(event, checked.author, probes.spots, probes.shared_arrays)
+            explainer.finish(checked.author)  # before another trial reuses the events' memory
+        return events is not None
+
+    def _suits_trial(self, launch: Launch, checked: _Checked) -> bool:
+        blocks, scopes = math.prod(launch.grid), checked.probes.atomic_scopes
+        is_large = blocks >= _FEWEST_TRIED_BLOCKS and blocks * math.prod(launch.block) >= _FEWEST_TRIED_THREADS
+        if self._tries == "never" or not (is_large or self._tries == "always"):
+            return False
+        # To undo an update would also undo those that the host or another process had made meanwhile.
+        if MemoryScope.SYSTEM in scopes or (scopes and self._work.shares_memory):
+            return False
+        return not self._pauses and not launch.cooperative and checked.probes not in self._trials.failed
+
     def supervise(self, run_slice: Callable[..., int], worker: int, grid: int, quota: int) -> int:
+        tried = self._trials.tried
+        if tried and tried == (Grid(grid) or Worker(worker).grid).tools[self.slot]:
+            return self._trials.supervise(run_slice, worker, grid, quota)
         checked: _Checked = self._launches.stack[-1]
         with self._work.shadow.lock:
             status = run_slice(worker, grid, quota)

@@ -60,6 +60,7 @@ class WorkChecks(Observer):
         self.explainer = Explainer(system, self.shadow, self.origins)
         self.unwritten = Unwritten(system, self.shadow, self.origins, "uninitialized" in kinds)
         self.other_writers = OtherWriters(system)
+        self.shares_memory = False  # with another process
         self._order = StreamOrder()
         self._ordering = threading.Lock()
         self._running = threading.local()
@@ -74,6 +75,7 @@ class WorkChecks(Observer):
     # Allocations
 
     def allocated(self, allocation: Allocation) -> None:
+        self.shares_memory |= allocation.imported
         self.unwritten.allocated(allocation)
         if self._host_races:
             self._host_races.allocated(allocation)
@@ -91,6 +93,7 @@ class WorkChecks(Observer):
             self._host_races.freed(allocation)
 
     def exposed(self, allocation: Allocation) -> None:
+        self.shares_memory = True
         if self.kinds:
             self.unwritten.forget(allocation, is_exposed=True)
 

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from vgpu.alignment import align_up
 from vgpu.checks.runtime import state
 from vgpu.checks.runtime.state import Arena, Event, Lease, Leniency, Probe, Run, Shadow, WorkPlace
 from vgpu.compiler.jit import shared_jit
@@ -27,8 +28,15 @@ if TYPE_CHECKING:
 LARGEST_FOLLOWED = 4 << 30  # of an allocation or a copy: even untouched, each of its pages costs some shadow
 _SLACK = 64 << 20
 _KEPT = 16 << 20  # of a run's memory, for the next
+_SMALL = 4 << 20
 _FIRST_SEARCH_STEPS = 1 << 24
 _CLEARED = Run.field("polled").offset
+
+
+def _use_huge_pages(memory: mmap.mmap, start: int) -> None:
+    """Small programs stay below `start`, in small pages."""
+    with contextlib.suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE, start)
 
 
 class FairLock:
@@ -43,6 +51,10 @@ class FairLock:
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
+
+    @property
+    def is_wanted(self) -> bool:
+        return self._queue.locked()
 
 
 class Author(NamedTuple):
@@ -59,23 +71,46 @@ class Author(NamedTuple):
         return When(self.item.moment, work.captured_moment if isinstance(work, KernelWork) else 0)
 
 
-class RunMemory:
-    def __init__(self) -> None:
+class ArenaMemory:
+    """Holds an `Arena` that is emptied for each use. So many bytes of it are `kept` from one use to the next."""
+
+    def __init__(self, kept: int) -> None:
+        self._kept = kept
         self._memory, self.address = reserve(4 << 30, 2 * _SLACK)
+        _use_huge_pages(self._memory, _SMALL)
+        self.arena = Arena.new()
+
+    def empty(self, header: int = 0) -> None:
+        if self.used > self._kept:
+            self._memory.madvise(mmap.MADV_DONTNEED, self._kept)
+        self.arena.next = self.address + align_up(header, 64)
+        self.arena.end = self.address + len(self._memory) - _SLACK
+
+    @property
+    def used(self) -> int:
+        return self.arena.next - self.address
+
+    @property
+    def overflowed(self) -> bool:
+        return self.arena.next > self.arena.end
+
+
+class RunMemory(ArenaMemory):
+    """A `Run` lies at its start."""
+
+    def __init__(self, kept: int = _KEPT) -> None:
+        super().__init__(kept)
         self.state = Run(self.address)
-        self._arena = Arena.new()
         self.seen = (ctypes.c_uint64 * 0)()
         self._drained = 0
 
     def reset(self, shadow: Shadow, number: int, clock: Clock, slots: int, horizon: int) -> None:
-        if self._arena.next - self.address > _KEPT:
-            self._memory.madvise(mmap.MADV_DONTNEED, _KEPT)
-        self._arena.next, self._arena.end = self.address + Run.sizeof(), self.address + len(self._memory) - _SLACK
+        self.empty(Run.sizeof())
         self.seen = (ctypes.c_uint64 * (slots + 64))(*(clock.get(slot, 0) for slot in range(slots)))
         self._drained = 0
         ctypes.memset(self.address, 0, _CLEARED)
         run = self.state
-        run.shadow, run.arena, run.work, run.streams = shadow, self._arena, number, len(self.seen)
+        run.shadow, run.arena, run.work, run.streams = shadow, self.arena, number, len(self.seen)
         run.horizon = run.access[0].floor = horizon
         for leniency in Leniency:
             run.search[leniency].steps_left = _FIRST_SEARCH_STEPS
@@ -83,10 +118,6 @@ class RunMemory:
 
     def use_probes(self, table: ctypes.Array[ctypes.c_char]) -> None:
         self.state.probes, self.state.probe_count = Ptr(ctypes.addressof(table)), len(table) // Probe.sizeof()
-
-    @property
-    def overflowed(self) -> bool:
-        return self._arena.next > self._arena.end
 
     def new_events(self) -> list[Event]:
         first, self._drained = self._drained, self.state.event_count
@@ -96,16 +127,15 @@ class RunMemory:
 class ShadowMemory:
     """Whoever calls a method, or runs an instrumented kernel, holds `lock`."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: int = 1 << 40) -> None:
         self.lock = FairLock()
-        self._memory, address = reserve(1 << 40, 8 * _SLACK)
+        self._memory, address = reserve(size, 8 * _SLACK)
         self._arena, self.state = Arena.new(), Shadow.new()
         leases = address + (8 << state.ADDRESS_BITS - state.LEAF_SHIFT)
         works = leases + state.LEASES_KEPT * Lease.sizeof()
         self._arena.next = works + state.WORKS_KEPT * WorkPlace.sizeof()
         self._arena.end = address + len(self._memory) - _SLACK
-        with contextlib.suppress(OSError):  # small programs stay below this, in small pages
-            self._memory.madvise(mmap.MADV_HUGEPAGE, 4 * _SLACK)
+        _use_huge_pages(self._memory, align_up(self._arena.next - address + _SMALL, state.PAGE))
         self.state.arena, self.state.now = self._arena, 1 << state.LEASE_SHIFT
         self.state.leaves, self.state.leases, self.state.works = Ptr(address), Ptr(leases), Ptr(works)
         self._authors: dict[int, Author] = {}

@@ -6,12 +6,13 @@ import ctypes
 import os
 import threading
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from vgpu.compiler.activity import compiling, without_collections
 from vgpu.compiler.cache import fingerprint
 from vgpu.compiler.jit import shared_jit
 from vgpu.compiler.program import Program
-from vgpu.engine.instrumentation import Instrument, Supervisor
+from vgpu.engine.instrumentation import Instrument, Repeatable, Supervisor, Trier
 from vgpu.engine.launch import EngineOptions, Launch, LoadedKernel
 from vgpu.engine.runner import Extras, Prepared, Runner, runtime_function
 from vgpu.engine.variant import Variant
@@ -28,6 +29,7 @@ _WORKSPACE, _WORKSPACE_STRIDE = 0xFFFF << 32, 64  # device addresses for coopera
 _WORKSPACE_BLOCKS = 40  # the offset at which AMD's device library reads how many blocks there are
 _NO_EXTRAS = Extras()
 _preparing = threading.RLock()  # not the lock on LLVM, which a second tier needs meanwhile
+_Tools: TypeAlias = "ctypes.Array[ctypes.c_uint64]"
 
 
 class Engine:
@@ -40,6 +42,9 @@ class Engine:
     ) -> None:
         self.options = options
         self.instruments = list(instruments)
+        self._repeatable = {each.slot: each for each in instruments if isinstance(each, Repeatable)}
+        others = [each for each in instruments if each.slot not in self._repeatable]
+        self._trier = others[0] if len(others) == 1 and isinstance(others[0], Trier) else None
         self._watcher = watcher or Watcher((), lambda finding, launch: None)
         self._threads = options.threads or len(os.sched_getaffinity(0))
         self._jit = shared_jit()
@@ -110,11 +115,13 @@ class Engine:
         )
         fitting = hardware.threads_per_multiprocessor // (block[0] * block[1] * block[2])
         resident = hardware.multiprocessors * max(min(fitting, hardware.blocks_per_multiprocessor), 1)
-        alone = (variant.program.ordered and not self.options.unordered) or any(i.ordered for i in self.instruments)
-        workers = 1 if alone else self._threads
+        workers = 1 if any(each.ordered for each in self.instruments) else self._workers_for(variant)
         prepared = Prepared(variant, variant.code.address, symbols, ctypes.addressof(symbols), resident, workers, tools)
         kernel.variants[block] = prepared
         return prepared
+
+    def _workers_for(self, variant: Variant) -> int:
+        return 1 if variant.program.ordered and not self.options.unordered else self._threads
 
     @without_collections()
     def _build(self, kernel: LoadedKernel, target: Target) -> Program:
@@ -150,7 +157,8 @@ class Engine:
             extras = (watch.extras if watch else _NO_EXTRAS)._replace(workspace=address)
             if self.instruments:
                 extras = extras._replace(tools=ctypes.addressof(tools))
-            self._runner.run(launch, prepared, extras)
+            if not self._passes_trial(launch, prepared, extras, tools, watch):
+                self._runner.run(launch, prepared, extras)
         finally:
             if address:
                 self.unmap(address)
@@ -158,6 +166,26 @@ class Engine:
                 instrument.end(launch, tools[instrument.slot])
             if watch:
                 self._watcher.end(watch, prepared.variant, launch)
+
+    def _passes_trial(
+        self, launch: Launch, prepared: Prepared, extras: Extras, tools: _Tools, watch: Watch | None
+    ) -> bool:
+        def start_over() -> None:
+            for slot, instrument in self._repeatable.items():
+                instrument.start_over(tools[slot])
+            if watch:
+                watch.start_over()
+
+        def attempt() -> None:
+            start_over()
+            self._runner.run(launch, prepared._replace(workers=self._workers_for(prepared.variant)), extras)
+
+        if not self._trier:
+            return False
+        if self._trier.try_out(launch, attempt):
+            return True
+        start_over()
+        return False
 
 
 def variant_of(launch: Launch) -> Variant:

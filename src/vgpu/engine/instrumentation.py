@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from vgpu.engine.launch import Launch
 from vgpu.ir.notes import Notes
@@ -37,6 +37,20 @@ class Instrument(Protocol):
 
     @property
     def slot(self) -> ToolSlot: ...
+
+
+@runtime_checkable
+class Trier(Protocol):
+    """An `ordered` instrument that can try a launch on every core first, if all the others are `Repeatable`."""
+
+    def try_out(self, launch: Launch, attempt: Callable[[], None]) -> bool:
+        """Between `begin` and `end`. Each attempt runs the whole launch. False says that none has left any effect."""
+
+
+@runtime_checkable
+class Repeatable(Protocol):
+    def start_over(self, state: int) -> None:
+        """Forgets what a launch has done so far."""
 
 
 class Supervisor(Protocol):

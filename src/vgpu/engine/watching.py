@@ -27,6 +27,12 @@ class Watch:
         self.sample = Sample(address + Hazards.sizeof())
         self.extras = Extras()
 
+    def start_over(self) -> None:
+        self.hazards.length = 0
+        for index in range(self.sample.log_count if self.extras.sample else 0):
+            log = self.sample.logs[index]
+            log.length = log.unsettled = 0
+
 
 class Watcher:
     """`kinds` are the kinds of finding that are on. Several threads may use it at once."""

@@ -69,7 +69,7 @@ class NativeFunction(NamedTuple):
     constants: tuple[tuple[str, int | str], ...] = ()
     polls: bool = False  # a loop around it may be waiting for another thread
     orders: bool = False  # a kernel that calls it must run its blocks in one fixed order
-    seldom: bool = False  # it has no results, and is skipped when no lane's guard holds
+    seldom: bool = False  # it is skipped when no lane's guard holds, and its results, which are rows, are then 0
 
     @classmethod
     def of(

@@ -54,6 +54,7 @@ def _leave_lockstep(worker: Worker, block: ThreadBlock) -> None:
 def _begin_block(worker: Worker, number: int) -> None:
     block, count = worker.ring.blocks[0], worker.warp_count
     assign(worker, block, number)
+    block.tool = 0
     warps, whole, alive = block.warps, lanes_of_warp(worker, 0), lanes_of_warp(worker, count - 1)
     following = warps[0].strands.frame
     for index in range(count - 1, -1, -1):

@@ -140,7 +140,8 @@ def run(worker: Worker, grid: Grid, quota: int) -> int:
     while not worker.fault[0].kind:
         if worker.at_host:
             return Status.HOST
-        if not worker.current and not worker.queued and worker.cluster_blocks == 1 and not worker.grid.tools:
+        may_keep_step = worker.cluster_blocks == 1 and (not worker.grid.tools or worker.trial != 0)
+        if not worker.current and not worker.queued and may_keep_step:
             run_in_lockstep(worker)
             if worker.quota <= 0 and not worker.current and not worker.fault[0].kind:
                 return Status.PAUSED

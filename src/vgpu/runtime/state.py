@@ -341,6 +341,7 @@ class Worker(Struct):
     issued: U64  # asynchronous operations so far, in all its launches
     waits: U64  # for them, likewise
     log: U64  # the address of the running block's `sampling.logs.Log`, or 0
+    trial: U64  # the checks' state for this core, while they may yet undo the launch
     at_host: Strand
     arena_start: U64
     arena: U64

@@ -18,8 +18,9 @@ import pytest
 from support.checked_gpu import BLOCKS, GLOBAL_START, PAGES, SIZE, WARPS, CheckedGpu
 
 from vgpu.checks.runtime.access import check_read, check_store, find_memory
+from vgpu.checks.runtime.cells import prepare_cells
 from vgpu.checks.runtime.fast_paths import dispatch, full_rows, lane_groups, obvious, one_cell, scattered_reads
-from vgpu.checks.runtime.pages import page_of, prepare_cells
+from vgpu.checks.runtime.pages import page_of
 from vgpu.checks.runtime.records import for_lane, record_of_access
 from vgpu.checks.runtime.rule import check_cell
 from vgpu.checks.runtime.state import (

@@ -83,6 +83,7 @@ class _Walk:
             if block is self._function.blocks[0]:
                 self._begin()
             self._selects = {op.args[1]: op for op in ops if op.code is SELECT and op.args[1].op}
+            self._memory.enter_block(ops)
             for op in ops:
                 builder.source = op.source
                 if pauses and op.code in MEMORY and op.access.space in (Space.GENERIC, Space.GLOBAL, Space.SHARED):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 
 from vgpu.checks.passes.definedness import Definedness
 from vgpu.checks.passes.idioms import bits_of_agreeing_lanes, polls_flags_together, reads_ahead_of_atomics
@@ -11,11 +11,13 @@ from vgpu.checks.passes.locks import lock_kind, resets_count
 from vgpu.checks.passes.manners import manners_of
 from vgpu.checks.passes.probes import BRANCHED, WRITTEN, Probes, Spot
 from vgpu.checks.passes.provenance import Provenance
+from vgpu.checks.passes.shared_reads import SharedReads, shared_reads_in
 from vgpu.checks.passes.spare_threads import SpareThreads
 from vgpu.checks.runtime import access as accesses
 from vgpu.checks.runtime import flags
 from vgpu.checks.runtime.fast_paths import dispatch
 from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Manner, Queue, Strength, Trait
+from vgpu.checks.runtime.trials import entries, skimming
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy
 from vgpu.ir.builder import Builder, Results
@@ -44,6 +46,19 @@ def traits_for(kinds: Collection[str]) -> Trait:
     if "global-race" in kinds or "stream-race" in kinds:
         traits |= Trait.GLOBAL_RACES
     return traits | Trait.DEFINEDNESS if "uninitialized" in kinds else traits
+
+
+def _queue(op: Op) -> Queue:
+    return Queue.COPIES if op.code is STORE and op.access.proxy is Proxy.ASYNC else Queue.NONE
+
+
+def _entries(space: Space, traits: Trait) -> tuple[Callable[..., None], Callable[..., None]]:
+    """What to call before a load, and before a store."""
+    if not traits & Trait.PLAIN or space in (Space.LOCAL, Space.PARAMETER):
+        return dispatch.before_load, dispatch.before_store
+    if space == Space.SHARED:
+        return dispatch.before_load, entries.before_shared_store
+    return entries.before_global_load, entries.before_global_store
 
 
 def imply_orders(function: Function) -> None:
@@ -79,6 +94,8 @@ class MemoryPass:
         self._provenance = provenance
         self._pedantic = pedantic
         self._used = used_nodes(function)
+        self._shared_reads: dict[Op, SharedReads] = {}
+        self._unskimmed: dict[Op, Value] = {}  # the lanes of a load that a trial leaves to the full checks
         self._reads_ahead = reads_ahead_of_atomics(function, self._used)
         self._manners = manners_of(function, self._reads_ahead) if traits & RACES else {}
         if lockstep:  # machine code does not say which accesses are volatile
@@ -86,6 +103,20 @@ class MemoryPass:
         self._spare_threads = SpareThreads(function) if traits & Trait.GLOBAL_RACES and not pedantic else None
         self._polls_together = polls_flags_together(function)
         self._ignores_rewrites = self._polls_together and not pedantic
+
+    def enter_block(self, ops: Sequence[Op]) -> None:
+        self._shared_reads = shared_reads_in(ops, self._may_be_skimmed)
+
+    def _may_be_skimmed(self, load: Op) -> bool:
+        return not self._strength(load) and (not self._provenance or self._provenance.is_fixed(load.args[1]))
+
+    def _skim(self, reads: SharedReads, probe: int, base: Value) -> None:
+        builder = self._builder
+        guard, starts = builder.value(reads.loads[0].args[0]), builder.value(reads.address).to(U32) + reads.start
+        places = {self._probes.place(self._spot(load), self._manner(load)) % 64 for load in reads.loads}
+        args = probe, sum(1 << place for place in places), base, reads.end - reads.start, starts
+        (is_skimmed,) = builder.native(NativeFunction.of(skimming.skim, width=builder.warp_size), *args, guard=guard)
+        self._unskimmed.update(dict.fromkeys(reads.loads, guard & is_skimmed.eq(0)))
 
     def before_access(self, op: Op) -> None:
         builder, definedness = self._builder, self._definedness
@@ -102,9 +133,12 @@ class MemoryPass:
         if shadowed:
             traits |= Trait.DEFINEDNESS | Trait.SHADOWED
         base = self._provenance.base(op.args[1]) if self._provenance else address.like(0)
-        if not traits and base.known == 0:
+        if not traits and base.known == 0 and op.access.space in _RELEVANT:  # a trial must see all of global memory
             return
-        probe = self._probe(op, traits)
+        if op.code is ATOMIC and op.access.space not in _RELEVANT:
+            self._probes.atomic_scopes.add(op.access.scope)
+        probe, all_traits = self._probe(op, traits)
+        before_load, before_store = _entries(op.access.space, all_traits)
         if self._provenance and not self._provenance.is_fixed(op.args[1]):
             builder.native(NativeFunction.of(accesses.check_bases), probe, address, base, guard=guard)
             base = base.like(0)
@@ -114,12 +148,16 @@ class MemoryPass:
                 shadows = [definedness.of(node) for node in op.args[2:]]
                 origin = functools.reduce(Value.max, [shadow.flagged_origin for shadow in shadows])
                 rows += [*(shadow.bits for shadow in shadows), origin]
-            function = NativeFunction.of(dispatch.before_store, width=builder.warp_size)
+            function = NativeFunction.of(before_store, width=builder.warp_size)
             builder.native(function, probe, base, address, rows, guard=guard)
             return
-        function = NativeFunction.of(dispatch.before_load, width=builder.warp_size)
+        function = NativeFunction.of(before_load, width=builder.warp_size)
         if op.code is ATOMIC:
             function = NativeFunction.of(accesses.check_read, action=Action.ATOMIC)
+        if op in self._shared_reads:
+            self._skim(self._shared_reads[op], probe, base)
+        if op in self._unskimmed:
+            function, guard = function._replace(seldom=True), self._unskimmed.pop(op)
         results = Results(Type("u", op.access.bits), op.access.count), Results(U32)
         *bits, origin = builder.native(function, probe, base, address, *results, guard=guard)
         if definedness and traits & Trait.DEFINEDNESS:
@@ -150,7 +188,16 @@ class MemoryPass:
         is_uncached = op.code is LOAD and access.hint is CacheHint.CV
         return Strength.DEVICE if is_uncached or op in self._reads_ahead else Strength.WEAK
 
-    def _probe(self, op: Op, traits: Trait) -> int:
+    def _manner(self, op: Op) -> Manner:
+        return self._manners.get(op, Manner.ATOMIC)
+
+    def _spot(self, op: Op) -> Spot:
+        role = "written by an asynchronous copy" if _queue(op) else _ROLES[op.code]
+        if self._strength(op) == Strength.BLOCK:
+            role += ", in the scope of one block,"
+        return Spot(op.source, role, op.access.size)
+
+    def _probe(self, op: Op, traits: Trait) -> tuple[int, Trait]:
         access, strength = op.access, self._strength(op)
         is_for_other_blocks = strength or access.hint.sees_other_blocks
         conditions = {
@@ -168,20 +215,16 @@ class MemoryPass:
         for trait, holds in conditions.items():
             if holds:
                 traits |= trait
-        queue = Queue.COPIES if op.code is STORE and access.proxy is Proxy.ASYNC else Queue.NONE
-        role = "written by an asynchronous copy" if queue else _ROLES[op.code]
-        if strength == Strength.BLOCK:
-            role += ", in the scope of one block,"
-        spot = Spot(op.source, role, access.size)
-        place = self._probes.place(spot, self._manners.get(op, Manner.ATOMIC))
-        stamp = place | strength << STRENGTH_SHIFT | queue << QUEUE_SHIFT
+        queue = _queue(op)
+        spot = self._spot(op)
+        stamp = self._probes.place(spot, self._manner(op)) | strength << STRENGTH_SHIFT | queue << QUEUE_SHIFT
         alignment = min(access.alignment or access.size, access.size & -access.size)
         sizes = {"element": access.bits // 8, "size": access.size, "alignment": alignment}
         if not (strength or queue or traits & Trait.IGNORES_REWRITES) and alignment == access.size:
             traits |= Trait.PLAIN
         stamp |= 0 if op.code is LOAD else WRITES
         lock = lock_kind(op) if self._pedantic and traits & Trait.OBSERVES else 0
-        return self._probes.add(spot, stamp=stamp, traits=traits, space=access.space, lock=lock, **sizes)
+        return self._probes.add(spot, stamp=stamp, traits=traits, space=access.space, lock=lock, **sizes), traits
 
     def at_fence(self, fence: Fence) -> None:
         if not self._traits & RACES:
@@ -195,7 +238,7 @@ class MemoryPass:
     def at_note(self, op: Op) -> None:
         builder, note = self._builder, op.attr
         values = [builder.value(arg) for arg in op.args]
-        if isinstance(note, Touched) and self._traits:
+        if isinstance(note, Touched):
             builder.native(NativeFunction.of(accesses.after_ranges), self._range_probe(op), *values)
         elif not self._traits & RACES:
             return

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vgpu.checks.runtime.state import PLACES, Manner, Probe
+from vgpu.ir.attributes import MemoryScope
 from vgpu.ir.builder import Builder
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Node, Phi
@@ -35,6 +36,8 @@ class Probes:
         self.places: list[Spot] = [Spot(None, "accessed")]  # fewer than the spots, so that a record can name one
         self.manners = bytearray([Manner.ATOMIC])  # of each place
         self.table = bytearray()
+        self.may_wait = False  # in a loop, for another thread
+        self.atomic_scopes: set[MemoryScope] = set()  # of those that may reach global memory
         self._place_numbers: dict[object, int] = {}
 
     def add(self, spot: Spot, **fields: int) -> int:

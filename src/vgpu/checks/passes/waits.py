@@ -120,6 +120,7 @@ class WaitPass:
             self._builder.source = block.source
             for wait in around:
                 self._leave(wait, block)
+        self._probes.may_wait |= bool(found)
         return any(op.code is BARRIER for wait in found for op in wait.ops)
 
     def note_barriers(self, function: Function) -> None:

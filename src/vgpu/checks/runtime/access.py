@@ -29,6 +29,8 @@ from vgpu.checks.runtime.state import (
     is_full,
     warp_of,
 )
+from vgpu.checks.runtime.trials.accesses import give_up, mark_group, mark_range
+from vgpu.checks.runtime.trials.skimming import note_any_store, note_group_store
 from vgpu.checks.runtime.volatiles import note_use_as_flag
 from vgpu.ir.asynchrony import Range
 from vgpu.ir.spaces import WINDOW_BYTES, Space
@@ -194,17 +196,25 @@ def _check(strand: Strand, mask: int, base: int, bits: int, origins: Ptr[U32], *
     warp.accessed_since_sync = 1
     while mask and not is_full(run):
         group = _next_group(strand, access, mask)
+        if run.trial and not group & mask & -mask:  # the lowest lane is about to fault
+            break
         mask = _without(mask, group)
         strays = 0  # their races with what they have hit would be a second finding for one cause
         for lane in lanes(group if base > 0 else 0):
             if base != probe.base and _check_base(strand, lane, base) == Problem.OTHER_ALLOCATION:
                 strays |= 1 << lane
+        if run.trial and not mark_group(strand, group, action, origins):
+            continue
+        if run.trial and action != Action.READ and access.space == Space.SHARED:
+            note_group_store(warp, group)
         if rarely(warp.block.leader.address) and group and access.space == Space.SHARED:
             first = trailing_zeros(group)
             note_visit(strand, access.addresses[first], for_lane(record_of_access(warp), first))
         _check_races(warp, group & ~strays, action=action)
         if probe.traits & Trait.DEFINEDNESS and access.space != Space.PARAMETER:
             _follow_definedness(strand, group, bits, origins, action=action)
+    if mask and run.trial:
+        give_up(strand)
 
 
 @apart
@@ -246,12 +256,18 @@ def after_ranges(strand: Strand, mask: int, probe: int, ranges: int, count: int)
         if is_full(run) or not below(touched.start - found.start, max(found.size - touched.size + 1, 0)):
             continue
         host, record = touched.start + found.delta, for_lane(record_of_access(warp), lane)
+        needs_cells = True
+        if run.trial and access.space == Space.GLOBAL:  # a read, since a write has ended the trial
+            mark_range(run, access.probe, host, touched.size)
+            needs_cells = access.probe.traits & Trait.CAREFUL != 0
         if touched.action != Action.READ:
             record |= WRITES | (Strength.DEVICE << STRENGTH_SHIFT if touched.action == Action.ATOMIC else 0)
             mark(run.shadow, host, touched.size, 0)
+            if run.trial and access.space == Space.SHARED:
+                note_any_store(warp.block, touched.start, touched.size, record)
         if warp.block.leader and access.space == Space.SHARED and touched.barrier:
             note_visit(strand, touched.start, record)
-        if _checks_races(access):
+        if needs_cells and _checks_races(access):
             check_range(warp, lane, host, touched.size, record)
         if touched.barrier and touched.barrier != carried:
             carried = touched.barrier

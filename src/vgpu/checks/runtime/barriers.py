@@ -54,6 +54,8 @@ def depart(strand: Strand, mask: int, probe: int, bit: int, number: int, whole: 
     block, barrier = warp.block, warp.block.barriers[number & BARRIER_COUNT - 1]
     if whole and barrier.completed < phase:
         barrier.completed, block.last_barrier = phase, tick(block)
+        engines = strand.warp.block.barriers[number & BARRIER_COUNT - 1]
+        engines.phase = max(engines.phase, phase)  # a block in lockstep does not count
         if block.skipped & bit:
             event = report(warp, trailing_zeros(mask), Problem.SKIPPED_BARRIER, probe, 0)
             if event:

@@ -12,6 +12,7 @@ from vgpu.checks.runtime.state import (
     WarpState,
 )
 from vgpu.checks.runtime.tables import get, put, take
+from vgpu.checks.runtime.trials.skimming import begin_zones
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import fill_bytes, popcount
 from vgpu.native.types import Ptr
@@ -40,6 +41,7 @@ def _begin_block(run: Run, worker: Worker, block: ThreadBlock) -> BlockState:
     block.tool = state.address
     start, end = block.shared + worker.code.shared_start, block.shared + worker.shared_limit
     if start < end:
+        begin_zones(state, block.shared, worker.code.shared_start, worker.shared_limit)
         for host in range(start & -PAGE, end, PAGE):
             page = page_of(run.shadow, host)
             if page.work != run.work:
@@ -54,7 +56,7 @@ def _begin_block(run: Run, worker: Worker, block: ThreadBlock) -> BlockState:
 def enter(strand: Strand, mask: int) -> None:
     """The first thing that each warp does."""
     worker, block = strand.worker, strand.warp.block
-    run = Run(worker.grid.tools[ToolSlot.CHECKS])
+    run = Run(worker.trial if worker.trial else worker.grid.tools[ToolSlot.CHECKS])
     run.epoch += 1
     if not block.tool:
         for rank in range(worker.cluster_blocks):

@@ -114,7 +114,7 @@ def forget(shadow: Shadow, host: int, size: int) -> None:
     """For pages that have been freed."""
     for start in range(host & -PAGE, host + size, PAGE):
         page = page_of(shadow, start)
-        if page.tracked or page.cells:
+        if page.tracked or page.cells or page.footprints:
             page.tracked = 0
             set_whole(shadow, page, 0)
             drop_cells(shadow, page)

@@ -1,7 +1,8 @@
-"""Looks in the cells for what one run did to the bytes that the host has touched. It changes nothing."""
+"""Looks in the cells for what one run did to the bytes that the host has touched. It records nothing."""
 
 from __future__ import annotations
 
+from vgpu.checks.runtime.cells import enter_footprints
 from vgpu.checks.runtime.pages import in_page, page_of
 from vgpu.checks.runtime.records import is_write, time_of
 from vgpu.checks.runtime.state import CELL_RECORDS, LEASE_SHIFT, LEASES_KEPT, PAGE, PAGE_SHIFT, Shadow
@@ -26,6 +27,7 @@ def _find_conflict(shadow: Shadow, work: int, access: Ptr[I64], conflict: Ptr[I6
     at, end = access[0], access[0] + access[1]
     while at < end:
         page = page_of(shadow, at)
+        enter_footprints(shadow, page)
         if not page.cells:
             at += in_page(at, end)
             continue

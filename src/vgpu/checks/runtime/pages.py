@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.state import CELL_RECORDS, LEAF_SHIFT, PAGE, PAGE_SHIFT, WRITES, Page, Shadow
+from vgpu.checks.runtime.state import CELL_RECORDS, LEAF_SHIFT, PAGE, PAGE_SHIFT, Footprint, Page, Shadow
 from vgpu.checks.runtime.tables import take
 from vgpu.native.functions import cold, inlined, native
-from vgpu.native.intrinsics import OnlyNative, fill_bytes, intrinsic, peek, poke, rarely
+from vgpu.native.intrinsics import (
+    OnlyNative,
+    atomic_load,
+    atomic_update,
+    compare_and_swap,
+    fill_bytes,
+    intrinsic,
+    peek,
+    poke,
+    prefetch,
+    rarely,
+)
 from vgpu.native.types import I64, U8, U32, Ptr
 
 ALL_UNDEFINED = 1
 _LEAF_PAGES = 1 << LEAF_SHIFT - PAGE_SHIFT
 _FREE_PAGES = Shadow.field("free_pages").offset
+_FREE_FOOTPRINTS = Shadow.field("free_footprints").offset
+_RETURNED_FOOTPRINTS = Shadow.field("returned_footprints").offset
 _CELL_BYTES = 8 * CELL_RECORDS
 
 
@@ -43,37 +56,68 @@ def _give_back(free_list: int, piece: int) -> None:
     poke(free_list, piece, bits=64)
 
 
+@inlined
+def prefetch_footprint(footprint: Footprint) -> None:
+    """It may be null."""
+    for offset in range(0, Footprint.sizeof(), 64):
+        prefetch(footprint.address + offset)
+
+
 @native
-def drop_cells(shadow: Shadow, page: Page) -> None:
+def take_footprint(shadow: Shadow) -> Footprint:
+    """To be kept after a trial. Its bits are not cleared."""
+    if not shadow.free_footprints and shadow.returned_footprints:
+        shadow.free_footprints = atomic_update(shadow.address + _RETURNED_FOOTPRINTS, 0, operation="xchg", bits=64)
+    footprint = Footprint(_take_reusing(shadow, shadow.address + _FREE_FOOTPRINTS, Footprint.sizeof()))
+    footprint.next, footprint.home = Footprint(0), shadow
+    return footprint
+
+
+@native
+def give_back_footprint(footprint: Footprint) -> None:
+    """Any core may do so, at any time."""
+    returned = footprint.home.address + _RETURNED_FOOTPRINTS
+    footprint.next = Footprint(atomic_load(returned))
+    while not compare_and_swap(returned, footprint.next.address, footprint.address, bits=64):
+        footprint.next = Footprint(atomic_load(returned))
+
+
+@native
+def _give_back_footprints(page: Page) -> None:
+    footprint = page.footprints
+    while footprint:
+        following = footprint.next
+        give_back_footprint(footprint)
+        footprint = following
+
+
+@native
+def _give_back_cells(shadow: Shadow, page: Page) -> None:
     if page.cells:
         _give_back(shadow.free_cells[page.cell_bits :].address, page.cells.address)
-    page.cells = Ptr[I64](0)
+
+
+@native
+def drop_cells(shadow: Shadow, page: Page) -> None:
+    """Forgets who has touched a page."""
+    _give_back_cells(shadow, page)
+    _give_back_footprints(page)
+    page.cells, page.footprints = Ptr[I64](0), Footprint(0)
     page.cell_bits = page.latest_read = page.latest_write = 0
 
 
 @cold
-def _split_cells(shadow: Shadow, page: Page, cell_bits: int) -> None:
+def split_cells(shadow: Shadow, page: Page, cell_bits: int) -> None:
     """A page's cells are as large as the smallest access that it has seen."""
     cells = Ptr[I64](_take_reusing(shadow, shadow.free_cells[cell_bits:].address, _CELL_BYTES << cell_bits))
-    old, latest_read, latest_write, split = page.cells, page.latest_read, page.latest_write, cell_bits - page.cell_bits
+    old, split = page.cells, cell_bits - page.cell_bits
     if old:
         for index in range(CELL_RECORDS << cell_bits):
             cells[index] = old[index >> split]
     else:
         fill_bytes(cells.address, 0, _CELL_BYTES << cell_bits)
-    drop_cells(shadow, page)
-    page.cells, page.cell_bits, page.latest_read, page.latest_write = cells, cell_bits, latest_read, latest_write
-
-
-@native
-def prepare_cells(shadow: Shadow, page: Page, cell_bits: int, record: int) -> None:
-    """Readies a page for records that differ from this one only in their thread."""
-    if rarely(not page.cells or page.cell_bits < cell_bits):
-        _split_cells(shadow, page, cell_bits)
-    if record & WRITES:
-        page.latest_write = max(page.latest_write, record)
-    else:
-        page.latest_read = max(page.latest_read, record)
+    _give_back_cells(shadow, page)
+    page.cells, page.cell_bits = cells, cell_bits
 
 
 @native

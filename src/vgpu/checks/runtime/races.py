@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from vgpu.checks.runtime.cells import prepare_cells
 from vgpu.checks.runtime.clocks import lease
 from vgpu.checks.runtime.fast_paths.one_cell import try_one_cell
-from vgpu.checks.runtime.pages import drop_cells, in_page, page_of, prepare_cells
+from vgpu.checks.runtime.pages import drop_cells, in_page, page_of
 from vgpu.checks.runtime.records import for_lane, horizon_of, is_write, record_of_access
 from vgpu.checks.runtime.rule import check_cell
 from vgpu.checks.runtime.state import PAGE, PAGE_SHIFT, TIME_SHIFT, WarpState, access_of, is_full

@@ -44,6 +44,7 @@ from vgpu.checks.runtime.state import (
     Idiom,
     Leniency,
     Manner,
+    Outcome,
     Problem,
     Queue,
     Run,
@@ -161,7 +162,7 @@ def _check_read_only(warp: WarpState, lane: int, host: int, write: int) -> None:
 def _happened_before(warp: WarpState, lane: int, earlier: int) -> bool:
     """Whether an access happened before what a lane does now. Those too old to trace count as if they did."""
     run, time = warp.block.run, time_of(earlier)
-    if time < access_of(warp).floor or run.shadow.now - time >= LEASES_KEPT << LEASE_SHIFT:
+    if time < access_of(warp).floor or _is_too_old(run, time):
         return True
     owner = owner_of(run, earlier)
     if owner.work != run.work:
@@ -169,6 +170,18 @@ def _happened_before(warp: WarpState, lane: int, earlier: int) -> bool:
     if is_from_block(warp, earlier) and not queue_of(earlier) and _ordered_in_block(warp, lane, earlier):
         return True
     return lane_knows(warp, lane, earlier, Leniency.NONE)
+
+
+@native
+def came_before_launch(run: Run, earlier: int) -> bool:
+    """The same, for another work's access and any thread of a launch."""
+    time = time_of(earlier)
+    return time < run.horizon or _is_too_old(run, time) or _ordered_by_streams(run, owner_of(run, earlier).work)
+
+
+@native
+def _is_too_old(run: Run, time: int) -> bool:
+    return run.shadow.now - time >= LEASES_KEPT << LEASE_SHIFT
 
 
 @native
@@ -288,6 +301,8 @@ def _report(warp: WarpState, lane: int, problem: int, host: int, earlier: int, i
     run, access = warp.block.run, access_of(warp)
     owner = owner_of(run, earlier)
     probe, earlier_place = probe_number(run, access.probe), owner.work * PLACES + (earlier & (PLACES - 1))
+    if run.trial and not is_from_block(warp, earlier):  # as it would be if another core had run that block
+        run.trial.outcome = Outcome.FAILED
     if idiom and not run.shadow.pedantic:  # they are only counted, and must not fill the list of events
         probe = earlier_place = 0
     event = report(warp, lane, problem, probe, earlier_place * _IDIOMS + idiom)

@@ -13,12 +13,14 @@ from vgpu.runtime.state import BARRIER_COUNT, Strand
 LANES = 64
 PAGE_SHIFT, LEAF_SHIFT, ADDRESS_BITS = 12, 30, 48
 PAGE = 1 << PAGE_SHIFT
+BITMAP_WORDS = PAGE // 64
 
 # A record of an access is one word: from the top, its queue, time, thread, whether it writes, strength and place.
 # So a synchronous access came before a time if its record is less than `time << TIME_SHIFT`. 0 is no record.
 PLACES = 1 << 13
 STRENGTH_SHIFT, THREAD_SHIFT, TIME_SHIFT, QUEUE_SHIFT = 13, 16, 26, 61
 STRENGTH, WRITES = 3 << STRENGTH_SHIFT, 1 << 15
+STAMP = (1 << THREAD_SHIFT) - 1  # the bits that all accesses of a place share
 THREADS, TIMES = 1 << TIME_SHIFT - THREAD_SHIFT, 1 << QUEUE_SHIFT - TIME_SHIFT
 
 # A cell is three records for a few bytes of memory: their last write, and the first and the last access since.
@@ -29,6 +31,8 @@ LEASE_SHIFT = 4  # a block takes this much of the one clock at a time, so a time
 LEASES_KEPT, WORKS_KEPT = 1 << 23, 1 << 16
 GROUPS_KEPT = 16  # of a queue of asynchronous copies
 EVENTS_KEPT, POLLS_KEPT = 256, 64
+SOME_BLOCK = 0xFFFFFFFF  # holds the lease of a trial, whose footprints do not say which thread left them
+RECENT_SHIFT = 11
 RANKS = 16  # the most blocks in a cluster
 
 COMPUTED = 1 << 31  # in the origin of an undefined value: arithmetic has been done on it
@@ -75,6 +79,7 @@ class Trait(enum.IntFlag):
     HANDS_ON = 32768  # a store for other blocks of the launch, so an undefined value matters only if they use it
     RESETS = 65536  # a compare-and-swap that puts 0 back, so it takes a count and no lock
     CARRIES = 131072  # a compare-and-swap that may leave some bits of its word undefined
+    CAREFUL = 262144  # on trial, it gets the full checks, and not just a footprint or a zone's bit
 
 
 class Manner(enum.IntEnum):
@@ -143,6 +148,56 @@ class Problem(enum.IntEnum):
     OWNER_LEFT = 15
 
 
+class Outcome(enum.IntEnum):
+    """Of an attempt at a trial. It only ever gets worse."""
+
+    CLEAN = 0
+    RETRY = 1  # with the full checks for more places
+    FAILED = 2
+
+
+class Footprint(Struct):
+    """The bytes of a page that a launch on trial has touched from one place."""
+
+    next: Footprint
+    record: I64  # it has no time until the trial has passed
+    horizon: I64  # of that launch, as a record
+    home: Shadow  # of the core that made it
+    is_careful: U64
+    padding: Annotated[Ptr[U64], 3]  # to a cache line
+    bits: Annotated[Ptr[I64], BITMAP_WORDS]
+
+
+class Draft(Struct):
+    """What a trial has done to a page so far."""
+
+    next: Draft
+    page: Page
+    host: U64
+    original: U64  # the address of a copy of its bytes, once any is written
+    footprints: Footprint
+    lock: Annotated[Ptr[U64], 1]
+
+
+class Recent(Struct):
+    """A footprint that a core has used, by its page and stamp."""
+
+    key: I64
+    footprint: Footprint
+
+
+class Trial(Struct):
+    """What the cores share while a launch is on trial."""
+
+    run: Run  # the launch's own
+    time: U64  # of all its accesses, for later work
+    keeps_footprints: U64
+    careful: Ptr[U8]  # for each place, whether it needs the full checks
+    careful_now: Ptr[U8]  # as that stood when this attempt began
+    outcome: U64
+    lock: Annotated[Ptr[U64], 1]  # for whatever allocates in the program's shadow
+
+
 class Page(Struct):
     """The shadow of 4 KiB of our own addresses."""
 
@@ -154,7 +209,9 @@ class Page(Struct):
     cells: Annotated[Ptr[I64], PointsAt("CELL_RECORDS << cell_bits")]
     latest_write: I64  # no `WRITE` has a later time than this record
     latest_read: I64  # likewise for `FIRST` and `LAST`
+    footprints: Footprint  # later accesses than its cells hold, the oldest first
     work: U64  # the launch whose shared memory it last was
+    draft: Draft
 
 
 class Lease(Struct):
@@ -182,7 +239,7 @@ class Arena(Struct):
 
 
 class Shadow(Struct):
-    """All that outlasts a launch."""
+    """All that outlasts a launch. Besides the program's, each core has one for trials."""
 
     arena: Arena
     leaves: Annotated[Ptr[U64], PointsAt("1 << ADDRESS_BITS - LEAF_SHIFT")]  # each the address of an array of pages
@@ -191,7 +248,9 @@ class Shadow(Struct):
     now: U64  # the start of the next lease
     free_cells: Annotated[Ptr[U64], PAGE_SHIFT + 1]
     free_pages: U64
+    free_footprints: U64
     pedantic: U64  # races that are let through get an event for each pair of places, not just for each idiom
+    returned_footprints: U64
 
 
 class Entry(Struct):
@@ -282,7 +341,7 @@ class Search(Struct):
 
 
 class Run(Struct):
-    """A launch, or a copy or fill."""
+    """A launch, a copy or fill, or one core's share of a launch that is on trial."""
 
     shadow: Shadow
     arena: Arena
@@ -297,6 +356,12 @@ class Run(Struct):
     tracks_definedness: U64
     manners: Ptr[U8]  # of each place; null for work that is no kernel
     has_volatile_data: U64
+    trial: Trial  # this and the next five are null unless it is a share
+    originals: Arena  # apart, so that drafts and footprints lie in the order in which they are judged
+    drafts: Draft
+    last_draft: Draft
+    borrowed: Draft  # the pages of global memory that its own shadow holds
+    recent: Ptr[Recent]
     access: Annotated[Ptr[Access], 1]
     search: Annotated[Ptr[Search], len(Leniency)]
     joined: Clock  # the latest join
@@ -323,6 +388,22 @@ class BarrierState(Struct):
     thread: U64
 
 
+class Zones(Struct):
+    """For `trials/skimming.py`. From `skimmed` on, each field has a bit for each zone of a block's shared memory."""
+
+    host: U64
+    start: U64
+    end: U64
+    shift: U64
+    time: U64  # of the barrier since which the next four hold
+    skimmers: U64  # a bit for each place that has skimmed, modulo 64
+    skimmed: U64
+    stored: U64
+    tested: U64
+    defined: U64
+    ever_copied_to: U64
+
+
 class BlockState(Struct):
     run: Run
     leader: BlockState  # the first of its cluster; null unless that has several blocks
@@ -338,6 +419,7 @@ class BlockState(Struct):
     skipper: U64
     skipper_probe: U64
     threads_left: U64  # in a leader: those of its cluster that have not exited
+    zones: Annotated[Ptr[Zones], 1]
     cluster_clocks: Annotated[Ptr[U64], 2]
     barriers: Annotated[Ptr[BarrierState], BARRIER_COUNT]
 

@@ -147,12 +147,16 @@ def native(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
         return _call_native(w, op, args)
     needed, done, known = w.fresh("needed"), w.fresh("done"), dict(w.known)
     w.do(f"br i1 {w.emit(f'icmp ne i{w.lanes} {args[0].text}, 0')}, label %{needed}, label %{done}{UNLIKELY}")
+    skipping = w.label
     w.start(needed)
-    _call_native(w, op, args)
+    results, calling = _call_native(w, op, args), w.label
     w.do(f"br label %{done}")
     w.start(done)
     w.known = known
-    return []
+    return [
+        w.emit(f"phi {w.type(result.bits)} [zeroinitializer, %{skipping}], [{text}, %{calling}]")
+        for result, text in zip(op.results, results, strict=True)
+    ]
 
 
 def _call_native(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:

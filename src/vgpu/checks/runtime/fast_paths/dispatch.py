@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.access import check_read, check_store
+from vgpu.checks.runtime.arrays import array_end, array_start, is_array
 from vgpu.checks.runtime.fast_paths.full_rows import try_full_row
 from vgpu.checks.runtime.fast_paths.lane_groups import take_lane_groups
 from vgpu.checks.runtime.pages import page_of
 from vgpu.checks.runtime.records import for_lane, record_of_probe, shared_horizon
 from vgpu.checks.runtime.state import (
-    ARRAY_BASE,
     PAGE,
     PAGE_SHIFT,
     TIME_SHIFT,
@@ -20,8 +20,8 @@ from vgpu.checks.runtime.state import (
     is_full,
     warp_of,
 )
-from vgpu.ir.spaces import WINDOW_BYTES, Space
-from vgpu.native.functions import apart, inlined, native, vectorized
+from vgpu.ir.spaces import Space
+from vgpu.native.functions import apart, inlined, vectorized
 from vgpu.native.intrinsics import below, fill_bytes, lanes, rarely, shift_right, trailing_zeros
 from vgpu.native.types import U32, U64, Ptr
 from vgpu.runtime.state import Action, Strand
@@ -50,6 +50,12 @@ def _any_written(run: Run, mask: int, probe: Probe, addresses: Ptr[U64]) -> bool
 
 
 @inlined
+def knows_range(strand: Strand, run: Run, probe: Probe, base: int) -> bool:
+    """Whether the range of global memory that the general path last found for a probe still holds."""
+    return probe.version == strand.worker.table.version + run.piece_version and (not base or base == probe.base)
+
+
+@inlined
 def take_plain_lanes(
     strand: Strand, mask: int, probe: Probe, base: int, addresses: Ptr[U64], *, writes: int, width: int
 ) -> int:
@@ -69,17 +75,15 @@ def take_plain_lanes(
     elif probe.space == Space.LOCAL:
         start, length, delta = 0, strand.local_limit, strand.warp.local
         lane_stride, races = worker.local_stride, 0
-    elif rarely(probe.version != worker.table.version + run.piece_version or (base and base != probe.base)):
+    elif rarely(not knows_range(strand, run, probe, base)):
         return mask
     elif writes:
         warp.has_stored = 1
     elif traits & Trait.READ_ONLY and warp.has_stored and _any_written(run, mask, probe, addresses):
         return mask  # the fast paths would take a thread's own write for ordered
-    if base > 0 and base & ARRAY_BASE:
-        array, end = run.probes[(base ^ ARRAY_BASE) >> 32], start + length
-        start = max(start, base & (WINDOW_BYTES - 1))
-        if array.size:
-            end = min(end, start + array.size)
+    if is_array(base):
+        end = array_end(run, base, start + length)
+        start = array_start(base, start)
         length = max(end - start, 0)
 
     warp.accessed_since_sync = 1
@@ -105,32 +109,45 @@ def take_plain_lanes(
     )
 
 
-@native
+@inlined
+def clear_results(probe: Probe, bits: Row, origins: Ptr[U32], *, width: int) -> None:
+    """Says that a load gives only defined bits."""
+    fill_bytes(origins.address, 0, 4 * width)
+    for start in range(0, probe.size, 4):  # a short row spills into the origins, which come next
+        fill_bytes(bits.address + start * width, 0, 4 * width)
+
+
+@apart
 def before_load(
     strand: Strand, mask: int, probe: int, base: int, addresses: Ptr[U64], bits: Row, origins: Ptr[U32], *, width: int
 ) -> None:
     """Gives the undefined bits of each element, and each lane's origin."""
     found = warp_of(strand).block.run.probes[probe]
-    fill_bytes(origins.address, 0, 4 * width)
-    for start in range(0, found.size, 4):  # a short row spills into the origins, which come next
-        fill_bytes(bits.address + start * width, 0, 4 * width)
+    clear_results(found, bits, origins, width=width)
     left = take_plain_lanes(strand, mask, found, base, addresses[:width], writes=0, width=width)
     if rarely(left):
         check_read(strand, left, probe, base, addresses, bits, origins, action=Action.READ)
 
 
+@inlined
+def stores_undefined(probe: Probe, rows: Row, *, width: int) -> bool:
+    """In any lane, running or not."""
+    undefined = 0
+    if probe.traits & Trait.SHADOWED:
+        origins = Ptr[U32](rows.address + 2 * probe.size * width)
+        for lane in range(width):
+            undefined |= origins[lane]
+    return undefined != 0
+
+
+@apart
 @vectorized
 def before_store(
     strand: Strand, mask: int, probe: int, base: int, addresses: Ptr[U64], rows: Row, *, width: int
 ) -> None:
     """The rows are the values and, if they may be undefined, those bits of each and then the origins."""
-    found, undefined = warp_of(strand).block.run.probes[probe], 0
-    if found.traits & Trait.SHADOWED:
-        origins = Ptr[U32](rows.address + 2 * found.size * width)
-        for lane in range(width):
-            undefined |= origins[lane]
-    left = mask
-    if not undefined:
+    found, left = warp_of(strand).block.run.probes[probe], mask
+    if not stores_undefined(found, rows, width=width):
         left = take_plain_lanes(strand, mask, found, base, addresses[:width], writes=1, width=width)
     if rarely(left):
         check_store(strand, left, mask, probe, base, addresses, rows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from vgpu.checks.runtime.fast_paths.neighbours import are_consecutive
 from vgpu.checks.runtime.fast_paths.obvious import OWN_RECORDS, ROW, all_before, ordered_lanes, spread
 from vgpu.checks.runtime.fast_paths.one_cell import try_broadcast
 from vgpu.checks.runtime.pages import bits_of, is_defined, page_of, set_whole
@@ -17,22 +18,6 @@ _ALL = -1  # as a mask of lanes
 
 @intrinsic(*OWN_RECORDS, f"store {ROW} {{r}}.own, ptr {{slots}}, align 8")
 def _put_records(slots: Ptr[I64], record: int, *, count: int) -> None:
-    raise OnlyNative
-
-
-@intrinsic(
-    f"{{r}}.all = load {ROW}, ptr {{addresses}}, align 8",
-    *spread("first"),
-    *spread("shift"),
-    f"{{r}}.lanes = call {ROW} @llvm.stepvector.v{{count}}i64()",
-    f"{{r}}.steps = shl {ROW} {{r}}.lanes, {{r}}.shift",
-    f"{{r}}.wanted = add {ROW} {{r}}.first, {{r}}.steps",
-    f"{{r}}.differing = xor {ROW} {{r}}.all, {{r}}.wanted",
-    f"{{r}}.any = call i64 @llvm.vector.reduce.or({ROW} {{r}}.differing)",
-    "{r} = icmp eq i64 {r}.any, 0",
-)
-def _are_consecutive(addresses: Ptr[U64], first: int, shift: int, *, count: int) -> bool:
-    """Whether they go up in steps of `1 << shift`."""
     raise OnlyNative
 
 
@@ -124,11 +109,11 @@ def try_full_row(
     if is_broadcast:
         if writes or not _are_equal(addresses[:count], address, count=count):
             return False
-    elif not _are_consecutive(addresses[:count], address, shift, count=count):
+    elif not are_consecutive(addresses[:count], address, shift, count=count):
         return False
     page = page_of(shadow, host)
-    if page.cell_bits != PAGE_SHIFT - shift:
-        return False  # each lane must have exactly one cell
+    if page.cell_bits != PAGE_SHIFT - shift or page.footprints:
+        return False  # each lane must have exactly one cell, and it must be up to date
     cells, stride = page.cells[offset >> shift :], PAGE >> shift
 
     if not writes:

@@ -5,18 +5,18 @@ It takes them in groups of any length: neighbouring lanes that touch neighbourin
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.fast_paths.obvious import ROW, is_ordered, slot_for_read, spread
+from vgpu.checks.runtime.cells import prepare_cells
+from vgpu.checks.runtime.fast_paths.neighbours import chain_length, followed_at, with_next
+from vgpu.checks.runtime.fast_paths.obvious import is_ordered, slot_for_read
 from vgpu.checks.runtime.fast_paths.one_cell import try_broadcast
 from vgpu.checks.runtime.fast_paths.scattered_reads import take_scattered_reads
-from vgpu.checks.runtime.pages import bits_of, is_defined, page_of, prepare_cells
+from vgpu.checks.runtime.pages import bits_of, is_defined, page_of
 from vgpu.checks.runtime.records import for_lane, record_of_probe
 from vgpu.checks.runtime.state import FIRST, LAST, PAGE, PAGE_SHIFT, WRITE, Page, Probe, Trait, WarpState
 from vgpu.native.functions import apart, inlined, vectorized
 from vgpu.native.intrinsics import (
-    OnlyNative,
     below,
     fill_bytes,
-    intrinsic,
     popcount,
     rarely,
     shift_right,
@@ -25,42 +25,6 @@ from vgpu.native.intrinsics import (
 from vgpu.native.types import I64, U64, Ptr
 
 _FEW_NEIGHBOURS = 4  # below this, reads count as scattered
-
-
-@intrinsic(
-    f"{{r}}.this = load {ROW}, ptr {{addresses}}, align 8",
-    f"{{r}}.next = shufflevector {ROW} {{r}}.this, {ROW} zeroinitializer, <{{count}} x i32> <{{following}}>",
-    f"{{r}}.gap = sub {ROW} {{r}}.next, {{r}}.this",
-    *spread("step"),
-    f"{{r}}.same = icmp eq {ROW} {{r}}.gap, {{r}}.step",
-    "{r}.bits = bitcast <{count} x i1> {r}.same to i{count}",
-    "{r}.wide = zext i{count} {r}.bits to i128",
-    "{r} = trunc i128 {r}.wide to i64",
-)
-def _compare_with_next(addresses: Ptr[U64], step: int, *, count: int, following: str) -> int:
-    raise OnlyNative
-
-
-def _following_lanes(count: int) -> str:
-    return ", ".join(f"i32 {lane + 1}" for lane in range(count))
-
-
-@inlined
-def _followed_at(addresses: Ptr[U64], step: int, *, width: int) -> int:
-    """The lanes whose next neighbour's address lies a step further. The last lane's bit means nothing."""
-    return _compare_with_next(addresses[:width], step, count=width, following=_following_lanes(width))
-
-
-@inlined
-def _with_next(mask: int) -> int:
-    """The lanes of a mask whose next neighbour is in it too."""
-    return mask & shift_right(mask, 1)
-
-
-@inlined
-def _chain_length(links: int, lane: int) -> int:
-    """How many lanes, from this one on, are joined by the bits that link a lane to the next."""
-    return 1 + trailing_zeros(~shift_right(links, lane))
 
 
 @inlined
@@ -152,13 +116,13 @@ def take_lane_groups(
     shadow, size, traits = warp.block.run.shadow, probe.size, probe.traits
     size_shift, record = trailing_zeros(size), record_of_probe(warp, probe)
     # A lane's bit links it to the next lane, whose element is the next one, or the same one.
-    neighbours = 0 if lane_stride else _with_next(mask)
-    consecutive, same = neighbours & _followed_at(addresses, size, width=width), 0
+    neighbours = 0 if lane_stride else with_next(mask)
+    consecutive, same = neighbours & followed_at(addresses, size, width=width), 0
     if not writes and consecutive != neighbours:
-        same = neighbours & _followed_at(addresses, 0, width=width)
+        same = neighbours & followed_at(addresses, 0, width=width)
     if races and not writes and popcount(consecutive | same) < _FEW_NEIGHBOURS:
         mask = take_scattered_reads(shadow, mask, addresses, start, length, delta, size, record, horizon)
-        consecutive, same = consecutive & _with_next(mask), same & _with_next(mask)
+        consecutive, same = consecutive & with_next(mask), same & with_next(mask)
 
     left = 0
     while mask:
@@ -166,8 +130,8 @@ def take_lane_groups(
         address = addresses[lane]
         host = address + delta + lane * lane_stride
         offset = host & (PAGE - 1)
-        elements = min(_chain_length(consecutive, lane), (PAGE - offset) >> size_shift)
-        count = elements if elements > 1 else _chain_length(same, lane)
+        elements = min(chain_length(consecutive, lane), (PAGE - offset) >> size_shift)
+        count = elements if elements > 1 else chain_length(same, lane)
         group, span = shift_right(-1, 64 - count) << lane, elements << size_shift
         mask &= ~group
         if rarely(not below(address - start, length) or address - start + span > length or host & (size - 1)):

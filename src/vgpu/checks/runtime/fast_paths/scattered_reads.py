@@ -31,7 +31,8 @@ def take_scattered_reads(
         if rarely(not below(addresses[lane] - start, room) or host & (size - 1)):
             continue
         page = page_of(shadow, host)
-        if rarely(page.cell_bits != PAGE_SHIFT - shift or page.undefined or page.latest_write >= horizon):
+        has_cell = page.cell_bits == PAGE_SHIFT - shift and not page.footprints
+        if rarely(not has_cell or page.undefined or page.latest_write >= horizon):
             continue
         if rarely(page.latest_read < record):
             page.latest_read = record

@@ -1,0 +1,1 @@
+"""Runs a launch on every core, to show that it has no finding. `docs/checks-design.md` explains trials."""
