@@ -106,9 +106,8 @@ def launch_in_python(system: SystemState, site: CallSite, role: str = "launched"
 def _places(system: SystemState, verdict: Verdict) -> list[Location]:
     if verdict.allocation and verdict.reached:
         return stray_history(system, verdict.allocation, verdict.reached)
-    # The host runs ahead, so it may since have freed a piece that was live for the work in question.
-    was_live = isinstance(verdict.allocation, Piece) and verdict.kind != "use-after-free"
-    return history(system, verdict.allocation, freed=not was_live)
+    # The host runs ahead, so it may or may not have begun to free what was live for the work in question.
+    return history(system, verdict.allocation, freed=verdict.kind in ("use-after-free", "invalid-free"))
 
 
 def _inside(address: int, allocation: Allocation | Piece) -> str:
