@@ -3,7 +3,6 @@
 import functools
 import random
 import re
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -96,7 +95,7 @@ def test_random_programs_fare_as_on_one_core(ptx, seeds, monkeypatch):
 def test_trying_every_launch_changes_no_finding(name):
     def summary(trials):
         result, findings = checked("--check", "all", "--threads", "3", program(name), env={"VGPU_TRIALS": trials})
-        kinds = Counter((finding["kind"], min(lines_of(finding, f"{name}.cu"), default=0)) for finding in findings)
+        kinds = sorted((finding["kind"], min(lines_of(finding, f"{name}.cu"), default=0)) for finding in findings)
         return kinds, result.stdout, result.returncode, re.findall("let through.*", result.stderr)
 
     assert summary("always") == summary("never")

@@ -305,5 +305,5 @@ void run() {
 // A fault ends the context, so this one comes last.
 CASE(last_thread_overruns) {
 __global__ void kernel(int* data) { data[I + 1] = 5; }  // out-of-bounds
-void run() { Buffer<int> data(N); kernel<<<IN(0)>>>(data); cudaDeviceSynchronize(); }
+void run() { Buffer<int> data(N); kernel<<<IN(0)>>>(data); }
 }
