@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
+from torch._C import DisableTorchFunction
 
 from .. import device
 from . import graphs, streams
@@ -23,7 +25,7 @@ from .watching import Watch
 
 __tracebackhide__ = True
 
-Make = Callable[[torch.Tensor, int], torch.Tensor]  # a tensor on that GPU, from a model
+Make = Callable[[Tensor, int], Tensor]  # a tensor on that GPU, from a model
 _CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 
 
@@ -51,7 +53,7 @@ class Bridged:
         raise not_supported(self.name, "it has no CPU kernel")
 
     def __call__(self, *args: object, **kwargs: object) -> object:
-        with plain_dispatch(), torch._C.DisableTorchFunction(), unprofiled():
+        with plain_dispatch(), DisableTorchFunction(), unprofiled():
             signature = self.signature
             call = Call(signature, args, kwargs, host_view if signature.writes else view_to_read)
             if call.stray and signature.is_foreach:
@@ -76,7 +78,7 @@ class Bridged:
                     raise
                 call = Call(signature, args, kwargs, _copy_of)
                 results = self.kernel(*call.args, **call.kwargs)
-            if not (watch or call.writes) and isinstance(results, torch.Tensor) and signature.aliases == (None,):
+            if not (watch or call.writes) and isinstance(results, Tensor) and signature.aliases == (None,):
                 return to_gpu(results, call.gpu)  # the commonest case, spared the general one's time
             written = [_settle(tensor, stand_in) for tensor, stand_in in call.writes]
             results = self._results(call, results, to_gpu, written)
@@ -94,7 +96,7 @@ class Bridged:
         self._results(call, results, lambda result, _: result, tensors)
         return Outcome(tensors, results if isinstance(results, int | float | complex) else None)
 
-    def _results(self, call: Call, results: object, make: Make, made: list[torch.Tensor]) -> object:
+    def _results(self, call: Call, results: object, make: Make, made: list[Tensor]) -> object:
         """The results as the program gets them. New tensors come from `make`, and are added to `made`."""
         convert = functools.partial(_converted, make, call.gpu, made)
         aliases = self.signature.aliases
@@ -121,7 +123,7 @@ class Bridged:
             for tensor, stand_in in model.writes:
                 _reshape(tensor, stand_in)
         call = Call(self.signature, graphs.frozen(args), graphs.frozen(kwargs))
-        made: list[torch.Tensor] = []
+        made: list[Tensor] = []
         results = self._results(call, shapes, allocate_like, made)
         written = [tensor for tensor, _ in call.writes]
         compute = functools.partial(self.kernel, *call.args, **call.kwargs)
@@ -140,24 +142,24 @@ def not_supported(name: str, reason: str) -> NotImplementedError:
     return NotImplementedError(message)
 
 
-def _converted(make: Make, gpu: int, made: list[torch.Tensor], result: object) -> object:
+def _converted(make: Make, gpu: int, made: list[Tensor], result: object) -> object:
     """Not a closure: one that calls itself would keep the tensors alive until the next garbage collection."""
-    if isinstance(result, torch.Tensor):
+    if isinstance(result, Tensor):
         made.append(make(result, gpu))
         return made[-1]
     return [_converted(make, gpu, made, each) for each in result] if isinstance(result, (list, tuple)) else result
 
 
-def _copy_of(tensor: torch.Tensor) -> torch.Tensor:
+def _copy_of(tensor: Tensor) -> Tensor:
     return host_view(tensor).clone()
 
 
-def _reshape(tensor: torch.Tensor, model: torch.Tensor) -> None:
+def _reshape(tensor: Tensor, model: Tensor) -> None:
     if model.shape != tensor.shape:
         tensor.resize_(model.shape).as_strided_(model.shape, model.stride())
 
 
-def _settle(tensor: torch.Tensor, stand_in: torch.Tensor) -> torch.Tensor:
+def _settle(tensor: Tensor, stand_in: Tensor) -> Tensor:
     """Brings a written tensor up to date, where the kernel did not work on its very memory or has resized it."""
     if stand_in.shape != tensor.shape or stand_in.untyped_storage().resizable():
         values = stand_in.clone()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 import torch
+from torch import Tensor
 
 from .placement import HostOperand
 from .signatures import Parameter, Signature
@@ -21,16 +22,16 @@ class Call:
         signature: Signature,
         args: Sequence[object],
         kwargs: Mapping[str, object],
-        stand_in: Callable[[torch.Tensor], torch.Tensor] = host_view,
+        stand_in: Callable[[Tensor], Tensor] = host_view,
         device: torch.device = CPU,
     ) -> None:
         """`device` is that of the stand-ins."""
         self.args = list(args)
         self.kwargs = dict(kwargs)
         self.gpu = -1
-        self.reads: list[torch.Tensor] = []
-        self.writes: list[tuple[torch.Tensor, torch.Tensor]] = []  # each with its stand-in
-        self.overwritten: list[torch.Tensor] = []  # in full; of the others, an operator may write just a few elements
+        self.reads: list[Tensor] = []
+        self.writes: list[tuple[Tensor, Tensor]] = []  # each with its stand-in
+        self.overwritten: list[Tensor] = []  # in full; of the others, an operator may write just a few elements
         self.written_by_name: dict[str, object] = {}  # as they were given
         self._stand_in = stand_in
         self.stray: torch.device | None = None  # of an operand that a card would refuse for where it is
@@ -38,11 +39,11 @@ class Call:
         for parameter in signature.parameters:
             position = parameter.position
             given = args[position] if position < len(args) else kwargs.get(parameter.name)
-            if isinstance(given, torch.Tensor):
+            if isinstance(given, Tensor):
                 replaced: object = self._replace(parameter, given)
             elif isinstance(given, (list, tuple)):
                 replaced = [
-                    self._replace(parameter, each) if isinstance(each, torch.Tensor) else each for each in given
+                    self._replace(parameter, each) if isinstance(each, Tensor) else each for each in given
                 ]
             else:
                 if given is not None and not signature.takes_numbers:
@@ -60,7 +61,7 @@ class Call:
         for position in numbers:
             self.args[position] = _wrapped(args[position], self.reads[0] if self.reads else self.writes[0][0])
 
-    def _replace(self, parameter: Parameter, tensor: torch.Tensor) -> torch.Tensor:
+    def _replace(self, parameter: Parameter, tensor: Tensor) -> Tensor:
         gpu = tensor.get_device()
         if gpu < 0:
             allowed = parameter.on_host
@@ -83,7 +84,7 @@ class Call:
         return stand_in
 
 
-def _wrapped(number: object, other: torch.Tensor) -> torch.Tensor:
+def _wrapped(number: object, other: Tensor) -> Tensor:
     """PyTorch hands a Python kernel its wrapped numbers as plain ones, and most operators do not take them back.
 
     This promotes with `other` as the number would, and loses no more precision than it must.

@@ -6,12 +6,13 @@ import contextlib
 from collections.abc import Iterator
 
 import torch
+from torch.autograd import profiler
 
 _NOTHING = contextlib.nullcontext()
 
 
 def unprofiled() -> contextlib.AbstractContextManager[None]:
-    return _without_records() if torch.autograd.profiler._is_profiler_enabled else _NOTHING
+    return _without_records() if profiler._is_profiler_enabled else _NOTHING
 
 
 @contextlib.contextmanager

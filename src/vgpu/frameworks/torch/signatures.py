@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 
@@ -12,7 +12,8 @@ from .placement import HostOperand, host_operand
 _OVERWRITING = {"copy_", "fill_", "zero_", "_foreach_zero_"}
 
 
-class Parameter(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Parameter:
     """One that takes tensors."""
 
     name: str
@@ -22,7 +23,8 @@ class Parameter(NamedTuple):
     on_host: HostOperand
 
 
-class Signature(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Signature:
     parameters: tuple[Parameter, ...]
     aliases: tuple[str | None, ...]  # for each result, the parameter that it is, or None if it is new
     writes: bool  # some of its operands

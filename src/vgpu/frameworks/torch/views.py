@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import sys
 
 import torch
 
@@ -14,6 +15,7 @@ from .streams import check
 CPU = torch.device("cpu")
 _LARGEST_MOVED = 1 << 18  # above this, PyTorch's copy is faster, since it uses every core
 _MOST_VIEWS = 1 << 10  # many more would bring on full garbage collections in the program
+_memory = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B")  # all of it; faster than ctypes.memmove
 _views: dict[tuple[object, ...], torch.Tensor] = {}
 
 _Key = torch._C.DispatchKey
@@ -99,7 +101,8 @@ def _is_dense(tensor: torch.Tensor) -> bool:
 def to_gpu(result: torch.Tensor, gpu: int) -> torch.Tensor:
     moved, size = allocate_like(result, gpu), result.nbytes
     if 0 < size <= _LARGEST_MOVED and result.is_contiguous() and not (result.is_conj() or result.is_neg()):
-        ctypes.memmove(host_address(moved.data_ptr()), result.data_ptr(), size)
+        target, source = host_address(moved.data_ptr()), result.data_ptr()
+        _memory[target : target + size] = _memory[source : source + size]
     elif size:
         prepare_to_fill(moved)
         host_view(moved).copy_(result)

@@ -125,13 +125,15 @@ def _suits_cpu_kernel(problem: Problem) -> bool:
     return is_plain and fits and problem.left == UNLIMITED and (is_whole or is_causal)
 
 
-def _forward(*operands: object, total_of_none: float, result: Tensor, totals: Tensor) -> None:
+def _forward(*operands: object, total_of_none: float, result: Tensor, totals: Tensor | None) -> None:
     problem = Problem._make(operands)
-    totals.fill_(torch.inf)
+    if totals is not None:
+        totals.fill_(torch.inf)
     if _suits_cpu_kernel(problem):
         computed, sums = _on_cpu(*problem[:3], is_causal=problem.right == 0, scale=problem.scale)
         result.copy_(computed)
-        totals[:, :, : sums.shape[2]] = sums
+        if totals is not None:
+            totals[:, :, : sums.shape[2]] = sums
         return
     result.zero_()
     for sequence in _sequences(problem):
@@ -144,7 +146,8 @@ def _forward(*operands: object, total_of_none: float, result: Tensor, totals: Te
             weights = block.scores.sub_(most.masked_fill_(sees_none, 0)).exp_()
             total = weights.sum(-1, keepdim=True).masked_fill_(sees_none, 1)
             result[:, :, block.rows] = _as_factor(_dropped(weights, problem, block), problem) @ value / total
-            _totals_of(totals, sequence, block).copy_((most + total.log()).masked_fill_(sees_none, total_of_none))
+            if totals is not None:
+                _totals_of(totals, sequence, block).copy_((most + total.log()).masked_fill_(sees_none, total_of_none))
 
 
 def _backward(
@@ -184,7 +187,7 @@ _PROBLEM = (
     "Tensor? query_starts, Tensor? key_starts, Tensor? key_counts, Tensor? pages, float dropout, Tensor? kept"
 )
 _library = torch.library.Library("vgpu", "FRAGMENT")
-_library.define(f"attention({_PROBLEM}, *, float total_of_none, Tensor(a!) result, Tensor(b!) totals) -> ()")
+_library.define(f"attention({_PROBLEM}, *, float total_of_none, Tensor(a!) result, Tensor(b!)? totals) -> ()")
 _library.define(
     f"attention_backward({_PROBLEM}, *, Tensor gradient, Tensor result, Tensor totals, "
     "Tensor(a!) of_query, Tensor(b!) of_key, Tensor(c!) of_value, Tensor(d!)? of_bias) -> ()"

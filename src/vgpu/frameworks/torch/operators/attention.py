@@ -188,6 +188,11 @@ def _read_as(dtype: torch.dtype, operand: Tensor) -> Tensor:
     return read.view(dtype).as_strided(operand.shape, operand.stride())
 
 
+def _no_random_state() -> tuple[Tensor, Tensor]:
+    """A card leaves the unused seed and offset on the CPU."""
+    return torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+
+
 @on_device("_efficient_attention_forward")
 def efficient(
     query: Tensor,
@@ -210,13 +215,13 @@ def efficient(
     problem = _efficient_problem((query, key, value), bias, scale, mask, window_size)
     problem = problem._replace(query_starts=query_starts, key_starts=key_starts, key_counts=seqlen_k)
     shape = _weights_shape(problem, most_queries, most_keys or key.shape[1])
-    seed, offset = _random_state(problem, dropout, shape.numel()) if dropout else torch.zeros(2, dtype=torch.int64)
-    result = query.new_empty(*query.shape[:3], value.shape[3])
-    totals = query.new_empty(*shape[:2], -(-shape[2] // _WARP) * _WARP, dtype=torch.float32)
-    attend(
-        *_with_dropout(problem, dropout, shape, seed, offset), total_of_none=0, result=_by_head(result), totals=totals
-    )
-    return result, totals if with_totals else totals.new_empty(*shape[:2], 0), seed, offset, *shape[2:]
+    seed, offset = _random_state(problem, dropout, shape.numel()) if dropout else _no_random_state()
+    result = query.new_empty((*query.shape[:3], value.shape[3]))
+    padded = -(-shape[2] // _WARP) * _WARP
+    totals = query.new_empty((*shape[:2], padded if with_totals else 0), dtype=torch.float32)
+    problem = _with_dropout(problem, dropout, shape, seed, offset)
+    attend(*problem, total_of_none=0, result=_by_head(result), totals=totals if with_totals else None)
+    return result, totals, seed, offset, *shape[2:]
 
 
 @on_device("_efficient_attention_backward")

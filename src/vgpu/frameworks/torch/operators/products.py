@@ -38,14 +38,14 @@ def _is_row_by_row(left: Tensor, right: Tensor) -> bool:
 
 def _product(operator: torch._ops.OpOverload, /, *operands: Tensor, **options: object) -> object:
     *added, left, right = operands
+    if operator in _PLAIN and not options and vector_products.suits(left, right, *added):
+        return vector_products.product(left, right, *added)
     if left.dtype in NARROW and not _is_row_by_row(left, right):
         require_same_type(*operands, options.get("out"))
         return widened(operator._schema, operator._op, left.dtype, operands, options)
     if left.dtype == right.dtype and left.dtype in _SINGLES and _uses_tf32(left, right):
         left, right = as_tf32(left), as_tf32(right)
     if _precision_of("mkldnn", "matmul") != "bf16":
-        if operator in _PLAIN and not options and vector_products.suits(left, right, *added):
-            return vector_products.product(left, right, *added)
         return operator._op(*added, left, right, **options)
     # "medium" precision lets some CPUs round floats to bfloat16, which a card never does.
     torch._C._set_fp32_precision_setter("mkldnn", "matmul", "ieee")
