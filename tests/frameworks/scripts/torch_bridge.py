@@ -49,6 +49,15 @@ class Operands(unittest.TestCase):
             self.assertTrue(torch.equal(torch.mm(*operands[1:]).cpu(), row @ cut(wide)))
             self.assertTrue(torch.equal(torch.addmm(*operands, beta=2).cpu(), 2 * bias + row @ cut(wide)))
 
+    def test_a_row_with_gaps_and_special_values_times_a_large_matrix(self):
+        rows, matrix = torch.randint(1, 9, (1, 2062)).float(), torch.randint(1, 9, (1031, 300)).float()
+        rows[0, 0], matrix[0, 1], matrix[1030, 2], matrix[5, 3] = 0, torch.inf, -torch.inf, torch.nan
+        expected = (rows[:, ::2].t() * matrix).sum(0, keepdim=True)
+        for stored in (matrix.cuda(), matrix.t().contiguous().cuda().t()):
+            torch.testing.assert_close((rows.cuda()[:, ::2] @ stored).cpu(), expected, rtol=0, atol=0, equal_nan=True)
+        repeated = matrix[:, :1].cuda().expand(1031, 300)
+        self.assertEqual((rows.cuda()[:, ::2] @ repeated).unique().tolist(), [expected[0, 0].item()])
+
     def test_large_cpu_tensors_never_share_memory(self):
         """The bridge reuses such memory, and falls back on malloc for what does not fit."""
         counting()
@@ -93,6 +102,7 @@ class Operands(unittest.TestCase):
         with self.assertRaisesRegex(RuntimeError, "same device") as caught:
             counting() + counting(device="cpu")
         self.assertIs(type(caught.exception), RuntimeError)
+        self.assertRaisesRegex(RuntimeError, "same device", torch.cat, [counting(), counting(device="cpu")])
         self.assertEqual((counting(2) + torch.tensor(1.0)).tolist(), [1, 2])
 
     def test_autograd_sees_a_list_operator_write(self):
@@ -284,6 +294,7 @@ class TwoGpus(unittest.TestCase):
 
     def test_operands_must_be_on_one(self):
         self.assertRaisesRegex(RuntimeError, "same device", torch.add, counting(), counting(device="cuda:1"))
+        self.assertRaisesRegex(RuntimeError, "same device", torch.cat, [counting(), counting(device="cuda:1")])
 
     def test_data_parallel(self):
         model, data = nn.Linear(3, 2).cuda(), counting().view(2, 3)

@@ -13,7 +13,7 @@ from torch._C import DisableTorchFunction
 from .. import device
 from . import graphs, streams
 from .adapting import adapted
-from .calls import Call
+from .calls import Call, on_one_gpu
 from .declaring import Kernel
 from .placement import mixed_devices
 from .profiling import unprofiled
@@ -55,38 +55,44 @@ class Bridged:
     def __call__(self, *args: object, **kwargs: object) -> object:
         with plain_dispatch(), DisableTorchFunction(), unprofiled():
             signature = self.signature
-            call = Call(signature, args, kwargs, host_view if signature.writes else view_to_read)
-            if call.stray and signature.is_foreach:
-                return self.operator.redispatch(_CPU_KEY, *args, **kwargs)  # one tensor after another, as on a card
-            if call.stray:
-                raise mixed_devices(call.gpu, call.stray)
-            if signature.is_foreach:  # autograd leaves it to these kernels to note that they write
-                torch._C._increment_version([tensor for tensor, _ in call.writes])
-            turn = streams.await_turn(call.gpu)
-            if turn == streams.CAPTURED:
-                return self._capture(call, args, kwargs)
-            watch, began = None, 0
-            if turn == streams.WATCHED:
-                watch = Watch(self.operator, call, args, kwargs, functools.partial(self._try, args, kwargs))
-                began = time.monotonic_ns()
-            for tensor in call.overwritten:
-                prepare_to_fill(tensor)
-            try:
-                results = self.kernel(*call.args, **call.kwargs)
-            except RuntimeError as error:
-                if "not resizable" not in str(error):
-                    raise
-                call = Call(signature, args, kwargs, _copy_of)
-                results = self.kernel(*call.args, **call.kwargs)
-            if not (watch or call.writes) and isinstance(results, Tensor) and signature.aliases == (None,):
-                return to_gpu(results, call.gpu)  # the commonest case, spared the general one's time
-            written = [_settle(tensor, stand_in) for tensor, stand_in in call.writes]
-            results = self._results(call, results, to_gpu, written)
-            if watch:
-                watch.submit(written, began)
-                if makes_host_wait(self.operator, args, kwargs):
-                    torch.cuda.current_stream(call.gpu).synchronize()
-            return results
+            if signature.is_pure and streams.is_idle() and (found := on_one_gpu(signature, args)):
+                gpu, views = found  # the commonest case, spared the general one's time
+                results = self.kernel(*views, **kwargs)
+                return to_gpu(results, gpu) if isinstance(results, Tensor) else _converted(to_gpu, gpu, [], results)
+            return self._in_turn(args, kwargs)
+
+    def _in_turn(self, args: Sequence[object], kwargs: dict[str, object]) -> object:
+        signature = self.signature
+        call = Call(signature, args, kwargs, host_view if signature.writes else view_to_read)
+        if call.stray and signature.is_foreach:
+            return self.operator.redispatch(_CPU_KEY, *args, **kwargs)  # one tensor after another, as on a card
+        if call.stray:
+            raise mixed_devices(call.gpu, call.stray)
+        if signature.is_foreach:  # autograd leaves it to these kernels to note that they write
+            torch._C._increment_version([tensor for tensor, _ in call.writes])
+        turn = streams.await_turn(call.gpu)
+        if turn == streams.CAPTURED:
+            return self._capture(call, args, kwargs)
+        watch, began = None, 0
+        if turn == streams.WATCHED:
+            watch = Watch(self.operator, call, args, kwargs, functools.partial(self._try, args, kwargs))
+            began = time.monotonic_ns()
+        for tensor in call.overwritten:
+            prepare_to_fill(tensor)
+        try:
+            results = self.kernel(*call.args, **call.kwargs)
+        except RuntimeError as error:
+            if "not resizable" not in str(error):
+                raise
+            call = Call(signature, args, kwargs, _copy_of)
+            results = self.kernel(*call.args, **call.kwargs)
+        written = [_settle(tensor, stand_in) for tensor, stand_in in call.writes]
+        results = self._results(call, results, to_gpu, written)
+        if watch:
+            watch.submit(written, began)
+            if makes_host_wait(self.operator, args, kwargs):
+                torch.cuda.current_stream(call.gpu).synchronize()
+        return results
 
     def _try(self, args: Sequence[object], kwargs: dict[str, object], stand_in: StandIn) -> Outcome:
         """Computes it on stand-ins of the caller's, and leaves the results on the CPU."""

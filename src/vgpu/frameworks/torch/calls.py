@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .placement import HostOperand
 from .signatures import Parameter, Signature
-from .views import CPU, host_view
+from .views import CPU, host_view, view_to_read
 
 _WIDEST = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
 
@@ -42,9 +42,7 @@ class Call:
             if isinstance(given, Tensor):
                 replaced: object = self._replace(parameter, given)
             elif isinstance(given, (list, tuple)):
-                replaced = [
-                    self._replace(parameter, each) if isinstance(each, Tensor) else each for each in given
-                ]
+                replaced = [self._replace(parameter, each) if isinstance(each, Tensor) else each for each in given]
             else:
                 if given is not None and not signature.takes_numbers:
                     numbers.append(position)
@@ -82,6 +80,23 @@ class Call:
                 stand_in = torch.empty_like(stand_in)
             self.writes.append((tensor, stand_in))
         return stand_in
+
+
+def on_one_gpu(signature: Signature, args: Sequence[object]) -> tuple[int, list[object]] | None:
+    """A pure operator's GPU and its arguments with views, if all of its operands are there. Others need a `Call`."""
+    replaced, gpus = list(args), set()
+    for parameter in signature.parameters:
+        position = parameter.position
+        given = args[position] if position < len(args) else None
+        if isinstance(given, Tensor) and given.is_cuda:
+            gpus.add(given.get_device())
+            replaced[position] = view_to_read(given)
+        elif isinstance(given, list) and all(each is not None and each.is_cuda for each in given):
+            gpus.update(each.get_device() for each in given)
+            replaced[position] = [view_to_read(each) for each in given]
+        elif given is not None and not (signature.takes_numbers and type(given) in _WIDEST):
+            return None
+    return (gpus.pop(), replaced) if len(gpus) == 1 else None
 
 
 def _wrapped(number: object, other: Tensor) -> Tensor:

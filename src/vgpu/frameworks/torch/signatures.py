@@ -31,6 +31,7 @@ class Signature:
     is_foreach: bool  # it does another operator on each tensor of its lists
     takes_device: bool
     takes_numbers: bool  # in the place of tensors
+    is_pure: bool  # it only makes new results from the tensors among its positional arguments
 
 
 def overload(name: str) -> torch._ops.OpOverload:
@@ -58,11 +59,15 @@ def signature_of(operator: torch._ops.OpOverload) -> Signature:
             )
         )
     aliases = [each.alias_info and aliased[frozenset(each.alias_info.before_set)] for each in schema.returns]
+    writes = any(parameter.is_written for parameter in parameters)
+    takes_device = any(each.name == "device" for each in schema.arguments)
+    has_named_tensors = any(schema.arguments[parameter.position].kwarg_only for parameter in parameters)
     return Signature(
         parameters=tuple(parameters),
         aliases=tuple(aliases),
-        writes=any(parameter.is_written for parameter in parameters),
+        writes=writes,
         is_foreach=operator._opname.startswith("_foreach_"),
-        takes_device=any(each.name == "device" for each in schema.arguments),
+        takes_device=takes_device,
         takes_numbers=torch._C._should_allow_numbers_as_tensors(operator._opname),
+        is_pure=bool(aliases) and not (writes or takes_device or has_named_tensors or any(aliases)),
     )

@@ -34,13 +34,17 @@ def check(status: int) -> None:
         raise torch.AcceleratorError(f"CUDA error: {runtime.cudaGetErrorString(runtime.cudaError(status))}")
 
 
+def is_idle() -> bool:
+    """Whether the device is known to have no work and no tool that watches, so that an operator need not ask it."""
+    return _calls_made.value == _idle_at
+
+
 def await_turn(gpu: int) -> int:
     """Waits for the work in the GPU's current stream, and says what is to become of an operator."""
     global _idle_at
-    calls = _calls_made.value
-    if calls == _idle_at:
+    if is_idle():
         return NOW
-    turn = c_int()
+    calls, turn = _calls_made.value, c_int()
     check(_await_turn(gpu, torch._C._cuda_getCurrentRawStream(gpu), ctypes.byref(turn)))
     if turn.value == UNTIL_NEXT_CALL:
         _idle_at = calls + 1  # so another thread's call in between makes it stale
