@@ -1,12 +1,14 @@
 """Times the first launch of a kernel of each shape, at two sizes, to see that compile time is linear. Prints Markdown.
 
-A time is the least of several, in processor seconds, from loading the PTX to the end of a launch of one block. Each is
-taken in a new process, whose cache has the first tier's handlers but not the kernel. The status is 1 if a shape's time
-grows over 1.2 times as fast as its size.
+A time is in processor seconds, from loading the PTX to the end of a launch of one block. Each is taken in a new
+process, whose cache has the first tier's handlers but not the kernel. A shared machine's speed changes from second to
+second, so small kernels take turns on one core with the large one for as long as that lasts, and their mean counts. The
+status is 1 if a shape's time grows over 1.2 times as fast as its size.
 """
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,6 +22,7 @@ import vgpu
 
 SLACK = 1.2
 THREADS = 64
+WARM_UP = 500  # instructions
 
 
 def start(gpu: vgpu.Gpu, name: str, size: int) -> float:
@@ -30,17 +33,31 @@ def start(gpu: vgpu.Gpu, name: str, size: int) -> float:
     return time.process_time() - began
 
 
-def in_new_process(name: str, size: int) -> float:
-    command = [sys.executable, __file__, name, "--once", str(size)]
-    return float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+def new_process(name: str, size: int) -> subprocess.Popen[bytes]:
+    return subprocess.Popen([sys.executable, __file__, name, "--once", str(size)], stdout=subprocess.PIPE)
 
 
-def compare(names: list[str], small: int, large: int, repeats: int) -> bool:
+def seconds_of(process: subprocess.Popen[bytes]) -> float:
+    output, _ = process.communicate()
+    if process.returncode:
+        sys.exit(f"a measurement ended with status {process.returncode}")
+    return float(output)
+
+
+def side_by_side(name: str, small: int, large: int) -> tuple[float, float]:
+    seconds_of(new_process(name, WARM_UP))  # compiles the handlers
+    with new_process(name, large) as long:
+        short = [seconds_of(new_process(name, small))]
+        while long.poll() is None:
+            short.append(seconds_of(new_process(name, small)))
+        return statistics.mean(short), seconds_of(long)
+
+
+def compare(names: list[str], small: int, large: int) -> bool:
     print(f"| Shape | {small:,} instructions, s | {large:,}, s | Ratio |\n|---|--:|--:|--:|")
     ratios = []
     for name in names:
-        pairs = [(in_new_process(name, small), in_new_process(name, large)) for _ in range(repeats)]
-        short, long = map(min, zip(*pairs, strict=True))
+        short, long = side_by_side(name, small, large)
         ratios.append(long / short)
         print(f"| {name} | {short:.2f} | {long:.2f} | {ratios[-1]:.1f} |", flush=True)
     return max(ratios) <= SLACK * large / small
@@ -50,21 +67,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help="time only these")
     parser.add_argument("--sizes", nargs=2, type=int, default=(10_000, 100_000), metavar="INSTRUCTIONS")
-    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--once", type=int, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if unknown := set(arguments.shapes) - set(SHAPES):
         parser.error(f"no shape is called {min(unknown)}; choose from {', '.join(SHAPES)}")
-    if min(arguments.sizes) < 100 or arguments.repeats < 1:
-        parser.error("a size is at least 100, and the repeats are at least 1")
+    if min(arguments.sizes) < 100:
+        parser.error("a size is at least 100")
     if arguments.once:
         gpu = vgpu.Gpu()
-        start(gpu, arguments.shapes[0], 500)  # imports the compiler, and loads the handlers
+        start(gpu, arguments.shapes[0], WARM_UP)  # imports the compiler, and loads the handlers
         print(start(gpu, arguments.shapes[0], arguments.once))
         return
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as cache:
         os.environ["VGPU_CACHE_DIR"] = cache
-        sys.exit(not compare(arguments.shapes or list(SHAPES), *arguments.sizes, arguments.repeats))
+        sys.exit(not compare(arguments.shapes or list(SHAPES), *arguments.sizes))
 
 
 if __name__ == "__main__":
