@@ -10,7 +10,8 @@ from vgpu.compiler.liveness import live_after_waits
 from vgpu.compiler.tables import PointPlan, Tables
 from vgpu.errors import InvalidCode
 from vgpu.ir.attributes import BarrierKind, Meeting, Relation, Trap
-from vgpu.ir.divergence import ends_thread, lowest
+from vgpu.ir.block_sets import NO_BLOCKS, BlockSet
+from vgpu.ir.divergence import ends_thread
 from vgpu.ir.effects import polling_loops
 from vgpu.ir.folding import produced_by
 from vgpu.ir.linear import (
@@ -129,14 +130,14 @@ class _Linearizer:
         self._resume_here(self._tables.first_points[self._function])
         for parameter, slot in zip(self._function.parameters, self._incoming(self._function.parameters), strict=True):
             self._move(parameter, slot)
-        awaited, starts = 0, {}
+        awaited, starts = NO_BLOCKS, {}
         for block in self._blocks:
-            awaited |= block.waiting
+            awaited = awaited.union(block.waiting)
         for block in self._blocks:
             self._block = block
-            if block.index and ends_thread(block) and not (awaited >> block.index) & 1:
+            if block.index and ends_thread(block) and block.index not in awaited:
                 continue
-            if block.index in self._waiting_at or (awaited >> block.index) & 1:
+            if block.index in self._waiting_at or block.index in awaited:
                 self._resume_waiting_lanes(block)
             self._label(2 * block.index + 1)
             starts[block] = len(self._steps)
@@ -215,8 +216,8 @@ class _Linearizer:
 
     # Control flow
 
-    def _label_of_first(self, waiting: int) -> int:
-        return 2 * lowest(waiting) if waiting else self._finish
+    def _label_of_first(self, waiting: BlockSet) -> int:
+        return 2 * waiting.first() if waiting else self._finish
 
     def _pending(self, block: Block) -> Node:
         if block.index not in self._waiting_at:
@@ -262,20 +263,20 @@ class _Linearizer:
             else:
                 self._copy_phis(far, leaving)
                 self._wait_at(far, leaving)
-                waiting |= 1 << far.index
+                waiting = waiting.with_index(far.index)
             self._compute(XOR, lanes, self._active, leaving, into=self._active)
             self._jump(GOTO_UNLESS, self._active, self._label_of_first(waiting))
         self._label(stay)
         self._send_running_lanes(near, waiting)
 
-    def _send_running_lanes(self, target: Block, waiting: int) -> None:
+    def _send_running_lanes(self, target: Block, waiting: BlockSet) -> None:
         """Sends all the running lanes to a later block."""
         if ends_thread(target):
             self._retire(self._active)
             self._step(GOTO, target=self._label_of_first(waiting))
             return
         self._copy_phis(target, self._active)
-        if waiting and lowest(waiting) <= target.index:
+        if waiting and waiting.first() <= target.index:
             self._wait_at(target, self._active)
             self._step(GOTO, target=self._label_of_first(waiting))
         else:
@@ -292,7 +293,7 @@ class _Linearizer:
     def _copy_phis(self, target: Block, mask: Node) -> None:
         copies = [(phi.result, phi.inputs[self._block]) for phi in target.phis]
         copies = [(result, value) for result, value in copies if result is not value]
-        if copies and (self._block.waiting >> target.index) & 1:
+        if copies and target.index in self._block.waiting:
             chosen = self._compute(UNPACK, 1, mask)
             for result, value in copies:
                 self._compute(SELECT, result.bits, chosen, value, result, into=result)

@@ -127,9 +127,10 @@ def build_program(kernel: Kernel) -> Program:
 
 def _run_passes(compilation: Compilation) -> tuple[Routine, Layout]:
     kernel, function = compilation.kernel, compilation.function
+    inspected = is_inspected(kernel)
     for name, run in PASSES:
         run(compilation)
-        if not is_inspected(kernel):
+        if not inspected:
             continue
         if routine := compilation.routine():
             after_linear_pass(name, kernel, function, routine)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from vgpu.ir.attributes import NativeCall
+from vgpu.ir.block_sets import NO_BLOCKS, BlockSet
 from vgpu.ir.linear import SerialLoop
 from vgpu.ir.nodes import Block, Function, Node, Op
 from vgpu.ir.opcodes import Opcode
@@ -21,11 +22,6 @@ ShapeOf = dict[Node, Shape | None]
 
 _PLACEHOLDERS = {bits: Node(bits) for bits in (1, 8, 16, 32, 64)}
 _ALWAYS_UNIFORM = INPUTS | {PACK, ACTIVE, FIRST, CLOCK, BARRIER}
-
-
-def lowest(blocks: int) -> int:
-    """The first index in a set of blocks, which has a bit for each."""
-    return (blocks ^ (blocks - 1)).bit_length() - 1
 
 
 def ends_thread(block: Block) -> bool:
@@ -68,7 +64,7 @@ class _Analysis:
 
     def run(self) -> ShapeOf:
         for block in self._blocks:
-            block.waiting = 0
+            block.waiting = NO_BLOCKS
         while self._changed:
             self._changed = False
             for block in self._blocks:
@@ -106,25 +102,25 @@ class _Analysis:
             if target.index <= block.index:
                 self._add_waiting(target, waiting, block)
             elif not diverges:
-                self._run_first_of(waiting | (1 << target.index), block)
+                self._run_first_of(waiting.with_index(target.index), block)
         if diverges:
             near, far = sorted(target.index for target in targets)
-            self._run_first_of(waiting | (1 << near) | (1 << far), block)
-            self._run_first_of(waiting | (1 << far), block)
+            with_far = waiting.with_index(far)
+            self._run_first_of(with_far.with_index(near), block)
+            self._run_first_of(with_far, block)
 
-    def _run_first_of(self, blocks: int, current: Block) -> None:
+    def _run_first_of(self, blocks: BlockSet, current: Block) -> None:
         if blocks:
-            first = lowest(blocks)
-            self._add_waiting(self._blocks[first], blocks ^ (1 << first), current)
+            self._add_waiting(self._blocks[blocks.first()], blocks.without_first(), current)
 
-    def _add_waiting(self, block: Block, waiting: int, current: Block) -> None:
-        merged = block.waiting | waiting
-        if merged != block.waiting:
+    def _add_waiting(self, block: Block, waiting: BlockSet, current: Block) -> None:
+        merged = block.waiting.union(waiting)
+        if merged is not block.waiting:
             block.waiting = merged
             self._changed |= block.index <= current.index
 
     def _enter(self, target: Block, source: Block) -> None:
-        others_wait_there = (source.waiting >> target.index) & 1
+        others_wait_there = target.index in source.waiting
         for phi in target.phis:
             result = phi.result
             shape = None if others_wait_there else self._shape(phi.inputs[source])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 
 from vgpu.ir.attributes import Access
+from vgpu.ir.block_sets import NO_BLOCKS
 from vgpu.ir.dominators import Dominated
 from vgpu.ir.module import Sharing, Source
 from vgpu.ir.notes import Notes
@@ -94,7 +95,7 @@ class Block(Dominated):
         self.instructions: list[Source] = []  # each one that the block stands for, those folded away included
         self.predecessors: list[Block] = []
         self.loop: Loop | None = None  # the innermost
-        self.waiting = 0  # a bit for each block at which other lanes may wait while this one runs
+        self.waiting = NO_BLOCKS  # those at which other lanes may wait while this one runs
 
 
 class Loop:

@@ -90,7 +90,7 @@ class Printer:
             heading += f" ({', '.join(map(self._definition, function.parameters))})"
         yield f"{heading} local_bytes={function.local_bytes}" if function.local_bytes else heading
         for block in function.blocks:
-            waiting = [f"b{index}" for index in range(block.waiting.bit_length()) if (block.waiting >> index) & 1]
+            waiting = [f"b{index}" for index in block.waiting]
             label = f"b{block.index}: waiting {', '.join(waiting)}" if waiting else f"b{block.index}:"
             is_header = block.loop is not None and block.loop.header is block
             yield f"{label}  ; loop to b{block.loop.latch.index}" if block.loop and is_header else label

@@ -107,7 +107,7 @@ class _FunctionParser:
         renumber(function)
         _find_loops(function)
         for block, other in self._waiting:
-            block.waiting |= 1 << other.index
+            block.waiting = block.waiting.with_index(other.index)
 
     def _require_reachable(self) -> None:
         reached = {self._function.blocks[0]}

@@ -107,7 +107,7 @@ def _share_check(operands: Sequence[Node], members: list[_Member], tables: Table
     for pointer in pointers:
         pointer.uniform = True
     for op, offset, _ in members:
-        partial = op.code is STORE and (emitter.block.waiting != 0 or op.args[0].constant != 1)
+        partial = op.code is STORE and (bool(emitter.block.waiting) or op.args[0].constant != 1)
         address = (*operands, *pointers, emitter.literal(64, offset - low))
         _set_placement(
             op,

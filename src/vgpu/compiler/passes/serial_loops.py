@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable
 from vgpu.compiler.patterns import plan_access
 from vgpu.compiler.tables import Tables
 from vgpu.ir.addressing import Addressing
+from vgpu.ir.block_sets import NO_BLOCKS
 from vgpu.ir.divergence import ShapeOf, analyse
 from vgpu.ir.effects import polls
 from vgpu.ir.emitter import Emitter
@@ -52,7 +53,7 @@ def add_serial_loops(function: Function, tables: Tables) -> None:
     function.blocks = [each for block in function.blocks for each in (ahead_of.get(block), block) if each]
     renumber(function)
     for block in function.blocks:
-        block.waiting = 0  # it names blocks by indices that have changed, and `scalarize` finds it again
+        block.waiting = NO_BLOCKS  # it names blocks by indices that have changed, and `scalarize` finds it again
     remove_unused(function)
 
 
