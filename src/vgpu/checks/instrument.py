@@ -36,7 +36,7 @@ def _compile_ahead(width: int) -> None:
     """With an empty cache this takes seconds, which a program that times a kernel out would count against it."""
     jit = shared_jit()
     for function in (entries.before_global_load, entries.before_global_store):
-        jit.native_address(NativeFunction.of(function, width=width))
+        jit.native_address(NativeFunction.of(function, size=4, width=width))
     jit.native_address(NativeFunction.of(access.check_read, action=Action.ATOMIC))
 
 

@@ -8,7 +8,7 @@ from vgpu.checks.passes.barriers import BarrierPass
 from vgpu.checks.passes.definedness import Definedness
 from vgpu.checks.passes.divisions import check_divisor
 from vgpu.checks.passes.memory import RACES, MemoryPass, imply_orders, traits_for
-from vgpu.checks.passes.probes import Probes
+from vgpu.checks.passes.probes import Probes, call_seldom
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.passes.waits import WaitPass
 from vgpu.checks.runtime import blocks, clusters
@@ -20,6 +20,7 @@ from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.ops import ARRAY, BARRIER, DIVISIONS, FENCE, HOST, MEMORY, NOTE, SELECT, SYNC
 from vgpu.ir.simplify import remove_unused, simplify
 from vgpu.ir.spaces import Space
+from vgpu.ir.specials import Special
 from vgpu.ir.values import PRED, Value
 from vgpu.native.functions import NativeFunction
 
@@ -94,10 +95,14 @@ class _Walk:
                 for follower in self._followers:
                     follower.leave(block)
                 if self._follows_exits and not block.targets:
-                    builder.native(NativeFunction.of(clusters.leave))
+                    call_seldom(builder, self._is_in_cluster(), clusters.leave)
         for op in self._function.operations():
             if op.code is ARRAY:
                 op.results[0].replacement = op.args[0]
+
+    def _is_in_cluster(self) -> Value:
+        x, y, z = map(self._builder.special, (Special.CLUSTER_SIZE_X, Special.CLUSTER_SIZE_Y, Special.CLUSTER_SIZE_Z))
+        return (x | y | z).ne(1)
 
     def _begin(self) -> None:
         builder, function = self._builder, self._function

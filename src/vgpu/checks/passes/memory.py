@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 from vgpu.checks.passes.definedness import Definedness
 from vgpu.checks.passes.idioms import bits_of_agreeing_lanes, polls_flags_together, reads_ahead_of_atomics
@@ -52,13 +52,17 @@ def _queue(op: Op) -> Queue:
     return Queue.COPIES if op.code is STORE and op.access.proxy is Proxy.ASYNC else Queue.NONE
 
 
-def _entries(space: Space, traits: Trait) -> tuple[Callable[..., None], Callable[..., None]]:
-    """What to call before a load, and before a store."""
-    if not traits & Trait.PLAIN or space in (Space.LOCAL, Space.PARAMETER):
-        return dispatch.before_load, dispatch.before_store
-    if space == Space.SHARED:
-        return dispatch.before_load, entries.before_shared_store
-    return entries.before_global_load, entries.before_global_store
+def _entry(op: Op, traits: Trait, width: int) -> NativeFunction:
+    """What to call before an access."""
+    space, stores = op.access.space, op.code is STORE
+    if op.code is ATOMIC:
+        return NativeFunction.of(accesses.check_read, action=Action.ATOMIC)
+    if traits & Trait.PLAIN and space not in _RELEVANT:
+        function = entries.before_global_store if stores else entries.before_global_load
+        return NativeFunction.of(function, size=op.access.size, width=width)
+    if traits & Trait.PLAIN and space == Space.SHARED and stores:
+        return NativeFunction.of(entries.before_shared_store, width=width)
+    return NativeFunction.of(dispatch.before_store if stores else dispatch.before_load, width=width)
 
 
 def imply_orders(function: Function) -> None:
@@ -138,7 +142,7 @@ class MemoryPass:
         if op.code is ATOMIC and op.access.space not in _RELEVANT:
             self._probes.atomic_scopes.add(op.access.scope)
         probe, all_traits = self._probe(op, traits)
-        before_load, before_store = _entries(op.access.space, all_traits)
+        function = _entry(op, all_traits, builder.warp_size)
         if self._provenance and not self._provenance.is_fixed(op.args[1]):
             builder.native(NativeFunction.of(accesses.check_bases), probe, address, base, guard=guard)
             base = base.like(0)
@@ -148,12 +152,8 @@ class MemoryPass:
                 shadows = [definedness.of(node) for node in op.args[2:]]
                 origin = functools.reduce(Value.max, [shadow.flagged_origin for shadow in shadows])
                 rows += [*(shadow.bits for shadow in shadows), origin]
-            function = NativeFunction.of(before_store, width=builder.warp_size)
             builder.native(function, probe, base, address, rows, guard=guard)
             return
-        function = NativeFunction.of(before_load, width=builder.warp_size)
-        if op.code is ATOMIC:
-            function = NativeFunction.of(accesses.check_read, action=Action.ATOMIC)
         if op in self._shared_reads:
             self._skim(self._shared_reads[op], probe, base)
         if op in self._unskimmed:

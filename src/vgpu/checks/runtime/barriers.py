@@ -13,7 +13,7 @@ from vgpu.checks.runtime.state import (
     warp_of,
 )
 from vgpu.native.functions import native
-from vgpu.native.intrinsics import lanes, trailing_zeros
+from vgpu.native.intrinsics import fill_bytes, lanes, trailing_zeros
 from vgpu.runtime.state import BARRIER_COUNT, Strand
 
 
@@ -33,6 +33,10 @@ def arrive(strand: Strand, mask: int, probe: int, number: int, whole: int) -> in
     """`whole` says that every live thread waits. `probe` is -1 unless they must all be there. Gives the phase."""
     warp = warp_of(strand)
     run, barrier = warp.block.run, warp.block.barriers[number & BARRIER_COUNT - 1]
+    bit = 1 << (number & BARRIER_COUNT - 1)
+    if not warp.block.used_barriers & bit:
+        warp.block.used_barriers |= bit
+        fill_bytes(barrier.address, 0, BarrierState.sizeof())
     phase = strand.warp.block.barriers[number & BARRIER_COUNT - 1].phase + 1
     if barrier.phase != phase:
         barrier.phase, barrier.finished, barrier.probe = phase, barrier.gathered, 0

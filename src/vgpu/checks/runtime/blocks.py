@@ -20,6 +20,7 @@ from vgpu.runtime.state import Strand, ThreadBlock, Worker
 from vgpu.runtime.tool_slots import ToolSlot
 
 _CLEARED = WarpState.field("polled_probe").offset  # the fields from here on are written before they are read
+_BLOCK_CLEARED = BlockState.field("barriers").offset  # each of those is cleared at its first use
 
 
 @native
@@ -28,7 +29,7 @@ def _begin_block(run: Run, worker: Worker, block: ThreadBlock) -> BlockState:
     if not state:
         state = BlockState(take(run.arena, BlockState.sizeof() + worker.warp_count * WarpState.sizeof()))
         put(run.arena, run.blocks[0], block.address, state.address)
-    fill_bytes(state.address, 0, BlockState.sizeof())
+    fill_bytes(state.address, 0, _BLOCK_CLEARED)
     state.run, state.number, state.warps = run, block.number, Ptr[WarpState](state.address + BlockState.sizeof())
     lease(state)
     state.began = state.last_barrier = state.now

@@ -420,6 +420,7 @@ class BlockState(Struct):
     skipper_probe: U64
     threads_left: U64  # in a leader: those of its cluster that have not exited
     zones: Annotated[Ptr[Zones], 1]
+    used_barriers: U64  # a bit for each
     cluster_clocks: Annotated[Ptr[U64], 2]
     barriers: Annotated[Ptr[BarrierState], BARRIER_COUNT]
 

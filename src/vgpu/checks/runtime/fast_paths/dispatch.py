@@ -110,10 +110,10 @@ def take_plain_lanes(
 
 
 @inlined
-def clear_results(probe: Probe, bits: Row, origins: Ptr[U32], *, width: int) -> None:
+def clear_results(size: int, bits: Row, origins: Ptr[U32], *, width: int) -> None:
     """Says that a load gives only defined bits."""
     fill_bytes(origins.address, 0, 4 * width)
-    for start in range(0, probe.size, 4):  # a short row spills into the origins, which come next
+    for start in range(0, size, 4):  # a short row spills into the origins, which come next
         fill_bytes(bits.address + start * width, 0, 4 * width)
 
 
@@ -123,7 +123,7 @@ def before_load(
 ) -> None:
     """Gives the undefined bits of each element, and each lane's origin."""
     found = warp_of(strand).block.run.probes[probe]
-    clear_results(found, bits, origins, width=width)
+    clear_results(found.size, bits, origins, width=width)
     left = take_plain_lanes(strand, mask, found, base, addresses[:width], writes=0, width=width)
     if rarely(left):
         check_read(strand, left, probe, base, addresses, bits, origins, action=Action.READ)

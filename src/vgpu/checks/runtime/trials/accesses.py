@@ -116,9 +116,11 @@ def _stray_lanes(addresses: Ptr[U64], start: int, room: int, low_bits: int, *, c
 
 
 @inlined
-def mark_full_row(run: Run, mask: int, probe: Probe, addresses: Ptr[U64], *, writes: int, width: int) -> bool:
+def mark_full_row(
+    run: Run, mask: int, probe: Probe, addresses: Ptr[U64], *, writes: int, size: int, width: int
+) -> bool:
     """Takes a whole warp on neighbouring elements of one page, and says whether that is what it was."""
-    size, first = probe.size, addresses[0]
+    first = addresses[0]
     host, span = first + probe.delta, size * width
     offset = host & (PAGE - 1)
     if mask != shift_right(-1, 64 - width) or addresses[width - 1] - first != span - size or offset + span > PAGE:

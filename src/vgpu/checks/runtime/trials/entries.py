@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from vgpu.checks.runtime.access import check_read, check_store
 from vgpu.checks.runtime.fast_paths import dispatch
-from vgpu.checks.runtime.state import Probe, Row, Run, Trait, is_full, warp_of
+from vgpu.checks.runtime.state import Probe, Row, Run, Trait, warp_of
 from vgpu.checks.runtime.trials.accesses import mark_full_row, mark_plain_lanes
 from vgpu.checks.runtime.trials.skimming import note_plain_store
 from vgpu.native.functions import inlined, native, vectorized
@@ -15,25 +15,44 @@ from vgpu.runtime.state import Action, Strand
 
 @inlined
 def _leaves_footprints(
-    strand: Strand, run: Run, mask: int, probe: Probe, base: int, addresses: Ptr[U64], *, writes: int, width: int
+    strand: Strand,
+    run: Run,
+    mask: int,
+    probe: Probe,
+    base: int,
+    addresses: Ptr[U64],
+    *,
+    writes: int,
+    size: int,
+    width: int,
 ) -> bool:
     """If not for every lane, the general path must take them all."""
-    if rarely(not dispatch.knows_range(strand, run, probe, base) or is_full(run)):
+    if rarely(not dispatch.knows_range(strand, run, probe, base) or run.arena.next > run.arena.end):
         return False
-    if mark_full_row(run, mask, probe, addresses[:width], writes=writes, width=width):
+    if mark_full_row(run, mask, probe, addresses[:width], writes=writes, size=size, width=width):
         return True
     return mark_plain_lanes(run, mask, probe, addresses[:width], writes=writes, width=width)
 
 
 @native
 def before_global_load(
-    strand: Strand, mask: int, probe: int, base: int, addresses: Ptr[U64], bits: Row, origins: Ptr[U32], *, width: int
+    strand: Strand,
+    mask: int,
+    probe: int,
+    base: int,
+    addresses: Ptr[U64],
+    bits: Row,
+    origins: Ptr[U32],
+    *,
+    size: int,
+    width: int,
 ) -> None:
     run = Run(strand.worker.trial)
     if run:
         found = run.probes[probe]
-        dispatch.clear_results(found, bits, origins, width=width)
-        if rarely(not _leaves_footprints(strand, run, mask, found, base, addresses, writes=0, width=width)):
+        dispatch.clear_results(size, bits, origins, width=width)
+        is_taken = _leaves_footprints(strand, run, mask, found, base, addresses, writes=0, size=size, width=width)
+        if rarely(not is_taken):
             check_read(strand, mask, probe, base, addresses, bits, origins, action=Action.READ)
             return
         if not found.traits & Trait.CAREFUL:
@@ -43,13 +62,15 @@ def before_global_load(
 
 @vectorized
 def before_global_store(
-    strand: Strand, mask: int, probe: int, base: int, addresses: Ptr[U64], rows: Row, *, width: int
+    strand: Strand, mask: int, probe: int, base: int, addresses: Ptr[U64], rows: Row, *, size: int, width: int
 ) -> None:
     run = Run(strand.worker.trial)
     if run:
         found = run.probes[probe]
         is_plain = not dispatch.stores_undefined(found, rows, width=width)
-        is_taken = is_plain and _leaves_footprints(strand, run, mask, found, base, addresses, writes=1, width=width)
+        is_taken = is_plain and _leaves_footprints(
+            strand, run, mask, found, base, addresses, writes=1, size=size, width=width
+        )
         if rarely(not is_taken):
             check_store(strand, mask, mask, probe, base, addresses, rows)
             return
