@@ -20,7 +20,7 @@ from vgpu.compiler.stored_routines import store_routines
 from vgpu.compiler.tables import Tables
 from vgpu.compiler.threaded import encode
 from vgpu.errors import InvalidCode
-from vgpu.ir.effects import depends_on_block_order
+from vgpu.ir.effects import block_order_of
 from vgpu.ir.inspection import after_linear_pass, after_pass, is_inspected
 from vgpu.ir.linear import Routine
 from vgpu.ir.nodes import Function, Kernel
@@ -90,7 +90,7 @@ def build_program(kernel: Kernel) -> Program:
         raise InvalidCode(
             f"kernel {kernel.name} needs more than the {_MOST_LOCAL_BYTES} bytes of local memory that a thread can have"
         )
-    ordered, tables = depends_on_block_order(kernel), Tables(kernel)
+    block_order, tables = block_order_of(kernel), Tables(kernel)
     routines, layouts = [], {}
     for function in kernel.functions:
         routine, layouts[function] = _run_passes(Compilation(kernel, function, tables))
@@ -112,7 +112,7 @@ def build_program(kernel: Kernel) -> Program:
         patterns=array("q", tables.patterns).tobytes(),
         live=b"".join(tables.live),
         symbols=tuple(tables.symbols),
-        ordered=ordered,
+        block_order=block_order,
         sharing=kernel.sharing,
         length=sum(len(routine.instructions) for routine in routines),
         threaded=threaded.code,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from vgpu.ir.module import Sharing, Source
+from vgpu.ir.module import BlockOrder, Sharing, Source
 from vgpu.ir.notes import Notes
 
 
@@ -15,7 +15,7 @@ class Program(NamedTuple):
     patterns: bytes
     live: bytes
     symbols: tuple[str, ...]
-    ordered: bool  # its result can depend on the order of its blocks
+    block_order: BlockOrder
     sharing: Sharing | None
     length: int  # in instructions
     # The first tier: instructions that each start with the number of their handler.

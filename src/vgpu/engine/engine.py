@@ -14,13 +14,13 @@ from vgpu.compiler.jit import shared_jit
 from vgpu.compiler.program import Program
 from vgpu.engine.instrumentation import Instrument, Repeatable, Supervisor, Trier
 from vgpu.engine.launch import EngineOptions, Launch, LoadedKernel
-from vgpu.engine.runner import Extras, Prepared, Runner, runtime_function
+from vgpu.engine.runner import ONE_CORE, Extras, Prepared, Runner, Workers, runtime_function
 from vgpu.engine.variant import Variant
 from vgpu.engine.watching import Watch, Watcher
 from vgpu.engine.workers import reserve
 from vgpu.errors import VgpuError
 from vgpu.ir.inspection import after_pass, is_dumped, is_verifying
-from vgpu.ir.module import Dim3, Target
+from vgpu.ir.module import BlockOrder, Dim3, Target
 from vgpu.native.types import Ptr
 from vgpu.runtime.state import AddressTable, Region
 from vgpu.runtime.tool_slots import ToolSlot
@@ -115,13 +115,14 @@ class Engine:
         )
         fitting = hardware.threads_per_multiprocessor // (block[0] * block[1] * block[2])
         resident = hardware.multiprocessors * max(min(fitting, hardware.blocks_per_multiprocessor), 1)
-        workers = 1 if any(each.ordered for each in self.instruments) else self._workers_for(variant)
+        workers = ONE_CORE if any(each.ordered for each in self.instruments) else self._workers_for(variant)
         prepared = Prepared(variant, variant.code.address, symbols, ctypes.addressof(symbols), resident, workers, tools)
         kernel.variants[block] = prepared
         return prepared
 
-    def _workers_for(self, variant: Variant) -> int:
-        return 1 if variant.program.ordered and not self.options.unordered else self._threads
+    def _workers_for(self, variant: Variant) -> Workers:
+        order = BlockOrder.ANY if self.options.unordered else variant.program.block_order
+        return ONE_CORE if order is BlockOrder.ONE_CORE else Workers(self._threads, order is BlockOrder.IN_TURNS)
 
     @without_collections()
     def _build(self, kernel: LoadedKernel, target: Target) -> Program:

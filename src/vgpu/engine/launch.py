@@ -67,6 +67,9 @@ class HostCall(Protocol):
 
     def write(self, address: int, data: bytes) -> None: ...
 
+    def in_order(self, write: Callable[[], None]) -> None:
+        """Has output written once all earlier blocks have ended, which may be now."""
+
 
 # Returns the call's result. It may raise KernelFault, which ends the kernel.
 Service = Callable[[HostCall], int]

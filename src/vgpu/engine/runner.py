@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vgpu.compiler.jit import shared_jit
+from vgpu.engine.held_output import HeldOutput
 from vgpu.engine.instrumentation import Supervisor
 from vgpu.engine.launch import EngineOptions, Hardware, KernelFault, Launch
 from vgpu.engine.threads import Helpers
@@ -19,12 +20,20 @@ from vgpu.errors import VgpuError
 from vgpu.ir.module import Dim3, LaunchFacts
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.codes import FaultKind
-from vgpu.runtime.state import AddressTable, Grid, Status
+from vgpu.runtime.state import AddressTable, Grid, Status, Worker
 
 _FIRST_QUOTA = 512  # turns and loop iterations that a launch takes alone, before it is worth waking other cores
 _SLICE_SECONDS, _BRIEF_SECONDS = 0.004, 0.00005
 _MOST_GROWTH = 16  # of the quota, from one slice to the next
 _NUMBER, _PIECES, _CAPTURED_PIECES = (Grid.field(name).offset // 8 for name in ("number", "pieces", "captured_pieces"))
+
+
+class Workers(NamedTuple):
+    most: int
+    take_turns: bool
+
+
+ONE_CORE = Workers(1, False)
 
 
 class Prepared(NamedTuple):
@@ -35,7 +44,7 @@ class Prepared(NamedTuple):
     symbols: ctypes.Array[ctypes.c_uint64]
     symbols_address: int
     resident_blocks: int
-    workers: int
+    workers: Workers
     tools: list[str]  # the keys of the instruments that it was compiled with
 
 
@@ -49,14 +58,19 @@ class Extras(NamedTuple):
     flight_stride: int = 0
 
 
+@functools.cache
 def runtime_function(module: str, name: str, parameters: int, hold_gil: bool = False) -> Callable[..., int]:
     """By name, so that a run whose code is cached need not import the module."""
     return shared_jit().callable(NativeFunction(f"vgpu.runtime.{module}", name), parameters, hold_gil)
 
 
+def _has_turn(worker: Worker) -> bool:
+    return bool(runtime_function("turns", "has_turn", 1)(worker.address) & 1)
+
+
 @functools.lru_cache(maxsize=1024)
 def _grid_bytes(
-    code: int, symbols: int, extras: Extras, hardware: Hardware, resident_blocks: int, workers: int,
+    code: int, symbols: int, extras: Extras, hardware: Hardware, resident_blocks: int, workers: Workers,
     grid: Dim3, block: Dim3, cluster: Dim3 | None, dynamic_shared: int, stack_limit: int, parameter_bytes: int,
 ) -> bytes:  # fmt: skip
     """Remembered, since a program makes the same few launches over and over."""
@@ -69,7 +83,7 @@ def _grid_bytes(
         explicit_cluster=cluster is not None,
         dynamic_shared=dynamic_shared, stack_limit=stack_limit, parameter_bytes=parameter_bytes,
         multiprocessors=hardware.multiprocessors, clock_mhz=hardware.clock_mhz,
-        resident_blocks=resident_blocks, workers=workers,
+        resident_blocks=resident_blocks, workers=workers.most, takes_turns=workers.take_turns,
     )  # fmt: skip
 
 
@@ -121,9 +135,15 @@ class Runner:
             status = schedule(worker.address, worker.grid_address, _FIRST_QUOTA)
             variant.account(time.perf_counter() - began)
             if status:
-                _LongRun(self, launch, variant, worker.grid_address).finish(worker, status, workers)
+                _LongRun(self, launch, variant, worker.grid_address).finish(worker, status, workers.most)
         finally:
             self.idle.append(worker)
+
+
+class _Failure(NamedTuple):
+    place: Dim3  # the z, y and x of its block
+    error: BaseException
+    output: HeldOutput
 
 
 class _LongRun:
@@ -134,7 +154,7 @@ class _LongRun:
         self._launch = launch
         self._variant = variant
         self._grid = Grid(grid)
-        self._errors: list[tuple[Dim3, BaseException]] = []  # with the z, y and x of their blocks
+        self._errors: list[_Failure] = []
         self._steps: dict[int, int] = {}
 
     def finish(self, worker: WorkerMemory, status: int, workers: int) -> None:
@@ -146,7 +166,9 @@ class _LongRun:
         finally:
             wait()
         if self._errors:
-            raise min(self._errors, key=lambda error: error[0])[1]
+            first = min(self._errors, key=lambda failure: failure.place)
+            first.output.release()
+            raise first.error
 
     def _help(self) -> None:
         try:
@@ -157,9 +179,9 @@ class _LongRun:
         self._runner.idle.append(worker)
 
     def _work(self, worker: WorkerMemory, status: int) -> None:
-        quota = _FIRST_QUOTA
+        quota, output = _FIRST_QUOTA, HeldOutput(worker.state, _has_turn)
         try:
-            while status != Status.DONE and self._may_go_on(worker, status):
+            while (output.catch_up() or status != Status.DONE) and self._may_go_on(worker, status, output):
                 began = time.perf_counter()
                 status = self._runner.schedule(worker.address, 0, quota)
                 seconds = time.perf_counter() - began
@@ -168,16 +190,18 @@ class _LongRun:
                     quota = max(int(quota * min(_SLICE_SECONDS / (seconds + 1e-9), _MOST_GROWTH)), 1)
         except BaseException as error:
             x, y, z = error.block if isinstance(error, KernelFault) else (0, 0, 0)
-            self._errors.append(((z, y, x), error))
+            self._errors.append(_Failure((z, y, x), error, output))
             # Blocks that are claimed run on, so that the fault reported is the first in the grid's order.
             self._grid.next_cluster = worker.state.clusters
+        if self._errors and self._grid.takes_turns:
+            runtime_function("turns", "give_up_turn", 1)(worker.address)
         worker.shrink()
 
-    def _may_go_on(self, worker: WorkerMemory, status: int) -> bool:
+    def _may_go_on(self, worker: WorkerMemory, status: int, output: HeldOutput) -> bool:
         runner, state = self._runner, worker.state
         if status == Status.HOST:
             locate = runtime_function("memory", "locate_for_host", 5)
-            HostServer(self._launch, self._variant, locate).serve(state)
+            HostServer(self._launch, self._variant, locate, output).serve(state)
         elif status == Status.PAUSED and runner.options.max_steps:
             self._steps[worker.address] = state.steps
             if sum(list(self._steps.values())) > runner.options.max_steps:
@@ -191,5 +215,5 @@ class _LongRun:
             return True
         # A block that waits may be waiting for the one that failed.
         block = state.block
-        is_earlier = not block or (block.z, block.y, block.x) < min(place for place, _ in self._errors)
+        is_earlier = not block or (block.z, block.y, block.x) < min(failure.place for failure in self._errors)
         return is_earlier and not state.queued

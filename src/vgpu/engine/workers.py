@@ -6,6 +6,7 @@ import ctypes
 import mmap
 from collections.abc import Callable
 
+from vgpu.engine.held_output import HeldOutput
 from vgpu.engine.launch import KernelFault, Launch
 from vgpu.engine.variant import Variant
 from vgpu.errors import Unsupported, VgpuError
@@ -111,6 +112,9 @@ class _HostCall:
         number = self._strand.warp.index * self._server.variant.code.warp_size + self._lane
         return thread_position(number, self.launch.block)
 
+    def in_order(self, write: Callable[[], None]) -> None:
+        self._server.output.add(write)
+
     def _locate(self, address: int, size: int, action: Action) -> int:
         server, worker = self._server, self._strand.worker
         host = server.locate(self._strand.address, address, size, action, self._lane)
@@ -143,10 +147,11 @@ class _HostCall:
 class HostServer:
     """Answers the strands that stopped at a call of a `Service`, in the order in which they came."""
 
-    def __init__(self, launch: Launch, variant: Variant, locate: Callable[..., int]) -> None:
+    def __init__(self, launch: Launch, variant: Variant, locate: Callable[..., int], output: HeldOutput) -> None:
         self.launch = launch
         self.variant = variant
         self.locate = locate
+        self.output = output
 
     def serve(self, worker: Worker) -> None:
         strands, strand = [], worker.at_host

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from vgpu.ir.addressing import Addressing, Placement
 from vgpu.ir.attributes import Access, Atomic, MemoryOrder, NativeCall
+from vgpu.ir.module import BlockOrder
 from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.ops import ATOMIC, CALL, CLOCK, FENCE, HOST, LOAD, MEMORY, NATIVE, PARAMETER, PAUSE, Opcodes
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.spaces import Space
 
 _ALWAYS_POLL = Opcodes({PAUSE, CLOCK, CALL, FENCE})
+_SERVICES_THAT_PRINT = ("vprintf", "__assertfail")
 
 
 def _access(op: Op) -> Access:
@@ -50,18 +52,37 @@ def _commuting_kind(op: Op) -> tuple[Atomic, Node | int] | None:
     return (access.operation, access.bits) if access.operation.commutes else None
 
 
-def depends_on_block_order(kernel: Kernel) -> bool:
-    """Whether a kernel with no race could still give other bits if its blocks ran in another order."""
-    kinds = set()
+def _is_global(op: Op) -> bool:
+    return op.code in MEMORY and _access(op).space in (Space.GLOBAL, Space.GENERIC)
+
+
+def _can_be_held_back(op: Op, used: set[Node]) -> bool:
+    if op.code is HOST:
+        return op.attr in _SERVICES_THAT_PRINT
+    is_sum = op.code is ATOMIC and _is_global(op) and _access(op).operation in (Atomic.FADD, Atomic.FADD_FTZ)
+    return is_sum and op.results[0] not in used and _access(op).order is MemoryOrder.RELAXED
+
+
+def _may_talk_to_later_blocks(op: Op) -> bool:
+    """What would make it wrong to hold anything back, or to keep a later block from starting."""
+    return op.code in (FENCE, PAUSE) or (op.code is NATIVE and op.attribute(NativeCall).function.polls)
+
+
+def block_order_of(kernel: Kernel) -> BlockOrder:
+    """How a kernel with no race must run, to give the same bits on any number of cores."""
+    kinds, holds_back, may_talk = set(), False, False
     for function in kernel.functions:
         used = used_nodes(function)
         for op in function.operations():
-            if op.code is HOST or (op.code is NATIVE and op.attribute(NativeCall).function.orders):
-                return True
-            if op.code not in MEMORY or _access(op).space not in (Space.GLOBAL, Space.GENERIC):
-                continue
-            if op.code is ATOMIC:
+            may_talk |= _may_talk_to_later_blocks(op)
+            if _can_be_held_back(op, used):
+                holds_back = True
+            elif op.code is HOST or (op.code is NATIVE and op.attribute(NativeCall).function.orders):
+                return BlockOrder.ONE_CORE
+            elif op.code is ATOMIC and _is_global(op):
                 kinds.add(None if op.results[0] in used else _commuting_kind(op))
-            elif _access(op).order is not MemoryOrder.WEAK:
-                return True
-    return None in kinds or len(kinds) > 1
+            elif _is_global(op) and _access(op).order is not MemoryOrder.WEAK:
+                return BlockOrder.ONE_CORE
+    if None in kinds or len(kinds) > 1 or (holds_back and may_talk):
+        return BlockOrder.ONE_CORE
+    return BlockOrder.IN_TURNS if holds_back else BlockOrder.ANY

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -71,6 +72,14 @@ class Signature(NamedTuple):
     most_registers: int = 0  # a cheap estimate from above, if an assembler is free to take too many for a block
     launches_dependents: bool = False  # its code can let the next kernel in its stream start early
     awaits_prerequisite: bool = False  # its code can wait for the end of the kernel before it
+
+
+class BlockOrder(enum.Enum):
+    """What a kernel's result needs of the order of its blocks."""
+
+    ANY = enum.auto()
+    IN_TURNS = enum.auto()  # only its float sums and its output must be in order; see `runtime/turns.py`
+    ONE_CORE = enum.auto()
 
 
 class Sharing(NamedTuple):

@@ -9,9 +9,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from vgpu.ir.attributes import Atomic, BarrierKind, NativeCall
-from vgpu.ir.effects import depends_on_block_order, polls
+from vgpu.ir.effects import block_order_of, polls
 from vgpu.ir.folding import without_canonical, without_constant
-from vgpu.ir.module import Sharing, Source
+from vgpu.ir.module import BlockOrder, Sharing, Source
 from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.ops import (
     ATOMIC,
@@ -163,7 +163,7 @@ def sharing_of(kernel: Kernel) -> Sharing | None:
     offsets = [node.op.attribute(int) for node in pointers if node.op and node.op.code is PARAMETER]
     has_barriers = any(op.code is BARRIER for function in kernel.functions for op in function.operations())
     # Counting barriers takes the full scheduler, under which float atomics would add up in another order.
-    compares_warps = not orders_warps and not (has_barriers and depends_on_block_order(kernel))
+    compares_warps = not orders_warps and not (has_barriers and block_order_of(kernel) is not BlockOrder.ANY)
     return Sharing(
         written_parameters=tuple(sorted(set(offsets))) if len(offsets) == len(pointers) else (),
         compares_warps=compares_warps,

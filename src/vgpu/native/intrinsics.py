@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vgpu.native.functions import F, Function
 from vgpu.native.types import Ptr, T
 
-DECLARATIONS = "declare i32 @sched_yield()\ndeclare i32 @clock_gettime(i32, ptr)\n"
+DECLARATIONS = "declare i32 @sched_yield()\ndeclare i32 @usleep(i32)\ndeclare i32 @clock_gettime(i32, ptr)\n"
 
 
 class OnlyNative(TypeError):
@@ -225,6 +225,11 @@ def call_code(code: int, a: int, b: int, c: int) -> None:
 
 @intrinsic("{r}.e = call i32 @sched_yield()")
 def yield_core() -> None:
+    raise OnlyNative
+
+
+@intrinsic("{r}.e = call i32 @usleep(i32 100)")
+def sleep_briefly() -> None:
     raise OnlyNative
 
 

@@ -12,6 +12,7 @@ from vgpu.runtime.in_flight.state import flight_bytes, reset_flight
 from vgpu.runtime.sampling.logs import Log, log_of
 from vgpu.runtime.state import Cluster, Grid, ThreadBlock, Warp, Worker
 from vgpu.runtime.strands import CACHE_LINE, aligned, allocate
+from vgpu.runtime.turns import pass_turn
 
 FREE_CLUSTERS = Worker.field("free_clusters").offset
 _LARGEST_CLAIM = 256
@@ -25,11 +26,15 @@ def claim(worker: Worker) -> int:
     """The number of a cluster that nobody has run, or -1. Neighbours go to one worker, which helps the prefetcher."""
     if worker.claimed == worker.claimed_end:
         grid = worker.grid
+        if rarely(worker.turns_taken[0].first >= 0) and not pass_turn(worker):
+            return -1
         share = max(min((worker.clusters - grid.next_cluster) // (grid.workers * 8), _LARGEST_CLAIM), 1)
         first = atomic_update(grid.address + Grid.field("next_cluster").offset, share, operation="add", bits=64)
         if first >= worker.clusters:
             return -1
         worker.claimed, worker.claimed_end = first, min(first + share, worker.clusters)
+        if grid.takes_turns:
+            worker.turns_taken[0].first = first
     worker.claimed += 1
     return worker.claimed - 1
 

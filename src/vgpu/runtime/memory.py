@@ -13,6 +13,7 @@ from vgpu.runtime.pieces import find_global, leaves_its_piece, pointer_of
 from vgpu.runtime.sampling.logs import is_logged, log_access
 from vgpu.runtime.state import FIRST_ROOM, SCRATCH, SITE_CACHES, Action, Fault, Region, Site, SiteCache, Strand, Worker
 from vgpu.runtime.tool_slots import ToolSlot
+from vgpu.runtime.turns import note_access
 
 # What `--check none` lets through. Cards map memory in pieces of this size, and so miss overruns inside one.
 LENIENT_GLOBAL = 2 << 20
@@ -148,6 +149,8 @@ def _locate(
         kind = FaultKind.READ_ONLY
     elif site and space != Space.LOCAL and leaves_its_piece(strand.worker, site, address):
         kind, space, found.size = FaultKind.BAD_ADDRESS, Space.GLOBAL, 0
+    if rarely(strand.worker.grid.takes_turns) and space == Space.GLOBAL:
+        note_access(strand.worker, found.start)
     host = _refuse(strand, site, kind, space, address, size, action, lane, found) if kind else address + found.delta
     if kind or space == Space.LOCAL or space == Space.INTERLEAVED:
         found.size = 0
@@ -187,6 +190,8 @@ def remember_serial_range(worker: Worker, number: int, address: int) -> int:
         return 0
     if leaves_its_piece(worker, site, address) or (worker.log and _is_sampled(worker, site, found)):
         return 0
+    if worker.grid.takes_turns:
+        note_access(worker, found.start)
     cache, start = site_cache(worker, site), found.start + site.alignment - 1 & -site.alignment
     cache.start, cache.delta = start, start + found.delta
     cache.room = (found.start + found.size - site.span - start) // site.alignment + 1

@@ -17,6 +17,7 @@ from vgpu.runtime.lockstep import run_in_lockstep
 from vgpu.runtime.shuffling import run_shuffled_round, shuffled_cluster
 from vgpu.runtime.state import Cluster, Grid, Status, Strand, ThreadBlock, Worker
 from vgpu.runtime.strands import LONG_RUN, aligned, point_of, release
+from vgpu.runtime.turns import begin_turns, keeps_its_place
 from vgpu.runtime.waiting import first_waiting, unblock
 from vgpu.runtime.warps import run_warp
 
@@ -50,6 +51,7 @@ def _begin(worker: Worker, grid: Grid) -> None:
     worker.current = worker.queue = worker.ring = Cluster(0)
     worker.at_host, worker.block, worker.ring_steps = Strand(0), ThreadBlock(0), 0
     worker.fault[0].kind = worker.fault[0].source = worker.log = 0
+    begin_turns(worker)
     for axis in range(3):
         specials[Special.GRID_SIZE_X + axis] = Ptr[int](grid.address + Grid.field("size_x").offset)[axis]
         specials[Special.BLOCK_SIZE_X + axis] = Ptr[int](grid.address + Grid.field("block_x").offset)[axis]
@@ -164,7 +166,7 @@ def run(worker: Worker, grid: Grid, quota: int) -> int:
         elif rarely(worker.making_way):
             _make_way(worker, cluster)
             worker.admissions = worker.grid.resident_blocks
-        elif worker.spun or cluster.steps > LONG_RUN:
+        elif (worker.spun or cluster.steps > LONG_RUN) and not keeps_its_place(worker, cluster):
             cluster.rounds += 1
             if not worker.progressed or cluster.rounds > _MOST_POLLING_ROUNDS:
                 _make_way(worker, cluster)

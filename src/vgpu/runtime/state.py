@@ -13,6 +13,7 @@ ROW_BYTES = 512  # 64 lanes of 8 bytes: one argument of a host call or of a warp
 SCRATCH_BYTES = 1 << 19
 MAX_PARAMETER_BYTES = 1 << 15
 MOST_HAZARDS = 64
+RANGES_NOTED = 32
 FIRST_ROOM = 8  # the most groups that a warp has
 BARRIER_COUNT = 32  # programs name the first 16; warpgroups meet at the others
 
@@ -170,6 +171,9 @@ class Grid(Struct):
     clock_mhz: U64
     resident_blocks: U64
     workers: U64
+    takes_turns: U64  # this and the next two are for `turns.py`
+    turn: U64  # the first cluster of the claim that has it
+    failed_at: U64  # one more than that of the earliest claim that has failed, or 0
     parameter_bytes: U64
 
 
@@ -293,6 +297,30 @@ class Fault(Struct):
     pointer: U64  # the kernel's argument that the address was made from, or 0
 
 
+class HeldSum(Struct):
+    """A float addition that waits for its worker's turn."""
+
+    host: U64
+    operand: U64
+
+
+class Turns(Struct):
+    """A worker's state for `turns.py`."""
+
+    first: I64  # the cluster that its claim began with, or -1
+    held: Ptr[HeldSum]
+    held_count: U64
+    holds_output: U64  # in Python
+    is_direct: U64  # it holds nothing back
+    is_summing: U64  # the access that is being located is a float addition
+    no_free_list: U64
+    last_summed: Annotated[Ptr[Region], 1]
+    summed_count: U64
+    accessed_count: U64
+    summed: Annotated[Ptr[U64], RANGES_NOTED]  # the starts of the ranges that it has held additions for
+    accessed: Annotated[Ptr[U64], RANGES_NOTED]  # and of those that it has reached in any other way
+
+
 class Worker(Struct):
     """One core's share of a launch. The site caches follow it."""
 
@@ -349,6 +377,7 @@ class Worker(Struct):
     free_clusters: U64
     free_strands: U64
     free_locals: U64
+    turns_taken: Annotated[Ptr[Turns], 1]
     fault: Annotated[Ptr[Fault], 1]
     sink: Annotated[Ptr[U8], 256]  # where a faulting access goes
     bases: Annotated[Ptr[U64], 2 * FIRST_ROOM]  # of a patterned access: its bases, then from FIRST_ROOM on its rooms

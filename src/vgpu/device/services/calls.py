@@ -42,7 +42,7 @@ def _vprintf(context: ContextState, call: HostCall) -> int:
     text, count = format_packed(
         call.read_string(template), lambda at, size: call.read(values + at, size), call.read_string
     )
-    context.system.host.buffer_output(text)
+    call.in_order(partial(context.system.host.buffer_output, text))
     return count
 
 
@@ -57,7 +57,7 @@ def _assert_failed(context: ContextState, call: HostCall) -> int:
         thread,
         call.read_string(condition),
     )
-    context.system.host.buffer_output(text, STANDARD_ERROR)
+    call.in_order(partial(context.system.host.buffer_output, text, STANDARD_ERROR))
     detail = f"the assertion `{call.read_string(condition).decode(errors='replace')}` failed"
     raise AssertionFailed(FaultKind.TRAP, detail, call.source, call.block, call.thread)
 

@@ -6,7 +6,7 @@ import enum
 
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import compare_and_swap, float_bits, float_from_bits, half_bits, half_from_bits, peek
-from vgpu.runtime.atomics import update
+from vgpu.runtime.updates import update
 
 
 class Element(enum.IntEnum):
