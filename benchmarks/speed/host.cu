@@ -35,6 +35,8 @@ int main(int argc, char** argv) {
     printf("%f\n", best_seconds([&] { scale<<<bytes / 1024, 256>>>(device); }));
   } else {
     std::vector<char> from(bytes, 1), to(bytes, 2);
+    // Untouched pages would all be the system's one page of zeros, which never leaves the processor's cache.
+    cudaMemcpy(device, from.data(), bytes, cudaMemcpyHostToDevice);
     double seconds = best_seconds([&] {
       if (what == "memcpy") memcpy(to.data(), from.data(), bytes);
       if (what == "upload") cudaMemcpy(device, from.data(), bytes, cudaMemcpyHostToDevice);

@@ -105,7 +105,7 @@ CASES = {name: lines for name, lines in marked_cases(PROGRAMS / "large.cu").item
 
 
 @functools.cache
-def large_run(threads, trials=""):
+def large_run(threads, trials="always"):
     return checked("--check", "all,-leak", "--threads", threads, program("large"), env={"VGPU_TRIALS": trials})
 
 
@@ -136,3 +136,9 @@ def test_everyday_kernels_pass_their_trial(case):
     """Each is followed by a race with another stream, whose report shows that no thread was recorded."""
     (finding,) = [finding for finding in large_run(4)[1] if lines_of(finding, "large.cu") & CASES[case].keys()]
     assert finding["locations"][0]["role"].endswith("by one of its threads")
+
+
+def test_only_a_launch_with_much_to_do_is_tried_by_default():
+    cases = "passes_streaming", "passes_tree_sum"
+    _, findings = checked("--check", "all,-leak", program("large"), *cases)
+    assert ["one of its threads" in finding["locations"][0]["role"] for finding in findings] == [False, True]

@@ -30,6 +30,15 @@ if TYPE_CHECKING:
     from vgpu.ir.nodes import Kernel
 
 _FEWEST_TRIED_BLOCKS, _FEWEST_TRIED_THREADS = 8, 2048
+_FEWEST_TRIED_PROBES = 1 << 20  # for all threads together; fewer take less than a millisecond on one core
+
+
+def _is_large(launch: Launch, probes: Probes) -> bool:
+    """Not by any timing, which would let the machine's load decide what a finding says."""
+    blocks = math.prod(launch.grid)
+    threads = blocks * math.prod(launch.block)
+    may_take_long = probes.has_loops or threads * len(probes.spots) >= _FEWEST_TRIED_PROBES
+    return blocks >= _FEWEST_TRIED_BLOCKS and threads >= _FEWEST_TRIED_THREADS and may_take_long
 
 
 def _compile_ahead(width: int) -> None:
@@ -101,9 +110,8 @@ class KernelChecks:
         return events is not None
 
     def _suits_trial(self, launch: Launch, checked: _Checked) -> bool:
-        blocks, scopes = math.prod(launch.grid), checked.probes.atomic_scopes
-        is_large = blocks >= _FEWEST_TRIED_BLOCKS and blocks * math.prod(launch.block) >= _FEWEST_TRIED_THREADS
-        if self._tries == "never" or not (is_large or self._tries == "always"):
+        scopes = checked.probes.atomic_scopes
+        if self._tries == "never" or not (self._tries == "always" or _is_large(launch, checked.probes)):
             return False
         # To undo an update would also undo those that the host or another process had made meanwhile.
         if MemoryScope.SYSTEM in scopes or (scopes and self._work.shares_memory):

@@ -31,6 +31,7 @@ def instrument(kernel: Kernel, kinds: Collection[str], pauses: bool, pedantic: b
     """With `pauses`, a warp may give way before each access that another could see. `pedantic` leaves out no access."""
     builder, probes = Builder(kernel.warp_size), Probes(kernel.shared_arrays)
     kernel.notes.add(probes)
+    probes.has_loops = any(block.loop for function in kernel.functions for block in function.blocks)
     barrier_pass = BarrierPass(builder, probes, kernel.functions[0], kinds, bool(traits_for(kinds) & RACES))
     wait_pass, waits_at_barriers = WaitPass(builder, probes), False
     for function in kernel.functions:

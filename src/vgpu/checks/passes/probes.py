@@ -36,6 +36,7 @@ class Probes:
         self.places: list[Spot] = [Spot(None, "accessed")]  # fewer than the spots, so that a record can name one
         self.manners = bytearray([Manner.ATOMIC])  # of each place
         self.table = bytearray()
+        self.has_loops = False
         self.may_wait = False  # in a loop, for another thread
         self.atomic_scopes: set[MemoryScope] = set()  # of those that may reach global memory
         self._place_numbers: dict[object, int] = {}
