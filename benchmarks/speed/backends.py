@@ -1,10 +1,11 @@
-"""Three ways to run the cases. `python backends.py NAME FOLDER CASE...` prints one of them's timings as JSON."""
+"""Four ways to run the cases. `python backends.py NAME FOLDER CASE...` prints one of them's timings as JSON."""
 
 import ctypes
 import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +30,10 @@ def loop(folder: Path, name: str, case: Case) -> Prepared:
     return lambda: function(*map(_pointer, arrays), case.size), lambda: arrays[0]
 
 
-def pocl(folder: Path, name: str, case: Case) -> Prepared:
+def opencl(vendor: str, folder: Path, name: str, case: Case) -> Prepared:
     import pyopencl as cl
 
-    platform = next(each for each in cl.get_platforms() if "Portable" in each.name)
+    platform = next(each for each in cl.get_platforms() if vendor in each.name)
     context = cl.Context(platform.get_devices()[:1])
     queue, arrays = cl.CommandQueue(context), case.make()
     kernel = getattr(cl.Program(context, (HERE / "kernels.cu").read_text()).build(), name)
@@ -86,8 +87,9 @@ def measure(run: Callable[[], object]) -> list[float]:
 
 def main(backend: str, folder: str, *names: str) -> None:
     results = {}
+    backends = {"loop": loop, "pocl": partial(opencl, "Portable"), "intel": partial(opencl, "Intel"), "vgpu": vgpu}
     for name in names:
-        run, fetch = {"loop": loop, "pocl": pocl, "vgpu": vgpu}[backend](Path(folder), name, CASES[name])
+        run, fetch = backends[backend](Path(folder), name, CASES[name])
         times = measure(run)
         np.save(Path(folder, f"{backend}.{name}.npy"), fetch())
         results[name] = {"first": times[0], "best": min(times)}

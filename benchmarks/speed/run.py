@@ -1,9 +1,10 @@
-"""Times kernels on vgpu, on PoCL and as OpenMP loops, and measures what a program pays outside its kernels.
+"""Times kernels on vgpu, on two OpenCL runtimes and as OpenMP loops, and measures what is paid outside kernels.
 
 Needs g++, PoCL (Debian's pocl-opencl-icd) and the `benchmarks` extra. Prints Markdown. Run it on an idle machine.
 """
 
 import argparse
+import importlib.metadata
 import json
 import os
 import statistics
@@ -22,6 +23,7 @@ from vgpu.shim.locate import shim_folder
 from vgpu.toolkit import nvcc_command
 
 HERE = Path(__file__).parent
+PEERS = "intel", "pocl"
 VGPU = [sys.executable, "-m", "vgpu", "run"]
 ARITHMETIC = ("collatz", "mandelbrot", "nbody", "hash")
 
@@ -39,14 +41,21 @@ def build(folder: Path) -> None:
     output("g++", *flags, HERE / "loops.cpp", "-o", folder / "loops.so")
 
 
+def with_intels_runtime() -> list[str]:
+    """Its wheel does not register it with OpenCL's loader."""
+    files = importlib.metadata.files("intel-opencl-rt") or ()
+    library = next(Path(file.locate()).resolve() for file in files if file.name == "libintelocl.so")
+    return ["env", f"OCL_ICD_VENDORS={library}", f"LD_LIBRARY_PATH={library.parent}"]
+
+
 def timings(backend: str, folder: Path, names: list[str], *options: str) -> dict[str, Any]:
-    prefix = [*VGPU, *options] if backend == "vgpu" else []
+    prefix = [*VGPU, *options] if backend == "vgpu" else with_intels_runtime() if backend == "intel" else []
     return json.loads(output(*prefix, sys.executable, HERE / "backends.py", backend, folder, *names))
 
 
 def check_results(folder: Path, name: str) -> None:
     expected = np.load(folder / f"loop.{name}.npy")
-    for backend in ("vgpu", "pocl"):
+    for backend in ("vgpu", *PEERS):
         agreeing = np.isclose(np.load(folder / f"{backend}.{name}.npy"), expected, rtol=1e-3).mean()
         # Compilers fuse multiplies and adds differently, which moves a few points on the set's edge.
         if agreeing < (0.99 if name == "mandelbrot" else 1):
@@ -54,21 +63,25 @@ def check_results(folder: Path, name: str) -> None:
 
 
 def compare_kernels(folder: Path, names: list[str]) -> None:
-    ours, theirs, loops = (timings(backend, folder, names) for backend in ("vgpu", "pocl", "loop"))
-    print(
-        "| Kernel | vgpu, ms | First run, ms | PoCL, ms | Loop, ms | PoCL / vgpu | vgpu / loop |\n|---"
-        + "|--:" * 6
-        + "|"
-    )
-    ratios = []
+    ours, *others = (timings(backend, folder, names) for backend in ("vgpu", *PEERS, "loop"))
+    print("| Kernel | vgpu, ms | First run, ms | Intel, ms | PoCL, ms | Loop, ms |", end="")
+    print(" Intel / vgpu | PoCL / vgpu | Loop / vgpu |\n|---" + "|--:" * 8 + "|")
+    ratios = {}
     for name in names:
         check_results(folder, name)
-        times = [ours[name]["best"], ours[name]["first"], theirs[name]["best"], loops[name]["best"]]
-        ratios.append((times[2] / times[0], times[0] / times[3]))
-        cells = [f"{1000 * each:.1f}" for each in times] + [f"{each:.2f}" for each in ratios[-1]]
-        print(f"| {name} | {' | '.join(cells)} |")
-    means = " | ".join(f"**{statistics.geometric_mean(column):.2f}**" for column in zip(*ratios, strict=True))
-    print(f"| Geometric mean | | | | | {means} |\n")
+        theirs = [each[name]["best"] for each in others]
+        ratios[name] = [each / ours[name]["best"] for each in theirs]
+        times = [f"{1000 * each:.1f}" for each in (ours[name]["best"], ours[name]["first"], *theirs)]
+        print(f"| {name} | {' | '.join(times)} | {' | '.join(f'{each:.2f}' for each in ratios[name])} |")
+    print_means("Geometric mean", list(ratios.values()))
+    if ratios.pop("tensor_product", None) and ratios:  # OpenCL has no tensor cores
+        print_means("The same without tensor_product", list(ratios.values()))
+    print()
+
+
+def print_means(title: str, rows: list[list[float]]) -> None:
+    means = " | ".join(f"**{statistics.geometric_mean(column):.2f}**" for column in zip(*rows, strict=True))
+    print(f"| {title} | | | | | | {means} |")
 
 
 def peak_megabytes(*command: object) -> tuple[float, str]:
