@@ -29,6 +29,7 @@ LARGEST_FOLLOWED = 4 << 30  # of an allocation or a copy: even untouched, each o
 _SLACK = 64 << 20
 _KEPT = 16 << 20  # of a run's memory, for the next
 _SMALL = 4 << 20
+_OWN_LINES = 128  # on Python's heap, one core's structs would share cache lines with another's
 _FIRST_SEARCH_STEPS = 1 << 24
 _CLEARED = Run.field("polled").offset
 
@@ -76,15 +77,15 @@ class ArenaMemory:
 
     def __init__(self, kept: int) -> None:
         self._kept = kept
-        self._memory, self.address = reserve(4 << 30, 2 * _SLACK)
+        self._memory, start = reserve(4 << 30, 2 * _SLACK)
         _use_huge_pages(self._memory, _SMALL)
-        self.arena = Arena.new()
+        self.arena, self.address = Arena(start), start + _OWN_LINES
 
     def empty(self, header: int = 0) -> None:
         if self.used > self._kept:
             self._memory.madvise(mmap.MADV_DONTNEED, self._kept)
         self.arena.next = self.address + align_up(header, 64)
-        self.arena.end = self.address + len(self._memory) - _SLACK
+        self.arena.end = self.arena.address + len(self._memory) - _SLACK
 
     @property
     def used(self) -> int:
@@ -130,14 +131,15 @@ class ShadowMemory:
     def __init__(self, size: int = 1 << 40) -> None:
         self.lock = FairLock()
         self._memory, address = reserve(size, 8 * _SLACK)
-        self._arena, self.state = Arena.new(), Shadow.new()
-        leases = address + (8 << state.ADDRESS_BITS - state.LEAF_SHIFT)
+        self._arena, self.state = Arena(address), Shadow(address + _OWN_LINES)
+        leaves = address + state.PAGE
+        leases = leaves + (8 << state.ADDRESS_BITS - state.LEAF_SHIFT)
         works = leases + state.LEASES_KEPT * Lease.sizeof()
         self._arena.next = works + state.WORKS_KEPT * WorkPlace.sizeof()
         self._arena.end = address + len(self._memory) - _SLACK
         _use_huge_pages(self._memory, align_up(self._arena.next - address + _SMALL, state.PAGE))
         self.state.arena, self.state.now = self._arena, 1 << state.LEASE_SHIFT
-        self.state.leaves, self.state.leases, self.state.works = Ptr(address), Ptr(leases), Ptr(works)
+        self.state.leaves, self.state.leases, self.state.works = Ptr(leaves), Ptr(leases), Ptr(works)
         self._authors: dict[int, Author] = {}
         self._count = 0
         self._idle: list[RunMemory] = []
