@@ -15,7 +15,6 @@ from ..views import CPU
 
 _FEWEST_ELEMENTS = 1 << 18
 _SHORTEST_SIDE = 128
-_ROWS_IN_BAG = 64
 _SUM = 0  # a bag's mode
 _sum_bags = torch._embedding_bag_forward_only
 _dot_products = torch.ops.aten._embedding_bag_per_sample_weights_backward.default._op
@@ -43,9 +42,10 @@ def _zeros(count: int) -> Tensor:
 
 
 def _by_rows(row: Tensor, matrix: Tensor) -> Tensor:
-    """A bag is the sum of some rows of the matrix, each with a weight."""
+    """A bag is the sum of some rows of the matrix, each with a weight. Each thread gets one."""
     depth = matrix.shape[0]
-    bags = _sum_bags(matrix, _counting(depth), _counting(depth, _ROWS_IN_BAG), False, _SUM, False, row.view(depth))[0]
+    starts = _counting(depth, -(-depth // torch.get_num_threads()))
+    bags = _sum_bags(matrix, _counting(depth), starts, False, _SUM, False, row.view(depth))[0]
     return bags.sum(0, keepdim=True)
 
 
