@@ -95,6 +95,16 @@ def pointer_of_the_last_of_many_dropped_tensors():
 
 
 @case
+def pointer_of_a_dropped_tensor_that_a_later_one_covered_in_part():
+    below = torch.zeros(128)
+    x = torch.zeros(256)  # use-after-free
+    address = x.data_ptr()
+    del below, x  # use-after-free
+    torch.zeros(256)
+    fill_address[(1,)](address + 512, 32)  # use-after-free
+
+
+@case
 def pointer_of_a_dropped_tensor():
     x = torch.zeros(64)  # use-after-free
     address = x.data_ptr()

@@ -67,13 +67,46 @@ void report_block(void *address, int64_t change, size_t allocated, size_t reserv
   if (own) own(address, change, allocated, reserved, device);
 }
 
+enum { MOST_RECENT = 127 };
+
+struct logged_tensor {
+  uint64_t start, end;
+  char *allocated, *freed; /* its posts in the log */
+};
+
+struct recent_tensors {
+  struct logged_tensor each[MOST_RECENT];
+  size_t count;
+};
+
+static void note_freed(struct recent_tensors *recent, uint64_t start, char *post) {
+  for (size_t i = 0; i < recent->count; i++)
+    if (recent->each[i].start == start && !recent->each[i].freed) recent->each[i].freed = post;
+}
+
+static void leave_out(char *post) { memset(post + offsetof(struct post, key), 0, sizeof(uint64_t)); }
+
+static void note_allocated(struct recent_tensors *recent, struct logged_tensor later) {
+  for (size_t i = recent->count; i--;) {
+    struct logged_tensor *earlier = &recent->each[i];
+    int has_passed = earlier->freed && later.start <= earlier->start && earlier->end <= later.end;
+    int is_replaced = !earlier->freed && earlier->start == later.start; /* so the next free is not its own */
+    if (has_passed) {
+      leave_out(earlier->allocated);
+      leave_out(earlier->freed);
+    }
+    if (has_passed || is_replaced) *earlier = recent->each[--recent->count];
+  }
+  recent->each[recent->count < MOST_RECENT ? recent->count++ : later.start % MOST_RECENT] = later;
+}
+
 /* Most tensors come and go with no work on the device in between, and following them would take a tenth of a model's
    time. Once a later one has covered such a tensor's memory, nothing can name it, so its two posts are left out.
    Returns the log's new size. */
 size_t drop_passing_tensors(char *log, size_t size) {
-  enum { SLOTS = 127 };
   if (!pytorch_allocate) return size;
-  struct { uint64_t address, size; char *allocated, *freed; } last[SLOTS] = {0};
+  struct recent_tensors recent;
+  recent.count = 0;
   struct post post;
   for (char *at = log; at < log + size; at += sizeof post + post.size) {
     memcpy(&post, at, sizeof post);
@@ -81,16 +114,10 @@ size_t drop_passing_tensors(char *log, size_t size) {
     if (post.key != (uintptr_t)tensor_allocated && post.key != (uintptr_t)piece_freed) break;
     uint64_t arguments[2] = {0};
     memcpy(arguments, at + sizeof post, post.size);
-    __auto_type slot = &last[arguments[0] % SLOTS];
-    if (post.key == (uintptr_t)piece_freed) {
-      if (slot->address == arguments[0]) slot->freed = at;
-      continue;
-    }
-    if (slot->freed && slot->address == arguments[0] && slot->size <= arguments[1]) {
-      memset(slot->allocated + offsetof(struct post, key), 0, sizeof post.key);
-      memset(slot->freed + offsetof(struct post, key), 0, sizeof post.key);
-    }
-    slot->address = arguments[0], slot->size = arguments[1], slot->allocated = at, slot->freed = NULL;
+    if (post.key == (uintptr_t)piece_freed)
+      note_freed(&recent, arguments[0], at);
+    else
+      note_allocated(&recent, (struct logged_tensor){arguments[0], arguments[0] + arguments[1], at, NULL});
   }
   char *end = log;
   for (char *at = log; at < log + size; at += sizeof post + post.size) {
