@@ -14,6 +14,8 @@ from support.python_stack import (
     unpacked_wheels,
 )
 
+from vgpu.toolkit import nvcc_command
+
 pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
@@ -82,6 +84,20 @@ def test_cupy_draws_the_same_numbers_from_the_nearest_ptx():
     code = "import cupy; draw = cupy.random.default_rng(1); print(draw.random(9), draw.standard_normal(9))"
     usual, exact = (output_of(*gpu, python_with("stack"), "-c", code, timeout=HOUR) for gpu in ((), NEWEST))
     assert usual == exact
+
+
+BUILT_BY_NVCC = """
+import cupy
+values = cupy.zeros(3, "int32")
+source = 'extern "C" __global__ void count(int* x) { x[threadIdx.x] = threadIdx.x; }'
+cupy.RawKernel(source, "count", backend="nvcc")((1,), (3,), (values,))
+print(values)
+"""
+
+
+def test_cupy_with_a_kernel_that_nvcc_builds(tmp_path):
+    variables = {"NVCC": nvcc_command()[0], "CUPY_CACHE_DIR": str(tmp_path)}
+    assert output_of(python_with("stack"), "-c", BUILT_BY_NVCC, env=variables, timeout=HOUR) == "[0 1 2]\n"
 
 
 def test_cupy_reduces_on_an_older_gpu():
