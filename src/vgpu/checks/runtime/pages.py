@@ -83,8 +83,8 @@ def give_back_footprint(footprint: Footprint) -> None:
 
 
 @native
-def _give_back_footprints(page: Page) -> None:
-    footprint = page.footprints
+def give_back_footprints(footprint: Footprint) -> None:
+    """With those that follow it."""
     while footprint:
         following = footprint.next
         give_back_footprint(footprint)
@@ -101,7 +101,7 @@ def _give_back_cells(shadow: Shadow, page: Page) -> None:
 def drop_cells(shadow: Shadow, page: Page) -> None:
     """Forgets who has touched a page."""
     _give_back_cells(shadow, page)
-    _give_back_footprints(page)
+    give_back_footprints(page.footprints)
     page.cells, page.footprints = Ptr[I64](0), Footprint(0)
     page.cell_bits = page.latest_read = page.latest_write = 0
 

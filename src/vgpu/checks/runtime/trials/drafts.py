@@ -21,11 +21,13 @@ from vgpu.checks.runtime.state import (
 from vgpu.checks.runtime.tables import take
 from vgpu.native.functions import apart, inlined, native
 from vgpu.native.intrinsics import (
+    OnlyNative,
     atomic_load,
     compare_and_swap,
     copy_bytes,
     fence,
     fill_bytes,
+    intrinsic,
     prefetch,
     rarely,
     yield_core,
@@ -34,6 +36,7 @@ from vgpu.native.types import U64, Ptr
 
 _PLACES_APART = 613  # in the table of recent footprints, where neighbouring pages lie side by side
 _PAGES_AHEAD, _BYTES_AHEAD = 3, 2048  # for prefetching
+_LINE = 64
 _DRAFT = Page.field("draft").offset
 
 
@@ -76,10 +79,22 @@ def _append(run: Run, draft: Draft) -> None:
     run.last_draft = draft
 
 
+@intrinsic(
+    "{r}.from = inttoptr i64 {source} to ptr",
+    "{r}.to = inttoptr i64 {target} to ptr",
+    "{r}.line = load <8 x i64>, ptr {r}.from, align 64",
+    "store <8 x i64> {r}.line, ptr {r}.to, align 64, !nontemporal !{{i32 1}}",
+)
+def _copy_line_past_cache(target: int, source: int) -> None:
+    """For a copy that is hardly ever read."""
+    raise OnlyNative
+
+
 @native
 def _keep_original(run: Run, draft: Draft) -> None:
     draft.original = take(run.originals, PAGE)
-    copy_bytes(draft.original, draft.host, PAGE)
+    for offset in range(0, PAGE, _LINE):
+        _copy_line_past_cache(draft.original + offset, draft.host + offset)
     if run.originals.next > run.originals.end:
         run.arena.end = 0
 

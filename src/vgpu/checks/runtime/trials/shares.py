@@ -8,7 +8,7 @@ from vgpu.checks.runtime.clocks import lease
 from vgpu.checks.runtime.definedness import mark
 from vgpu.checks.runtime.pages import (
     drop_cells,
-    give_back_footprint,
+    give_back_footprints,
     prefetch_footprint,
     set_whole,
     take_footprint,
@@ -115,7 +115,7 @@ def _keep_footprints(share: Run, draft: Draft, written: Ptr[I64], read: Ptr[I64]
     """They join the end of the page's list, and take from earlier ones the bytes that they can stand in for."""
     trial, page = share.trial, draft.page
     horizon, count = trial.run.horizon << TIME_SHIFT, 0
-    link = Ptr[U64](page.address + _FOOTPRINTS)
+    link, spare = Ptr[U64](page.address + _FOOTPRINTS), Footprint(0)
     while link[0]:
         earlier = Footprint(link[0])
         is_needed = not draft.original or exclude(earlier.bits, written)
@@ -125,15 +125,17 @@ def _keep_footprints(share: Run, draft: Draft, written: Ptr[I64], read: Ptr[I64]
             link, count = Ptr[U64](earlier.address + _NEXT), count + 1
         else:
             link[0] = earlier.next.address
-            give_back_footprint(earlier)
+            earlier.next, spare = spare, earlier
     footprint = draft.footprints
     while footprint:
-        kept = take_footprint(share.shadow)
+        kept = spare if spare else take_footprint(share.shadow)  # to give one back to another core is slow
+        spare, kept.next = kept.next, Footprint(0)
         kept.record, kept.horizon = footprint.record | trial.time << TIME_SHIFT, horizon
         copy_bytes(kept.bits.address, footprint.bits.address, 8 * BITMAP_WORDS)
         note_latest(page, kept.record)
         link[0], link = kept.address, Ptr[U64](kept.address + _NEXT)
         footprint, count = footprint.next, count + 1
+    give_back_footprints(spare)
     if count > _MOST_KEPT:
         acquire(trial.lock)
         enter_footprints(trial.run.shadow, page)
