@@ -1,8 +1,8 @@
 """What `--check all` costs in time and memory, what a second core gains, and what ten times the work costs.
 
-Each figure is the best of four launches. Processor time and peak memory are those of the device process, so they
-mean something on a busy machine too. Runs use two cores unless they say otherwise. The exit status is 1 if a goal
-is missed.
+Each time is the best of four launches in each of three runs, which are taken in turns. Processor time and peak memory
+are those of the device process, so they mean something on a busy machine too. Runs use two cores unless they say
+otherwise. The exit status is 1 if a goal is missed.
 """
 
 import argparse
@@ -15,14 +15,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median_low
 from typing import NamedTuple
 
 from vgpu.toolkit import nvcc_command
 
 MARK = "VGPU_BENCHMARK_RUN"
 MOST_TIME, MOST_MEMORY, LEAST_GAIN = 6, 3, 1.7
+RUNS = 3
 CHECKED = "--check", "all"
 
 
@@ -71,6 +74,18 @@ def measure(program: Path, scale: float, *options: str, cores: int = 2) -> Cost:
     return Cost(wall, processor, memory)
 
 
+def in_turns(*measures: Callable[[], Cost]) -> list[Cost]:
+    """So that a slow minute on the machine falls on all alike."""
+    rounds = [[each() for each in measures] for _ in range(RUNS)]
+    return [best_of(costs) for costs in zip(*rounds, strict=True)]
+
+
+def best_of(costs: Sequence[Cost]) -> Cost:
+    wall = {name: min(cost.wall[name] for cost in costs) for name in costs[0].wall}
+    processor = {name: min(cost.processor[name] for cost in costs) for name in wall}
+    return Cost(wall, processor, median_low(cost.memory for cost in costs))
+
+
 def compare(title: str, first: Cost, second: Cost) -> float:
     """Gives the mean ratio of elapsed times."""
     print(f"{title:<24}{'wall ms':>26}{'processor ms':>26}")
@@ -96,13 +111,14 @@ def main() -> int:
         source = Path(__file__).with_name("kernels.cu")
         subprocess.run([*nvcc_command(), "-O3", "-arch=compute_80", str(source), "-o", str(program)], check=True)
         if arguments.scale:
-            plain, checked = measure(program, arguments.scale), measure(program, arguments.scale, *CHECKED)
+            run = partial(measure, program, arguments.scale)
+            plain, checked, alone = in_turns(run, partial(run, *CHECKED), partial(run, *CHECKED, cores=1))
             ratio = compare("plain, checked", plain, checked)
-            gain = compare("checked, on one core", checked, measure(program, arguments.scale, *CHECKED, cores=1))
+            gain = compare("checked, on one core", checked, alone)
             print(f"goals: at most {MOST_TIME}x the time and {MOST_MEMORY}x the memory; {LEAST_GAIN}x on one core")
             missed = ratio > MOST_TIME or checked.memory > MOST_MEMORY * plain.memory or gain < LEAST_GAIN
         if arguments.growth:
-            costs = (measure(program, arguments.growth * times, *CHECKED) for times in (1, 10))
+            costs = in_turns(*(partial(measure, program, arguments.growth * times, *CHECKED) for times in (1, 10)))
             compare("checked, ten times that", *costs)
     return int(missed)
 
