@@ -75,9 +75,9 @@ class Author(NamedTuple):
 class ArenaMemory:
     """Holds an `Arena` that is emptied for each use. So many bytes of it are `kept` from one use to the next."""
 
-    def __init__(self, kept: int) -> None:
+    def __init__(self, size: int, kept: int) -> None:
         self._kept = kept
-        self._memory, start = reserve(4 << 30, 2 * _SLACK)
+        self._memory, start = reserve(size, 2 * _SLACK)
         _use_huge_pages(self._memory, _SMALL)
         self.arena, self.address = Arena(start), start + _OWN_LINES
 
@@ -99,8 +99,8 @@ class ArenaMemory:
 class RunMemory(ArenaMemory):
     """A `Run` lies at its start."""
 
-    def __init__(self, kept: int = _KEPT) -> None:
-        super().__init__(kept)
+    def __init__(self) -> None:
+        super().__init__(4 << 30, _KEPT)
         self.state = Run(self.address)
         self.seen = (ctypes.c_uint64 * 0)()
         self._drained = 0

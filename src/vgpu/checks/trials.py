@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 _SELECTIVE_ATTEMPTS = 4  # after which every place gets the full checks
 _PATIENCE = 256  # slices, of a few milliseconds each, between looks at a trial that may not end
-_WORTH_SHARING = 1 << 18  # bytes of a share's own memory, from which its pages are judged on a thread of their own
-_CORE_BYTES, _KEPT_BYTES = 1 << 37, 256 << 20
+_WORTH_SHARING = 400  # pages of a share, from which they are judged on a thread of their own
+_CORE_BYTES, _TRIAL_BYTES, _KEPT_BYTES = 1 << 37, 8 << 30, 512 << 20
 
 
 class _Core:
@@ -33,8 +33,7 @@ class _Core:
 
     def __init__(self) -> None:
         self.shadow = ShadowMemory(_CORE_BYTES)
-        self.share = RunMemory(_KEPT_BYTES)
-        self._originals = ArenaMemory(_KEPT_BYTES)
+        self.share = RunMemory()
         self.events: list[Event] = []
         self.slices = self._epoch = 0
 
@@ -43,8 +42,6 @@ class _Core:
         if self.share.state.work != trial.run.work:  # all that it holds of another launch is dropped before use
             shadow.now = 1 << LEASE_SHIFT
         self.share.reset(shadow, trial.run.work, {}, 0, shadow.now)
-        self._originals.empty()
-        self.share.state.originals = self._originals.arena
         self.shadow.compiled(begin_share)(self.share.address, trial.address)
         self.events, self.slices, self._epoch = [], 0, 0
 
@@ -61,7 +58,8 @@ class Trials:
         self._shadow = shadow
         self._pedantic = pedantic
         self._trial = Trial.new()
-        self._trial.keeps_footprints = keeps_footprints
+        self._memory = ArenaMemory(_TRIAL_BYTES, _KEPT_BYTES)
+        self._trial.arena, self._trial.keeps_footprints = self._memory.arena, keeps_footprints
         self._careful: dict[Probes, ctypes.Array[ctypes.c_char]] = {}
         self.failed: set[Probes] = set()  # the kernels that are not tried again
         self.tried = 0  # the address of the `Run` that is on trial
@@ -91,6 +89,7 @@ class Trials:
 
     def _attempt(self, attempt: Callable[[], None]) -> list[Event]:
         trial = self._trial
+        self._memory.empty()
         self._shadow.compiled(begin_trial)(trial.address)
         self.tried = trial.run.address
         try:
@@ -115,7 +114,7 @@ class Trials:
             for address in addresses:
                 compiled(address)
 
-        wait = self._helpers.start(work, sum(share.used > _WORTH_SHARING for share in shares) - 1)
+        wait = self._helpers.start(work, sum(share.state.draft_count > _WORTH_SHARING for share in shares) - 1)
         try:
             work()
         finally:

@@ -191,6 +191,7 @@ class Trial(Struct):
 
     run: Run  # the launch's own
     time: U64  # of all its accesses, for later work
+    arena: Arena  # one for all cores, so that it stays warm however they split the work
     keeps_footprints: U64
     careful: Ptr[U8]  # for each place, whether it needs the full checks
     careful_now: Ptr[U8]  # as that stood when this attempt began
@@ -356,8 +357,10 @@ class Run(Struct):
     tracks_definedness: U64
     manners: Ptr[U8]  # of each place; null for work that is no kernel
     has_volatile_data: U64
-    trial: Trial  # this and the next five are null unless it is a share
-    originals: Arena  # apart, so that drafts and footprints lie in the order in which they are judged
+    trial: Trial  # from here to `recent`, all is 0 unless it is a share
+    notes: Annotated[Ptr[Arena], 1]  # its piece of the trial's arena for drafts and footprints
+    originals: Annotated[Ptr[Arena], 1]  # apart, so that those lie in the order in which they are judged
+    draft_count: U64
     drafts: Draft
     last_draft: Draft
     borrowed: Draft  # the pages of global memory that its own shadow holds

@@ -10,6 +10,7 @@ from vgpu.checks.runtime.state import (
     RECENT_SHIFT,
     STAMP,
     WRITES,
+    Arena,
     Draft,
     Footprint,
     Page,
@@ -23,6 +24,7 @@ from vgpu.native.functions import apart, inlined, native
 from vgpu.native.intrinsics import (
     OnlyNative,
     atomic_load,
+    atomic_update,
     compare_and_swap,
     copy_bytes,
     fence,
@@ -37,7 +39,8 @@ from vgpu.native.types import U64, Ptr
 _PLACES_APART = 613  # in the table of recent footprints, where neighbouring pages lie side by side
 _PAGES_AHEAD, _BYTES_AHEAD = 3, 2048  # for prefetching
 _LINE = 64
-_DRAFT = Page.field("draft").offset
+_PIECE = 128 << 10
+_DRAFT, _NEXT = Page.field("draft").offset, Arena.field("next").offset
 
 
 @native
@@ -53,6 +56,18 @@ def release(lock: Ptr[U64]) -> None:
 
 
 @native
+def _take(run: Run, piece: Arena, size: int) -> int:
+    """From a piece of the trial's arena. When that is used up, the share counts as full."""
+    if rarely(piece.next + size > piece.end):
+        arena = run.trial.arena
+        piece.next = atomic_update(arena.address + _NEXT, _PIECE, operation="add", bits=64)
+        piece.end = piece.next + _PIECE
+        if piece.end > arena.end:
+            run.arena.end = 0
+    return take(piece, size)
+
+
+@native
 def _programs_page(trial: Trial, host: int) -> Page:
     shadow = trial.run.shadow
     if rarely(not atomic_load(shadow.leaves[host >> LEAF_SHIFT :].address)):
@@ -64,7 +79,7 @@ def _programs_page(trial: Trial, host: int) -> Page:
 
 @native
 def _new_draft(run: Run, page: Page, host: int) -> Draft:
-    draft = Draft(take(run.arena, Draft.sizeof()))
+    draft = Draft(_take(run, run.notes[0], Draft.sizeof()))
     fill_bytes(draft.address, 0, Draft.sizeof())
     draft.page, draft.host = page, host
     return draft
@@ -77,6 +92,7 @@ def _append(run: Run, draft: Draft) -> None:
     else:
         run.drafts = draft
     run.last_draft = draft
+    run.draft_count += 1
 
 
 @intrinsic(
@@ -92,11 +108,9 @@ def _copy_line_past_cache(target: int, source: int) -> None:
 
 @native
 def _keep_original(run: Run, draft: Draft) -> None:
-    draft.original = take(run.originals, PAGE)
+    draft.original = _take(run, run.originals[0], PAGE)
     for offset in range(0, PAGE, _LINE):
         _copy_line_past_cache(draft.original + offset, draft.host + offset)
-    if run.originals.next > run.originals.end:
-        run.arena.end = 0
 
 
 @native
@@ -128,7 +142,7 @@ def _borrow_page(run: Run, draft: Draft) -> None:
 @native
 def _add_footprint(run: Run, draft: Draft, probe: Probe) -> Footprint:
     """The list is in order of stamps, so that it does not depend on which core came first."""
-    footprint = Footprint(take(run.arena, Footprint.sizeof()))
+    footprint = Footprint(_take(run, run.notes[0], Footprint.sizeof()))
     fill_bytes(footprint.address, 0, Footprint.sizeof())
     footprint.home = run.shadow
     prefetch_footprint(Footprint(footprint.address + _BYTES_AHEAD))
