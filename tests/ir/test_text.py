@@ -50,7 +50,7 @@ def test_a_parsed_kernel_compiles_to_the_same_program(vendor, name, checked):
     verify_kernel(parsed)
     assert kernel_text(parsed) == kernel_text(kernel)
     ours, theirs = build_program(kernel), build_program(parsed)
-    for field in ("code", "points", "sites", "patterns", "live", "symbols", "ordered", "threaded", "handlers"):
+    for field in ("code", "points", "sites", "patterns", "live", "symbols", "block_order", "threaded", "handlers"):
         assert getattr(ours, field) == getattr(theirs, field), field
 
 
