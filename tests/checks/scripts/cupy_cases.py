@@ -119,6 +119,14 @@ def a_pool_of_managed_memory():
 
 
 @case
+def a_pinned_pool_that_the_program_sets_is_no_leak():
+    for pool in (cp.cuda.PinnedMemoryPool(), cp.get_default_pinned_memory_pool()):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(pool))  # so that it outlasts the interpreter
+        cp.cuda.set_pinned_memory_allocator(pool.malloc)
+        assert cp.asarray([1] * 5000).sum().item() == 5000
+
+
+@case
 def memory_outside_the_pool_still_leaks():
     cp.cuda.runtime.malloc(100)  # leak
 

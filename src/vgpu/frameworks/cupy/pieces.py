@@ -11,11 +11,12 @@ import threading
 from collections.abc import Callable
 
 import cupy
-from cupy.cuda import memory, memory_hook
+from cupy.cuda import memory, memory_hook, pinned_memory
 
 from .. import pieces
 
 Allocator = Callable[[int], memory.MemoryPointer]
+PinnedAllocator = Callable[[int], pinned_memory.PinnedMemoryPointer]
 
 
 class _Hook(memory_hook.MemoryHook):  # type: ignore[misc]
@@ -74,16 +75,23 @@ def _hook_new_threads() -> None:
     threading.Thread._bootstrap_inner = hook_and_start  # type: ignore[attr-defined]
 
 
-def _keep_pinned_pool() -> None:
-    """Its blocks are told as pieces that stay, so that they are no leak."""
-    allocate = cupy.get_default_pinned_memory_pool().malloc
+def _allocate_and_tell(allocate: PinnedAllocator, size: int) -> pinned_memory.PinnedMemoryPointer:
+    block = allocate(size)
+    pieces.array_allocated(block.ptr, block.mem.size)
+    return block
 
-    def allocate_and_tell(size: int) -> object:
-        block = allocate(size)
-        pieces.array_allocated(block.ptr, block.mem.size)
-        return block
 
-    cupy.cuda.set_pinned_memory_allocator(allocate_and_tell)
+def _keep_pinned_pools() -> None:
+    """Their blocks are told as pieces that stay, so that they are no leak."""
+    set_own = pinned_memory.set_pinned_memory_allocator
+
+    @functools.wraps(set_own)
+    def set_allocator(allocator: PinnedAllocator | None = None) -> None:
+        is_pools = isinstance(getattr(allocator, "__self__", None), pinned_memory.PinnedMemoryPool)
+        set_own(functools.partial(_allocate_and_tell, allocator) if allocator and is_pools else allocator)
+
+    pinned_memory.set_pinned_memory_allocator = cupy.cuda.set_pinned_memory_allocator = set_allocator
+    set_allocator(cupy.get_default_pinned_memory_pool().malloc)
 
 
 def follow_pools() -> None:
@@ -92,4 +100,4 @@ def follow_pools() -> None:
     _hook_thread()
     _hook_new_threads()
     _hook_allocators()
-    _keep_pinned_pool()
+    _keep_pinned_pools()
