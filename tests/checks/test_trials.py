@@ -3,11 +3,13 @@
 import functools
 import random
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from support.findings import PROGRAMS, checked, lines_of, marked_cases, program
-from support.programs import build
+from support.programs import build, environment
 
 import vgpu
 from vgpu.checks.trials import Trials
@@ -61,7 +63,7 @@ def outcome_of(ptx, plan, threads):
     findings = [
         (re.sub("0x[0-9a-f]+", "", each.message), [place.role for place in each.locations]) for each in run.findings
     ]
-    return findings, run.error, run.not_run, memory.tobytes(), results.tobytes()
+    return findings, run.error, run.not_run, run.output, memory.tobytes(), results.tobytes()
 
 
 @pytest.mark.parametrize(
@@ -142,3 +144,13 @@ def test_only_a_launch_with_much_to_do_is_tried_by_default():
     cases = "passes_streaming", "passes_tree_sum"
     _, findings = checked("--check", "all,-leak", program("large"), *cases)
     assert ["one of its threads" in finding["locations"][0]["role"] for finding in findings] == [False, True]
+
+
+@pytest.mark.parametrize("how", ["once", "forever"])
+def test_what_an_endless_kernel_prints_comes_out(how):
+    words = ["timeout", "100", sys.executable, "-m", "vgpu", "run", "--check", "race", program("endless_printer"), how]
+    with subprocess.Popen(words, env=environment(), stdout=subprocess.PIPE, text=True) as run:
+        try:
+            assert run.stdout.readline() == "still here\n"
+        finally:
+            run.terminate()

@@ -26,6 +26,7 @@ from vgpu.runtime.tool_slots import ToolSlot
 if TYPE_CHECKING:
     from vgpu.checks.observer import WorkChecks
     from vgpu.checks.shadow import Author, RunMemory
+    from vgpu.engine.held_output import Printer
     from vgpu.engine.launch import Launch
     from vgpu.ir.nodes import Kernel
 
@@ -97,11 +98,9 @@ class KernelChecks:
         self._launches.__dict__.setdefault("stack", []).append(checked)
         return run.address
 
-    def try_out(self, launch: Launch, attempt: Callable[[], None]) -> bool:
+    def try_out(self, attempt: Callable[[Printer], None]) -> bool:
         checked: _Checked = self._launches.stack[-1]
         probes, explainer = checked.probes, self._work.explainer
-        if not self._suits_trial(launch, checked):
-            return False
         with self._work.shadow.lock:
             events = self._trials.run(checked.run, probes, attempt)
             for event in events or ():
@@ -109,7 +108,8 @@ class KernelChecks:
             explainer.finish(checked.author)  # before another trial reuses the events' memory
         return events is not None
 
-    def _suits_trial(self, launch: Launch, checked: _Checked) -> bool:
+    def wants_trial(self, launch: Launch) -> bool:
+        checked: _Checked = self._launches.stack[-1]
         scopes = checked.probes.atomic_scopes
         if self._tries == "never" or not (self._tries == "always" or _is_large(launch, checked.probes)):
             return False

@@ -12,6 +12,7 @@ from vgpu.compiler.activity import compiling, without_collections
 from vgpu.compiler.cache import fingerprint
 from vgpu.compiler.jit import shared_jit
 from vgpu.compiler.program import Program
+from vgpu.engine.held_output import Printer
 from vgpu.engine.instrumentation import Instrument, Repeatable, Supervisor, Trier
 from vgpu.engine.launch import EngineOptions, Launch, LoadedKernel
 from vgpu.engine.runner import ONE_CORE, Extras, Prepared, Runner, Workers, runtime_function
@@ -177,13 +178,13 @@ class Engine:
             if watch:
                 watch.start_over()
 
-        def attempt() -> None:
+        def attempt(printer: Printer) -> None:
             start_over()
-            self._runner.run(launch, prepared._replace(workers=self._workers_for(prepared.variant)), extras)
+            self._runner.run(launch, prepared._replace(workers=self._workers_for(prepared.variant)), extras, printer)
 
-        if not self._trier:
+        if not self._trier or not self._trier.wants_trial(launch):
             return False
-        if self._trier.try_out(launch, attempt):
+        if self._trier.try_out(attempt):
             return True
         start_over()
         return False

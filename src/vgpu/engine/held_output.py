@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 from vgpu.runtime.state import Worker
+
+Write: TypeAlias = Callable[[], None]
+Printer: TypeAlias = Callable[[Write], None]  # gets a launch's writes in their order
+
+
+def print_now(write: Write) -> None:
+    write()
 
 
 class HeldOutput:
     """Of one worker. Its turn does not pass on while it holds any."""
 
-    def __init__(self, worker: Worker, has_turn: Callable[[Worker], bool]) -> None:
+    def __init__(self, worker: Worker, has_turn: Callable[[Worker], bool], printer: Printer) -> None:
         self._worker = worker
         self._has_turn = has_turn
-        self._held: list[Callable[[], None]] = []
+        self._printer = printer
+        self._held: list[Write] = []
 
-    def add(self, write: Callable[[], None]) -> None:
+    def add(self, write: Write) -> None:
         self._held.append(write)
         self._worker.turns_taken[0].holds_output = 1
         self.catch_up()
@@ -31,4 +40,4 @@ class HeldOutput:
     def release(self) -> None:
         held, self._held = self._held, []
         for write in held:
-            write()
+            self._printer(write)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
+from vgpu.engine.held_output import Printer
 from vgpu.engine.launch import Launch
 from vgpu.ir.notes import Notes
 from vgpu.runtime.tool_slots import ToolSlot
@@ -43,8 +44,11 @@ class Instrument(Protocol):
 class Trier(Protocol):
     """An `ordered` instrument that can try a launch on every core first, if all the others are `Repeatable`."""
 
-    def try_out(self, launch: Launch, attempt: Callable[[], None]) -> bool:
-        """Between `begin` and `end`. Each attempt runs the whole launch. False says that none has left any effect."""
+    def wants_trial(self, launch: Launch) -> bool:
+        """Between `begin` and `end`."""
+
+    def try_out(self, attempt: Callable[[Printer], None]) -> bool:
+        """Each attempt runs the whole launch. False says that none has left any effect, or printed anything."""
 
 
 @runtime_checkable

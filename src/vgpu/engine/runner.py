@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vgpu.compiler.jit import shared_jit
-from vgpu.engine.held_output import HeldOutput
+from vgpu.engine.held_output import HeldOutput, Printer, print_now
 from vgpu.engine.instrumentation import Supervisor
 from vgpu.engine.launch import EngineOptions, Hardware, KernelFault, Launch
 from vgpu.engine.threads import Helpers
@@ -112,7 +112,7 @@ class Runner:
             worker.state.order, worker.state.seed = self.options.order, self.options.seed
             return worker
 
-    def run(self, launch: Launch, prepared: Prepared, extras: Extras) -> None:
+    def run(self, launch: Launch, prepared: Prepared, extras: Extras, printer: Printer = print_now) -> None:
         kernel, grid, block, parameters, dynamic_shared, cluster, cooperative, stack_bytes, _, pieces = launch
         variant, code, _, symbols, resident_blocks, workers, _ = prepared
         if kernel.complete_parameters:
@@ -135,7 +135,7 @@ class Runner:
             status = schedule(worker.address, worker.grid_address, _FIRST_QUOTA)
             variant.account(time.perf_counter() - began)
             if status:
-                _LongRun(self, launch, variant, worker.grid_address).finish(worker, status, workers.most)
+                _LongRun(self, launch, variant, worker.grid_address, printer).finish(worker, status, workers.most)
         finally:
             self.idle.append(worker)
 
@@ -149,11 +149,12 @@ class _Failure(NamedTuple):
 class _LongRun:
     """A launch that did not end in its first slice."""
 
-    def __init__(self, runner: Runner, launch: Launch, variant: Variant, grid: int) -> None:
+    def __init__(self, runner: Runner, launch: Launch, variant: Variant, grid: int, printer: Printer) -> None:
         self._runner = runner
         self._launch = launch
         self._variant = variant
         self._grid = Grid(grid)
+        self._printer = printer
         self._errors: list[_Failure] = []
         self._steps: dict[int, int] = {}
 
@@ -179,7 +180,7 @@ class _LongRun:
         self._runner.idle.append(worker)
 
     def _work(self, worker: WorkerMemory, status: int) -> None:
-        quota, output = _FIRST_QUOTA, HeldOutput(worker.state, _has_turn)
+        quota, output = _FIRST_QUOTA, HeldOutput(worker.state, _has_turn, self._printer)
         try:
             while (output.catch_up() or status != Status.DONE) and self._may_go_on(worker, status, output):
                 began = time.perf_counter()

@@ -52,14 +52,19 @@ def _commuting_kind(op: Op) -> tuple[Atomic, Node | int] | None:
     return (access.operation, access.bits) if access.operation.commutes else None
 
 
-def _is_global(op: Op) -> bool:
+def is_global(op: Op) -> bool:
     return op.code in MEMORY and _access(op).space in (Space.GLOBAL, Space.GENERIC)
+
+
+def does_more_than_print(op: Op) -> bool:
+    """For a call to the host."""
+    return op.attr not in _SERVICES_THAT_PRINT
 
 
 def _can_be_held_back(op: Op, used: set[Node]) -> bool:
     if op.code is HOST:
-        return op.attr in _SERVICES_THAT_PRINT
-    is_sum = op.code is ATOMIC and _is_global(op) and _access(op).operation in (Atomic.FADD, Atomic.FADD_FTZ)
+        return not does_more_than_print(op)
+    is_sum = op.code is ATOMIC and is_global(op) and _access(op).operation in (Atomic.FADD, Atomic.FADD_FTZ)
     return is_sum and op.results[0] not in used and _access(op).order is MemoryOrder.RELAXED
 
 
@@ -79,9 +84,9 @@ def block_order_of(kernel: Kernel) -> BlockOrder:
                 holds_back = True
             elif op.code is HOST or (op.code is NATIVE and op.attribute(NativeCall).function.orders):
                 return BlockOrder.ONE_CORE
-            elif op.code is ATOMIC and _is_global(op):
+            elif op.code is ATOMIC and is_global(op):
                 kinds.add(None if op.results[0] in used else _commuting_kind(op))
-            elif _is_global(op) and _access(op).order is not MemoryOrder.WEAK:
+            elif is_global(op) and _access(op).order is not MemoryOrder.WEAK:
                 return BlockOrder.ONE_CORE
     if None in kinds or len(kinds) > 1 or (holds_back and may_talk):
         return BlockOrder.ONE_CORE

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from vgpu.ir.attributes import Atomic, BarrierKind, NativeCall
-from vgpu.ir.effects import block_order_of, polls
+from vgpu.ir.effects import block_order_of, does_more_than_print, is_global, polls
 from vgpu.ir.folding import without_canonical, without_constant
 from vgpu.ir.module import BlockOrder, Sharing, Source
 from vgpu.ir.nodes import Function, Kernel, Node, Op
@@ -37,24 +37,18 @@ from vgpu.ir.simplify import used_nodes
 from vgpu.ir.spaces import Space
 from vgpu.ir.specials import Special
 
-_GLOBAL = (Space.GLOBAL, Space.GENERIC)
 _SUMS = (Atomic.ADD, Atomic.FADD, Atomic.FADD_FTZ, Atomic.INC, Atomic.DEC)
-_SERVICES_THAT_ORDER_NOTHING = ("vprintf", "__assertfail")
 _SAME_IN_ALL_THREADS = (PARAMETER, SYMBOL)
-
-
-def _is_global(op: Op) -> bool:
-    return op.code in MEMORY and op.access.space in _GLOBAL
 
 
 def _orders_blocks(op: Op, used: set[Node], in_loop: bool) -> bool:
     if op.code in (FENCE, PAUSE, CLOCK):
         return in_loop  # which may poll with ordinary loads
     if op.code is HOST:
-        return op.attr not in _SERVICES_THAT_ORDER_NOTHING
+        return does_more_than_print(op)
     if op.code is SPECIAL:
         return op.attr is Special.MULTIPROCESSOR  # blocks take turns at a workspace for each multiprocessor
-    return _is_global(op) and polls(op, used)
+    return is_global(op) and polls(op, used)
 
 
 def _orders_warps(op: Op, used: set[Node]) -> bool:
@@ -146,7 +140,7 @@ def sharing_of(kernel: Kernel) -> Sharing | None:
         used, ops = used_nodes(function), list(function.operations())
         if any(_orders_blocks(op, used, block.loop is not None) for block in function.blocks for op in block.ops):
             return None
-        flow, accesses = _Flow(function), [op for op in ops if _is_global(op)]
+        flow, accesses = _Flow(function), [op for op in ops if is_global(op)]
         loads, writes = {op for op in accesses if op.code is LOAD}, [op for op in accesses if op.code is not LOAD]
         pointers |= flow.pointers(writes)
         loads -= flow.loads_behind(op.args[1] for op in loads)  # links, which union-find follows while they change

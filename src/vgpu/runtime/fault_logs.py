@@ -5,15 +5,16 @@ from __future__ import annotations
 from typing import Annotated
 
 from vgpu.native.functions import cold, native
-from vgpu.native.intrinsics import compare_and_swap, copy_bytes, yield_core
+from vgpu.native.intrinsics import copy_bytes
 from vgpu.native.types import U64, Ptr, Struct
+from vgpu.runtime.locks import acquire, release
 from vgpu.runtime.state import Fault, Worker
 
 FAULTS_KEPT = 256
 
 
 class FaultLog(Struct):
-    lock: U64
+    lock: Annotated[Ptr[U64], 1]
     length: U64
     total: U64  # with the repeats
     entries: Annotated[Ptr[Fault], FAULTS_KEPT]
@@ -35,8 +36,7 @@ def _is_in_earlier_block(new: Fault, old: Fault) -> bool:
 @cold
 def add_fault(log: FaultLog, new: Fault) -> bool:
     """Keeps one for each kind and place: that of the lowest block. Says whether there was room."""
-    while not compare_and_swap(log.address + FaultLog.field("lock").offset, 0, 1, bits=64):
-        yield_core()
+    acquire(log.lock)
     index = 0
     while index < log.length:
         if log.entries[index].source == new.source and log.entries[index].kind == new.kind:
@@ -46,5 +46,5 @@ def add_fault(log: FaultLog, new: Fault) -> bool:
         copy_bytes(log.entries[index].address, new.address, Fault.sizeof())
         log.length = max(log.length, index + 1)
     log.total += 1
-    compare_and_swap(log.address + FaultLog.field("lock").offset, 1, 0, bits=64)
+    release(log.lock)
     return index < FAULTS_KEPT

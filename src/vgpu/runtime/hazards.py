@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from vgpu.native.functions import cold
-from vgpu.native.intrinsics import compare_and_swap, copy_bytes, yield_core
+from vgpu.native.intrinsics import copy_bytes
+from vgpu.runtime.locks import acquire, release
 from vgpu.runtime.state import MOST_HAZARDS, Hazard, Hazards
 
 
 @cold
 def add_hazard(hazards: Hazards, new: Hazard) -> None:
     """Keeps one for each kind and pair of places: that of the lowest block, so that any number of workers agree."""
-    while not compare_and_swap(hazards.address + Hazards.field("lock").offset, 0, 1, bits=64):
-        yield_core()
+    acquire(hazards.lock)
     index = 0
     while index < hazards.length:
         old = hazards.entries[index]
@@ -21,4 +21,4 @@ def add_hazard(hazards: Hazards, new: Hazard) -> None:
     if index < MOST_HAZARDS and (index == hazards.length or new.block < hazards.entries[index].block):
         copy_bytes(hazards.entries[index].address, new.address, Hazard.sizeof())
         hazards.length = max(hazards.length, index + 1)
-    compare_and_swap(hazards.address + Hazards.field("lock").offset, 1, 0, bits=64)
+    release(hazards.lock)

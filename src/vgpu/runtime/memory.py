@@ -124,11 +124,7 @@ def _refuse(
 @native
 def locate(strand: Strand, space: int, address: int, size: int, alignment: int, action: int, lane: int) -> int:
     """Our address for a lane's access. After a fault it is `worker.sink`, which holds only 256 bytes."""
-    found = stack_array(Region, 1)[0]
-    writes_on_trial = rarely(strand.worker.trial) and action != Action.READ
-    if writes_on_trial and find_range(strand, space, address, lane, found) == Space.GLOBAL:
-        raise_fault(strand, FaultKind.CANCELLED, lane)  # the checks have no probe here, and could not undo it
-    return _locate(strand, Site(0), space, address, size, alignment, action, lane, found)
+    return _locate(strand, Site(0), space, address, size, alignment, action, lane, stack_array(Region, 1)[0])
 
 
 @native

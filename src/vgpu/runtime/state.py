@@ -136,7 +136,7 @@ class Hazard(Struct):
 
 
 class Hazards(Struct):
-    lock: U64
+    lock: Annotated[Ptr[U64], 1]
     length: U64
     entries: Annotated[Ptr[Hazard], MOST_HAZARDS]
 
@@ -370,6 +370,7 @@ class Worker(Struct):
     waits: U64  # for them, likewise
     log: U64  # the address of the running block's `sampling.logs.Log`, or 0
     trial: U64  # the checks' state for this core, while they may yet undo the launch
+    before_bulk_store: U64  # the code that they then want called, with that state, our address and the size
     at_host: Strand
     arena_start: U64
     arena: U64

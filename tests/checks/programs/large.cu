@@ -126,6 +126,42 @@ void run() {
 }
 }
 
+CASE(passes_bulk_store) {
+__global__ void kernel(const int* in, int* out) {
+  __shared__ alignas(16) int tile[THREADS];
+  tile[threadIdx.x] = in[I] + I;
+  proxy_fence();
+  __syncthreads();
+  if (!threadIdx.x) bulk_store(out + I, tile, sizeof tile), wait_bulk_reads();  // stream-race
+}
+__global__ void reads(const int* in, int* out) { out[I] = in[I] + 1; }
+void run() {
+  Buffer<int> in(N, 9), out(N, Unwritten{}), sums(N);
+  TwoStreams s;
+  kernel<<<IN(s.first)>>>(in, out);
+  let_run(s.first);
+  cudaMemsetAsync(out + 700, 0, 4, s.second);  // stream-race
+  cudaDeviceSynchronize();
+  reads<<<IN(0)>>>(out, sums);
+  sums.print();
+}
+}
+
+CASE(passes_printing) {
+__global__ void kernel(int* data) {
+  int value = data[I] + 1;
+  data[I] = value;  // stream-race
+  if (I % 9000 == 0) printf("block %d has %d\n", blockIdx.x, value);
+}
+void run() {
+  Buffer<int> data(N, 9);
+  TwoStreams s;
+  kernel<<<IN(s.first)>>>(data);
+  let_run(s.first);
+  cudaMemsetAsync(data + 77, 0, 4, s.second);  // stream-race
+}
+}
+
 // Other work
 
 CASE(after_a_fill_in_another_stream) {
@@ -280,6 +316,18 @@ __global__ void kernel(int* data, int* copy) {
   if (I == N - THREADS) bulk_store(copy + THREADS, tile, sizeof tile), wait_bulk_reads();
 }
 void run() { Buffer<int> data(N, 9), copy(2 * THREADS); kernel<<<IN(0)>>>(data, copy); data.print(), copy.print(); }
+}
+
+CASE(a_bulk_store_meets_another_blocks_read) {
+__global__ void kernel(int* data) {
+  __shared__ alignas(16) int tile[THREADS];
+  tile[threadIdx.x] = data[I == N - 1 ? 5 : I] + 1;  // global-race
+  if (I % 20000 == 0) printf("%d\n", tile[threadIdx.x]);
+  proxy_fence();
+  __syncthreads();
+  if (!threadIdx.x) bulk_store(data + I, tile, sizeof tile), wait_bulk_reads();  // global-race
+}
+void run() { Buffer<int> data(N, 9); kernel<<<IN(0)>>>(data); data.print(); }
 }
 
 CASE(blocks_wait_for_the_host) {

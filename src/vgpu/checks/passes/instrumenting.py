@@ -16,6 +16,7 @@ from vgpu.checks.runtime.definedness import mark_frame
 from vgpu.checks.runtime.state import Trait
 from vgpu.ir.attributes import Fence
 from vgpu.ir.builder import Builder
+from vgpu.ir.effects import does_more_than_print
 from vgpu.ir.nodes import Function, Kernel, Node, Op
 from vgpu.ir.ops import ARRAY, BARRIER, DIVISIONS, FENCE, HOST, MEMORY, NOTE, SELECT, SYNC
 from vgpu.ir.simplify import remove_unused, simplify
@@ -32,6 +33,8 @@ def instrument(kernel: Kernel, kinds: Collection[str], pauses: bool, pedantic: b
     builder, probes = Builder(kernel.warp_size), Probes(kernel.shared_arrays)
     kernel.notes.add(probes)
     probes.has_loops = any(block.loop for function in kernel.functions for block in function.blocks)
+    calls = (op for function in kernel.functions for op in function.operations() if op.code is HOST)
+    probes.changes_host = any(map(does_more_than_print, calls))
     barrier_pass = BarrierPass(builder, probes, kernel.functions[0], kinds, bool(traits_for(kinds) & RACES))
     wait_pass, waits_at_barriers = WaitPass(builder, probes), False
     for function in kernel.functions:

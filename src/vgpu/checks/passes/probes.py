@@ -37,7 +37,8 @@ class Probes:
         self.manners = bytearray([Manner.ATOMIC])  # of each place
         self.table = bytearray()
         self.has_loops = False
-        self.may_wait = False  # in a loop, for another thread
+        self.may_wait = False  # in a loop, for another thread; known only with the check for deadlocks
+        self.changes_host = False  # by a call that does more than print
         self.atomic_scopes: set[MemoryScope] = set()  # of those that may reach global memory
         self._place_numbers: dict[object, int] = {}
 

@@ -29,7 +29,7 @@ from vgpu.checks.runtime.state import (
     is_full,
     warp_of,
 )
-from vgpu.checks.runtime.trials.accesses import give_up, mark_group, mark_range
+from vgpu.checks.runtime.trials.accesses import give_up, mark_bulk_range, mark_group
 from vgpu.checks.runtime.trials.skimming import note_any_store, note_group_store
 from vgpu.checks.runtime.volatiles import note_use_as_flag
 from vgpu.ir.asynchrony import Range
@@ -256,12 +256,12 @@ def after_ranges(strand: Strand, mask: int, probe: int, ranges: int, count: int)
         if is_full(run) or not below(touched.start - found.start, max(found.size - touched.size + 1, 0)):
             continue
         host, record = touched.start + found.delta, for_lane(record_of_access(warp), lane)
-        needs_cells = True
-        if run.trial and access.space == Space.GLOBAL:  # a read, since a write has ended the trial
-            mark_range(run, access.probe, host, touched.size)
-            needs_cells = access.probe.traits & Trait.CAREFUL != 0
         if touched.action != Action.READ:
             record |= WRITES | (Strength.DEVICE << STRENGTH_SHIFT if touched.action == Action.ATOMIC else 0)
+        needs_cells = True
+        if run.trial and access.space == Space.GLOBAL:
+            needs_cells = mark_bulk_range(run, access.probe, host, touched.size, record)
+        if needs_cells and touched.action != Action.READ:
             mark(run.shadow, host, touched.size, 0)
             if run.trial and access.space == Space.SHARED:
                 note_any_store(warp.block, touched.start, touched.size, record)

@@ -175,6 +175,7 @@ class Draft(Struct):
     page: Page
     host: U64
     original: U64  # the address of a copy of its bytes, once any is written
+    stored_in_bulk: Ptr[I64]  # a bit for each byte, once any is
     footprints: Footprint
     lock: Annotated[Ptr[U64], 1]
 

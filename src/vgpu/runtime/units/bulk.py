@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from vgpu.ir.spaces import CLUSTER_SHIFT, Space
 from vgpu.native.functions import native
-from vgpu.native.intrinsics import copy_bytes, lanes, poke, stack_array, trailing_zeros
+from vgpu.native.intrinsics import call_code, copy_bytes, lanes, poke, rarely, stack_array, trailing_zeros
 from vgpu.native.types import U64
+from vgpu.runtime.codes import FaultKind
+from vgpu.runtime.faults import raise_fault
 from vgpu.runtime.memory import locate
 from vgpu.runtime.state import Action, Strand
 from vgpu.runtime.units.journal import SHARED_WINDOW, Journal, Refusal, open_journal, record
@@ -19,8 +21,16 @@ _MAPPING_GRAIN = 2 << 20  # one array can span mappings, which meet at multiples
 @native
 def host_range(strand: Strand, space: int, address: int, size: int, alignment: int, action: int, lane: int) -> int:
     """Our address for a range of any size, or 0 when it must not be touched."""
+    worker = strand.worker
+    writes_on_trial = rarely(worker.trial) and space == Space.GLOBAL and action != Action.READ
+    if writes_on_trial and action == Action.ATOMIC:  # to undo it could undo another process's
+        raise_fault(strand, FaultKind.CANCELLED, lane)
     host = locate(strand, space, address, size, alignment, action, lane)
-    return 0 if host == strand.worker.sink.address else host
+    if host == worker.sink.address:
+        return 0
+    if writes_on_trial:
+        call_code(worker.before_bulk_store, worker.trial, host, size)
+    return host
 
 
 @native

@@ -12,6 +12,7 @@ from vgpu.checks.runtime.state import (
     PAGE,
     PAGE_SHIFT,
     PLACES,
+    STAMP,
     Outcome,
     Probe,
     Run,
@@ -34,6 +35,7 @@ from vgpu.native.intrinsics import (
     popcount,
     rarely,
     shift_right,
+    stack_array,
     trailing_zeros,
 )
 from vgpu.native.types import I64, U32, U64, Ptr
@@ -72,7 +74,7 @@ def _mark(run: Run, probe: Probe, bits: Ptr[I64], offset: int, size: int, *, wri
 
 
 @native
-def mark_range(run: Run, probe: Probe, host: int, size: int) -> None:
+def _mark_range(run: Run, probe: Probe, host: int, size: int) -> None:
     end = host + size
     while host < end:
         bits, length = footprint_at(run, probe, host).bits, in_page(host, end)
@@ -81,6 +83,15 @@ def mark_range(run: Run, probe: Probe, host: int, size: int) -> None:
         else:
             _mark(run, probe, bits, host & (PAGE - 1), length, writes=0)
         host += length
+
+
+@native
+def mark_bulk_range(run: Run, probe: Probe, host: int, size: int, record: int) -> bool:
+    """Its probe both reads and writes, so the record says which. Says whether it is to get the full checks too."""
+    stamped = stack_array(Probe, 1)[0]
+    stamped.stamp, stamped.traits = record & STAMP, probe.traits
+    _mark_range(run, stamped, host, size)
+    return probe.traits & Trait.CAREFUL != 0
 
 
 @inlined
@@ -185,5 +196,5 @@ def mark_group(strand: Strand, group: int, action: int, origins: Ptr[U32]) -> bo
         give_up(strand)
         return False
     for lane in lanes(group):
-        mark_range(warp.block.run, access.probe, access.addresses[lane] + access.delta, access.probe.size)
+        _mark_range(warp.block.run, access.probe, access.addresses[lane] + access.delta, access.probe.size)
     return access.probe.traits & Trait.CAREFUL != 0

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.pages import ALL_UNDEFINED, bits_of, page_of, prefetch_footprint, set_whole
+from vgpu.checks.runtime.bitmaps import set_range
+from vgpu.checks.runtime.pages import ALL_UNDEFINED, bits_of, in_page, page_of, prefetch_footprint, set_whole
 from vgpu.checks.runtime.state import (
+    BITMAP_WORDS,
     LEAF_SHIFT,
     PAGE,
     PAGE_SHIFT,
@@ -32,27 +34,15 @@ from vgpu.native.intrinsics import (
     intrinsic,
     prefetch,
     rarely,
-    yield_core,
 )
-from vgpu.native.types import U64, Ptr
+from vgpu.native.types import I64, Ptr
+from vgpu.runtime.locks import acquire, release
 
 _PLACES_APART = 613  # in the table of recent footprints, where neighbouring pages lie side by side
 _PAGES_AHEAD, _BYTES_AHEAD = 3, 2048  # for prefetching
 _LINE = 64
 _PIECE = 128 << 10
 _DRAFT, _NEXT = Page.field("draft").offset, Arena.field("next").offset
-
-
-@native
-def acquire(lock: Ptr[U64]) -> None:
-    while not compare_and_swap(lock.address, 0, 1, bits=64):
-        yield_core()
-
-
-@native
-def release(lock: Ptr[U64]) -> None:
-    fence(order="release")
-    lock[0] = 0
 
 
 @native
@@ -184,3 +174,20 @@ def footprint_at(run: Run, probe: Probe, host: int) -> Footprint:
     if rarely(recent.key != key):
         recent.key, recent.footprint = key, _find_footprint(run, probe, host)
     return recent.footprint
+
+
+@apart
+def before_bulk_store(share: Run, host: int, size: int) -> None:
+    """Its probe comes only after it, and not at all if it faults halfway. So it must be possible to undo it now."""
+    end = host + size
+    while host < end:
+        draft, length = _draft_of(share, host & -PAGE), in_page(host, end)
+        acquire(draft.lock)
+        if not draft.original:
+            _keep_original(share, draft)
+        if not draft.stored_in_bulk:
+            draft.stored_in_bulk = Ptr[I64](_take(share, share.notes[0], 8 * BITMAP_WORDS))
+            fill_bytes(draft.stored_in_bulk.address, 0, 8 * BITMAP_WORDS)
+        set_range(draft.stored_in_bulk, host & (PAGE - 1), length)
+        release(draft.lock)
+        host += length

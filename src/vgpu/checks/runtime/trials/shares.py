@@ -33,10 +33,10 @@ from vgpu.checks.runtime.state import (
     Trial,
 )
 from vgpu.checks.runtime.tables import take
-from vgpu.checks.runtime.trials.drafts import acquire, release
 from vgpu.native.functions import native, vectorized
 from vgpu.native.intrinsics import copy_bytes, fill_bytes, prefetch, stack_array
 from vgpu.native.types import I64, U64, Ptr
+from vgpu.runtime.locks import acquire, release
 
 _MOST_KEPT = 40  # footprints of a page, beyond which its cells are smaller
 _FOOTPRINTS, _NEXT = Page.field("footprints").offset, Footprint.field("next").offset
@@ -92,6 +92,8 @@ def _gather(draft: Draft, written: Ptr[I64], read: Ptr[I64]) -> None:
 @native
 def _undo(draft: Draft, written: Ptr[I64]) -> None:
     """Only the bytes that were written, since the host or a copy may have changed the others."""
+    if draft.stored_in_bulk:
+        include(written, draft.stored_in_bulk)
     start = next_set(written, 0)
     while start < PAGE:
         end = next_clear(written, start)

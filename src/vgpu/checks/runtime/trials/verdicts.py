@@ -21,10 +21,10 @@ from vgpu.checks.runtime.state import (
     Trial,
 )
 from vgpu.checks.runtime.trials.accesses import ask_for_care, decide
-from vgpu.checks.runtime.trials.drafts import acquire, release
 from vgpu.native.functions import native, vectorized
 from vgpu.native.intrinsics import fill_bytes, stack_array
 from vgpu.native.types import I64
+from vgpu.runtime.locks import acquire, release
 
 
 @native
