@@ -10,7 +10,7 @@ from support.findings import FINDING_EXIT, PROGRAMS, checked, lines_of, marked_c
 from support.programs import build, run
 
 from vgpu.checks.idiom_names import IDIOM_NAMES
-from vgpu.checks.runtime.state import Idiom
+from vgpu.checks.runtime.codes import Idiom
 
 CASES = {
     "all_store_one_value": "same-value",

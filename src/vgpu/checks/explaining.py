@@ -11,7 +11,8 @@ from vgpu.checks.dependent_launches import missing_wait
 from vgpu.checks.idiom_names import IDIOM_NAMES
 from vgpu.checks.passes.probes import SHUFFLED, WRITTEN
 from vgpu.checks.runtime import state
-from vgpu.checks.runtime.state import OFFSETS, Event, Idiom, Problem
+from vgpu.checks.runtime.codes import Idiom, Problem
+from vgpu.checks.runtime.state import OFFSETS, Event
 from vgpu.checks.thrust_idioms import compares_past_tile, publishes_last_tile, scatters_to_one_slot
 from vgpu.checks.wording import (
     array_name,

@@ -1,6 +1,6 @@
 """The names by which reports and the docs know the races that are let through."""
 
-from vgpu.checks.runtime.state import Idiom
+from vgpu.checks.runtime.codes import Idiom
 
 IDIOM_NAMES = {
     Idiom.SAME_VALUE: "same-value",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from vgpu.checks.deadlocks import Watchdog
 from vgpu.checks.passes.probes import Probes
 from vgpu.checks.runtime import access
-from vgpu.checks.runtime.state import Manner
+from vgpu.checks.runtime.codes import Manner
 from vgpu.checks.runtime.trials import entries
 from vgpu.checks.trials import Trials
 from vgpu.compiler.jit import shared_jit

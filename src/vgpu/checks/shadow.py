@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.alignment import align_up
 from vgpu.checks.runtime import state
-from vgpu.checks.runtime.state import Arena, Event, Lease, Leniency, Probe, Run, Shadow, WorkPlace
+from vgpu.checks.runtime.codes import Leniency
+from vgpu.checks.runtime.state import Arena, Event, Lease, Probe, Run, Shadow, WorkPlace
 from vgpu.compiler.jit import shared_jit
 from vgpu.device.memory.pieces import When
 from vgpu.device.work.kernels import KernelWork

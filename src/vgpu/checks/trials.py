@@ -8,7 +8,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from vgpu.checks.runtime.state import LEASE_SHIFT, Event, Outcome, Problem, Trial
+from vgpu.checks.runtime.codes import Outcome, Problem
+from vgpu.checks.runtime.state import LEASE_SHIFT, Event, Trial
 from vgpu.checks.runtime.trials.drafts import before_bulk_store
 from vgpu.checks.runtime.trials.shares import begin_share, begin_trial, end_share
 from vgpu.checks.runtime.trials.verdicts import judge

@@ -19,6 +19,7 @@ from support.checked_gpu import BLOCKS, GLOBAL_START, PAGES, SIZE, WARPS, Checke
 
 from vgpu.checks.runtime.access import check_read, check_store, find_memory
 from vgpu.checks.runtime.cells import prepare_cells
+from vgpu.checks.runtime.codes import Queue, Strength, Trait
 from vgpu.checks.runtime.fast_paths import dispatch, full_rows, lane_groups, obvious, one_cell, scattered_reads
 from vgpu.checks.runtime.pages import page_of
 from vgpu.checks.runtime.records import for_lane, record_of_access
@@ -39,9 +40,6 @@ from vgpu.checks.runtime.state import (
     TIMES,
     WRITE,
     WRITES,
-    Queue,
-    Strength,
-    Trait,
     WarpState,
     access_of,
     warp_of,

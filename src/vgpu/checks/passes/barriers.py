@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from vgpu.checks.passes.probes import Probes, Spot, call_seldom, where
 from vgpu.checks.runtime import barriers, clusters, warps
+from vgpu.checks.runtime.codes import Problem, WarpOrder
 from vgpu.checks.runtime.events import report_lanes
-from vgpu.checks.runtime.state import Problem, WarpOrder
 from vgpu.ir.attributes import BarrierKind, Remark
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Block, Function, Op

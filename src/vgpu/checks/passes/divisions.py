@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from vgpu.checks.passes.probes import Probes, Spot, call_seldom
+from vgpu.checks.runtime.codes import Problem
 from vgpu.checks.runtime.events import report_lanes
-from vgpu.checks.runtime.state import Problem
 from vgpu.ir.builder import Builder
 from vgpu.ir.nodes import Op
 from vgpu.ir.values import U64, Value

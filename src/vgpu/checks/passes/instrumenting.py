@@ -12,8 +12,8 @@ from vgpu.checks.passes.probes import Probes, call_seldom
 from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.passes.waits import WaitPass
 from vgpu.checks.runtime import blocks, clusters
+from vgpu.checks.runtime.codes import Trait
 from vgpu.checks.runtime.definedness import mark_frame
-from vgpu.checks.runtime.state import Trait
 from vgpu.ir.attributes import Fence
 from vgpu.ir.builder import Builder
 from vgpu.ir.effects import does_more_than_print

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from vgpu.checks.passes.idioms import address_of
 from vgpu.checks.passes.probes import where
 from vgpu.checks.passes.waits import WaitLoop
-from vgpu.checks.runtime.state import Manner
+from vgpu.checks.runtime.codes import Manner
 from vgpu.ir.attributes import MemoryOrder
 from vgpu.ir.nodes import Function, Node, Op
 from vgpu.ir.ops import AND, ATOMIC, CALL, ICMP, LOAD, MEMORY, PURE, RESIZES, STORE, SYNC

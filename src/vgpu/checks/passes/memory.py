@@ -15,8 +15,9 @@ from vgpu.checks.passes.shared_reads import SharedReads, shared_reads_in
 from vgpu.checks.passes.spare_threads import SpareThreads
 from vgpu.checks.runtime import access as accesses
 from vgpu.checks.runtime import flags
+from vgpu.checks.runtime.codes import Manner, Queue, Strength, Trait
 from vgpu.checks.runtime.fast_paths import dispatch
-from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES, Manner, Queue, Strength, Trait
+from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES
 from vgpu.checks.runtime.trials import entries, skimming
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
 from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from vgpu.checks.runtime.state import PLACES, Manner, Probe
+from vgpu.checks.runtime.codes import Manner
+from vgpu.checks.runtime.state import PLACES, Probe
 from vgpu.ir.attributes import MemoryScope
 from vgpu.ir.builder import Builder
 from vgpu.ir.module import Source

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import tick, with_copy
 from vgpu.checks.runtime.clusters import note_visit
+from vgpu.checks.runtime.codes import Manner, Problem, Strength, Trait
 from vgpu.checks.runtime.definedness import load, mark, store, update
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.flags import at_flag, barrier_key, carry, may_publish
@@ -18,11 +19,7 @@ from vgpu.checks.runtime.state import (
     WRITES,
     Access,
     Clock,
-    Manner,
-    Problem,
     Row,
-    Strength,
-    Trait,
     WarpState,
     access_of,
     cluster_began,

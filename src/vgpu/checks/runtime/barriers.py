@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import acquired, join, lanes_of, released, share_fences, tick
+from vgpu.checks.runtime.codes import Problem
 from vgpu.checks.runtime.events import report
 from vgpu.checks.runtime.idioms import acquire_at_barrier
-from vgpu.checks.runtime.state import (
-    BarrierState,
-    Problem,
-    WarpState,
-    is_full,
-    warp_of,
-)
+from vgpu.checks.runtime.state import BarrierState, WarpState, is_full, warp_of
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import fill_bytes, lanes, trailing_zeros
 from vgpu.runtime.state import BARRIER_COUNT, Strand

@@ -6,6 +6,7 @@ a graph of `Clock`s, at a constant cost, and the graph is searched only when two
 
 from __future__ import annotations
 
+from vgpu.checks.runtime.codes import Leniency, Queue
 from vgpu.checks.runtime.records import owner_of, queue_of, thread_of, time_of
 from vgpu.checks.runtime.state import (
     LANES,
@@ -17,8 +18,6 @@ from vgpu.checks.runtime.state import (
     BlockState,
     Clock,
     LaneState,
-    Leniency,
-    Queue,
     Run,
     Search,
     WarpState,

@@ -3,20 +3,11 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import acquired, join, knows, lanes_of, learn, leniently, released
+from vgpu.checks.runtime.codes import Leniency, Problem
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.flags import relaxed_arrival
 from vgpu.checks.runtime.records import thread_of
-from vgpu.checks.runtime.state import (
-    RANKS,
-    BlockState,
-    Clock,
-    Leniency,
-    Problem,
-    WarpState,
-    access_of,
-    is_full,
-    warp_of,
-)
+from vgpu.checks.runtime.state import RANKS, BlockState, Clock, WarpState, access_of, is_full, warp_of
 from vgpu.ir.spaces import CLUSTER_SHIFT, WINDOW_BYTES
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import below, lanes, popcount, shift_right, trailing_zeros

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from vgpu.checks.runtime.codes import Problem, Trait
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.pages import (
     ALL_UNDEFINED,
@@ -13,7 +14,7 @@ from vgpu.checks.runtime.pages import (
     page_of,
     set_whole,
 )
-from vgpu.checks.runtime.state import COMPUTED, PAGE, Page, Problem, Shadow, Trait, WarpState, access_of, warp_of
+from vgpu.checks.runtime.state import COMPUTED, PAGE, Page, Shadow, WarpState, access_of, warp_of
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import copy_bytes, fill_bytes, lanes, peek, poke, rarely

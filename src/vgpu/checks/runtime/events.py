@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.state import EVENTS_KEPT, Event, Probe, Problem, Run, WarpState, warp_of
+from vgpu.checks.runtime.codes import Problem
+from vgpu.checks.runtime.state import EVENTS_KEPT, Event, Probe, Run, WarpState, warp_of
 from vgpu.checks.runtime.tables import MIXER, get, put
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import fill_bytes, trailing_zeros

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import join, knowledge, lanes_of, learn, leniently, released, tick, with_lanes
+from vgpu.checks.runtime.codes import Leniency, Queue, Strength, Trait
 from vgpu.checks.runtime.locks import note_attempt, note_fence, note_unlock
 from vgpu.checks.runtime.state import (
     GROUPS_KEPT,
@@ -13,11 +14,7 @@ from vgpu.checks.runtime.state import (
     WRITES,
     Clock,
     LaneState,
-    Leniency,
-    Queue,
     Run,
-    Strength,
-    Trait,
     WarpState,
     access_of,
     cluster_began,

@@ -6,6 +6,7 @@ These are the ones that are recognised while a kernel runs. `docs/checks-design.
 from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import join, lane_knows, leniently
+from vgpu.checks.runtime.codes import Idiom, Leniency, Manner, Queue, Trait, WarpOrder
 from vgpu.checks.runtime.definedness import read_element
 from vgpu.checks.runtime.records import (
     is_from_block,
@@ -23,13 +24,7 @@ from vgpu.checks.runtime.state import (
     WORKS_KEPT,
     WRITE,
     BlockState,
-    Idiom,
-    Leniency,
-    Manner,
-    Queue,
     Run,
-    Trait,
-    WarpOrder,
     WarpState,
     access_of,
     is_full,

@@ -9,9 +9,10 @@ from __future__ import annotations
 import enum
 
 from vgpu.checks.runtime.clocks import knows, lanes_of, tick
+from vgpu.checks.runtime.codes import Leniency, Strength, Trait
 from vgpu.checks.runtime.definedness import read_element
 from vgpu.checks.runtime.records import is_from_block, owner_of, strength_of, thread_of, time_of
-from vgpu.checks.runtime.state import TIMES, Leniency, Probe, Section, Strength, Trait, WarpState, access_of, is_full
+from vgpu.checks.runtime.state import TIMES, Probe, Section, WarpState, access_of, is_full
 from vgpu.checks.runtime.tables import get, put, take
 from vgpu.native.functions import native
 from vgpu.native.intrinsics import copy_bytes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from vgpu.checks.runtime.codes import Manner, Strength, Trait
 from vgpu.checks.runtime.state import (
     LEASE_SHIFT,
     LEASES_KEPT,
@@ -16,11 +17,8 @@ from vgpu.checks.runtime.state import (
     WRITES,
     BlockState,
     Lease,
-    Manner,
     Probe,
     Run,
-    Strength,
-    Trait,
     WarpState,
     access_of,
 )

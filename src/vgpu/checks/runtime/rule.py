@@ -15,6 +15,7 @@ from __future__ import annotations
 import enum
 
 from vgpu.checks.runtime.clocks import lane_knows, lease
+from vgpu.checks.runtime.codes import Idiom, Leniency, Manner, Outcome, Problem, Queue, Strength, Trait, WarpOrder
 from vgpu.checks.runtime.events import probe_number, report
 from vgpu.checks.runtime.idioms import excusing_idiom, note_flag_read
 from vgpu.checks.runtime.locks import holds_lock, ordered_by_luck
@@ -41,16 +42,7 @@ from vgpu.checks.runtime.state import (
     TIME_SHIFT,
     WORKS_KEPT,
     WRITE,
-    Idiom,
-    Leniency,
-    Manner,
-    Outcome,
-    Problem,
-    Queue,
     Run,
-    Strength,
-    Trait,
-    WarpOrder,
     WarpState,
     access_of,
 )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from vgpu.checks.runtime.state import OFFSETS, Idiom, Manner, Problem, Run
+from vgpu.checks.runtime.codes import Idiom, Manner, Problem
+from vgpu.checks.runtime.state import OFFSETS, Run
 from vgpu.checks.runtime.tables import get, put
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import cold, native

@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.clocks import acquired, share_fences, tick
+from vgpu.checks.runtime.codes import Problem, WarpOrder
 from vgpu.checks.runtime.events import report
 from vgpu.checks.runtime.records import is_from_block, queue_of, thread_of, time_of
-from vgpu.checks.runtime.state import (
-    LANES,
-    Problem,
-    WarpOrder,
-    WarpState,
-    is_full,
-    warp_of,
-)
+from vgpu.checks.runtime.state import LANES, WarpState, is_full, warp_of
 from vgpu.native.functions import cold, native
 from vgpu.native.intrinsics import below, fill_bytes, lanes, trailing_zeros
 from vgpu.native.types import U64, Ptr

@@ -4,22 +4,12 @@ from __future__ import annotations
 
 from vgpu.checks.runtime.access import check_read, check_store
 from vgpu.checks.runtime.arrays import array_end, array_start, is_array
+from vgpu.checks.runtime.codes import Trait
 from vgpu.checks.runtime.fast_paths.full_rows import try_full_row
 from vgpu.checks.runtime.fast_paths.lane_groups import take_lane_groups
 from vgpu.checks.runtime.pages import page_of
 from vgpu.checks.runtime.records import for_lane, record_of_probe, shared_horizon
-from vgpu.checks.runtime.state import (
-    PAGE,
-    PAGE_SHIFT,
-    TIME_SHIFT,
-    WRITE,
-    Probe,
-    Row,
-    Run,
-    Trait,
-    is_full,
-    warp_of,
-)
+from vgpu.checks.runtime.state import PAGE, PAGE_SHIFT, TIME_SHIFT, WRITE, Probe, Row, Run, is_full, warp_of
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import apart, inlined, vectorized
 from vgpu.native.intrinsics import below, fill_bytes, lanes, rarely, shift_right, trailing_zeros

@@ -6,13 +6,14 @@ It takes them in groups of any length: neighbouring lanes that touch neighbourin
 from __future__ import annotations
 
 from vgpu.checks.runtime.cells import prepare_cells
+from vgpu.checks.runtime.codes import Trait
 from vgpu.checks.runtime.fast_paths.neighbours import chain_length, followed_at, with_next
 from vgpu.checks.runtime.fast_paths.obvious import is_ordered, slot_for_read
 from vgpu.checks.runtime.fast_paths.one_cell import try_broadcast
 from vgpu.checks.runtime.fast_paths.scattered_reads import take_scattered_reads
 from vgpu.checks.runtime.pages import bits_of, is_defined, page_of
 from vgpu.checks.runtime.records import for_lane, record_of_probe
-from vgpu.checks.runtime.state import FIRST, LAST, PAGE, PAGE_SHIFT, WRITE, Page, Probe, Trait, WarpState
+from vgpu.checks.runtime.state import FIRST, LAST, PAGE, PAGE_SHIFT, WRITE, Page, Probe, WarpState
 from vgpu.native.functions import apart, inlined, vectorized
 from vgpu.native.intrinsics import (
     below,

@@ -3,26 +3,13 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.bitmaps import set_range
+from vgpu.checks.runtime.codes import Outcome, Strength, Trait
 from vgpu.checks.runtime.fast_paths.neighbours import are_consecutive, chain_length, followed_at, with_next
 from vgpu.checks.runtime.fast_paths.obvious import ROW, spread
 from vgpu.checks.runtime.flags import may_publish
 from vgpu.checks.runtime.pages import in_page
 from vgpu.checks.runtime.records import is_strong, is_write, strength_of
-from vgpu.checks.runtime.state import (
-    PAGE,
-    PAGE_SHIFT,
-    PLACES,
-    STAMP,
-    Outcome,
-    Probe,
-    Run,
-    Strength,
-    Trait,
-    Trial,
-    WarpState,
-    access_of,
-    warp_of,
-)
+from vgpu.checks.runtime.state import PAGE, PAGE_SHIFT, PLACES, STAMP, Probe, Run, Trial, WarpState, access_of, warp_of
 from vgpu.checks.runtime.trials.drafts import footprint_at
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import apart, cold, inlined, native

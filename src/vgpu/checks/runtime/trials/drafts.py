@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.bitmaps import set_range
+from vgpu.checks.runtime.codes import Trait
 from vgpu.checks.runtime.pages import ALL_UNDEFINED, bits_of, in_page, page_of, prefetch_footprint, set_whole
 from vgpu.checks.runtime.state import (
     BITMAP_WORDS,
@@ -18,7 +19,6 @@ from vgpu.checks.runtime.state import (
     Page,
     Probe,
     Run,
-    Trait,
     Trial,
 )
 from vgpu.checks.runtime.tables import take

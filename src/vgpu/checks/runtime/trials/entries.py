@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from vgpu.checks.runtime.access import check_read, check_store
+from vgpu.checks.runtime.codes import Trait
 from vgpu.checks.runtime.fast_paths import dispatch
-from vgpu.checks.runtime.state import Probe, Row, Run, Trait, warp_of
+from vgpu.checks.runtime.state import Probe, Row, Run, warp_of
 from vgpu.checks.runtime.trials.accesses import mark_full_row, mark_plain_lanes
 from vgpu.checks.runtime.trials.skimming import note_plain_store
 from vgpu.native.functions import inlined, native, vectorized

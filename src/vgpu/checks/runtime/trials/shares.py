@@ -5,6 +5,7 @@ from __future__ import annotations
 from vgpu.checks.runtime.bitmaps import exclude, include, next_clear, next_set
 from vgpu.checks.runtime.cells import enter_footprints, note_latest
 from vgpu.checks.runtime.clocks import lease
+from vgpu.checks.runtime.codes import Outcome, Trait
 from vgpu.checks.runtime.definedness import mark
 from vgpu.checks.runtime.pages import (
     drop_cells,
@@ -24,12 +25,10 @@ from vgpu.checks.runtime.state import (
     BlockState,
     Draft,
     Footprint,
-    Outcome,
     Page,
     Probe,
     Recent,
     Run,
-    Trait,
     Trial,
 )
 from vgpu.checks.runtime.tables import take

@@ -7,10 +7,11 @@ barrier. If a store does reach a zone that was skimmed, the trial is tried again
 from __future__ import annotations
 
 from vgpu.checks.runtime.arrays import array_end, array_start, is_array
+from vgpu.checks.runtime.codes import Trait
 from vgpu.checks.runtime.definedness import count_defined
 from vgpu.checks.runtime.fast_paths.obvious import ROW, spread
 from vgpu.checks.runtime.records import queue_of
-from vgpu.checks.runtime.state import BlockState, Probe, Run, Trait, WarpState, Zones, access_of, warp_of
+from vgpu.checks.runtime.state import BlockState, Probe, Run, WarpState, Zones, access_of, warp_of
 from vgpu.checks.runtime.trials.accesses import ask_for_care
 from vgpu.ir.spaces import WINDOW_BYTES
 from vgpu.native.functions import apart, cold, inlined, native

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vgpu.checks.runtime.bitmaps import include, next_clear, next_set, overlap
 from vgpu.checks.runtime.cells import enter_footprints
+from vgpu.checks.runtime.codes import Outcome
 from vgpu.checks.runtime.pages import is_defined
 from vgpu.checks.runtime.records import is_strong, is_write, time_of
 from vgpu.checks.runtime.rule import came_before_launch
@@ -15,7 +16,6 @@ from vgpu.checks.runtime.state import (
     TIME_SHIFT,
     Draft,
     Footprint,
-    Outcome,
     Page,
     Run,
     Trial,
