@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import struct
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgpu.binaries import elf
@@ -41,15 +42,14 @@ def _file_among(mappings: list[Mapping], address: int) -> str:
     return next((each.path for each in mappings if each.start <= address < each.end), "")
 
 
-def file_at(pid: int, address: int) -> str:
-    return _file_among(read_mappings(pid), address)
+def files_at(pid: int, addresses: Iterable[int]) -> Iterator[str]:
+    mappings = read_mappings(pid)
+    return (_file_among(mappings, address) for address in addresses)
 
 
 def calling_file(pid: int, frames: bytes) -> str:
     """Of the code that made a call. A whole stack, which the checks ask for, starts inside our own libraries."""
-    mappings = read_mappings(pid)
-    addresses = (address for (address,) in struct.iter_unpack("<Q", frames))
-    paths = (_file_among(mappings, address) for address in addresses)
+    paths = files_at(pid, (address for (address,) in struct.iter_unpack("<Q", frames)))
     return next((path for path in paths if not _is_plumbing(path)), "")
 
 

@@ -90,7 +90,7 @@ def image_of(blob: bytes, system: System, limits: Limits | None = None, address:
     """`address` is where the program has the blob, which may be in a package that takes the nearest PTX."""
     request = request_of(system)
     code = choice.find(entries_of(blob), request)
-    if not code and address and takes_nearest_ptx(_file_of(system.host.pid, address)):
+    if not code and address and takes_nearest_ptx(*_files_at(system.host.pid, address)):
         code = choice.find(entries_of(blob), request._replace(nearest=True))
     code = code or choose(blob, system)
     return linked_image(limited(code, limits), system.profile, code.cubin, options_of([blob]))
@@ -135,10 +135,10 @@ def _is_pytorch(path: str) -> bool:
     return os.path.basename(path).startswith("libtorch_")
 
 
-def _file_of(pid: int, address: int) -> str:
-    from vgpu.device.host_symbols import file_at
+def _files_at(pid: int, *addresses: int) -> Iterator[str]:
+    from vgpu.device.host_symbols import files_at
 
-    return file_at(pid, address)
+    return files_at(pid, addresses)
 
 
 @_needing_code()
@@ -148,7 +148,7 @@ def registered_image(client: Client, wrapper: int, system: System) -> Image:
     for entries in map(entries_of, lto.with_ptx(parts, request.capability) or [whole]):
         code = choice.find(entries, request)
         if not code:
-            path = _file_of(client.pid, wrapper)
+            (path,) = _files_at(client.pid, wrapper)
             if _is_pytorch(path):
                 raise NoCodeForDevice(_advice_for_pytorch(entries, request.capability, system.settings.pytorch))
             code = choice.choose(entries, request._replace(nearest=request.nearest or takes_nearest_ptx(path)))
@@ -180,8 +180,7 @@ def _advice_for_pytorch(entries: Sequence[Entry], capability: int, setting: str)
 def gpu_for(client: Client, wrappers: Iterable[int], capability: int, is_bridged: bool) -> str | None:
     """Another GPU, if the card would run these modules' PTX on that and not on one of this capability."""
 
-    def matters(wrapper: int) -> bool:
-        path = _file_of(client.pid, wrapper)
+    def matters(path: str) -> bool:
         never_runs = is_bridged and (_is_pytorch(path) or _package_of(path) in COMPANIONS_OF_PYTORCH)
         return not never_runs and not takes_nearest_ptx(path)
 
@@ -194,7 +193,8 @@ def gpu_for(client: Client, wrappers: Iterable[int], capability: int, is_bridged
             if size > _BYTES_TO_JUDGE_BY:
                 break
         if choice.matching_capability([each for parts in modules.values() for each in parts], capability) != capability:
-            strict = [each for wrapper, parts in modules.items() if matters(wrapper) for each in parts]
+            found = zip(_files_at(client.pid, *modules), modules.values(), strict=True)
+            strict = [each for path, parts in found if matters(path) for each in parts]
             matching = choice.matching_capability(strict, capability)
             return choice.EXAMPLE_GPUS[matching] if matching and matching != capability else None
     return None

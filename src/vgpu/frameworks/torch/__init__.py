@@ -17,6 +17,9 @@ def install() -> None:
         return _explain_missing_gpu()
     if torch.__version__ < OLDEST_RELEASE:
         return
+    from .. import device
+
+    device.library.vgpuExpectTensors(None)
     # These use names that older releases lack.
     from .backward import lend_lines_to_autograd
     from .extensions import supply_toolkit
