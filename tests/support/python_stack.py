@@ -83,6 +83,14 @@ def conda_python(version):
     return _installed(folder.name, command) / "bin/python"
 
 
+def conda_packages(name, *packages):
+    """Without what they depend on."""
+    folder = DOWNLOADS / name
+    return _installed(
+        name, ["micromamba", "create", "-y", "-q", "-p", folder, "-c", "conda-forge", "--no-deps", *packages]
+    )
+
+
 def cudnn_frontend():
     """A folder for PYTHONPATH."""
     return unpacked_wheels("cudnn-frontend", "nvidia-cudnn-frontend==1.26.0")
