@@ -1,6 +1,8 @@
-"""Compiles the shim: into the wheel, or for an editable install into the checkout, which keeps it up to date."""
+"""Compiles the shim and the stock of native code: into the wheel, or for an editable install into the checkout."""
 
+import os
 import shutil
+import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -10,18 +12,36 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
+def _stocking(path: Path) -> subprocess.Popen[bytes]:
+    """If it fails, it says why, and each run compiles what it needs."""
+    command = [sys.executable, "-m", "vgpu.engine.stocking", path]
+    return subprocess.Popen(command, env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)})
+
+
 class ShimHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="vgpu-shim-"))
         sys.path.insert(0, str(Path(self.root, "src")))
-        from vgpu.shim.build import build
+        from vgpu.compiler.cache import STOCK
         from vgpu.shim.locate import shim_folder
 
         if version == "editable":
-            shim_folder()
+            with _stocking(Path(STOCK)):
+                shim_folder()
             return
-        build(self.folder)
-        for path in self.folder.iterdir():
+        stock = self.folder / "stock.bin"
+        with _stocking(stock):
+            self._add_shim(build_data)
+        if stock.exists():
+            build_data["force_include"][str(stock)] = "vgpu/stock.bin"
+
+    def _add_shim(self, build_data: dict[str, Any]) -> None:
+        from vgpu.shim.build import build
+
+        folder = self.folder / "lib"
+        folder.mkdir()
+        build(folder)
+        for path in folder.iterdir():
             if not path.name.startswith("."):
                 build_data["force_include"][str(path)] = f"vgpu/shim/lib/{path.name}"
         build_data["pure_python"] = False

@@ -32,7 +32,7 @@ class Unit(NamedTuple):
 
 
 class Jit:
-    def __init__(self) -> None:
+    def __init__(self, cache: Cache | None = None) -> None:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         # By default CodeGenPrepare starts over after most changes, which is quadratic in a kernel's length.
@@ -42,7 +42,7 @@ class Jit:
         features = llvm.get_host_cpu_features()
         if platform.machine() == "x86_64" and not (features.get("f16c") and features.get("fma")):
             raise Unsupported("this processor lacks the FMA and F16C instructions, which vgpu needs on x86-64")
-        self.cache = Cache()
+        self.cache = cache or Cache()
         self.lock = threading.RLock()
         self._cpu, self._features = llvm.get_host_cpu_name(), features.flatten()
         # JITLink keeps an object's sections within reach of each other, which MCJIT's loader does not.
