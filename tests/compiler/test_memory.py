@@ -6,7 +6,7 @@ from support.ir_kernels import WORD, IrModule
 from support.kernels import TIERS, run_kernel
 
 from vgpu.engine.launch import KernelFault
-from vgpu.ir.attributes import Access
+from vgpu.ir.attributes import Access, Atomic
 from vgpu.ir.spaces import Space
 from vgpu.ir.specials import Special
 from vgpu.ir.values import S32, S64, U32, U64, Type
@@ -136,3 +136,67 @@ def test_a_lenient_run_lets_near_misses_through_but_not_wild_addresses(tier):
     run_kernel(IrModule(body, 2), memory[:8], 0, block=THREADS, tier=tier, lenient=True)
     assert list(memory[:8]) == list(range(1, 9))
     assert fault(body, memory[:8], 1 << 30, tier=tier, lenient=True).kind == FaultKind.BAD_ADDRESS
+
+
+@pytest.mark.parametrize("space", [Space.GLOBAL, Space.SHARED])
+@pytest.mark.parametrize("shift", [-5, 5])
+@pytest.mark.parametrize("overreach", [0, 1])
+def test_only_the_running_lanes_need_lie_in_the_array(tier, space, shift, overreach):
+    access = Access(space, 32)
+
+    def body(t):
+        def place(index):
+            return t.pointer(1) + index.signed.to(S64) * 4 if space == Space.GLOBAL else index * 4
+
+        t.b.store(access, place(t.id()), [t.id() + 1])
+        t.b.barrier()
+        # The second block goes too far, once the first has filled the site caches.
+        index, slack = t.id() + shift, t.b.special(Special.BLOCK_ID_X) * overreach
+        with t.b.when(index + slack < slack * 2 + THREADS):
+            (value,) = t.b.load(access, place(index))
+            t.b.store(WORD, t.word(0, t.id()), [value])
+
+    out, array = np.zeros(THREADS, np.uint32), np.zeros(THREADS, np.uint32)
+    if overreach:
+        found = fault(body, out, array, tier=tier, grid=2, shared_bytes=array.nbytes)
+        assert (found.kind, found.block, found.thread[0]) == (FaultKind.BAD_ADDRESS, (1, 0, 0), 4 if shift < 0 else 59)
+    else:
+        run_kernel(IrModule(body, 2, 32, array.nbytes), out, array, grid=2, block=THREADS, tier=tier, threads=1)
+        assert list(out) == [i + shift + 1 if 0 <= i + shift < THREADS else 0 for i in range(THREADS)]
+
+
+@pytest.mark.parametrize(("shift", "thread"), [(-4, 0), (4, THREADS - 1)])
+def test_a_shared_address_that_is_known_to_be_outside_faults(tier, shift, thread):
+    def body(t):
+        t.b.store(Access(Space.SHARED, 32), t.id() * 4, [t.id()])
+        t.b.store(Access(Space.SHARED, 32), t.id() * 4 + shift, [t.id()])
+
+    found = fault(body, tier=tier, shared_bytes=4 * THREADS)
+    assert (found.kind, found.thread) == (FaultKind.BAD_ADDRESS, (thread, 0, 0))
+
+
+def count_in_shared_memory(t):
+    (offset,) = t.b.load(WORD, t.word(1, t.b.special(Special.BLOCK_ID_X) * THREADS + t.id()))
+    with t.b.when(offset.ne(1)):
+        before = t.b.atomic(Access(Space.SHARED, 32, operation=Atomic.ADD), offset, [t.id()])
+        t.b.store(WORD, t.word(0, t.id()), [before])
+
+
+@pytest.mark.parametrize("idle", [[], [3, 40]])
+def test_shared_atomics_go_in_lane_order(tier, idle):
+    offsets, out = np.arange(THREADS, dtype=np.uint32) % 4 * 4, np.zeros(THREADS, np.uint32)
+    offsets[idle] = 1
+    module = IrModule(count_in_shared_memory, 2, 32, 16)
+    run_kernel(module, out, np.tile(offsets, 2), grid=2, block=THREADS, tier=tier, threads=1)
+    expected = [0 if i in idle else sum(j for j in range(i % 4, i, 4) if j not in idle) for i in range(THREADS)]
+    assert list(out) == expected
+
+
+@pytest.mark.parametrize(
+    ("offset", "kind"), [(16, FaultKind.BAD_ADDRESS), (2**32 - 4, FaultKind.BAD_ADDRESS), (6, FaultKind.MISALIGNED)]
+)
+def test_one_wrong_lane_of_a_shared_atomic_faults(tier, offset, kind):
+    offsets, out = np.full(2 * THREADS, 12, np.uint32), np.zeros(THREADS, np.uint32)
+    offsets[THREADS + 50] = offset
+    found = fault(count_in_shared_memory, out, offsets, tier=tier, grid=2, shared_bytes=16)
+    assert (found.kind, found.block, found.thread) == (kind, (1, 0, 0), (50, 0, 0))

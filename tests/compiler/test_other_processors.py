@@ -3,9 +3,12 @@
 import pickle
 
 import llvmlite.binding as llvm
+import numpy as np
 import pytest
 from support.ir_kernels import WORD, IrModule
+from support.kernels import run_kernel
 
+from vgpu.compiler.llvm.host import Host, this_host
 from vgpu.compiler.llvm.tiers import write_handler, write_routine
 from vgpu.compiler.llvm.writer import Writer
 from vgpu.compiler.pipeline import build_program
@@ -30,8 +33,15 @@ def body(t):
     b.store(WORD, t.word(0, word), [b.atomic(WORD._replace(operation=Atomic.FADD), t.word(0, 0), [half])])
 
 
-@pytest.mark.parametrize(("machine", "cpu"), [("aarch64", "neoverse-n1"), ("x86_64", "sapphirerapids")])
-def test_both_tiers_and_the_runtime_compile(machine, cpu):
+def pretend(monkeypatch, host):
+    monkeypatch.setattr("vgpu.compiler.llvm.writer.this_host", lambda: host)
+
+
+@pytest.mark.parametrize(
+    ("machine", "cpu"), [("aarch64", "neoverse-n1"), ("x86_64", "haswell"), ("x86_64", "sapphirerapids")]
+)
+def test_both_tiers_and_the_runtime_compile(machine, cpu, monkeypatch):
+    pretend(monkeypatch, Host(x86=machine == "x86_64", avx512=cpu == "sapphirerapids"))
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(f"{machine}-unknown-linux-gnu").create_target_machine(
@@ -46,3 +56,19 @@ def test_both_tiers_and_the_runtime_compile(machine, cpu):
         module = llvm.parse_assembly(text)
         module.triple = target.triple
         assert int.from_bytes(target.emit_object(module)[18:20], "little") == ELF_MACHINES[machine]
+
+
+@pytest.mark.parametrize("lacking", [(), ("avx512",), ("avx512", "x86")])
+def test_each_way_of_rounding_gives_the_same_sums(lacking, monkeypatch):
+    pretend(monkeypatch, this_host()._replace(**dict.fromkeys(lacking, False)))
+    roundings = Rounding.UP, Rounding.DOWN, Rounding.TO_ZERO, Rounding.NEAREST
+
+    def add_a_little(t):
+        (word,) = t.b.load(WORD, t.word(1, t.id()))
+        for row, rounding in enumerate(roundings):
+            t.b.store(WORD, t.word(0, t.id() + 32 * row), [word.view(F32).fma(1.0, 2.0**-30, rounding).view(U32)])
+
+    given, out = np.arange(-15.5, 16, dtype=np.float32), np.zeros((4, 32), np.float32)
+    run_kernel(IrModule(add_a_little, 2), out, given, tier=2)
+    above = np.nextafter(given, np.float32(np.inf))
+    assert np.array_equal(out, [above, given, np.where(given < 0, above, given), given])

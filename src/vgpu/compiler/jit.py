@@ -39,6 +39,8 @@ class Jit:
         llvm.set_option("vgpu", "-cgpp-huge-func=0")
         # So is the register allocator's splitting of a value that lives through hundreds of blocks.
         llvm.set_option("vgpu", "-grow-region-complexity-budget=300")
+        # It moves arithmetic past every bounds check that follows, and all that was loaded must then be spilled.
+        llvm.set_option("vgpu", "-disable-machine-sink")
         features = llvm.get_host_cpu_features()
         if platform.machine() == "x86_64" and not (features.get("f16c") and features.get("fma")):
             raise Unsupported("this processor lacks the FMA and F16C instructions, which vgpu needs on x86-64")

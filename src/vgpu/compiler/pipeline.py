@@ -10,8 +10,11 @@ from vgpu.compiler.linear_code import Layout, LinearCode
 from vgpu.compiler.linearize import linearize
 from vgpu.compiler.passes.accesses import place_accesses
 from vgpu.compiler.passes.interleave import interleave_locals
+from vgpu.compiler.passes.late_nans import delay_nans
 from vgpu.compiler.passes.meetings import add_meetings
+from vgpu.compiler.passes.narrow import narrow_values
 from vgpu.compiler.passes.pointers import note_pointers
+from vgpu.compiler.passes.ranges import fold_ranges
 from vgpu.compiler.passes.scalarize import scalarize
 from vgpu.compiler.passes.serial_loops import add_serial_loops
 from vgpu.compiler.program import Details, Program
@@ -50,6 +53,15 @@ class Compilation:
     def meetings(self) -> None:
         add_meetings(self.function, is_entry=self.function is self.kernel.functions[0])
 
+    def narrow(self) -> None:
+        narrow_values(self.function, self.kernel.warp_size)
+
+    def late_nans(self) -> None:
+        delay_nans(self.function, self.kernel.warp_size)
+
+    def ranges(self) -> None:
+        fold_ranges(self.function, self.kernel.warps)
+
     def serial_loops(self) -> None:
         add_serial_loops(self.function, self.tables)
 
@@ -57,7 +69,7 @@ class Compilation:
         scalarize(self.function, self.kernel.warp_size)
 
     def accesses(self) -> None:
-        place_accesses(self.function, self.tables)
+        place_accesses(self.kernel, self.function, self.tables)
 
     def linearize(self) -> None:
         self._linear = linearize(self.function, self.tables)
@@ -77,6 +89,9 @@ PASSES = (
     Pass("pointers", Compilation.pointers),
     Pass("interleave", Compilation.interleave),
     Pass("meetings", Compilation.meetings),
+    Pass("narrow", Compilation.narrow),
+    Pass("late_nans", Compilation.late_nans),
+    Pass("ranges", Compilation.ranges),
     Pass("serial_loops", Compilation.serial_loops),
     Pass("scalarize", Compilation.scalarize),
     Pass("accesses", Compilation.accesses),

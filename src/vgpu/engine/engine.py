@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import os
 import threading
 from collections.abc import Sequence
@@ -132,6 +133,8 @@ class Engine:
         from vgpu.ir.sharing import sharing_of
 
         lowered = kernel.module.lower(kernel.name, target)
+        if target.block:
+            lowered.warps = -(-math.prod(target.block) // lowered.warp_size)
         if self._watcher.samples:
             lowered.sharing = sharing_of(lowered)
         for instrument in self.instruments:

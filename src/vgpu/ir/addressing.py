@@ -69,6 +69,7 @@ class BoundsCheck(NamedTuple):
     alignment: int
     room: int  # that each base must have left
     local: bool  # it is the warp's own memory, and the first operand is how many addresses it can start at
+    proven: bool = False  # it cannot fail. Unless it is `local`, it is in the block's shared memory
 
 
 MemoryAttribute = Access | Addressing | Placement

@@ -12,6 +12,8 @@ from vgpu.ir.notes import Notes
 from vgpu.ir.opcodes import A, Opcode, wrong_attribute
 from vgpu.ir.spaces import Array
 
+MOST_WARPS = 32
+
 
 class Node:
     """A value in every lane of a warp: bits with no sign or format. Operations say how to read them."""
@@ -142,6 +144,7 @@ class Kernel:
         # A warp's lanes never run apart, so they need no barrier among themselves. All of them run, even those past
         # the end of the block, and guards say which act.
         self.lockstep = False
+        self.warps = MOST_WARPS  # in a block, at most
         self.shared_start = 0  # the lowest valid shared address
         self.shared_end = 0  # where dynamic shared memory begins
         self.shared_arrays: list[Array] = []

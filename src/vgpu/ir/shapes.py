@@ -14,7 +14,7 @@ from typing import NamedTuple
 from vgpu.ir.addressing import Wrap
 from vgpu.ir.attributes import Offsets, Relation
 from vgpu.ir.folding import evaluate, signed
-from vgpu.ir.nodes import Node
+from vgpu.ir.nodes import MOST_WARPS, Node
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import (
     ADD,
@@ -41,7 +41,7 @@ from vgpu.ir.specials import Special
 
 SMALLEST_GROUP = 8  # lanes; with fewer, the scalar copies cost more than a vector
 UNBOUNDED = 1 << 64
-_WARP_INDEX, _LAST_WARP_INDEX = Special.WARP_INDEX, 31
+_WARP_INDEX, _LAST_WARP_INDEX = Special.WARP_INDEX, MOST_WARPS - 1
 BITWISE: dict[Opcode, Callable[[int, int], int]] = {AND: operator.and_, OR: operator.or_, XOR: operator.xor}
 
 

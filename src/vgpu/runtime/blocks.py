@@ -45,6 +45,11 @@ def place(worker: Worker, block: ThreadBlock, number: int, rank: int) -> None:
     if worker.clusters == grid.size_x and worker.cluster_blocks == 1:
         block.x = block.number = number
         return
+    if worker.cluster_blocks == 1:  # the usual case needs far fewer divisions
+        row = number // grid.size_x
+        block.z = row // grid.size_y if grid.size_z > 1 else 0
+        block.x, block.y, block.number = number - row * grid.size_x, row - block.z * grid.size_y, number
+        return
     across, down = grid.size_x // grid.cluster_x, grid.size_y // grid.cluster_y
     block.x = number % across * grid.cluster_x + rank % grid.cluster_x
     block.y = number // across % down * grid.cluster_y + rank // grid.cluster_x % grid.cluster_y

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 
+from vgpu.compiler.llvm.rounding import directed, is_directed
 from vgpu.compiler.llvm.writer import FLOATS, UNLIKELY, Value, Writer, emitter
 from vgpu.ir.attributes import Rounding
 from vgpu.ir.linear import Instruction
@@ -27,8 +28,6 @@ from vgpu.ir.ops import (
     PICK_NAN,
 )
 
-# For llvm.set.rounding, where 1 is to nearest.
-_MODES = {Rounding.TO_ZERO: 0, Rounding.UP: 2, Rounding.DOWN: 3}
 _TO_WHOLE = {Rounding.NEAREST: "roundeven", Rounding.TO_ZERO: "trunc", Rounding.DOWN: "floor", Rounding.UP: "ceil"}
 _QUIET_BIT = {32: 1 << 22, 64: 1 << 51}
 _CALLED: dict[Opcode, str] = {FSQRT: "sqrt", FMA: "fma", FMIN: "minimumnum", FMAX: "maximumnum"}
@@ -48,24 +47,11 @@ def _as_bits(w: Writer, op: Instruction, text: str) -> list[str]:
     return [w.emit(f"bitcast {_float_type(w, op)} {text} to {w.type(op.results[0].bits, op.results[0].uniform)}")]
 
 
-def _directed(w: Writer, op: Instruction, name: str, kind: str, texts: Sequence[str]) -> list[str]:
-    """Constrained operations ignore their rounding argument: the mode must be set around them."""
-    result = _float_type(w, op)
-    listed = ", ".join(f"{kind} %a{index}" for index in range(len(texts)))
-    body = (
-        f"call void @llvm.set.rounding(i32 {_MODES[op.attribute(Rounding)]}) strictfp\n"
-        f"%r = call {result} @llvm.experimental.constrained.{name}"
-        f'({listed}, metadata !"round.dynamic", metadata !"fpexcept.strict") strictfp\n'
-        f"call void @llvm.set.rounding(i32 1) strictfp\nret {result} %r"
-    )
-    return _as_bits(w, op, w.call_outlined(f"{name}.{op.attr}", result, [(kind, t) for t in texts], body, "strictfp"))
-
-
 @emitter(FADD, FSUB, FMUL, FDIV, FSQRT, FMA, FMIN, FMAX)
 def arithmetic(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, texts = _floats(w, op, args)
-    if op.attr in _MODES:
-        return _directed(w, op, _CALLED.get(op.code, op.code.name), kind, texts)
+    if is_directed(op.attr):
+        return [directed(w, op, _CALLED.get(op.code, op.code.name), texts)]
     if op.code in _CALLED:
         listed = ", ".join(f"{kind} {text}" for text in texts)
         return _as_bits(w, op, w.emit(f"call {kind} @llvm.{_CALLED[op.code]}({listed})"))
@@ -134,8 +120,8 @@ def _any_nan(w: Writer, kind: str, value: str, bits: int, uniform: bool) -> str:
 def convert(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     kind, (value,) = _floats(w, op, args)
     narrows = op.results[0].bits < args[0].bits
-    if narrows and op.attr in _MODES:
-        return _directed(w, op, "fptrunc", kind, [value])
+    if narrows and is_directed(op.attr):
+        return [directed(w, op, "fptrunc", [value])]
     return _as_bits(w, op, w.emit(f"{'fptrunc' if narrows else 'fpext'} {kind} {value} to {_float_type(w, op)}"))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from vgpu.compiler.cache import digest
@@ -14,8 +15,9 @@ from vgpu.ir.linear import Instruction
 from vgpu.ir.ops import ATOMIC, FENCE, LOAD, RANGE, STORE
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import NativeFunction
-from vgpu.runtime.atomics import atomic
+from vgpu.runtime.atomics import atomic, shared_atomic
 from vgpu.runtime.memory import expand_pattern, transfer
+from vgpu.runtime.runs import transfer_run
 from vgpu.runtime.state import FIRST_ROOM, SCRATCH, Worker
 
 _PRIVATE = (Space.SHARED, Space.LOCAL, Space.INTERLEAVED)  # no other core can reach these
@@ -45,19 +47,24 @@ def memory(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
 def check_range(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
     check = op.attribute(BoundsCheck)
     cache, offset, groups = args[0], args[1], len(op.results)
-    start, room, delta = ("0", cache.text, local_memory(w)) if check.local else cached_range(w, cache.text, "room")
-    tests, pointers = [f"icmp uge i32 {each.text}, {check.room}" for each in args[2 + groups :]], []
+    addresses = []
     for base, lowest in zip(args[2:], check.lowest, strict=False):
         text = w.emit(f"add i{base.bits} {base.text}, {offset.text}")
         text = w.emit(f"add i{base.bits} {text}, {w.number(lowest, base.bits, True)}") if lowest else text
-        address = w.resize(Value(text, base.bits, True), 64)
-        tests.append(f"icmp ult i64 {w.emit(f'sub i64 {address}, {start}')}, {room}")
-        if check.alignment > 1:
-            tests.append(f"icmp eq i64 {w.emit(f'and i64 {address}, {check.alignment - 1}')}, 0")
-        pointers.append(w.emit(f"add i64 {address}, {delta}"))
-    passed = w.emit(tests[0])
-    for test in tests[1:]:
-        passed = w.emit(f"and i1 {passed}, {w.emit(test)}")
+        addresses.append(w.resize(Value(text, base.bits, True), 64))
+    if check.proven:
+        delta = local_memory(w) if check.local else w.reuse(f"load i64, ptr {w.worker_field('shared')}")
+        pointers = [w.emit(f"add i64 {address}, {delta}") for address in addresses]
+        w.known[_is_checked(pointers[0])] = "true"
+        return pointers
+    start, room, delta = ("0", cache.text, local_memory(w)) if check.local else cached_range(w, cache.text, "room")
+    tests = [f"icmp uge i32 {each.text}, {check.room}" for each in args[2 + groups :]]
+    tests += [f"icmp ult i64 {w.emit(f'sub i64 {address}, {start}')}, {room}" for address in addresses]
+    if check.alignment > 1:
+        any_bits = functools.reduce(lambda a, b: w.emit(f"or i64 {a}, {b}"), addresses)
+        tests.append(f"icmp eq i64 {w.emit(f'and i64 {any_bits}, {check.alignment - 1}')}, 0")
+    passed = functools.reduce(lambda a, b: w.emit(f"and i1 {a}, {b}"), map(w.emit, tests))
+    pointers = [w.emit(f"add i64 {address}, {delta}") for address in addresses]
     checked = w.emit(f"select i1 {passed}, i64 {pointers[0]}, i64 0")
     # An access that follows need not test the pointer again, nor wait for the select.
     w.known[_is_checked(checked)], w.known[_unchecked(checked)] = passed, pointers[0]
@@ -99,27 +106,35 @@ class _Memory:
             # One value for the warp is stored if any lane runs, and a vector only if all do.
             relation, bound = ("ne", 0) if is_one_value else ("eq", -1)
             test = w.emit(f"icmp {relation} i{w.lanes} {self.mask.text}, {bound}")
-            passed = w.emit(f"and i1 {passed}, {test}")
+            passed = test if passed == "true" else w.emit(f"and i1 {passed}, {test}")
+        if passed == "true":
+            return self._inline(plan, bases, offset, masked)
         inline, slow, done = w.fresh("inline"), w.fresh("slow"), w.fresh("done")
         w.do(f"br i1 {passed}, label %{inline}, label %{slow}{LIKELY}")
         w.start(inline)
-        known, w.known = w.known, {}
-        pointers = [w.at(w.emit(f"inttoptr i64 {base} to ptr"), offset) for base in bases]
-        self._prefetch(plan, pointers)
-        if not plan.pieces:
-            fast = self._strided(plan, pointers)
-        else:
-            fast = self._load(plan, pointers) if self.code is LOAD else self._store(plan, pointers, masked)
+        fast = self._inline(plan, bases, offset, masked)
         inline = w.label
         w.do(f"br label %{done}")
         w.start(slow)
-        w.known = {}
+        known, w.known = w.known, {}
         exact = self._by_lane()
         w.do(f"br label %{done}")
         w.start(done)
         w.known = known
         kind = w.type(self.access.bits, self.scalar)
         return [w.emit(f"phi {kind} [{a}, %{inline}], [{b}, %{slow}]") for a, b in zip(fast, exact, strict=True)]
+
+    def _inline(self, plan: Plan, bases: list[str], offset: str, masked: bool) -> list[str]:
+        w = self.w
+        known, w.known = w.known, {}
+        pointers = [w.at(w.emit(f"inttoptr i64 {base} to ptr"), offset) for base in bases]
+        self._prefetch(plan, pointers)
+        if not plan.pieces:
+            results = self._strided(plan, pointers)
+        else:
+            results = self._load(plan, pointers) if self.code is LOAD else self._store(plan, pointers, masked)
+        w.known = known
+        return results
 
     def _prefetch(self, plan: Plan, pointers: list[str]) -> None:
         """A block's rows lie far apart, and there are more of them than the processor's own prefetcher follows."""
@@ -234,6 +249,8 @@ class _Memory:
             for index, part in enumerate(self.address[: self.addressing.address_operands]):
                 place = index if index < groups else FIRST_ROOM + index - groups
                 w.store(w.at("%worker", bases + 8 * place), w.resize(part, 64), 64, True)
+        elif self._is_shared_atomic():
+            w.store(w.worker_field("addresses"), w.as_type(self.address[0], False), 32, False)
         else:
             wide = Value(w.resize(self.address[0], 64), 64, self.address[0].uniform)
             w.store(w.worker_field("addresses"), w.as_type(wide, False), 64, False)
@@ -244,7 +261,7 @@ class _Memory:
         if self.scalar and self.code is not ATOMIC and self._is_one_place():
             mask = w.emit(f"and i64 {mask}, {w.emit(f'sub i64 0, {mask}')}")  # only the lowest running lane
         common = ["ptr %worker", f"i64 {self.site.text}", f"i64 {mask}"]
-        if groups:
+        if groups and not self._is_run():
             w.call_native(NativeFunction.of(expand_pattern), common)
         w.call_native(self._helper(), [*common, *passed])
         if self.code is STORE:
@@ -258,6 +275,19 @@ class _Memory:
     def _is_one_place(self) -> bool:
         same = self.addressing.groups == 1 and not self.addressing.offsets
         return same and self.access.space not in (Space.LOCAL, Space.GENERIC)
+
+    def _is_shared_atomic(self) -> bool:
+        return self.code is ATOMIC and self.access.space == Space.SHARED and not self.addressing.groups
+
+    def _is_run(self) -> bool:
+        """A copy of bytes may store some of them twice, which only a plain access can allow."""
+        offsets, wrap, access = self.addressing.offsets, self.addressing.wrap, self.access
+        if self.placement.form is not AddressForm.PLANNED or self.addressing.groups > 1 or not offsets or self.volatile:
+            return False
+        if wrap and list(wrap.offsets) != sorted(wrap.offsets):
+            return False
+        in_order = offsets == tuple(range(offsets[0], offsets[0] + self.w.lanes * access.size, access.size))
+        return in_order and access.count == 1 and access.required_alignment <= access.size
 
     def _helper(self) -> NativeFunction:
         access, placement, store = self.access, self.placement, self.code is STORE
@@ -275,7 +305,11 @@ class _Memory:
                 signed=placement.signed,
                 alignment=access.required_alignment,
             )
+        if self._is_shared_atomic():
+            return NativeFunction.of(shared_atomic, bits=bits, width=width, operation=access.operation.value)
         if self.code is ATOMIC:
             operation, private = access.operation.value, access.space in _PRIVATE
             return NativeFunction.of(atomic, bits=bits, width=width, operation=operation, private=private)
+        if self._is_run():
+            return NativeFunction.of(transfer_run, bits=bits, width=width, store=store)
         return NativeFunction.of(transfer, bits=bits, width=width, count=access.count, store=store)

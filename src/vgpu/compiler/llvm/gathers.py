@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from vgpu.compiler.llvm.writer import ATTRIBUTES, LIKELY, Value, Writer
 from vgpu.ir.spaces import Space
 from vgpu.native.functions import NativeFunction, written_in_llvm
@@ -74,9 +76,11 @@ class _IndexedAccess:
         w.start("begin")
         self.first = w.emit("call i64 @llvm.cttz(i64 %mask, i1 true)")
         self.base, index = self._narrowed() if self.wide else ("%addend", self._without_idle_lanes("%narrow"))
+        self._find_range()
+        if self.count.bit_count() == 1 and not self.local and self.size % math.lcm(self.scale, self.alignment) == 0:
+            for length in (2 * _CHUNK, _CHUNK):
+                self._try_whole_chunks(index, length)
         self._check(index)
-        if self.count.bit_count() == 1 and not self.local and self.size % self.scale == 0:
-            self._try_whole_chunks(index)
         w.store(self.indices, index, 32, False)
         many = w.emit(f"icmp ugt i64 {w.emit('call i64 @llvm.ctpop(i64 %mask)')}, {_MOST_LANES_ONE_BY_ONE}")
         w.do(f"br i1 {self.full if self.store else many}, label %all, label %some")
@@ -123,7 +127,7 @@ class _IndexedAccess:
     def _offset(self, index: str) -> str:
         return self.w.emit(f"mul i64 {self.w.resize(Value(index, 32, True), 64, self.signed)}, {self.scale}")
 
-    def _check(self, index: str) -> None:
+    def _find_range(self) -> None:
         w, size = self.w, self.size
         if self.space == Space.GLOBAL:
             start, room, delta = cached_range(w, "%site", "lane_room")
@@ -133,56 +137,87 @@ class _IndexedAccess:
             limit = w.emit(f"mul i64 {limit}, {1 if self.local else w.lanes}")
             start, room, delta = "0", w.emit(f"call i64 @llvm.usub.sat(i64 {limit}, i64 {size - 1})"), local_memory(w)
             self.stride = w.load(w.worker_field("local_stride"), 64, True)
-        relative, passed = w.emit(f"sub i64 {self.base}, {start}"), "true"
+        self.relative, self.room = w.emit(f"sub i64 {self.base}, {start}"), room
+        self.host = w.emit(f"inttoptr i64 {w.emit(f'add i64 {self.base}, {delta}')} to ptr")
+
+    def _require(self, condition: str) -> None:
+        """Where it does not hold, the lanes go one by one, and any fault is found."""
+        onward = self.w.fresh("inside")
+        self.w.do(f"br i1 {self.w.emit(condition)}, label %{onward}, label %unchecked{LIKELY}")
+        self.w.start(onward)
+
+    def _require_inside(self, offset: str) -> None:
+        self._require(f"icmp ult i64 {self.w.emit(f'add i64 {self.relative}, {offset}')}, {self.room}")
+
+    def _require_aligned(self, address: str) -> None:
+        self._require(f"icmp eq i64 {self.w.emit(f'and i64 {address}, {self.alignment - 1}')}, 0")
+
+    def _check(self, index: str) -> None:
+        w = self.w
         # From a start of 0 and with no sign, the lowest index cannot fail.
         for extreme in ("min", "max") if self.space == Space.GLOBAL else ("max",):
             bound = w.emit(f"call i32 @llvm.vector.reduce.{'s' if self.signed else 'u'}{extreme}({self.kind} {index})")
-            inside = w.emit(f"icmp ult i64 {w.emit(f'add i64 {relative}, {self._offset(bound)}')}, {room}")
-            passed = w.emit(f"and i1 {passed}, {inside}")
-        aligned = w.emit(f"icmp eq i64 {w.emit(f'and i64 {self.base}, {self.alignment - 1}')}, 0")
-        passed = w.emit(f"and i1 {passed}, {aligned}")
+            self._require_inside(self._offset(bound))
+        self._require_aligned(self.base)
         if self.scale % self.alignment:
             scale_alignment = self.scale & -self.scale
             low = w.emit(f"and {self.kind} {index}, splat (i32 {self.alignment // scale_alignment - 1})")
-            passed = w.emit(f"and i1 {passed}, {self._is_zero(low)}")
-        w.do(f"br i1 {passed}, label %inside, label %unchecked{LIKELY}")
-        w.start("inside")
-        self.host = w.emit(f"inttoptr i64 {w.emit(f'add i64 {self.base}, {delta}')} to ptr")
+            self._require(self._is_zero(low))
 
     def _is_zero(self, vector: str) -> str:
-        return self.w.emit(f"icmp eq i32 {self.w.emit(f'call i32 @llvm.vector.reduce.or({self.kind} {vector})')}, 0")
+        return f"icmp eq i32 {self.w.emit(f'call i32 @llvm.vector.reduce.or({self.kind} {vector})')}, 0"
 
-    def _try_whole_chunks(self, index: str) -> None:
+    def _try_whole_chunks(self, index: str, length: int) -> None:
         """Indices that the compiler could not follow often run in order all the same."""
         w, step = self.w, self.size // self.scale
-        firsts = w.shuffle(self.kind, index, "poison", [lane - lane % _CHUNK for lane in range(w.lanes)])
-        steps = ", ".join(f"i32 {lane % _CHUNK * step}" for lane in range(w.lanes))
-        in_order = self._is_zero(w.emit(f"xor {self.kind} {w.emit(f'add {self.kind} {firsts}, <{steps}>')}, {index}"))
+        firsts = w.shuffle(self.kind, index, "poison", [lane - lane % length for lane in range(w.lanes)])
+        steps = ", ".join(f"i32 {lane % length * step}" for lane in range(w.lanes))
+        differences = w.emit(f"xor {self.kind} {w.emit(f'add {self.kind} {firsts}, <{steps}>')}, {index}")
+        in_order = w.emit(self._is_zero(differences))
         if self.store:
             in_order = w.emit(f"and i1 {in_order}, {self.full}")
-        w.do(f"br i1 {in_order}, label %chunks, label %scattered")
-        w.start("chunks")
-        for lane in range(0, w.lanes, _CHUNK):
-            memory = w.at(self.host, self._offset(w.emit(f"extractelement {self.kind} {index}, i32 {lane}")))
-            if self.space == Space.GLOBAL:
-                for offset in range(0, _CHUNK * self.size, 64):
-                    w.prefetch(memory, offset + max(PREFETCH_DISTANCE, 2 * w.lanes * self.size))
-            self._move_chunk(memory, [self._cell(str(lane), element) for element in range(self.count)])
+        w.do(f"br i1 {in_order}, label %chunks{length}, label %no_chunks{length}")
+        w.start(f"chunks{length}")
+        pointers = [self._checked_chunk(index, lane, length) for lane in range(0, w.lanes, length)]
+        (self._store_chunks if self.store else self._load_chunks)(pointers, length)
         w.do("br label %done")
-        w.start("scattered")
+        w.start(f"no_chunks{length}")
 
-    def _move_chunk(self, memory: str, cells: list[str]) -> None:
-        w, count, length = self.w, self.count, _CHUNK * self.count
-        row, whole = f"<{_CHUNK} x i{self.bits}>", f"<{length} x i{self.bits}>"
-        if self.store:
-            rows = w.concatenate([w.emit(f"load {row}, ptr {cell}, align 1") for cell in cells], _CHUNK, self.bits)
-            ordered = w.shuffle(whole, rows, "poison", [at % count * _CHUNK + at // count for at in range(length)])
-            w.do(f"store {whole} {ordered}, ptr {memory}, align 1")
-            return
-        loaded = w.emit(f"load {whole}, ptr {memory}, align 1")
-        for element, cell in enumerate(cells):
-            elements = w.shuffle(whole, loaded, "poison", range(element, length, count))
-            w.do(f"store {row} {elements}, ptr {cell}, align 1")
+    def _checked_chunk(self, index: str, lane: int, length: int) -> str:
+        w, to_last = self.w, (length - 1) * self.size
+        first = w.emit(f"extractelement {self.kind} {index}, i32 {lane}")
+        before_wrap = (1 << 32 - self.signed) - 1 - to_last // self.scale
+        self._require(f"icmp {'sle' if self.signed else 'ule'} i32 {first}, {before_wrap}")
+        offset = self._offset(first)
+        self._require_inside(offset)
+        self._require_inside(w.emit(f"add i64 {offset}, {to_last}"))
+        self._require_aligned(w.emit(f"add i64 {self.base}, {offset}"))
+        pointer = w.at(self.host, offset)
+        if self.space == Space.GLOBAL:
+            for line in range(0, length * self.size, 64):
+                w.prefetch(pointer, line + max(PREFETCH_DISTANCE, 2 * w.lanes * self.size))
+        return pointer
+
+    def _store_chunks(self, pointers: list[str], length: int) -> None:
+        w, count, total = self.w, self.count, length * self.count
+        row, whole = f"<{length} x i{self.bits}>", f"<{total} x i{self.bits}>"
+        for number, pointer in enumerate(pointers):
+            cells = [self._cell(str(number * length), element) for element in range(count)]
+            rows = w.concatenate([w.emit(f"load {row}, ptr {cell}, align 1") for cell in cells], length, self.bits)
+            ordered = w.shuffle(whole, rows, "poison", [at % count * length + at // count for at in range(total)])
+            w.do(f"store {whole} {ordered}, ptr {pointer}, align 1")
+
+    def _load_chunks(self, pointers: list[str], length: int) -> None:
+        w, count, total = self.w, self.count, length * self.count
+        whole = f"<{total} x i{self.bits}>"
+        chunks = [w.emit(f"load {whole}, ptr {pointer}, align 1") for pointer in pointers]
+        for element in range(count):
+            parts = [w.shuffle(whole, chunk, "poison", range(element, total, count)) for chunk in chunks]
+            self._store_whole(self._cell("0", element), w.type(self.bits), w.concatenate(parts, length, self.bits))
+
+    def _store_whole(self, cell: str, kind: str, value: str) -> None:
+        """The caller's load of a register stalls on narrower stores. Volatile keeps LLVM from splitting this one."""
+        self.w.do(f"store volatile {kind} {value}, ptr {cell}, align 1")
 
     def _in_direction(self, memory: str, cell: str) -> tuple[str, str]:
         return (cell, memory) if self.store else (memory, cell)
@@ -205,26 +240,27 @@ class _IndexedAccess:
             w.do(f"store i{self.bits} {w.emit(f'load i{self.bits}, ptr {source}, align 1')}, ptr {target}, align 1")
 
     def _all_lanes(self) -> None:
-        w, chunk = self.w, f"<{_CHUNK} x i{self.bits}>"
+        w = self.w
+        length = 2 * _CHUNK if w.host.avx512 and self.count == 1 and self.bits <= 32 else _CHUNK
+        chunk = f"<{length} x i{self.bits}>"
         w.start("all")
         w.do("br label %chunk")
         w.start("chunk")
         w.do("%lane = phi i64 [0, %all], [%following, %chunk]")
         rows = ["poison"] * self.count
-        for offset in range(_CHUNK):
+        for offset in range(length):
             lane = w.emit(f"add nuw nsw i64 %lane, {offset}")
             if self.store:
                 self._copy_lane(lane)
                 continue
-            # Whole vectors are stored, since the caller's vector load could not take the lanes from scalar stores.
             pointer = self._lane_pointer(lane)
             for element in range(self.count):
                 value = w.emit(f"load i{self.bits}, ptr {w.at(pointer, element * self.bits // 8)}, align 1")
                 rows[element] = w.emit(f"insertelement {chunk} {rows[element]}, i{self.bits} {value}, i32 {offset}")
         if not self.store:
             for element in range(self.count):
-                w.do(f"store {chunk} {rows[element]}, ptr {self._cell('%lane', element)}, align 1")
-        w.do(f"%following = add nuw nsw i64 %lane, {_CHUNK}")
+                self._store_whole(self._cell("%lane", element), chunk, rows[element])
+        w.do(f"%following = add nuw nsw i64 %lane, {length}")
         w.do(f"br i1 {w.emit(f'icmp eq i64 %following, {w.lanes}')}, label %done, label %chunk")
 
     def _some_lanes(self) -> None:

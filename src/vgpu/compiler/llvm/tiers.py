@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 from vgpu.compiler.llvm import (
     emit_floats,  # noqa: F401 (emitters)
     emit_integers,  # noqa: F401 (emitters)
@@ -11,10 +9,10 @@ from vgpu.compiler.llvm import (
     emit_serial,  # noqa: F401 (emitters)
 )
 from vgpu.compiler.llvm.emit_runtime import jump_condition, suspend, target_of
+from vgpu.compiler.llvm.routines import RoutineWriter
 from vgpu.compiler.llvm.writer import ATTRIBUTES, EMITTERS, Value, Writer
 from vgpu.compiler.threaded import instruction_bytes
-from vgpu.ir.linear import GOTO, JUMPS, LABEL, LEAVES, SUSPEND, Instruction, Operand, Routine
-from vgpu.runtime.state import Frame
+from vgpu.ir.linear import GOTO, JUMPS, LEAVES, SUSPEND, Instruction, Operand, Routine
 
 
 def _begin(w: Writer, name: str, frame: str) -> None:
@@ -62,55 +60,5 @@ def write_handler(w: Writer, name: str, op: Instruction) -> None:
 
 def write_routine(w: Writer, name: str, routine: Routine) -> None:
     _begin(w, name, "%first")
-    w.do("br label %dispatch")
-    w.start("dispatch")
-    frames, frames_line = ["[%first, %start]"], len(w.lines)
-    w.do("")
-    (_, first), *others = routine.entries.items()
-    cases = " ".join(f"i32 {point}, label %L{label}" for point, label in others)
-    w.do(f"switch i32 {w.load(w.at('%frame', Frame.field('point').offset), 32, True)}, label %L{first} [{cases}]")
-    wanted = {op.target for op in routine.instructions if op.code in JUMPS} | set(routine.entries.values())
-    values: dict[int, str] = {}
-    known_slots: dict[int, tuple[Operand, str]] = {}  # by slot: what the frame is known to hold
-    is_open = False  # the current block has no terminator yet
-    literal = functools.cache(w.literal)
-
-    def argument(operand: Operand) -> Value:
-        if operand.constant is not None:
-            return literal(operand)
-        if not operand.in_frame:
-            return Value(values[operand.number], operand.bits, operand.uniform)
-        if operand.slot not in known_slots or known_slots[operand.slot][0] != operand:
-            known_slots[operand.slot] = operand, w.load(w.at("%frame", operand.slot), operand.bits, operand.uniform)
-        return Value(known_slots[operand.slot][1], operand.bits, operand.uniform)
-
-    for op in routine.instructions:
-        if op.code is LABEL:
-            if op.target in wanted or not is_open:
-                if is_open:
-                    w.do(f"br label %L{op.target}")
-                w.start(f"L{op.target}")
-                w.known, known_slots, is_open = {}, {}, True
-            continue
-        args = [argument(operand) for operand in op.args]
-        if op.code is GOTO:
-            w.do(f"br label %L{op.target}")
-        elif op.code is SUSPEND:
-            if frame := suspend(w, op, args):
-                frames.append(f"[{frame}, %{w.label}]")
-                w.do("br label %dispatch")
-        elif op.code in JUMPS:
-            condition, weights = jump_condition(w, op, args)
-            onward = w.fresh("onward")
-            w.do(f"br i1 {condition}, label %L{op.target}, label %{onward}{weights}")
-            w.start(onward)
-        else:
-            for result, text in zip(op.results, EMITTERS[op.code](w, op, args), strict=True):
-                if result.in_frame:
-                    w.store(w.at("%frame", result.slot), text, result.bits, result.uniform)
-                    known_slots[result.slot] = result, text
-                else:
-                    values[result.number] = text
-        is_open = op.code not in LEAVES
-    w.lines[frames_line] = f"%frame = phi ptr {', '.join(frames)}"
+    RoutineWriter(w, routine).write()
     w.do("}")

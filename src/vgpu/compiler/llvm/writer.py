@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from vgpu.compiler.llvm.host import this_host
 from vgpu.ir.linear import Instruction, Operand
 from vgpu.ir.opcodes import Opcode
 from vgpu.native.functions import NativeFunction
@@ -41,6 +42,7 @@ class Writer:
 
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
+        self.host = this_host()
         self.lines: list[str] = []
         self.natives: dict[str, NativeFunction] = {}
         self.label = "start"
@@ -102,6 +104,9 @@ class Writer:
             return value.text
         if value.constant is not None:
             return f"splat (i{value.bits} {value.text})"
+        if value.bits == 1 and self.host.avx512:  # LLVM would spread the bit over a mask register in a dozen steps
+            mask = self.reuse(f"sext i1 {value.text} to i{self.lanes}")
+            return self.reuse(f"bitcast i{self.lanes} {mask} to {self.type(1)}")
         one = self.reuse(f"bitcast i{value.bits} {value.text} to <1 x i{value.bits}>")
         return self.reuse(
             f"shufflevector <1 x i{value.bits}> {one}, <1 x i{value.bits}> poison, <{self.lanes} x i32> zeroinitializer"

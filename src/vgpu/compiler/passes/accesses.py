@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from vgpu.compiler.tables import Tables
 from vgpu.ir.addressing import AddressForm, Addressing, BoundsCheck, Placement
 from vgpu.ir.attributes import CacheHint, MemoryScope, Proxy
 from vgpu.ir.emitter import Emitter
-from vgpu.ir.folding import produced_by, without_constant
-from vgpu.ir.nodes import Block, Function, Node, Op
+from vgpu.ir.folding import produced_by, signed, without_constant
+from vgpu.ir.intervals import Intervals
+from vgpu.ir.nodes import Block, Function, Kernel, Node, Op
 from vgpu.ir.ops import ADD, ATOMIC, LOAD, MEMORY, MUL, RANGE, SEXT, SHL, STORE, SUSPENDING, ZEXT
 from vgpu.ir.simplify import remove_unused
 from vgpu.ir.spaces import Space
@@ -24,17 +26,39 @@ class _Member(NamedTuple):
     op: Op
     offset: int
     plan: Plan
+    is_proven: bool  # to be aligned and in bounds
 
 
-def place_accesses(function: Function, tables: Tables) -> None:
-    emitter = Emitter(tables.warp_size)
+class _Prover:
+    """Knows the memory that every launch has: the static shared memory, and the first frame's interleaved locals."""
+
+    def __init__(self, kernel: Kernel, function: Function, tables: Tables) -> None:
+        self._kernel, self._function = kernel, function
+        self._limits = {
+            Space.SHARED: (kernel.shared_start, kernel.shared_end),
+            Space.INTERLEAVED: (0, tables.local_bytes),
+        }
+
+    @functools.cached_property
+    def _intervals(self) -> Intervals:
+        return Intervals(self._function, self._kernel.warps)
+
+    def is_inside(self, space: Space, base: Node, offset: int, span: int) -> bool:
+        if space not in self._limits:
+            return False
+        (start, end), (low, high) = self._limits[space], self._intervals.of(base)
+        return start <= low + offset and high + offset + span <= end
+
+
+def place_accesses(kernel: Kernel, function: Function, tables: Tables) -> None:
+    emitter, prover = Emitter(tables.warp_size), _Prover(kernel, function, tables)
     for block in function.blocks:
         if any(op.code in MEMORY for op in block.ops):
-            _place_block(block, tables, emitter)
+            _place_block(block, tables, emitter, prover)
     remove_unused(function)
 
 
-def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
+def _place_block(block: Block, tables: Tables, emitter: Emitter, prover: _Prover) -> None:
     open_checks: dict[tuple[Hashable, ...], list[_Member]] = {}
     checks: dict[Op, tuple[Sequence[Node], list[_Member]]] = {}  # by their first member
     planned: set[Op] = set()
@@ -49,11 +73,15 @@ def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
         if plan is None:
             continue
         access, groups = addressing.access, addressing.groups
-        roots, offsets = zip(*map(without_constant, op.args[1 : 1 + groups]), strict=True)
+        roots, offsets = zip(*(_root_and_offset(base, emitter) for base in op.args[1 : 1 + groups]), strict=True)
         if len(set(offsets)) > 1:
             roots, offsets = tuple(op.args[1 : 1 + groups]), (0,)
         operands = (*roots, *op.args[1 + groups : 1 + addressing.address_operands])
         alignment = access.required_alignment
+        is_proven = (addressing.aligned or alignment == 1) and all(
+            prover.is_inside(access.space, root, offsets[0] + lowest, plan.span)
+            for root, lowest in zip(roots, plan.lowest, strict=True)
+        )
         key = (
             op.code,
             access.space,
@@ -63,12 +91,13 @@ def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
             plan.lowest,
             addressing.wrap,
             operands,
+            is_proven,
         )
         members = open_checks.get(key)
         if members is None or abs(offsets[0] - members[0].offset) > _WIDEST_CHECK:
             members = open_checks[key] = []
             checks[op] = operands, members
-        members.append(_Member(op, offsets[0], plan))
+        members.append(_Member(op, offsets[0], plan, is_proven))
         planned.add(op)
     for op in emitter.rewrite(block):
         emitter.source = op.source
@@ -77,6 +106,13 @@ def _place_block(block: Block, tables: Tables, emitter: Emitter) -> None:
         elif op.code in MEMORY and op not in planned:
             _place_alone(op, tables, emitter)
         emitter.append(op)
+
+
+def _root_and_offset(base: Node, emitter: Emitter) -> tuple[Node, int]:
+    """Fixed places in shared memory are all neighbours of its start."""
+    if base.bits == 32 and isinstance(base.constant, int):
+        return emitter.literal(32, 0), signed(base.constant, 32)
+    return without_constant(base)
 
 
 def _set_placement(op: Op, placement: Placement, site: int, address: Sequence[Node]) -> None:
@@ -96,7 +132,7 @@ def _share_check(operands: Sequence[Node], members: list[_Member], tables: Table
     alignment = 1 if first.aligned else first.access.required_alignment
     local = first.access.space == Space.INTERLEAVED
     room = max(first.wrap.offsets) if first.wrap else 0
-    attr = BoundsCheck(lowest=members[0].plan.lowest, alignment=alignment, room=room, local=local)
+    attr = BoundsCheck(members[0].plan.lowest, alignment, room, local, proven=members[0].is_proven)
     cache = len(tables.sites)
     args = (
         emitter.literal(64, max(tables.local_bytes - span + 1, 0) if local else cache),
@@ -106,7 +142,7 @@ def _share_check(operands: Sequence[Node], members: list[_Member], tables: Table
     pointers = emitter.effect(RANGE, (64,) * first.groups, args, attr)
     for pointer in pointers:
         pointer.uniform = True
-    for op, offset, _ in members:
+    for op, offset, *_ in members:
         partial = op.code is STORE and (bool(emitter.block.waiting) or op.args[0].constant != 1)
         address = (*operands, *pointers, emitter.literal(64, offset - low))
         _set_placement(
