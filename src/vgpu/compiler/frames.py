@@ -8,13 +8,15 @@ from collections.abc import Iterable
 
 from vgpu.alignment import align_up
 from vgpu.compiler.linear_code import Layout, LinearCode, Step, vector_bytes
+from vgpu.compiler.stored_routines import StoredRoutine, store_routine
 from vgpu.ir.dominators import Dominated, common_dominator
-from vgpu.ir.linear import JUMPS, LABEL, LEAVES, MOVE, Instruction, Operand, Routine
+from vgpu.ir.linear import JUMPS, LABEL, LEAVES, MOVE
 from vgpu.ir.nodes import Node
+from vgpu.ir.opcodes import WIDTHS
 from vgpu.runtime.state import FRAME_HEADER, ROW_BYTES
 
 
-def lay_out(code: LinearCode, lanes: int) -> tuple[Routine, Layout]:
+def lay_out(code: LinearCode, lanes: int) -> tuple[StoredRoutine, Layout]:
     spans = _spans(code.steps, code.loops)
     kept = _kept_in_frame(code.steps, set(code.entries.values()))
     fixed = {node for node in spans if node.slot >= 0} | code.outgoing.keys() | set(code.masks)
@@ -22,60 +24,38 @@ def lay_out(code: LinearCode, lanes: int) -> tuple[Routine, Layout]:
     masks_offset = FRAME_HEADER + code.incoming_bytes
     end = masks_end = _pack(code.masks, spans, masks_offset, lanes)
     # What the second tier touches comes first, to fill few cache lines.
-    for is_kept in (True, False):
-        for uniform in (True, False):
-            chosen = (n for n in spans if n not in fixed and (n in kept) == is_kept and n.uniform == uniform)
-            end = _pack(chosen, spans, end, lanes)
+    movable = [node for node in spans if node not in fixed]
+    for chosen in ([node for node in movable if node in kept], [node for node in movable if node not in kept]):
+        end = _pack([node for node in chosen if node.uniform], spans, end, lanes)
+        end = _pack([node for node in chosen if not node.uniform], spans, end, lanes)
     frame_bytes = align_up(end, 64)
     for node, offset in code.outgoing.items():
         node.slot = frame_bytes + offset
     # Room for two rows is always there, since a sync may be handed a value that it did not ask for.
     outgoing = max([FRAME_HEADER + ROW_BYTES, *code.outgoing.values()]) + ROW_BYTES if code.outgoing else 0
 
-    operands = {
-        node: Operand(node.bits, node.uniform, slot=node.slot, number=number, in_frame=node in kept or node in fixed)
-        for number, node in enumerate(spans)
-    }
-    instructions = _instructions(code.steps, operands)
     # Right after the first label, no lane is waiting anywhere yet.
-    instructions[1:1] = [_clear_slot(slot) for slot in range(masks_offset, masks_end, 8)]
+    masks, zero = [_word_at(slot) for slot in range(masks_offset, masks_end, 8)], Node(64, constant=0)
+    steps = code.steps.copy()
+    steps[1:1] = [(MOVE, None, (zero,), (mask,), -1) for mask in masks]
     layout = Layout(
         frame_bytes=frame_bytes,
         extent=frame_bytes + outgoing,
         masks_offset=masks_offset,
         masks=(masks_end - masks_offset) // 8,
     )
-    return Routine(instructions, code.entries), layout
+    return store_routine(steps, code.entries, [*spans, *masks], kept.union(fixed, masks)), layout
 
 
-def _clear_slot(slot: int) -> Instruction:
-    place = Operand(64, uniform=True, slot=slot, number=-slot, in_frame=True)
-    return Instruction(MOVE, args=(Operand(64, uniform=True, constant=0),), results=(place,))
+def _word_at(slot: int) -> Node:
+    node = Node(64)
+    node.slot, node.uniform = slot, True
+    return node
 
 
-def without_slots(code: LinearCode) -> Routine:
+def without_slots(code: LinearCode) -> StoredRoutine:
     """For printing and verifying. Only the fields of the frame's header, and arguments, have their places yet."""
-    nodes = _spans(code.steps, [])
-    operands = {
-        node: Operand(node.bits, node.uniform, slot=node.slot, number=number) for number, node in enumerate(nodes)
-    }
-    return Routine(_instructions(code.steps, operands), code.entries)
-
-
-class _Operands(dict[Node, Operand]):
-    """Adds each constant when it is first asked for."""
-
-    def __missing__(self, node: Node) -> Operand:
-        operand = self[node] = Operand(node.bits, node.uniform, node.constant)
-        return operand
-
-
-def _instructions(steps: list[Step], operands: dict[Node, Operand]) -> list[Instruction]:
-    operand_of = _Operands(operands).__getitem__
-    return [
-        Instruction(code, attr, tuple(map(operand_of, args)), tuple(map(operand_of, results)), target)
-        for code, attr, args, results, target in steps
-    ]
+    return store_routine(code.steps, code.entries, _spans(code.steps, []), in_frame=())
 
 
 def _spans(steps: list[Step], loops: list[tuple[int, int]]) -> dict[Node, list[int]]:
@@ -140,12 +120,13 @@ def _pack(nodes: Iterable[Node], spans: dict[Node, list[int]], end: int, lanes: 
     """Nodes whose spans do not meet share a slot. Gives the new end of the frame."""
     busy: list[tuple[int, int, int]] = []
     free: defaultdict[int, list[int]] = defaultdict(list)
-    for node in sorted(nodes, key=lambda node: spans[node][0]):
+    sizes = {bits: vector_bytes(bits, lanes) for bits in WIDTHS}
+    for node in sorted(nodes, key=spans.__getitem__):
         first, last = spans[node]
         while busy and busy[0][0] < first:
             _, size, slot = heapq.heappop(busy)
             free[size].append(slot)
-        size = 8 if node.uniform else vector_bytes(node.bits, lanes)
+        size = 8 if node.uniform else sizes[node.bits]
         if free[size]:
             node.slot = free[size].pop()
         else:

@@ -19,7 +19,7 @@ from vgpu.compiler.passes.scalarize import scalarize
 from vgpu.compiler.passes.serial_loops import add_serial_loops
 from vgpu.compiler.program import Details, Program
 from vgpu.compiler.stack import stack_needs
-from vgpu.compiler.stored_routines import store_routines
+from vgpu.compiler.stored_routines import StoredRoutine
 from vgpu.compiler.tables import Tables
 from vgpu.compiler.threaded import encode
 from vgpu.errors import InvalidCode
@@ -36,13 +36,13 @@ class Compilation:
     """One function on its way through the passes. The last two leave it as it is, and make its linear form."""
 
     layout: Layout
+    stored: StoredRoutine | None = None
 
     def __init__(self, kernel: Kernel, function: Function, tables: Tables) -> None:
         self.kernel = kernel
         self.function = function
         self.tables = tables
         self._linear: LinearCode | None = None
-        self._routine: Routine | None = None
 
     def pointers(self) -> None:
         note_pointers(self.kernel, self.function)
@@ -76,13 +76,13 @@ class Compilation:
 
     def frames(self) -> None:
         assert self._linear is not None
-        self._routine, self.layout = lay_out(self._linear, self.kernel.warp_size)
+        self.stored, self.layout = lay_out(self._linear, self.kernel.warp_size)
         for point, nodes in self._linear.live.items():
             self.tables.note_live(point, nodes)
 
     def routine(self) -> Routine | None:
         """The linear form as it stands, once there is one."""
-        return self._routine or (without_slots(self._linear) if self._linear else None)
+        return (self.stored or without_slots(self._linear)).routine() if self._linear else None
 
 
 PASSES = (
@@ -129,18 +129,18 @@ def build_program(kernel: Kernel) -> Program:
         symbols=tuple(tables.symbols),
         block_order=block_order,
         sharing=kernel.sharing,
-        length=sum(len(routine.instructions) for routine in routines),
+        length=sum(len(routine.codes) for routine in routines),
         threaded=threaded.code,
         handlers=tuple(threaded.recipes),
         handler_words=array("I", threaded.handler_words).tobytes(),
         entries=tuple(threaded.entries),
         handler_recipes=pickle.dumps(threaded.recipes),
-        routines=store_routines(routines),
+        routines=pickle.dumps(routines),
         details=pickle.dumps(Details(list(tables.sources), kernel.notes)),
     )
 
 
-def _run_passes(compilation: Compilation) -> tuple[Routine, Layout]:
+def _run_passes(compilation: Compilation) -> tuple[StoredRoutine, Layout]:
     kernel, function = compilation.kernel, compilation.function
     inspected = is_inspected(kernel)
     for name, run in PASSES:
@@ -151,6 +151,5 @@ def _run_passes(compilation: Compilation) -> tuple[Routine, Layout]:
             after_linear_pass(name, kernel, function, routine)
         else:
             after_pass(name, kernel, function)
-    routine = compilation.routine()
-    assert routine is not None
-    return routine, compilation.layout
+    assert compilation.stored is not None
+    return compilation.stored, compilation.layout

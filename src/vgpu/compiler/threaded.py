@@ -1,4 +1,4 @@
-"""The first tier's code: for each instruction, its handler's address and then where its operands are.
+"""The first tier's code: the constants, then for each instruction its handler's address and where its operands are.
 
 An even operand is an offset in the frame. An odd one is one more than the offset of a constant from the instruction.
 """
@@ -6,17 +6,17 @@ An even operand is an offset in the frame. An odd one is one more than the offse
 from __future__ import annotations
 
 import functools
-import operator
 from array import array
 from collections.abc import Hashable
 from typing import NamedTuple
 
 from vgpu.compiler.cache import digest
-from vgpu.ir.linear import JUMPS, LABEL, MOVE, Instruction, Operand, Routine
+from vgpu.compiler.stored_routines import Constant, StoredRoutine
+from vgpu.ir.linear import JUMPS, LABEL, MOVE, Instruction, Operand
 from vgpu.ir.ops import SERIAL
 
-_NOT_TAKEN = Operand(1, uniform=True, constant=0)
-_type_of = operator.attrgetter("bits", "uniform")
+_NOT_TAKEN = (1, True, 0)
+_UNIFORM = 128  # an operand's type is one byte: its bits, and this
 
 
 class Threaded(NamedTuple):
@@ -31,59 +31,77 @@ def instruction_bytes(instruction: Instruction) -> int:
     return 8 + (operands + operands % 2) * 4
 
 
-def constant_bytes(operand: Operand) -> bytes:
-    values = operand.constant
-    assert values is not None
+def encode(routines: list[StoredRoutine], points: int, lanes: int) -> Threaded:
+    encoder = _Encoder(routines, points, lanes)
+    for routine in routines:
+        encoder.add(routine)
+    return Threaded(array("i", encoder.words).tobytes(), encoder.recipes, encoder.handler_words, encoder.entries)
+
+
+def _constant_bytes(bits: int, values: Constant) -> bytes:
     if isinstance(values, int):
         return values.to_bytes(8, "little")
-    if operand.bits == 1:
+    if bits == 1:
         return sum(bit << lane for lane, bit in enumerate(values)).to_bytes(8, "little")
-    return b"".join(value.to_bytes(operand.bits // 8, "little") for value in values)
+    return b"".join(value.to_bytes(bits // 8, "little") for value in values)
 
 
-def encode(routines: list[Routine], points: int, lanes: int) -> Threaded:
-    words, entries, handler_words = array("i"), [-1] * points, []
-    numbers: dict[tuple[Hashable, ...], int] = {}
-    recipes: dict[str, Instruction] = {}
-    constants: dict[Operand, list[tuple[int, int]]] = {}
-    for routine in routines:
+class _Encoder:
+    def __init__(self, routines: list[StoredRoutine], points: int, lanes: int) -> None:
+        self._lanes = lanes
+        self._numbers: dict[tuple[Hashable, ...], int] = {}
+        self._places: dict[tuple[int, bool, Constant], int] = {}  # of constants: one more than the offset in the code
+        pool = bytearray()
+        for constant in (_NOT_TAKEN, *(constant for routine in routines for constant in routine.constants)):
+            if constant not in self._places:
+                self._places[constant] = len(pool) + 1
+                pool += _constant_bytes(constant[0], constant[2])
+        self.words = array("i", pool).tolist()
+        self.recipes: dict[str, Instruction] = {}
+        self.handler_words: list[int] = []
+        self.entries = [-1] * points
+
+    def add(self, routine: StoredRoutine) -> None:
+        all_types, all_places = self._mentions(routine)
+        words, end = self.words, 0
         labels, jumps = {}, []
-        for instruction in routine.instructions:
-            if instruction.code is SERIAL:  # only the second tier takes that shortcut
-                instruction = Instruction(MOVE, args=(_NOT_TAKEN,), results=instruction.results[:1])
-            code, attr, args, results, target = instruction
-            start = len(words)
+        rows = zip(
+            routine.codes, routine.attrs, routine.arg_counts, routine.result_counts, routine.targets, strict=True
+        )
+        for code, attr, args, results, target in rows:
+            start = len(words) * 4
             if code is LABEL:
                 labels[target] = start
                 continue
-            operands = args + results
-            key = (code, attr, *map(_type_of, operands))
-            number = numbers.get(key)
+            first, end = end, end + args + results
+            types, places = all_types[first:end], all_places[first:end]
+            if code is SERIAL:  # only the second tier takes that shortcut
+                types, places = bytes([1 | _UNIFORM, types[args]]), [self._places[_NOT_TAKEN], places[args]]
+                code, attr, args = MOVE, None, 1
+            number = self._numbers.get((code, attr, args, types))
             if number is None:
-                number = numbers[key] = len(numbers)
-                recipe = Instruction(code, attr, _types(args), _types(results))
-                recipes[_handler_name(recipe, lanes)] = recipe
-            handler_words.append(start // 2)
-            words.extend((number, 0))
-            for operand in operands:
-                if operand.constant is not None:
-                    constants.setdefault(operand, []).append((len(words), start))
-                words.append(operand.slot)
+                number = self._numbers[code, attr, args, types] = len(self._numbers)
+                recipe = Instruction(code, attr, _operands(types[:args]), _operands(types[args:]))
+                self.recipes[_handler_name(recipe, self._lanes)] = recipe
+            self.handler_words.append(start // 8)
+            words += (number, 0)
+            for place in places:
+                words.append(place - start if place & 1 else place)
             if code in JUMPS:
                 jumps.append((len(words), start, target))
                 words.append(0)
             if len(words) % 2:
                 words.append(0)
         for word, start, target in jumps:
-            words[word] = (labels[target] - start) * 4
+            words[word] = labels[target] - start
         for point, label in routine.entries.items():
-            entries[point] = labels[label] * 4
-    pool = bytearray()
-    for operand, uses in constants.items():
-        for word, start in uses:
-            words[word] = (len(words) - start) * 4 + len(pool) + 1
-        pool += constant_bytes(operand)
-    return Threaded(words.tobytes() + pool, recipes, handler_words, entries)
+            self.entries[point] = labels[label]
+
+    def _mentions(self, routine: StoredRoutine) -> tuple[bytes, list[int]]:
+        """The type and the place of each."""
+        types = [bits | _UNIFORM * uniform for bits, uniform, _ in (*routine.variables, *routine.constants)]
+        places = [slot for _, _, slot in routine.variables] + [self._places[each] for each in routine.constants]
+        return bytes(map(types.__getitem__, routine.mentions)), list(map(places.__getitem__, routine.mentions))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -91,5 +109,5 @@ def _handler_name(recipe: Instruction, lanes: int) -> str:
     return f"{recipe.code}_{digest(recipe, lanes)}"
 
 
-def _types(operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
-    return tuple(Operand(operand.bits, operand.uniform) for operand in operands)
+def _operands(types: bytes) -> tuple[Operand, ...]:
+    return tuple(Operand(type & ~_UNIFORM, uniform=type >= _UNIFORM) for type in types)

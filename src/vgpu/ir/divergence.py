@@ -7,6 +7,7 @@ is uniform, and a phi is a plain vector if lanes can reach it at different times
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Sequence
 
 from vgpu.ir.attributes import NativeCall
@@ -56,6 +57,9 @@ class _Analysis:
         self._rules = Shapes(warp_size, self._placeholder, lambda bits, _: _PLACEHOLDERS[bits])
         self._constants: dict[Node, Shape] = {}
         self._shapes: ShapeOf = {}
+        rules = self._rules
+        # With placeholders for bases, the same few cases keep coming.
+        self._apply = functools.cache(lambda code, bits, attr, *shapes: rules.apply(code, bits, shapes, attr))
         self._changed = True
 
     @staticmethod
@@ -81,10 +85,11 @@ class _Analysis:
         return self._constants[node]
 
     def _visit(self, op: Op) -> None:
-        shapes = [self._shape(arg) for arg in op.args]
+        known = self._shapes
+        shapes = [known.get(arg) if arg.constant is None else self._shape(arg) for arg in op.args]
         if op.code in ELEMENTWISE:
             result = op.results[0]
-            self._shapes[result] = self._rules.apply(op.code, result.bits, shapes, op.attr)
+            known[result] = None if None in shapes else self._apply(op.code, result.bits, op.attr, *shapes)
             return
         for index, result in enumerate(op.results):
             is_uniform = is_uniform_result(op, index, shapes)

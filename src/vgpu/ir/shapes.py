@@ -162,9 +162,13 @@ class Shapes:
 
     def _by_group(self, code: Opcode, bits: int, args: Sequence[Shape], attr: Hashable = None) -> Shape:
         """Applies an operation to the bases alone."""
-        groups = max(len(arg.bases) for arg in args)
-        rows = zip(*(arg.in_groups(groups).bases for arg in args), strict=True)
-        bases = tuple(self._scalar(code, bits, row, attr) for row in rows)
+        row = [base for arg in args for base in arg.bases]
+        if len(row) == len(args):
+            bases: tuple[Node, ...] = (self._scalar(code, bits, row, attr),)
+        else:
+            groups = max(len(arg.bases) for arg in args)
+            rows = zip(*(arg.in_groups(groups).bases for arg in args), strict=True)
+            bases = tuple(self._scalar(code, bits, row, attr) for row in rows)
         return Shape(bases, zeros=_zeros(code, bits, args), upper_bound=_upper_bound(code, bits, args))
 
     def _without_offsets(self, shape: Shape) -> Shape | None:
