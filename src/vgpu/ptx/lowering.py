@@ -62,6 +62,7 @@ class KernelLowering:
         self._waiting: list[Routine] = []
         self._open: list[Routine] = []  # being lowered, outermost first
         self._budget = _INLINING_BUDGET
+        self._inlined: set[Routine] = set()
 
     def run(self) -> Kernel:
         kernel, base = self.kernel, self.reserved_shared
@@ -104,11 +105,18 @@ class KernelLowering:
         if len(self._open) > _DEEPEST_INLINING or self.program.is_recursive(callee):
             return False
         size = self.code_of(callee).size
-        # Tiny functions may overdraw the budget, but not without end: a tree of them can grow exponentially.
-        if size > _LARGEST_INLINED or self._budget < (-_INLINING_BUDGET if self.is_tiny(callee) else size):
+        if size > _LARGEST_INLINED:
             return False
-        self._budget -= size
-        return True
+        if self.is_tiny(callee):
+            # One copy is cheaper to compile than a function. Further ones may overdraw the budget, but not without
+            # end: a tree of tiny functions can grow exponentially.
+            fits = callee not in self._inlined or self._budget >= -_INLINING_BUDGET
+        else:
+            fits = size <= self._budget
+        if fits:
+            self._budget -= size
+            self._inlined.add(callee)
+        return fits
 
     def _function(self, routine: Routine) -> Function:
         if routine not in self._functions:
