@@ -1,6 +1,5 @@
 """Compiles the shim and the stock of native code: into the wheel, or for an editable install into the checkout."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -12,25 +11,26 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
-def _stocking(path: Path) -> subprocess.Popen[bytes]:
+def _stocking(source: Path, path: Path) -> subprocess.Popen[bytes]:
     """If it fails, it says why, and each run compiles what it needs."""
-    command = [sys.executable, "-m", "vgpu.engine.stocking", path]
-    return subprocess.Popen(command, env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)})
+    command = [sys.executable, "-m", "vgpu.engine.stocking", path.absolute()]
+    return subprocess.Popen(command, cwd=source)
 
 
 class ShimHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="vgpu-shim-"))
-        sys.path.insert(0, str(Path(self.root, "src")))
+        source = Path(self.root, "src")
+        sys.path.insert(0, str(source))
         from vgpu.compiler.cache import STOCK
         from vgpu.shim.locate import shim_folder
 
         if version == "editable":
-            with _stocking(Path(STOCK)):
+            with _stocking(source, Path(STOCK)):
                 shim_folder()
             return
         stock = self.folder / "stock.bin"
-        with _stocking(stock):
+        with _stocking(source, stock):
             self._add_shim(build_data)
         if stock.exists():
             build_data["force_include"][str(stock)] = "vgpu/stock.bin"

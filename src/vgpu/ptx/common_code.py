@@ -41,7 +41,8 @@ def _arithmetic() -> Iterator[str]:
     yield from _each("OP.f32 {=32}, {32}", op="sqrt.rn rcp.rn ex2.approx lg2.approx rsqrt.approx cvt.rni.f32")
     yield from _each("OP.f32 {=32}, {v32}", op="ex2.approx.ftz rcp.approx.ftz rsqrt.approx.ftz cvt.sat.f32")
     yield from _each("setp.OP.f32 {=1}, {32}, {32}", op=f"{_RELATIONS} neu ltu leu gtu geu")
-    yield from _each("setp.OP.f64 {=1}, {v64}, {64}", op=_RELATIONS)
+    yield from _each("setp.OP.f64 {=1}, {64}, {64}", op=f"{_RELATIONS} neu leu gtu geu")
+    yield from _each("setp.OP.KIND32 {=1}, %lane, {u32}", op=_RELATIONS, kind="s u")
     yield from _each("cvt.rn.fTO.KINDN {=TO}, {N}", to="32 64", kind="s u", n="32 64")
     yield from _each("cvt.rzi.KIND32.fN {=32}, {N}", kind="s u", n="32 64")
     yield from _each("cvt.f32.KIND {=32}, {16}", kind="f16 bf16")
@@ -50,7 +51,8 @@ def _arithmetic() -> Iterator[str]:
     yield from ("prmt.b32 {=32}, {v32}, {v32}, 0x5140", "dp4a.s32.s32 {=32}, {v32}, {v32}, {v32}")
     yield from _each("shfl.sync.MODE.b32 {=32}, {v32}, OFFSET, 31, -1", mode="bfly down idx", offset="1 2 4 8 16 {32}")
     yield from _each("shfl.sync.up.b32 {=32}, {v32}, OFFSET, 0, -1", offset="1 2 4 8 16")
-    yield from ("vote.sync.ballot.b32 {=32}, {1}, -1", "bar.sync 0", "bar.warp.sync -1", "membar.gl", "@{1} trap")
+    yield from ("vote.sync.ballot.b32 {=32}, {1}, -1", "bar.sync 0", "bar.warp.sync -1", "@{1} trap")
+    yield from ("membar.gl", "membar.cta", "ld.param.u8 {=16}, [given+8]", "mov.u64 {=64}, table")
 
 
 def _accesses() -> Iterator[str]:
@@ -70,6 +72,8 @@ def _accesses() -> Iterator[str]:
         for space, setup, address in places:
             yield f"{setup}; ld.{space}.{kind} {results}, [{address}]"
             yield f"{setup}; st.{space}.{kind} [{address}], {values}"
+            yield f"{setup}; @{{v1}} st.{space}.{kind} [{address}], {values}"
+    yield from ("ld.local.u32 {=32}, [own+4]", "st.local.u32 [own+8], {32}", "@{v1} st.local.u32 [own+12], {32}")
     yield from _each("atom.global.OP.u32 {=32}, [{64}], {32}", op="add min max")
     yield from _each("atom.shared.add.KIND {=32}, [{32}], {32}", kind="u32 f32")
     yield from ("atom.global.add.u64 {=64}, [{64}], {v64}", "red.global.add.f32 [{64}], {v32}")
@@ -108,7 +112,7 @@ def _statements(line: str) -> Iterator[str]:
 
 
 def _opening() -> Iterator[str]:
-    yield from (".reg .b32 %lane, %a32", ".reg .b64 %base, %own, %a64")
+    yield from (".reg .b32 %lane, %a32", ".reg .b64 %base, %own, %a64", ".local .align 4 .b8 own[16]")
     yield from _each(".reg .pred %KIND1_<4>", kind="u v d")
     yield from _each(".reg .bN %KINDN_<4>", kind="u v d", n="16 32 64")
     yield from ("mov.u32 %lane, %tid.x", "ld.param.u64 %base, [given]", "mad.wide.u32 %own, %lane, 8, %base")
@@ -125,7 +129,8 @@ def _kernel(name: str, lines: Iterable[str]) -> str:
 
 
 def _control() -> Iterator[str]:
-    """Loops that lanes leave together and apart, with values that go round them."""
+    """Loops that lanes leave together and apart, with values that go round them, and a warp that splits."""
+    yield "@%v1_0 bra past; bar.sync 0; past: vote.sync.any.pred {=1}, {v1}, -1"
     for number, (bits, kind, sharing) in enumerate(itertools.product(_WIDTHS, "uv", "uv")):
         total, step = f"%d{bits}_0", f"{{{sharing}{bits}}}"
         yield (
@@ -139,4 +144,4 @@ def _control() -> Iterator[str]:
 def common_code() -> str:
     parts = {"arithmetic": _arithmetic, "accesses": _accesses, "tensor_cores": _tensor_cores, "control": _control}
     kernels = [_kernel(name, lines()) for name, lines in parts.items()]
-    return "".join([".version 8.0\n.target sm_90a\n.address_size 64\n", *kernels])
+    return "".join([".version 8.0\n.target sm_90a\n.address_size 64\n.global .b32 table;\n", *kernels])
