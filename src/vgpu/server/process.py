@@ -198,7 +198,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
-    gc.set_threshold(50_000)  # start-up and compiling make many objects and few cycles
+    gc.set_threshold(400_000)  # compiling makes many objects, and a short program need never collect them
     gc.enable()  # the shim turned it off for the imports
     try:
         _serve(_take_over_descriptors())
