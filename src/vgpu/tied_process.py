@@ -7,10 +7,10 @@ cannot safely run Python between fork and exec.
 import ctypes
 import os
 import resource
-import signal
 import sys
 
 _SET_PARENT_DEATH_SIGNAL = 1
+_KILL = 9  # importing signal would take as long as all the rest
 
 
 def tied(seconds: int, *command: str) -> list[str]:
@@ -19,7 +19,7 @@ def tied(seconds: int, *command: str) -> list[str]:
 
 
 def main(parent: str, seconds: str, *command: str) -> None:
-    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(_KILL))
     inherited = resource.getrlimit(resource.RLIMIT_CPU)[1]
     limit = int(seconds) if inherited == resource.RLIM_INFINITY else min(int(seconds), inherited)
     resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 from support.processes import has_ended, wait_for
-from support.programs import build
+from support.programs import VGPU, build, environment, output_of
 
 from vgpu.errors import VgpuError
 from vgpu.paths import cache_folder
@@ -89,6 +89,14 @@ def test_ptxas_sees_only_what_was_asked_about_and_only_once(optimised, inputs):
     assert Unit(text).symbols.keys() == {"k_calls", "_Z5heavyPf", "steps", "_Z6listedPf"}
 
 
+def test_the_values_of_global_tables_are_left_out(inputs):
+    tables = ".global .b8 sized[2] = {11, 22};\n.global .b8 open[] = {33};\n.const .b8 fixed[1] = {44};\n"
+    named = ".global .u64 pointers[1] = {generic(sized)};\n"
+    assert assembled_usage([Unit(EMPTY.replace(".visible", tables + named + ".visible"))], "k", 90)
+    (text,) = inputs()
+    assert [value in text for value in ("11", "33", "44", "generic(sized)")] == [False, True, True, True]
+
+
 def test_one_run_answers_for_every_kernel_of_a_debug_build(debug, inputs):
     unit, whole = debug
     assert [assembled_usage([unit], kernel, 90, "-g") for kernel in KERNELS] == [whole[kernel] for kernel in KERNELS]
@@ -136,6 +144,36 @@ ASKS = """
 __global__ void kernel() {}
 int main() { cudaFuncAttributes attributes; return cudaFuncGetAttributes(&attributes, kernel); }
 """
+
+
+OCCUPANCY = r"""
+#include <cstdio>
+__global__ void kernel() {}
+int main() {
+  int by_shared = 0, by_warps = 0;
+  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 100 << 10);
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor(&by_shared, kernel, 128, 100 << 10);
+  if (getenv("ASK_AGAIN")) cudaOccupancyMaxActiveBlocksPerMultiprocessor(&by_warps, kernel, 128, 0);
+  printf("%d %d", by_shared, by_warps);
+}
+"""
+
+
+def test_ptxas_runs_only_if_registers_could_limit_occupancy(inputs):
+    program = build(OCCUPANCY)
+    assert (output_of("--gpu", "h100", program), len(inputs())) == ("2 0", 0)
+    assert (output_of("--gpu", "h100", program, env={"ASK_AGAIN": "1"}), len(inputs())) == ("2 16", 1)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) == 1, reason="it takes a spare core")
+def test_the_kernel_is_compiled_while_a_query_waits_for_ptxas(stand_in, tmp_path):
+    """This ptxas does not answer until the compiler has printed the kernel."""
+    program, dump = build(OCCUPANCY), tmp_path / "dump"
+    stand_in(f'until [ -s {dump} ]; do sleep 0.05; done; exec {find_tool("ptxas")} "$@"')
+    with dump.open("w") as errors:
+        variables = environment(ASK_AGAIN="1", VGPU_DUMP="*")
+        subprocess.run([*VGPU, "run", program], env=variables, stderr=errors, check=True, timeout=120)
+    assert "kernel" in dump.read_text()
 
 
 def test_ptxas_ends_with_a_program_that_is_killed(stand_in, tmp_path, monkeypatch):

@@ -22,6 +22,8 @@ def variables(*texts):
         (".global .u32 v;", 4, b""),
         (".global .align 4 .b8 v[4] = {1, 2, 255};", 4, b"\x01\x02\xff"),
         (".global .align 8 .u16 v[] = {1, 65535};", 4, b"\x01\0\xff\xff"),
+        (".global .b8 v[3] = { 1,\n 257, 0 };", 3, b"\1\1\0"),
+        (".global .b8 v[] = {10, 010};", 2, b"\x0a\x08"),
         (".global .s16 v[] = {-2, 0x10, 010};", 6, struct.pack("<3h", -2, 16, 8)),
         (".const .f32 v[3] = {1.5, 0f40000000, -1e40};", 12, struct.pack("<3f", 1.5, 2, float("-inf"))),
         (".global .f64 v = 0d3FF8000000000000;", 8, struct.pack("<d", 1.5)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 from typing import NamedTuple
@@ -15,7 +16,7 @@ SPACES = frozenset({"reg", "param", "local", "shared", "const", "global"})
 _LARGEST = {"reg": 1 << 16, "param": 1 << 17, "local": 1 << 24, "shared": 1 << 24, "const": 1 << 30, "global": 1 << 40}
 _LARGEST_INITIALISER = 1 << 29
 LINKAGES = frozenset({"visible", "extern", "weak", "common"})
-_BYTE_LIST = re.compile(r"\s*\{(?:\s*(?:0|[1-9]\d*)\s*,)*+\s*(?:0|[1-9]\d*)\s*\}\s*")
+_NUMBER_LIST = re.compile(r"\s*\{([0-9, \t\r\n]*)\}\s*")
 # The directives of a function's header, with the most numbers that each takes. Any other might change its launches.
 _DIRECTIVES = {
     **dict.fromkeys(("maxntid", "reqntid", "reqnctapercluster"), 3),
@@ -98,10 +99,26 @@ def _declarator(tokens: Tokens, model: Declaration) -> tuple[Declaration, list[i
     return declaration, shape
 
 
+def _plain_numbers(values: str) -> list[int]:
+    """Of a flat list in decimal, or else none. Tables of bytes run to megabytes, which is too slow as tokens."""
+    if listed := _NUMBER_LIST.fullmatch(values):
+        import json
+
+        with contextlib.suppress(ValueError):  # such as a leading zero, which means octal
+            return json.loads(f"[{listed[1]}]")
+    return []
+
+
+def _packed(numbers: list[int], size: int) -> bytes:
+    if size == 1 and max(numbers) < 256:
+        return bytes(numbers)
+    return b"".join((each % (1 << 8 * size)).to_bytes(size, "little") for each in numbers)
+
+
 def parse_variables(text: str) -> list[tuple[Declaration, Initialiser | None]]:
     """One statement, without its semicolon."""
     head, _, values = text.partition("=")
-    plain_bytes = "8 " in head and _BYTE_LIST.fullmatch(values)  # such tables run to megabytes: too slow as tokens
+    plain_bytes = _plain_numbers(values) if "8 " in head else []
     tokens = Tokens(head if plain_bytes else text)
     model = _qualifiers(tokens)
     found: list[tuple[Declaration, Initialiser | None]] = []
@@ -109,10 +126,7 @@ def parse_variables(text: str) -> list[tuple[Declaration, Initialiser | None]]:
         declaration, shape = _declarator(tokens, model)
         initialiser = None
         if plain_bytes and not tokens.peek():
-            size = declaration.element_size
-            numbers = (int(each) % (1 << 8 * size) for each in values.strip()[1:-1].split(","))
-            data = bytes(numbers) if size == 1 else b"".join(each.to_bytes(size, "little") for each in numbers)
-            initialiser = Initialiser(data, ())
+            initialiser = Initialiser(_packed(plain_bytes, declaration.element_size), ())
         elif tokens.accept("="):
             initialiser = _InitialiserReader(tokens, declaration).read(shape)
         if initialiser:

@@ -8,13 +8,16 @@ _NAMES_OF_INLINED_FUNCTIONS = ".debug_str"  # .loc directives refer to it
 
 
 def excerpt(unit: Unit, kernel: str) -> str:
-    """Keeps the variables, and the functions that the kernel or a variable can lead to."""
-    needed = _needed_names(unit, kernel)
+    """Keeps the variables, and the functions that the kernel or a variable can lead to.
+
+    Tables in global memory lose their values. The host may change those, so they have no bearing on the code.
+    """
+    needed = _needed_names(unit, kernel) | {_NAMES_OF_INLINED_FUNCTIONS}
+    unneeded = [(start, end) for name, start, end in unit.parts if name not in needed]
     pieces, done = [], 0
-    for name, start, end in unit.parts:
-        if name not in needed and name != _NAMES_OF_INLINED_FUNCTIONS:
-            pieces.append(unit.text[done:start])
-            done = end
+    for start, end in sorted(unneeded + unit.table_values):
+        pieces.append(unit.text[done:start])
+        done = end
     pieces.append(unit.text[done:])
     return "".join(piece for piece in pieces if not piece.isspace())
 

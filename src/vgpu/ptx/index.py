@@ -36,6 +36,7 @@ _MEMORY_DECLARATION = re.compile(r"\.(?:shared|local)\s+\.[^;]*(?=;)")
 _WORD = re.compile(r"[\s,\[({]([A-Za-z_$][\w$]*+)(?!\.)")  # a name that is no register, and no opcode with modifiers
 _MOVED_NAME = re.compile(r"mov\.[bus]64\s[^,;]*,\s*([A-Za-z_$][\w$]*)")
 _COMMENT = re.compile(COMMENT)
+_SIZED_TABLE = re.compile(r"(?:\.\w+\s+)?\.global\s[^=,/\[]*\[[1-9]\d*\]\s*(?==)")  # up to its values
 _COUNTED_CHUNK = 1 << 16
 
 
@@ -116,6 +117,7 @@ class Unit:
         self.symbols: dict[str, Routine | Global] = {}  # what it defines, and its dynamic shared arrays
         self.aliases: dict[str, str] = {}
         self.parts: list[tuple[str, int, int]] = []  # each function, prototype and section: its name, start and end
+        self.table_values: list[tuple[int, int]] = []  # where global arrays have initial values that name nothing
         self._counted_in_vain = 0  # up to here braces are scanned, so that no stretch is counted again and again
         position = self._skip_space(0)
         while position < len(text):
@@ -168,9 +170,7 @@ class Unit:
         if match["section"]:
             return self._closing_brace(match.end()) + 1
         if match["variable"]:
-            for declaration, initialiser in parse_variables(match["variable"]):
-                if declaration.linkage != "extern" or (declaration.space == "shared" and not declaration.elements):
-                    self._define(Global(self, declaration, initialiser))
+            self._record_variables(*match.span("variable"))
         elif match["file"]:
             parts = [part[1:-1].replace("\\\\", "\\") for part in (match["path"], match["leaf"]) if part]
             self.files[int(match["file"])] = parts[-1] if parts[-1].startswith("/") else "/".join(parts)
@@ -186,6 +186,15 @@ class Unit:
         elif match["address_size"] not in (None, "64"):
             raise Unsupported(f"PTX with .address_size {match['address_size']} is not supported: build for 64 bits")
         return match.end()
+
+    def _record_variables(self, start: int, end: int) -> None:
+        (_, first_values), *others = variables = parse_variables(self.text[start:end])
+        for declaration, initialiser in variables:
+            if declaration.linkage != "extern" or (declaration.space == "shared" and not declaration.elements):
+                self._define(Global(self, declaration, initialiser))
+        is_plain = first_values and not first_values.relocations and not others
+        if is_plain and (head := _SIZED_TABLE.match(self.text, start, end)):
+            self.table_values.append((head.end(), end))
 
     def _define(self, symbol: Routine | Global) -> None:
         if symbol.name in self.symbols and symbol.linkage != "extern":

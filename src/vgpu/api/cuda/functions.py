@@ -14,6 +14,7 @@ from vgpu.device.limits import CachePreference
 from vgpu.device.status import Status, require
 from vgpu.device.work import kernels, occupancy
 from vgpu.device.work.kernels import Shape
+from vgpu.device.work.lookahead import compiling_meanwhile
 from vgpu.device.work.modules import Function
 from vgpu.ir.module import Signature
 from vgpu.server.accepted import Choice, Flags, numbers
@@ -158,7 +159,8 @@ def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
 ) -> None:
     thread.context.check()
     require(threads > 0, "a block needs threads")
-    blocks.set(occupancy.resident_blocks(function, threads, shared % (1 << 32)))  # a card drops the high bits
+    with compiling_meanwhile(function, (threads, 1, 1)):
+        blocks.set(occupancy.resident_blocks(function, threads, shared % (1 << 32)))  # a card drops the high bits
 
 
 @runtime.entry
@@ -208,4 +210,6 @@ def resident_clusters(thread: Thread, function: Function, configuration: LaunchC
     kernels.require_cluster(function, shape)
     if not shape.cluster:
         return 0
-    return occupancy.resident_clusters(function, math.prod(shape.block), shape.dynamic_shared, math.prod(shape.cluster))
+    threads, size = math.prod(shape.block), math.prod(shape.cluster)
+    with compiling_meanwhile(function, shape.block):
+        return occupancy.resident_clusters(function, threads, shape.dynamic_shared, size)

@@ -160,6 +160,11 @@ class Function:
         )
         return found if fits else None
 
+    @property
+    def has_resources(self) -> bool:
+        """Whether `resources` can be read without asking the assembler."""
+        return "resources" in vars(self) or self.known_resources is not None
+
     @cached_property
     def resources(self) -> Resources:
         """Failing that, from the vendor's assembler; failing that too, a typical figure."""

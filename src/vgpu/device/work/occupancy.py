@@ -39,7 +39,17 @@ def resident_blocks(function: Function, threads: int, dynamic_shared: int) -> in
     profile = function.module.context.gpu.profile
     if (percent := carveout_percent(function)) >= 0 and profile.vendor == "nvidia":
         profile = profile._replace(shared_per_multiprocessor=_carved_out(profile, percent, shared))
+    most = occupancy.resident_blocks(profile, threads, 0, shared)
+    if not function.has_resources and _fewest_by_registers(function, threads) >= most:
+        return most  # the assembler takes time, and could not change the answer
     return occupancy.resident_blocks(profile, threads, function.resources.registers, shared)
+
+
+def _fewest_by_registers(function: Function, threads: int) -> int:
+    """The blocks that fit whatever the assembler does. It keeps to a kernel's launch bounds."""
+    profile = function.module.context.gpu.profile
+    is_promised = threads <= (function.signature.max_threads or 0)
+    return max(occupancy.block_limits(profile, threads, profile.registers_per_thread, 0).registers, is_promised)
 
 
 def _carved_out(profile: Profile, percent: int, block_bytes: int) -> int:
