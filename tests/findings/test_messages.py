@@ -29,10 +29,10 @@ def test_a_name_of_any_length_is_demangled_and_shown_short():
 
 @pytest.mark.parametrize("runner", [(), ("sh", "-c", '"$0" "$@" 2>/dev/null')], ids=["shown", "hidden"])
 def test_a_kernel_that_cannot_run_is_named_once(runner):
-    source = f"""extern "C" __global__ void {SYMBOL}() {{ asm volatile("tcgen05.fence::before_thread_sync;"); }}
+    source = f"""extern "C" __global__ void {SYMBOL}() {{ asm volatile("multimem.st.global.b32 [%0], 0;" :: "l"(0l)); }}
         int main() {{ {SYMBOL}<<<1, 1>>>(); cudaDeviceSynchronize(); }}"""
     result = run("--gpu", "nvidia/b200", *runner, build(source, "-gencode=arch=compute_100a,code=compute_100a"))
-    assert f"cannot run {SHORT_NAME}" in result.stderr and "unsupported instruction tcgen05" in result.stderr
+    assert f"cannot run {SHORT_NAME}" in result.stderr and "unsupported instruction multimem" in result.stderr
     assert (result.stderr.count("cutlass::device_kernel"), "_Z" in result.stderr) == (1, False)
     assert len(result.stderr) < 600
 

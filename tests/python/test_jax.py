@@ -34,7 +34,7 @@ def test_jax_on_other_gpus(gpu):
     passes(("--gpu", gpu), "jax", "jax_operations.py", *cases)
 
 
-@pytest.mark.parametrize("gpu", ["a100", "rtx5090"])
+@pytest.mark.parametrize("gpu", ["a100", "b200", "rtx5090"])
 def test_pallas_through_triton_on_other_gpus(gpu):
     passes(("--gpu", gpu), "jax", "jax_pallas.py", *TRITON)
 

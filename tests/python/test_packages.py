@@ -148,6 +148,13 @@ def test_triton(gpu):
     passes("--gpu", gpu, python_with("pypi-torch"), SCRIPTS / "triton_kernels.py")
 
 
+@pytest.mark.parametrize(("gpu", "cases"), [("b200", 17), ("rtx5090", 14)])
+def test_tritons_products_on_blackwell_are_right_and_silent(gpu, cases):
+    command = "--gpu", gpu, "--check", "all", python_with("pypi-torch"), SCRIPTS / "triton_blackwell.py"
+    lines = output_of(*command, timeout=HOUR).splitlines()
+    assert len(lines) == cases and not [line for line in lines if "wrong" in line]
+
+
 def test_the_kernels_of_pypi_torch_get_the_way_out():
     result = run(*OWN_KERNELS, python_with("pypi-torch"), *ONE_KERNEL, timeout=HOUR)
     (message,) = re.findall("vgpu: not-run: .*", result.stderr)

@@ -118,6 +118,7 @@ def build_program(kernel: Kernel) -> Program:
             "warp_size": kernel.warp_size,
             "whole_warps": kernel.lockstep,
             "tracks_flight": kernel.tracks_flight,
+            "tensor_bytes": kernel.tensor_bytes,
             "shared_start": kernel.shared_start,
             "shared_end": max(kernel.shared_end, kernel.shared_start),
             **stack_needs(kernel, layouts)._asdict(),

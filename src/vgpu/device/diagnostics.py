@@ -15,7 +15,7 @@ from vgpu.findings.demangle import demangle
 from vgpu.findings.finding import Finding, Location
 from vgpu.findings.records import Cause
 from vgpu.messages import internal_error, say, say_once
-from vgpu.runtime.codes import FaultKind
+from vgpu.runtime.codes import TENSOR_SLICE_COLUMNS, FaultKind
 
 if TYPE_CHECKING:
     from vgpu.device.gpu import Gpu
@@ -37,6 +37,8 @@ STATUS_OF_FAULT = {
     FaultKind.CANCELLED: Status.LAUNCH_FAILURE,
     FaultKind.OUT_OF_MEMORY: Status.LAUNCH_FAILURE,
     FaultKind.UNSUPPORTED: Status.ILLEGAL_INSTRUCTION,
+    FaultKind.TENSOR_BOUNDS: Status.ILLEGAL_INSTRUCTION,
+    FaultKind.TENSOR_LEAK: Status.TENSOR_MEMORY_LEAK,
 }
 # A card would not stop a kernel for these, so unless one is a finding, its work counts as not done.
 CAUSE_OF_FAULT = {
@@ -50,6 +52,7 @@ KIND_OF_FAULT = {
     FaultKind.TRAP: "aborted",
     FaultKind.ILLEGAL: "aborted",
     FaultKind.STACK_OVERFLOW: "aborted",
+    FaultKind.TENSOR_LEAK: "aborted",
     FaultKind.DEADLOCK: "deadlock",
 }
 PLAIN_WORDS = {
@@ -61,6 +64,7 @@ PLAIN_WORDS = {
     FaultKind.CANCELLED: "it was cancelled",
     FaultKind.OUT_OF_MEMORY: "this machine has too little memory for the threads that must run at once",
     FaultKind.UNSUPPORTED: "it reached something that vgpu does not support",
+    FaultKind.TENSOR_LEAK: "its block ended with no tcgen05.dealloc for the tensor memory that it allocated here",
 }
 
 
@@ -192,6 +196,13 @@ def _judge_access(system: SystemState, gpu: Gpu, fault: KernelFault) -> Verdict:
     return Verdict("out-of-bounds", f"outside the {owner}'s {fault.limit} bytes of {fault.space} memory")
 
 
+def _stray_columns(fault: KernelFault) -> str:
+    runs = re.finditer("1+", f"{fault.limit:b}"[::-1])
+    owned = [f"{run.start() * TENSOR_SLICE_COLUMNS} to {run.end() * TENSOR_SLICE_COLUMNS - 1}" for run in runs]
+    last = fault.address + fault.size - 1
+    return f"It uses columns {fault.address} to {last}, and the block has allocated {', '.join(owned) or 'none'}"
+
+
 def _judge_free(system: SystemState, address: int) -> Verdict:
     found = system.memory.find(address) or system.memory.find_freed(address)
     if not found:
@@ -229,6 +240,9 @@ def _kernel_finding(system: SystemState, gpu: Gpu, kernel: str, fault: KernelFau
     if isinstance(fault, BadHeapFree):
         verdict = _judge_free(system, fault.address)
         message, role = f"{who}, freed {fault.address:#x}.\n  That is {verdict.where}.", "freed"
+    elif fault.kind is FaultKind.TENSOR_BOUNDS:
+        verdict = Verdict("out-of-bounds", "")
+        message = f"{fault.access} of tensor memory in {who}.\n  {_stray_columns(fault)}."
     elif fault.kind in PLAIN_WORDS:
         verdict = Verdict(KIND_OF_FAULT.get(fault.kind, ""), "")
         message = f"{who}, stopped: {fault.detail or PLAIN_WORDS[fault.kind]}."

@@ -160,6 +160,7 @@ class SystemState(abc.ABC):
             from vgpu.engine.engine import Engine
             from vgpu.engine.watching import Watcher
 
-            engine = Engine(options, self.instruments, self.supervisors, Watcher(settings.kinds, self._add_hazard))
+            watcher = Watcher(settings.kinds, self._add_hazard, settings.pedantic)
+            engine = Engine(options, self.instruments, self.supervisors, watcher)
             self.memory.connect(gpu, engine)
         return engine

@@ -15,6 +15,15 @@ from vgpu.runtime.codes import HazardKind
 from vgpu.runtime.state import Action, Hazard, Hazards
 
 _DONE: dict[int, str] = {Action.READ: "read", Action.WRITE: "written", Action.ATOMIC: "updated atomically"}
+_TENSOR_WAITS: dict[int, tuple[str, str]] = {
+    HazardKind.UNCOMMITTED: ("a product or a copy", "No wait for the mbarrier of its tcgen05.commit has come first"),
+    HazardKind.UNFINISHED_LOAD: ("a tcgen05.ld", "Its warp has not yet come to a tcgen05.wait::ld"),
+    HazardKind.UNFINISHED_STORE: ("a tcgen05.st", "Its warp has not yet come to a tcgen05.wait::st"),
+}
+_TENSOR_FENCES: dict[int, str] = {
+    HazardKind.UNFENCED_BEFORE: "The first one's warp has had no tcgen05.fence::before_thread_sync since",
+    HazardKind.UNFENCED_AFTER: "The second one's warp has had no tcgen05.fence::after_thread_sync since the first",
+}
 
 
 class _Case:
@@ -30,10 +39,11 @@ class _Case:
             f"thread {thread_position(thread, self.launch.block)} of block {thread_position(block, self.launch.grid)}"
         )
 
-    def _finding(self, kind: str, message: str, other_role: str) -> Finding:
+    def _finding(self, kind: str, message: str, other_role: str | None) -> Finding:
         hazard = self.hazard
         role = f"{_DONE[hazard.action]} by {self._who(hazard.block, hazard.thread)}"
-        locations = [Location.in_kernel(other_role, self.other_source), Location.in_kernel(role, self.source)]
+        others = [Location.in_kernel(other_role, self.other_source)] if other_role else []
+        locations = [*others, Location.in_kernel(role, self.source)]
         details = {
             "block": thread_position(hazard.block, self.launch.grid),
             "thread": thread_position(hazard.thread, self.launch.block),
@@ -53,6 +63,28 @@ class _Case:
         race = "shared-race" if is_shared else "global-race"
         role = f"{_DONE[hazard.other_action]} asynchronously"
         return self._finding(race if race in kinds else "missing-wait", message, role)
+
+    def _in_tensor_memory(self) -> str:
+        lane, column = divmod(self.hazard.accessed, 1 << 16)
+        return f"tensor memory at column {column}, lane {lane}"
+
+    def missing_tensor_wait(self) -> Finding:
+        hazard = self.hazard
+        operation, wait = _TENSOR_WAITS[hazard.kind]
+        doing = "reading" if hazard.other_action == Action.READ else "writing"
+        done = "freed" if self.source and "dealloc" in self.source.instruction else _DONE[hazard.action]
+        message = f"{self._in_tensor_memory()} is {done} while {operation} may still be {doing} it.\n  {wait}."
+        return self._finding("missing-wait", message, f"{_DONE[hazard.other_action]} asynchronously")
+
+    def missing_tensor_fence(self) -> Finding:
+        message = (
+            f"two uses of {self._in_tensor_memory()} are not kept in order.\n  {_TENSOR_FENCES[self.hazard.kind]}."
+        )
+        return self._finding("missing-wait", message, f"{_DONE[self.hazard.other_action]} asynchronously")
+
+    def unwritten(self) -> Finding:
+        message = f"{self._in_tensor_memory()} is read, but nothing has written it since it was allocated."
+        return self._finding("uninitialized", message, None)
 
     def is_harmless(self, sharing: Sharing) -> bool:
         """`docs/checks-races.md` gives the reason for each."""
@@ -90,6 +122,12 @@ def findings_of(hazards: Hazards, variant: Variant, launch: Launch, kinds: Colle
             continue
         if hazard.kind == HazardKind.MISSING_WAIT:
             findings[places] = case.missing_wait(kinds)
+        elif hazard.kind in _TENSOR_WAITS:
+            findings[places] = case.missing_tensor_wait()
+        elif hazard.kind == HazardKind.UNWRITTEN:
+            findings[places] = case.unwritten()
+        elif hazard.kind in _TENSOR_FENCES:
+            findings[places] = case.missing_tensor_fence()
         elif variant.program.sharing and not case.is_harmless(variant.program.sharing):
             findings[places] = case.race()
     return findings.values()

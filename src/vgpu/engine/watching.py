@@ -10,6 +10,7 @@ from vgpu.engine.runner import Extras, runtime_function
 from vgpu.engine.sampling import begin_sample
 from vgpu.engine.variant import Variant
 from vgpu.engine.workers import reserve
+from vgpu.runtime.codes import HazardKind
 from vgpu.runtime.sampling.logs import Sample
 from vgpu.runtime.state import Hazards
 
@@ -37,11 +38,16 @@ class Watch:
 class Watcher:
     """`kinds` are the kinds of finding that are on. Several threads may use it at once."""
 
-    def __init__(self, kinds: Collection[str], report: Callable[[Finding, Launch], None]) -> None:
+    def __init__(
+        self, kinds: Collection[str], report: Callable[[Finding, Launch], None], pedantic: bool = False
+    ) -> None:
         self.finds_missing_waits = "missing-wait" in kinds
         self.samples = "sampled-race" in kinds and "global-race" not in kinds
         self._tracks_every_block = "shared-race" in kinds
         self._kinds = kinds
+        self._ignored = 0 if pedantic else 1 << HazardKind.UNFENCED_BEFORE | 1 << HazardKind.UNFENCED_AFTER
+        if "uninitialized" not in kinds:
+            self._ignored |= 1 << HazardKind.UNWRITTEN
         self._report = report
         self._idle: list[Watch] = []
 
@@ -57,6 +63,7 @@ class Watcher:
             watch = self._idle.pop()
         except IndexError:
             watch = Watch()
+            watch.hazards.ignored = self._ignored
         if sharing:
             begin_sample(watch.sample, sharing, launch)
         sample = watch.sample.address if sharing else 0

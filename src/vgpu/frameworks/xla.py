@@ -10,7 +10,7 @@ from . import device
 # keeps what a real card compiled, with no PTX in it, apart from what is compiled here.
 FLAGS = (
     "--xla_gpu_autotune_level=0",  # timings say nothing about a card here, and take long
-    "--xla_gpu_enable_triton_gemm=false",  # cuBLAS is faster here, and needs no Blackwell tensor memory
+    "--xla_gpu_enable_triton_gemm=false",  # cuBLAS is faster here
 )
 
 

@@ -16,11 +16,14 @@ from vgpu.native.types import U32, U64, Struct
 
 
 class CopyQueue(enum.Enum):
-    """Each thread has three queues of groups."""
+    """Each thread has these queues of groups."""
 
     COPIES = enum.auto()
     BULK = enum.auto()
     MATRIX = enum.auto()
+    TENSOR = enum.auto()  # products, copies and shifts in tensor memory; only `BarrierStep.PRODUCTS` completes them
+    TENSOR_LOADS = enum.auto()
+    TENSOR_STORES = enum.auto()
 
 
 class Commit(NamedTuple):
@@ -44,6 +47,7 @@ class BarrierStep(enum.Enum):
     INVALIDATE = enum.auto()
     ARRIVE = enum.auto()  # then the parity of the phase that the arrival counts towards
     COPIES = enum.auto()  # the same; the thread's `COPIES` so far, committed or not, are complete when that phase is
+    PRODUCTS = enum.auto()  # an arrival, which does the same for the thread's `TENSOR` queue
     PASSED = enum.auto()  # then the parity of the phase waited for, and whether it was complete
 
 
@@ -66,7 +70,7 @@ class Range(Struct):
 
 
 class Touched(NamedTuple):
-    """Follows the native call for a bulk copy, st.async, red.async or a warpgroup's matrix product.
+    """Follows the native call for a bulk copy, st.async, red.async or a product that reads shared memory.
 
     Its operands are the host address of an array of `Range` and their number. The array lies in the worker's scratch
     area, past the first 8 KiB, and lasts until the warp is next suspended or issues another such operation.
@@ -75,3 +79,11 @@ class Touched(NamedTuple):
 
     queue: CopyQueue | None  # None when barriers complete it
     proxy: Proxy = Proxy.ASYNC  # generic for st.async and red.async, which need no proxy fence
+
+
+class Multiplied(NamedTuple):
+    """Follows a product whose shape is known only at run time. Its operand is the number of multiply-adds."""
+
+    input_bits: int
+    sparse: bool
+    multiprocessors: int  # that share the work

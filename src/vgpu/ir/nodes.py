@@ -148,6 +148,7 @@ class Kernel:
         self.shared_start = 0  # the lowest valid shared address
         self.shared_end = 0  # where dynamic shared memory begins
         self.shared_arrays: list[Array] = []
+        self.tensor_bytes = 0  # what a block needs to keep its tensor memory, if it uses any
         self.tracks_flight = False  # the pass `missing_waits` has added its calls
         self.sharing: Sharing | None = None  # set where its launches are to be sampled for races
         self.notes = Notes()

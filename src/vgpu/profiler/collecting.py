@@ -152,6 +152,8 @@ class _Lines:
             edges = [(taken, counts.taken_lanes), (runs - taken + divergent, lanes - counts.taken_lanes)]
         for instructions, edge in zip(segment.exits, edges, strict=False):
             self._add_instructions(instructions, *edge)
+        if segment.product:
+            self._of(segment.product).counted["tensor_flops"] += 2 * counts.multiply_adds
         if segment.branch:
             self._of(segment.branch).counted.update(branches=runs, divergent_branches=divergent)
 

@@ -96,7 +96,9 @@ class Rates:
         """A scheduler has its own share of each pipe."""
         math = max((uses * self._pipe_cycles[pipe] for pipe, uses in plan.pipes.items()), default=0.0) * self.schedulers
         chain = max(plan.critical_path, plan.issue, math)
-        return Segment.pack(issue=plan.issue, math=math, lsu=plan.pipes.get("lsu", 0.0), chain=chain)
+        each = plan.product_work * self._pipe_cycles["tensor"]  # such a product has the tensor cores of every scheduler
+        lsu = plan.pipes.get("lsu", 0.0)
+        return Segment.pack(issue=plan.issue, math=math, lsu=lsu, chain=chain, per_multiply_add=each)
 
     def per_second(self, per_cycle: float) -> float:
         return per_cycle * self.clock_khz * 1000

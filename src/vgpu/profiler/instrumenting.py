@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from vgpu.compiler.tables import ACTIONS
-from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
+from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Multiplied, Touched, Wait
 from vgpu.ir.attributes import BarrierKind, CacheHint, ClockUnit, MemoryOrder, Proxy
 from vgpu.ir.builder import Builder
-from vgpu.ir.demands import Category
+from vgpu.ir.demands import Category, MatrixProduct
 from vgpu.ir.divergence import ends_thread
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Function, Kernel, Node, Op
@@ -21,7 +21,7 @@ from vgpu.native.functions import NativeFunction
 from vgpu.profiler.assembler import Assembler, Piece, split_offset
 from vgpu.profiler.dependences import CACHED_SPACES, LoadsInFlight, critical_path
 from vgpu.profiler.plan import KernelPlan, SegmentPlan, SitePlan
-from vgpu.profiler.prices import price_of
+from vgpu.profiler.prices import price_of, tensor_work
 from vgpu.profiler.runtime import recording
 from vgpu.profiler.runtime.state import COPY_GROUPS, Policy, Step
 from vgpu.runtime.state import Action
@@ -45,7 +45,9 @@ def instrument(kernel: Kernel, modelled_clocks: bool) -> None:
 
 
 def _ends_segment(op: Op) -> bool:
-    return op.code in _ENDS_SEGMENT or (op.code is NOTE and _copy_step(op.attr) is not None)
+    if op.code is NOTE:
+        return _copy_step(op.attr) is not None or isinstance(op.attr, Multiplied)
+    return op.code in _ENDS_SEGMENT
 
 
 def _copy_step(note: object) -> int | None:
@@ -170,6 +172,8 @@ class _Pass(Builder):
             self._wait()
         if op.attr is BarrierKind.SYNC and op.args[1].constant == 0:
             self._record(recording.step, Step.BARRIER)
+        elif isinstance(op.attr, Multiplied):
+            self._count_product(op, op.attr)
         elif op.code is NOTE:
             self._record(recording.step, _copy_step(op.attr) or 0)
         if op.code is CLOCK and self._modelled_clocks:
@@ -181,6 +185,11 @@ class _Pass(Builder):
             op.results[0].replacement = reading.node
         else:
             self.append(op)
+
+    def _count_product(self, op: Op, note: Multiplied) -> None:
+        segments, work = self._plan.segments, tensor_work(MatrixProduct(1, note.input_bits, note.sparse))
+        segments[-1] = segments[-1]._replace(product=op.source, product_work=work / note.multiprocessors)
+        self._record(recording.product, len(segments) - 1, self.value(op.args[0]))
 
     def _close(self, block: Block, exits: set[Block]) -> None:
         segments, loops_back = self._plan.segments, any(target.index <= block.index for target in block.targets)

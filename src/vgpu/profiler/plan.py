@@ -29,6 +29,9 @@ class SegmentPlan(NamedTuple):
     # Blocks that only end the thread are not instrumented. These are the instructions of such targets.
     exits: tuple[tuple[Source, ...], ...] = ()  # one for each target of the closing branch
     branch: Source | None = None
+    # A product whose shape is known only at run time ends its segment. The work is that of one multiply-add.
+    product: Source | None = None
+    product_work: float = 0.0
 
 
 class KernelPlan(NamedTuple):

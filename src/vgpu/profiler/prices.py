@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from vgpu.ir.attributes import Fence, MemoryScope, Proxy
-from vgpu.ir.demands import Category, Demand, Format
+from vgpu.ir.demands import Category, Demand, Format, MatrixProduct
 from vgpu.ir.nodes import Op
 from vgpu.ir.ops import MEMORY, STORE
 from vgpu.ir.spaces import Space
@@ -61,6 +61,7 @@ _PTX: _Table = {
     Category.SPECIAL_CONVERT: Price(1, 18, {"special": 1}),
     Category.LOAD_STORE: Price(1, 0),  # the model of the caches supplies the wait
     Category.MEMORY: Price(1, 0),
+    Category.MATRIX: Price(1, 0),  # only its issue, where the shape is not known before it runs
     Category.SHARED_UNIT: Price(1, 23),
     Category.TEXTURE: Price(1, 100, {"lsu": 8}),
     Category.FENCE: Price(1, 20),
@@ -103,11 +104,16 @@ def price_of(demand: Demand, ops: Sequence[Op]) -> Price:
     return price._replace(latency=max([price.latency, *waits]))
 
 
+def tensor_work(product: MatrixProduct) -> float:
+    """In flops of half precision that would take as long."""
+    flops = product.multiply_adds if product.sparse else 2 * product.multiply_adds
+    return flops * _MATRIX_SLOWNESS[product.input_bits]
+
+
 @functools.cache
 def _listed_price(demand: Demand) -> Price:
     if product := demand.product:
-        flops = product.multiply_adds if product.sparse else 2 * product.multiply_adds
-        return Price(1, _MATRIX_LATENCY, {"tensor": flops * _MATRIX_SLOWNESS[product.input_bits]})
+        return Price(1, _MATRIX_LATENCY, {"tensor": tensor_work(product)})
     table = _MACHINE_CODE if demand.is_machine_code else _PTX
     return table.get((demand.category, demand.format)) or table[demand.category]
 

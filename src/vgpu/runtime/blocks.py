@@ -63,7 +63,8 @@ def new_cluster(worker: Worker) -> Cluster:
     block_records = ThreadBlock.sizeof() + worker.warp_count * Warp.sizeof()
     records = aligned(Cluster.sizeof() + count * block_records, CACHE_LINE)
     shared = aligned(worker.shared_limit, CACHE_LINE)
-    each = shared + (aligned(flight_bytes(worker), CACHE_LINE) if worker.code.tracks_flight else 0)
+    flight = aligned(flight_bytes(worker), CACHE_LINE) if worker.code.tracks_flight else 0
+    each = shared + flight + aligned(worker.code.tensor_bytes, CACHE_LINE)
     cluster = Cluster(allocate(worker, worker.address + FREE_CLUSTERS, records + count * each))
     if not cluster:
         worker.fault[0].kind = FaultKind.OUT_OF_MEMORY
@@ -75,7 +76,7 @@ def new_cluster(worker: Worker) -> Cluster:
         block.cluster, block.rank, block.alive_warps = cluster, rank, worker.warp_count
         block.warps = Ptr[Warp](cluster.blocks[count].address + rank * worker.warp_count * Warp.sizeof())
         block.shared = cluster.address + records + rank * each
-        block.flight = block.shared + shared
+        block.flight, block.tensor_memory = block.shared + shared, block.shared + shared + flight
         for index in range(worker.warp_count):
             warp = block.warps[index]
             warp.block, warp.index, warp.alive = block, index, lanes_of_warp(worker, index)

@@ -11,6 +11,8 @@ from vgpu.runtime.state import MOST_HAZARDS, Hazard, Hazards
 @cold
 def add_hazard(hazards: Hazards, new: Hazard) -> None:
     """Keeps one for each kind and pair of places: that of the lowest block, so that any number of workers agree."""
+    if hazards.ignored >> new.kind & 1:
+        return
     acquire(hazards.lock)
     index = 0
     while index < hazards.length:

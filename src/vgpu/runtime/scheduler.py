@@ -17,6 +17,7 @@ from vgpu.runtime.lockstep import run_in_lockstep
 from vgpu.runtime.shuffling import run_shuffled_round, shuffled_cluster
 from vgpu.runtime.state import Cluster, Grid, Status, Strand, ThreadBlock, Worker
 from vgpu.runtime.strands import LONG_RUN, aligned, point_of, release
+from vgpu.runtime.tensor_memory.state import check_freed, reset_tensor_memory
 from vgpu.runtime.turns import begin_turns, keeps_its_place
 from vgpu.runtime.waiting import first_waiting, unblock
 from vgpu.runtime.warps import run_warp
@@ -72,6 +73,8 @@ def _admit(worker: Worker) -> Cluster:
             number = shuffled_cluster(worker, number)
         for rank in range(worker.cluster_blocks):
             assign(worker, cluster.blocks[rank], number)
+            if rarely(worker.code.tensor_bytes):
+                reset_tensor_memory(cluster.blocks[rank])
     return cluster
 
 
@@ -143,7 +146,7 @@ def run(worker: Worker, grid: Grid, quota: int) -> int:
         if worker.at_host:
             return Status.HOST
         may_keep_step = worker.cluster_blocks == 1 and (not worker.grid.tools or worker.trial != 0)
-        if not worker.current and not worker.queued and may_keep_step:
+        if not worker.current and not worker.queued and may_keep_step and not worker.code.tensor_bytes:
             run_in_lockstep(worker)
             if worker.quota <= 0 and not worker.current and not worker.fault[0].kind:
                 return Status.PAUSED
@@ -158,6 +161,8 @@ def run(worker: Worker, grid: Grid, quota: int) -> int:
         ran = _run_round(worker, cluster)
         cluster.steps += worker.steps - steps
         if not cluster.alive_blocks:
+            if rarely(worker.code.tensor_bytes):
+                check_freed(worker, cluster)
             release(worker.address + FREE_CLUSTERS, cluster.address)
             worker.current = Cluster(0)
         elif rarely(not ran):

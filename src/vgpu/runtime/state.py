@@ -117,6 +117,7 @@ class Code(Struct):
     local_unit: U64  # the bytes of a lane that stay together, if local memory is interleaved
     recursion_bytes: U64  # the largest frame, if the kernel can recurse
     tracks_flight: U64  # it has asynchronous operations, and can call `in_flight/`
+    tensor_bytes: U64  # for each block's `tensor_memory.state.TensorMemory`, if it uses one
 
 
 class Hazard(Struct):
@@ -137,6 +138,7 @@ class Hazard(Struct):
 
 class Hazards(Struct):
     lock: Annotated[Ptr[U64], 1]
+    ignored: U64  # a bit for each `HazardKind` that is not to be kept
     length: U64
     entries: Annotated[Ptr[Hazard], MOST_HAZARDS]
 
@@ -261,6 +263,7 @@ class ThreadBlock(Struct):
     shared: U64
     flight: U64  # the address of its `in_flight.state.Flight`, if the code has room for one
     tracks_flight: U64
+    tensor_memory: U64
     x: U64
     y: U64
     z: U64

@@ -24,6 +24,7 @@ KERNEL_FAULTS = (
     Status.ILLEGAL_INSTRUCTION,
     Status.ASSERT,
     Status.LAUNCH_FAILURE,
+    Status.TENSOR_MEMORY_LEAK,
 )
 
 Device = Annotated[Gpu, Passed("i", "int32_t", lambda thread, ordinal: thread.system.gpu(ordinal))]

@@ -247,9 +247,9 @@ class MemoryPass:
             builder.native(NativeFunction.of(flags.commit), _QUEUES[note.queue])
         elif isinstance(note, Wait) and note.queue in _QUEUES:
             builder.native(NativeFunction.of(flags.wait), _QUEUES[note.queue], note.pending)
-        elif isinstance(note, Commit):
+        elif isinstance(note, Commit) and note.queue is CopyQueue.MATRIX:
             builder.native(NativeFunction.of(flags.commit_products))
-        elif isinstance(note, Wait):
+        elif isinstance(note, Wait) and note.queue is CopyQueue.MATRIX:
             builder.native(NativeFunction.of(flags.wait_for_products), note.pending)
         elif isinstance(note, BarrierEvent) and note.kind is BarrierStep.INIT:
             self._touch_mbarrier(op, "the mbarrier was initialised", WRITES, Trait(0))
@@ -260,6 +260,8 @@ class MemoryPass:
             function = NativeFunction.of(flags.at_mbarrier)
             relaxed, far = int(note.order is MemoryOrder.RELAXED), int(not note.scope.is_within_block)
             builder.native(function, *values[:2], int(passes), queue, relaxed, far, guard=values[2] if passes else None)
+            if note.kind is BarrierStep.PRODUCTS:
+                builder.native(NativeFunction.of(flags.arrive_after_products), *values)
 
     def _touch_mbarrier(self, op: Op, role: str, stamp: int, traits: Trait) -> None:
         """Its uses must come after its initialisation."""
@@ -276,7 +278,7 @@ class MemoryPass:
     def _range_probe(self, op: Op) -> int:
         note = op.attribute(Touched)
         traits, queue = self._traits, _QUEUES.get(note.queue, Queue.BARRIER)
-        if note.queue is CopyQueue.MATRIX:
+        if note.queue in (CopyQueue.MATRIX, CopyQueue.TENSOR):
             traits |= Trait.PRODUCT
         if note.proxy is Proxy.ASYNC:
             traits |= Trait.NEEDS_PROXY_FENCE

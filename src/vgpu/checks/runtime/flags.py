@@ -244,6 +244,13 @@ def barrier_key(strand: Strand, address: int, parity: int) -> int:
 
 
 @native
+def arrive_after_products(strand: Strand, mask: int, addresses: Ptr[U32], parities: Ptr[U32]) -> None:
+    warp = warp_of(strand)
+    for lane in lanes(0 if is_full(warp.block.run) else mask):
+        carry(warp.block.run, barrier_key(strand, addresses[lane], parities[lane]), warp.products)
+
+
+@native
 def _pass_relaxed(warp: WarpState, mask: int, clock: Clock) -> None:
     """What the barrier carries is left for the lanes' next fence to acquire."""
     run, states = warp.block.run, lanes_of(warp)

@@ -8,8 +8,8 @@ from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Tou
 from vgpu.ir.attributes import MemoryOrder, Proxy
 from vgpu.ir.builder import Builder, address_type
 from vgpu.ir.folding import without_constant
-from vgpu.ir.nodes import Block, Kernel, Op
-from vgpu.ir.ops import ATOMIC, LOAD, MEMORY, NOTE, STORE, SUSPENDING
+from vgpu.ir.nodes import Block, Function, Kernel, Node, Op
+from vgpu.ir.ops import ATOMIC, LOAD, MEMORY, NATIVE, NOTE, STORE, SUSPENDING
 from vgpu.ir.spaces import Space
 from vgpu.ir.specials import Special
 from vgpu.ir.values import U32, Value
@@ -22,8 +22,12 @@ _QUEUES = {
     CopyQueue.COPIES: (Queue.COPIES,),
     CopyQueue.BULK: (Queue.BULK_READS, Queue.BULK),
     CopyQueue.MATRIX: (Queue.MATRIX,),
+    CopyQueue.TENSOR: (Queue.TENSOR,),
+    CopyQueue.TENSOR_LOADS: (Queue.TENSOR_LOADS,),
+    CopyQueue.TENSOR_STORES: (Queue.TENSOR_STORES,),
     None: (Queue.NONE,),
 }  # the first of each completes an operation's accesses to shared memory, and the last those to global memory
+_ARRIVING = {BarrierStep.COPIES: Queue.COPIES, BarrierStep.PRODUCTS: Queue.TENSOR}
 _CHECKS = {Space.SHARED: accesses.before_shared, Space.GLOBAL: accesses.before_global}
 _WIDEST_GROUP = 1 << 16  # bytes between the accesses that share a call
 
@@ -95,8 +99,8 @@ def _follow_barrier(builder: Builder, step: BarrierStep, operands: Sequence[Valu
             _call(builder, passing, barrier, barrier.like(parity))
     elif step is BarrierStep.PASSED:
         _call(builder, passing, barrier, operands[1], guard=operands[2])
-    elif step is BarrierStep.COPIES:
-        _call(builder, NativeFunction.of(completion.arrive_after_copies), barrier, operands[1])
+    elif step in _ARRIVING:
+        _call(builder, NativeFunction.of(completion.arrive_after), barrier, operands[1], _ARRIVING[step])
 
 
 def _follow_note(builder: Builder, op: Op) -> None:
@@ -117,11 +121,24 @@ def _follow_note(builder: Builder, op: Op) -> None:
         _call(builder, NativeFunction.of(accesses.after_ranges), *operands, queues[0], queues[-1])
 
 
-def _rewrite(builder: Builder, block: Block, spaces: Collection[Space]) -> None:
+def _loaded_from_tensor_memory(function: Function) -> set[Node]:
+    """The registers of each `tcgen05.ld`. The last result of its call is a refusal."""
+    calls = (op for op in function.operations() if op.code is NATIVE and op.source)
+    return {
+        node for op in calls if op.source and op.source.instruction.startswith("tcgen05.ld") for node in op.results[:-1]
+    }
+
+
+def _rewrite(builder: Builder, block: Block, spaces: Collection[Space], loaded: set[Node]) -> None:
     ops = builder.rewrite(block)
-    groups = _groups(ops, spaces, builder.warp_size)
+    groups, may_be_loading = _groups(ops, spaces, builder.warp_size), bool(loaded)
     for op in ops:
         builder.source = op.source
+        if may_be_loading and not loaded.isdisjoint(op.args):  # a card waits for a register before it uses it
+            _call(builder, NativeFunction.of(completion.finish), Queue.TENSOR_LOADS)
+            may_be_loading = False
+        if loaded and not loaded.isdisjoint(op.results):
+            may_be_loading = True
         if op in groups:
             _check_group(builder, groups[op], spaces)
         elif _is_small_copy(op):
@@ -134,13 +151,14 @@ def _rewrite(builder: Builder, block: Block, spaces: Collection[Space]) -> None:
 
 def watch_waits(kernel: Kernel) -> None:
     issued = [op for function in kernel.functions for op in function.operations() if _is_asynchronous(op)]
-    if not issued:
+    if not issued and not kernel.tensor_bytes:
         return
     kernel.tracks_flight = True
     # A card keeps a small copy's read in order with later stores, so only bulk copies bring global memory in.
-    has_bulk_copies = any(isinstance(op.attr, Touched) and op.attr.queue is not CopyQueue.MATRIX for op in issued)
+    has_bulk_copies = any(isinstance(op.attr, Touched) and op.attr.queue in (CopyQueue.BULK, None) for op in issued)
     spaces = {Space.SHARED, Space.GENERIC, Space.GLOBAL} if has_bulk_copies else {Space.SHARED, Space.GENERIC}
     builder = Builder(kernel.warp_size)
     for function in kernel.functions:
+        loaded = _loaded_from_tensor_memory(function) if kernel.tensor_bytes else set()
         for block in function.blocks:
-            _rewrite(builder, block, spaces)
+            _rewrite(builder, block, spaces, loaded)

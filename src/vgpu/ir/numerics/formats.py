@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics.floats import MANTISSA_BITS
-from vgpu.ir.values import F16, F32, U8, U16, U32, Type, Value, select
+from vgpu.ir.values import F16, F32, PRED, U8, U16, U32, U64, Type, Value, select
 
 
 class Format(NamedTuple):
@@ -69,8 +69,8 @@ def _shift_rounding(size: Value, shift: Value, rounding: Rounding, away: Value) 
     return (size + select(away, below, 0)) >> shift
 
 
-def _rounded_size(value: Value, format: Format, rounding: Rounding, away: Value) -> Value:
-    """The code of the magnitude, as if the format's exponent had no upper limit."""
+def _unrounded_size(value: Value, format: Format, longest: int) -> tuple[Value, Value]:
+    """The code of the magnitude, as if the format's exponent had no upper limit, and how many bits follow it."""
     size, mantissa_bits = abs(value).unsigned, MANTISSA_BITS[value.bits]
     shift = size.like(mantissa_bits - format.mantissa_bits)
     bias_gap = (1 << (value.bits - mantissa_bits - 2)) - 1 - format.bias
@@ -78,8 +78,8 @@ def _rounded_size(value: Value, format: Format, rounding: Rounding, away: Value)
         # A result that is subnormal in the format keeps its leading one, and is shifted further.
         exponent = (size >> mantissa_bits).max(1).min(bias_gap + 1)
         size -= (exponent - 1) << mantissa_bits
-        shift = (shift + (bias_gap + 1 - exponent)).min(mantissa_bits + 2)
-    return _shift_rounding(size, shift, rounding, away)
+        shift = (shift + (bias_gap + 1 - exponent)).min(longest)
+    return size, shift
 
 
 def narrow(value: Value, format: Format, rounding: Rounding = Rounding.NEAREST, *, finite: bool = False) -> Value:
@@ -97,11 +97,23 @@ def narrow(value: Value, format: Format, rounding: Rounding = Rounding.NEAREST, 
         away = ~negative
     else:
         away = negative.like(rounding is Rounding.NEAREST)
-    size = _rounded_size(value, format, rounding, away)
+    size = _shift_rounding(*_unrounded_size(value, format, MANTISSA_BITS[value.bits] + 2), rounding, away)
+    return _encoded(value, format, size, away, finite)
+
+
+def narrow_at_random(value: Value, format: Format, random: Value, *, finite: bool) -> Value:
+    """Adds 16 random bits to the highest of those that a float loses. A carry rounds away from zero."""
+    size, shift = _unrounded_size(value, format, 63)
+    total = (size.to(U64) << 16 >> shift.to(U64)) + random.to(U64)
+    return _encoded(value, format, (total >> 16).to(U32), value.constant(1, PRED), finite)
+
+
+def _encoded(value: Value, format: Format, size: Value, away: Value, finite: bool) -> Value:
+    """Gives a rounded magnitude the value's sign, and deals with overflow and NaN."""
     limit = size.like(format.largest_finite)
     if format.specials == "ieee" and not finite:
         limit += (away | abs(value).eq(float("inf"))).to(size.type)
-    code = size.min(limit) | select(negative, size.like(format.sign), 0)
+    code = size.min(limit) | select(value.signed < 0, size.like(format.sign), 0)
     return select(value.is_nan(), format.highest, code).to(format.storage)
 
 

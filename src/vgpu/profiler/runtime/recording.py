@@ -115,6 +115,16 @@ def enter(strand: Strand, mask: int, number: int) -> None:
 
 
 @native
+def product(strand: Strand, mask: int, number: int, multiply_adds: int) -> None:
+    model = _model_of(strand)
+    if model and mask:
+        segment, warp, total = model.segments[number], WarpTrace(strand.warp.trace), multiply_adds * popcount(mask)
+        segment.multiply_adds += total
+        warp.math += total * segment.per_multiply_add
+        warp.chain += total * segment.per_multiply_add
+
+
+@native
 def branch(strand: Strand, taken: int, number: int, active: int) -> None:
     model = _model_of(strand)
     if model and taken:

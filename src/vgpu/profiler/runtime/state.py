@@ -44,7 +44,7 @@ STEP_BITS = 4
 
 
 class Site(Struct):
-    """A memory instruction in one space. The first four fields are given, the next five counted, the rest estimated."""
+    """A memory instruction in one space. The first five fields are given, the next five counted, the rest estimated."""
 
     action: I64
     size: I64
@@ -69,6 +69,8 @@ class Segment(Struct):
     math: F64  # on its busiest pipe
     lsu: F64  # in L1, for what is not an access
     chain: F64  # for a warp with the multiprocessor to itself
+    per_multiply_add: F64  # of a product whose shape is known only at run time
+    multiply_adds: I64
     runs: I64
     lanes: I64
     taken_runs: I64  # in which some lane took the closing branch's first target

@@ -15,6 +15,7 @@ from vgpu.ptx.frames import Register, to_words
 from vgpu.ptx.instructions.convergence import lane_by_lane
 from vgpu.ptx.instructions.mbarriers import shared_address
 from vgpu.ptx.instructions.memory import element_count
+from vgpu.ptx.instructions.refusals import refuse
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import formula, instruction
 from vgpu.ptx.syntax import Operand
@@ -26,18 +27,6 @@ from vgpu.runtime.units.reductions import Element
 REDUCTIONS = "add min max inc dec and or xor"
 SIGNALLED = "mbarrier::complete_tx::bytes"
 _ELEMENTS_OF_BITS = {"": "u8", "b32": "u32", "b64": "u64"}  # a plain copy names no type
-_REFUSALS = {
-    Refusal.SIZE: "the size of a bulk copy must be a multiple of 16 bytes",
-    Refusal.BARRIER: "the mbarrier that is to count the bytes has not been initialised",
-    Refusal.RANKS: "the multicast mask must name at least one block, and only blocks of the cluster",
-    Refusal.MAP: "the operand is not a valid tensor map; make one with cuTensorMapEncodeTiled",
-    Refusal.MAP_RANK: "the tensor map has another number of dimensions than the instruction",
-    Refusal.MAP_MODE: "the tensor map and the instruction must both be tiled, or both im2col",
-    Refusal.ELEMENT: "this reduction does not take the tensor map's element type",
-    Refusal.CORNER: "a box must start at a multiple of 16 bytes along the tensor's innermost dimension",
-    Refusal.NEGATIVE: "a box that is stored cannot start at a negative coordinate",
-    Refusal.INTERLEAVED: "vgpu does not implement an interleaved layout with im2col or a stride in dimension 0",
-}
 
 
 def _copy_whole(op: Instruction, read: Access, source: Value, target: Value, reads: Value | None) -> None:
@@ -120,12 +109,7 @@ def issue(
     """Each running lane issues an operation of its own."""
     with lane_by_lane(op):
         (refusal,) = op.builder.native(function, *args)
-        with op.builder.when(refusal.ne(Refusal.NONE)):
-            for code in refusals:
-                if code is Refusal.INTERLEAVED:
-                    op.builder.unsupported(_REFUSALS[code], refusal.eq(code))
-                else:
-                    op.builder.trap(_REFUSALS[code], refusal.eq(code), illegal=True)
+        refuse(op, refusal, refusals)
         note_touched(op, touched)
 
 

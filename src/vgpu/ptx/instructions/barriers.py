@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import itertools
+
 from vgpu.ir.attributes import BarrierKind, MemoryOrder, MemoryScope, Proxy, Remark
 from vgpu.ir.demands import Category
 from vgpu.ir.values import PRED, U32, Value
 from vgpu.ptx.instructions.memory import SCOPES
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import instruction
-from vgpu.ptx.syntax import Operand
+from vgpu.ptx.syntax import Operand, Statement
 
 _SCOPES = " ".join(SCOPES)
 
 
+def _is_tritons_last(op: Instruction) -> bool:
+    """Triton gives each role of warps its own copy of the barrier that stands just before a guarded tcgen05.dealloc."""
+    if not op.frame.lowering.kernel.tensor_bytes:
+        return False
+    following = next(
+        (after for item, after in itertools.pairwise(op.frame.code.body.items) if item is op.statement), None
+    )
+    return isinstance(following, Statement) and following.guard is not None and "tcgen05.dealloc" in following.opcode
+
+
 def _note_alignment(op: Instruction) -> None:
-    if op.mnemonic == "barrier" and not op["aligned"]:
+    if (op.mnemonic == "barrier" and not op["aligned"]) or _is_tritons_last(op):
         op.builder.note(Remark.UNALIGNED_BARRIER)
 
 

@@ -10,6 +10,7 @@ from vgpu.ir.values import S32, U32, Type, Value, join, select
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import BITS, INTEGERS, LOGIC, formula
 
+_RANK, _RANK_OR_LOW = 0x0F000000, 0x0F0003FF  # what a mask of blocks may clear, given the address's alignment
 _LOGICAL = f"pred {BITS}"
 # For each mode of prmt, the selector that each value of the operand's low two bits stands for.
 _PERMUTE_MODES = {
@@ -29,6 +30,11 @@ def low_bits(count: Value, type: Type) -> Value:
 
 @formula("and|or|xor.type", "type = type, type", type=_LOGICAL)
 def logic(op: Instruction, a: Value, b: Value) -> Value:
+    if op.mnemonic == "and" and (mask := b.known) and mask | _RANK_OR_LOW == 0xFFFFFFFF and ~mask & _RANK:
+        from vgpu.ptx.instructions import rank_masks
+
+        if rank_masks.makes_cluster_address(op):
+            return rank_masks.with_rank_masked(op, a, mask)
     return a.apply(LOGIC[op.mnemonic], b)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from vgpu.errors import Unsupported
 from vgpu.ir.attributes import Rounding
 from vgpu.ir.demands import Category, Demand
 from vgpu.ir.numerics import formats
@@ -14,6 +15,7 @@ from vgpu.ptx.instructions.floats import FLOAT_NAN, INFINITY, finished, flushed
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import INTEGERS, ROUNDINGS, formula
 from vgpu.ptx.syntax import Operand
+from vgpu.ptx.tokens import Malformed
 
 FORMATS = {
     "f16": formats.HALF, "bf16": formats.BFLOAT, "tf32": formats.TENSOR_FLOAT, "e4m3": formats.E4M3,
@@ -23,6 +25,7 @@ _WHOLE = f"u8 s8 {INTEGERS}"
 _FLOATS = "f16 bf16 f32 f64"
 _TO_WHOLE = "rni rzi rmi rpi"
 _SMALL_PAIRS = "e4m3x2 e5m2x2 e2m3x2 e3m2x2 e2m1x2"
+_ALL_PAIRS = f"f16x2 bf16x2 {_SMALL_PAIRS}"
 
 
 def format_of(type_name: str) -> Format:
@@ -109,14 +112,14 @@ def _between_floats(op: Instruction, value: Value, rounding: Rounding) -> Value:
     return _stored(op, value.canonical(FLOAT_NAN) if op["ftz"] and to == "f64" else value, rounding)
 
 
-def _rectified(op: Instruction, value: Value) -> Value:
+def rectified(op: Instruction, value: Value) -> Value:
     return select(value <= 0, 0.0, value) if op["relu"] else value
 
 
 @formula("cvt.rounding.relu{.satfinite}.to.f32", "to = f32", _demand, rounding="rn rz", to="f16 bf16")
 @formula("cvt.rounding.satfinite.to.f32", "to = f32", _demand, rounding="rn rz", to="f16 bf16")
 def narrowed(op: Instruction, a: Value) -> Value:
-    return narrow(_rectified(op, a), format_of(op["to"]), op.rounding, finite=bool(op["satfinite"]))
+    return narrow(rectified(op, a), format_of(op["to"]), op.rounding, finite=bool(op["satfinite"]))
 
 
 @formula("cvt.rna{.satfinite}.tf32.f32", "b32 = f32", _demand)
@@ -145,23 +148,31 @@ def floats_to_pair(op: Instruction, d: Operand, high: Value, low: Value) -> None
 
 
 @formula(
-    "cvt.rounding.satfinite{.relu}.to.source",
-    "raw, source",
-    _demand,
-    rounding="rn",
-    to=_SMALL_PAIRS,
-    source="f16x2 bf16x2",
+    "cvt.rounding{.satfinite}{.relu}.to.source", "raw, raw", _demand, rounding="rn", to=_ALL_PAIRS, source=_ALL_PAIRS
 )
-def halves_to_pair(op: Instruction, d: Operand, a: Value) -> None:
-    low, high = (widen(half, format_of(op["source"])) for half in a.split(U16))
+def pair_to_pair(op: Instruction, d: Operand, a: Operand) -> None:
+    """One pattern takes both directions, since only the order of the two types tells them apart."""
+    narrows = op["to"] in _SMALL_PAIRS.split()
+    if narrows == (op["source"] in _SMALL_PAIRS.split()) or (narrows and not op["satfinite"]):
+        raise Malformed("expected halves to smaller floats with .satfinite, or smaller floats to halves")
+    low, high = _widened_pair(op, a)
     floats_to_pair(op, d, high, low)
 
 
-@formula("cvt.rn{.relu}.f16x2.source", "b32 = raw", _demand, source=_SMALL_PAIRS)
-def pair_to_halves(op: Instruction, a: Operand) -> Value:
+@formula(
+    "cvt.rn{.relu}{.satfinite}.scaled::n2::ue8m0.to.source", "raw, raw, b16", _demand, to="bf16x2", source=_SMALL_PAIRS
+)
+def pair_to_scaled_bfloats(op: Instruction, d: Operand, a: Operand, scales: Value) -> None:
+    if op.statement.opcode.endswith(".bf16x2"):
+        raise Unsupported("vgpu does not implement scaling on the way to smaller floats")
+    (low, high), (for_low, for_high) = _widened_pair(op, a), map(formats.from_scale, scales.split(U8))
+    floats_to_pair(op, d, high * for_high, low * for_low)
+
+
+def _widened_pair(op: Instruction, a: Operand) -> list[Value]:
     pair = op.read(a, op.type("source"), wider=True)
-    codes = [pair & 15, pair >> 4] if pair.bits == 8 else pair.split(U8)
-    return join(*(narrow(_rectified(op, widen(code, format_of(op["source"]))), formats.HALF) for code in codes))
+    codes = [pair & 15, pair >> 4] if pair.bits == 8 else pair.split(U8 if pair.bits == 16 else U16)
+    return [widen(code, format_of(op["source"])) for code in codes]
 
 
 @formula("cvt.rounding{.satfinite}.ue8m0x2.f32", "b16 = f32, f32", _demand, rounding="rz rp")

@@ -58,6 +58,11 @@ def _parity(state: Value) -> Value:
     return (state >> PARITY_SHIFT).to(U32)
 
 
+def arrive_once(op: Instruction, address: Value) -> Value:
+    """Gives the parity of the phase that the arrival counts towards."""
+    return _parity(_update(op, address, 1, 0))
+
+
 @instruction("mbarrier.init{.space}.b64", "raw, u32", Category.SHARED_UNIT, space=_OWN)
 @instruction("mbarrier.inval{.space}.b64", "raw", Category.SHARED_UNIT, space=_OWN)
 def initialise(op: Instruction, barrier: Operand, count: Value | None = None) -> None:

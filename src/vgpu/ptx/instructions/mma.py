@@ -184,13 +184,13 @@ def multiply_in_quad_pairs(op: Instruction, d: Operand, a: Operand, b: Operand, 
     op.write_vector(d, pack_sums(sums, op["d"]))
 
 
-def _row_guard(op: Instruction, count: int) -> Value | None:
+def row_guard(op: Instruction, count: int) -> Value | None:
     return None if count == 4 else op.builder.lane() < 8 * count
 
 
 def load_core_matrices(op: Instruction, access: Access, address: Value, count: int, flipped: bool) -> list[Value]:
     """Up to four. Each lane's address is that of a row."""
-    words = op.builder.load(access, address, _row_guard(op, count))
+    words = op.builder.load(access, address, row_guard(op, count))
     registers = op.builder.native(NativeFunction.of(core_matrices.from_rows, flipped=flipped), words, Results(U32, 4))
     return registers[:count]
 
@@ -198,10 +198,11 @@ def load_core_matrices(op: Instruction, access: Access, address: Value, count: i
 _MATRICES = {"number": "x1 x2 x4", "space": "shared shared::cta"}
 
 
-def _rows(op: Instruction, place: Operand) -> tuple[Access, Value, int]:
+def rows_of(op: Instruction, place: Operand) -> tuple[Access, Value, int]:
+    """How the lanes reach their rows, and how many eights of rows there are."""
     converge(op)
     access = Access(SPACES[op["space"]], 32, 4)
-    address, count = op.address(place, access.space), int(op["number"][1])
+    address, count = op.address(place, access.space), int(op["number"][1]) * (2 if op["m16n16"] else 1)
     if access.space is Space.GENERIC:
         outside = ~op.builder.is_in(Space.SHARED, address) & (op.builder.lane() < 8 * count)
         op.builder.trap(f"{op.mnemonic} was given an address that is not in shared memory", outside, illegal=True)
@@ -210,15 +211,19 @@ def _rows(op: Instruction, place: Operand) -> tuple[Access, Value, int]:
 
 @instruction("ldmatrix.sync.aligned.m8n8.number{.trans}{.space}.b16", "raw, raw", Category.MEMORY, **_MATRICES)
 def load_matrices(op: Instruction, d: Operand, source: Operand) -> None:
-    op.write_vector(d, load_core_matrices(op, *_rows(op, source), bool(op["trans"])))
+    op.write_vector(d, load_core_matrices(op, *rows_of(op, source), bool(op["trans"])))
 
 
 @instruction("stmatrix.sync.aligned.m8n8.number{.trans}{.space}.b16", "raw, raw", Category.MEMORY, **_MATRICES)
 def store_matrices(op: Instruction, target: Operand, a: Operand) -> None:
-    access, address, count = _rows(op, target)
+    store_rows(op, target, a, NativeFunction.of(core_matrices.to_rows, flipped=bool(op["trans"])))
+
+
+def store_rows(op: Instruction, target: Operand, a: Operand, function: NativeFunction) -> None:
+    """The function turns four registers into each lane's row."""
+    access, address, count = rows_of(op, target)
     registers = op.read_vector(a, U32, count) * (4 // count)
-    function = NativeFunction.of(core_matrices.to_rows, flipped=bool(op["trans"]))
-    op.builder.store(access, address, op.builder.native(function, registers, Results(U32, 4)), _row_guard(op, count))
+    op.builder.store(access, address, op.builder.native(function, registers, Results(U32, 4)), row_guard(op, count))
 
 
 @instruction("movmatrix.sync.aligned.m8n8.trans.b16", "b32 = b32", Category.SHUFFLE)

@@ -17,6 +17,12 @@ from vgpu.runtime.units import tensor_cores
 from vgpu.runtime.units.fragments import INPUTS
 
 BITS = {**{name: kind.bits for name, kind in INPUTS.items()}, "b1": 1, "f64": 64, "f32": 32, "s32": 32}
+SCALE_COUNTS = "scale_vec::1X scale_vec::2X scale_vec::4X"
+_SCALE_COUNTS = {
+    "kind::mxf8f6f4": {"": 1, "scale_vec::1X": 1, "block32": 1},
+    "kind::mxf4": {"": 2, "scale_vec::2X": 2, "block32": 2},
+    "kind::mxf4nvf4": {"scale_vec::2X": 2, "block32": 2, "scale_vec::4X": 4, "block16": 4},
+}
 
 
 class Arithmetic(TypedDict):
@@ -62,14 +68,22 @@ def arithmetic(op: Instruction, left: str, right: str, result: str, depth: int, 
         fraction = tensor_cores.HALF_FRACTION if result == "f16" else 23
         if BITS[left] == 8 and capability < 100:
             kept, fraction = 13, min(fraction, 13)
-        elif BITS[left] == 8:
-            group = per_register
+        elif BITS[left] <= 8:
+            group = 16
         group = min(2 * group if sparse else group, depth)
     return {
         "left": left, "right": right, "depth": depth // 32 if left == "b1" else depth, "sparse": sparse,
         "operation": op["operation"] or ("saturate" if op["satfinite"] and not group else "add"),
         "group": group, "kept": kept, "fraction": fraction,
     }  # fmt: skip
+
+
+def scale_count(op: Instruction) -> int:
+    """How many block scales each row has."""
+    counts = _SCALE_COUNTS[op["kind"]]
+    if op["scales"] not in counts:
+        raise Malformed(f".{op['kind']} takes one of: {', '.join(filter(None, counts))}")
+    return counts[op["scales"]]
 
 
 def unpack_sums(registers: Sequence[Value], type: str) -> list[Value]:

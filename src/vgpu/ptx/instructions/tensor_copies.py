@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from vgpu.errors import Unsupported
 from vgpu.ir.asynchrony import CopyQueue, Touched
 from vgpu.ir.attributes import Access, MemoryOrder, Proxy
 from vgpu.ir.demands import Category
@@ -19,15 +18,15 @@ from vgpu.ptx.syntax import Address, Operand
 from vgpu.ptx.tokens import Malformed
 from vgpu.runtime.units import tensor_copies
 from vgpu.runtime.units.journal import Refusal
-from vgpu.runtime.units.reductions import Element
+from vgpu.runtime.units.tensor_copies import PICKED_ROWS, Mode
 from vgpu.runtime.units.tensor_map import MAP_BYTES, TensorMap
 
 _RANKS = "1d 2d 3d 4d 5d"
-_REFUSALS = [code for code in Refusal if code > Refusal.SIZE]
+_REFUSALS = [code for code in Refusal if Refusal.SIZE < code < Refusal.NO_PEER]
 _FIELDS = {
     "global_address": "base", "rank": "last_axis", "box_dim": "box", "global_dim": "last", "global_stride": "strides",
     "element_stride": "steps", "elemtype": "element", "interleave_layout": "interleave", "swizzle_mode": "swizzle",
-    "fill_mode": "fills_nan",
+    "fill_mode": "fills_nan", "swizzle_atomicity": "atom",
 }  # fmt: skip
 
 
@@ -36,26 +35,32 @@ def _box(op: Instruction, tensor: Operand, offsets: Operand | None = None) -> tu
     if not isinstance(tensor, Address) or len(tensor.rest) != 1:
         raise Malformed("expected a tensor map and coordinates in brackets")
     rank, zero = int(op["rank"][0]), op.builder.constant(0, U32)
+    address = op.address(tensor, Space.GENERIC)
+    if op["mode"].startswith("tile::"):
+        if rank != 2:
+            raise Malformed("a gather or a scatter takes a tensor of two dimensions")
+        return address, op.read_vector(tensor.rest[0], U32, 1 + PICKED_ROWS), rank, Mode.PICKED
     shifts = [zero] * rank
     if offsets is not None:
         shifts[1:-1] = [offset.to(U32) for offset in op.read_vector(offsets, U16, rank - 2)]
     rows = op.read_vector(tensor.rest[0], U32, rank) + shifts
-    return op.address(tensor, Space.GENERIC), rows, rank, int(op["mode"].startswith("im2col"))
+    return address, rows, rank, Mode.IM2COL if op["mode"].startswith("im2col") else Mode.TILE
 
 
 @instruction(
-    "cp.async.bulk.tensor.rank.space.global{.mode}.signal{.multicast::cluster}{.cta_group::1}{.L2::cache_hint}",
+    "cp.async.bulk.tensor.rank.space.global{.mode}.signal{.multicast::cluster}{.group}{.L2::cache_hint}",
     "raw, raw, raw, raw?, raw?, raw?",
     Category.MEMORY,
     rank=_RANKS,
     space="shared::cta shared::cluster",
-    mode="tile im2col",
+    mode="tile im2col tile::gather4",
     signal=SIGNALLED,
+    group="cta_group::1 cta_group::2",
 )
 def tensor_load(op: Instruction, to: Operand, tensor: Operand, barrier: Operand, *more: Operand | None) -> None:
     offsets, ranks = more[:2] if op["mode"] == "im2col" else (None, more[0])
     target, counter = op.address(to, Space.SHARED), op.address(barrier, Space.SHARED)
-    args = (target, *_box(op, tensor, offsets), counter, multicast_ranks(op, ranks))
+    args = (target, *_box(op, tensor, offsets), counter, multicast_ranks(op, ranks), int(op["group"] == "cta_group::2"))
     issue(op, NativeFunction.of(tensor_copies.load), args, Touched(None), _REFUSALS)
 
 
@@ -64,7 +69,7 @@ def tensor_load(op: Instruction, to: Operand, tensor: Operand, barrier: Operand,
     "raw, raw, b64?",
     Category.MEMORY,
     rank=_RANKS,
-    mode="tile im2col_no_offs",
+    mode="tile im2col_no_offs tile::scatter4",
 )
 @instruction(
     "cp.reduce.async.bulk.tensor.rank.global.shared::cta.operation{.mode}.bulk_group{.L2::cache_hint}",
@@ -85,7 +90,7 @@ def tensor_store(op: Instruction, tensor: Operand, origin: Operand, cache_policy
     "raw, raw?, raw?",
     Category.MEMORY,
     rank=_RANKS,
-    mode="tile im2col",
+    mode="tile im2col tile::gather4",
 )
 def tensor_prefetch(op: Instruction, tensor: Operand, *more: Operand | None) -> None:
     """Only advises a cache."""
@@ -112,8 +117,6 @@ def replace_field(op: Instruction, map: Operand, first: Value, second: Value | N
             raise Malformed("a tensor has at most five dimensions")
         kind = kind.element
         offset += op.constant(first) * field_bytes(kind)
-    if op["field"] == "elemtype" and op.constant(value) > max(Element):
-        raise Unsupported("vgpu does not implement tensors of packed 4-bit and 6-bit elements")
     access = Access(SPACES[op["space"]], 8 * field_bytes(kind))
     stored = value - 1 if op["field"] == "global_dim" else value
     op.builder.store(access, op.address(map, access.space) + offset, [stored.to(Type("u", access.bits))])

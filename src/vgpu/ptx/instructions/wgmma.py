@@ -21,6 +21,7 @@ from vgpu.ptx.instructions.products import (
     shape_of,
     unpack_sums,
 )
+from vgpu.ptx.instructions.targets import require_target
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import Handler, instruction
 from vgpu.ptx.syntax import Operand
@@ -77,6 +78,7 @@ def _flags(op: Instruction, in_memory: bool, scale: Operand, immediates: list[Op
     shape=_shapes(256), d="s32", a="b1", b="b1", operation="and",
 )  # fmt: skip
 def multiply(op: Instruction, d: Operand, a: Operand, b: Value, *more: Operand | None) -> None:
+    require_target(op, ("90a",))
     converge(op)
     _, n, k = shape_of(op)
     rest, unused = [each for each in more if each is not None], [op.builder.constant(0, U32)]

@@ -40,6 +40,12 @@ def wait(strand: Strand, mask: int, queue: int, pending: int) -> None:
 
 
 @native
+def finish(strand: Strand, mask: int, queue: int) -> None:
+    commit(strand, mask, queue)
+    wait(strand, mask, queue, 0)
+
+
+@native
 def phase_of(strand: Strand, barrier: int, parity: int) -> Ptr[U64]:
     """Null for a bad address."""
     block = block_at(strand, barrier)
@@ -62,15 +68,16 @@ def pass_phase(strand: Strand, mask: int, barriers: Ptr[U32], parities: Ptr[U32]
 
 
 @native
-def arrive_after_copies(strand: Strand, mask: int, barriers: Ptr[U32], parities: Ptr[U32]) -> None:
+def arrive_after(strand: Strand, mask: int, barriers: Ptr[U32], parities: Ptr[U32], queue: int) -> None:
     warp, worker, known = _queues_of(strand), strand.worker, 0
     for lane in lanes(mask):
         phase = phase_of(strand, barriers[lane], parities[lane])
         if phase and phase.address != known:
             known = phase.address
-            arrival, copies = warp.arrivals[warp.arrival_count % ARRIVALS_KEPT], warp.queues[Queue.COPIES]
-            copies.done = max(copies.done, arrival.time)
-            arrival.time, arrival.phase = worker.issued, phase
+            arrival = warp.arrivals[warp.arrival_count % ARRIVALS_KEPT]
+            forgotten = warp.queues[arrival.queue]
+            forgotten.done = max(forgotten.done, arrival.time)
+            arrival.queue, arrival.time, arrival.phase = queue, worker.issued, phase
             warp.arrival_count += 1
             worker.issued += 1  # so that a wait from before it is told from one after
 
@@ -82,9 +89,9 @@ def is_complete(cluster: Cluster, operation: Operation) -> bool:
     warp = Flight(cluster.blocks[operation.rank].flight).warps[operation.warp]
     if warp.queues[operation.queue].done > operation.time:
         return True
-    if operation.queue == Queue.COPIES:
+    if operation.queue == Queue.COPIES or operation.queue == Queue.TENSOR:
         for index in range(min(warp.arrival_count, ARRIVALS_KEPT)):
             arrival = warp.arrivals[index]
-            if arrival.time > operation.time and arrival.phase[0] > arrival.time:
+            if arrival.queue == operation.queue and arrival.time > operation.time and arrival.phase[0] > arrival.time:
                 return True
     return False

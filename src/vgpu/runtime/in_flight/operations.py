@@ -24,20 +24,32 @@ def begin_operation(strand: Strand, block: ThreadBlock, queue: int, phase: Ptr[U
 
 
 @native
-def pending_at(block: ThreadBlock, time: int) -> Operation:
-    """The operation whose time has these low 32 bits. Null if it is complete or forgotten."""
+def operation_at(block: ThreadBlock, time: int) -> Operation:
+    """The one whose time has these low 32 bits. Null if it is forgotten."""
     operation = Flight(block.flight).operations[time % OPERATIONS_KEPT]
-    if (operation.time ^ time) & 0xFFFFFFFF or is_complete(block.cluster, operation):
-        return Operation(0)
-    return operation
+    return Operation(0) if (operation.time ^ time) & 0xFFFFFFFF else operation
 
 
-@cold
+@native
+def pending_at(block: ThreadBlock, time: int) -> Operation:
+    """Likewise, but null too if it is complete."""
+    operation = operation_at(block, time)
+    return operation if operation and not is_complete(block.cluster, operation) else Operation(0)
+
+
+@native
 def report(
     strand: Strand, lane: int, space: int, address: int, action: int, operation: Operation, other_action: int
 ) -> None:
+    report_as(strand, HazardKind.MISSING_WAIT, lane, space, address, action, operation, other_action)
+
+
+@cold
+def report_as(
+    strand: Strand, kind: int, lane: int, space: int, address: int, action: int, operation: Operation, other_action: int
+) -> None:
     worker, block, hazard = strand.worker, strand.warp.block, stack_array(Hazard, 1)[0]
-    hazard.kind, hazard.space, hazard.accessed = HazardKind.MISSING_WAIT, space, address
+    hazard.kind, hazard.space, hazard.accessed = kind, space, address
     hazard.source, hazard.action, hazard.block = worker.source, action, block.number
     hazard.thread = strand.warp.index * worker.code.warp_size + lane
     hazard.other_source, hazard.other_action = operation.source, other_action

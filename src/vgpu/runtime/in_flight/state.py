@@ -18,8 +18,8 @@ from vgpu.runtime.strands import aligned
 PAGE_SHIFT, WORD_SHIFT, PAGE_WORDS = 7, 2, 32
 OFFSET_MASK = (1 << CLUSTER_SHIFT) - 1
 # Whatever is older than these many counts as complete.
-GROUPS_KEPT, ARRIVALS_KEPT, RANGES_KEPT, OPERATIONS_KEPT = 16, 16, 32, 4096
-_MOST_WARPS = 32
+GROUPS_KEPT, ARRIVALS_KEPT, RANGES_KEPT, OPERATIONS_KEPT = 16, 32, 32, 4096
+MOST_WARPS = 32
 
 
 class Queue(enum.IntEnum):
@@ -29,7 +29,10 @@ class Queue(enum.IntEnum):
     BULK = 1
     BULK_READS = 2  # the same groups, which `wait_group.read` finishes sooner
     MATRIX = 3
-    NONE = 4  # an mbarrier completes the operation
+    TENSOR = 4
+    TENSOR_LOADS = 5
+    TENSOR_STORES = 6
+    NONE = 7  # an mbarrier completes the operation
 
 
 class Groups(Struct):
@@ -39,8 +42,9 @@ class Groups(Struct):
 
 
 class Arrival(Struct):
-    """A `cp.async.mbarrier.arrive`, by which a phase completes the warp's copies from before a time."""
+    """By `cp.async.mbarrier.arrive` or `tcgen05.commit`, a phase completes what a queue had before a time."""
 
+    queue: U64
     time: U64
     phase: Ptr[U64]  # in `Flight.phases`
 
@@ -83,7 +87,7 @@ class Flight(Struct):
     phases: Ptr[U64]  # for each place of an mbarrier and each parity, when a wait for it last succeeded
     range_count: U64
     ranges: Annotated[Ptr[GlobalRange], RANGES_KEPT]
-    warps: Annotated[Ptr[WarpQueues], _MOST_WARPS]
+    warps: Annotated[Ptr[WarpQueues], MOST_WARPS]
     operations: Annotated[Ptr[Operation], OPERATIONS_KEPT]  # by their times
 
 

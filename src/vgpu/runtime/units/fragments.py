@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from vgpu.ir.numerics.formats import BFLOAT, E4M3, E5M2, HALF, TENSOR_FLOAT, Format
+from vgpu.ir.numerics.formats import BFLOAT, E2M1, E2M3, E3M2, E4M3, E5M2, HALF, TENSOR_FLOAT, Format
 from vgpu.native.functions import inlined, native
 from vgpu.native.intrinsics import stack_array
 from vgpu.native.types import Ptr
@@ -21,6 +21,7 @@ class Input(NamedTuple):
     bits: int
     format: Format = Format(1, 0)  # integers have none
     floating: bool = False
+    padding: int = 0  # the bits above its sign
 
     @property
     def per_word(self) -> int:
@@ -30,6 +31,8 @@ class Input(NamedTuple):
 INPUTS = {
     "f16": Input(16, HALF, True), "bf16": Input(16, BFLOAT, True), "tf32": Input(32, TENSOR_FLOAT, True),
     "e4m3": Input(8, E4M3, True), "e5m2": Input(8, E5M2, True),
+    "e3m2": Input(8, E3M2, True, 2), "e2m3": Input(8, E2M3, True, 2), "e2m1": Input(8, E2M1, True, 2),
+    "e2m1x2": Input(4, E2M1, True),  # two in each byte
     "u8": Input(8), "s8": Input(8), "u4": Input(4), "s4": Input(4),
     "b1": Input(32),  # taken a word at a time
 }  # fmt: skip
@@ -44,7 +47,7 @@ def _decode_float(
     words: Ints, part: int, values: Ptr[Ints], exponents: Ptr[Ints], index: int, *, kind: str, fraction: int, bias: int
 ) -> None:
     """Gives a float's bits, and the exponent that the tensor core sees, for which subnormals are not normalised."""
-    code = words << 32 - (part + 1) * INPUTS[kind].bits
+    code = words << 32 - (part + 1) * INPUTS[kind].bits + INPUTS[kind].padding
     size = (code & 0x7FFFFFFF) >> 31 - INPUTS[kind].format.exponent_bits - fraction
     exponent = larger(size >> fraction, Ints(1)) - bias
     special = size > INPUTS[kind].format.largest_finite
@@ -59,7 +62,7 @@ def _decode_float(
 
 
 @inlined
-def _decode(words: Ints, part: int, values: Ptr[Ints], exponents: Ptr[Ints], index: int, *, kind: str) -> None:
+def decode(words: Ints, part: int, values: Ptr[Ints], exponents: Ptr[Ints], index: int, *, kind: str) -> None:
     if INPUTS[kind].floating:
         _decode_float(
             words, part, values, exponents, index,
@@ -78,16 +81,16 @@ def by_word(target: Ptr[Ints], pair: int) -> None:
 
 
 @inlined
-def _slot(place: int, *, per_word: int) -> int:
+def slot_of(place: int, *, per_word: int) -> int:
     return place // (4 * per_word) * 4 * per_word + place % per_word * 4 + place // per_word % 4
 
 
 @native
-def _spread_out(slots: Ptr[Ints], selectors: Ptr[Ints], absent: int, *, per_word: int, depth: int) -> None:
+def spread_out(slots: Ptr[Ints], selectors: Ptr[Ints], absent: int, *, per_word: int, depth: int) -> None:
     """Moves a sparse matrix's elements to their places. Four bits say which two quarters of a chunk are stored."""
     stored = stack_array(Ints, DEEPEST // 2)
     for place in range(depth // 2):
-        stored[place] = slots[_slot(place, per_word=per_word)]
+        stored[place] = slots[slot_of(place, per_word=per_word)]
     unit = max(per_word // 4, 1)  # elements in a quarter; a 32-bit element fills two
     for place in range(depth):
         chunk = place // (2 if per_word == 1 else 4 * unit)
@@ -98,7 +101,7 @@ def _spread_out(slots: Ptr[Ints], selectors: Ptr[Ints], absent: int, *, per_word
             first, quarter = chunk * 2 * unit + place % unit, place // unit % 4
             element = where(chosen >> 2 & 3 == quarter, stored[first + unit], Ints(absent))
             element = where(chosen & 3 == quarter, stored[first], element)
-        slots[_slot(place, per_word=per_word)] = element
+        slots[slot_of(place, per_word=per_word)] = element
 
 
 @inlined
@@ -111,14 +114,14 @@ def unpack_left(
         by_word(words, registers + pair * 256)
         for part in range(INPUTS[kind].per_word):
             for word in range(4):
-                _decode(
+                decode(
                     words[word], part, values, exponents, (pair * INPUTS[kind].per_word + part) * 4 + word, kind=kind
                 )
     if sparse:
         by_word(words, metadata)
-        _spread_out(values, words, 0, per_word=INPUTS[kind].per_word, depth=depth)
+        spread_out(values, words, 0, per_word=INPUTS[kind].per_word, depth=depth)
         if INPUTS[kind].floating:
-            _spread_out(exponents, words, ABSENT, per_word=INPUTS[kind].per_word, depth=depth)
+            spread_out(exponents, words, ABSENT, per_word=INPUTS[kind].per_word, depth=depth)
 
 
 @inlined
@@ -128,7 +131,7 @@ def unpack_right(registers: int, values: Ptr[Ints], exponents: Ptr[Ints], *, kin
         for part in range(INPUTS[kind].per_word):
             for half in range(2):
                 index = (register * INPUTS[kind].per_word + part) * 2 + half
-                _decode(Ptr[Ints](registers)[register * 2 + half], part, values, exponents, index, kind=kind)
+                decode(Ptr[Ints](registers)[register * 2 + half], part, values, exponents, index, kind=kind)
 
 
 @inlined

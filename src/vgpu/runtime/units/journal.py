@@ -28,6 +28,25 @@ class Refusal(enum.IntEnum):
     CORNER = 8
     NEGATIVE = 9
     INTERLEAVED = 10
+    PACKED = 11
+    GATHER = 12
+    ATOMS = 13
+    # In tensor memory
+    NO_PEER = 20
+    COLUMN_COUNT = 21
+    RELINQUISHED = 22
+    NO_COLUMNS = 23
+    NOT_ALLOCATED = 24
+    OTHER_LANES = 25
+    FIRST_LANE = 26
+    SHIFTED_LANE = 27
+    MATRIX_DESCRIPTOR = 28
+    ABSOLUTE_OFFSET = 29
+    SHAPE = 30
+    TYPES = 31
+    SPARSITY = 32
+    SCALES = 33
+    DEEPER = 34
 
 
 class Journal(Struct):

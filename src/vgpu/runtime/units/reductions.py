@@ -25,6 +25,10 @@ class Element(enum.IntEnum):
     BF16 = 10
     TF32 = 11
     TF32_FTZ = 12
+    # Packed in global memory. In shared memory, each 16 of the last two take up 16 bytes.
+    B4 = 13
+    B4_PADDED = 14
+    B6_PADDED = 15
 
 
 ELEMENT_BYTES = (1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2, 4, 4)

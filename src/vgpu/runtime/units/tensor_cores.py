@@ -39,7 +39,7 @@ from vgpu.runtime.units.fragments import (
 )
 
 HALF_FRACTION = 10
-_NAN = 0x7FFFFFFF
+NAN = 0x7FFFFFFF
 _TILE_BYTES = 512
 _EXPONENT_FIELD = 0x7FF << 52
 _LOWEST_ALIGNMENT = -133
@@ -54,7 +54,7 @@ def _exponent_of(sum: Floats, *, fraction: int) -> Ints:
 
 
 @inlined
-def _round(total: Doubles, *, fraction: int) -> Floats:
+def round_sum(total: Doubles, *, fraction: int) -> Floats:
     """To a half, to nearest; or to more bits, toward zero."""
     if fraction == HALF_FRACTION:
         power = keep_bits(total, mask=_EXPONENT_FIELD)
@@ -86,8 +86,8 @@ def _add_group_in_doubles(
     total *= power_of_two(top - kept)
     if fraction != HALF_FRACTION:
         total = rounded(total * 2.0 ** (126 + fraction), function="trunc") * 2.0 ** -(126 + fraction) + 0.0
-    result = where(special, Floats(plain), _round(total, fraction=fraction))
-    sums[0] = as_floats(where(result != result, _NAN, as_ints(result)))
+    result = where(special, Floats(plain), round_sum(total, fraction=fraction))
+    sums[0] = as_floats(where(result != result, NAN, as_ints(result)))
 
 
 @inlined
@@ -107,12 +107,12 @@ def _add_group(
     for slot in range(group):
         products += Ints(a[slot] * b[right_index(slot, 0)] * scale)
     total = Doubles(products) + Doubles(Ints(sums[0] * scale))
-    sums[0] = _round(total * Doubles(as_floats(top + 127 - kept << 23)), fraction=fraction)
+    sums[0] = round_sum(total * Doubles(as_floats(top + 127 - kept << 23)), fraction=fraction)
 
 
 @inlined
-def _load_sums(sums: Ptr[Ints], c: Ptr[U32], tile: int, accumulates: int) -> None:
-    """Column `n` is vector `_column(n)`."""
+def load_sums(sums: Ptr[Ints], c: Ptr[U32], tile: int, accumulates: int) -> None:
+    """Column `n` is vector `place_of_column(n)`."""
     if accumulates:
         by_word(sums, c.address + tile * _TILE_BYTES)
         by_word(Ptr[Ints](sums.address + 256), c.address + tile * _TILE_BYTES + 256)
@@ -121,18 +121,18 @@ def _load_sums(sums: Ptr[Ints], c: Ptr[U32], tile: int, accumulates: int) -> Non
 
 
 @inlined
-def _column(number: int) -> int:
+def place_of_column(number: int) -> int:
     return (number & 1) * 4 + (number >> 1)
 
 
 @inlined
-def _store_sums(d: Ptr[U32], sums: Ptr[Ints], tile: int) -> None:
+def store_sums(d: Ptr[U32], sums: Ptr[Ints], tile: int) -> None:
     for pair in range(0, _TILE_BYTES, 256):
         transpose(d.address + tile * _TILE_BYTES + pair, sums.address + pair, rows=4, columns=16, bits=32)
 
 
 @inlined
-def _float_column(
+def float_column(
     sums: int, a: int, a_exponents: int, b: int, b_exponents: int, *, depth: int, group: int, kept: int, fraction: int
 ) -> None:
     for slot in range(0, depth, group):
@@ -144,7 +144,7 @@ def _float_column(
 
 
 @inlined
-def _integer_column(sum: Ints, a: Ptr[Ints], b: Ptr[I32], *, depth: int, operation: str) -> Ints:
+def integer_column(sum: Ints, a: Ptr[Ints], b: Ptr[I32], *, depth: int, operation: str) -> Ints:
     products = Ints(0)
     for slot in range(depth):
         if operation == "and":
@@ -175,16 +175,16 @@ def multiply(
             a_values[slot] ^= -0x80000000
     for tile in range(tiles):
         unpack_right(b.address + tile * depth * INPUTS[right].bits, b_values, b_exponents, kind=right, depth=depth)
-        _load_sums(sums, c, tile, accumulates)
+        load_sums(sums, c, tile, accumulates)
         for column in range(8):
-            place, offset = _column(column), right_index(0, column) * 4
+            place, offset = place_of_column(column), right_index(0, column) * 4
             if INPUTS[left].floating:
-                _float_column(
+                float_column(
                     sums.address + place * 64, a_values.address, a_exponents.address,
                     b_values.address + offset, b_exponents.address + offset,
                     depth=depth, group=group, kept=kept, fraction=fraction,
                 )  # fmt: skip
             else:
                 elements = Ptr[I32](b_values.address + offset)
-                sums[place] = _integer_column(sums[place], a_values, elements, depth=depth, operation=operation)
-        _store_sums(d, sums, tile)
+                sums[place] = integer_column(sums[place], a_values, elements, depth=depth, operation=operation)
+        store_sums(d, sums, tile)

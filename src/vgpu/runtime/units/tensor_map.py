@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import enum
 import math
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
@@ -12,6 +13,13 @@ from vgpu.runtime.units.reductions import ELEMENT_BYTES, FLOATS, Element
 
 MAP_BYTES, MAP_ALIGNMENT = 128, 64
 LARGEST_RANK, LARGEST_BOX_SIDE, LARGEST_STEP, LARGEST_COLUMN = 5, 256, 8, 1024
+
+
+class Atom(enum.IntEnum):
+    BYTES_16 = 0
+    BYTES_32 = 1
+    BYTES_32_FLIPPED = 2
+    BYTES_64 = 3
 
 
 class TensorMap(Struct):
@@ -30,10 +38,14 @@ class TensorMap(Struct):
     swizzle: U8  # 0, or 1 to 3 for spans of 32 to 128 bytes
     fills_nan: U8
     im2col: U8
+    atom: U8  # an `Atom`: what a swizzle of 128 bytes moves as one
 
 
 # By CUtensorMapDataType, which numbers three of them differently.
-_ELEMENTS = (*list(Element)[:8], Element.F64, Element.BF16, Element.F32_FTZ, Element.TF32, Element.TF32_FTZ)
+_ELEMENTS = (*list(Element)[:8], Element.F64, Element.BF16, Element.F32_FTZ, *list(Element)[11:])
+_PADDED = (Element.B4_PADDED, Element.B6_PADDED)
+_PADDED_ROW = 128  # elements
+WIDEST_SWIZZLE = 3  # the driver API numbers those with wider atoms from here on
 _CORNER_BITS = {3: 16, 4: 8, 5: 5}
 _LARGEST_BOX_BYTES = 228 << 10
 
@@ -49,6 +61,16 @@ class Options(NamedTuple):
     interleave: int
     swizzle: int
     fill: int
+    capability: int = 90  # of the card
+
+    @property
+    def element(self) -> Element:
+        return _ELEMENTS[self.data_type]
+
+    @property
+    def span(self) -> int:
+        """The swizzle, whatever its atom."""
+        return min(self.swizzle, WIDEST_SWIZZLE)
 
 
 def _require(condition: object, rule: str) -> None:
@@ -57,21 +79,36 @@ def _require(condition: object, rule: str) -> None:
 
 
 def _check_tensor(base: int, sizes: Sequence[int], strides: Sequence[int], options: Options) -> None:
-    _require(0 <= options.data_type < len(_ELEMENTS), "the data type is unknown, or one of packed elements")
-    _require(0 <= options.interleave <= 2 and 0 <= options.swizzle <= 3, "the interleave or the swizzle is unknown")
+    _require(0 <= options.data_type < len(_ELEMENTS), "the data type is unknown")
     _require(
-        options.fill == 0 or (options.fill == 1 and FLOATS >> _ELEMENTS[options.data_type] & 1),
+        0 <= options.interleave <= 2 and options.swizzle - options.span <= max(Atom) and options.swizzle >= 0,
+        "the interleave or the swizzle is unknown",
+    )
+    is_new = options.element >= Element.B4 or options.swizzle > WIDEST_SWIZZLE
+    _require(options.capability >= 100 or not is_new, "packed elements and wider atoms need compute capability 10.0")
+    _require(
+        options.fill == 0 or (options.fill == 1 and FLOATS >> options.element & 1),
         "only floats can be filled with NaN",
     )
     _require(1 <= len(sizes) <= LARGEST_RANK, f"the rank must be from 1 to {LARGEST_RANK}")
     _require(len(sizes) >= 3 or not options.interleave, "an interleaved tensor needs at least 3 dimensions")
-    alignment = 32 if options.interleave == 2 else 16
+    alignment = 32 if options.interleave == 2 or options.element in _PADDED else 16
     _require(base % alignment == 0, f"the address must be a multiple of {alignment}")
     _require(all(0 < size <= 1 << 32 for size in sizes), "each dimension must be from 1 to 2^32")
     _require(
         all(each % alignment == 0 and each < 1 << 40 for each in strides),
         f"strides must be multiples of {alignment} below 2^40",
     )
+
+
+def _check_packing(size: int, side: int, options: Options) -> None:
+    """Given the innermost dimension of the tensor and of the box."""
+    _require(options.element is not Element.B4 or size % 2 == 0, "a row of 4-bit elements must fill whole bytes")
+    if options.element in _PADDED:
+        _require(size % _PADDED_ROW == 0, f"a row of padded elements must have a multiple of {_PADDED_ROW}")
+        _require(side == _PADDED_ROW, f"a box of padded elements must be {_PADDED_ROW} wide")
+        _require(options.span in (0, WIDEST_SWIZZLE), "padded elements take no swizzle but those of 128 bytes")
+        _require(options.element is Element.B4_PADDED or not options.interleave, "6-bit elements cannot be interleaved")
 
 
 def _check_box(
@@ -82,9 +119,9 @@ def _check_box(
         all(0 < side <= LARGEST_BOX_SIDE for side in (box[:1] if corners else box)),
         f"a side of the box must be from 1 to {LARGEST_BOX_SIDE}",
     )
-    row_bytes = box[0] * ELEMENT_BYTES[_ELEMENTS[options.data_type]]
+    row_bytes = box[0] * (*ELEMENT_BYTES, 0.5, 1, 1)[options.element]  # in shared memory
     _require(row_bytes % 16 == 0, "the box's innermost side must be a multiple of 16 bytes")
-    fits = options.interleave or not options.swizzle or row_bytes <= 16 << options.swizzle
+    fits = options.interleave or not options.swizzle or row_bytes <= 16 << options.span
     _require(fits, "the box's innermost side must not be wider than the swizzle")
     rows = box[1] if corners else math.prod(side // step for side, step in zip(box[1:], steps[1:], strict=True))
     _require(rows * row_bytes <= _LARGEST_BOX_BYTES, "the box is larger than shared memory")
@@ -114,9 +151,11 @@ def encode(
     """With a lower and an upper corner the map is for im2col."""
     _check_tensor(base, sizes, strides, options)
     _check_box(sizes, box, steps, options, corners)
+    _check_packing(sizes[0], box[0], options)
     map = TensorMap.new()
-    map.base, map.last_axis, map.element, map.im2col = base, len(sizes) - 1, _ELEMENTS[options.data_type], bool(corners)
-    map.interleave, map.swizzle, map.fills_nan = options.interleave, options.swizzle, options.fill
+    map.base, map.last_axis, map.element, map.im2col = base, len(sizes) - 1, options.element, bool(corners)
+    map.interleave, map.swizzle, map.fills_nan = options.interleave, options.span, options.fill
+    map.atom = options.swizzle - options.span
     arrays = (map.last, map.strides, map.box, map.steps, map.lower, map.upper)
     for array, values in zip(arrays, ([size - 1 for size in sizes], strides, box, steps, *corners), strict=False):
         for index, value in enumerate(values):

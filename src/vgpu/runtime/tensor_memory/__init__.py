@@ -1,0 +1,1 @@
+"""Blackwell's tensor memory, and the tcgen05 operations on it. Each is carried out when it is issued."""
