@@ -57,6 +57,28 @@ def test_a_load_and_a_store(shape, packs):
     assert np.array_equal(blocks.tensor[0], expected)
 
 
+@pytest.mark.parametrize(
+    ("modifiers", "type", "reduce"),
+    [
+        ("max.s32", np.int32, np.max),
+        ("min.u32", np.uint32, np.min),
+        ("max.f32", np.float32, np.fmax.reduce),
+        ("min.abs.NaN.f32", np.float32, lambda values, axis: abs(values).min(axis)),
+    ],
+)
+def test_a_load_that_reduces(modifiers, type, reduce):
+    blocks = Blocks()
+    blocks.tensor[0, :, :4] = blocks.random.standard_normal((128, 4), np.float32).view(np.uint32)
+    blocks.tensor[0, ::3, 1] = 0x7FFFFFFF
+    blocks.run(
+        f"tcgen05.ld.red.sync.aligned.32x32b.x4.{modifiers} {{%r0, %r1, %r2, %r3}}, %r4, [%lanes];"
+        "st.global.v2.b32 [%out], {%r4, %r3};",
+        capability=103,
+    )
+    values = blocks.tensor[0, :, :4].view(type)
+    np.testing.assert_array_equal(blocks.results[0, :, :2].view(type).T, [reduce(values, axis=1), values[:, 3]])
+
+
 LANES = np.arange(128)
 
 

@@ -222,6 +222,23 @@ def test_zeroed_and_shifted_columns():
     product.check(product.c + product.a @ product.b[2:66].T * used, f"1, {descriptor}")
 
 
+@pytest.mark.slow
+def test_a_depth_of_96_goes_on_at_an_address_of_its_own():
+    """Its rows start 32 bytes before the end of their span. Its three scales start at the last byte of a word."""
+    product = Product(NVFP4._replace(n=256, scales=2, powers=True))
+    blocks, values = product.blocks, []
+    for side, (rows, column, start) in enumerate([(128, LEFT_SCALES, 1024), (256, RIGHT_SCALES, 17 << 10)]):
+        codes, matrix = random_elements(blocks.random, "e2m1", (rows, 256))
+        first = blocks.place_matrix(0, start, codes, 4, 4, 128)
+        product.operands[1 + side] = (first + 6) & ~(0xFFFF << 16) | (start >> 4) + 1 << 16 | 1 << 52
+        exponents, numbers = blocks.random.integers(-1, 2, (rows, 3)), np.arange(rows)[:, None]
+        places = 4 * (column + numbers // 32) + [3, rows // 8, rows // 8 + 1]
+        blocks.tensor.view(np.uint8).reshape(4, 32, -1)[:, numbers % 32, places] = exponents + 127
+        values.append(matrix[:, np.r_[192:256, 32:64]] * (2.0**exponents).repeat(32, 1))
+    product.descriptor |= 1 << 31 | 3 << 29 | 3 << 4
+    product.check(values[0] @ values[1].T + product.c, capability=103)
+
+
 def test_a_product_can_shift_its_left_matrix():
     product = Product(HALVES._replace(in_lanes=True))
     expected = product.with_sums(product.product + product.c)
@@ -240,29 +257,29 @@ def test_integer_sums_saturate_on_request():
 
 
 @pytest.mark.parametrize(
-    ("case", "flipped_bits", "kind", "words"),
+    ("case", "flipped_bits", "words"),
     [
-        (HALVES, 1 << 24, FaultKind.ILLEGAL, "an M or an N"),
-        (HALVES, 1 << 7, FaultKind.ILLEGAL, "has types"),
-        (HALVES, 1 << 2, FaultKind.ILLEGAL, "sparsity bit"),
-        (HALVES._replace(lane=16, m=64), 12 << 24, FaultKind.ILLEGAL, "names a lane"),
-        (NVFP4, 1 << 29, FaultKind.ILLEGAL, "byte of scales"),
-        (NVFP4, 1 << 31, FaultKind.UNSUPPORTED, "K of 96"),
+        (HALVES, 1 << 24, "an M, an N"),
+        (HALVES, 1 << 7, "has types"),
+        (HALVES, 1 << 2, "sparsity bit"),
+        (HALVES._replace(lane=16, m=64), 12 << 24, "names a lane"),
+        (NVFP4, 1 << 29, "byte of scales"),
+        (NVFP4, 1 << 31, "or a K"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_descriptor_stops_the_kernel(case, flipped_bits, kind, words):
+def test_a_bad_descriptor_stops_the_kernel(case, flipped_bits, words):
     product = Product(case)
     product.descriptor ^= flipped_bits
     with pytest.raises(KernelFault, match=words) as caught:
         product.blocks.run(product.instruction())
-    assert caught.value.kind is kind
+    assert caught.value.kind is FaultKind.ILLEGAL
 
 
-def test_a_descriptor_for_wgmma_is_refused():
+def test_only_transposed_words_have_atoms_of_32_bytes():
     product = Product(HALVES)
-    product.operands[2] &= ~(1 << 46)
-    with pytest.raises(KernelFault, match="bits 46 to 48"):
+    product.operands[2] ^= 3 << 61
+    with pytest.raises(KernelFault, match="has a swizzle"):
         product.blocks.run(product.instruction())
 
 

@@ -39,6 +39,10 @@ def test_pallas_through_triton_on_other_gpus(gpu):
     passes(("--gpu", gpu), "jax", "jax_pallas.py", *TRITON)
 
 
+def test_mosaics_products_in_tensor_memory():
+    passes(("--gpu", "b200", *ALL_CHECKS), "jax", "jax_pallas.py", "one-block", "two-blocks")
+
+
 def test_an_overrun_in_pallas_is_found_in_a_plain_run():
     result = run(python_with("jax"), SCRIPTS / "jax_overrun.py", timeout=HOUR)
     assert result.returncode == 66

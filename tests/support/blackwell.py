@@ -56,11 +56,11 @@ next: add.u32 %place, %lanes, %i; mad.wide.u32 %word, %i, 4, %own; {statement}
 add.u32 %i, %i, 1; setp.lt.u32 %more, %i, {COLUMNS}; @%more bra next; }}"""
 
 
-def kernel_text(body, blocks=1):
+def kernel_text(body, blocks, target):
     """The body has %base, the warp's %lanes, %t, %leader and a block's %out. One commit and wait follow it."""
     group = f"cta_group::{blocks}"
     meet = "barrier.cluster.arrive; barrier.cluster.wait;"
-    return f"""{header()}
+    return f"""{header(target)}
 .visible .entry probe(.param .u64 images, .param .u64 tensors, .param .u64 results) {{
 .shared .align 1024 .b8 image[{SHARED_BYTES - 16}]; .shared .align 8 .b64 bar; .shared .b32 slot;
 .reg .b32 %t, %b, %i, %v, %base, %lanes, %place, %r<128>; .reg .b64 %own, %word, %out, %rd<4>;
@@ -97,10 +97,10 @@ class Blocks:
         self.tensor = self.random.integers(0, 1 << 32, (count, 128, COLUMNS), np.uint32)
         self.results = np.zeros((count, 128, 128), np.uint32)
 
-    def run(self, body, runner=run_kernel, **options):
+    def run(self, body, runner=run_kernel, capability=100, **options):
         arrays, launch = (self.shared, self.tensor, self.results), {"cluster": (self.count, 1, 1)}
-        options.setdefault("hardware", B200)
-        return runner(kernel_text(body, self.count), *arrays, grid=self.count, block=128, launch=launch, **options)
+        options |= {"grid": self.count, "block": 128, "hardware": H100._replace(capability=capability)}
+        return runner(kernel_text(body, self.count, f"sm_{capability}a"), *arrays, launch=launch, **options)
 
     def place_matrix(self, block, start, codes, bits, room, span, flipped=False):
         """Lays rows of codes out in shared memory under a swizzle of `span` bytes, or 16. Gives the descriptor."""

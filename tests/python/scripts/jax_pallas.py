@@ -8,7 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu, triton
-from jax.experimental.pallas.ops.gpu import attention, attention_mgpu, hopper_matmul_mgpu, layer_norm
+from jax.experimental.pallas.ops.gpu import (
+    attention,
+    attention_mgpu,
+    blackwell_matmul_mgpu,
+    hopper_matmul_mgpu,
+    layer_norm,
+)
 
 x, y, z = np.random.default_rng(1).standard_normal((3, 256, 128)).astype(np.float16)
 
@@ -57,6 +63,14 @@ def mosaic_attention():
     return attended(lambda q, k, v: attention_mgpu.attention(q / 8, k, v, tuning), 1 / 8)
 
 
+def blackwell_product(collective):
+    tuning = blackwell_matmul_mgpu.TuningConfig(128, 128, 64, max_concurrent_steps=2, collective=collective)
+    left, right = np.concatenate([x, y]), z.T.copy()
+    return jax.jit(functools.partial(blackwell_matmul_mgpu.matmul_kernel, config=tuning))(left, right), product(
+        left, right
+    )
+
+
 CASES = {
     "triton-sum": lambda: added(triton.CompilerParams()),
     "triton-product": triton_product,
@@ -66,7 +80,8 @@ CASES = {
     "mosaic-product": mosaic_product,
     "mosaic-attention": mosaic_attention,
 }
+FOR_BLACKWELL = {"one-block": lambda: blackwell_product(False), "two-blocks": lambda: blackwell_product(True)}
 
 for name in sys.argv[1:] or CASES:
-    np.testing.assert_allclose(*CASES[name](), rtol=2e-3, atol=2e-3, err_msg=name)
+    np.testing.assert_allclose(*(CASES | FOR_BLACKWELL)[name](), rtol=2e-3, atol=2e-3, err_msg=name)
 print("ok")

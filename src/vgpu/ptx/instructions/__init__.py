@@ -11,6 +11,7 @@ _STAGES = (
     ("integers", "bits", "floats", "compare", "convert", "movement", "memory", "control", "warp", "barriers"),
     ("atomics", "halves"),
 )
+_ONLY_FOR_BLACKWELL = ("tensor_memory", "tensor_products", "narrow_matrices", "stochastic")
 
 
 def load_in_stages() -> Iterator[None]:
@@ -19,10 +20,13 @@ def load_in_stages() -> Iterator[None]:
         for name in stage:
             importlib.import_module(f"{__name__}.{name}")
         yield
+    load_all(but=_ONLY_FOR_BLACKWELL)
+    yield
     load_all()
     yield
 
 
-def load_all() -> None:
+def load_all(but: tuple[str, ...] = ()) -> None:
     for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
+        if module.name not in but:
+            importlib.import_module(f"{__name__}.{module.name}")

@@ -27,8 +27,8 @@ _ILLEGAL = {
     Refusal.NOT_ALLOCATED: "the columns of tensor memory that are freed are not allocated",
     Refusal.OTHER_LANES: "warp n can reach only the 32 lanes of tensor memory from 32 * (n % 4) on, or either half",
     Refusal.FIRST_LANE: "an address in tensor memory names a lane at which this shape cannot start",
-    Refusal.MATRIX_DESCRIPTOR: "a matrix descriptor lacks the 1 in bits 46 to 48, or has an unsuitable swizzle",
-    Refusal.SHAPE: "the instruction descriptor has an M or an N that this product cannot have",
+    Refusal.MATRIX_DESCRIPTOR: "a matrix descriptor has a swizzle that its matrix cannot have",
+    Refusal.SHAPE: "the instruction descriptor has an M, an N or a K that this product cannot have",
     Refusal.TYPES: "the instruction descriptor has types, a negation or a transposition that this product cannot have",
     Refusal.SPARSITY: "the instruction descriptor's sparsity bit or selector does not suit the instruction",
     Refusal.SCALES: "the instruction descriptor's type or byte of scales does not suit the instruction",
@@ -37,8 +37,6 @@ _UNSUPPORTED = {
     Refusal.INTERLEAVED: "vgpu does not implement interleaving with im2col, packed elements or a stride in dimension 0",
     Refusal.ATOMS: "vgpu does not implement the swizzle that flips 8 bytes, or that of 96 bytes",
     Refusal.SHIFTED_LANE: "vgpu does not implement tcgen05.shift from another lane than 0",
-    Refusal.ABSOLUTE_OFFSET: "vgpu does not implement a matrix descriptor whose leading offset is an address",
-    Refusal.DEEPER: "vgpu does not implement tcgen05.mma with a K of 96",
 }
 
 

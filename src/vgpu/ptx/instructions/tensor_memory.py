@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
@@ -11,17 +12,18 @@ from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
 from vgpu.ir.ops import CLZ
 from vgpu.ir.spaces import Space
-from vgpu.ir.values import U16, U32, Value
+from vgpu.ir.values import F32, U16, U32, Value, select
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.frames import Register
 from vgpu.ptx.instructions.async_copies import issue
 from vgpu.ptx.instructions.clusters import map_address
 from vgpu.ptx.instructions.convergence import converge
+from vgpu.ptx.instructions.floats import FLOAT_NAN
 from vgpu.ptx.instructions.mbarriers import arrive_once, shared_address
 from vgpu.ptx.instructions.refusals import refuse
 from vgpu.ptx.instructions.targets import WITH_TENSOR_MEMORY, require_target
 from vgpu.ptx.operands import Instruction
-from vgpu.ptx.patterns import instruction
+from vgpu.ptx.patterns import Handler, instruction
 from vgpu.ptx.syntax import Operand
 from vgpu.ptx.tokens import Malformed
 from vgpu.runtime.tensor_memory import columns, copies, hazards, registers
@@ -102,6 +104,26 @@ def load(op: Instruction, d: Operand, source: Operand, split: Value | None = Non
     op.write_vector(d, _move(op, source, split))
 
 
+def _reducing_loads(handler: Handler) -> Handler:
+    for shapes, operands in ((_MOVES | {"shape": "32x32b"}, "raw, raw, raw"), (_SPLIT_MOVES, "raw, raw, raw, u32")):
+        for rest, types in (("{.abs}{.NaN}.type", "f32"), (".type", "u32 s32")):
+            syntax = f"tcgen05.ld.red.sync.aligned.shape.number.operation{rest}"
+            instruction(syntax, operands, Category.SHARED_UNIT, operation="min max", type=types, **shapes)(handler)
+    return handler
+
+
+@_reducing_loads
+def load_and_reduce(op: Instruction, d: Operand, extreme: Operand, source: Operand, split: Value | None = None) -> None:
+    require_target(op, ("101a", "101f", "103a", "103f", "110a", "110f"))
+    words = _move(op, source, split)
+    op.write_vector(d, words)
+    values = [abs(word.view(F32)) if op["abs"] else word.view(op.type()) for word in words]
+    result = functools.reduce(Value.min if op["operation"] == "min" else Value.max, values)
+    if op["NaN"]:
+        result = select(functools.reduce(Value.__or__, map(Value.is_nan, values)), float("nan"), result)
+    op.write(extreme, result.canonical(FLOAT_NAN) if result.type.floating else result)
+
+
 @instruction(_STORE, "raw, raw", Category.SHARED_UNIT, packing="unpack::16b", **_MOVES)
 def store(op: Instruction, target: Operand, values: Operand) -> None:
     _move(op, target, None, values)
@@ -143,7 +165,7 @@ def copy(op: Instruction, target: Operand, descriptor: Value) -> None:
     rows, bits = map(int, op["shape"].removesuffix("b").split("x"))
     layout = rows, bits // 128, int(op["quarters"] == "warpx2::01_23"), _PACKED_BITS[op["packed"]]
     args = tensor_address(op, target), descriptor, begin(op), *layout
-    refusals = Refusal.NO_PEER, Refusal.FIRST_LANE, Refusal.MATRIX_DESCRIPTOR, Refusal.ABSOLUTE_OFFSET
+    refusals = Refusal.NO_PEER, Refusal.FIRST_LANE, Refusal.MATRIX_DESCRIPTOR
     issue(op, NativeFunction.of(copies.copy), args, Touched(CopyQueue.TENSOR), refusals)
 
 

@@ -8,13 +8,14 @@ from vgpu.ir.values import PRED, U32, U64, Value
 from vgpu.native.functions import NativeFunction
 from vgpu.ptx.instructions.async_copies import issue
 from vgpu.ptx.instructions.products import SCALE_COUNTS, arithmetic, scale_count
+from vgpu.ptx.instructions.targets import require_target
 from vgpu.ptx.instructions.tensor_memory import GROUPS, begin, tensor_address
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import instruction
 from vgpu.ptx.syntax import Address, Group, Operand
 from vgpu.ptx.tokens import Malformed
 from vgpu.runtime.tensor_memory import products
-from vgpu.runtime.tensor_memory.descriptors import KINDS
+from vgpu.runtime.tensor_memory.descriptors import DEEPER, DEEPER_SHIFT, KINDS
 from vgpu.runtime.units.journal import Refusal
 
 _PLAIN = " ".join(f"kind::{name}" for name, kind in KINDS.items() if kind.sums)
@@ -26,8 +27,8 @@ _KEEPS_RIGHT = " ".join(f"collector::b{buffer}::{use}" for buffer in range(4) fo
 _OPERANDS = "raw, raw, u64, raw, raw" + ", raw?" * 3
 _MOST_HALVINGS = 15
 _REFUSALS = (
-    Refusal.NO_PEER, Refusal.FIRST_LANE, Refusal.MATRIX_DESCRIPTOR, Refusal.ABSOLUTE_OFFSET, Refusal.SHAPE,
-    Refusal.TYPES, Refusal.SPARSITY, Refusal.SCALES, Refusal.DEEPER,
+    Refusal.NO_PEER, Refusal.FIRST_LANE, Refusal.MATRIX_DESCRIPTOR, Refusal.SHAPE, Refusal.TYPES, Refusal.SPARSITY,
+    Refusal.SCALES,
 )  # fmt: skip
 
 
@@ -74,6 +75,8 @@ def _later_operands(op: Instruction, rest: list[Operand], blocks: int) -> tuple[
 def multiply(op: Instruction, d: Operand, a: Operand, b: Value, *more: Operand | None) -> None:
     blocks, name, sparse = begin(op), op["kind"].removeprefix("kind::"), bool(op["sp"])
     kind, in_lanes = KINDS[name], isinstance(a, Address)
+    if name == "i8":
+        require_target(op, ("100a", "101a", "110a"))
     if op["ashift"] and not in_lanes:
         raise Malformed(".ashift needs the left matrix in tensor memory")
     fields, disabled = _later_operands(op, [each for each in more if each is not None], blocks)
@@ -88,10 +91,13 @@ def multiply(op: Instruction, d: Operand, a: Operand, b: Value, *more: Operand |
     rows = [each.to(U64) if isinstance(each, Value) else zero.like(each) for each in values]
     depth = kind.depth << sparse
     constants = arithmetic(op, kind.inputs[-1], kind.inputs[-1], "f32", depth, sparse)
+    may_be_deeper = kind.room == 4 and not sparse and op.target.capability == 103
     function = NativeFunction.of(
-        products.multiply, kind=name, sparse=sparse, group=constants["group"], kept=constants["kept"]
-    )
+        products.multiply,
+        kind=name, sparse=sparse, may_be_deeper=may_be_deeper, group=constants["group"], kept=constants["kept"],
+    )  # fmt: skip
     issue(op, function, [rows], Touched(CopyQueue.TENSOR), _REFUSALS)
     descriptor = zero.to(U32).like(fields["descriptor"])
-    multiply_adds = (descriptor >> 20 & 0x1F0) * (descriptor >> 14 & 0x1F8) * depth
+    multiply_adds = (descriptor >> 20 & 0x1F0) * (descriptor >> 14 & 0x1F8)
+    multiply_adds *= (descriptor >> DEEPER_SHIFT) * (DEEPER - depth) + depth if may_be_deeper else depth
     op.builder.note(Multiplied(kind.room, sparse, blocks), multiply_adds)

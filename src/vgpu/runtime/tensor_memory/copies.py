@@ -11,7 +11,7 @@ from vgpu.runtime.tensor_memory.operands import LINE_ROOM, check_descriptor, ele
 from vgpu.runtime.tensor_memory.state import ALL_BANDS, BAND, LANE_SHIFT, LANES, QUARTER, column_of, words_at
 from vgpu.runtime.units.journal import Refusal, open_journal
 
-SHIFTED_COLUMNS = 8
+_SHIFTED_COLUMNS = 8
 _EVEN_BANDS = 0x55
 
 
@@ -57,9 +57,9 @@ def copy(
 @native
 def shift_rows(strand: Strand, block: ThreadBlock, first: int) -> None:
     """In each quarter, a lane takes the words of the next. The last keeps its own."""
-    if use_in_pipeline(strand, block, first, SHIFTED_COLUMNS, ALL_BANDS, Action.ATOMIC):
+    if use_in_pipeline(strand, block, first, _SHIFTED_COLUMNS, ALL_BANDS, Action.ATOMIC):
         kept = stack_array(U32, QUARTER).address
-        for column in range(first, first + SHIFTED_COLUMNS):
+        for column in range(first, first + _SHIFTED_COLUMNS):
             for lane in range(0, LANES, QUARTER):
                 copy_bytes(kept, words_at(block, column, lane + 1).address, 4 * (QUARTER - 1))
                 copy_bytes(words_at(block, column, lane).address, kept, 4 * (QUARTER - 1))

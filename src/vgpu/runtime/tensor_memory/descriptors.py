@@ -30,6 +30,7 @@ KINDS = {
     "mxf4": Kind(("", "e2m1x2"), 4, ()),
     "mxf4nvf4": Kind(("", "e2m1x2"), 4, ()),
 }
+DEEPER, DEEPER_SHIFT = 96, 31  # the depth that sm_103a has for 4-bit elements, and the bit that asks for it
 _FIRST_OF_SIX_BITS, _FOUR_BITS = _NARROW.index("e2m3"), _NARROW.index("e2m1")
 
 
@@ -50,6 +51,7 @@ class Product(Struct):
     saturates: I64
     sums_halves: I64
     selector: I64  # the column of sparsity metadata, from its address on
+    scales: I64  # that each row has
     scales_are_powers: I64
 
 
@@ -69,9 +71,10 @@ def _has_a_shape(product: Product, blocks: int, stationary: int, *, scaled: int)
 
 @native
 def read_descriptor(
-    product: Product, bits: int, blocks: int, stationary: int, scales: int, *, kind: str, sparse: int
+    product: Product, bits: int, blocks: int, stationary: int, scales: int, *, kind: str, sparse: int, stored: int
 ) -> int:
-    """`scales` is how many each row has. Gives a `Refusal`."""
+    """`scales` is how many each row has at the usual depth. Gives a `Refusal`."""
+    product.scales = scales * stored // KINDS[kind].depth
     product.rows, product.columns = (bits >> 24 & 31) << 4, (bits >> 17 & 63) << 3
     product.negates, product.saturates = (bits >> 13 ^ bits >> 14) & 1, bits >> 3 & 1
     product.selector, product.scales_are_powers = bits & 3, bits >> 23 & 1
@@ -87,14 +90,14 @@ def read_descriptor(
             return Refusal.TYPES
         if side.type >= _FIRST_OF_SIX_BITS:
             side.bits = 4 if side.type == _FOUR_BITS else 6
-        if scales and side.scale_byte % scales:
+        if side.scale_byte & (product.scales & -product.scales) - 1 and scales:
             return Refusal.SCALES
     if KINDS[kind].sums:
         product.sums_halves = bits >> 4 & 3 == 0
         return _check_types(product, bits >> 4 & 3, kind=kind)
     product.sums_halves = 0
-    if bits >> 31:
-        return Refusal.DEEPER
+    if bits >> DEEPER_SHIFT and (stored != DEEPER or product.rows != 128 * blocks):
+        return Refusal.SHAPE
     return Refusal.NONE if product.scales_are_powers or (kind == "mxf4nvf4" and scales == 4) else Refusal.SCALES
 
 

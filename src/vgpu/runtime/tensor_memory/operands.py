@@ -16,17 +16,21 @@ from vgpu.runtime.units.fragments import right_index, slot_of
 from vgpu.runtime.units.journal import Refusal
 
 LINE_ROOM = 24  # `element_in` reads eight bytes at a time
-_VERSION_SHIFT, _ABSOLUTE_SHIFT, _SWIZZLE_SHIFT, _WIDE_ATOMS = 46, 52, 61, 1
+_ABSOLUTE_SHIFT, _SWIZZLE_SHIFT = 52, 61
+_WIDE_ATOMS, _WIDEST = 1, 2  # both span 128 bytes
 
 
 @native
 def check_descriptor(descriptor: int, flipped: int, bits: int) -> int:
-    """Gives a `Refusal`. Atoms of 32 bytes are for transposed words, which can have no other swizzle."""
+    """Gives a `Refusal`. Atoms of 32 bytes are for transposed words, which can have no other swizzle.
+
+    The manual wants bit 46 set, but Mosaic GPU leaves it clear.
+    """
     swizzle = descriptor >> _SWIZZLE_SHIFT & 7
     fits = swizzle == _WIDE_ATOMS if flipped and bits == 32 else swizzle % 2 == 0
-    if not fits or descriptor >> _VERSION_SHIFT & 7 != 1:
-        return Refusal.MATRIX_DESCRIPTOR
-    return Refusal.ABSOLUTE_OFFSET if descriptor >> _ABSOLUTE_SHIFT & 1 else Refusal.NONE
+    if descriptor >> _ABSOLUTE_SHIFT & 1:
+        fits = swizzle == _WIDEST and not flipped
+    return Refusal.NONE if fits else Refusal.MATRIX_DESCRIPTOR
 
 
 @apart
@@ -34,6 +38,9 @@ def read_line(
     strand: Strand, block: ThreadBlock, target: int, descriptor: int, row: int, line: int, flipped: int
 ) -> None:
     """A line of a row. The rows of a flipped matrix are its places along the depth."""
+    lines_to_edge = 8 - (descriptor & 7)
+    if descriptor >> _ABSOLUTE_SHIFT & 1 and line >= lines_to_edge:  # the leading offset is where the row goes on
+        descriptor, line = descriptor & -0x10000 | descriptor >> 16 & 0xFFFF, line - lines_to_edge
     if descriptor >> _SWIZZLE_SHIFT & 1:
         address = line_address_in_wide_atoms(descriptor, line, row)
     elif flipped:

@@ -18,8 +18,8 @@ from vgpu.native.types import F32, F64, I32, I64, U32, U64, Ptr, Struct
 from vgpu.native.vectors import Doubles, Floats, Ints, as_floats
 from vgpu.runtime.state import Action, Strand, ThreadBlock
 from vgpu.runtime.tensor_memory.columns import lacks_peer, member, use_in_pipeline
-from vgpu.runtime.tensor_memory.copies import SHIFTED_COLUMNS, shift_rows
-from vgpu.runtime.tensor_memory.descriptors import KINDS, Product, read_descriptor
+from vgpu.runtime.tensor_memory.copies import shift_rows
+from vgpu.runtime.tensor_memory.descriptors import DEEPER, DEEPER_SHIFT, KINDS, Product, read_descriptor
 from vgpu.runtime.tensor_memory.operands import check_descriptor, gather, gather_from_lanes, gather_selectors
 from vgpu.runtime.tensor_memory.state import ALL_BANDS, BAND, LANE_SHIFT, QUARTER, column_of, words_at
 from vgpu.runtime.units.block_scales import MOST_SCALES, scale_of, scaled_column
@@ -46,7 +46,7 @@ class Request(Struct):
     halvings: I64  # of the sums so far
     zeroed_columns: I64
     blocks: I64
-    scales: I64  # that each row has
+    scales: I64  # that each row has, at the usual depth
     is_stationary: I64
     has_left_in_lanes: I64
     shifts_left: I64
@@ -108,34 +108,49 @@ def _read_right(
 @native
 def _read_left(
     strand: Strand, request: Request, product: Product, band: Band, values: Ptr[Ints], exponents: Ptr[Ints],
-    *, kind: str, sparse: int,
+    *, kind: str, sparse: int, stored: int,
 ) -> None:  # fmt: skip
     side, codes = product.sides[0], Ptr[U32](values.address)
     if request.has_left_in_lanes:
         column = column_of(request.left)
-        gather_from_lanes(band.block, codes, column, band.lane, room=KINDS[kind].room, depth=KINDS[kind].depth)
+        gather_from_lanes(band.block, codes, column, band.lane, room=KINDS[kind].room, depth=stored)
     else:
         gather(
             strand, band.block, codes, request.left, side.is_flipped, side.bits, band.row, BAND, 0,
-            room=KINDS[kind].room, depth=KINDS[kind].depth, is_left=1,
+            room=KINDS[kind].room, depth=stored, is_left=1,
         )  # fmt: skip
-    _decode_as(values, exponents, KINDS[kind].depth, side.type, kind=kind, number=0)
-    for slot in range(KINDS[kind].depth if product.negates else 0):
+    _decode_as(values, exponents, stored, side.type, kind=kind, number=0)
+    for slot in range(stored if product.negates else 0):
         values[slot] ^= -0x80000000
     if sparse:
         selectors, column = stack_array(Ints, 4), column_of(request.metadata) + product.selector
         gather_selectors(band.block, Ptr[U32](selectors.address), column, band.lane, room=KINDS[kind].room)
-        spread_out(values, selectors, 0, per_word=32 // KINDS[kind].room, depth=2 * KINDS[kind].depth)
+        spread_out(values, selectors, 0, per_word=32 // KINDS[kind].room, depth=2 * stored)
         if kind != "i8":
-            spread_out(exponents, selectors, ABSENT, per_word=32 // KINDS[kind].room, depth=2 * KINDS[kind].depth)
+            spread_out(exponents, selectors, ABSENT, per_word=32 // KINDS[kind].room, depth=2 * stored)
 
 
 @native
-def _read_scales(band: Band, address: int, index: int, byte: int, are_powers: int, scales: Ptr[F64], step: int) -> None:
+def _scale_columns(count: int) -> int:
+    """From a row's first four scales to its next."""
+    return (count + 127) // 128 * 4
+
+
+@native
+def _read_scales(product: Product, band: Band, address: int, index: int, scales: Ptr[F64], *, side: int) -> None:
     """Of a row or a column. Every quarter has a copy of them, in which 32 rows share a column of words."""
-    word = words_at(band.block, column_of(address) + index // QUARTER, (band.lane & -QUARTER) + index % QUARTER)[0]
-    for number in range(MOST_SCALES):
-        scales[number * step] = scale_of(word >> 8 * (byte + number) & 255, are_powers)
+    column, lane = column_of(address) + index // QUARTER, (band.lane & -QUARTER) + index % QUARTER
+    for number in range(product.scales):
+        byte = product.sides[side].scale_byte + number
+        word = words_at(band.block, column + byte // 4 * _scale_columns(band.columns if side else 1), lane)[0]
+        scales[number if side else number * BAND] = scale_of(word >> byte % 4 * 8 & 255, product.scales_are_powers)
+
+
+@native
+def _use_scales(strand: Strand, product: Product, block: ThreadBlock, address: int, count: int, side: int) -> None:
+    for word in range((product.sides[side].scale_byte + product.scales + 3) // 4):
+        first = column_of(address) + word * _scale_columns(count)
+        use_in_pipeline(strand, block, first, (count + QUARTER - 1) // QUARTER, ALL_BANDS, Action.READ)
 
 
 @inlined
@@ -163,10 +178,8 @@ def _multiply_band(
     *, kind: str, depth: int, group: int, kept: int,
 ) -> None:  # fmt: skip
     sums, a_scales, b_scales = stack_array(Ints, 1), stack_array(Doubles, MOST_SCALES), stack_array(F64, MOST_SCALES)
-    are_powers = product.scales_are_powers
     for row in range(0 if KINDS[kind].sums else BAND):
-        scales = Ptr[F64](a_scales.address)[row:]
-        _read_scales(band, request.left_scales, band.row + row, product.sides[0].scale_byte, are_powers, scales, BAND)
+        _read_scales(product, band, request.left_scales, band.row + row, Ptr[F64](a_scales.address)[row:], side=0)
     for index in range(band.columns):
         words, column = words_at(band.block, column_of(request.sums) + index, band.lane), band.column + index
         offset = 4 * ((column >> 3) * depth * 8 + right_index(0, column & 7))
@@ -177,10 +190,10 @@ def _multiply_band(
             else:
                 sums[0] = integer_column(sums[0], a, Ptr[I32](b + offset), depth=depth, operation="add")
         elif not KINDS[kind].sums:
-            _read_scales(band, request.right_scales, index, product.sides[1].scale_byte, are_powers, b_scales, 1)
+            _read_scales(product, band, request.right_scales, index, b_scales, side=1)
             scaled_column(
                 Ptr[Floats](sums.address), Ptr[Floats](a.address), a_exponents, Ptr[F32](b + offset),
-                a_scales, b_scales, request.scales, depth=depth, per_word=32 // KINDS[kind].room,
+                a_scales, b_scales, product.scales, depth=depth, per_word=32 // KINDS[kind].room,
             )  # fmt: skip
         elif kind != "tf32" and product.sums_halves:
             float_column(
@@ -218,33 +231,32 @@ def _check_places(request: Request, product: Product, parts: int, *, sparse: int
 
 @native
 def _use_columns(
-    strand: Strand, request: Request, product: Product, band: Band, bands: int, *, sparse: int, room: int
+    strand: Strand, request: Request, product: Product, band: Band, bands: int, *, sparse: int, room: int, stored: int
 ) -> bool:
-    block, fine = band.block, True
+    """Says whether they are all allocated. After a fault, no later use is allowed either."""
+    block = band.block
     if request.has_left_in_lanes:
-        fine = use_in_pipeline(strand, block, column_of(request.left), SHIFTED_COLUMNS, bands, Action.READ)
+        use_in_pipeline(strand, block, column_of(request.left), stored * room // 32, bands, Action.READ)
     if sparse:
         first = column_of(request.metadata) + product.selector
-        fine = use_in_pipeline(strand, block, first, 1 if room >= 16 else 2, bands, Action.READ)
-    if request.scales:
-        rows, columns = product.rows // request.blocks // QUARTER, (band.columns + QUARTER - 1) // QUARTER
-        use_in_pipeline(strand, block, column_of(request.left_scales), rows, ALL_BANDS, Action.READ)
-        fine = use_in_pipeline(strand, block, column_of(request.right_scales), columns, ALL_BANDS, Action.READ)
+        use_in_pipeline(strand, block, first, 1 if room >= 16 else 2, bands, Action.READ)
+    if product.scales:
+        _use_scales(strand, product, block, request.left_scales, product.rows // request.blocks, 0)
+        _use_scales(strand, product, block, request.right_scales, band.columns, 1)
     action = Action.ATOMIC if request.accumulates else Action.WRITE
-    return fine and use_in_pipeline(strand, block, column_of(request.sums), band.columns, bands, action)
+    return use_in_pipeline(strand, block, column_of(request.sums), band.columns, bands, action)
 
 
-@vectorized
-def multiply(strand: Strand, mask: int, operands: Ptr[U64], *, kind: str, sparse: int, group: int, kept: int) -> int:
-    """One lane runs, and gives a `Refusal`."""
-    request, product, band = stack_array(Request, 1)[0], stack_array(Product, 1)[0], stack_array(Band, 1)[0]
-    for index in range(_REQUEST_ROWS):
-        Ptr[U64](request.address)[index] = operands[index * 32 + trailing_zeros(mask)]
-    open_journal(strand)
+@inlined
+def _carry_out(strand: Strand, request: Request, *, kind: str, sparse: int, stored: int, group: int, kept: int) -> int:
+    """`stored` is how many elements a row of the left matrix has."""
+    product, band = stack_array(Product, 1)[0], stack_array(Band, 1)[0]
     blocks, stationary = request.blocks, request.is_stationary
     if lacks_peer(strand, blocks):
         return Refusal.NO_PEER
-    refusal = read_descriptor(product, request.descriptor, blocks, stationary, request.scales, kind=kind, sparse=sparse)
+    refusal = read_descriptor(
+        product, request.descriptor, blocks, stationary, request.scales, kind=kind, sparse=sparse, stored=stored
+    )
     if refusal:
         return refusal
     # Fewer rows than lanes either leave every other band empty, or share the columns out among `parts` of the lanes.
@@ -255,23 +267,38 @@ def multiply(strand: Strand, mask: int, operands: Ptr[U64], *, kind: str, sparse
         return refusal
     bands = ALL_BANDS if parts else _EVEN_BANDS << (request.sums >> LANE_SHIFT) // BAND
     band.columns = product.columns // max(parts, 1)
-    a, a_exponents = stack_array(Ints, KINDS[kind].depth << sparse), stack_array(Ints, KINDS[kind].depth << sparse)
-    b = stack_array(Ints, _WIDEST // BAND * KINDS[kind].depth << sparse)
-    b_exponents = stack_array(Ints, _WIDEST // BAND * KINDS[kind].depth << sparse)
-    _read_right(strand, request, product, b, b_exponents, kind=kind, depth=KINDS[kind].depth << sparse)
+    a, a_exponents = stack_array(Ints, stored << sparse), stack_array(Ints, stored << sparse)
+    b = stack_array(Ints, _WIDEST // BAND * stored << sparse)
+    b_exponents = stack_array(Ints, _WIDEST // BAND * stored << sparse)
+    _read_right(strand, request, product, b, b_exponents, kind=kind, depth=stored << sparse)
     for index in range(blocks):
         band.block = member(strand, blocks, index)
-        if not _use_columns(strand, request, product, band, bands, sparse=sparse, room=KINDS[kind].room):
+        if not _use_columns(strand, request, product, band, bands, sparse=sparse, room=KINDS[kind].room, stored=stored):
             break
         for number in lanes(bands):
             band.lane, band.disabled = number * BAND, request.disabled[index * 4 + number // 2] >> number % 2 * BAND
             band.row = band.lane % rows if parts else number // 2 * BAND
             band.column = band.lane // rows * band.columns if parts else 0
-            _read_left(strand, request, product, band, a, a_exponents, kind=kind, sparse=sparse)
+            _read_left(strand, request, product, band, a, a_exponents, kind=kind, sparse=sparse, stored=stored)
             _multiply_band(
                 request, product, band, a, a_exponents, b.address, b_exponents.address,
-                kind=kind, depth=KINDS[kind].depth << sparse, group=group, kept=kept,
+                kind=kind, depth=stored << sparse, group=group, kept=kept,
             )  # fmt: skip
         if request.shifts_left:
             shift_rows(strand, band.block, column_of(request.left))
     return Refusal.NONE
+
+
+@vectorized
+def multiply(
+    strand: Strand, mask: int, operands: Ptr[U64], *, kind: str, sparse: int, may_be_deeper: int, group: int, kept: int
+) -> int:
+    """One lane runs, and gives a `Refusal`."""
+    request = stack_array(Request, 1)[0]
+    for index in range(_REQUEST_ROWS):
+        Ptr[U64](request.address)[index] = operands[index * 32 + trailing_zeros(mask)]
+    open_journal(strand)
+    if may_be_deeper:  # noqa: SIM102 (only the outer test is a constant)
+        if request.descriptor >> DEEPER_SHIFT:
+            return _carry_out(strand, request, kind=kind, sparse=sparse, stored=DEEPER, group=group, kept=kept)
+    return _carry_out(strand, request, kind=kind, sparse=sparse, stored=KINDS[kind].depth, group=group, kept=kept)

@@ -13,7 +13,7 @@ from vgpu.runtime.state import Strand
 from vgpu.runtime.units.fragments import ABSENT, DEEPEST, INPUTS, right_index, slot_of, unpack_left, unpack_right
 from vgpu.runtime.units.tensor_cores import NAN, load_sums, place_of_column, round_sum, store_sums
 
-MOST_SCALES = 4
+MOST_SCALES = 6
 _DOUBLE_NAN = 0x7FF8 << 48
 
 

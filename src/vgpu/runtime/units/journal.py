@@ -41,12 +41,10 @@ class Refusal(enum.IntEnum):
     FIRST_LANE = 26
     SHIFTED_LANE = 27
     MATRIX_DESCRIPTOR = 28
-    ABSOLUTE_OFFSET = 29
-    SHAPE = 30
-    TYPES = 31
-    SPARSITY = 32
-    SCALES = 33
-    DEEPER = 34
+    SHAPE = 29
+    TYPES = 30
+    SPARSITY = 31
+    SCALES = 32
 
 
 class Journal(Struct):
