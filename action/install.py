@@ -21,10 +21,9 @@ COMMANDS = "vgpu-tools-action"  # by the first two words, vgpu knows that the nv
 
 _FIND_TOOLS = """
 import json, os, sys
-from vgpu.shell import cuda_home
 from vgpu.shell import tools
 folder = tools.tools_folder(sys.argv[1], shell=True)
-print(json.dumps([folder, cuda_home.build_variables(folder, os.environ)]))
+print(json.dumps([folder, tools.build_variables(folder, os.environ)]))
 """
 _FORMS = {
     "gpu": (r"[^\x00-\x1f\x7f]*", "a name such as nvidia/l4"),

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 from vgpu import hip_toolchain
+from vgpu.shim.locate import shim_folder
 
 HERE = Path(__file__).parent
 BUILDS = {
@@ -17,4 +18,4 @@ if __name__ == "__main__":
     anywhere = ["-ffile-compilation-dir=.", f"-ffile-prefix-map={hip_toolchain.folder()}=/usr", "-fno-ident"]
     for name, flags in BUILDS.items():
         words = ["--genco", "--offload-compress", "-w", *anywhere, *flags.split(), "kernels.hip", "-o", name]
-        subprocess.run(hip_toolchain.command(words, ""), check=True, cwd=HERE)
+        subprocess.run(hip_toolchain.command(words, shim_folder()), check=True, cwd=HERE)

@@ -3,12 +3,12 @@
 import ctypes
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 from support import amd, hip
 from support.programs import output_of
 
+from vgpu import hip_toolchain
 from vgpu.amdgpu.bundle import bundles_in
 from vgpu.amdgpu.decoder import Decoder
 from vgpu.amdgpu.instructions import matrix
@@ -26,9 +26,9 @@ BASES = {"s": 0, "v": VECTOR, "a": ACCUMULATOR}
 
 
 def built(name, level):
-    if name == "rocprim" and not Path("/usr/include/rocprim").exists():
-        pytest.skip("needs rocPRIM's headers: Debian's librocprim-dev")
-    # The rocPRIM that goes with HIP 5.2 knows no later processors.
+    hip_toolchain.install()
+    if name == "rocprim" and not (hip_toolchain.headers() / "rocprim").exists():
+        pytest.skip("needs rocPRIM's headers")
     targets = {"matrix": ("gfx90a", "gfx942", "gfx1100"), "rocprim": ("gfx90a", "gfx1030")}.get(name, tuple(hip.GPUS))
     return hip.build(hip.PROGRAMS / f"{name}.hip", level, "-ffp-contract=off", targets=targets), targets
 

@@ -7,11 +7,9 @@ from pathlib import Path
 import pytest
 from support.amd import KERNELS, marked_lines
 from support.findings import lines_of
-from support.programs import run, vgpu
+from support.programs import run
 
-from vgpu import hip_toolchain
 from vgpu.api.hip.library import hip
-from vgpu.errors import VgpuError
 from vgpu.shim.generate import all_libraries, exports
 
 HOST = Path(__file__).with_name("host.py")
@@ -87,14 +85,3 @@ def test_a_call_that_is_missing_fails_by_name():
 def test_every_entry_point_has_its_symbol_version(version):
     all_libraries()
     assert [each.name for each in exports(hip, version) if each.entry and not each.node] == []
-
-
-def test_the_compiler_says_how_to_install_it(tmp_path):
-    result = vgpu("hipcc", "--offload-arch=gfx942", "a.hip", env={hip_toolchain.FOLDER_VARIABLE: str(tmp_path)})
-    assert result.returncode == 2 and "vgpu hipcc --install" in result.stderr
-
-
-def test_headers_that_are_not_there(tmp_path, monkeypatch):
-    monkeypatch.setenv(hip_toolchain.HEADERS_VARIABLE, str(tmp_path))
-    with pytest.raises(VgpuError, match="hip_version"):
-        hip_toolchain.command(["a.hip"], "")

@@ -24,7 +24,7 @@ def build(source, *flags, targets=tuple(GPUS), name="program.hip"):
     hip_toolchain.install()
     text, name = (source.read_text(), source.name) if isinstance(source, Path) else (source, name)
     words = ["-std=c++17", "-w", f"-I{PROGRAMS}", *flags, *(f"--offload-arch={target}" for target in targets)]
-    recipe = [text, words, (PROGRAMS / "check.h").read_text(), os.environ.get(hip_toolchain.HEADERS_VARIABLE)]
+    recipe = [text, words, (PROGRAMS / "check.h").read_text(), hip_toolchain.headers(), hip_toolchain.version()]
     folder = BUILDS / hashlib.sha256(repr([recipe, hip_toolchain.PACKAGES]).encode()).hexdigest()[:20]
     program = folder / Path(name).stem
     if not program.exists():

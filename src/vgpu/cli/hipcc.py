@@ -28,7 +28,7 @@ def main(arguments: argparse.Namespace) -> int:
         return 0 if words else 2
     if words == ["--install"]:
         hip_toolchain.install()
-        print(f"The HIP toolchain is in {hip_toolchain.folder()}.")
+        print(f"The toolchain for HIP {hip_toolchain.version()} is in {hip_toolchain.folder()}.")
         return 0
     if hip_toolchain.needs_target(words):
         profile = settings.profile_of(settings.resolve({}).settings)

@@ -18,9 +18,8 @@ from vgpu.machine.folder import MACHINE_KEYS
 from vgpu.machine.machine import Machine, shared_if_room
 from vgpu.paths import path_without_tools
 from vgpu.shell import choice, isolation, nvcc
-from vgpu.shell.cuda_home import build_variables
 from vgpu.shell.os_release import os_release
-from vgpu.shell.tools import tools_folder
+from vgpu.shell.tools import build_variables, tools_folder
 from vgpu.shell.vendors import VENDORS
 
 EXAMPLES = """\

@@ -51,7 +51,7 @@ class Settings(NamedTuple):
     quiet: bool = False
     cuda_version: str = "13.0"
     driver_version: str = "580.178.04"
-    rocm_version: str = "6.4.0"
+    rocm_version: str = "6.4.3"
     os: str = ""  # what `vgpu shell` presents; empty is the host's
 
     @property

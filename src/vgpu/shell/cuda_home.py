@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 import zlib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,14 +66,3 @@ class Toolkit(NamedTuple):
 
 def _plain(name: str) -> str:
     return name.partition(".so")[0] + ".so"
-
-
-def build_variables(tools: str, environment: Mapping[str, str]) -> dict[str, str]:
-    """Those by which compilers, Make and CMake find the toolkit whose bin is `tools`."""
-    home = os.path.dirname(tools)
-    if not os.path.exists(libraries := f"{home}/lib64"):
-        return {}
-    variables = {name: environment.get(name) or home for name in ("CUDA_HOME", "CUDA_PATH")}
-    for name in ("LIBRARY_PATH", "CMAKE_LIBRARY_PATH"):
-        variables[name] = ":".join(filter(None, (environment.get(name), libraries)))
-    return variables

@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 import zlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from vgpu.errors import VgpuError
@@ -25,6 +26,7 @@ TOOLS = {
     "rocminfo": Tool("vgpu.shell.rocm.rocminfo", "amd"),
     "rocm_agent_enumerator": Tool("vgpu.shell.rocm.agent_enumerator", "amd"),
     "hipcc": Tool("vgpu.shell.rocm.hipcc", "amd", shell_only=True),
+    "hipconfig": Tool("vgpu.shell.rocm.hipconfig", "amd", shell_only=True),
     "lspci": Tool("vgpu.shell.lspci", shell_only=True),
     "dmesg": Tool("vgpu.shell.dmesg", shell_only=True),
 }
@@ -34,7 +36,7 @@ def tools_folder(vendor: str, shell: bool) -> str:
     names = [name for name, tool in TOOLS.items() if tool.vendor in ("", vendor) and (shell or not tool.shell_only)]
     search_path = [entry for entry in sys.path[1:] if entry]
     search_path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-    links = _toolkit_links() if "nvcc" in names else {}
+    links = _toolkit_links() if "nvcc" in names else _rocm_links() if "hipcc" in names else {}
     digest = zlib.crc32(ascii((__name__, names, sys.executable, search_path, links)).encode())
     home = cache_folder(f"{TOOLS_PREFIX}{digest:08x}")
     folder = os.path.join(home, "bin")
@@ -51,6 +53,30 @@ def _toolkit_links() -> dict[str, str]:
 
     toolkit = Toolkit.find()
     return toolkit.layout() if toolkit else {}
+
+
+def _rocm_links() -> dict[str, str]:
+    from vgpu.hip_toolchain import home, is_installed
+    from vgpu.shim.locate import shim_folder
+
+    return home.layout(shim_folder()) if is_installed() else {}
+
+
+def build_variables(tools: str, environment: Mapping[str, str]) -> dict[str, str]:
+    """Those by which compilers, Make and CMake find the toolkit whose bin is `tools`."""
+    home = os.path.dirname(tools)
+    if os.path.exists(libraries := f"{home}/lib64"):
+        variables = {name: environment.get(name) or home for name in ("CUDA_HOME", "CUDA_PATH")}
+    elif os.path.exists(f"{home}/amdgcn"):
+        libraries = f"{home}/lib"
+        # Another ROCm's folder would give our clang its headers and device libraries.
+        variables = {"ROCM_PATH": home, "HIP_PATH": home, "HIP_PLATFORM": "amd"}
+        variables["CMAKE_PREFIX_PATH"] = ":".join(filter(None, (environment.get("CMAKE_PREFIX_PATH"), home)))
+    else:
+        return {}
+    for name in ("LIBRARY_PATH", "CMAKE_LIBRARY_PATH"):
+        variables[name] = ":".join(filter(None, (environment.get(name), libraries)))
+    return variables
 
 
 def _write_script(folder: str, name: str, search_path: list[str]) -> None:

@@ -13,7 +13,8 @@ from vgpu.server.accepted import Choice, numbers
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Ref, Size, UInt
 
-LAST_RELEASES = {5: (5, 7), 6: (6, 4), 7: (7, 0)}
+LAST_RELEASES = {5: (5, 7), 6: (6, 4), 7: (7, 2)}
+BUILDS = {(6, 4): 43484}  # the last part of HIP's version, in ROCm 6.4.3
 PCIE, XGMI = 2, 4
 
 PeerAttribute = Annotated[int, Choice("peer attribute", numbers(range(4)))]
@@ -67,7 +68,7 @@ def get_version(thread: Thread, version: Out[Int]) -> None:
     major, minor = map(int, f"{thread.session.settings.rocm_version}.0".split(".")[:2])  # the minor may be left out
     if major != version_of(thread):
         major, minor = LAST_RELEASES.get(version_of(thread), (major, minor))
-    version.set(major * 10_000_000 + minor * 100_000)
+    version.set(major * 10_000_000 + minor * 100_000 + BUILDS.get((major, minor), 0))
 
 
 @hip.entry

@@ -1,0 +1,10 @@
+# HIP's version, which suits any request for that or an earlier one.
+file(READ "${CMAKE_CURRENT_LIST_DIR}/../../../share/hip/version" _text)
+string(REGEX MATCHALL "[0-9]+" _numbers "${_text}")
+list(JOIN _numbers . PACKAGE_VERSION)
+if(NOT PACKAGE_FIND_VERSION VERSION_GREATER PACKAGE_VERSION)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_FIND_VERSION VERSION_EQUAL PACKAGE_VERSION)
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()

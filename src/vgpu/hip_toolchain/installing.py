@@ -1,0 +1,108 @@
+"""Downloads the toolchain, without root."""
+
+from __future__ import annotations
+
+import fcntl
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from vgpu.errors import VgpuError
+from vgpu.hip_toolchain.places import FOLDER_VARIABLE, folder, tool, unpacked
+from vgpu.messages import say
+
+# LLVM 19 does some unsigned 64-bit divisions in 32 bits, and gets them wrong.
+PACKAGES = ("clangxx=20", "clang-tools=20", "lld=20", "llvm-tools=20", "rocm-device-libs=6.4")
+_DEBIAN_PACKAGES = """
+    libamdhip64-dev hipify-perl librocblas-dev libhipblas-dev libhipblas-common-dev libhipblaslt-dev libhipfft-dev
+    libhiprand-dev librocrand-dev librccl-dev librocprim-dev libhipcub-dev librocthrust-dev
+"""
+_DEBIAN_KEYS = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_KEPT = ("include", "bin/hipify-perl")
+
+
+def install() -> None:
+    """It does nothing if the toolchain is there."""
+    try:
+        folder().mkdir(parents=True, exist_ok=True)
+        with open(folder() / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not _has_llvm():
+                _conda_create(folder() / "llvm", *PACKAGES)
+            if not unpacked().exists():
+                _install_headers()
+    except OSError as error:
+        raise VgpuError(f"cannot install in {folder()}: {error.strerror}. See {FOLDER_VARIABLE}.") from None
+
+
+def _has_llvm() -> bool:
+    """Conda writes the packages into the history once all are in place."""
+    history = folder() / "llvm/conda-meta/history"
+    return tool("clang++").exists() and history.exists() and "::rocm-device-libs" in history.read_text()
+
+
+def _run(command: Sequence[str | Path], cwd: Path | None = None) -> None:
+    if subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
+        raise VgpuError(f"the HIP toolchain was not installed: `{' '.join(map(str, command))}` failed.")
+
+
+def _conda_create(prefix: Path, *words: str) -> None:
+    manager = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if not manager:
+        raise VgpuError("installing the HIP toolchain needs micromamba, mamba or conda on PATH.")
+    _run([manager, "create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *words])
+
+
+def _install_headers() -> None:
+    with tempfile.TemporaryDirectory(dir=folder()) as name:
+        scratch = Path(name)
+        prefix = _from_debian(scratch) or _from_conda(scratch)
+        draft = scratch / "draft"
+        (draft / "bin").mkdir(parents=True)
+        for part in _KEPT:
+            if (prefix / part).exists():
+                (prefix / part).rename(draft / part)
+        draft.rename(unpacked())
+
+
+def _from_conda(scratch: Path) -> Path:
+    say("taking HIP's headers from conda-forge, which lacks those of ROCm's libraries.")
+    _conda_create(scratch / "conda", "--no-deps", "hip-runtime-amd=6")
+    return scratch / "conda"
+
+
+def _debian_mirror() -> str | None:
+    """The machine's own. Of the sources that apt knows, only Debian's archive has a suite of updates."""
+    if not (shutil.which("apt-get") and _DEBIAN_KEYS.exists()):
+        return None
+    listing = subprocess.run(["apt-get", "update", "--print-uris"], capture_output=True, text=True).stdout
+    found = re.search(r"^'(\S+debian\S*)/dists/\w+-updates/InRelease'", listing, re.MULTILINE)
+    return found[1] if found else None
+
+
+def _from_debian(scratch: Path) -> Path | None:
+    """Only the unstable suite has them all. Apt gets a state of its own, so the machine's stays as it is."""
+    if not (mirror := _debian_mirror()):
+        return None
+    for part in ("lists/partial", "none"):
+        (scratch / part).mkdir(parents=True)
+    (scratch / "sources.list").write_text(f"deb [signed-by={_DEBIAN_KEYS}] {mirror} unstable main\n")
+    (scratch / "apt.conf").write_text(
+        f'Dir::Etc::SourceList "{scratch}/sources.list"; Dir::Etc::SourceParts "{scratch}/none";\n'
+        f'Dir::State::Lists "{scratch}/lists"; Dir::State::status "/dev/null"; Dir::Cache "{scratch}/none";\n'
+        'Acquire::Languages "none"; APT::Default-Release ""; APT::Sandbox::User "root";\n'
+        "#clear APT::Update;\n"  # the machine's hooks
+    )
+    apt = ("apt-get", "-qq", "-c", scratch / "apt.conf")
+    try:
+        _run([*apt, "update"])
+        _run([*apt, "download", *_DEBIAN_PACKAGES.split()], cwd=scratch)
+    except VgpuError:
+        return None  # apt has said why
+    for archive in scratch.glob("*.deb"):
+        _run(["dpkg-deb", "--extract", archive, scratch / "debian"])
+    return scratch / "debian/usr"
