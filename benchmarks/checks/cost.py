@@ -101,15 +101,19 @@ def compare(title: str, first: Cost, second: Cost) -> float:
     return means[0]
 
 
+def build(folder: str, *flags: str) -> Path:
+    program, source = Path(folder, "kernels"), Path(__file__).with_name("kernels.cu")
+    subprocess.run([*nvcc_command(), "-O3", "-arch=compute_80", *flags, str(source), "-o", str(program)], check=True)
+    return program
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="1 is 16 Mi elements; 0 skips this part")
     parser.add_argument("--growth", type=float, default=0.2, help="the smaller of the two scales; 0 skips this part")
     arguments, missed = parser.parse_args(), False
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "kernels")
-        source = Path(__file__).with_name("kernels.cu")
-        subprocess.run([*nvcc_command(), "-O3", "-arch=compute_80", str(source), "-o", str(program)], check=True)
+        program = build(folder)
         if arguments.scale:
             run = partial(measure, program, arguments.scale)
             plain, checked, alone = in_turns(run, partial(run, *CHECKED), partial(run, *CHECKED, cores=1))

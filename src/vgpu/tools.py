@@ -6,25 +6,28 @@ streams, and an `Instrument` (engine/instrumentation.py) changes kernels' code.
 
 from __future__ import annotations
 
+import functools
 import struct
+import time
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from vgpu.findings.records import Cause
 from vgpu.messages import say
 
 if TYPE_CHECKING:
+    from vgpu.device.host import ApiCall, Host
     from vgpu.device.observer import Observer
+    from vgpu.device.ranges import Ranges
     from vgpu.device.system import System
+    from vgpu.findings.collector import Findings
+    from vgpu.findings.journal import Entry
     from vgpu.profiler.results import KernelProfile
     from vgpu.settings import Settings
+    from vgpu.timeline.recorder import Recorder
 
+NVTX_VARIABLE = "VGPU_NVTX"  # the shim reads it too
 _DIM3 = struct.Struct("<3I")
-
-
-class ApiCall(NamedTuple):
-    name: str
-    thread: int
-    arguments: tuple[object, ...]  # as C passed them: numbers, and the bytes of structures
 
 
 class ApiHook(Protocol):
@@ -52,9 +55,38 @@ def _shown(value: object) -> str:
     return hex(value) if isinstance(value, int) and value >= 1 << 32 else str(value)
 
 
-def api_hooks(settings: Settings) -> list[ApiHook]:
+class CallTools:
     """These come first, since calls are made before a GPU is used."""
-    return [Trace()] if settings.trace else []
+
+    def __init__(self, host: Host, settings: Settings, findings: Findings, environment: Mapping[str, str]) -> None:
+        self.hooks: list[ApiHook] = [Trace()] if settings.trace else []
+        self.recorder: Recorder | None = None
+        self._clock = host.clock if settings.timing == "model" else None
+        if environment.get(NVTX_VARIABLE):
+            self.hooks.append(self.ranges)
+        if settings.timeline:
+            from vgpu.timeline.recorder import Recorder
+
+            self.recorder = Recorder(host.pid, self.ranges, self.now, _publisher(findings, "--timeline"))
+            self.hooks.append(self.recorder)
+
+    @functools.cached_property
+    def ranges(self) -> Ranges:
+        from vgpu.device.ranges import Ranges
+
+        return Ranges()
+
+    def now(self) -> int:
+        """On the clock of the program's thread whose call is being answered."""
+        return self._clock.now if self._clock else time.monotonic_ns()
+
+
+def _publisher(findings: Findings, flag: str) -> Callable[[Entry], None]:
+    def publish(entry: Entry) -> None:
+        if not findings.journal.append(entry):
+            findings.add_not_run(Cause.HOST, f"the file of {flag} is written by `vgpu run`, and none is around this.")
+
+    return publish
 
 
 class OwnTools:
@@ -79,7 +111,10 @@ class OwnTools:
 
 
 def attach(
-    system: System, environment: Mapping[str, str], profile_listener: Callable[[KernelProfile], None] | None = None
+    system: System,
+    environment: Mapping[str, str],
+    profile_listener: Callable[[KernelProfile], None] | None = None,
+    calls: CallTools | None = None,
 ) -> None:
     """Adds the observers and instruments. `environment` is that of the process that simulates."""
     settings = system.settings
@@ -93,3 +128,15 @@ def attach(
         profiler = attach_profiler(system, environment)
         if profile_listener:
             profiler.listeners.append(profile_listener)
+        if calls and environment.get(NVTX_VARIABLE):
+            profiler.ranges = calls.ranges
+        if calls and calls.recorder and profiler.timeline:
+            calls.recorder.stream_clock = profiler.timeline
+    if calls and calls.recorder:
+        system.observers.append(calls.recorder)  # after the model, whose times it reads
+    if settings.coverage:
+        from vgpu.coverage.tool import Coverage
+
+        coverage = Coverage(_publisher(system.findings, "--coverage"))
+        system.instruments.insert(0, coverage)  # first, so that no other pass meets the marks of lines
+        system.observers.append(coverage)

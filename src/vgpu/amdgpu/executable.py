@@ -10,12 +10,10 @@ from vgpu.amdgpu import hostcall
 from vgpu.amdgpu.code_object import CodeObject
 from vgpu.amdgpu.image import Image
 from vgpu.amdgpu.isa import ALL, isa_of
-from vgpu.ir.module import Variable
+from vgpu.ir.module import Lines, Variable
 
 if TYPE_CHECKING:
     from vgpu.binaries.source_lines import SourceLines
-
-Lines = tuple[tuple[str, int], ...]  # (file, line), innermost first
 
 
 class Executable:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from vgpu.amdgpu.executable import Lines
 from vgpu.amdgpu.routine import Routine
 from vgpu.ir.attributes import Rounding
+from vgpu.ir.module import Lines
 from vgpu.ir.nodes import Block
 from vgpu.ir.values import Type
 
@@ -28,11 +28,14 @@ class Mode(NamedTuple):
 
 
 class Frame:
-    def __init__(self, routine: Routine, traced: dict[int, int], callers: Lines, is_kernel: bool) -> None:
+    def __init__(
+        self, routine: Routine, traced: dict[int, int], callers: Lines, is_kernel: bool, marks_lines: bool
+    ) -> None:
         self.routine = routine
         self.traced = traced  # see `tracing.trace`
         self.callers = callers  # the source lines of the calls that lead here
         self.is_kernel = is_kernel
+        self.marks_lines = marks_lines
         self.code = routine.blocks()
         self.blocks = {address: Block() for address in self.code}
         self.modes: dict[int, Mode] = {}  # in which each block is entered

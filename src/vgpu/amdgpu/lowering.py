@@ -7,7 +7,7 @@ from vgpu.amdgpu.code_object import KernelInfo
 from vgpu.amdgpu.decoder import Decoder, Instruction
 from vgpu.amdgpu.definitions import Definition
 from vgpu.amdgpu.dispatch import Dispatch
-from vgpu.amdgpu.executable import Executable, Lines
+from vgpu.amdgpu.executable import Executable
 from vgpu.amdgpu.frame import Frame, Mode
 from vgpu.amdgpu.image import CODE_BASE
 from vgpu.amdgpu.instructions import definition_of
@@ -19,7 +19,7 @@ from vgpu.amdgpu.wave import Wave
 from vgpu.errors import Unsupported
 from vgpu.ir.demands import Category, Demand
 from vgpu.ir.function_builder import FunctionBuilder
-from vgpu.ir.module import Source, Target
+from vgpu.ir.module import Lines, Source, Target
 from vgpu.ir.nodes import Function, Kernel
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.values import U64, Value, select
@@ -122,7 +122,7 @@ class KernelLowering:
             known[_RETURN_REGISTER] = RETURN_ADDRESS
         traced = trace(routine, known, self.module.code.pointers, self.info.wave_size)
         self._budget -= len(routine.instructions)
-        return Frame(routine, traced, callers, is_kernel)
+        return Frame(routine, traced, callers, is_kernel, self._target.marks_lines)
 
     def _finish(self, wave: Wave) -> None:
         passes.run(self._kernel, wave.builder.finish(), self._fixed, self.dispatch.size)
@@ -154,6 +154,8 @@ def _lower_instruction(wave: Wave, i: Instruction) -> None:
     demand = _demand_of(i)
     for name in _ADDRESS_PARTS if i.name == ADDRESS else (i.name,):
         wave.builder.instruction(Source(name, i.address, lines, demand))
+    if wave.frame.marks_lines:
+        wave.builder.mark_line(wave.running)
     if isinstance(i, Undecoded):
         raise Unsupported(i.reason)
     # Both halves of a dual-issue pair read before either writes.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,10 @@ from vgpu.amdgpu.dispatch import Dispatch
 from vgpu.amdgpu.executable import Executable
 from vgpu.amdgpu.image import CODE, CODE_BASE
 from vgpu.errors import InvalidCode
-from vgpu.ir.module import Parameter, Signature, Target
+from vgpu.ir.module import Parameter, Placed, Signature, Target
 
 if TYPE_CHECKING:
+    from vgpu.amdgpu.routine import Routine
     from vgpu.ir.nodes import Kernel
 
 _AFTER_A_TRAP = {"s_sethalt"}  # RDNA3's code waits to be killed, but no wave gets past the trap here
@@ -41,14 +42,24 @@ class AmdModule(Executable):
         symbol = self.code.objects.get(name)
         return symbol and (*self.image.locate(symbol.address), symbol.size)
 
-    def unsupported(self) -> set[str]:
-        """The instructions in it that have no meaning here."""
+    def _routines(self) -> Iterator[Routine]:
         from vgpu.amdgpu.decoder import Decoder
-        from vgpu.amdgpu.instructions import definition_of
-        from vgpu.amdgpu.routine import Routine, Undecoded
+        from vgpu.amdgpu.routine import Routine
 
         decoder = Decoder(self.isa, self.code.text.data, self.code.text.address)
-        found = (i for entry in self.code.functions for i in Routine(decoder, entry).instructions.values())
+        return (Routine(decoder, entry) for entry in self.code.functions)
+
+    def placed_functions(self, is_wanted: Callable[[str], bool]) -> Iterator[list[Placed]]:
+        """Threads part by masks and not by branches, so none decides."""
+        for routine in self._routines() if self.code.has_lines else ():
+            yield [Placed(lines, at, False) for at in routine.instructions if (lines := self.lines_at(at))]
+
+    def unsupported(self) -> set[str]:
+        """The instructions in it that have no meaning here."""
+        from vgpu.amdgpu.instructions import definition_of
+        from vgpu.amdgpu.routine import Undecoded
+
+        found = (i for routine in self._routines() for i in routine.instructions.values())
         missing = {i.reason if isinstance(i, Undecoded) else i.name for i in found if not definition_of(i.name)}
         return missing - _AFTER_A_TRAP
 

@@ -30,7 +30,9 @@ def run_isolated(
         environment = {**os.environ, "VGPU_CONFIG": os.devnull, "VGPU_RUNTIME_DIR": scratch, "VGPU_GPU": settings.gpu}
         for name in (MACHINE_VARIABLE, JOURNAL_VARIABLE):
             environment.pop(name, None)
-        environment |= to_environment(settings._replace(report=str(report), sarif="", junit=""), environment)
+        environment |= to_environment(
+            settings._replace(report=str(report), sarif="", junit="", coverage="", timeline=""), environment
+        )
         run = run_vgpu(words, limits, folder, environment, cancel)
         try:
             fields = json.loads(report.read_text())

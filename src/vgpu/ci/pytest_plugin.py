@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
+    from coverage import Coverage
+
     from vgpu.ci.watch import Watch
     from vgpu.findings.outcome import Outcome
     from vgpu.findings.records import Record
@@ -36,7 +38,33 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         _restart(early_config, flags)
     from vgpu.ci import watch
 
-    early_config.stash[_WATCH] = watch.Watch()
+    early_config.stash[_WATCH] = watch.Watch(
+        measures_coverage=bool(_measurer() or getattr(options, "cov_source", None))
+    )
+
+
+def _measurer() -> Coverage | None:
+    """pytest-cov may not have started it yet."""
+    return sys.modules["coverage"].Coverage.current() if "coverage" in sys.modules else None
+
+
+def _add_device_lines(outcome: Outcome) -> None:
+    """Of the Python files that coverage.py is measuring, which has no way to see a kernel run."""
+    from vgpu.coverage.counts import Counts
+
+    reached = [line for line, count in Counts.of(outcome.entries).lines.items() if count]
+    if not reached or not (measurer := _measurer()):
+        return
+    data = measurer.get_data()
+    measured = {os.path.realpath(file): file for file in data.measured_files()}
+    by_file: dict[str, list[int]] = {}
+    for file, line in reached:
+        if name := measured.get(os.path.realpath(file)):
+            by_file.setdefault(name, []).append(line)
+    if data.has_arcs():
+        data.add_arcs({file: [(line, line) for line in lines] for file, lines in by_file.items()})
+    else:
+        data.add_lines(by_file)
 
 
 def _restart(config: pytest.Config, flags: dict[str, str | None]) -> None:
@@ -69,7 +97,9 @@ def pytest_report_header(config: pytest.Config) -> list[str]:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Iterator[None]:
     if watch := item.config.stash.get(_WATCH, None):
-        problems = _describe(watch.take())
+        outcome = watch.take()
+        _add_device_lines(outcome)
+        problems = _describe(outcome)
         if problems and (call.excinfo is None or call.excinfo.errisinstance(pytest.skip.Exception)):
             call.excinfo = pytest.CallInfo.from_call(lambda: pytest.fail(problems, False), call.when).excinfo
         elif problems:

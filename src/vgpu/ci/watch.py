@@ -12,7 +12,9 @@ from vgpu.findings.records import NOT_RUN, Record
 class Watch:
     """Make it before this process first uses a GPU."""
 
-    def __init__(self) -> None:
+    def __init__(self, measures_coverage: bool) -> None:
+        if measures_coverage:
+            os.environ.setdefault(settings.OPTIONS["coverage"].variable, os.devnull)  # only the journal is wanted
         self.settings = settings.from_environment()
         self._outer = Writer(os.environ.get(JOURNAL_VARIABLE, ""))  # a `vgpu run` around us, or xdist's controller
         self._journal = Journal()
@@ -31,7 +33,7 @@ class Watch:
         """The findings since the last call, which then fail nothing. Work that was not done still does."""
         self._control.vgpuFinishWork()
         entries = self._journal.take()
-        self._held += [entry for entry in entries if entry.get("kind") == NOT_RUN]
+        self._held += [entry for entry in entries if entry.get("kind", NOT_RUN) == NOT_RUN and "repeats" not in entry]
         return list(Outcome.of(entries).findings)
 
     def forget_faults(self) -> None:

@@ -112,10 +112,14 @@ def _end_by_signal(number: int) -> int:
 def write_reports(
     settings: Settings, command: Sequence[str], outcome: Outcome | None = None, code: int | None = None
 ) -> None:
-    paths = [path for path in (settings.report, settings.sarif, settings.junit) if path]
-    if len(set(paths)) < len(paths):
-        raise VgpuError("--report, --sarif and --junit each need a file of their own.")
-    for path in paths:
+    """Before the run, with no outcome, it leaves them empty."""
+    if len(set(settings.output_files)) < len(settings.output_files):
+        raise VgpuError("--report, --sarif, --junit, --coverage and --timeline each need a file of their own.")
+    if settings.is_recorded:
+        from vgpu.cli.recordings import write_recordings
+
+        write_recordings(settings, outcome.entries if outcome else None)
+    for path in filter(None, (settings.report, settings.sarif, settings.junit)):
         from vgpu.cli.outputs import write_output
         from vgpu.findings import formats
 
@@ -159,7 +163,7 @@ def run_to_end(
     journal = Journal()
     environment[JOURNAL_VARIABLE] = journal.addresses(os.environ)
     code = _supervise(command, environment, [journal, *other_journals])
-    entries = journal.close(wait=code >= 0)
+    entries = journal.close(wait=code >= 0 or settings.is_recorded)
     if not journal.was_joined:
         entries += _left_without_gpu(_path_of(command[0], environment))
     outer = Writer(os.environ.get(JOURNAL_VARIABLE, ""))

@@ -21,9 +21,11 @@ from vgpu.findings.journal import Journal
 from vgpu.profiler import results
 from vgpu.profiler.ncu import metrics, printing
 from vgpu.profiler.ncu.sections import COMMAND_LINE, SECTIONS, SETS, Section
-from vgpu.profiler.selection import NAME_BASES, Request, kernel_name
+from vgpu.profiler.range_filters import RangeFilter
+from vgpu.profiler.selection import NAME_BASES, KernelId, Request, kernel_name
 from vgpu.shell.choice import machine_of_run
 from vgpu.spelling import suggestion
+from vgpu.tools import NVTX_VARIABLE
 
 EXAMPLES = """\
   vgpu ncu ./app
@@ -42,6 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("which launches").add_argument
     add("-k", "--kernel-name", default="", metavar="NAME", help="a kernel's name, or regex:PATTERN")
     add("--kernel-name-base", choices=NAME_BASES, default="function", help="which name -k matches")
+    add("--kernel-id", default="", metavar="CONTEXT:STREAM:[regex:]NAME:INVOCATION", help="an empty part matches all")
+    add("--nvtx", action="store_true", help="follow NVTX ranges, and show those around each launch")
+    add("--nvtx-include", action="append", default=[], metavar="RANGES", help="only launches in these, as in step/")
+    add("--nvtx-exclude", action="append", default=[], metavar="RANGES", help="no launch in these")
+    add("--target-processes", choices=("all", "application-only"), default="all", help="all includes its children")
     add("-c", "--launch-count", type=_count, default=0, metavar="N", help="profile this many matching launches")
     add("-s", "--launch-skip", type=_count, default=0, metavar="N", help="skip this many matching launches")
     add("--launch-skip-before-match", type=_count, default=0, metavar="N", help="skip this many launches of any kernel")
@@ -79,7 +86,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-i", "--import", dest="imported", metavar="FILE", help="show saved results; run nothing")
     add = parser.add_argument_group("accepted, and changing nothing here").add_argument
     add("--clock-control", choices=("base", "boost", "none"))
-    add("--target-processes", choices=("all",))
     add("--import-source", choices=_SWITCH)
     configuration.add_arguments(parser, _SETTINGS)
     parser.add_argument("--machine", metavar="NAME", help="run on this machine of `vgpu serve`")
@@ -91,6 +97,17 @@ def _pattern(option: str, text: str) -> re.Pattern[str]:
         return re.compile(text.removeprefix("regex:") if text.startswith("regex:") else f"^{re.escape(text)}$")
     except re.error as error:
         raise VgpuError(f"{option} {text}: {error}.") from None
+
+
+def _check_filters(arguments: argparse.Namespace) -> None:
+    _pattern("--kernel-name", arguments.kernel_name)
+    kernel_id = KernelId.of(arguments.kernel_id)
+    _pattern("--kernel-id", kernel_id.name)
+    _pattern("--kernel-id", f"regex:{kernel_id.invocation}")
+    for text in (*arguments.nvtx_include, *arguments.nvtx_exclude):
+        if not arguments.nvtx:
+            raise VgpuError("--nvtx-include and --nvtx-exclude need --nvtx.")
+        RangeFilter(text)
 
 
 def _style(arguments: argparse.Namespace) -> printing.Style:
@@ -158,9 +175,14 @@ def _profile(
         from_start=arguments.profile_from_start not in _OFF,
         obey_program=not arguments.disable_profiler_start_stop,
         flush=arguments.cache_control == "all",
+        parent=0 if arguments.target_processes == "all" else os.getpid(),
+        kernel_id=arguments.kernel_id,
+        nvtx_include=arguments.nvtx_include,
+        nvtx_exclude=arguments.nvtx_exclude,
     )
+    variables = {**machine, **request.as_variables(), NVTX_VARIABLE: "1" if arguments.nvtx else ""}
     outcome = _Outcome()
-    outcome.code = run_to_end(command, settings, {**machine, **request.as_variables()}, [journal])
+    outcome.code = run_to_end(command, settings, variables, [journal])
     for entry in journal.close():
         if "available" in entry:
             outcome.available.add(kernel_name(entry["available"], request.name_base))
@@ -170,8 +192,9 @@ def _profile(
 
 
 def _imported(arguments: argparse.Namespace) -> _Outcome:
-    if arguments.devices or arguments.launch_skip_before_match:
-        raise VgpuError("--import takes -k, -s and -c, but not --devices or --launch-skip-before-match.")
+    for option in ("devices", "launch_skip_before_match", "kernel_id", "nvtx_include", "nvtx_exclude"):
+        if getattr(arguments, option):
+            raise VgpuError(f"--import takes -k, -s and -c, but not --{option.replace('_', '-')}.")
     extended = arguments.imported + _EXTENSION
     saved = extended if os.path.exists(extended) else arguments.imported
     wanted, outcome = Request(kernel=arguments.kernel_name, name_base=arguments.kernel_name_base), _Outcome()
@@ -188,6 +211,8 @@ def _lines(outcome: _Outcome, style: printing.Style, arguments: argparse.Namespa
         yield f"==ERROR== The application returned an error code ({abs(outcome.code)})."
     if not outcome.kernels:
         yield "==WARNING== No kernels were profiled."
+        if arguments.target_processes != "all":
+            yield "==WARNING== Kernels of child processes need --target-processes all."
         if outcome.available:
             yield from ("Available Kernels:", *(f"{n}. {name}" for n, name in enumerate(sorted(outcome.available), 1)))
     elif not arguments.export or arguments.page or arguments.csv:
@@ -199,7 +224,7 @@ def main(arguments: argparse.Namespace) -> int:
         print(*_listing(arguments), sep="\n")
         return 0
     style = _style(arguments)
-    _pattern("--kernel-name", arguments.kernel_name)
+    _check_filters(arguments)
     export = arguments.export and arguments.export.removesuffix(_EXTENSION) + _EXTENSION
     if export and os.path.exists(export) and not arguments.force_overwrite:
         raise VgpuError(f"{export} exists. -f replaces it.")

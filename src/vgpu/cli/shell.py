@@ -74,7 +74,7 @@ def main(arguments: argparse.Namespace) -> int:
     if interactive and not chosen.quiet:
         print(f"vgpu: {chosen.count} x {machine.profile.name}. `exit` leaves the machine.", file=sys.stderr)
     command = _command(arguments.script, interactive)
-    if interactive and not (chosen.report or chosen.sarif or chosen.junit):
+    if interactive and not chosen.output_files:
         become_program(command, chosen, variables)
     return run_program(command, chosen, variables)
 

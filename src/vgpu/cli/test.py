@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-j", "--jobs", type=whole(1, 1024), metavar="N", help="runs at once; by default one a core")
     add("--cluster", metavar="ADDRESS", help="run on this Dask scheduler's workers")
     add("--ship", action="append", default=[], metavar="PATH", help="a further file or folder that the workers need")
-    settings.add_arguments(parser, (key for key in settings.RUN_KEYS if key not in ("report", "sarif", "junit")))
+    settings.add_arguments(parser, (key for key in settings.RUN_KEYS if key not in settings.OUTPUT_KEYS))
     add("program", metavar="PROGRAM", help="a program, or a .cu or .hip file")
     add("arguments", nargs=argparse.REMAINDER, metavar="...", help="its arguments")
 

@@ -39,6 +39,7 @@ from vgpu.ir.ops import (
     AND,
     BARRIER,
     CALL,
+    COUNT,
     FIRST,
     HOST,
     ICMP,
@@ -393,6 +394,9 @@ class _Linearizer:
         source = Node(64, constant=self._tables.source(op.source, message))
         self._step(TRAP, (self._mask(op.args[0]), source), Trap(kind))
 
+    def _lower_count(self, op: Op) -> None:
+        self._step(COUNT, (self._mask(op.args[0]), op.args[1]))
+
     def _lower_pause(self, op: Op) -> None:
         self._stop(op, Reason.SPIN)
 
@@ -473,6 +477,7 @@ _LOWERINGS: dict[Opcode, Callable[[_Linearizer, Op], None]] = {
     SYMBOL: _Linearizer._lower_symbol,
     SPECIAL: _Linearizer._lower_special,
     ACTIVE: _Linearizer._lower_active,
+    COUNT: _Linearizer._lower_count,
     TRAP: _Linearizer._lower_trap,
     PAUSE: _Linearizer._lower_pause,
     MEET: _Linearizer._lower_meet,

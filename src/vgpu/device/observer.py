@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from vgpu.device.memory import Allocation
     from vgpu.device.memory.pieces import Piece
     from vgpu.device.work.streams import Stream, StreamContext, Touch, Work
+    from vgpu.ir.code_module import CodeModule
 
 
 class UnwrittenMemory(Protocol):
@@ -56,6 +57,9 @@ class Observer:
     def exposed(self, allocation: Allocation) -> None:
         """Other processes may write it from now on."""
 
+    def code_found(self, code: CodeModule) -> None:
+        """Before any of its kernels runs, if one ever does. It may be called again for the same code."""
+
     def submitted(self, stream: Stream, work: Work) -> None:
         """In the order of the stream, before the work starts."""
 
@@ -76,6 +80,9 @@ class Observer:
 
     def context_ending(self, context: StreamContext) -> None:
         """On a reset or destruction, while its allocations are still there."""
+
+    def work_settled(self) -> None:
+        """A test has ended, and its runner is about to read the journal."""
 
     def program_ending(self) -> None:
         """Once. The program's memory is still there, unless it crashed."""

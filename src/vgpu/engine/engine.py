@@ -57,6 +57,7 @@ class Engine:
         self._change_region = runtime_function("regions", "change_region", 5, hold_gil=True)
         self._runner = Runner(options, self._table, supervisors)
         self._marks_arrays = any(supervisor.marks_arrays for supervisor in supervisors)
+        self._marks_lines = any(each.slot is ToolSlot.COVERAGE for each in instruments)
         self._variants: dict[str, Variant] = {}
 
     def map(self, address: int, size: int, host_address: int, writable: bool = True) -> None:
@@ -97,10 +98,13 @@ class Engine:
         """Compiles a kernel, or finds it in the cache. `run` does so by itself."""
         hardware = kernel.hardware
         target = _target(hardware.capability, block)._replace(
-            marks_arrays=self._marks_arrays, instrumented=bool(self.instruments)
+            marks_arrays=self._marks_arrays, marks_lines=self._marks_lines, instrumented=bool(self.instruments)
         )
         tools = self._tool_keys()
-        sources = fingerprint("ptx", "amdgpu", "binaries"), fingerprint("checks", "profiler") if tools else ""
+        sources = (
+            fingerprint("ptx", "amdgpu", "binaries"),
+            fingerprint("checks", "profiler", "coverage") if tools else "",
+        )
         watched = self._watcher.finds_missing_waits, self._watcher.samples
         # What was compiled without the verifier is not taken for verified.
         key = self._jit.key(kernel.module.digest, kernel.name, target, tools, watched, sources, is_verifying())
@@ -159,8 +163,10 @@ class Engine:
             for instrument in self.instruments:
                 tools[instrument.slot] = instrument.begin(launch, prepared.variant.details.notes)
                 begun.append(instrument)
-            extras = (watch.extras if watch else _NO_EXTRAS)._replace(workspace=address)
-            if self.instruments:
+            extras = (watch.extras if watch else _NO_EXTRAS)._replace(
+                workspace=address, counters=tools[ToolSlot.COVERAGE]
+            )
+            if len(self.instruments) > self._marks_lines:  # counting alone leaves the scheduler its shortcuts
                 extras = extras._replace(tools=ctypes.addressof(tools))
             if not self._passes_trial(launch, prepared, extras, tools, watch):
                 self._runner.run(launch, prepared, extras)

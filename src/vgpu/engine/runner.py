@@ -53,6 +53,7 @@ class Extras(NamedTuple):
 
     tools: int = 0
     workspace: int = 0
+    counters: int = 0
     hazards: int = 0
     sample: int = 0
     flight_stride: int = 0

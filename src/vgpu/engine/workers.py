@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import mmap
 from collections.abc import Callable
+from typing import ClassVar
 
 from vgpu.engine.held_output import HeldOutput
 from vgpu.engine.launch import KernelFault, Launch
@@ -32,6 +34,8 @@ _GRID = SITE_CACHES + (64 << 20)  # past the caches of two million sites
 _ARENA = _GRID + 2 * MAX_PARAMETER_BYTES
 _KEPT_ARENA = 64 << 20
 _LONGEST_STRING = 1 << 24
+MOST_WORKERS = 1 << 13  # as many as a process has address space for
+_numbers = itertools.count()
 
 
 def reserve(size: int, smallest: int) -> tuple[mmap.mmap, int]:
@@ -47,6 +51,8 @@ def reserve(size: int, smallest: int) -> tuple[mmap.mmap, int]:
 
 
 class WorkerMemory:
+    made: ClassVar[set[int]] = set()  # the numbers of the workers so far
+
     def __init__(self, table: AddressTable) -> None:
         self.memory, self.address = reserve(16 << 30, 2 * _ARENA)
         self.grid_address = self.address + _GRID
@@ -54,7 +60,8 @@ class WorkerMemory:
         self.grid_words = self.grid_bytes.cast("Q")
         self.parameters = memoryview(self.memory)[_GRID + Grid.sizeof() : _ARENA]
         self.state = Worker(self.address)
-        self.state.table = table
+        self.state.table, self.state.number = table, next(_numbers) % MOST_WORKERS
+        self.made.add(self.state.number)
         self.state.arena_start = self.address + _ARENA + -_ARENA % 4096
         self.state.arena_end = self.address + len(self.memory)
 

@@ -6,7 +6,7 @@ import contextlib
 import os
 import threading
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 from vgpu.findings.annotations import ANNOTATE_VARIABLE, workflow_commands
@@ -19,12 +19,16 @@ from vgpu.messages import say
 if TYPE_CHECKING:
     from vgpu.findings.suppressions import Suppression
 
+SANITIZER_VARIABLE = "VGPU_SANITIZER"  # see sanitizing.py
+
 
 class Findings:
     def __init__(self, kinds: Collection[str], suppressions_file: str = "", journals: str = "") -> None:
         self.kinds = kinds
         self.journal = Writer(journals)
         self.shows_not_run = True
+        self.reports_failed_calls = False  # even those whose errors the program reads
+        self.leaves_out: Callable[[Finding], bool] = lambda finding: False
         self.unreported: list[Entry] = []  # entries that no `vgpu run` will read
         self._suppressions: Sequence[Suppression] = ()
         if suppressions_file:
@@ -40,7 +44,7 @@ class Findings:
         return finding.kind in self.kinds and not self._is_suppressed(finding)
 
     def _is_suppressed(self, finding: Finding) -> bool:
-        return any(suppression.matches(finding) for suppression in self._suppressions)
+        return self.leaves_out(finding) or any(suppression.matches(finding) for suppression in self._suppressions)
 
     def let_through(self, idiom: str, times: int) -> None:
         """Counts races that are not reported because they follow an idiom."""

@@ -27,6 +27,11 @@ _PYTHON_LIBRARY_FILE = re.compile(
 )
 
 
+def is_toolkit_file(path: str) -> bool:
+    """Of the system, or of CUDA's or ROCm's headers."""
+    return bool(_LIBRARY_FILE.search(path))
+
+
 class Frame(NamedTuple):
     file: str
     line: int
@@ -34,7 +39,7 @@ class Frame(NamedTuple):
 
     @property
     def is_users(self) -> bool:
-        return bool(self.line) and not (_LIBRARY_FILE.search(self.file) or _PYTHON_LIBRARY_FILE.search(self.file))
+        return bool(self.line) and not (is_toolkit_file(self.file) or _PYTHON_LIBRARY_FILE.search(self.file))
 
     @property
     def text(self) -> str:

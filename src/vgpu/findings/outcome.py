@@ -40,7 +40,7 @@ def describe(entry: Record, whole: bool = True) -> str:
     return "\n  ".join([f"{entry['kind']}: {message}", *places, *fix])
 
 
-def _counted(count: int, one: str, several: str) -> str:
+def counted(count: int, one: str, several: str) -> str:
     return f"{count} {one if count == 1 else several}"
 
 
@@ -50,6 +50,7 @@ class Outcome(NamedTuple):
     hidden: Sequence[Record] = ()  # those of both that were printed elsewhere than on this process's standard error
     gpu: str = ""  # the one that vgpu picked, if it did
     let_through: Mapping[str, int] = {}  # how many races each idiom has kept from being reported
+    entries: Sequence[Entry] = ()  # all of the journal's
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> Outcome:
@@ -57,6 +58,7 @@ class Outcome(NamedTuple):
         named: dict[str, Record] = {}
         hidden, gpu, ours = [], "", standard_error()
         let_through: Counter[str] = Counter()
+        entries = list(entries)
         for entry in entries:
             let_through.update(entry.get("let_through", {}))
             gpu = entry.get("gpu", gpu)
@@ -70,7 +72,7 @@ class Outcome(NamedTuple):
                     hidden.append(record)
         findings = [entry for entry in named.values() if entry["kind"] != NOT_RUN]
         not_run = [entry for entry in named.values() if entry["kind"] == NOT_RUN]
-        return cls(findings, not_run, hidden, gpu, dict(sorted(let_through.items())))
+        return cls(findings, not_run, hidden, gpu, dict(sorted(let_through.items())), entries)
 
     def exit_status(self, error_exitcode: int) -> int:
         """0 where the program's own stands."""
@@ -80,12 +82,12 @@ class Outcome(NamedTuple):
         """Repeats what a test runner may have kept from the user."""
         yield from dict.fromkeys(describe(entry, whole=False) for entry in self.hidden)
         if self.let_through and not quiet:
-            races = _counted(sum(self.let_through.values()), "race that follows", "races that follow")
+            races = counted(sum(self.let_through.values()), "race that follows", "races that follow")
             counts = ", ".join(f"{idiom} {times}" for idiom, times in self.let_through.items())
             yield f"let through {races} a known idiom ({counts}). Add --check pedantic to see where"
         if self.findings and not quiet:
             times = sum(finding["count"] for finding in self.findings)
             repeats = f", seen {times} times in all" if times > len(self.findings) else ""
-            yield _counted(len(self.findings), "finding", "findings") + repeats
+            yield counted(len(self.findings), "finding", "findings") + repeats
         if self.not_run and not quiet:
-            yield _counted(len(self.not_run), "piece of work was", "pieces of work were") + " not done"
+            yield counted(len(self.not_run), "piece of work was", "pieces of work were") + " not done"

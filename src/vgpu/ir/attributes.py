@@ -219,6 +219,8 @@ class Remark(enum.Enum):
     UNALIGNED_BARRIER = enum.auto()  # threads may reach the next barrier at different instructions
     RELAXED_ARRIVAL = enum.auto()  # the next barrier, a cluster's arrival, releases nothing
     VOTE = enum.auto()  # the next sync is that of a vote or a match
+    LINE = enum.auto()  # the lanes where its operand holds run its source lines
+    TAKEN = enum.auto()  # a branch of the source follows, at which the lanes where its operand holds jump
 
 
 class Meeting(enum.Enum):

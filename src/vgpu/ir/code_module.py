@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from vgpu.ir.module import Signature, Target, Variable
+from vgpu.ir.module import Placed, Signature, Target, Variable
 
 if TYPE_CHECKING:  # a run whose code is cached has no use for it
     from vgpu.ir.nodes import Kernel
@@ -27,6 +27,9 @@ class CodeModule(Protocol):
     @property
     def function_addresses(self) -> Mapping[str, int]:
         """The value of a pointer to each device function, for relocations that name one."""
+
+    def placed_functions(self, is_wanted: Callable[[str], bool]) -> Iterable[Sequence[Placed]]:
+        """Each function's instructions. It may leave out a function that has no line in a wanted file."""
 
     def signature(self, name: str) -> Signature: ...
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
+from vgpu.ir.attributes import Remark
 from vgpu.ir.builder import Builder
 from vgpu.ir.module import Source
 from vgpu.ir.nodes import Block, Function, Node
@@ -26,6 +27,7 @@ class FunctionBuilder(Builder):
         self.function = function
         self._variables = Variables()
         self._returns = Block()
+        self._last_mark: object = None
         self._result_bits: Sequence[int] = ()
         self.enter(Block())
         function.parameters = [Node(bits) for bits in parameter_bits]
@@ -37,6 +39,14 @@ class FunctionBuilder(Builder):
         """Says which source instruction the operations that follow stand for."""
         self.source = source
         self.block.instructions.append(source)
+
+    def mark_line(self, acting: Value) -> None:
+        """For `Target.marks_lines`, after `instruction`. A run of one line's instructions needs only one mark."""
+        assert self.source
+        mark = self.block, self.source.lines, acting.node
+        if self.source.lines and mark != self._last_mark:
+            self._last_mark = mark
+            self.note(Remark.LINE, acting)
 
     def read(self, variable: Hashable, type: Type) -> Value:
         """A variable has one width, and is 0 until it is written.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from vgpu.ir.demands import Demand
 
 Dim3 = tuple[int, int, int]
+Lines = tuple[tuple[str, int], ...]  # (file, line), innermost first, through inlining and calls
 
 
 class Source(NamedTuple):
@@ -16,8 +17,16 @@ class Source(NamedTuple):
 
     instruction: str  # as written, such as "ld.global.f32"
     code_line: int  # the PTX line, or the offset in an AMD code object
-    lines: tuple[tuple[str, int], ...] = ()  # (file, line), innermost first, through inlining and calls
+    lines: Lines = ()
     demand: Demand = Demand()
+
+
+class Placed(NamedTuple):
+    """An instruction that has source lines."""
+
+    lines: Lines
+    code_line: int
+    decides: bool  # it is a branch that a thread may take or not
 
 
 class Relocation(NamedTuple):
@@ -101,3 +110,4 @@ class Target(NamedTuple):
     flat: bool  # the block is one-dimensional
     instrumented: bool = False  # tools will watch it, so it must run just the instructions that a card would
     marks_arrays: bool = False  # addresses of shared and local variables are to go through `array` operations
+    marks_lines: bool = False  # with the remarks `LINE` and `TAKEN`

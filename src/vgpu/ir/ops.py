@@ -161,6 +161,7 @@ RETURN = Plain("return", OpSignature(more_operands=_FREE))  # the last operation
 # guard, operands: calls a `vgpu.native` function once for the warp.
 NATIVE = Attributed("native", NativeCall, shaped_by=_native)
 TRAP = Attributed("trap", Trap, OpSignature((1,)))  # ends the kernel if its predicate holds in a running lane
+COUNT = Plain("count", OpSignature((1, 64)))  # guard, index: adds the lanes to one of its worker's counters
 # Does nothing, and tells passes what the source did: the completion of asynchronous copies, say.
 Note = Commit | Wait | BarrierEvent | Touched | Multiplied | Remark
 NOTE: Attributed[Note] = Attributed(
@@ -204,4 +205,4 @@ PURE = ELEMENTWISE | INPUTS | {PACK, UNPACK, PERMUTE, ARRAY, COMPARE_LANES}  # e
 REMOVABLE = PURE | {ACTIVE, FIRST, CLOCK}  # where the result is unused
 MEMORY = Opcodes({LOAD, STORE, ATOMIC})
 SUSPENDING = Opcodes({SYNC, BARRIER, PAUSE, MEET, HOST, CALL})  # a warp may stop at these, and at a loop's end
-EFFECTS = MEMORY | SUSPENDING | {FENCE, TRAP, NATIVE, NOTE, SERIAL, RANGE, RETURN}
+EFFECTS = MEMORY | SUSPENDING | {FENCE, TRAP, COUNT, NATIVE, NOTE, SERIAL, RANGE, RETURN}

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
-from vgpu.device.host import Trait
+from vgpu.device.host import Trait, parent_of, program_path
 from vgpu.device.limits import Limit
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Fill, Place
@@ -26,17 +26,17 @@ from vgpu.profiler.kernel_queue import KernelQueue
 from vgpu.profiler.plan import KernelPlan
 from vgpu.profiler.profiler import Profiler, Run
 from vgpu.profiler.results import KernelProfile, Totals
-from vgpu.profiler.selection import Request, Selection, kernel_name
+from vgpu.profiler.selection import Request, Selection, Submitted, kernel_name
 from vgpu.profiler.setup import Setup, Window
 from vgpu.profiler.timeline import Timeline
 
 if TYPE_CHECKING:
+    from vgpu.device.ranges import Range, Ranges
     from vgpu.device.system import System
     from vgpu.engine.launch import Launch
 
 PROGRESS_SECONDS = 10.0
 _WINDOW = struct.Struct("<QQfii")
-_LEGACY_STREAM = 7  # as Nsight numbers it
 
 
 class _Submission(NamedTuple):
@@ -45,6 +45,7 @@ class _Submission(NamedTuple):
     work: KernelWork
     number: int  # in the `KernelQueue`
     wanted: bool  # by `vgpu ncu`
+    ranges: list[Range]
     persisting_bytes: int
     persisting_resets: int
 
@@ -64,23 +65,17 @@ def _origin(launch: Launch) -> Origin:
     return launch.origin
 
 
-def _program_path(pid: int) -> str:
-    try:
-        return os.readlink(f"/proc/{pid}/exe")
-    except OSError:
-        return "program"
-
-
 class ProgramProfiler(Profiler, Observer):
     def __init__(self, system: System, request: Request | None) -> None:
         settings = system.settings
         super().__init__(system.profile, bool(request and request.flush), settings.timing == "model")
         self.timeline = Timeline(self.rates, system.host.clock) if self.modelled_clocks else None
         self.listeners: list[Callable[[KernelProfile], None]] = []  # each gets every launch that is counted
+        self.ranges: Ranges | None = None  # with `--nvtx`
         self._system = system
         self._request = request
         self._journal = Writer(request.journal if request else "")
-        self._selection = Selection(request) if request else None
+        self._selection = Selection(request) if request and request.parent in (0, parent_of(system.host.pid)) else None
         self._totals = Totals() if settings.counters else None
         self._queue = KernelQueue()
         self._unstarted: WeakKeyDictionary[Stream, deque[_Submission]] = WeakKeyDictionary()
@@ -89,7 +84,7 @@ class ProgramProfiler(Profiler, Observer):
         self._names: set[str] = set()
         self._launches = 0
         self._lock = threading.Lock()
-        self._program = _program_path(system.host.pid)
+        self._program = program_path(system.host.pid)
         if (request or settings.counters) and not settings.quiet:
             threading.Thread(target=self._show_progress, daemon=True).start()
 
@@ -97,13 +92,15 @@ class ProgramProfiler(Profiler, Observer):
 
     def _submission(self, stream: Stream, work: KernelWork) -> _Submission:
         context, symbol = stream.context, work.function.name
+        ranges = self.ranges.around_call() if self.ranges else []
+        launch = Submitted(symbol, context.gpu.ordinal, stream.number, ranges, context.profiling)
         with self._lock:
-            wanted = bool(self._selection and self._selection.wants(symbol, context.gpu.ordinal, context.profiling))
-            if self._request and symbol not in self._names:
+            wanted = bool(self._selection and self._selection.wants(launch))
+            if self._selection and symbol not in self._names:
                 self._names.add(symbol)
                 self._journal.append({"available": symbol})
             persisting = context.limits.get(Limit.PERSISTING_L2, 0)
-            return _Submission(work, self._queue.add(), wanted, persisting, context.persisting_resets)
+            return _Submission(work, self._queue.add(), wanted, ranges, persisting, context.persisting_resets)
 
     def submitted(self, stream: Stream, work: Work) -> None:
         if isinstance(work, KernelWork):
@@ -176,7 +173,7 @@ class ProgramProfiler(Profiler, Observer):
         if self.timeline:
             share = min(run.placement.blocks / self.rates.profile.multiprocessors, 1.0)
             self.timeline.occupy(stream, "kernels", time_ns(run.card), share)
-        wanted = self._running[stream][-1].wanted
+        wanted, ranges = self._running[stream][-1].wanted, self._running[stream][-1].ranges
         if not wanted and not self._totals:
             return
         result = run.result()
@@ -185,8 +182,10 @@ class ProgramProfiler(Profiler, Observer):
             "program": self._program,
             "host_seconds": time.thread_time() - run.began,
             "device": self.gpu_of(run.launch),
-            "stream": _LEGACY_STREAM + stream.serial - stream.context.legacy_stream.serial,
+            "stream": stream.number,
         }
+        if ranges:
+            result.origin["ranges"] = [(each.is_nested, each.thread, each.domain, each.name) for each in ranges]
         for listener in self.listeners:
             listener(copy.deepcopy(result))
         with self._lock:

@@ -44,6 +44,7 @@ class GpuFacts(TypedDict, total=False):
 
 
 class LaunchOrigin(TypedDict, total=False):
+    ranges: list[tuple[bool, int, str, str]]  # NVTX's: whether it was pushed, its thread, domain and name
     process: int
     program: str
     device: int

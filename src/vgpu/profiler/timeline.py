@@ -22,7 +22,7 @@ _NVLINK_BYTES_PER_NS = 25.0  # for one link, in one direction
 
 class _StreamTimes:
     def __init__(self) -> None:
-        self.end = 0.0  # of the latest item to start
+        self.start = self.end = 0.0  # of the latest item to start
         self.seen = 0.0  # by the host
         self.submissions: deque[tuple[Work, float]] = deque()
         self.ends: dict[int, float] = {}  # by position
@@ -45,6 +45,9 @@ class Timeline(Observer):
         """What an event in the stream reads."""
         return self._origin + round(self._times_of(stream).end)
 
+    def began(self, stream: Stream) -> int:
+        return self._origin + round(self._times_of(stream).start)
+
     def submitted(self, stream: Stream, work: Work) -> None:
         if not self._host.charged:  # a graph's launch pays once
             self._host.charged = True
@@ -58,6 +61,7 @@ class Timeline(Observer):
         if stream.blocking:
             others = context.streams if stream is context.legacy_stream else (context.legacy_stream,)
             times.end = max(times.end, *(self._times_of(other).end for other in others if other.blocking))
+        times.start = times.end
         if isinstance(work, Record):
             times.end += timing.event_ns if work.event.timed and Trait.GRAPH_LAUNCH not in work.site.traits else 0
         elif isinstance(work, HostFunction):
@@ -68,7 +72,7 @@ class Timeline(Observer):
         elif isinstance(work, Fill):
             self.occupy(stream, "kernels", timing.copy_ns + work.extent.size / self._dram(timing.dram_write_share))
         elif isinstance(work, KernelWork):
-            times.end = max(times.end, self._free.get((context.gpu.ordinal, "kernels"), 0.0))
+            times.start = times.end = max(times.end, self._free.get((context.gpu.ordinal, "kernels"), 0.0))
 
     def kernel_start_ns(self, stream: Stream) -> int:
         """On the real-time clock, which a device's global timer follows."""
@@ -77,7 +81,7 @@ class Timeline(Observer):
     def occupy(self, stream: Stream, engine: str, duration: float, share: float = 1.0) -> None:
         """Work that takes only a `share` of the engine lets other streams' work overlap with it."""
         times, key = self._times_of(stream), (stream.context.gpu.ordinal, engine)
-        start = max(times.end, self._free.get(key, 0.0))
+        start = times.start = max(times.end, self._free.get(key, 0.0))
         self._free[key], times.end = start + duration * share, start + duration
 
     def _dram(self, share: float) -> float:

@@ -161,6 +161,8 @@ class KernelLowering:
         form = form_of(statement.opcode, len(statement.operands))
         places = statement.places + frame.call_places
         frame.builder.instruction(Source(statement.opcode, statement.line, places, form.demand))
+        if self.target.marks_lines:
+            frame.builder.mark_line(frame.builder.constant(1, PRED))
         op = Instruction(frame, statement, form)
         if statement.guard is not None:
             guard = op.read(statement.guard, PRED)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vgpu.errors import InvalidCode
-from vgpu.ir.module import Dim3, Parameter, Relocation, Signature, Target, Variable
+from vgpu.ir.module import Dim3, Parameter, Placed, Relocation, Signature, Target, Variable
 from vgpu.ptx.index import Global, Routine, Unit
 from vgpu.ptx.linker import Program, parameter_offsets
 
@@ -61,6 +61,12 @@ class PtxModule:
     def function_addresses(self) -> Mapping[str, int]:
         """Kernels have one too, which a launch from the device names them by."""
         return self._program.function_addresses
+
+    def placed_functions(self, is_wanted: Callable[[str], bool]) -> Iterator[list[Placed]]:
+        from vgpu.ptx.places import placed_functions
+
+        for unit in self._program.units:
+            yield from placed_functions(unit, is_wanted)
 
     def signature(self, name: str) -> Signature:
         if name not in self._signatures:

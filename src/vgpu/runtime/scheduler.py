@@ -52,6 +52,8 @@ def _begin(worker: Worker, grid: Grid) -> None:
     worker.current = worker.queue = worker.ring = Cluster(0)
     worker.at_host, worker.block, worker.ring_steps = Strand(0), ThreadBlock(0), 0
     worker.fault[0].kind = worker.fault[0].source = worker.log = 0
+    if grid.counters:
+        worker.counters = grid.counters.first + worker.number * grid.counters.stride
     begin_turns(worker)
     for axis in range(3):
         specials[Special.GRID_SIZE_X + axis] = Ptr[int](grid.address + Grid.field("size_x").offset)[axis]

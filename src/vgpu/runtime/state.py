@@ -143,6 +143,13 @@ class Hazards(Struct):
     entries: Annotated[Ptr[Hazard], MOST_HAZARDS]
 
 
+class Counters(Struct):
+    """Each worker has a copy of its own, at its number."""
+
+    first: U64  # the address of the first copy
+    stride: U64
+
+
 class Grid(Struct):
     """A launch. Its parameters follow it."""
 
@@ -169,6 +176,7 @@ class Grid(Struct):
     pieces: Ptr[U64]  # null, or a table for `pieces.py`, as they were when the launch was submitted
     captured_pieces: Ptr[U64]  # and when it was captured
     workspace: U64
+    counters: Counters  # null unless the code has `count` operations
     multiprocessors: U64
     clock_mhz: U64
     resident_blocks: U64
@@ -374,6 +382,8 @@ class Worker(Struct):
     log: U64  # the address of the running block's `sampling.logs.Log`, or 0
     trial: U64  # the checks' state for this core, while they may yet undo the launch
     before_bulk_store: U64  # the code that they then want called, with that state, our address and the size
+    number: U64  # among the process's workers
+    counters: U64  # the address of its copy of the grid's
     at_host: Strand
     arena_start: U64
     arena: U64

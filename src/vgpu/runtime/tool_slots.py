@@ -9,3 +9,4 @@ class ToolSlot(enum.IntEnum):
     PROFILER = 1
     STRAYS = 2
     INDICES = 3
+    COVERAGE = 4

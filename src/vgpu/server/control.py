@@ -15,6 +15,8 @@ def vgpuFinishWork(thread: Thread) -> None:
         system.finish_work(_LONGEST_WAIT_SECONDS, "a test ended")
         thread.session.refusals.report(system)
         thread.client.flush_output()
+        for observer in system.observers:
+            observer.work_settled()
 
 
 @control.entry

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from vgpu.device.host import ApiCall
 from vgpu.server.failures import status_of
-from vgpu.tools import ApiCall
 
 if TYPE_CHECKING:
     from vgpu.server.binding import Binding

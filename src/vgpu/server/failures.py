@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from vgpu.device.host import Trait
 from vgpu.device.status import DeviceError, LibraryError, NotDone, Status
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
+from vgpu.findings.finding import Finding
 from vgpu.findings.records import Cause
 from vgpu.messages import internal_error, say_once
 
 if TYPE_CHECKING:
     from vgpu.server.library import Library
     from vgpu.server.thread import Thread
+
+_RUNTIME_OR_DRIVER = re.compile("cu(da)?[A-Z]")
 
 
 def refuse_unsupported(thread: Thread, library: Library, call: str, message: str) -> int:
@@ -21,6 +25,20 @@ def refuse_unsupported(thread: Thread, library: Library, call: str, message: str
     else:
         thread.session.findings.add_not_run(Cause.UNSUPPORTED, message, call=call)
     return library.status(Status.NOT_SUPPORTED)
+
+
+def _follows_fault(thread: Thread) -> bool:
+    return bool(thread.current and thread.current.fault)
+
+
+def _report_failure(thread: Thread, error: DeviceError, code: int) -> None:
+    system, site = thread.session.started, thread.site
+    is_answer = error.status is Status.NOT_READY or site.call.startswith("cuGetProcAddress")
+    if is_answer or not _RUNTIME_OR_DRIVER.match(site.call) or (system and site in system.explained_calls):
+        return
+    places = [system.symbols.location("refused", site)] if system else []
+    message = f"{site.call} failed with status {code}: {str(error).rstrip('.')}."
+    thread.session.findings.add(Finding("api-misuse", message, None, places))
 
 
 def status_of(thread: Thread, error: Exception) -> int:
@@ -35,7 +53,9 @@ def status_of(thread: Thread, error: Exception) -> int:
         if isinstance(error, DeviceError) and error.tell_user:
             say_once(message)
         code = error.code if isinstance(error, LibraryError) else library.status(error.status)
-        if library.sets_last_error and not (thread.current and thread.current.fault):
+        if findings.reports_failed_calls and isinstance(error, DeviceError) and not _follows_fault(thread):
+            _report_failure(thread, error, code)
+        elif library.sets_last_error and not _follows_fault(thread):
             thread.session.refusals.add(thread.site, code, str(error))
         return code
     if isinstance(error, InvalidCode):

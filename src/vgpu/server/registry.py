@@ -45,6 +45,10 @@ class Binary:
             with self._lock:
                 if self not in context.modules:
                     context.modules[self] = self.load(thread, context, image)
+            if thread.session.settings.coverage:
+                from vgpu.server.other_code import show_code_beside
+
+                show_code_beside(thread, self, dict(binaries.of(thread)))
         return context.modules[self]
 
     def load(self, thread: Thread, context: Context, image: Image) -> Module:

@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vgpu import tools
+from vgpu.device.host import parent_of
 from vgpu.device.status import DeviceError, Status
-from vgpu.findings.collector import Findings
+from vgpu.findings.collector import SANITIZER_VARIABLE, Findings
 from vgpu.findings.journal import JOURNAL_VARIABLE
 from vgpu.findings.outcome import Outcome
 from vgpu.machine.folder import FREE_GPU_VARIABLE
@@ -42,14 +43,19 @@ class Session:
         self.permits: dict[int, tuple[Stream, KernelWork]] = {}  # launches that the shim may repeat
         self.started: System | None = None  # the system, once the program has used a GPU
         self.error_listeners: dict[int, Callable[[str], None]] = {}
-        self.api_hooks = tools.api_hooks(settings)
-        self.own_tools = tools.OwnTools(self.api_hooks)
         self.vendors_with_code: set[str] = set()  # those for whose GPUs the program has registered kernels
         # Given the capability of the usual GPU, it names another that suits the program's code better, if any does.
         self.suitable_gpu: Callable[[int], str | None] | None = None
         self.refusals = Refusals()
         self.findings = Findings(settings.kinds, settings.suppressions, os.environ.get(JOURNAL_VARIABLE, ""))
         self.findings.journal.join()
+        if asked := os.environ.get(SANITIZER_VARIABLE):
+            from vgpu.findings.sanitizing import Sanitizing
+
+            Sanitizing.of(asked).apply(self.findings, parent_of(client.pid))
+        self.call_tools = tools.CallTools(client, settings, self.findings, os.environ)
+        self.api_hooks = self.call_tools.hooks
+        self.own_tools = tools.OwnTools(self.api_hooks)
         self._lock = threading.Lock()
         self._ended = False
 
@@ -75,7 +81,7 @@ class Session:
                 self._pick_gpu(environment)
                 system = System(self.client, self.settings, self.machine, self.findings, environment)
                 system.unread_aborts = None if self.settings.check else self.refusals.aborts
-                tools.attach(system, os.environ)
+                tools.attach(system, os.environ, calls=self.call_tools)
                 self.client.uses_gpus = True
                 self.client.traces_all_calls = bool(system.observers)
                 self.own_tools.follow(system)
@@ -113,6 +119,8 @@ class Session:
                 self.findings.journal.announce_end()
                 if self.started:
                     self._finish(self.started, orderly)
+                elif self.call_tools.recorder:
+                    self.call_tools.recorder.program_ending()
                 self.findings.record_repeats()
                 self.findings.journal.leave()
         outcome = Outcome.of(self.findings.unreported)

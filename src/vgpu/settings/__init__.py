@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vgpu import profiles
 from vgpu.errors import VgpuError
-from vgpu.settings.options import KINDS, OPTIONS, Settings
+from vgpu.settings.options import KINDS, OPTIONS, OUTPUT_KEYS, Settings
 
 if TYPE_CHECKING:
     import argparse
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "KINDS",
     "OPTIONS",
+    "OUTPUT_KEYS",
     "RUN_KEYS",
     "Resolved",
     "Settings",
@@ -129,7 +130,7 @@ def _read(key: str, text: str, source: str, folder: str = "") -> object:
     try:
         if key == "gpu":
             return profiles.resolve(text, folder)
-        if key in ("report", "sarif", "junit", "suppressions", "memory_dir"):
+        if key in (*OUTPUT_KEYS, "suppressions", "memory_dir"):
             return text and os.path.abspath(os.path.join(folder, os.path.expanduser(text)))
         return OPTIONS[key].read(text.strip())
     except (ValueError, VgpuError) as error:

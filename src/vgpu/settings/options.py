@@ -7,6 +7,7 @@ from vgpu import scalars
 
 MOST_GPUS = 16
 SCHEDULERS = ("deterministic", "random", "adversarial")
+OUTPUT_KEYS = ("report", "sarif", "junit", "coverage", "timeline")
 
 DEFAULT_KINDS = (
     "out-of-bounds", "misaligned", "use-after-free", "invalid-free", "aborted", "api-misuse", "missing-wait",
@@ -41,10 +42,12 @@ class Settings(NamedTuple):
     scheduler: str = "deterministic"
     scheduler_seed: int = 0
     unordered: bool = False
-    report: str = ""  # an absolute path, like the next three
+    report: str = ""  # an absolute path, like the next five
     sarif: str = ""
     junit: str = ""
     suppressions: str = ""
+    coverage: str = ""
+    timeline: str = ""
     counters: bool = False
     timing: str = "off"  # off or model
     trace: bool = False
@@ -80,6 +83,15 @@ class Settings(NamedTuple):
     def asks_for_checks(self) -> bool:
         """Whether the run is any other than a plain one."""
         return bool(self.check or self.race or self.strict) or self.scheduler != "deterministic"
+
+    @property
+    def is_recorded(self) -> bool:
+        return bool(self.coverage or self.timeline)
+
+    @property
+    def output_files(self) -> list[str]:
+        """Those that are written when the run ends."""
+        return [path for key in OUTPUT_KEYS if (path := getattr(self, key))]
 
     @property
     def cuda_version_number(self) -> int:
@@ -179,6 +191,8 @@ _ALL = (
     Option("sarif", str, "FILE", "write the findings to this SARIF file"),
     Option("junit", str, "FILE", "write the findings to this JUnit XML file"),
     Option("suppressions", str, "FILE", "leave out the findings that this file describes"),
+    Option("coverage", str, "FILE", "write the coverage of device code to this file, in lcov's format"),
+    Option("timeline", str, "FILE", "write the calls, work and NVTX ranges to this file, in Chrome's trace format"),
     Option("counters", scalars.boolean, "", "print each kernel's counters"),
     Option("timing", _timing, "MODE", "off, or model to make clocks follow the estimated GPU time"),
     Option("trace", scalars.boolean, "", "print each API call"),

@@ -18,13 +18,12 @@ from vgpu.api.cupti.records import record_of, record_of_wait
 from vgpu.api.cupti.resources import Resources
 from vgpu.api.cupti.subscriber import Callback, Subscriber
 from vgpu.device.context import whole_context
-from vgpu.device.host import Trait
+from vgpu.device.host import ApiCall, Trait
 from vgpu.device.observer import Observer
 from vgpu.device.work.operators import Operator
 from vgpu.device.work.streams import Stream, StreamContext, Work
 from vgpu.server.state import PerProgram, PerThread
 from vgpu.server.thread import Thread
-from vgpu.tools import ApiCall
 
 CALL_KINDS = {Domain.DRIVER_API: Activity.DRIVER, Domain.RUNTIME_API: Activity.RUNTIME}
 _BUFFER_REQUEST, _OF_THREAD = 7 << 16, 2

@@ -20,7 +20,7 @@ from vgpu.ir.linear import (
     Instruction,
     Odds,
 )
-from vgpu.ir.ops import CLOCK, NATIVE, TRAP
+from vgpu.ir.ops import CLOCK, COUNT, NATIVE, TRAP
 from vgpu.ir.specials import Special
 from vgpu.native.functions import NativeFunction
 from vgpu.runtime.clock import read_clock
@@ -138,6 +138,15 @@ def trap_lanes(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[st
     w.call_native(NativeFunction.of(trap), [*_strand_and_mask(w, args[0], args[1]), f"i64 {kind}"])
     w.do(f"br label %{done}")
     w.start(done)
+    return []
+
+
+@emitter(COUNT)
+def count_lanes(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
+    counters = _load_pointer(w, w.worker_field("counters"))
+    counter = w.emit(f"getelementptr i64, ptr {counters}, i64 {args[1].text}")
+    lanes = w.emit(f"call i64 @llvm.ctpop.i64(i64 {w.resize(args[0], 64)})")
+    w.store(counter, w.emit(f"add i64 {w.load(counter, 64, True)}, {lanes}"), 64, True)
     return []
 
 

@@ -63,6 +63,8 @@ class Module:
         self.image = image
         self.handle = 0
         self.generation = context.generation
+        for observer in context.all_streams.observers:
+            observer.code_found(image.code)
         self.functions: dict[str, Function] = {}
         self.variables = dict(image.managed)
         fresh = [variable for variable in image.code.variables if variable.name not in image.managed]

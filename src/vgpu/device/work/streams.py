@@ -22,9 +22,11 @@ if TYPE_CHECKING:
     from vgpu.device.memory import Allocation
     from vgpu.device.memory.pieces import PieceTable
     from vgpu.device.system_state import SystemState
+    from vgpu.ir.code_module import CodeModule
 
 # As on a card, the host waits when it is too far ahead.
 LONGEST_BACKLOG = 4096
+_LEGACY_NUMBER = 7
 
 
 class Touch(NamedTuple):
@@ -90,6 +92,8 @@ class Mark(NamedTuple):
 
 class StreamObserver(Protocol):
     """The hooks of `Observer` that streams and contexts call."""
+
+    def code_found(self, code: CodeModule) -> None: ...
 
     def submitted(self, stream: Stream, work: Work) -> None: ...
 
@@ -165,6 +169,11 @@ class Stream:
     def mark(self) -> Mark:
         """All that has been submitted so far."""
         return Mark(self, self.submitted)
+
+    @property
+    def number(self) -> int:
+        """As NVIDIA's profilers number a context's legacy stream. The others follow it."""
+        return _LEGACY_NUMBER + self.serial - self.context.legacy_stream.serial
 
     @property
     def backlog(self) -> int:

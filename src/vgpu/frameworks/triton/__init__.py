@@ -22,6 +22,8 @@ def install() -> None:
         _name_assembler()
     if not os.path.exists(f"{_OWN}/include/cuda.h") and not glob.glob("targets/*/include/cuda.h", root_dir=sys.prefix):
         importing.after_import("triton.backends.nvidia.driver", _supply_header)
+    if os.environ.get("VGPU_COVERAGE"):  # a cached kernel names the file in which it was first seen
+        os.environ.setdefault("TRITON_ALWAYS_COMPILE", "1")
 
 
 def _name_assembler() -> None:

@@ -14,6 +14,7 @@ from vgpu.profiler.advice import advise
 from vgpu.profiler.line_table import COLUMNS
 from vgpu.profiler.ncu.metrics import COUNTED, ESTIMATED, FAMILIES, INSTRUCTIONS, METRICS, expand
 from vgpu.profiler.ncu.sections import Section
+from vgpu.profiler.range_filters import DEFAULT_DOMAIN
 from vgpu.profiler.results import BOUNDS, KernelProfile
 from vgpu.profiler.selection import kernel_name
 from vgpu.profiler.summary import calibration
@@ -153,6 +154,18 @@ def _source_rows(kernel: KernelProfile) -> list[list[str]]:
 _SOURCE_HEADINGS = ["Source", *(column.title + " (est.)" * column.estimated for column in COLUMNS)]
 
 
+def _range_lines(ranges: Iterable[tuple[bool, int, str, str]]) -> Iterator[str]:
+    groups: dict[str, dict[str, list[str]]] = {}
+    for is_nested, thread, domain, name in ranges:
+        heading = f"NVTX Push/Pop Stack for Thread {thread}:" if is_nested else "NVTX Start/End Ranges:"
+        groups.setdefault(heading, {}).setdefault(domain or DEFAULT_DOMAIN, []).append(name)
+    for heading, domains in groups.items():
+        yield f"    {heading}"
+        for domain, names in domains.items():
+            yield f"      {domain}"
+            yield from (f"        <{depth},{name}>" for depth, name in enumerate(names))
+
+
 def _text(kernels: Sequence[KernelProfile], style: Style) -> Iterator[str]:
     process = None
     for kernel in kernels:
@@ -161,6 +174,7 @@ def _text(kernels: Sequence[KernelProfile], style: Style) -> Iterator[str]:
             yield (process := _process(kernel))
         where = f"Context {origin['device'] + 1}, Stream {origin['stream']}, Device {origin['device']}"
         yield f"{_title(kernel, style)}, {where}, CC {kernel.gpu['capability']}"
+        yield from _range_lines(origin.get("ranges", ()))
         if style.page == "source":
             yield from (*_table(_SOURCE_HEADINGS, _source_rows(kernel)), "")
         else:

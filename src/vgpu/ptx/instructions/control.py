@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgpu.errors import Unsupported
+from vgpu.ir.attributes import Remark
 from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
 from vgpu.ir.values import PRED, U32, U64, Value, join
@@ -38,6 +39,8 @@ def _target_list(op: Instruction, name: str) -> tuple[str, ...]:
 
 @guarded("bra{.uni}", "raw", Category.BRANCH)
 def branch(op: Instruction, label: Operand) -> None:
+    if op.guard is not None and op.frame.lowering.target.marks_lines and op.statement.places:
+        op.builder.note(Remark.TAKEN, op.guard)
     _go_to(op, op.frame.label(op.statement.scope, _name(label)), op.guard)
 
 

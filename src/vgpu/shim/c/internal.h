@@ -62,6 +62,9 @@ size_t drop_passing_tensors(char *log, size_t size);
 uintptr_t dynamic_value(const struct object *object, int tag);
 uintptr_t dynamic_address(const struct object *object, int tag);
 
+/* nvtx.c */
+int wants_nvtx_ranges(void);
+
 /* process.c */
 void die(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
 void lose_device(void) __attribute__((noreturn));

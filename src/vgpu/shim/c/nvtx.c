@@ -1,7 +1,7 @@
 /* Under --check, receives the calls of NVTX's memory extension, by which a pool declares its pieces.
 
    NVTX's headers load the tool that a variable names, and ask it to fill in a table of functions. The slots that we
-   leave, and the rest of NVTX, do nothing. api/frameworks/nvtx.py reads the calls' descriptions. */
+   leave do nothing. api/frameworks/nvtx.py reads the calls' descriptions. */
 #include <dlfcn.h>
 #include <stdlib.h>
 
@@ -41,9 +41,16 @@ VGPU_EXPORT int InitializeInjectionNvtxExtension(struct nvtx_module *module) {
   return 1;
 }
 
+static int is_set(const char *variable) {
+  const char *value = getenv(variable);
+  return value && *value;
+}
+
+int wants_nvtx_ranges(void) { return is_set("VGPU_TIMELINE") || is_set("VGPU_NVTX"); }
+
 /* A tool that the user has named stays. */
 __attribute__((constructor)) static void become_nvtx_tool(void) {
-  const char *check = getenv("VGPU_CHECK");
   Dl_info own;
-  if (check && *check && dladdr(become_nvtx_tool, &own)) setenv("NVTX_INJECTION64_PATH", own.dli_fname, 0);
+  if ((is_set("VGPU_CHECK") || wants_nvtx_ranges()) && dladdr(become_nvtx_tool, &own))
+    setenv("NVTX_INJECTION64_PATH", own.dli_fname, 0);
 }

@@ -1,0 +1,1 @@
+from support.machines import clean_settings, command  # noqa: F401
