@@ -15,7 +15,7 @@ from vgpu.profiler import results, summary
 from vgpu.profiler.html.page import render
 from vgpu.profiler.ncu.metrics import METRICS
 from vgpu.profiler.ncu.sections import SECTIONS
-from vgpu.profiler.selection import Request, Selection, kernel_name
+from vgpu.profiler.selection import Request, Selection, Submitted, kernel_name
 
 SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"
 CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum"
@@ -144,7 +144,11 @@ def test_selection():
 
     def chosen(**fields):
         selection = Selection(Request(**fields))
-        return [number for number, symbol in enumerate(symbols) if selection.wants(symbol, number % 2, None)]
+        return [
+            number
+            for number, symbol in enumerate(symbols)
+            if selection.wants(Submitted(symbol, number % 2, 7, (), None))
+        ]
 
     assert [kernel_name(symbol, "function") for symbol in symbols[:2]] == ["a", "ab"]
     assert chosen(kernel="a") == [0, 2, 4]

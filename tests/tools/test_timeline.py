@@ -64,10 +64,12 @@ def test_calls_lie_in_their_ranges(timing):
 def test_arrows_lead_from_calls_to_work_and_from_an_event_to_its_wait(timing):
     def slice_at(point):
         slices = (event for event in events_of(timing) if event["ph"] == "X")
-        return {each["name"] for each in slices if (each["tid"], each["ts"]) == (point["tid"], point["ts"])}
+        around = (each for each in slices if each["ts"] <= point["ts"] <= end_of(each) + SLACK)
+        return {each["name"] for each in around if each["tid"] == point["tid"]}
 
     ends = {event["id"]: event for event in events_of(timing) if event["ph"] == "f"}
-    starts = (event for event in events_of(timing) if event["ph"] == "s")
+    starts = [event for event in events_of(timing) if event["ph"] == "s"]
+    assert all(start["ts"] <= ends[start["id"]]["ts"] for start in starts)
     arrows = {pair for start in starts for pair in itertools.product(slice_at(start), slice_at(ends[start["id"]]))}
     assert {("cudaMemsetAsync", "fill"), ("record event", "wait for event")} <= arrows
 

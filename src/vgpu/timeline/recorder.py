@@ -87,7 +87,7 @@ class Recorder(Observer):
         self._add(ph="X", cat=category, name=name, tid=start.track, ts=start.time, dur=end - start.time, args=details)
 
     def _add_arrow(self, name: str, source: _Point, target: _Point) -> None:
-        common = {"cat": name, "name": name, "id": f"{self._pid}.{next(self._numbers)}"}
+        common = {"cat": name, "name": name, "id": self._pid << 30 | next(self._numbers)}
         self._add(ph="s", tid=source.track, ts=source.time, **common)
         self._add(ph="f", bp="e", tid=target.track, ts=target.time, **common)
 
@@ -96,7 +96,7 @@ class Recorder(Observer):
         if ended.is_nested:
             start = _Point(self._track(f"thread {ended.thread}: {domain}"), ended.start)
             return self._add_slice(start, end, "nvtx", ended.name, {})
-        common = {"cat": "nvtx", "name": ended.name, "id2": {"local": str(next(self._numbers))}, "tid": 0}
+        common = {"cat": "nvtx", "name": ended.name, "id2": {"local": hex(next(self._numbers))}, "tid": 0}
         self._add(ph="b", ts=ended.start, args={"domain": ended.domain}, **common)
         self._add(ph="e", ts=end, **common)
 
@@ -109,7 +109,7 @@ class Recorder(Observer):
         details: dict[str, object] = {"result": result, "reason": reason} if reason else {}
         start = self._in_progress.calls.pop()
         if not call.name.startswith("vgpu"):  # those are the frameworks' bridges', and not the program's
-            self._add_slice(start, self._now(), "call", call.name, details)
+            self._add_slice(start, self._now(), "call", call.name.removeprefix("__"), details)
 
     # As an observer
 
@@ -123,7 +123,7 @@ class Recorder(Observer):
         began = self.stream_clock.began(stream)
         if isinstance(work, Operator) and work.began and isinstance(self.stream_clock, _RealClock):
             began = work.began  # the program has computed it already
-        track = self._track(f"GPU {stream.context.gpu.ordinal}: stream {stream.number}")
+        track = self._track(f"GPU {stream.context.gpu.ordinal}: stream {stream.number} work")
         self._in_progress.work.append(_Point(track, began))
 
     def finished(self, stream: Stream, work: Work) -> None:
@@ -143,8 +143,8 @@ class Recorder(Observer):
         if call and call.time <= start.time:
             self._add_arrow("submitted", call, start)
         for stream, position in awaited:
-            if source := self._starts.get(stream, {}).get(position):
-                self._add_arrow("awaited", source, start)
+            if source := self._starts.get(stream, {}).get(position):  # a wait may begin before that does
+                self._add_arrow("awaited", source, start._replace(time=max(start.time, source.time)))
 
     def work_settled(self) -> None:
         with self._lock:
