@@ -42,7 +42,7 @@ def _llama(scratch: Path) -> Program:
     environment = {**os.environ, "PYTHONPATH": str(python_stack.unpacked_wheels("gguf", "gguf==0.19.0"))}
     subprocess.run([sys.executable, HERE / "llama_model.py", model], env=environment, check=True)
     options = ["-m", model, "-p", "0", "-n", "8", "-r", "1", "-t", "1", "--no-warmup"]
-    return Program(["--gpu", "nvidia/rtx5090", llama / "bin/llama-bench", *options], r"CUDA.*\btg8\b")
+    return Program(["--gpu", "nvidia/a100", llama / "bin/llama-bench", *options], r"CUDA.*\btg8\b")
 
 
 def _ctest(scratch: Path) -> Program:
