@@ -7,7 +7,7 @@ import pytest
 from vgpu.ir.block_sets import NO_BLOCKS
 
 
-@pytest.mark.parametrize("indices", [range(9), range(2040, 2056), range(0, 20_000, 1024), range(0, 90_000, 997)])
+@pytest.mark.parametrize("indices", [range(9), range(8184, 8200), range(0, 80_000, 4096), range(0, 360_000, 3989)])
 def test_against_plain_sets(indices):
     choices, known = random.Random(1), [(NO_BLOCKS, set())]
     for _ in range(300):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-_PAGE = 2048  # indices
+_PAGE = 8192  # indices; adding one walks the pages before it
 
 
 class BlockSet:
