@@ -75,7 +75,7 @@ class Routine:
 
     @cached_property
     def calls(self) -> bool:
-        return bool(re.search(r"\bcall\b", self._code))
+        return "call" in self._code and bool(re.search(r"\bcall\b", self._code))  # the search alone is slow
 
     def has_instruction(self, opcode: str) -> bool:
         return opcode in self._code
