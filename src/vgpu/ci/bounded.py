@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+import tty
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -42,19 +43,26 @@ def run_vgpu(
     folder: str | None = None,
     environment: Mapping[str, str] | None = None,
     cancel: threading.Event | None = None,
+    on_terminal: bool = False,
 ) -> Finished:
+    """With its standard output `on_terminal`, a program holds back no line that a crash or a stop could lose."""
     start = time.monotonic()
     keeper = [sys.executable, "-P", "-m", __name__, str(os.getpid()), str(limits.memory_bytes)]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        [*keeper, *words],
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=pipe,
-        stderr=pipe,
-        process_group=0,
-    ) as process:
+    reading, writing = os.openpty() if on_terminal else os.pipe()
+    with open(reading, "rb") as reader, open(writing, "wb") as writer:
+        if on_terminal:
+            tty.setraw(writing)
+        process = subprocess.Popen(
+            [*keeper, *words],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=writer,
+            stderr=subprocess.PIPE,
+            process_group=0,
+        )
+        process.stdout = open(os.dup(reader.fileno()), "rb")  # noqa: SIM115 - leaving `process` closes it
+    with process:
         try:
             out, err, stopped = _collect(process, limits, start + limits.seconds, cancel or threading.Event())
         finally:
@@ -63,6 +71,12 @@ def run_vgpu(
         err, stopped = err.removesuffix(_MEMORY_LINE), "memory"
     output, errors = (data[: limits.output_bytes].decode(errors="backslashreplace") for data in (out, err))
     return Finished(process.returncode, output, errors, time.monotonic() - start, stopped)
+
+
+def _read(descriptor: int) -> bytes:
+    with contextlib.suppress(OSError):  # which is how a terminal says that its writers have gone
+        return os.read(descriptor, 1 << 16)
+    return b""
 
 
 def _collect(
@@ -75,7 +89,7 @@ def _collect(
             selector.register(stream, selectors.EVENT_READ, data)
         while selector.get_map() and not stopped:
             for key, _ in selector.select(_POLL_SECONDS):
-                if chunk := os.read(key.fd, 1 << 16):
+                if chunk := _read(key.fd):
                     key.data.extend(chunk)
                 else:
                     selector.unregister(key.fileobj)
@@ -112,6 +126,7 @@ def _keep(parent: int, memory_bytes: int, words: list[str]) -> int:
         while True:
             news = signal.sigtimedwait({*_ENDING_SIGNALS, signal.SIGCHLD}, _POLL_SECONDS)
             if news and news.si_signo != signal.SIGCHLD:
+                _let_report(child)
                 return 128 + news.si_signo
             ended, status = os.waitpid(child, os.WNOHANG)
             if ended:
@@ -123,6 +138,14 @@ def _keep(parent: int, memory_bytes: int, words: list[str]) -> int:
                 return _OUT_OF_MEMORY
     finally:
         _end_descendants(keeper)
+
+
+def _let_report(child: int) -> None:
+    """A command that is asked to end passes that on to its program, and then writes what it has found so far."""
+    with contextlib.suppress(psutil.Error):
+        command = psutil.Process(child)
+        command.terminate()
+        command.wait(_GRACE_SECONDS)
 
 
 def _end_descendants(keeper: psutil.Process) -> None:

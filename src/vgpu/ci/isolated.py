@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +22,13 @@ class Result(NamedTuple):
 
 
 def run_isolated(
-    words: Sequence[str], settings: Settings, limits: Limits, folder: str | None, cancel: threading.Event | None = None
+    words: Sequence[str],
+    settings: Settings,
+    limits: Limits,
+    folder: str | None,
+    cancel: threading.Event | None = None,
+    variables: Mapping[str, str] = {},
+    on_terminal: bool = False,
 ) -> Result:
     with tempfile.TemporaryDirectory(prefix="vgpu-run-", ignore_cleanup_errors=True) as scratch:
         report = Path(scratch, "report.json")
@@ -33,9 +39,9 @@ def run_isolated(
         environment |= to_environment(
             settings._replace(report=str(report), sarif="", junit="", coverage="", timeline=""), environment
         )
-        run = run_vgpu(words, limits, folder, environment, cancel)
+        run = run_vgpu(words, limits, folder, {**environment, **variables}, cancel, on_terminal)
         try:
             fields = json.loads(report.read_text())
-        except (OSError, ValueError):  # it was stopped, or never started
+        except (OSError, ValueError):  # it never started, or was killed
             return Result(run, [], [])
         return Result(run, fields["findings"], fields["not_run"])

@@ -1,47 +1,82 @@
-"""The page's table of counters, from a second run under `vgpu ncu`."""
+"""The page's counters and advice, from a second run under `vgpu ncu`."""
 
-import csv
+import os
 import threading
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from vgpu.ci.bounded import Limits
 from vgpu.ci.isolated import run_isolated
+from vgpu.profiler import results
+from vgpu.profiler.advice import wasteful_accesses
+from vgpu.profiler.line_table import COLUMNS
+from vgpu.profiler.results import KernelProfile, ratio
+from vgpu.profiler.summary import l2_read_hit_rate
 from vgpu.settings import Settings
 
-_COUNTED, _ESTIMATED = "Counted", "Estimated by the cache and timing models"
-_MOST_LAUNCHES = 8
-_METRICS = {
-    "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": (_COUNTED, "Global load requests"),
-    "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": (_COUNTED, "Global load sectors"),
-    "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum": (_COUNTED, "Global store requests"),
-    "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum": (_COUNTED, "Global store sectors"),
-    "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum": (_COUNTED, "Bank conflicts, loads"),
-    "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum": (_COUNTED, "Bank conflicts, stores"),
-    "lts__t_sector_hit_rate.pct": (_ESTIMATED, "L2 hit rate, %"),
-    "dram__bytes_read.sum": (_ESTIMATED, "DRAM bytes read"),
-    "gpu__time_duration.sum": (_ESTIMATED, "Time, ns"),
-}
+_COUNTED, _ESTIMATED = "Counted, over all launches", "Estimated by the cache and timing models"
+_MOST_LAUNCHES = 500
+_LINE_COLUMNS = [column for column in COLUMNS if column.title in ("Per request", "Ideal", "Conflicts")]
+_LINE_HEADINGS = ["Sectors per request", "Sectors needed", "Bank conflicts"]
 
 
-def measure(name: str, chosen: Settings, limits: Limits, folder: str, cancel: threading.Event) -> dict[str, object]:
-    log = Path(folder, "counters.csv")
-    options = ("--csv", "--print-units", "base", "--cache-control", "none", "-c", str(_MOST_LAUNCHES))
-    words = ("ncu", *options, "--metrics", ",".join(_METRICS), "--log-file", str(log), name)
-    run = run_isolated(words, chosen, limits, folder, cancel).run
-    text = log.read_text(errors="replace") if log.is_file() else ""
-    launches: dict[str, dict[str, str]] = {}
-    for row in csv.DictReader(line for line in text.splitlines() if line.startswith('"')):
-        launches.setdefault(row["ID"], {"kernel": row["Kernel Name"]})[row["Metric Name"]] = row["Metric Value"]
+class _Figure(NamedTuple):
+    group: str
+    label: str
+    value: Callable[[KernelProfile], float]
+    format: str = ",.0f"
+
+
+def _sectors_per_request(operation: str) -> Callable[[KernelProfile], float]:
+    return lambda kernel: ratio(*(kernel.counted[f"global_{operation}_{each}"] for each in ("sectors", "requests")))
+
+
+_FIGURES = (
+    _Figure(_COUNTED, "Launches", lambda kernel: kernel.launches),
+    _Figure(_COUNTED, "Global load requests", lambda kernel: kernel.counted["global_load_requests"]),
+    _Figure(_COUNTED, "Sectors per load request", _sectors_per_request("load"), ".1f"),
+    _Figure(_COUNTED, "Global store requests", lambda kernel: kernel.counted["global_store_requests"]),
+    _Figure(_COUNTED, "Sectors per store request", _sectors_per_request("store"), ".1f"),
+    _Figure(_COUNTED, "Bank conflicts, loads", lambda kernel: kernel.counted["shared_load_bank_conflicts"]),
+    _Figure(_COUNTED, "Bank conflicts, stores", lambda kernel: kernel.counted["shared_store_bank_conflicts"]),
+    _Figure(_ESTIMATED, "L2 hit rate of reads", l2_read_hit_rate, ".0%"),
+    _Figure(_ESTIMATED, "DRAM bytes read", lambda kernel: kernel.estimated["dram_read_bytes"]),
+    _Figure(_ESTIMATED, "Time a launch, ns", lambda kernel: kernel.time_ns / kernel.launches),
+)
+
+
+def measure(
+    name: str, keeps_l2: bool, chosen: Settings, limits: Limits, folder: str, cancel: threading.Event
+) -> dict[str, object]:
+    saved = Path(folder, "counters.vgpu-prof")
+    options = ("--cache-control", "none" if keeps_l2 else "all", "-c", str(_MOST_LAUNCHES + 1), "-o", str(saved))
+    run = run_isolated(("ncu", *options, name), chosen, limits, folder, cancel).run
+    launches = results.load(str(saved)) if saved.is_file() else []
+    notes = {"": "", "cancelled": "Counting was stopped."}
+    note = notes.get(run.stopped, f"Counting stopped at the {run.stopped} limit.")
     if not launches:
-        reason = f"It stopped at the {run.stopped} limit." if run.stopped else run.stderr.strip()[-500:]
-        return {"counters": None, "counters_note": f"No kernel was counted. {reason}"}
-    rows = [
-        {
-            "group": group,
-            "label": label,
-            "metric": metric,
-            "values": [each.get(metric, "") for each in launches.values()],
-        }
-        for metric, (group, label) in _METRICS.items()
-    ]
-    return {"counters": {"kernels": [each["kernel"] for each in launches.values()], "rows": rows}}
+        return {"note": note or "No kernel was launched."}
+    if launches[_MOST_LAUNCHES:]:
+        note = f"Only the first {_MOST_LAUNCHES} launches are counted."
+    kernels = results.Totals(launches[:_MOST_LAUNCHES]).kernels()
+    return {
+        "note": note,
+        "kernels": [kernel.name for kernel in kernels],
+        "rows": [
+            {"group": group, "label": label, "values": [f"{value(kernel):{form}}" for kernel in kernels]}
+            for group, label, value, form in _FIGURES
+        ],
+        "lineHeadings": _LINE_HEADINGS,
+        "lines": list(_lines(kernels, name)),
+    }
+
+
+def _lines(kernels: Sequence[KernelProfile], name: str) -> Iterator[dict[str, object]]:
+    """Those of the page's source that touch global or shared memory."""
+    for kernel in kernels:
+        for line in sorted(kernel.lines, key=lambda line: line.line):
+            values = [column.text(kernel, line) for column in _LINE_COLUMNS]
+            if os.path.basename(line.file) == name and any(values):
+                advice = [{"problem": each.problem, "remedy": each.remedy} for each in wasteful_accesses(kernel, line)]
+                yield {"kernel": kernel.name, "line": line.line, "values": values, "advice": advice}

@@ -1,7 +1,5 @@
 """Compiles and runs the page's source, one run at a time and within limits."""
 
-import os
-import re
 import threading
 from collections.abc import Mapping
 from importlib.resources import files
@@ -12,8 +10,8 @@ from vgpu import profiles
 from vgpu.ci.bounded import Limits
 from vgpu.ci.isolated import run_isolated
 from vgpu.errors import VgpuError
-from vgpu.findings.records import Record
-from vgpu.playground import counters
+from vgpu.findings.sanitizing import Sanitizing
+from vgpu.playground import counters, outcome
 from vgpu.settings import Settings
 
 # Title, and the GPU that an example needs.
@@ -25,8 +23,9 @@ _EXAMPLES = {
     "l2_persistence.cu": ("L2 persistence", "nvidia/rtx3090"),
     "wavefront_sum.hip": ("HIP", "amd/mi300x"),
 }
+_NEEDS_WARM_L2 = "l2_persistence.cu"
 _SOURCE_NAMES = {"nvidia": "main.cu", "amd": "main.hip"}
-_COMPILER_ERROR = re.compile(r"main\.(?:cu|hip)(?:\((\d+)\)|:(\d+):\d+): (?:fatal )?error: (.*)")
+_IDLE, _RUNNING, _COUNTING = "idle", "running", "counting"
 
 
 class Busy(VgpuError):
@@ -36,7 +35,8 @@ class Busy(VgpuError):
 def start_data(settings: Settings) -> dict[str, object]:
     folder = files("vgpu.playground") / "examples"
     examples = [
-        {"title": title, "gpu": gpu, "source": (folder / name).read_text()} for name, (title, gpu) in _EXAMPLES.items()
+        {"title": title, "gpu": gpu, "source": (folder / name).read_text(), "keepsL2": name == _NEEDS_WARM_L2}
+        for name, (title, gpu) in _EXAMPLES.items()
     ]
     cards = map(profiles.load, _gpu_ids(settings))
     gpus = [card.as_dict() | {"bandwidth": card.memory_bytes_per_second} for card in cards]
@@ -48,47 +48,56 @@ def _gpu_ids(settings: Settings) -> list[str]:
 
 
 class Runner:
+    """A run goes on in a thread, so a page that was reloaded meanwhile can still follow it, or stop it."""
+
     def __init__(self, settings: Settings, limits: Limits) -> None:
         self.settings = settings
+        self.state: dict[str, object] = {"phase": _IDLE}  # of the latest run; it is replaced, and never changed
         self._limits = limits
-        self._running = threading.Lock()
+        self._starting = threading.Lock()
         self._cancel = threading.Event()
 
     def stop(self) -> None:
         self._cancel.set()
 
-    def run(self, request: Mapping[str, object]) -> dict[str, object]:
+    def start(self, request: Mapping[str, object]) -> threading.Thread:
         source, gpu = request.get("source"), request.get("gpu")
         if not isinstance(source, str) or gpu not in _gpu_ids(self.settings):
             raise VgpuError("A run needs a source text and a GPU from the catalogue.")
-        if not self._running.acquire(blocking=False):
-            raise Busy("Another run is in progress. Wait for it, or stop it.")
-        try:
+        with self._starting:
+            if self.state["phase"] != _IDLE:
+                raise Busy("Another run is in progress.")
             self._cancel.clear()
+            self.state = {"phase": _RUNNING, "source": source, "gpu": gpu, "check": bool(request.get("check"))}
+        thread = threading.Thread(target=self._run_in_folder, args=(source, gpu, request))
+        thread.start()
+        return thread
+
+    def _run_in_folder(self, source: str, gpu: str, request: Mapping[str, object]) -> None:
+        try:
             with TemporaryDirectory(prefix="vgpu-playground-", ignore_cleanup_errors=True) as folder:
                 name = _SOURCE_NAMES[profiles.load(gpu).vendor]
                 Path(folder, name).write_bytes(source.encode(errors="replace"))
-                chosen = self.settings._replace(gpu=gpu, check="all" if request.get("check") else "")
-                return self._run(folder, name, chosen, bool(request.get("counters")))
+                self._run(folder, name, self.settings._replace(gpu=gpu), request)
+        except (OSError, VgpuError) as error:
+            self.state = self.state | {"error": str(error)}
         finally:
-            self._running.release()
+            self.state = self.state | {"phase": _IDLE}
 
-    def _run(self, folder: str, name: str, chosen: Settings, count: bool) -> dict[str, object]:
-        run, findings, not_run = run_isolated(("run", "--", name), chosen, self._limits, folder, self._cancel)
-        errors = [
-            {"line": int(cuda or hip), "message": text} for cuda, hip, text in _COMPILER_ERROR.findall(run.stderr)
-        ]
-        run = run._replace(stderr=run.stderr.replace(f"{folder}/", ""))
-        answer = {**run._asdict(), "findings": [_finding(each, name) for each in findings + not_run], "errors": errors}
-        if count and not run.stopped and not errors:
-            answer |= counters.measure(name, chosen._replace(check=""), self._limits, folder, self._cancel)
-        return answer
-
-
-def _finding(finding: Record, name: str) -> dict[str, object]:
-    places = [
-        {"line": place["line"], "role": place.get("role", "")}
-        for place in finding["locations"]
-        if os.path.basename(place["file"] or "") == name
-    ]
-    return {"kind": finding["kind"], "message": finding["message"], "places": places}
+    def _run(self, folder: str, name: str, chosen: Settings, request: Mapping[str, object]) -> None:
+        checked, words = chosen._replace(check="all" if request.get("check") else ""), ("run", "--", name)
+        # A learner wants to see every refused call, even one whose error the program reads.
+        variables = Sanitizing(reports_failed_calls=True).as_variables()
+        result = run_isolated(words, checked, self._limits, folder, self._cancel, variables, on_terminal=True)
+        run = result.run._replace(stderr=result.run.stderr.replace(f"{folder}/", ""))
+        shown = {**run._asdict(), "verdict": outcome.verdict(result), "cards": outcome.cards(result, name)}
+        self.state = self.state | {"result": shown}
+        if not request.get("counters") or run.stopped or not outcome.has_compiled(result):
+            return
+        if any(finding["kind"] == "deadlock" for finding in result.findings):
+            self.state = self.state | {"counters": {"note": "A kernel that never ends cannot be counted."}}
+            return
+        self.state = self.state | {"phase": _COUNTING}
+        keeps_l2 = bool(request.get("keepsL2"))
+        counted = counters.measure(name, keeps_l2, chosen._replace(check=""), self._limits, folder, self._cancel)
+        self.state = self.state | {"counters": counted}

@@ -70,9 +70,15 @@ def _run(request: HttpRequest) -> JsonResponse:
     if not isinstance(fields, dict):
         return JsonResponse({"error": "The request is not a JSON object."}, status=400)
     try:
-        return JsonResponse(django_settings.RUNNER.run(fields))
+        django_settings.RUNNER.start(fields)
     except VgpuError as error:
         return JsonResponse({"error": str(error)}, status=429 if isinstance(error, Busy) else 400)
+    return JsonResponse({})
+
+
+@require_GET
+def _state(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(django_settings.RUNNER.state)
 
 
 @require_POST
@@ -85,6 +91,7 @@ _ROUTES = [
     path("", serve, {"path": "index.html", "document_root": _PAGE_FOLDER}),
     path("api/start", _start),
     path("api/run", _run),
+    path("api/state", _state),
     path("api/stop", _stop),
     path("editor/<str:path>", serve, {"document_root": _EDITOR_FOLDER}),
     path("<str:path>", serve, {"document_root": _PAGE_FOLDER}),

@@ -25,10 +25,16 @@ class Advice(NamedTuple):
 
 
 def advise(kernel: KernelProfile, most: int = 3) -> list[Advice]:
-    rules = (_uncoalesced, _bank_conflicts, _local_memory, _constants, _divergence, _waiting)
+    rules = (wasteful_accesses, _divergence, _waiting)
     found = [advice for line in kernel.lines for rule in rules for advice in rule(kernel, line)] + [*_launch(kernel)]
     worthwhile = [advice for advice in found if advice.cost_ns >= _WORTH_SAYING * kernel.time_ns]
     return sorted(worthwhile, key=lambda advice: -advice.cost_ns)[:most]
+
+
+def wasteful_accesses(kernel: KernelProfile, line: LineProfile) -> Iterator[Advice]:
+    """However little they cost."""
+    for rule in (_uncoalesced, _bank_conflicts, _local_memory, _constants):
+        yield from rule(kernel, line)
 
 
 def _busiest(kernel: KernelProfile, *units: str) -> float:
@@ -47,7 +53,7 @@ def _uncoalesced(kernel: KernelProfile, line: LineProfile) -> Iterator[Advice]:
             line.counted[f"global_{operation}_{figure}"] for figure in ("requests", "sectors", "ideal_sectors")
         )
         share = ratio(sectors, kernel.through_l1("sectors")) * _busiest(kernel, "l1", "l2", "dram")
-        if plural == "atomics" and kernel.bound == "l2":
+        if sectors and plural == "atomics" and kernel.bound == "l2":
             remedy = "Combine updates within the warp or in shared memory first, or spread them over more addresses."
             yield Advice(share, line, f"Atomics make {sectors:,} updates of a sector in L2.", remedy)
         elif sectors > _WASTEFUL * ideal:

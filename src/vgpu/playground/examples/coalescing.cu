@@ -1,4 +1,4 @@
-// Coalescing: both kernels copy the same floats. Compare their sectors per request under Counters.
+// Coalescing: both kernels copy the same floats. Compare their sectors per request.
 #include <cstdio>
 
 constexpr int N = 1 << 16;

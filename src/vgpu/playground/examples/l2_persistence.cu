@@ -1,5 +1,5 @@
 // L2 persistence: streaming data pushes a table out of L2, unless an access policy window keeps it there.
-// Compare the DRAM reads of `lookup<0>` and `lookup<1>` under Counters. It needs an Ampere or later card.
+// Compare the DRAM reads of `lookup<0>` and `lookup<1>` under Counters, with Keep L2 on. It needs an Ampere or later card.
 #include <cstdio>
 
 __global__ void stream_through(const int4* data, int* sink) {

@@ -1,5 +1,5 @@
 // The Ace editor, and the marks on its lines.
-export function createEditor(run) {
+export function createEditor(run, changed) {
   const dark = matchMedia("(prefers-color-scheme: dark)").matches;
   ace.config.set("basePath", "editor");
   const view = ace.edit("editor", {
@@ -19,13 +19,13 @@ export function createEditor(run) {
 
   function mark(notes) {
     markers.forEach((marker) => view.session.removeMarker(marker));
-    const rows = new Set(notes.map(({ line }) => line - 1));
-    markers = [...rows].map((row) => view.session.addMarker(new ace.Range(row, 0, row, 1), "marked", "fullLine"));
-    view.session.setAnnotations(notes.map(({ line, text }) => ({ row: line - 1, text, type: "error" })));
+    const rows = new Map(notes.map(({ line, type }) => [line - 1, type]));
+    markers = [...rows].map(([row, type]) => view.session.addMarker(new ace.Range(row, 0, row, 1), `marked ${type}`, "fullLine"));
+    view.session.setAnnotations(notes.map(({ line, text, type }) => ({ row: line - 1, text, type })));
   }
 
   view.on("change", () => {
-    sessionStorage.source = view.getValue();
+    changed(view.getValue());
     if (markers.length) mark([]);
   });
 
@@ -35,6 +35,9 @@ export function createEditor(run) {
     },
     set source(text) {
       view.setValue(text, -1); // it stays in the undo history
+    },
+    open(text) {
+      view.session.setValue(text); // another example's undo history goes
     },
     mark,
     goTo(line) {

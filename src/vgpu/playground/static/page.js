@@ -3,7 +3,14 @@ import { element, find } from "./dom.js";
 import { createEditor } from "./editor.js";
 import { clearResults, showResults } from "./results.js";
 
-const editor = createEditor(run);
+const POLL_MS = 150;
+const BUSY = 429;
+const editor = createEditor(run, saveDraft);
+let examples = [];
+let gpus = [];
+
+const example = () => examples[find("#example").selectedIndex];
+const gpuOf = (id) => gpus.find((gpu) => gpu.id === id);
 
 async function call(path, body) {
   let response;
@@ -13,7 +20,7 @@ async function call(path, body) {
     throw new Error("The playground does not answer. Is `vgpu playground` still running?");
   }
   const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(answer.error ?? `${response.status} ${response.statusText}`);
+  if (!response.ok) throw new Error(answer.error ?? `${response.status} ${response.statusText}`, { cause: response.status });
   return answer;
 }
 
@@ -21,29 +28,38 @@ function setStatus(text, failed = false) {
   Object.assign(find("#status"), { textContent: text, className: failed ? "failed" : "" });
 }
 
-function describe({ stopped, status, errors, seconds }) {
-  if (stopped === "cancelled") return "Stopped";
-  if (stopped) return `Stopped at the ${stopped} limit`;
-  return errors.length ? "It did not compile" : `Exit status ${status}, ${seconds.toFixed(1)} s`;
+function showState(state) {
+  const isBusy = state.phase !== "idle";
+  find("#run").disabled = isBusy;
+  find("#stop").hidden = !isBusy;
+  if (state.error) return setStatus(state.error, true);
+  if (!state.result) return setStatus(isBusy ? "Compiling and running…" : "");
+  const { verdict, seconds, status } = state.result;
+  setStatus(`${verdict}, ${seconds.toFixed(1)} s${isBusy ? ". Counting…" : ""}`, status !== 0);
+  showResults(state, gpuOf(state.gpu).name, editor);
+}
+
+// Until the server's run has ended, whichever page started it.
+async function follow() {
+  for (let shown = null; ; await new Promise((resume) => setTimeout(resume, POLL_MS))) {
+    const state = await call("api/state");
+    if (state.phase !== shown) showState(state);
+    shown = state.phase;
+    if (shown === "idle") return;
+  }
 }
 
 async function run() {
   if (find("#run").disabled) return;
-  find("#run").disabled = find("#example").disabled = true;
-  find("#stop").hidden = false;
-  setStatus("Compiling and running…");
+  showState({ phase: "running" });
   clearResults(editor);
-  const source = editor.source;
+  const options = { check: find("#check").checked, counters: find("#count").checked, keepsL2: find("#keeps-l2").checked };
   try {
-    const options = { gpu: find("#gpu").value, check: find("#check").checked, counters: find("#count").checked };
-    const result = await call("api/run", { source, ...options });
-    showResults(result, editor, source === editor.source);
-    setStatus(describe(result), result.status !== 0);
+    await call("api/run", { source: editor.source, gpu: find("#gpu").value, ...options });
+    await follow();
   } catch (error) {
-    setStatus(error.message, true);
-  } finally {
-    find("#run").disabled = find("#example").disabled = false;
-    find("#stop").hidden = true;
+    showState({ phase: "idle", error: error.message });
+    if (error.cause === BUSY) await follow();
   }
 }
 
@@ -64,28 +80,61 @@ function fillGpuPicker(gpus) {
   find("#gpu").replaceChildren(...groups.values());
 }
 
+function saveDraft(source) {
+  const { title, source: original } = example();
+  if (source === original) localStorage.removeItem(`draft ${title}`);
+  else localStorage.setItem(`draft ${title}`, source);
+  find("#reset").hidden = source === original;
+}
+
+function openExample() {
+  localStorage.example = example().title;
+  const draft = localStorage.getItem(`draft ${example().title}`);
+  editor.open(draft ?? example().source);
+  find("#keeps-l2").checked = example().keepsL2;
+  suggestGpu();
+}
+
+function useGpu(id) {
+  find("#gpu").value = localStorage.gpu = id;
+  suggestGpu();
+}
+
+// The GPU is the user's to change.
+function suggestGpu() {
+  const picked = gpuOf(find("#gpu").value);
+  const meant = gpuOf(example().gpu || "nvidia/h100");
+  const suits = picked === meant || (picked.vendor === meant.vendor && !example().keepsL2);
+  find("#hint").hidden = suits;
+  find("#hint span").textContent = `This example is meant for the ${meant.name}.`;
+  find("#hint button").onclick = () => useGpu(meant.id);
+}
+
 async function start() {
-  const { examples, gpus, gpu: usualGpu } = await call("api/start");
+  const data = await call("api/start");
+  ({ examples, gpus } = data);
   gpus.sort((a, b) => b.vendor.localeCompare(a.vendor) || a.major - b.major || a.minor - b.minor);
   fillGpuPicker(gpus);
-  find("#gpu").value = usualGpu;
-  find("#example").replaceChildren(...examples.map(({ title }) => new Option(title)));
+  find("#gpu").value = gpuOf(localStorage.gpu)?.id ?? data.gpu;
+  find("#gpu").onchange = () => useGpu(find("#gpu").value);
+  find("#example").replaceChildren(...examples.map(({ title }) => new Option(title, title, false, title === localStorage.example)));
   find("#example").onchange = () => {
-    const example = examples[find("#example").selectedIndex];
-    editor.source = example.source;
+    openExample();
     clearResults(editor);
-    setStatus("");
-    const onNvidia = gpus.some(({ id, vendor }) => id === find("#gpu").value && vendor === "nvidia");
-    if (example.gpu || !onNvidia) find("#gpu").value = example.gpu || "nvidia/h100";
+    if (!find("#run").disabled) setStatus("");
   };
-  editor.source = sessionStorage.source ?? examples[0].source;
+  openExample();
   showCatalogue(gpus, (id) => {
-    find("#gpu").value = id;
+    useGpu(id);
     showView("workbench");
   });
   for (const button of document.querySelectorAll("nav button")) button.onclick = () => showView(button.dataset.view);
+  find("#reset").onclick = () => (editor.source = example().source);
   find("#stop").onclick = () => call("api/stop", {});
-  Object.assign(find("#run"), { onclick: run, disabled: false });
+  find("#run").onclick = run;
+  const { phase, source } = await call("api/state");
+  if (phase !== "idle" || source === editor.source) await follow();
+  else showState({ phase });
 }
 
 start().catch((error) => setStatus(error.message, true));
