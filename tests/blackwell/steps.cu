@@ -56,14 +56,14 @@ __global__ void from_shared(float* out, const Tile*, int dropped) {
          "r"(base), "l"(descriptor(a)), "l"(descriptor(b)), "r"(shape(ROWS)), "r"(accumulates));
       STEP(commit(done));  // deadlock
     }
-    STEP(wait(done, round % 2));  // missing-wait
-    __syncthreads();
+    if (threadIdx.x == 0) STEP(wait(done, round % 2));  // shared-race
+    STEP(__syncthreads());  // shared-race
   }
   STEP(FENCE_AFTER());  // pedantic
   unsigned column = 32;
   STEP(column = 15);  // out-of-bounds
   float sum = load(own_lanes(base) + column);
-  STEP(DO("tcgen05.wait::ld.sync.aligned;"));  // missing-wait
+  STEP(DO("tcgen05.wait::ld.sync.aligned;"));  // shared-race
   __syncthreads();
   if (threadIdx.x < 32) STEP(DO("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 32;", "r"(base)));  // aborted
   out[blockIdx.x * ROWS + threadIdx.x] = sum;
@@ -83,9 +83,9 @@ __global__ void from_registers(float* out, const Tile*, int dropped) {
   for (int round = 0; round < ROUNDS; round++) {
     unsigned pair = __half_as_ushort(__float2half(round + 1)) * 0x10001u;
     DO("tcgen05.st.sync.aligned.32x32b.x8.b32 [%0], {%1, %1, %1, %1, %1, %1, %1, %1};", "r"(own_lanes(base) + 16), "r"(pair));
-    STEP(DO("tcgen05.wait::st.sync.aligned;"));  // missing-wait
+    STEP(DO("tcgen05.wait::st.sync.aligned;"));  // shared-race
     STEP(FENCE_BEFORE());  // pedantic
-    __syncthreads();
+    STEP(__syncthreads());  // shared-race
     if (threadIdx.x == 0) {
       STEP(FENCE_AFTER());  // pedantic
       DO("tcgen05.mma.cta_group::1.kind::f16 [%0], [%1], %2, %3, 0;", "r"(base), "r"(base + 16), "l"(descriptor(b)), "r"(shape(ROWS)));
@@ -93,13 +93,14 @@ __global__ void from_registers(float* out, const Tile*, int dropped) {
     }
     __syncthreads();
     total += last;
-    STEP(wait(done, round % 2));  // missing-wait
+    if (threadIdx.x < 32) STEP(wait(done, round % 2));  // shared-race
+    else STEP(wait(done, round % 2));  // shared-race: the first warp's wait is not theirs
     STEP(FENCE_AFTER());  // pedantic
     last = load(own_lanes(base));
-    STEP(DO("tcgen05.wait::ld.sync.aligned;"));  // missing-wait
+    STEP(DO("tcgen05.wait::ld.sync.aligned;"));  // shared-race
   }
-  __syncthreads();
-  if (threadIdx.x < 32) DO("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 32;", "r"(base));
+  STEP(__syncthreads());  // shared-race
+  if (threadIdx.x >= 96) DO("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 32;", "r"(base));
   out[blockIdx.x * ROWS + threadIdx.x] = total + last;
 }
 

@@ -157,6 +157,11 @@ def test_stochastic_rounding_of_four_goes_up_as_often_as_it_should(name, step, o
     assert set(codes.flat) == {one, one + 1} and (codes - one).sum(0).tolist() == [0, 8, 16, 24]
 
 
+def test_asynchronous_stores_and_sums_in_global_memory():
+    body = "st.async.release.gpu.global.u32 [%own], 5; red.async.release.sys.add.u32 [%own], %t;"
+    assert np.array_equal(run(f"{body} ld.global.b32 %r0, [%own];", np.zeros((32, 1)))[:, 0], THREADS + 5)
+
+
 def test_widening_with_scales():
     body = "cvt.u16.u32 %h, %r1; cvt.rn.satfinite.scaled::n2::ue8m0.bf16x2.e2m1x2 %r0, %r0, %h;"
     assert run(body, np.array([[0x7B, 0xFE81]] * 32))[0, 0] == 0x7F7F_C0C0  # 6 * 2^127 is too large; -1.5 * 4

@@ -65,6 +65,12 @@ def test_a_plain_run_says_what_is_wrong(kernel, step, words):
     assert result.returncode == FINDING_EXIT and words in result.stderr, result.stderr
 
 
+def test_a_warp_that_relies_on_anothers_wait_races():
+    (line,) = (number for number, text in enumerate(SOURCE.read_text().splitlines(), 1) if "is not theirs" in text)
+    result, _ = checked(*B200, "--race", program(), "from_registers", line)
+    assert result.stdout == "256 right\n" and "race for tensor memory at column 0, lane 32" in result.stderr
+
+
 @pytest.mark.parametrize("card", ["h100", "b300", "rtx5090"])
 def test_code_for_a_b200_is_refused_on_other_cards(card):
     result, _ = checked("--gpu", f"nvidia/{card}", program(), "from_shared", 0)

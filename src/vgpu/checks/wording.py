@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from vgpu.checks.runtime.state import OFFSETS
+from vgpu.checks.runtime.state import OFFSETS, TENSOR_OFFSET
 from vgpu.device.diagnostics import describe
 from vgpu.engine.launch import Launch
 from vgpu.engine.workers import thread_position
 from vgpu.findings.demangle import demangle
 from vgpu.ir.spaces import Array, Space
+from vgpu.runtime.tensor_memory.state import BAND, COLUMNS
 
 if TYPE_CHECKING:
     from vgpu.device.memory import Allocation
@@ -51,6 +52,9 @@ def shared_variable(arrays: Sequence[Array], address: int) -> Array | None:
 
 def shared_place(arrays: Sequence[Array], address: int) -> str:
     offset, array = address & OFFSETS, shared_variable(arrays, address)
+    if offset >= TENSOR_OFFSET:
+        band, column = divmod((offset - TENSOR_OFFSET) // 4, COLUMNS)
+        return f"tensor memory at column {column}, lane {band * BAND}"
     if array:
         return f"byte {offset - array.offset} of the shared variable {array_name(array)}"
     return f"address {offset:#x} of shared memory"

@@ -68,13 +68,14 @@ class _Case:
         lane, column = divmod(self.hazard.accessed, 1 << 16)
         return f"tensor memory at column {column}, lane {lane}"
 
-    def missing_tensor_wait(self) -> Finding:
+    def missing_tensor_wait(self, kinds: Collection[str]) -> Finding:
         hazard = self.hazard
         operation, wait = _TENSOR_WAITS[hazard.kind]
         doing = "reading" if hazard.other_action == Action.READ else "writing"
         done = "freed" if self.source and "dealloc" in self.source.instruction else _DONE[hazard.action]
         message = f"{self._in_tensor_memory()} is {done} while {operation} may still be {doing} it.\n  {wait}."
-        return self._finding("missing-wait", message, f"{_DONE[hazard.other_action]} asynchronously")
+        kind = "shared-race" if "shared-race" in kinds else "missing-wait"
+        return self._finding(kind, message, f"{_DONE[hazard.other_action]} asynchronously")
 
     def missing_tensor_fence(self) -> Finding:
         message = (
@@ -123,7 +124,7 @@ def findings_of(hazards: Hazards, variant: Variant, launch: Launch, kinds: Colle
         if hazard.kind == HazardKind.MISSING_WAIT:
             findings[places] = case.missing_wait(kinds)
         elif hazard.kind in _TENSOR_WAITS:
-            findings[places] = case.missing_tensor_wait()
+            findings[places] = case.missing_tensor_wait(kinds)
         elif hazard.kind == HazardKind.UNWRITTEN:
             findings[places] = case.unwritten()
         elif hazard.kind in _TENSOR_FENCES:

@@ -81,6 +81,12 @@ class Touched(NamedTuple):
     proxy: Proxy = Proxy.ASYNC  # generic for st.async and red.async, which need no proxy fence
 
 
+class TensorUse(NamedTuple):
+    """Follows the native call for an operation on tensor memory. The block's `TensorMemory.uses` says what it used."""
+
+    queue: CopyQueue | None  # None when the columns are freed
+
+
 class Multiplied(NamedTuple):
     """Follows a product whose shape is known only at run time. Its operand is the number of multiply-adds."""
 

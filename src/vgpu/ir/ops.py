@@ -6,7 +6,7 @@ Every operation is defined for every input, so that a lane which is switched off
 from __future__ import annotations
 
 from vgpu.ir.addressing import Addressing, BoundsCheck, MemoryAttribute, Placement
-from vgpu.ir.asynchrony import BarrierEvent, Commit, Multiplied, Touched, Wait
+from vgpu.ir.asynchrony import BarrierEvent, Commit, Multiplied, TensorUse, Touched, Wait
 from vgpu.ir.attributes import (
     Access,
     ArrayInSpace,
@@ -163,9 +163,9 @@ NATIVE = Attributed("native", NativeCall, shaped_by=_native)
 TRAP = Attributed("trap", Trap, OpSignature((1,)))  # ends the kernel if its predicate holds in a running lane
 COUNT = Plain("count", OpSignature((1, 64)))  # guard, index: adds the lanes to one of its worker's counters
 # Does nothing, and tells passes what the source did: the completion of asynchronous copies, say.
-Note = Commit | Wait | BarrierEvent | Touched | Multiplied | Remark
+Note = Commit | Wait | BarrierEvent | Touched | TensorUse | Multiplied | Remark
 NOTE: Attributed[Note] = Attributed(
-    "note", (Commit, Wait, BarrierEvent, Touched, Multiplied, Remark), OpSignature(more_operands=_FREE)
+    "note", (Commit, Wait, BarrierEvent, Touched, TensorUse, Multiplied, Remark), OpSignature(more_operands=_FREE)
 )
 
 # Made by the compiler's own passes

@@ -14,12 +14,12 @@ from vgpu.checks.passes.provenance import Provenance
 from vgpu.checks.passes.shared_reads import SharedReads, shared_reads_in
 from vgpu.checks.passes.spare_threads import SpareThreads
 from vgpu.checks.runtime import access as accesses
-from vgpu.checks.runtime import flags
+from vgpu.checks.runtime import flags, tensor_memory
 from vgpu.checks.runtime.codes import Manner, Queue, Strength, Trait
 from vgpu.checks.runtime.fast_paths import dispatch
 from vgpu.checks.runtime.state import QUEUE_SHIFT, STRENGTH_SHIFT, WRITES
 from vgpu.checks.runtime.trials import entries, skimming
-from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
+from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, TensorUse, Touched, Wait
 from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy
 from vgpu.ir.builder import Builder, Results
 from vgpu.ir.nodes import Function, Op
@@ -34,6 +34,10 @@ from vgpu.runtime.state import Action
 RACES = Trait.SHARED_RACES | Trait.GLOBAL_RACES
 _QUEUES: dict[CopyQueue | None, Queue] = {CopyQueue.COPIES: Queue.COPIES, CopyQueue.BULK: Queue.BULK}
 _ROLES: dict[Opcode, str] = {LOAD: "read", STORE: WRITTEN, ATOMIC: "updated atomically"}
+_TENSOR_ROLES = {
+    CopyQueue.TENSOR: "accessed asynchronously", CopyQueue.TENSOR_LOADS: "read", CopyQueue.TENSOR_STORES: WRITTEN,
+    None: "freed",
+}  # fmt: skip
 _REPLACING = (Atomic.EXCH, Atomic.CAS, Atomic.AND)  # atomics that are also used to give memory its first value
 _RELEVANT = {
     Space.SHARED: Trait.SHARED_RACES | Trait.DEFINEDNESS,
@@ -243,6 +247,8 @@ class MemoryPass:
             builder.native(NativeFunction.of(accesses.after_ranges), self._range_probe(op), *values)
         elif not self._traits & RACES:
             return
+        elif isinstance(note, TensorUse) and self._traits & Trait.SHARED_RACES:
+            builder.native(NativeFunction.of(tensor_memory.after_uses), self._tensor_probe(op, note.queue))
         elif isinstance(note, Commit) and note.queue in _QUEUES:
             builder.native(NativeFunction.of(flags.commit), _QUEUES[note.queue])
         elif isinstance(note, Wait) and note.queue in _QUEUES:
@@ -274,6 +280,12 @@ class MemoryPass:
         else:
             function = NativeFunction.of(dispatch.before_load, width=builder.warp_size)
             builder.native(function, probe, 0, address, Results(U64), Results(U32))
+
+    def _tensor_probe(self, op: Op, queue: CopyQueue | None) -> int:
+        spot, is_pipelined = Spot(op.source, _TENSOR_ROLES[queue]), queue is CopyQueue.TENSOR
+        stamp = self._probes.place(spot) | (Queue.BARRIER << QUEUE_SHIFT if is_pipelined else 0)
+        traits = Trait.SHARED_RACES | Trait.TENSOR | (Trait.PRODUCT if is_pipelined else 0)
+        return self._probes.add(spot, stamp=stamp, traits=traits)
 
     def _range_probe(self, op: Op) -> int:
         note = op.attribute(Touched)

@@ -40,11 +40,12 @@ class Trait(enum.IntFlag):
     IGNORES_REWRITES = 2048  # a store to global memory does not count in lanes where it changes nothing
     PLAIN = 4096  # weak, synchronous and aligned to its size
     READ_ONLY = 8192  # a load through the cache that does not see the kernel's own writes
-    PRODUCT = 16384  # a warpgroup's matrix product
+    PRODUCT = 16384  # a matrix product of a warpgroup, or in tensor memory
     HANDS_ON = 32768  # a store for other blocks of the launch, so an undefined value matters only if they use it
     RESETS = 65536  # a compare-and-swap that puts 0 back, so it takes a count and no lock
     CARRIES = 131072  # a compare-and-swap that may leave some bits of its word undefined
     CAREFUL = 262144  # on trial, it gets the full checks, and not just a footprint or a zone's bit
+    TENSOR = 524288  # a use of tensor memory
 
 
 class Manner(enum.IntEnum):

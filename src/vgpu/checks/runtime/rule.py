@@ -96,6 +96,8 @@ def check_cell(warp: WarpState, lane: int, host: int, record: int, cell: Ptr[I64
 
 @native
 def _verdict(warp: WarpState, lane: int, record: int, earlier: int) -> int:
+    if access_of(warp).probe.traits & Trait.TENSOR:
+        return _verdict_in_tensor_memory(warp, lane, record, earlier)
     both_read = not is_write(record) and not is_write(earlier)
     if both_read and access_of(warp).probe.traits & Trait.PRODUCT and queue_of(earlier) == Queue.BARRIER:
         return Verdict.COMPATIBLE  # many warps' products read one tile, and a search for each would be slow
@@ -104,6 +106,17 @@ def _verdict(warp: WarpState, lane: int, record: int, earlier: int) -> int:
     if both_read or _both_atomic(warp, record, earlier):
         return Verdict.COMPATIBLE
     return Verdict.RACE
+
+
+@cold
+def _verdict_in_tensor_memory(warp: WarpState, lane: int, record: int, earlier: int) -> int:
+    """Products run in the order of their issue. Between threads any signal will do, since no cache lies between."""
+    if queue_of(record) and queue_of(earlier):
+        return Verdict.ORDERED
+    if not is_write(record) and not is_write(earlier):
+        return Verdict.COMPATIBLE
+    is_ordered = _happened_before(warp, lane, earlier) or lane_knows(warp, lane, earlier, Leniency.ARRIVAL)
+    return Verdict.ORDERED if is_ordered else Verdict.RACE
 
 
 @native

@@ -38,6 +38,7 @@ RANKS = 16  # the most blocks in a cluster
 COMPUTED = 1 << 31  # in the origin of an undefined value: arithmetic has been done on it
 ARRAY_BASE = 1 << 62  # a pointer's base is an address in global memory, or this, a probe << 32 and an address
 OFFSETS = (1 << CLUSTER_SHIFT) - 1  # the bits of an address that lie within one block's memory
+TENSOR_OFFSET = 1 << CLUSTER_SHIFT - 1  # past any shared memory; from here on, an event's offset is in tensor memory
 
 
 class Footprint(Struct):

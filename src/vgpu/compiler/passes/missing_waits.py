@@ -123,10 +123,8 @@ def _follow_note(builder: Builder, op: Op) -> None:
 
 def _loaded_from_tensor_memory(function: Function) -> set[Node]:
     """The registers of each `tcgen05.ld`. The last result of its call is a refusal."""
-    calls = (op for op in function.operations() if op.code is NATIVE and op.source)
-    return {
-        node for op in calls if op.source and op.source.instruction.startswith("tcgen05.ld") for node in op.results[:-1]
-    }
+    loads = (op for op in function.operations() if op.source and op.source.instruction.startswith("tcgen05.ld"))
+    return {node for op in loads if op.code is NATIVE for node in op.results[:-1]}
 
 
 def _rewrite(builder: Builder, block: Block, spaces: Collection[Space], loaded: set[Node]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from vgpu.ir.asynchrony import Commit, CopyQueue, Touched, Wait
+from vgpu.ir.asynchrony import Commit, CopyQueue, TensorUse, Touched, Wait
 from vgpu.ir.attributes import Access, CacheHint, Proxy
 from vgpu.ir.builder import Results
 from vgpu.ir.demands import Category
@@ -111,6 +111,8 @@ def issue(
         (refusal,) = op.builder.native(function, *args)
         refuse(op, refusal, refusals)
         note_touched(op, touched)
+        if touched.queue is CopyQueue.TENSOR:
+            op.builder.note(TensorUse(touched.queue))
 
 
 def multicast_ranks(op: Instruction, operand: Operand | None) -> Value | int:

@@ -140,3 +140,12 @@ def wide_atomic(op: Instruction, d: Operand, target: Operand, b: Operand, c: Ope
         for (each, place), value in zip(halves, new, strict=True):
             builder.atomic(each._replace(operation=Atomic.EXCH), place, [value], replaces)
         op.write_vector(d, old)
+
+
+@guarded(
+    "red.async{.mmio}.order.scope{.space}.operation.type",
+    "raw, raw", Category.MEMORY,
+    order="release", scope="gpu sys", space="global", operation="add", type="u32 s32 u64 s64",
+)  # fmt: skip
+def add_asynchronously(op: Instruction, target: Operand, b: Operand) -> None:
+    integer_atomic(op, SINK, target, b, None)

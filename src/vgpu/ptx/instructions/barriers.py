@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 
 from vgpu.ir.attributes import BarrierKind, MemoryOrder, MemoryScope, Proxy, Remark
 from vgpu.ir.demands import Category
 from vgpu.ir.values import PRED, U32, Value
+from vgpu.ptx.code import Code
 from vgpu.ptx.instructions.memory import SCOPES
 from vgpu.ptx.operands import Instruction
 from vgpu.ptx.patterns import instruction
@@ -15,14 +17,19 @@ from vgpu.ptx.syntax import Operand, Statement
 _SCOPES = " ".join(SCOPES)
 
 
+@functools.lru_cache(maxsize=1)
+def _ahead_of_deallocs(code: Code) -> set[int]:
+    pairs = itertools.pairwise(code.body.items)
+    return {
+        id(item)
+        for item, after in pairs
+        if isinstance(after, Statement) and after.guard and "tcgen05.dealloc" in after.opcode
+    }
+
+
 def _is_tritons_last(op: Instruction) -> bool:
-    """Triton gives each role of warps its own copy of the barrier that stands just before a guarded tcgen05.dealloc."""
-    if not op.frame.lowering.kernel.tensor_bytes:
-        return False
-    following = next(
-        (after for item, after in itertools.pairwise(op.frame.code.body.items) if item is op.statement), None
-    )
-    return isinstance(following, Statement) and following.guard is not None and "tcgen05.dealloc" in following.opcode
+    """Triton gives each role of warps its own copy of the barrier just before a guarded tcgen05.dealloc."""
+    return bool(op.frame.lowering.kernel.tensor_bytes) and id(op.statement) in _ahead_of_deallocs(op.frame.code)
 
 
 def _note_alignment(op: Instruction) -> None:

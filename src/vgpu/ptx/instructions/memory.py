@@ -139,7 +139,11 @@ def load(op: Instruction, d: Operand, source: Operand, cache_policy: Value | Non
     cache="wb cg cs wt",
     **_MODIFIERS,
 )
-def store(op: Instruction, destination: Operand, a: Operand, cache_policy: Value | None) -> None:
+@guarded(
+    "st.async{.mmio}.order.scope{.space}.type",
+    "raw, raw", Category.MEMORY, order="release", scope="gpu sys", space="global", type=_MODIFIERS["type"],
+)  # fmt: skip
+def store(op: Instruction, destination: Operand, a: Operand, cache_policy: Value | None = None) -> None:
     values = op.read_vector(a, element_type(op), element_count(op), wider=True)
     if isinstance(destination, Address) and isinstance(argument := op.binding(destination.base), Argument):
         for offset, value in zip(_argument_offsets(op, argument, destination), values, strict=True):

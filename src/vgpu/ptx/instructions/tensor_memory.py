@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, Touched, Wait
+from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, TensorUse, Touched, Wait
 from vgpu.ir.attributes import Access, MemoryOrder, MemoryScope
 from vgpu.ir.builder import Results
 from vgpu.ir.demands import Category
@@ -74,6 +74,7 @@ def allocate(op: Instruction, result: Operand, count: Value) -> None:
 def free(op: Instruction, address: Value, count: Value) -> None:
     begin(op)
     _call_together(op, NativeFunction.of(columns.free), (address, count), (Refusal.COLUMN_COUNT, Refusal.NOT_ALLOCATED))
+    op.builder.note(TensorUse(None))
 
 
 @instruction("tcgen05.relinquish_alloc_permit.group.sync.aligned", "", Category.SHARED_UNIT, group=GROUPS)
@@ -91,7 +92,9 @@ def _move(op: Instruction, place: Operand, split: Value | None, stored: Operand 
     function = NativeFunction.of(registers.move, shape=shape, packs=bool(op["packing"]), stores=stored is not None)
     rows = Results(U32, count) if stored is None else op.read_vector(stored, U32, count)
     args = tensor_address(op, place), 0 if split is None else op.constant(split), count, rows
-    return _call_together(op, function, args, [Refusal.OTHER_LANES])
+    loaded = _call_together(op, function, args, [Refusal.OTHER_LANES])
+    op.builder.note(TensorUse(CopyQueue.TENSOR_LOADS if stored is None else CopyQueue.TENSOR_STORES))
+    return loaded
 
 
 _LOAD = "tcgen05.ld.sync.aligned.shape.number{.packing}.b32"

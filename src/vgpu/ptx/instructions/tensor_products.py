@@ -16,6 +16,7 @@ from vgpu.ptx.syntax import Address, Group, Operand
 from vgpu.ptx.tokens import Malformed
 from vgpu.runtime.tensor_memory import products
 from vgpu.runtime.tensor_memory.descriptors import DEEPER, DEEPER_SHIFT, KINDS
+from vgpu.runtime.tensor_memory.requests import Request
 from vgpu.runtime.units.journal import Refusal
 
 _PLAIN = " ".join(f"kind::{name}" for name, kind in KINDS.items() if kind.sums)
@@ -86,7 +87,7 @@ def multiply(op: Instruction, d: Operand, a: Operand, b: Value, *more: Operand |
         "has_left_in_lanes": int(in_lanes), "shifts_left": int(bool(op["ashift"])),
     }  # fmt: skip
     zero = op.builder.constant(0, U64)
-    values = [fields.get(field, 0) for field in products.Request.__annotations__ if field != "disabled"]
+    values = [fields.get(field, 0) for field in Request.__annotations__ if field != "disabled"]
     values += [*disabled, *[0] * (8 - len(disabled))]
     rows = [each.to(U64) if isinstance(each, Value) else zero.like(each) for each in values]
     depth = kind.depth << sparse

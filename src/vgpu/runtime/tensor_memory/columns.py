@@ -12,7 +12,7 @@ from vgpu.runtime.in_flight.state import Queue
 from vgpu.runtime.state import Action, Strand, ThreadBlock
 from vgpu.runtime.tensor_memory.hazards import check_idle, follow
 from vgpu.runtime.tensor_memory.state import ALL_BANDS, BANDS, COLUMNS, LANES, TensorMemory, words_at
-from vgpu.runtime.units.journal import Refusal
+from vgpu.runtime.units.journal import Refusal, open_journal
 
 
 @native
@@ -33,6 +33,21 @@ def member(strand: Strand, blocks: int, index: int) -> ThreadBlock:
     """One of the `blocks` that an instruction works on: the issuer's own, or those of its pair."""
     block = strand.warp.block
     return block.cluster.blocks[(block.rank & -blocks) + index]
+
+
+@native
+def begin_uses(strand: Strand) -> None:
+    """Each operation starts a new list of the tensor memory, and of the shared memory, that it uses."""
+    TensorMemory(strand.warp.block.tensor_memory).use_count = 0
+    open_journal(strand)
+
+
+@native
+def _list_use(strand: Strand, block: ThreadBlock, first: int, count: int, bands: int, action: int) -> None:
+    memory = TensorMemory(strand.warp.block.tensor_memory)
+    entry = memory.uses[memory.use_count]
+    entry.block, entry.first, entry.count, entry.bands, entry.action = block, first, count, bands, action
+    memory.use_count += 1
 
 
 @native
@@ -71,10 +86,12 @@ def allocate(strand: Strand, mask: int, count: int, blocks: int, addresses: Ptr[
 def free(strand: Strand, mask: int, address: int, count: int) -> int:
     block = strand.warp.block
     memory = TensorMemory(block.tensor_memory)
+    begin_uses(strand)
     if not _is_a_size(count):
         return Refusal.COLUMN_COUNT
     if address % TENSOR_SLICE_COLUMNS or _slices(address, count) & ~memory.allocated:
         return Refusal.NOT_ALLOCATED
+    _list_use(strand, block, address, count, ALL_BANDS, Action.WRITE)
     if block.tracks_flight:
         check_idle(strand, block, address, count, ALL_BANDS)
     memory.allocated &= ~_slices(address, count)
@@ -99,7 +116,9 @@ def use(strand: Strand, block: ThreadBlock, first: int, count: int, bands: int, 
     """Says whether an operation of a queue may touch some columns. An atomic action reads them and writes them."""
     if _slices(first, count) & ~TensorMemory(block.tensor_memory).allocated:
         _stray(strand, block, first, count, Action.READ if action == Action.READ else Action.WRITE)
-    elif block.tracks_flight:
+        return False
+    _list_use(strand, block, first, count, bands, action)
+    if block.tracks_flight:
         follow(strand, block, first, count, bands, action, queue)
     return not strand.worker.fault[0].kind
 

@@ -6,13 +6,21 @@ from vgpu.native.functions import native
 from vgpu.native.intrinsics import copy_bytes, stack_array
 from vgpu.native.types import U8, U32, Ptr
 from vgpu.runtime.state import Action, Strand, ThreadBlock
-from vgpu.runtime.tensor_memory.columns import lacks_peer, member, use_in_pipeline
+from vgpu.runtime.tensor_memory.columns import begin_uses, lacks_peer, member, use_in_pipeline
 from vgpu.runtime.tensor_memory.operands import LINE_ROOM, check_descriptor, element_in, read_line
-from vgpu.runtime.tensor_memory.state import ALL_BANDS, BAND, LANE_SHIFT, LANES, QUARTER, column_of, words_at
-from vgpu.runtime.units.journal import Refusal, open_journal
+from vgpu.runtime.tensor_memory.state import (
+    ALL_BANDS,
+    BAND,
+    EVEN_BANDS,
+    LANE_SHIFT,
+    LANES,
+    QUARTER,
+    column_of,
+    words_at,
+)
+from vgpu.runtime.units.journal import Refusal
 
 _SHIFTED_COLUMNS = 8
-_EVEN_BANDS = 0x55
 
 
 @native
@@ -30,7 +38,7 @@ def copy(
 ) -> int:  # fmt: skip
     """A row has `lines` of 16 elements, each of which gets a byte. Four rows go to one lane of each quarter."""
     column, first_lane = column_of(address), address >> LANE_SHIFT
-    open_journal(strand)
+    begin_uses(strand)
     if lacks_peer(strand, blocks):
         return Refusal.NO_PEER
     if first_lane >= (QUARTER if rows == 4 else 1):
@@ -39,7 +47,7 @@ def copy(
     if refusal:
         return refusal
     line, spread = stack_array(U8, LINE_ROOM).address, stack_array(U8, 16)
-    bands = _EVEN_BANDS << first_lane // BAND if rows == 4 else ALL_BANDS
+    bands = EVEN_BANDS << first_lane // BAND if rows == 4 else ALL_BANDS
     for index in range(blocks):
         block = member(strand, blocks, index)
         if not use_in_pipeline(strand, block, column, 4 * lines, bands, Action.WRITE):
@@ -67,7 +75,7 @@ def shift_rows(strand: Strand, block: ThreadBlock, first: int) -> None:
 
 @native
 def shift(strand: Strand, mask: int, address: int, blocks: int) -> int:
-    open_journal(strand)
+    begin_uses(strand)
     if lacks_peer(strand, blocks):
         return Refusal.NO_PEER
     if address >> LANE_SHIFT:

@@ -6,7 +6,7 @@ from vgpu.native.functions import inlined, native
 from vgpu.native.types import U32, Ptr
 from vgpu.runtime.in_flight.state import Queue
 from vgpu.runtime.state import Action, Strand
-from vgpu.runtime.tensor_memory.columns import use
+from vgpu.runtime.tensor_memory.columns import begin_uses, use
 from vgpu.runtime.tensor_memory.state import BAND, LANE_SHIFT, LANES, QUARTER, column_of, words_at
 from vgpu.runtime.units.journal import Refusal
 
@@ -40,6 +40,7 @@ def move(
 ) -> int:  # fmt: skip
     """`split` is how many columns further the upper 16 threads are. Gives a `Refusal`."""
     block, column, lane = strand.warp.block, column_of(address), address >> LANE_SHIFT
+    begin_uses(strand)
     own = strand.warp.index % 4 * QUARTER
     if lane < QUARTER:  # a card takes the quarter from the warp, and some libraries leave it out of the address
         lane += own

@@ -14,8 +14,17 @@ from vgpu.runtime.state import Cluster, ThreadBlock, Worker
 COLUMNS, LANES, LANE_SHIFT = 512, 128, 16
 QUARTER = 32  # the lanes that one warp can reach
 # Nothing uses fewer lanes than a band. A set of bands is a bit for each.
-BAND, BANDS, ALL_BANDS = 16, 8, 0xFF
+BAND, BANDS, ALL_BANDS, EVEN_BANDS = 16, 8, 0xFF, 0x55
 SLICES = COLUMNS // TENSOR_SLICE_COLUMNS
+_MOST_USES = 16  # a product has up to 6 in each block
+
+
+class Use(Struct):
+    block: ThreadBlock
+    first: U64
+    count: U64
+    bands: U64
+    action: U64
 
 
 class TensorMemory(Struct):
@@ -24,6 +33,8 @@ class TensorMemory(Struct):
     read_at: Annotated[Ptr[U64], COLUMNS * BANDS]
     written_at: Annotated[Ptr[U64], COLUMNS * BANDS]
     fenced_at: Annotated[Ptr[U64], 2 * MOST_WARPS]  # when each warp last had the fence before a sync, and that after
+    use_count: U64
+    uses: Annotated[Ptr[Use], _MOST_USES]  # of the operation that the block has issued last
     allocated: U64  # a bit for each slice
     is_relinquished: U64
     sources: Annotated[Ptr[U32], SLICES]  # where each slice was allocated
