@@ -1,6 +1,7 @@
-"""Times a small program from `vgpu run` to its exit, against importing LLVM, which no run can do without.
+"""Times a small program from start to exit, against importing LLVM, which a new device process cannot do without.
 
-Cold means an empty VGPU_CACHE_DIR. The exit status is 1 if a goal is missed.
+Cold means an empty VGPU_CACHE_DIR. The cases take turns, and each figure is the best of its runs, with the median
+beside it. The exit status is 1 if a goal is missed.
 """
 
 import argparse
@@ -8,14 +9,18 @@ import os
 import statistics
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from vgpu.toolkit import nvcc_command
 
-WARM_GOAL_RATIO = 4
+WARM_GOAL_RATIO = 1
 COLD_GOAL_SECONDS = 2
+COLD_RUNS = 3
+PAUSE_SECONDS = 0.05  # so that no case pays for the end of the one before
 PROGRAM = r"""
 #include <cstdio>
 __global__ void saxpy(int n, float a, const float* x, float* y) {
@@ -37,34 +42,65 @@ int main() {
 """
 
 
-def seconds(command: list[str], cache: Path) -> float:
+def seconds(action: Callable[[], object]) -> float:
+    time.sleep(PAUSE_SECONDS)
     began = time.perf_counter()
-    subprocess.run(command, env={**os.environ, "VGPU_CACHE_DIR": str(cache)}, check=True)
+    action()
     return time.perf_counter() - began
+
+
+def starting(*command: str, **variables: str) -> Callable[[], object]:
+    return lambda: subprocess.run(command, env={**os.environ, **variables}, check=True)
+
+
+def start_again(suite: subprocess.Popen[bytes]) -> None:
+    assert suite.stdin and suite.stdout
+    suite.stdin.write(b"\n")
+    if suite.stdout.readline() != b"0\n":
+        sys.exit("the program failed")
+
+
+def measure(folder: Path, runs: int) -> dict[str, list[float]]:
+    run, program = [str(Path(sysconfig.get_path("scripts"), "vgpu")), "run"], str(folder / "saxpy")
+    # It starts the program for each line, as ctest does for each test.
+    loop = [*run, "sh", "-c", 'while read -r line; do "$0"; echo $?; done', program]
+    with subprocess.Popen(loop, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as suite:
+        cases = {
+            "import llvmlite.binding": starting(sys.executable, "-c", "import llvmlite.binding"),
+            "warm": starting(*run, program),
+            "warm, with an option": starting(*run, "--gpu=nvidia/h100", program),
+            "warm, inside a run": lambda: start_again(suite),
+            "warm, nothing resident": starting(*run, program, VGPU_RESIDENT="off"),
+        }
+        for _ in range(4):  # compiles Python's bytecode and the kernel, and starts the resident parents
+            for case in cases.values():
+                case()
+            time.sleep(2)
+        rounds = [{name: seconds(case) for name, case in cases.items()} for _ in range(runs)]
+    times = {name: [each[name] for each in rounds] for name in cases}
+    caches = (str(folder / f"cache{index}") for index in range(COLD_RUNS))
+    return {**times, "cold": [seconds(starting(*run, program, VGPU_CACHE_DIR=cache)) for cache in caches]}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--runs", type=int, default=30)
     runs = parser.parse_args().runs
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        # The shared parent ends when its folder goes.
+        os.environ |= {"VGPU_CACHE_DIR": str(folder / "cache"), "VGPU_RUNTIME_DIR": str(folder / "runtime")}
         (folder / "saxpy.cu").write_text(PROGRAM)
         subprocess.run([*nvcc_command(), "saxpy.cu", "-o", "saxpy"], cwd=folder, check=True)
-        vgpu = [sys.executable, "-m", "vgpu", "run"]
-        run = [*vgpu, str(folder / "saxpy")]
-        seconds(run, folder / "cache")  # compiles Python's bytecode, and a checkout's shim if that is stale
-        times: dict[str, list[float]] = {"import": [], "cold": [], "warm": []}
-        for index in range(runs):
-            fresh = folder / f"cache{index}"
-            times["cold"].append(seconds(run, fresh))
-            times["warm"].append(seconds(run, fresh))
-            times["import"].append(seconds([sys.executable, "-c", "import llvmlite.binding"], fresh))
-    baseline, cold, warm = map(statistics.median, times.values())
-    print(f"import llvmlite.binding  {baseline:6.3f} s   median wall time of {runs} runs")
-    print(f"warm                     {warm:6.3f} s   {warm / baseline:.1f} times that; the goal is {WARM_GOAL_RATIO}")
-    print(f"cold                     {cold:6.3f} s   the goal is {COLD_GOAL_SECONDS} s")
-    return int(warm > WARM_GOAL_RATIO * baseline or cold > COLD_GOAL_SECONDS)
+        times = measure(folder, runs)
+    baseline = min(times["import llvmlite.binding"])
+    print(f"{'':24} {'best, ms':>9} {'median':>9} {'best / import':>14}")
+    for case, each in times.items():
+        print(f"{case:24} {1000 * min(each):9.1f} {1000 * statistics.median(each):9.1f} {min(each) / baseline:14.2f}")
+    print(f"The goals are a ratio of {WARM_GOAL_RATIO} warm and inside a run, and {COLD_GOAL_SECONDS} s cold.")
+    warm = max(min(times["warm"]), min(times["warm, inside a run"]))
+    return int(warm > WARM_GOAL_RATIO * baseline or min(times["cold"]) > COLD_GOAL_SECONDS)
 
 
 if __name__ == "__main__":

@@ -26,10 +26,7 @@ int main(int argc, char** argv) {
   size_t bytes = size_t(argc > 2 ? atoi(argv[2]) : 1) << 20;
   float* device;
   if (cudaMalloc(&device, bytes)) return 1;
-  if (what == "start") {
-    empty<<<1, 1>>>();
-    printf("%d\n", cudaDeviceSynchronize());
-  } else if (what == "launches") {
+  if (what == "launches") {
     printf("%f\n", 1e5 / best_seconds([] { for (int i = 0; i < 100000; i++) empty<<<1, 1>>>(); }));
   } else if (what == "scale") {
     printf("%f\n", best_seconds([&] { scale<<<bytes / 1024, 256>>>(device); }));

@@ -97,19 +97,9 @@ def peak_megabytes(*command: object) -> tuple[float, str]:
         return peak / 2**20, process.communicate()[0]
 
 
-def wall_seconds(*command: object) -> float:
-    start = time.perf_counter()
-    output(*command)
-    return time.perf_counter() - start
-
-
 def measure_host(folder: Path) -> None:
     host = [*VGPU, folder / "host"]
     print("| Measurement | Figure |\n|---|--:|")
-    os.environ["VGPU_CACHE_DIR"] = str(folder / "empty cache")
-    output(*VGPU, "true")  # a source checkout builds its shim here; a wheel comes with it
-    print(f"| A small program, caches cold | {wall_seconds(*host, 'start'):.2f} s |")
-    print(f"| The same, caches warm | {min(wall_seconds(*host, 'start') for _ in range(9)):.2f} s |")
     print(f"| Empty launches a second | {float(output(*host, 'launches')):,.0f} |")
     plain = float(output(*host, "memcpy", 256))
     for what, label in (("upload", "to"), ("download", "from")):

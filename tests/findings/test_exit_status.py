@@ -149,7 +149,7 @@ def test_a_finding_in_other_namespaces_fails_the_run(reported, app, namespaces):
 def test_another_user_reaches_the_journal():
     journal = Journal()
     journal.serve()
-    code = "import array, os, sys; from vgpu.findings.journal import Writer; os.setuid(54321)"
+    code = "import array, json, os, socket, sys; from vgpu.findings.journal import Writer; os.setuid(54321)"
     subprocess.run(
         [sys.executable, "-c", f"{code}; Writer(sys.argv[1]).append({{'a': 1}})", journal.address], check=True
     )

@@ -54,6 +54,8 @@ def environment(**variables):
     """Ours, without the settings or the machine of the person who runs the tests."""
     personal = {option.variable for option in settings.OPTIONS.values()} | {"VGPU_MACHINE", "CUDA_VISIBLE_DEVICES"}
     kept = {name: value for name, value in os.environ.items() if name not in personal}
+    # With the default, the time of an earlier run would decide where a device process comes from.
+    kept["VGPU_RESIDENT"] = "run"
     return {**kept, "VGPU_CONFIG": os.devnull, "VGPU_DEBUG": "1", "VGPU_FETCH": "off", **variables}
 
 

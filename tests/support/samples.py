@@ -4,10 +4,7 @@
 """
 
 import argparse
-import contextlib
-import ctypes
 import fnmatch
-import os
 import re
 import resource
 import shutil
@@ -24,7 +21,6 @@ from vgpu.toolkit import nvcc_command
 
 TIME_LIMIT_SECONDS = 300
 WAIVED = 2
-PR_SET_CHILD_SUBREAPER = 36
 OWN_LIBRARIES = {"cuda", "cudadevrt", "cudart_static", "dl", "gomp", "omp", "pthread", "rt"}
 # Not programs of their own: one needs MPI, and the other is a library that is preloaded into another.
 NOT_PROGRAMS = {"simpleMPI", "cuHook"}
@@ -133,16 +129,12 @@ def failure(sample, *options, seconds=TIME_LIMIT_SECONDS):
 
 
 def _processor_seconds():
-    """Of all the processes that have ended. This process adopts the device processes, so they count too."""
-    with contextlib.suppress(ChildProcessError):
-        while True:
-            os.wait()
+    """Of all the runs that have ended, with their device processes."""
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
 def main():
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"])
     parser.add_argument("--build-only", action="store_true")

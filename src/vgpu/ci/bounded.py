@@ -15,6 +15,9 @@ from typing import NamedTuple
 
 import psutil
 
+from vgpu.resident.variables import is_turned_off
+from vgpu.settings import OPTIONS
+
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 3.0
@@ -120,6 +123,8 @@ def _keep(parent: int, memory_bytes: int, words: list[str]) -> int:
     if os.getppid() != parent:
         return 1
     arguments = [sys.executable, "-P", "-m", "vgpu", *words]
+    if not is_turned_off(os.environb):
+        os.environ[OPTIONS["resident"].variable] = "run"  # so that the limits reach the device processes
     child = os.posix_spawn(sys.executable, arguments, os.environ, setsigmask=())
     keeper = psutil.Process()
     try:

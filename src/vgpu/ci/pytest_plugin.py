@@ -71,6 +71,7 @@ def _restart(config: pytest.Config, flags: dict[str, str | None]) -> None:
     """The simulator's libraries must be loaded as the process starts."""
     from vgpu import settings
     from vgpu.errors import VgpuError
+    from vgpu.resident.choice import variables_for_exec
     from vgpu.shell.choice import machine_of_run
     from vgpu.shell.environment import program_variables
 
@@ -78,6 +79,7 @@ def _restart(config: pytest.Config, flags: dict[str, str | None]) -> None:
         chosen, machine = machine_of_run(settings.resolve(flags))
         variables = {
             **program_variables(chosen._replace(report="", sarif="", junit="")),
+            **variables_for_exec(chosen),
             **machine,
             _RESTARTED: repr(flags),
         }

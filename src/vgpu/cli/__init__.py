@@ -4,17 +4,13 @@ Each subcommand is a module here, imported only when it runs. It provides `add_a
 `main(arguments) -> int`; its docstring is the command's description, and an optional `EXAMPLES` ends its help.
 """
 
-import argparse
 import errno
-import importlib
+import gc
 import os
-import re
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
-from vgpu import __version__
 from vgpu.errors import VgpuError
 
 USAGE_ERROR = 2
@@ -40,56 +36,35 @@ COMMANDS = {
 }
 
 
-def build_parser(loaded: str | None) -> argparse.ArgumentParser:
-    """Lists every command, with the options of the one that is `loaded`."""
-    parser = argparse.ArgumentParser(
-        prog="vgpu",
-        description="Run unmodified CUDA and HIP programs on a simulated GPU.",
-        epilog="`vgpu COMMAND --help` describes a command.",
-        allow_abbrev=False,
-    )
-    parser.add_argument("--version", action="version", version=f"vgpu {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=summary, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter
-        )
-        if name == loaded:
-            module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
-            command.description = module.__doc__
-            if examples := getattr(module, "EXAMPLES", ""):
-                command.epilog = f"examples:\n{examples}"
-            module.add_arguments(command)
-            command.set_defaults(main=module.main, command_parser=command)
-    return parser
+def _run_command(words: list[str]) -> int:
+    if words[:1] == ["run"]:
+        from vgpu.cli.plain_flags import read_plainly
+        from vgpu.cli.run import run
 
+        if line := read_plainly(words[1:]):
+            return run(*line)
+    from vgpu.cli.parsing import run_command
 
-def _refuse(word: str, parser: argparse.ArgumentParser) -> NoReturn:
-    from vgpu.spelling import suggestion
-
-    nearest = suggestion(word.partition("=")[0], re.findall(r"--[a-z][\w-]+", parser.format_usage()))
-    parser.exit(USAGE_ERROR, f"vgpu: `{parser.prog}` does not take {word}.{nearest} --help lists what it does.\n")
+    return run_command(words)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if "_ARGCOMPLETE" in os.environ:
-        from vgpu.cli import completion
+        from vgpu.cli.parsing import complete
 
-        completion.complete(build_parser(completion.typed_command()))
+        complete()
+    if argv is None:
+        gc.set_threshold(50_000)  # imports make many objects and few cycles
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ["--config"] and len(words) > 2:  # before the command, it holds for whatever that starts
         os.environ["VGPU_CONFIG"] = os.path.abspath(os.path.expanduser(words[1]))
         del words[:2]
-    parser = build_parser(words[0] if words else None)
-    arguments, unknown = parser.parse_known_args(words)
-    if unknown:
-        _refuse(unknown[0], getattr(arguments, "command_parser", parser))
-    if arguments.command is None:
-        parser.print_help(sys.stderr)
-        return USAGE_ERROR
     try:
-        status = arguments.main(arguments)
+        status = _run_command(words)
         sys.stdout.flush()
+        if argv is None and words[:1] == ["run"]:
+            sys.stderr.flush()
+            os._exit(status)  # taking Python apart would add a tenth to a brief run
         return status
     except VgpuError as error:
         print(f"vgpu: {error}", file=sys.stderr)

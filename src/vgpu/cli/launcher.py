@@ -9,12 +9,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
+from vgpu.cli.supervising import end_child, supervise, wait_for_children
 from vgpu.errors import VgpuError
 from vgpu.findings.journal import JOURNAL_VARIABLE, Entry, Journal, Writer, not_run_entry
 from vgpu.findings.outcome import Outcome
 from vgpu.findings.records import Cause
 from vgpu.machine import folder
 from vgpu.messages import say
+from vgpu.resident.choice import Choice, variables_for_exec
 from vgpu.settings import Settings
 from vgpu.shell.environment import program_variables
 
@@ -22,9 +24,6 @@ NO_DEVICE_PROCESS = 70  # the shim ends a program with it
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 # Python ignores these, and an ignored signal would stay ignored in the program.
 RESTORED_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ)
-FORWARDED_SIGNALS = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
-SENT_BY_TERMINAL = 0x80  # SI_KERNEL: the whole foreground group has had the signal
-PR_SET_PDEATHSIG = 1
 
 
 class CannotStart(VgpuError):
@@ -74,28 +73,16 @@ def _become(command: Sequence[str], environment: Mapping[str, str]) -> CannotSta
 
 
 def _supervise(command: Sequence[str], environment: Mapping[str, str], journals: Sequence[Journal]) -> int:
-    """Returns the program's exit code, negative for a signal. The program never outlives this process."""
-    import ctypes
-
-    watched = FORWARDED_SIGNALS | {signal.SIGCHLD}
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, watched)
-    child = os.fork()
-    if not child:
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    def become() -> NoReturn:
         failure = _become(command, environment)
         print(f"vgpu: {failure}", file=sys.stderr, flush=True)
         os._exit(failure.exit_status)
-    for journal in journals:
-        journal.serve()
-    while True:
-        received = signal.sigwaitinfo(watched)
-        ended, status = os.waitpid(child, os.WNOHANG)
-        if ended:
-            return os.waitstatus_to_exitcode(status)
-        if received.si_signo != signal.SIGCHLD and received.si_code != SENT_BY_TERMINAL:
-            os.kill(child, received.si_signo)
+
+    def serve_journals() -> None:
+        for journal in journals:
+            journal.serve()
+
+    return supervise(become, serve_journals)
 
 
 def _end_by_signal(number: int) -> int:
@@ -155,15 +142,23 @@ def _environment(settings: Settings, variables: Mapping[str, str]) -> dict[str, 
 
 
 def run_to_end(
-    command: Sequence[str], settings: Settings, variables: Mapping[str, str], other_journals: Sequence[Journal] = ()
+    command: Sequence[str],
+    settings: Settings,
+    variables: Mapping[str, str],
+    other_journals: Sequence[Journal] = (),
+    is_shell: bool = False,
 ) -> int:
-    """Gives a code for `exit_status`."""
+    """Gives a code for `exit_status`. A shell has namespaces of its own, which no parent outside it is in."""
     environment = _environment(settings, variables)
     write_reports(settings, command)  # a bad path should fail now, not after a long run
     journal = Journal()
     environment[JOURNAL_VARIABLE] = journal.addresses(os.environ)
-    code = _supervise(command, environment, [journal, *other_journals])
+    resident = Choice(command, settings, may_share=not is_shell)
+    code = _supervise(command, environment | resident.variables, [journal, *other_journals])
     entries = journal.close(wait=code >= 0 or settings.is_recorded)
+    if parent := resident.finish(is_typical=journal.was_joined and code == 0):
+        end_child(parent)
+    wait_for_children(journal.departed)
     if not journal.was_joined:
         entries += _left_without_gpu(_path_of(command[0], environment))
     outer = Writer(os.environ.get(JOURNAL_VARIABLE, ""))
@@ -178,10 +173,12 @@ def run_to_end(
     return outcome.exit_status(settings.error_exitcode) or code
 
 
-def run_program(command: Sequence[str], settings: Settings, variables: Mapping[str, str]) -> int:
-    return exit_status(run_to_end(command, settings, variables))
+def run_program(
+    command: Sequence[str], settings: Settings, variables: Mapping[str, str], is_shell: bool = False
+) -> int:
+    return exit_status(run_to_end(command, settings, variables, is_shell=is_shell))
 
 
 def become_program(command: Sequence[str], settings: Settings, variables: Mapping[str, str]) -> NoReturn:
     """Nothing sums up this run, so each program in it exits with the status of its own findings."""
-    raise _become(command, _environment(settings, variables))
+    raise _become(command, _environment(settings, variables) | variables_for_exec(settings))

@@ -6,13 +6,18 @@ not done makes the status 69, and a finding 66.
 
 from __future__ import annotations
 
-import argparse
 import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from vgpu import settings as configuration
 from vgpu.cli.launcher import program_of, run_program, write_reports
+from vgpu.resident.choice import variables_without_run
 from vgpu.shell.choice import machine_of_run
 from vgpu.shell.environment import program_variables
+
+if TYPE_CHECKING:
+    import argparse
 
 EXAMPLES = """\
   vgpu run ./app
@@ -23,6 +28,8 @@ EXAMPLES = """\
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    from argparse import REMAINDER
+
     configuration.add_arguments(parser)
     parser.add_argument(
         "--preload",
@@ -31,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--machine", metavar="NAME", help="run on this machine of `vgpu serve`")
     parser.add_argument("--print-env", action="store_true", help="print the variables as shell commands; run nothing")
-    parser.add_argument("program", nargs=argparse.REMAINDER, metavar="PROGRAM [ARGUMENT ...]")
+    parser.add_argument("program", nargs=REMAINDER, metavar="PROGRAM [ARGUMENT ...]")
 
 
 def _replay_command(settings: configuration.Settings, command: list[str]) -> str:
@@ -47,17 +54,21 @@ def _replay_command(settings: configuration.Settings, command: list[str]) -> str
 
 
 def main(arguments: argparse.Namespace) -> int:
-    settings, variables = machine_of_run(configuration.resolve_arguments(arguments), arguments.machine)
-    if arguments.print_env:
+    return run(arguments.program, vars(arguments), arguments.machine, arguments.print_env)
+
+
+def run(words: list[str], flags: Mapping[str, object], machine: str | None = None, print_env: bool = False) -> int:
+    settings, variables = machine_of_run(configuration.resolve_with_note(flags), machine)
+    if print_env:
         import shlex
 
-        variables |= program_variables(settings)
+        variables |= program_variables(settings) | variables_without_run(settings)
         sys.stdout.writelines(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
         return 0
-    command = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
+    command = words[1:] if words[:1] == ["--"] else words
     if settings.asks_for_checks:
         from vgpu.findings.outcome import REPLAY_VARIABLE
 
         variables[REPLAY_VARIABLE] = _replay_command(settings, command)
     write_reports(settings, command)  # so that a source file which does not compile leaves no earlier run's
-    return run_program(program_of(arguments.program, settings, "run"), settings, variables)
+    return run_program(program_of(words, settings, "run"), settings, variables)

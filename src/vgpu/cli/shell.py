@@ -76,7 +76,7 @@ def main(arguments: argparse.Namespace) -> int:
     command = _command(arguments.script, interactive)
     if interactive and not chosen.output_files:
         become_program(command, chosen, variables)
-    return run_program(command, chosen, variables)
+    return run_program(command, chosen, variables, is_shell=True)
 
 
 def _ask(arguments: argparse.Namespace) -> None:

@@ -15,7 +15,7 @@ from typing import TypeVar
 from vgpu.compiler.activity import without_collections
 from vgpu.compiler.cache import STOCK, Cache, entry_for, fingerprint, read_stock, value_in
 from vgpu.compiler.handlers import compile_handlers, write_handlers
-from vgpu.compiler.jit import Jit
+from vgpu.compiler.jit import Jit, Unit
 from vgpu.compiler.passes.missing_waits import watch_waits
 from vgpu.compiler.pipeline import build_program
 from vgpu.errors import VgpuError
@@ -70,12 +70,27 @@ def _batches(recipes: dict[str, Instruction]) -> list[dict[str, Instruction]]:
     return list(batches.values())
 
 
+def _stamp(jit: Jit) -> str:
+    return jit.key("stock", fingerprint("ptx"))
+
+
+def load_stock(jit: Jit) -> None:
+    """All of it at once, if it is up to date, for a process that many programs will start from."""
+    stock = read_stock(STOCK)
+    if _stamp(jit) in stock:
+        for key, entry in stock.items():
+            if (unit := value_in(entry, key, Unit)) and jit.key_of(unit) == key:  # handlers, which load what they call
+                jit.load(unit)
+    for function in _CALLED_BY_THE_ENGINE:
+        jit.native_address(NativeFunction.of(function))
+
+
 @without_collections()
 def build_stock(path: str) -> None:
     """Does nothing if the file is up to date."""
     collected = _Collected()
     jit = Jit(collected)
-    stamp = jit.key("stock", fingerprint("ptx"))
+    stamp = _stamp(jit)
     if stamp in read_stock(path):
         return
     for function in _CALLED_BY_THE_ENGINE:

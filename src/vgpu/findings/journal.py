@@ -1,17 +1,17 @@
 """The journal: a file in memory to which a run's device processes append entries, and which its owner reads.
 
-An entry is a line of JSON. The owner holds a lock on byte 0 for as long as it will read more, and each writer that has
+An entry is a line of JSON, and a writer's word on its own state is a line of plain words, so that a run with nothing to
+report need not import json. The owner holds a lock on byte 0 for as long as it will read more, and each writer that has
 joined holds one on a byte of its own, so either can tell when the other has gone.
 """
 
 from __future__ import annotations
 
+import _socket  # `vgpu run` needs no more, and socket and threading would add a tenth to a brief run
+import _thread
 import contextlib
-import json
 import os
 import signal
-import socket
-import threading
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -45,11 +45,12 @@ class Journal:
         self._descriptor = memfd_create("vgpu-journal")
         lock(self._descriptor, _OWNER_BYTE)
         name, self._key = os.urandom(8).hex(), os.urandom(16).hex()
-        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._listener = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
         self._listener.bind(f"\0vgpu-{name}")
-        self._listener.listen(socket.SOMAXCONN)
+        self._listener.listen(_socket.SOMAXCONN)
         self.address = f"{os.getpid()}:{self._descriptor}:{os.fstat(self._descriptor).st_ino}:{name}:{self._key}"
         self.was_joined = False
+        self.departed: set[int] = set()  # the processes of the writers that have left
         self._position = 0
         self._entries: list[Entry] = []
         self._writers: dict[int, str] = {}  # the last word of each that has not left
@@ -61,12 +62,15 @@ class Journal:
     def serve(self) -> None:
         """Hands the file to writers that cannot open it in /proc: those of other users and process namespaces."""
         before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        threading.Thread(target=self._hand_out, daemon=True).start()
+        _thread.start_new_thread(self._hand_out, ())
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
     def _hand_out(self) -> None:
         while True:
-            connection, _ = self._listener.accept()
+            descriptor, _ = self._listener._accept()  # type: ignore[attr-defined]
+            import socket
+
+            connection = socket.socket(fileno=descriptor)
             with connection, contextlib.suppress(OSError):
                 connection.settimeout(1.0)
                 if connection.recv(len(self._key)) == self._key.encode():
@@ -78,14 +82,22 @@ class Journal:
         size = os.fstat(self._descriptor).st_size - self._position
         whole, end, _ = os.pread(self._descriptor, size, self._position).rpartition(b"\n")
         self._position += len(whole + end)
-        for entry in map(json.loads, whole.splitlines()):
-            if "writer" not in entry:
-                self._entries.append(entry)
-            elif entry["state"] == "left":
-                self.was_joined = True
-                self._writers.pop(entry["writer"], None)
+        for line in whole.decode().splitlines():
+            if line.startswith("{"):
+                import json
+
+                self._entries.append(json.loads(line))
             else:
-                self._writers[entry["writer"]] = entry["state"]
+                state, writer, process = line.split()
+                self._note_state(state, int(writer), int(process))
+
+    def _note_state(self, state: str, writer: int, process: int) -> None:
+        self.was_joined = True
+        if state in ("running", "ending"):
+            self._writers[writer] = state
+        elif state == "left":
+            self._writers.pop(writer, None)
+            self.departed.add(process)
 
     def take(self) -> list[Entry]:
         """The entries since the last call."""
@@ -121,16 +133,14 @@ def _open(address: str) -> int | None:
     with contextlib.suppress(OSError):
         if os.stat(path).st_ino == int(inode) and os.readlink(path).startswith("/memfd:vgpu-journal"):
             return os.open(path, _FOR_WRITING)
+    import socket
+
     with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
         connection.settimeout(_ANSWER_SECONDS)
         connection.connect(f"\0vgpu-{name}")
         connection.send(key.encode())
         return next(iter(socket.recv_fds(connection, 1, 1)[1]), None)
     return None
-
-
-def _write(descriptor: int, entry: Mapping[str, object]) -> None:
-    os.write(descriptor, json.dumps(entry).encode() + b"\n")
 
 
 class Writer:
@@ -141,16 +151,21 @@ class Writer:
         self._descriptor: int | None = None
         self._number = 1 + int.from_bytes(os.urandom(6), "little")
         self._joined: int | None = None
-        self._lock = threading.Lock()
+        self._lock = _thread.allocate_lock()
 
     def append(self, entry: Mapping[str, object]) -> bool:
         """Says whether anyone will read it."""
+        import json
+
+        return self._append_line(json.dumps(entry).encode() + b"\n")
+
+    def _append_line(self, line: bytes) -> bool:
         with self._lock:
             while self._descriptor is not None or self._outer:
                 if self._descriptor is None:
                     self._descriptor = _open(self._outer.pop(0))
                     continue
-                _write(self._descriptor, entry)
+                os.write(self._descriptor, line)
                 if is_locked(self._descriptor, _OWNER_BYTE):  # its owner unlocks before it reads for the last time
                     return True
                 self._descriptor = None
@@ -158,7 +173,7 @@ class Writer:
 
     def join(self) -> None:
         """From now on the owner waits for `leave`, and takes an end without it for a failure."""
-        if self.append({"writer": self._number, "state": "left"}) and self._descriptor is not None:
+        if self._append_line(self._word("joining")) and self._descriptor is not None:
             lock(self._descriptor, self._number)
             self._joined = self._descriptor
             self._tell("running")
@@ -171,4 +186,7 @@ class Writer:
 
     def _tell(self, state: str) -> None:
         if self._joined is not None:
-            _write(self._joined, {"writer": self._number, "state": state})
+            os.write(self._joined, self._word(state))
+
+    def _word(self, state: str) -> bytes:
+        return f"{state} {self._number} {os.getpid()}\n".encode()

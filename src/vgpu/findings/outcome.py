@@ -1,7 +1,5 @@
 """What a run comes to: its findings and the work that it did not do, as an exit status and a summary."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -53,7 +51,7 @@ class Outcome(NamedTuple):
     entries: Sequence[Entry] = ()  # all of the journal's
 
     @classmethod
-    def of(cls, entries: Iterable[Entry]) -> Outcome:
+    def of(cls, entries: Iterable[Entry]) -> "Outcome":
         """From a journal's entries, in which repeats come later, in entries of their own."""
         named: dict[str, Record] = {}
         hidden, gpu, ours = [], "", standard_error()

@@ -5,6 +5,7 @@ import os
 import stat
 
 from vgpu.errors import VgpuError
+from vgpu.machine.locks import is_locked
 
 MACHINE_VARIABLE = "VGPU_MACHINE"
 FREE_GPU_VARIABLE = "VGPU_FREE_GPU"  # set while nobody has chosen the GPU, so that a program may get another
@@ -12,6 +13,7 @@ HARDWARE_KEYS = ("gpu", "count", "vram_mb")
 MACHINE_KEYS = (*HARDWARE_KEYS, "cuda_version", "driver_version", "rocm_version")
 SERVED = "default"  # the name of the machine of `vgpu serve`
 JOB = "job"  # the name of a CI job's machine, which no process keeps up: it lasts as long as its folder
+PRESENCE_BYTE = 1  # each process that has a machine's file open holds a lock there
 
 
 def runtime_folder() -> str:
@@ -66,11 +68,9 @@ def _is_up(path: str) -> bool:
     command, _, rest = name_of(path).partition("-")
     if command in ("run", "shell") and os.path.exists(f"/proc/{rest.partition('-')[0]}/stat"):
         return True
-    from vgpu.machine.table import is_open_elsewhere
-
     try:
         with open(path, "rb") as file:
-            if is_open_elsewhere(file.fileno()):
+            if is_locked(file.fileno(), PRESENCE_BYTE):
                 return True
             if file.read(1):  # an empty one is being made
                 remove(path)

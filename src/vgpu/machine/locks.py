@@ -4,12 +4,12 @@ import fcntl
 import os
 import struct
 
-_FLOCK = struct.Struct("hhqqi4x")
+FLOCK = struct.Struct("hhqqi4x")
 
 
 def lock(descriptor: int, offset: int, kind: int = fcntl.F_WRLCK, wait: bool = False) -> None:
     command = fcntl.F_OFD_SETLKW if wait else fcntl.F_OFD_SETLK
-    fcntl.fcntl(descriptor, command, _FLOCK.pack(kind, os.SEEK_SET, offset, 1, 0))
+    fcntl.fcntl(descriptor, command, FLOCK.pack(kind, os.SEEK_SET, offset, 1, 0))
 
 
 def unlock(descriptor: int, offset: int) -> None:
@@ -18,5 +18,5 @@ def unlock(descriptor: int, offset: int) -> None:
 
 def is_locked(descriptor: int, offset: int) -> bool:
     """By another opening of the file."""
-    answer = fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, offset, 1, 0))
-    return _FLOCK.unpack(answer)[0] != fcntl.F_UNLCK
+    answer = fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, offset, 1, 0))
+    return FLOCK.unpack(answer)[0] != fcntl.F_UNLCK

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from vgpu.errors import VgpuError
+from vgpu.machine.folder import PRESENCE_BYTE
 from vgpu.machine.locks import is_locked, lock, unlock
 from vgpu.settings.options import MOST_GPUS
 
@@ -29,7 +30,7 @@ _SLOT_BYTES = _IDENTITY.size + MOST_GPUS * _USAGE.size
 _MOST_SLOTS = 1024
 _DOCUMENT = _HEADER.size + _MOST_SLOTS * _SLOT_BYTES
 _DOCUMENT_ROOM = 1 << 14
-_MUTEX_BYTE, _PRESENCE_BYTE = 0, 1
+_MUTEX_BYTE = 0
 _AVERAGING_SECONDS = 0.25
 
 
@@ -62,7 +63,7 @@ class Table:
         self.descriptor = descriptor
         self._own_slots: set[int] = set()  # a lock is invisible to its holder
         self._thread_lock = threading.Lock()
-        lock(descriptor, _PRESENCE_BYTE, fcntl.F_RDLCK, wait=True)
+        lock(descriptor, PRESENCE_BYTE, fcntl.F_RDLCK, wait=True)
         with self:
             if first_document is not None and not os.pread(descriptor, 1, 0).strip(b"\0"):
                 # On a full disk, the first write to a mapped page with no space behind it would kill the process.
@@ -147,10 +148,6 @@ class Table:
 
     def add_traffic(self, slot: int, gpu: int, size: int, received: bool) -> None:
         self._words[_usage_offset(slot, gpu) // 8 + (_RECEIVED if received else _SENT)] += size
-
-
-def is_open_elsewhere(descriptor: int) -> bool:
-    return is_locked(descriptor, _PRESENCE_BYTE)
 
 
 def _slot_offset(slot: int) -> int:

@@ -54,6 +54,17 @@ for _function in _TRANSFERS:
 _SPAN = struct.Struct("QQ")
 
 
+def _string_at(address: int, rest_of_page: Callable[[int], bytes]) -> bytes:
+    pages = []
+    for _ in range(LONGEST_STRING // PAGE):
+        text, end, _rest = rest_of_page(address).partition(b"\0")
+        pages.append(text)
+        if end:
+            return b"".join(pages)
+        address += len(text)
+    raise DeviceError(Status.INVALID_VALUE, "a string has no end")
+
+
 class Client:
     """Implements `vgpu.device.host.Host`."""
 
@@ -160,22 +171,22 @@ class Client:
         buffer = ctypes.create_string_buffer(data, len(data))
         self.transfer([(ctypes.addressof(buffer), len(data))], [(address, len(data))], outward=True)
 
+    def _rest_of_page(self, address: int) -> bytes:
+        return self.read(address, PAGE - address % PAGE)
+
     def read_string(self, address: int) -> bytes:
-        pages = []
-        for _ in range(LONGEST_STRING // PAGE):
-            text, end, _rest = self.read(address, PAGE - address % PAGE).partition(b"\0")
-            pages.append(text)
-            if end:
-                return b"".join(pages)
-            address += len(text)
-        raise DeviceError(Status.INVALID_VALUE, "a string has no end")
+        return _string_at(address, self._rest_of_page)
 
     def read_pointer(self, address: int) -> int:
         return int.from_bytes(self.read(address, 8), "little")
 
     def read_pointers(self, address: int) -> list[int]:
         """A list that ends with a null pointer."""
-        return list(itertools.takewhile(bool, map(self.read_pointer, itertools.count(address, 8))))
+        pointers: list[int] = []
+        while 0 not in pointers:
+            start = address + 8 * len(pointers)
+            pointers += memoryview(self.read(start, max((PAGE - start % PAGE) // 8, 1) * 8)).cast("Q")
+        return pointers[: pointers.index(0)]
 
     def read_file(self, path: str) -> bytes:
         """A relative path starts at the program's current folder."""
@@ -188,7 +199,13 @@ class Client:
     def environment(self) -> dict[str, str]:
         """As it is now: a program may set CUDA_VISIBLE_DEVICES at any time before it first uses a GPU."""
         table = self.read_pointer(self._environ_address)
-        entries = (os.fsdecode(self.read_string(entry)) for entry in (self.read_pointers(table) if table else ()))
+        page = functools.cache(self._rest_of_page)  # a few pages hold all the strings
+
+        def rest_of_page(address: int) -> bytes:
+            return page(address - address % PAGE)[address % PAGE :]
+
+        strings = self.read_pointers(table) if table else ()
+        entries = (os.fsdecode(_string_at(string, rest_of_page)) for string in strings)
         return {name: value for name, _, value in (entry.partition("=") for entry in entries)}
 
     # Orders

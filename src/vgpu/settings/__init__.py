@@ -4,8 +4,6 @@ A command calls `add_arguments` and `from_arguments`, and hands the result on wi
 The processes that it starts call `from_environment`.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -31,6 +29,7 @@ __all__ = [
     "profile_of",
     "resolve",
     "resolve_arguments",
+    "resolve_with_note",
     "to_environment",
 ]
 
@@ -44,7 +43,7 @@ class Resolved(NamedTuple):
     note: str
 
 
-def add_arguments(parser: argparse.ArgumentParser, keys: Iterable[str] = RUN_KEYS) -> None:
+def add_arguments(parser: "argparse.ArgumentParser", keys: Iterable[str] = RUN_KEYS) -> None:
     """Adds the flags of these settings, and --config."""
     for option in (OPTIONS[key] for key in keys):
         if option.key == "check":
@@ -56,12 +55,16 @@ def add_arguments(parser: argparse.ArgumentParser, keys: Iterable[str] = RUN_KEY
     parser.add_argument("--config", metavar="FILE", help="the settings file")
 
 
-def from_arguments(arguments: argparse.Namespace) -> Settings:
+def from_arguments(arguments: "argparse.Namespace") -> Settings:
     return resolve_arguments(arguments).settings
 
 
-def resolve_arguments(arguments: argparse.Namespace) -> Resolved:
-    resolved = resolve(vars(arguments))
+def resolve_arguments(arguments: "argparse.Namespace") -> Resolved:
+    return resolve_with_note(vars(arguments))
+
+
+def resolve_with_note(flags: Mapping[str, object]) -> Resolved:
+    resolved = resolve(flags)
     if resolved.note and not resolved.settings.quiet:
         print(f"vgpu: {resolved.note}", file=sys.stderr)
     return resolved

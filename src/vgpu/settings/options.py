@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     ptx: str = "exact"  # exact or nearest
     pytorch: str = "bridge"  # bridge or kernels
     fetch: bool = True
+    resident: str = "auto"  # auto, always, run or off
     check: str = ""  # as typed; `kinds` is what it means
     race: bool = False
     strict: bool = False
@@ -150,6 +151,10 @@ def _pytorch(text: str) -> str:
     return scalars.choice(text, ("bridge", "kernels"))
 
 
+def _resident(text: str) -> str:
+    return "off" if text.lower() in ("0", "no", "false") else scalars.choice(text, ("auto", "always", "run", "off"))
+
+
 def _race(text: str) -> bool:
     return text.lower() in ("all", "2") or scalars.boolean(text)  # PantheonSim has a second level
 
@@ -180,6 +185,7 @@ _ALL = (
     Option("ptx", _ptx, "exact|nearest", "nearest runs PTX of another architecture than the card would run"),
     Option("pytorch", _pytorch, "bridge|kernels", "kernels simulates PyTorch's own kernels, if its build has PTX"),
     Option("fetch", scalars.boolean, "on|off", "let pip fetch a CUDA runtime or header that a program needs"),
+    Option("resident", _resident, "MODE", "keep a process that makes programs start sooner: auto, always, run or off"),
     Option("check", _check_list, "KINDS", "what to look for, such as all, all,-leak or none"),
     Option("race", _race, "", "look for shared, global and stream races"),
     Option("strict", scalars.boolean, "", "look for undefined behaviour"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import zlib
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ def _file_states(folder: str) -> Iterator[tuple[str, int, int]]:
             yield from _file_states(item.path)
 
 
+@functools.cache
 def _source_stamp() -> str:
     parts = "api", "libraries", "server", "shim"
     states = sorted(state for part in parts for state in _file_states(os.path.join(PACKAGE, part)))

@@ -69,9 +69,13 @@ int wants_nvtx_ranges(void);
 void die(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
 void lose_device(void) __attribute__((noreturn));
 const char *shim_folder(void);
-void start_device_process(int control);
+int start_device_process(void);
+
+/* resident.c */
+int ask_resident_parent(char **environment, pid_t *device);
 
 /* wire.c */
+int above_standard_streams(int descriptor);
 void open_socket_pair(int type, int ends[2]);
 void send_message(int socket, const void *data, size_t size, const int *descriptors, int count);
 size_t obey_until_done(int socket, struct order *order);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ enum { EXIT_NO_DEVICE = 70, SPAWN_STACK_BYTES = 1 << 16 };
 /* The program may be another Python, so ours ignores PYTHON* variables and is told where its packages are. */
 static const char BOOT[] =
     "import gc, os, sys; gc.disable(); sys.path[:] = os.environ['VGPU_PYTHON_PATH'].split(os.pathsep); "
+    "from vgpu.resident.starting import start_parent_if_missing; start_parent_if_missing(); "
     "from vgpu.server.process import main; main()";
 
 void die(const char *format, ...) {
@@ -76,18 +78,20 @@ static char **environment_without_preloads(void) {
   return kept;
 }
 
-/* Call with all signals blocked. A short-lived parent stands between, so the program's wait() and SIGCHLD handler
-   never see the device process. It gets its own process group: it ends with the program, not with Ctrl-C. */
-void start_device_process(int control) {
+/* A short-lived parent stands between, so the program's wait() and SIGCHLD handler never see the device process.
+   It gets its own process group: it ends with the program, not with Ctrl-C. */
+static int spawn_device_process(char **environment, pid_t *device) {
   char *python = getenv("VGPU_PYTHON");
   if (!python || !getenv("VGPU_PYTHON_PATH"))
     die("this program loaded vgpu's libraries without vgpu's variables. Start it with `vgpu run`, "
         "or set all that `vgpu run --print-env` lists.");
-  struct spawn s = {.argv = {python, "-I", "-c", (char *)BOOT}, .environment = environment_without_preloads()};
+  struct spawn s = {.argv = {python, "-I", "-c", (char *)BOOT}, .environment = environment};
+  int ends[2];
+  open_socket_pair(SOCK_SEQPACKET, ends);
   sigset_t none;
   sigemptyset(&none);
   posix_spawn_file_actions_init(&s.files);
-  posix_spawn_file_actions_adddup2(&s.files, control, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&s.files, ends[1], STDIN_FILENO);
   posix_spawnattr_init(&s.attributes);
   posix_spawnattr_setsigmask(&s.attributes, &none);
   posix_spawnattr_setflags(&s.attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
@@ -99,8 +103,20 @@ void start_device_process(int control) {
   else
     waitpid(between, NULL, __WCLONE);
   if (s.error) die("cannot start the device process with %s: %s", python, strerror(s.error));
-  if (s.pid) prctl(PR_SET_PTRACER, s.pid, 0, 0, 0); /* under Yama, lets it copy to and from our memory */
   posix_spawn_file_actions_destroy(&s.files);
   posix_spawnattr_destroy(&s.attributes);
-  free(s.environment);
+  close(ends[1]);
+  *device = s.pid;
+  return ends[0];
+}
+
+/* Call with all signals blocked. Gives the control socket. */
+int start_device_process(void) {
+  char **environment = environment_without_preloads();
+  pid_t device;
+  int control = ask_resident_parent(environment, &device);
+  if (control < 0) control = spawn_device_process(environment, &device);
+  if (device) prctl(PR_SET_PTRACER, device, 0, 0, 0); /* under Yama, lets it copy to and from our memory */
+  free(environment);
+  return control;
 }

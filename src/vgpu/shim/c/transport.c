@@ -128,11 +128,10 @@ static void prepare_process(void) {
 }
 
 static void connect_to_device(void) {
-  int control_ends[2], post_ends[2], callback_ends[2];
-  open_socket_pair(SOCK_SEQPACKET, control_ends);
+  int post_ends[2], callback_ends[2];
   open_socket_pair(SOCK_STREAM, post_ends);
   open_socket_pair(SOCK_SEQPACKET, callback_ends);
-  control = control_ends[0], posts = post_ends[0], callbacks = callback_ends[0];
+  posts = post_ends[0], callbacks = callback_ends[0];
 
   /* /proc/self/mem serves where a sandbox refuses process_vm_readv. */
   int handed[] = {post_ends[1], callback_ends[1], open("/proc/self/mem", O_RDWR | O_CLOEXEC)};
@@ -140,8 +139,7 @@ static void connect_to_device(void) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  start_device_process(control_ends[1]);
-  close(control_ends[1]);
+  control = start_device_process();
   struct hello hello = {getpid(), (uintptr_t)&shared_state, (uintptr_t)&environ, shared_state.initialised};
   send_message(control, &hello, sizeof hello, handed, count);
   while (count--) close(handed[count]);

@@ -17,15 +17,18 @@ union descriptor_space {
   char bytes[CMSG_SPACE(MAX_DESCRIPTORS * sizeof(int))];
 };
 
+/* The program may have closed a standard stream, and still write to it. */
+int above_standard_streams(int descriptor) {
+  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
+  int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(descriptor);
+  return moved;
+}
+
 void open_socket_pair(int type, int ends[2]) {
   if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends))
     die("cannot open a socket to the device process: %s", strerror(errno));
-  for (int i = 0; i < 2; i++)
-    if (ends[i] <= STDERR_FILENO) { /* the program closed a standard stream, and may still write to it */
-      int moved = fcntl(ends[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-      close(ends[i]);
-      ends[i] = moved;
-    }
+  for (int i = 0; i < 2; i++) ends[i] = above_standard_streams(ends[i]);
 }
 
 void send_message(int socket, const void *data, size_t size, const int *descriptors, int count) {
