@@ -62,10 +62,11 @@ class Spare:
     def wait_for_program(self) -> None:
         """Returns if the parent should end."""
         began = time.monotonic()
-        copy_shared_pages()
         waiter = select.poll()
         waiter.register(self._listener, select.POLLIN)
         waiter.register(self._to_parent, 0)  # the parent's end shows as an error
+        if not places.owner_of(self._path):  # inside a run, the next program comes too soon for it to pay
+            copy_shared_pages(lambda: waiter.poll(0))
         while time.monotonic() < began + IDLE_SECONDS and self._has_place():
             ready = dict(waiter.poll(_LOOK_MILLISECONDS))
             if self._to_parent in ready:

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import os
+from collections.abc import Callable
 
 from vgpu.resident.starting import LOCK_DESCRIPTOR
 
@@ -33,6 +34,7 @@ MODULES = (
 CALLS = ("__cudaRegisterFatBinary", "__cudaRegisterFunction", "cudaMalloc", "cudaMemcpy", "cudaLaunchKernel")
 
 _POPULATE_WRITE = 23  # Linux before 5.14 refuses it, which does no harm
+_PIECE = 1 << 19
 _LARGEST_HEAP = 32 << 20  # larger mappings only reserve addresses
 
 
@@ -66,14 +68,17 @@ def _load_native_code() -> None:
     fingerprint("ptx", "amdgpu", "binaries")
 
 
-def copy_shared_pages() -> None:
-    """A child would copy most of its parent's heap, one fault at a time. While it waits, it can do so in one go."""
+def copy_shared_pages(is_wanted_elsewhere: Callable[[], object]) -> None:
+    """A child writes to half of the pages of Python's objects, one fault at a time. It can copy them while it waits."""
     advise = ctypes.CDLL(None).madvise
     with open("/proc/self/maps") as maps:
-        for span, access, *_ in map(str.split, maps.readlines()):
-            start, end = (int(address, 16) for address in span.split("-"))
-            if access == "rw-p" and end - start <= _LARGEST_HEAP:
-                advise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), _POPULATE_WRITE)
+        spans = [words[0] for words in map(str.split, maps) if words[1] == "rw-p" and words[-1] != "[heap]"]
+    for span in spans:
+        start, end = (int(address, 16) for address in span.split("-"))
+        for piece in range(start, end, _PIECE) if end - start <= _LARGEST_HEAP else ():
+            if is_wanted_elsewhere():
+                return
+            advise(ctypes.c_void_p(piece), ctypes.c_size_t(min(_PIECE, end - piece)), _POPULATE_WRITE)
 
 
 def can_be_forked() -> bool:
