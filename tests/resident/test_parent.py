@@ -102,6 +102,13 @@ def test_an_edit_is_run_at_once(ours, tmp_path):
     wait_for(lambda: has_ended(parent))
 
 
+def test_source_in_the_code_caches_keys_is_watched_though_it_is_not_loaded():
+    code = "from vgpu.resident import installation, warming; warming.warm_up(); print(*installation._files_in_use())"
+    watched = subprocess.check_output([sys.executable, "-c", code], text=True)
+    for name in ("amdgpu/decoder.py", "api/cuda/runtime_statuses.txt", "llvmlite/binding/libllvmlite.so"):
+        assert name in watched
+
+
 def test_killing_the_parent_harms_no_program(ours):
     parent = start_parent(ours)
     paused = Paused([program()], ours)

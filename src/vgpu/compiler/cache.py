@@ -22,6 +22,8 @@ STOCK = os.path.join(_PACKAGE, "stock.bin")
 _CHECK_BYTES = 16
 _DAY = 24 * 3600
 
+fingerprinted: set[str] = set()  # a process that lives on must notice a change in these folders
+
 
 def digest(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
@@ -31,6 +33,7 @@ def digest(*parts: object) -> str:
 def fingerprint(*folders: str) -> str:
     """Of the source and data in these of our folders, so that an edit or upgrade leaves old entries unused."""
     hasher = hashlib.blake2b(sys.version.encode(), digest_size=16)
+    fingerprinted.update(folders)
     for folder in folders:
         for root, children, names in os.walk(os.path.join(_PACKAGE, folder)):
             children[:] = sorted(child for child in children if child != "__pycache__")

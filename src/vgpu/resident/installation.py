@@ -11,14 +11,19 @@ _COARSEST_TIME_NS = 2 * 10**9  # of file systems
 
 
 def _files_in_use() -> Iterator[str]:
+    from vgpu.compiler.cache import fingerprinted  # not before warming, which notes the variables that imports read
+
     yield sys.executable
     yield from sys.path  # a new package there could hide one that is loaded
     for module in list(sys.modules.values()):
         yield getattr(module, "__file__", None) or sys.executable
-    for folder, children, names in os.walk(PACKAGE):  # the code cache's keys cover files that are never imported
+    in_keys = tuple(os.path.join(PACKAGE, folder) for folder in fingerprinted)
+    for folder, children, names in os.walk(PACKAGE):
         children[:] = [child for child in children if child != "__pycache__"]
         yield folder
-        yield from (os.path.join(folder, name) for name in names)
+        # A module that is not loaded yet is read afresh, unless it has gone into the code cache's keys.
+        is_in_keys = folder.startswith(in_keys)
+        yield from (os.path.join(folder, name) for name in names if is_in_keys or not name.endswith(".py"))
     with open("/proc/self/maps", "rb") as maps:
         yield from (os.fsdecode(line[line.index(b"/") : -1]) for line in maps if b" r-xp " in line and b"/" in line)
 
