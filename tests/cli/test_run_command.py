@@ -110,3 +110,7 @@ def test_a_starter_file_keeps_the_flags_given(tmp_path):
     assert vgpu("config", "init", "new.yaml", "--gpu", "l4", "--count", 2, cwd=tmp_path).returncode == 0
     shown = json.loads(vgpu("config", "--config", "new.yaml", "--json", cwd=tmp_path).stdout)["settings"]
     assert (shown["gpu"]["value"], shown["count"]["value"]) == ("nvidia/l4", 2)
+
+
+def test_standard_error_may_be_closed():
+    assert run("sh", "-c", "exit 3", preexec_fn=lambda: os.close(2)).returncode == 3

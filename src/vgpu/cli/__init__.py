@@ -63,7 +63,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = _run_command(words)
         sys.stdout.flush()
         if argv is None and words[:1] == ["run"]:
-            sys.stderr.flush()
             os._exit(status)  # taking Python apart would add a tenth to a brief run
         return status
     except VgpuError as error:
