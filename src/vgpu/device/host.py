@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -44,18 +43,6 @@ class CallSite(NamedTuple):
     from_kernel: bool = False  # a kernel that the call launched is making a call of its own
     traits: frozenset[Trait] = frozenset()
     python_stack: int = 0  # its number in `Host.python_stacks`, for a call from Python
-
-
-def program_path(pid: int) -> str:
-    try:
-        return os.readlink(f"/proc/{pid}/exe")
-    except OSError:
-        return "program"
-
-
-def parent_of(pid: int) -> int:
-    with open(f"/proc/{pid}/stat", "rb") as status:
-        return int(status.read().rpartition(b")")[2].split()[1])
 
 
 class HostClock(threading.local):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
-from vgpu.device.host import Trait, parent_of, program_path
+from vgpu.device.host import Trait
 from vgpu.device.limits import Limit
 from vgpu.device.observer import Observer
 from vgpu.device.work.copies import Copy, Fill, Place
@@ -21,6 +21,7 @@ from vgpu.device.work.streams import Stream, Work
 from vgpu.findings.journal import Writer
 from vgpu.ir.notes import Notes
 from vgpu.messages import say, say_once
+from vgpu.processes import parent_of, program_path
 from vgpu.profiler.collecting import time_ns
 from vgpu.profiler.kernel_queue import KernelQueue
 from vgpu.profiler.plan import KernelPlan

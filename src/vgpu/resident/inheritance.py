@@ -4,6 +4,8 @@ import errno
 import os
 from collections.abc import Callable
 
+from vgpu.processes import parent_of
+
 _STATUS_LINES = (
     b"Umask", b"Uid", b"Gid", b"Groups", b"TracerPid", b"Cap", b"NoNewPrivs", b"Seccomp", b"Speculation",
     b"Cpus_allowed", b"Mems_allowed", b"THP_enabled",
@@ -47,16 +49,12 @@ def inheritance_of(process: int, thread: int) -> list[object]:
     ]
 
 
-def _parent_of(process: int) -> int:
-    return int(_read(f"/proc/{process}/stat").rpartition(b")")[2].split()[1])
-
-
 def has_same_keeper(process: int, orphan: int) -> bool:
     """Whether the process descends from the one that has adopted the orphan.
 
     A test runner that adopts orphans may end them with all their children, so those must be working for it alone.
     """
-    keeper = _parent_of(orphan)
+    keeper = parent_of(orphan)
     while process > 1 and process != keeper:
-        process = _parent_of(process)
+        process = parent_of(process)
     return process == keeper or keeper <= 1

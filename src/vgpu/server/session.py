@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vgpu import tools
-from vgpu.device.host import parent_of
 from vgpu.device.status import DeviceError, Status
 from vgpu.findings.collector import SANITIZER_VARIABLE, Findings
 from vgpu.findings.journal import JOURNAL_VARIABLE
 from vgpu.findings.outcome import Outcome
 from vgpu.machine.folder import FREE_GPU_VARIABLE
 from vgpu.messages import say
+from vgpu.processes import parent_of
 from vgpu.server.refusals import Refusals
 from vgpu.settings import Settings, profile_of
 

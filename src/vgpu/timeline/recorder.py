@@ -10,11 +10,12 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from vgpu.device.host import ApiCall, program_path
+from vgpu.device.host import ApiCall
 from vgpu.device.observer import Observer
 from vgpu.device.work.events import Wait
 from vgpu.device.work.operators import Operator
 from vgpu.device.work.streams import Mark
+from vgpu.processes import program_path
 from vgpu.timeline.naming import label_of
 from vgpu.timeline.trace import KEY, Event
 
