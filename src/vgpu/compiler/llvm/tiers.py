@@ -15,8 +15,8 @@ from vgpu.compiler.threaded import instruction_bytes
 from vgpu.ir.linear import GOTO, JUMPS, LEAVES, SUSPEND, Instruction, Operand, Routine
 
 
-def _begin(w: Writer, name: str, frame: str) -> None:
-    w.do(f'define void @"{name}"(ptr %worker, ptr {frame}, ptr %pc) {ATTRIBUTES} {{')
+def _begin(w: Writer, name: str, frame: str, attributes: str = "") -> None:
+    w.do(f'define void @"{name}"(ptr %worker, ptr {frame}, ptr %pc) {ATTRIBUTES} {attributes} {{')
     w.start("start")
     w.known = {}
 
@@ -59,6 +59,6 @@ def write_handler(w: Writer, name: str, op: Instruction) -> None:
 
 
 def write_routine(w: Writer, name: str, routine: Routine) -> None:
-    _begin(w, name, "%first")
+    _begin(w, name, "%first", "alignstack(64)")  # or a vector that is spilled may straddle two cache lines
     RoutineWriter(w, routine).write()
     w.do("}")
