@@ -11,9 +11,11 @@ class Array(NamedTuple):
     dtype: str
     length: int
     below: int = 0  # filled with whole numbers below this, or with zeros
+    is_sorted: bool = False
 
     def make(self, seed: int) -> Any:
-        return np.random.default_rng(seed).integers(0, self.below or 1, self.length, np.int32).astype(self.dtype)
+        numbers = np.random.default_rng(seed).integers(0, self.below or 1, self.length, np.int32).astype(self.dtype)
+        return np.sort(numbers) if self.is_sorted else numbers
 
 
 class Case(NamedTuple):
@@ -38,7 +40,7 @@ def _square(arrays: tuple[Array, ...], side: int, block: tuple[int, int]) -> Cas
     return Case(arrays, side, (side // block[0], side // block[1]), block)
 
 
-CASES = {
+TUNED = {
     "saxpy": _flat(_arrays("f4", 16 * M, 2), 16 * M),
     "stream4": _flat(_arrays("f4", 16 * M, 1), 16 * M, M // 4),
     "stencil": _square(_arrays("f4", 16 * M, 1), 4096, (32, 8)),
@@ -61,3 +63,12 @@ CASES = {
     "half_axpy": _flat(_arrays("f2", 16 * M, 2), 16 * M, 8 * M),
     "tensor_product": Case((Array("f4", M // 4), *[Array("f2", M // 4, 8)] * 2), 512, (32, 32), (32, 1)),
 }
+# These show how the compiler does on kernels that nobody has looked at. One that it is tuned on must move up.
+UNTUNED = {
+    "queens": _flat(_arrays("i4", 1 << 16, 0), 12, 1 << 16),
+    "binary_search": _flat((Array("i4", M), Array("i4", 1 << 16, M, True), Array("i4", M, M)), 1 << 16, M),
+    "crc_table": _flat((Array("u4", M // 4), Array("u1", 16 * M, 256)), 64, M // 4),
+    "options_double": _flat(_arrays("f8", 2 * M, 2), 2 * M),
+    "scatter_max": _flat((Array("i4", 1 << 16), Array("i4", 4 * M, 1 << 16), Array("i4", 4 * M, M)), 4 * M),
+}
+CASES = TUNED | UNTUNED

@@ -12,6 +12,7 @@
 #define Y ((int)get_global_id(1))
 #define THREADS ((int)get_global_size(0))
 #define atomicAdd atomic_add
+#define atomicMax atomic_max
 #define expf exp
 #define logf log
 #define sqrtf sqrt
@@ -234,4 +235,56 @@ KERNEL tensor_product(GLOBAL float* c, GLOBAL const half* a, GLOBAL const half* 
   }
   store_matrix_sync(c + BY * 16 * n + BX * 16, sum, n, mem_row_major);
 #endif
+}
+
+// The compiler was not tuned on the kernels from here on.
+
+// Counts the ways to finish a board of n queens, of which the thread's number places the first four.
+KERNEL queens(GLOBAL int* out, int n) {
+  unsigned columns[16], rising[16], falling[16], untried[16], all = (1u << n) - 1;
+  int row = 0, count = 0;
+  columns[0] = rising[0] = falling[0] = 0, untried[0] = 1u << (X & 15) & all;
+  while (row >= 0) {
+    unsigned place = untried[row] & -untried[row];
+    untried[row] ^= place;
+    if (!place) row--;
+    else if (row == n - 1) count++;
+    else {
+      unsigned c = columns[row] | place, r = (rising[row] | place) << 1, f = (falling[row] | place) >> 1;
+      row++;
+      columns[row] = c, rising[row] = r, falling[row] = f;
+      untried[row] = ~(c | r | f) & all & (row < 4 ? 1u << (X >> 4 * row & 15) : all);
+    }
+  }
+  out[X] = count;
+}
+
+KERNEL binary_search(GLOBAL int* out, GLOBAL const int* sorted, GLOBAL const int* keys, int n) {
+  int low = 0, high = n, key = keys[X];
+  while (low < high) {
+    int middle = (low + high) / 2;
+    if (sorted[middle] < key) low = middle + 1;
+    else high = middle;
+  }
+  out[X] = low;
+}
+
+KERNEL crc_table(GLOBAL unsigned* out, GLOBAL const unsigned char* in, int n) {
+  SHARED unsigned table[256];
+  unsigned entry = TX, crc = ~0u;
+  for (int bit = 0; bit < 8; bit++) entry = entry >> 1 ^ (entry & 1 ? 0xEDB88320u : 0);
+  table[TX] = entry;
+  SYNC();
+  for (int i = 0; i < n; i++) crc = table[(crc ^ in[i * THREADS + X]) & 255] ^ crc >> 8;
+  out[X] = ~crc >> 24;
+}
+
+KERNEL options_double(GLOBAL double* out, GLOBAL const double* price, GLOBAL const double* months, int n) {
+  double spot = price[X] + 70, years = (months[X] + 6) / 12, spread = 0.3 * sqrt(years);
+  double d = (log(spot / 100) + 0.065 * years) / spread;
+  out[X] = (spot * erfc(-d / sqrt(2.0)) - 100 * exp(-0.02 * years) * erfc((spread - d) / sqrt(2.0))) / 2;
+}
+
+KERNEL scatter_max(GLOBAL int* out, GLOBAL const int* place, GLOBAL const int* value, int n) {
+  atomicMax(&out[place[X]], value[X]);
 }

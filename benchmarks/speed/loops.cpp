@@ -13,6 +13,15 @@ template <class T> static void product(float* c, const T* a, const T* b, int n) 
   }
 }
 
+static int boards(int start, int n, int row, unsigned columns, unsigned rising, unsigned falling) {
+  if (row == n) return 1;
+  unsigned untried = ~(columns | rising | falling) & (1u << n) - 1 & (row < 4 ? 1u << (start >> 4 * row & 15) : ~0u);
+  int count = 0;
+  for (unsigned place; (place = untried & -untried); untried ^= place)
+    count += boards(start, n, row + 1, columns | place, (rising | place) << 1, (falling | place) >> 1);
+  return count;
+}
+
 extern "C" {
 void saxpy(float* out, float* x, float* y, int n) { EACH(i, n) out[i] = 2 * x[i] + y[i]; }
 void stream4(float* out, float* in, int n) { EACH(i, n) out[i] = 3 * in[i]; }
@@ -103,4 +112,33 @@ void hash(unsigned* out, int n) {
 }
 void half_axpy(_Float16* out, _Float16* x, _Float16* y, int n) { EACH(i, n) out[i] = 2 * float(x[i]) + float(y[i]); }
 void tensor_product(float* c, _Float16* a, _Float16* b, int n) { product(c, a, b, n); }
+void queens(int* out, int n) { EACH(i, 1 << 16) out[i] = boards(i, n, 0, 0, 0, 0); }
+void binary_search(int* out, int* sorted, int* keys, int n) {
+  EACH(i, 1 << 20) out[i] = std::lower_bound(sorted, sorted + n, keys[i]) - sorted;
+}
+void crc_table(unsigned* out, unsigned char* in, int n) {
+  unsigned table[256];
+  for (int i = 0; i < 256; i++) {
+    table[i] = i;
+    for (int bit = 0; bit < 8; bit++) table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xEDB88320u : 0);
+  }
+  EACH(b, 1 << 10) {
+    unsigned* crc = out + b * 256;
+    std::fill_n(crc, 256, ~0u);
+    for (int i = 0; i < n; i++)
+      for (int t = 0; t < 256; t++) crc[t] = table[(crc[t] ^ in[(i << 18) + b * 256 + t]) & 255] ^ crc[t] >> 8;
+    for (int t = 0; t < 256; t++) crc[t] = ~crc[t] >> 24;
+  }
+}
+void options_double(double* out, double* price, double* months, int n) {
+  EACH(i, n) {
+    double spot = price[i] + 70, years = (months[i] + 6) / 12, spread = 0.3 * sqrt(years);
+    double d = (log(spot / 100) + 0.065 * years) / spread;
+    out[i] = (spot * erfc(-d / sqrt(2.0)) - 100 * exp(-0.02 * years) * erfc((spread - d) / sqrt(2.0))) / 2;
+  }
+}
+void scatter_max(int* out, int* place, int* value, int n) {
+  _Pragma("omp parallel for reduction(max : out[:1 << 16])") for (int i = 0; i < n; i++)
+    out[place[i]] = std::max(out[place[i]], value[i]);
+}
 }

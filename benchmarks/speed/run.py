@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import psutil
-from cases import CASES
+from cases import CASES, TUNED, UNTUNED
 
 from vgpu.shim.locate import shim_folder
 from vgpu.toolkit import nvcc_command
@@ -123,7 +123,9 @@ def main() -> None:
         folder = Path(name)
         os.environ["VGPU_CACHE_DIR"] = str(folder / "cache")
         build(folder)
-        compare_kernels(folder, names or list(CASES))
+        for group in (TUNED, UNTUNED):
+            if chosen := [each for each in names or group if each in group]:
+                compare_kernels(folder, chosen)
         if not names:
             measure_host(folder)
 
