@@ -39,8 +39,6 @@ class Jit:
         llvm.set_option("vgpu", "-cgpp-huge-func=0")
         # So is the register allocator's splitting of a value that lives through hundreds of blocks.
         llvm.set_option("vgpu", "-grow-region-complexity-budget=300")
-        # It moves arithmetic past every bounds check that follows, and all that was loaded must then be spilled.
-        llvm.set_option("vgpu", "-disable-machine-sink")
         features = llvm.get_host_cpu_features()
         if platform.machine() == "x86_64" and not (features.get("f16c") and features.get("fma")):
             raise Unsupported("this processor lacks the FMA and F16C instructions, which vgpu needs on x86-64")
@@ -65,8 +63,11 @@ class Jit:
     def key(self, *parts: object) -> str:
         return digest(self._build, *parts)
 
-    def compile(self, text: str, optimize: str = "", level: int = 1) -> bytes:
-        """`optimize` is empty for code that we wrote tightly ourselves, else "scalar" or "vector"."""
+    def compile(self, text: str, optimize: str = "", level: int = 1, sink: bool = True) -> bytes:
+        """`optimize` is empty for code that we wrote tightly ourselves, else "scalar" or "vector".
+
+        `sink` lets LLVM move an instruction down to the block that first needs its result.
+        """
         with self.lock:
             if level not in self._machines:
                 self._machines[level] = self._new_machine(level)
@@ -79,6 +80,7 @@ class Jit:
                 tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = optimize == "vector"
                 builder = llvm.create_pass_builder(machine, tuning)
                 builder.getModulePassManager().run(module, builder)
+            llvm.set_option("vgpu", f"-disable-machine-sink={int(not sink)}")
             return machine.emit_object(module)
 
     def key_of(self, unit: Unit) -> str:

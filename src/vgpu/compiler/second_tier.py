@@ -36,7 +36,9 @@ def compile_here(jit: Jit, job: Job) -> SecondTier:
         name = f"kernel_{job.key}_{number}"
         write_routine(writer, name, routine)
         points_of[name] = list(routine.entries)
-    unit = Unit(jit.compile(writer.module()), tuple(points_of), tuple(writer.natives.values()))
+    # Vector arithmetic would sink past every bounds check that follows, and all that was loaded would be spilled.
+    code = jit.compile(writer.module(), sink=writer.has_scalar_loops)
+    unit = Unit(code, tuple(points_of), tuple(writer.natives.values()))
     return SecondTier(unit, points_of)
 
 

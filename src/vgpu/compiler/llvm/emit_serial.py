@@ -18,7 +18,7 @@ _PREFETCH_DISTANCE = 4096
 
 @emitter(SERIAL)
 def serial(w: Writer, op: Instruction, args: Sequence[Value]) -> Sequence[str]:
-    known = dict(w.known)
+    known, w.has_scalar_loops = dict(w.known), True
     results = _Serial(w, op, args).write()
     w.known = known
     return results

@@ -78,8 +78,9 @@ class _IndexedAccess:
         self.base, index = self._narrowed() if self.wide else ("%addend", self._without_idle_lanes("%narrow"))
         self._find_range()
         if self.count.bit_count() == 1 and not self.local and self.size % math.lcm(self.scale, self.alignment) == 0:
-            for length in (2 * _CHUNK, _CHUNK):
-                self._try_whole_chunks(index, length)
+            if w.host.avx512 or self.count == 1:  # or the longer chunks would not fit in the registers
+                self._try_whole_chunks(index, 2 * _CHUNK)
+            self._try_whole_chunks(index, _CHUNK)
         self._check(index)
         w.store(self.indices, index, 32, False)
         many = w.emit(f"icmp ugt i64 {w.emit('call i64 @llvm.ctpop(i64 %mask)')}, {_MOST_LANES_ONE_BY_ONE}")

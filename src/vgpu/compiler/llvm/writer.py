@@ -45,6 +45,7 @@ class Writer:
         self.host = this_host()
         self.lines: list[str] = []
         self.natives: dict[str, NativeFunction] = {}
+        self.has_scalar_loops = False
         self.label = "start"
         self.known: dict[str, str] = {}  # values that the code written next can reuse, by their instructions
         self._outside: dict[str, str] = {}
@@ -135,8 +136,8 @@ class Writer:
     def at(self, base: str, offset: int | str) -> str:
         return self.emit(f"getelementptr i8, ptr {base}, i64 {offset}") if offset else base
 
-    def prefetch(self, base: str, offset: int) -> None:
-        self.do(f"call void @llvm.prefetch(ptr {self.at(base, offset)}, i32 0, i32 3, i32 1)")
+    def prefetch(self, base: str, offset: int, cache_level: int = 1) -> None:
+        self.do(f"call void @llvm.prefetch(ptr {self.at(base, offset)}, i32 0, i32 {4 - cache_level}, i32 1)")
 
     def worker_field(self, name: str) -> str:
         return self.at("%worker", Worker.field(name).offset)
