@@ -7,6 +7,7 @@ from support.kernels import TIERS, run_kernel
 
 from vgpu.engine.launch import KernelFault
 from vgpu.ir.attributes import Access, Atomic
+from vgpu.ir.nodes import Block
 from vgpu.ir.spaces import Space
 from vgpu.ir.specials import Special
 from vgpu.ir.values import S32, S64, U32, U64, Type
@@ -200,3 +201,34 @@ def test_one_wrong_lane_of_a_shared_atomic_faults(tier, offset, kind):
     offsets[THREADS + 50] = offset
     found = fault(count_in_shared_memory, out, offsets, tier=tier, grid=2, shared_bytes=16)
     assert (found.kind, found.block, found.thread) == (kind, (1, 0, 0), (50, 0, 0))
+
+
+@pytest.mark.parametrize("way", ["before", "in a branch", "in a loop"])
+def test_lanes_that_have_exited_store_nothing(tier, way):
+    def leave_if(b, condition):
+        gone, onward = Block(), Block()
+        b.branch(condition, gone, onward)
+        b.enter(gone)
+        b.exit()
+        b.enter(onward)
+
+    def body(t):
+        b, loop, done = t.b, Block(), Block()
+        b.write("turn", b.constant(0, U32))
+        if way == "before":
+            leave_if(b, (t.id() % 3).eq(0))
+        if way == "in a branch":
+            with b.when((t.id() % 3).eq(0)):
+                leave_if(b, t.pointer(0).ne(0))
+        b.jump(loop)
+        b.enter(loop)
+        b.write("turn", b.read("turn", U32) + 1)
+        b.store(WORD, t.word(0, t.id()), [b.read("turn", U32)])
+        if way == "in a loop":
+            leave_if(b, (t.id() % 3).eq(0))
+        b.branch(b.read("turn", U32) < 5, loop, done)
+        b.enter(done)
+
+    out = np.zeros(THREADS, np.uint32)
+    run_kernel(IrModule(body, 1), out, block=THREADS, tier=tier)
+    assert list(out) == [5 if thread % 3 else int(way == "in a loop") for thread in range(THREADS)]

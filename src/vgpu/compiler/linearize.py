@@ -91,11 +91,25 @@ def _first_split(function: Function, polling: set[int]) -> int:
         codes = {op.code for op in block.ops}
         stops = block.index in polling or codes & _WAITS
         if CALL in codes or (stops and block.waiting):
-            loop = block.loop
-            while loop is not None:
-                block, loop = loop.header, loop.parent
-            return block.index
+            return _earliest_after(block)
     return len(function.blocks)
+
+
+def _first_after_exits(function: Function) -> int:
+    """Until some lanes exit and leave others behind, a warp that started full has all of them running or waiting."""
+    for block in function.blocks:
+        may_exit = not block.targets or any(map(ends_thread, block.targets))
+        if may_exit and (block.waiting or (block.condition is not None and not block.condition.uniform)):
+            return _earliest_after(block) if block.loop else block.index + 1
+    return len(function.blocks)
+
+
+def _earliest_after(block: Block) -> int:
+    """The index of the header of the outermost loop that a block is in, or else its own."""
+    loop = block.loop
+    while loop is not None:
+        block, loop = loop.header, loop.parent
+    return block.index
 
 
 class _Linearizer:
@@ -114,6 +128,8 @@ class _Linearizer:
         self._polling = polling_loops(function)
         # The index of the first block that a strand might reach without the rest of its warp.
         self._split_from = 0 if self._is_called else _first_split(function, self._polling)
+        self._full_until = min(_first_after_exits(function), self._split_from) if tables.has_full_warps else 0
+        self._all_lanes = Node(self._lanes, constant=(1 << self._lanes) - 1)
         self._blocks = function.blocks
         # Block n has the labels 2n, where its waiting lanes resume, and 2n + 1, where its code starts.
         self._labels = itertools.count(2 * len(self._blocks))
@@ -256,8 +272,8 @@ class _Linearizer:
         else:
             lanes, chosen = self._lanes, self._packed(condition)
             if not far_if_true:
-                chosen = self._compute(XOR, lanes, chosen, Node(lanes, constant=(1 << lanes) - 1))
-            leaving = self._compute(AND, lanes, chosen, self._active)
+                chosen = self._compute(XOR, lanes, chosen, self._all_lanes)
+            leaving = self._running_among(chosen)
             self._jump(GOTO_UNLESS, leaving, stay)
             if ends_thread(far):
                 self._retire(leaving)
@@ -352,10 +368,16 @@ class _Linearizer:
     def _keep_with_operands(self, op: Op, *args: Node) -> None:
         self._steps.append((op.code, op.attr, args, op.results, -1))
 
+    def _running(self) -> Node:
+        """A constant where the whole warp must be here, which spares the code for some lanes alone."""
+        is_full = self._block.index < self._full_until and not self._block.waiting
+        return self._all_lanes if is_full else self._active
+
+    def _running_among(self, lanes: Node) -> Node:
+        return lanes if self._running() is self._all_lanes else self._compute(AND, self._lanes, lanes, self._active)
+
     def _mask(self, guard: Node) -> Node:
-        if guard.constant == 1:
-            return self._active
-        return self._compute(AND, self._lanes, self._packed(guard), self._active)
+        return self._running() if guard.constant == 1 else self._running_among(self._packed(guard))
 
     def _lower_access(self, op: Op) -> None:
         self._keep_with_operands(op, self._mask(op.args[0]), *op.args[1:])
@@ -366,7 +388,7 @@ class _Linearizer:
         )
 
     def _lower_with_running_lanes(self, op: Op) -> None:
-        self._keep_with_operands(op, *op.args, self._active)
+        self._keep_with_operands(op, *op.args, self._running())
 
     def _read_input(self, code: Plain, op: Op, index: int) -> None:
         self._steps.append((code, None, (Node(64, constant=index),), op.results, -1))
@@ -387,7 +409,7 @@ class _Linearizer:
             self._read_input(READ_SPECIAL, op, int(op.attribute(Special)))
 
     def _lower_active(self, op: Op) -> None:
-        self._move(op.results[0], self._active)
+        self._move(op.results[0], self._running())
 
     def _lower_trap(self, op: Op) -> None:
         kind, message = op.attribute(Trap)
@@ -427,12 +449,15 @@ class _Linearizer:
             if op.results[0] in self._used:
                 self._move(op.results[0], present)
             for result, value in zip(op.results[1:], values, strict=True):
+                if present is self._all_lanes:
+                    self._move(result, value)
+                    continue
                 chosen = self._compute(UNPACK, 1, present)
                 self._compute(SELECT, value.bits, chosen, value, Node(value.bits, constant=0), into=result)
 
         members, values, lanes = op.args[0], op.args[1:], self._lanes
         if self._block.index < self._split_from:
-            set_results(self._active, values)
+            set_results(self._running(), values)
             return
         together, done = next(self._labels), next(self._labels)
         elsewhere = self._compute(XOR, lanes, self._compute(ALIVE, lanes), self._active)

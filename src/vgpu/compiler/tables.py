@@ -38,6 +38,7 @@ class Tables:
     def __init__(self, kernel: Kernel) -> None:
         self.warp_size = kernel.warp_size
         self.local_bytes = kernel.functions[0].local_bytes * kernel.warp_size  # of a whole warp, in the first frame
+        self.has_full_warps = kernel.has_full_warps
         self.local_unit = 0  # see `Code`
         self.sources: dict[tuple[Source | None, str], int] = {(None, ""): 0}  # with a trap's message or a service
         self.symbols: dict[str, int] = {}

@@ -138,7 +138,7 @@ class Engine:
 
         lowered = kernel.module.lower(kernel.name, target)
         if target.block:
-            lowered.warps = -(-math.prod(target.block) // lowered.warp_size)
+            lowered.threads = math.prod(target.block)
         if self._watcher.samples:
             lowered.sharing = sharing_of(lowered)
         for instrument in self.instruments:

@@ -144,7 +144,7 @@ class Kernel:
         # A warp's lanes never run apart, so they need no barrier among themselves. All of them run, even those past
         # the end of the block, and guards say which act.
         self.lockstep = False
-        self.warps = MOST_WARPS  # in a block, at most
+        self.threads = 0  # in a block, if the kernel is compiled for one size
         self.shared_start = 0  # the lowest valid shared address
         self.shared_end = 0  # where dynamic shared memory begins
         self.shared_arrays: list[Array] = []
@@ -152,3 +152,13 @@ class Kernel:
         self.tracks_flight = False  # the pass `missing_waits` has added its calls
         self.sharing: Sharing | None = None  # set where its launches are to be sampled for races
         self.notes = Notes()
+
+    @property
+    def warps(self) -> int:
+        """In a block, at most."""
+        return -(-self.threads // self.warp_size) or MOST_WARPS
+
+    @property
+    def has_full_warps(self) -> bool:
+        """Every lane of every warp starts to run."""
+        return self.lockstep or (self.threads > 0 and self.threads % self.warp_size == 0)

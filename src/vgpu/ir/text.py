@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from vgpu.ir.linear import JUMPS, LABEL, Instruction, Operand, Routine
 from vgpu.ir.module import Source
-from vgpu.ir.nodes import MOST_WARPS, Block, Function, Kernel, Node, Op
+from vgpu.ir.nodes import Block, Function, Kernel, Node, Op
 from vgpu.ir.text_attributes import attribute_text, constant_text, operation_text
 
 COPY_MARK = "#"  # sets apart functions that share a name
@@ -58,8 +58,8 @@ def function_name(kernel: Kernel, function: Function) -> str:
 
 def _heading(kernel: Kernel) -> str:
     heading = f"kernel {json.dumps(kernel.name)} warp_size={kernel.warp_size}"
-    if kernel.warps != MOST_WARPS:
-        heading += f" warps={kernel.warps}"
+    if kernel.threads:
+        heading += f" threads={kernel.threads}"
     if kernel.shared_start or kernel.shared_end:
         heading += f" shared={kernel.shared_start}..{kernel.shared_end}"
     if kernel.lockstep:

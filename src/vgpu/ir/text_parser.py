@@ -23,7 +23,7 @@ def parse_kernel(text: str) -> Kernel:
     tokens = Tokens(text)
     tokens.expect("kernel")
     kernel = Kernel(tokens.string(), _setting(tokens, "warp_size") or 32)
-    kernel.warps = _setting(tokens, "warps") or kernel.warps
+    kernel.threads = _setting(tokens, "threads")
     kernel.shared_start = _setting(tokens, "shared")
     kernel.shared_end = tokens.number() if tokens.accept("..") else 0
     kernel.lockstep = tokens.accept("lockstep")

@@ -101,8 +101,9 @@ class _Memory:
         passed = w.known.get(_is_checked(bases[0])) or w.emit(_is_checked(bases[0]))
         bases[0] = w.known.get(_unchecked(bases[0]), bases[0])
         is_one_value = bool(plan.pieces) and len(plan.pieces[0].positions) == 1
+        is_full = self.mask.constant == (1 << w.lanes) - 1
         masked = self.placement.partial and bool(plan.pieces) and not is_one_value and self._can_mask()
-        if self.code is STORE and not masked:
+        if self.code is STORE and not masked and not is_full:
             # One value for the warp is stored if any lane runs, and a vector only if all do.
             relation, bound = ("ne", 0) if is_one_value else ("eq", -1)
             test = w.emit(f"icmp {relation} i{w.lanes} {self.mask.text}, {bound}")
@@ -140,9 +141,10 @@ class _Memory:
         """A block's rows lie far apart, and there are more of them than the processor's own prefetcher follows."""
         if self.access.space != Space.GLOBAL:
             return
+        level = 2 if self.code is LOAD else 1  # rows a power of two apart would push each other out of the first
         for piece in plan.pieces:
             for offset in range(0, piece.length * self.access.bits // 8 - 31, 64):
-                self.w.prefetch(pointers[piece.group], piece.start + offset + PREFETCH_DISTANCE)
+                self.w.prefetch(pointers[piece.group], piece.start + offset + PREFETCH_DISTANCE, level)
 
     def _can_mask(self) -> bool:
         return self.access.count == 1 and (self.access.space in _PRIVATE or self.access.bits >= 32)
