@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import importlib
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -34,6 +35,7 @@ OPCODES: dict[str, Opcode] = {}
 
 
 def opcode_named(name: str) -> Opcode:
+    importlib.import_module("vgpu.ir.ops")  # it declares them, and a run whose program is cached has not needed it
     return OPCODES[name]
 
 
