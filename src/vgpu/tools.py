@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from vgpu.findings.records import Cause
 from vgpu.messages import say
+from vgpu.settings.options import DEBUGGER_VARIABLE
 
 if TYPE_CHECKING:
     from vgpu.device.host import ApiCall, Host
@@ -140,3 +141,7 @@ def attach(
         coverage = Coverage(_publisher(system.findings, "--coverage"))
         system.instruments.insert(0, coverage)  # first, so that no other pass meets the marks of lines
         system.observers.append(coverage)
+    if address := environment.get(DEBUGGER_VARIABLE):
+        from vgpu.debugger.agent import attach as attach_debugger
+
+        attach_debugger(system, address)

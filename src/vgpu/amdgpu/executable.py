@@ -13,7 +13,7 @@ from vgpu.amdgpu.isa import ALL, isa_of
 from vgpu.ir.module import Lines, Variable
 
 if TYPE_CHECKING:
-    from vgpu.binaries.source_lines import SourceLines
+    from vgpu.binaries.source_lines import SourceFrame, SourceLines
 
 
 class Executable:
@@ -36,6 +36,9 @@ class Executable:
         code = self.code
         pointed_at = {target for target in code.pointers.values() if 0 <= target - code.text.address < code.text.size}
         return sorted({*code.functions, *pointed_at} - {kernel.entry for kernel in code.kernels.values()})
+
+    def frames_at(self, address: int) -> list[SourceFrame]:
+        return self._source_lines.frames_at(address)
 
     def lines_at(self, address: int) -> Lines:
         return self._source_lines.lines_at(address) if self.code.has_lines else ()

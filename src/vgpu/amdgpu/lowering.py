@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from vgpu.amdgpu import entry, passes
 from vgpu.amdgpu.code_object import KernelInfo
 from vgpu.amdgpu.decoder import Decoder, Instruction
@@ -67,7 +69,7 @@ class KernelLowering:
         frame = self._frame(entry.start_address(info), (), is_kernel=True)
         wave = Wave(self.module, self, frame, FunctionBuilder(function, info.wave_size), entry.initial_mode(info))
         entry.set_up(wave, info, self.dispatch, self._target)
-        _lower_routine(wave)
+        self._lower_routine(wave)
         wave.builder.exit()
         self._finish(wave)
         return kernel
@@ -102,7 +104,7 @@ class KernelLowering:
             builder.write(register, value if register >= VECTOR else builder.first(value))
         wave.write(_RETURN_REGISTER, builder.constant(CODE_BASE + RETURN_ADDRESS, U64))
         builder.write(callee, wave.exec)
-        _lower_routine(wave)
+        self._lower_routine(wave)
         if not callee.is_called:
             callee.results = tuple(register for register in _RESULTS if register in wave.written)
         wave.exec = builder.read(callee, builder.mask_type)
@@ -124,11 +126,18 @@ class KernelLowering:
         self._budget -= len(routine.instructions)
         return Frame(routine, traced, callers, is_kernel, self._target.marks_lines)
 
+    def _lower_routine(self, wave: Wave) -> None:
+        _lower_routine(wave, self._lower_instruction)
+
+    def _lower_instruction(self, wave: Wave, i: Instruction) -> None:
+        """The debugger adds to this and to `_lower_routine`."""
+        _lower_instruction(wave, i)
+
     def _finish(self, wave: Wave) -> None:
         passes.run(self._kernel, wave.builder.finish(), self._fixed, self.dispatch.size)
 
 
-def _lower_routine(wave: Wave) -> None:
+def _lower_routine(wave: Wave, lower_instruction: Callable[[Wave, Instruction], None]) -> None:
     """Leaves the builder where the routine returns."""
     frame, builder, first_mode = wave.frame, wave.builder, wave.mode
     builder.jump(wave.block_at(frame.routine.entry))
@@ -138,7 +147,7 @@ def _lower_routine(wave: Wave) -> None:
         builder.enter(frame.blocks[address])
         try:
             for i in instructions:
-                _lower_instruction(wave, i)
+                lower_instruction(wave, i)
             if frame.routine.successors(i) == [i.end] and i.address not in frame.routine.jumps:
                 builder.jump(wave.block_at(i.end))
         except Unsupported as error:

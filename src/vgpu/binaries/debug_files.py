@@ -7,7 +7,7 @@ import io
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
@@ -53,10 +53,15 @@ def read_dwarf(file: elf.Elf, path: str) -> DWARFInfo:
 
 
 def _own_dwarf(file: elf.Elf) -> DWARFInfo:
-    """pyelftools could find the sections itself, but it does not unpack zstd."""
+    """pyelftools could find the sections itself, but it does not unpack zstd. Source lines need no locations."""
+    return dwarf_of(lambda name: b"" if name == "debug_loc" else _unpacked(file, name))
+
+
+def dwarf_of(contents: Callable[[str], bytes]) -> DWARFInfo:
+    """`contents` gives a section by its name without the dot, or nothing."""
 
     def section(name: str) -> DebugSectionDescriptor | None:
-        data = _unpacked(file, name)
+        data = contents(name)
         found = DebugSectionDescriptor(stream=io.BytesIO(data), name=name, global_offset=0, size=len(data), address=0)
         return found if data else None
 
@@ -75,10 +80,10 @@ def _own_dwarf(file: elf.Elf) -> DWARFInfo:
         debug_rnglists_sec=section("debug_rnglists"),
         debug_sup_sec=section("debug_sup"),
         gnu_debugaltlink_sec=section("gnu_debugaltlink"),
-        # Source lines need none of the rest.
+        debug_loc_sec=section("debug_loc"),
+        # Nothing needs the rest.
         debug_frame_sec=None,
         eh_frame_sec=None,
-        debug_loc_sec=None,
         debug_pubtypes_sec=None,
         debug_pubnames_sec=None,
         debug_types_sec=None,

@@ -183,7 +183,8 @@ class Explainer:
 
     def report_overdue(self, author: Author) -> None:
         launch = self._launches.get(author.number)
-        if launch and launch.held and time.monotonic() - launch.held_since > _HELD_SECONDS:
+        patience = 0 if self._system.findings.listener else _HELD_SECONDS
+        if launch and launch.held and time.monotonic() - launch.held_since >= patience:
             held, launch.held = launch.held, []
             self._report(held, launch)
 

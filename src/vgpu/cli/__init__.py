@@ -19,6 +19,7 @@ USAGE_ERROR = 2
 COMMANDS = {
     "run": "run a program, or compile and run a .cu or .hip file, on simulated GPUs",
     "ncu": "profile a program's kernels, as Nsight Compute would",
+    "debug": "stop inside a kernel, read its variables, and go forwards or backwards",
     "demo": "run a built-in kernel; needs no compiler",
     "doctor": "check the installation, or say why a program will not run",
     "list-gpus": "list the GPU profiles",

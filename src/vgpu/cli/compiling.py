@@ -17,6 +17,7 @@ from vgpu.errors import VgpuError
 from vgpu.paths import cache_folder
 from vgpu.profiles import Profile
 from vgpu.settings import Settings, profile_of
+from vgpu.settings.options import DEBUGGER_VARIABLE
 from vgpu.shell.cuda_home import Toolkit
 from vgpu.shim.locate import shim_folder
 from vgpu.toolkit import nvcc_command, nvcc_target
@@ -44,7 +45,8 @@ def _command(source: Path, profile: Profile, *options: str) -> list[str]:
     # Only the libraries that the program calls are kept.
     libraries = [f"-L{toolkit.library_folder()}", *(f"-l{name}" for name in _LIBRARIES)] if toolkit else []
     target = nvcc_target(nvcc, profile.capability)
-    return [*nvcc, "-g", "-lineinfo", target, str(source), "-Xlinker", "--as-needed", *libraries, *options]
+    lines = "-G" if DEBUGGER_VARIABLE in os.environ else "-lineinfo"
+    return [*nvcc, "-g", lines, target, str(source), "-Xlinker", "--as-needed", *libraries, *options]
 
 
 def _digest(listing: list[str], environment: dict[str, str]) -> str | None:

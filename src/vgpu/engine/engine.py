@@ -14,7 +14,7 @@ from vgpu.compiler.cache import fingerprint
 from vgpu.compiler.jit import shared_jit
 from vgpu.compiler.program import Program
 from vgpu.engine.held_output import Printer
-from vgpu.engine.instrumentation import Instrument, Repeatable, Supervisor, Trier
+from vgpu.engine.instrumentation import Instrument, Lowerer, Repeatable, Supervisor, Trier
 from vgpu.engine.launch import EngineOptions, Launch, LoadedKernel
 from vgpu.engine.runner import ONE_CORE, Extras, Prepared, Runner, Workers, runtime_function
 from vgpu.engine.variant import Variant
@@ -136,7 +136,10 @@ class Engine:
         from vgpu.compiler.pipeline import build_program
         from vgpu.ir.sharing import sharing_of
 
-        lowered = kernel.module.lower(kernel.name, target)
+        lowerer = next((each for each in self.instruments if isinstance(each, Lowerer)), None)
+        lowered = (
+            lowerer.lower(kernel.module, kernel.name, target) if lowerer else kernel.module.lower(kernel.name, target)
+        )
         if target.block:
             lowered.threads = math.prod(target.block)
         if self._watcher.samples:

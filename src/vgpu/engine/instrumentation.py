@@ -11,6 +11,8 @@ from vgpu.ir.notes import Notes
 from vgpu.runtime.tool_slots import ToolSlot
 
 if TYPE_CHECKING:  # a run whose code is cached has no use for it
+    from vgpu.ir.code_module import CodeModule
+    from vgpu.ir.module import Target
     from vgpu.ir.nodes import Kernel
 
 
@@ -55,6 +57,13 @@ class Trier(Protocol):
 class Repeatable(Protocol):
     def start_over(self, state: int) -> None:
         """Forgets what a launch has done so far."""
+
+
+@runtime_checkable
+class Lowerer(Protocol):
+    """An instrument that must see the source's own instructions and registers, and so makes the IR itself."""
+
+    def lower(self, module: CodeModule, name: str, target: Target) -> Kernel: ...
 
 
 class Supervisor(Protocol):

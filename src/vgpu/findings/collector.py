@@ -30,6 +30,7 @@ class Findings:
         self.reports_failed_calls = False  # even those whose errors the program reads
         self.leaves_out: Callable[[Finding], bool] = lambda finding: False
         self.unreported: list[Entry] = []  # entries that no `vgpu run` will read
+        self.listener: Callable[[Finding], None] | None = None  # a debugger's, which wants each one without delay
         self._suppressions: Sequence[Suppression] = ()
         if suppressions_file:
             from vgpu.findings.suppressions import load
@@ -64,6 +65,8 @@ class Findings:
             name = self._names[identity] = "" if suppressed else os.urandom(8).hex()
         if not suppressed:
             self.publish(finding, name, times)
+            if self.listener:
+                self.listener(finding)
 
     def add_not_run(
         self,

@@ -31,6 +31,10 @@ def polls(op: Op, used: set[Node]) -> bool:
     return op.code in _ALWAYS_POLL
 
 
+def only_observes(op: Op) -> bool:
+    return op.code is NATIVE and op.attribute(NativeCall).function.observes
+
+
 def polling_loops(function: Function) -> set[int]:
     """The indices of the latches of the loops that poll."""
     used, latches = used_nodes(function), set()

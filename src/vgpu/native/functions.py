@@ -70,6 +70,7 @@ class NativeFunction(NamedTuple):
     polls: bool = False  # a loop around it may be waiting for another thread
     orders: bool = False  # a kernel that calls it must run its blocks in one fixed order
     seldom: bool = False  # it is skipped when no lane's guard holds, and its results, which are rows, are then 0
+    observes: bool = False  # it changes nothing that the kernel can see, so the checks pass over it
 
     @classmethod
     def of(

@@ -29,6 +29,10 @@ class PtxModule:
         self._signatures: dict[str, Signature] = {}
 
     @property
+    def program(self) -> Program:
+        return self._program
+
+    @property
     def units(self) -> Sequence[Unit]:
         return self._program.units
 

@@ -10,3 +10,4 @@ class ToolSlot(enum.IntEnum):
     STRAYS = 2
     INDICES = 3
     COVERAGE = 4
+    DEBUGGER = 5

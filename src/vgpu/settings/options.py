@@ -9,6 +9,8 @@ MOST_GPUS = 16
 SCHEDULERS = ("deterministic", "random", "adversarial")
 OUTPUT_KEYS = ("report", "sarif", "junit", "coverage", "timeline")
 
+DEBUGGER_VARIABLE = "VGPU_DEBUGGER"  # the socket at which `vgpu debug` listens
+
 DEFAULT_KINDS = (
     "out-of-bounds", "misaligned", "use-after-free", "invalid-free", "aborted", "api-misuse", "missing-wait",
     "sampled-race",

@@ -23,6 +23,7 @@ TOOLS = {
     "nvcc": Tool("vgpu.shell.nvcc", "nvidia", shell_only=True),
     "compute-sanitizer": Tool("vgpu.cli.sanitizer", "nvidia", shell_only=True),
     "ncu": Tool("vgpu.cli.nsight", "nvidia", shell_only=True),
+    "cuda-gdb": Tool("vgpu.shell.cuda_gdb", "nvidia", shell_only=True),
     "rocm-smi": Tool("vgpu.shell.rocm.rocm_smi", "amd"),
     "amd-smi": Tool("vgpu.shell.rocm.amd_smi", "amd"),
     "rocminfo": Tool("vgpu.shell.rocm.rocminfo", "amd"),

@@ -10,6 +10,7 @@ import functools
 from typing import NamedTuple
 
 from vgpu.ir.builder import Builder
+from vgpu.ir.effects import only_observes
 from vgpu.ir.nodes import Function, Node, Op
 from vgpu.ir.ops import AND, ATOMIC, CALL, ELEMENTWISE, FIRST, HOST, LOAD, NATIVE, PURE, RETURN, SPECIAL, STORE, SYNC
 from vgpu.ir.spaces import Space
@@ -70,7 +71,9 @@ class SpareThreads:
         self._needs: dict[Node, frozenset[_Need]] = {}
         self._writes = {op: frozenset([_Need(self._conditions(op.args[0]))]) for op in _visible_writes(function)}
         # A branch or a local variable may bear on anything that the function does.
-        has_other_effects = any(op.code in (NATIVE, CALL, HOST, RETURN) for op in function.operations())
+        has_other_effects = any(
+            op.code in (NATIVE, CALL, HOST, RETURN) and not only_observes(op) for op in function.operations()
+        )
         self._any_effect = _EVERYONE if has_other_effects else frozenset[_Need]().union(*self._writes.values())
         if any(needs != _EVERYONE for needs in self._writes.values()):
             while self._spread(function):
@@ -95,6 +98,8 @@ class SpareThreads:
     def _of_operands(self, op: Op) -> frozenset[_Need]:
         if op in self._writes:
             return self._writes[op]
+        if only_observes(op):
+            return frozenset()
         if op.code in ELEMENTWISE or op.code is LOAD:
             return self._of_results(op)
         if op.code in PURE or op.code in (SYNC, FIRST):

@@ -26,7 +26,7 @@ _ACROSS_LANES = (SYNC, PACK, PERMUTE, FIRST, ACTIVE, BARRIER)
 def _may_hide_progress(op: Op) -> bool:
     if op.code is NATIVE:
         function = op.attribute(NativeCall).function
-        return not function.polls and not function.module.startswith("vgpu.checks.")
+        return not function.polls and not function.observes and not function.module.startswith("vgpu.checks.")
     return op.code is CALL
 
 

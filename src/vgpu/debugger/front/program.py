@@ -1,0 +1,102 @@
+"""One run of the program under `vgpu run`, and the connections to its device processes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from multiprocessing.connection import Connection, wait
+from typing import IO, NamedTuple
+
+from vgpu.debugger.messages import DebuggerError
+from vgpu.settings.options import DEBUGGER_VARIABLE
+from vgpu.tied_process import tied
+
+Output = Callable[[str, bytes], None]  # takes "stdout" or "stderr"
+
+_NO_TIME_LIMIT = 1 << 31  # seconds
+
+
+class Target(NamedTuple):
+    """What to run."""
+
+    command: Sequence[str] = ()
+    environment: Mapping[str, str] = {}  # laid over ours
+    options: Sequence[str] = ()  # of `vgpu run`
+    folder: str | None = None
+
+
+class Program:
+    """Without `output` it has our own standard streams."""
+
+    def __init__(self, target: Target, output: Output | None) -> None:
+        self.connections: list[Connection] = []
+        self._output = output
+        self._folder = tempfile.TemporaryDirectory(prefix="vgpu-debug-", dir="/tmp")  # a socket's path must be short
+        address = os.path.join(self._folder.name, "socket")
+        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener.bind(address)
+        self.listener.listen()
+        self.life, alive = socket.socketpair()
+        command = [sys.executable, "-m", "vgpu", "run", *target.options, "--", *target.command]
+        pipe = subprocess.PIPE if output else None
+        try:
+            # In a session of its own, Ctrl-C reaches only us.
+            self._process = subprocess.Popen(
+                tied(_NO_TIME_LIMIT, *command),
+                env={**os.environ, **target.environment, DEBUGGER_VARIABLE: address},
+                cwd=target.folder,
+                stdin=subprocess.DEVNULL if output else None,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise DebuggerError(f"Cannot start the program: {error.filename}: {error.strerror}.") from None
+        self.pid = self._process.pid
+        self._streams = {"stdout": self._process.stdout, "stderr": self._process.stderr} if output else {}
+        threading.Thread(target=self._close_at_end, args=(alive,), daemon=True).start()
+
+    def _close_at_end(self, alive: socket.socket) -> None:
+        """Makes `life` readable. The process is left unreaped, so that its number stays its own."""
+        with alive, contextlib.suppress(ChildProcessError):
+            os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+
+    @property
+    def streams(self) -> list[IO[bytes]]:
+        return [stream for stream in self._streams.values() if stream]
+
+    def accept(self) -> Connection:
+        self.connections.append(Connection(self.listener.accept()[0].detach()))
+        return self.connections[-1]
+
+    def pass_output_on(self) -> None:
+        """All that is there now."""
+        while self._output and (ready := wait(self.streams, 0)):
+            for name, stream in list(self._streams.items()):
+                if stream and stream in ready:
+                    if data := os.read(stream.fileno(), 1 << 16):
+                        self._output(name, data)
+                    else:
+                        stream.close()
+                        del self._streams[name]
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.close()
+
+    def close(self) -> int:
+        """Gives the exit code, which is negative for a signal."""
+        code = self._process.wait()
+        self.pass_output_on()
+        for each in (*self.connections, *self.streams, self.listener, self.life):
+            each.close()
+        self._folder.cleanup()
+        return code

@@ -1,0 +1,1 @@
+"""What the debug information says: functions, variables and types."""

@@ -1,0 +1,43 @@
+"""HIP, Triton and Numba."""
+
+import pytest
+from support import hip
+from support.debugging import BUGS, PROGRAMS, at, batch, line_of, lines_shown, printed, threads_in_focus
+from support.python_stack import python_with
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+def test_hip(target):
+    program = hip.build(
+        hip.hipified(BUGS.read_text()), "-g", "-include", "hip/hip_runtime.h", targets=[target], name="bugs.hip"
+    )
+    gpu = "--gpu", hip.GPUS[target]
+    commands = (
+        f"tbreak bugs.hip:{line_of('in square')} if blockIdx.x == 1 && threadIdx.x == 41; run; bt; info registers"
+    )
+    result = batch(
+        [program, "sums"], f"{commands}; watch ((int*)$shared)[41]; c; p **(int**)$parameters; delete; c", *gpu
+    )
+    assert "#0  square () at " in result.stdout and "#1  sums<<<" in result.stdout and " = 41\n" in result.stdout
+    assert "New value = 1681\n" in result.stdout and "result 85344\n" in result.stdout
+    assert (threads_in_focus(result), printed(result), result.returncode) == ([(1, 41)], ["85344"], 0)
+    result = batch([program, "overrun"], "run", *gpu)
+    assert (threads_in_focus(result), lines_shown(result)) == ([(0, 24)], [line_of("overrun")])
+
+
+def test_triton():
+    script = PROGRAMS / "triton_add.py"
+    commands = f"tbreak {at('flips', script)} if blockIdx.x == 2; run; bt; watch ((int**)$parameters)[2][300]; c; c"
+    result = batch([python_with("pypi-torch"), script], commands, timeout=600)
+    assert lines_shown(result) == [line_of("flips", script), line_of("stores", script)]
+    assert f"{at('adds', script)}\n" in result.stdout and "#1  add<<<(4,1,1),(128,1,1)>>>" in result.stdout
+    assert "New value = 601\n" in result.stdout and "result 601\n" in result.stdout
+
+
+def test_numba():
+    script = PROGRAMS / "numba_scale.py"
+    commands = f"break {at('stores', script)} if threadIdx.x == 5; run; p index; p scaled; p factor; delete; c"
+    result = batch([python_with("stack"), script], commands, timeout=600)
+    assert (printed(result), "result 12.5\n" in result.stdout) == (["5", "12.5", "2.5"], True)
