@@ -1,7 +1,7 @@
 """Writes src/vgpu/amdgpu/opcodes/: asks LLVM's disassembler for the name of every opcode of every encoding.
 
-usage: python scripts/amdgpu_opcodes.py LLVM_MC
-The files come from LLVM 19. Later versions leave out a few 16-bit instructions unless told otherwise.
+usage: python scripts/amdgpu_opcodes.py LLVM_MC [PROCESSOR ...]
+The files of gfx950 and gfx1200 come from LLVM 20, and the others from LLVM 19.
 """
 
 import re
@@ -13,14 +13,14 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent.parent / "src/vgpu/amdgpu/opcodes"
 # Each file holds what differs from its base.
-PROCESSORS = {"gfx90a": None, "gfx942": "gfx90a", "gfx1030": None, "gfx1100": None}
+PROCESSORS = {"gfx90a": None, "gfx942": "gfx90a", "gfx950": "gfx942", "gfx1030": None, "gfx1100": None, "gfx1200": None}
 MARK = 0xBF808000  # s_nop 0x8000, plus the number of the next probe; a probe may take the first for its literal
 V = 256  # the first vector register, as a source
 
 
 def encodings(processor):
     """For each encoding: its fixed bits, where its opcode lies, how many there are, and operand fields to try."""
-    rdna, rdna3 = processor.startswith("gfx1"), processor.startswith("gfx11")
+    rdna, rdna3 = processor.startswith("gfx1"), processor.startswith(("gfx11", "gfx12"))
     sources = [0, V, V | V << 9, V | V << 9 | V << 18, V | V << 9 | 128 << 18]
     vop3 = [source << 32 | low for source in sources for low in (0, 126)]
     no_base = (0x7C if rdna3 else 0x7D if rdna else 0x7F) << 48
@@ -45,6 +45,11 @@ def encodings(processor):
         table[name] = (0b110111 << 26 | segment << (16 if rdna3 else 14), 18, 128, flat)
     if rdna3:
         table["vopd"] = (0b110010 << 26 | 8 << 22, 17, 32, [V | (V + 1) << 32 | source << 41 for source in (1, 0)])
+    if processor.startswith("gfx12"):
+        table["smem"] = (0b111101 << 26, 13, 64, [0x7C << 57])
+        table["mubuf"] = (0b110001 << 26, 14, 128, [0, 1 << 52])
+        for segment, name in enumerate(("flat", "scratch", "global")):
+            table[name] = (0b111011 << 26 | segment << 24, 14, 128, [0x7C, 0x7C | 1 << 52])
     return table
 
 
@@ -53,6 +58,8 @@ def names(llvm_mc, processor, probes):
     data = [struct.pack("<Q2I", probe, MARK + index + 1, MARK + index + 1) for index, probe in enumerate(probes)]
     text = "\n".join(" ".join(f"0x{byte:02x}" for byte in each) for each in data)
     command = [llvm_mc, "--disassemble", "-triple=amdgcn-amd-amdhsa", f"-mcpu={processor}"]
+    if processor.startswith(("gfx11", "gfx12")):
+        command.append("-mattr=+real-true16")  # without it, LLVM 20 leaves out a few 16-bit instructions
     result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     invalid = {int(line) - 1 for line in re.findall(r"^<stdin>:(\d+):1: warning", result.stderr, re.MULTILINE)}
     found, index = {}, 0
@@ -103,6 +110,8 @@ def write(processor, table, base):
 
 
 if __name__ == "__main__":
-    tables = {name: without_derived(name, sweep(sys.argv[1], name)) for name in PROCESSORS}
-    for name, base_name in PROCESSORS.items():
-        write(name, tables[name], tables.get(base_name, {}))
+    for name in sys.argv[2:] or PROCESSORS:
+        own, base = (
+            without_derived(each, sweep(sys.argv[1], each)) if each else {} for each in (name, PROCESSORS[name])
+        )
+        write(name, own, base)

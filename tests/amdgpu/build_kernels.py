@@ -9,7 +9,9 @@ from vgpu.shim.locate import shim_folder
 HERE = Path(__file__).parent
 BUILDS = {
     "kernels.co": "-gline-tables-only --offload-arch=gfx90a,gfx942,gfx1030,gfx1100",
-    "wave64.co": "-mwavefrontsize64 --offload-arch=gfx1100",
+    "newer.co": "-gline-tables-only --offload-arch=gfx950,gfx1201",
+    # HIP's header refuses waves of 64 on RDNA, unless it takes the processor for an old one.
+    "wave64.co": "-D__GFX7__ -mwavefrontsize64 --offload-arch=gfx1100,gfx1201",
     "unoptimised.co": "-O0 -mcode-object-version=4 --offload-arch=gfx90a,gfx1100",
 }
 

@@ -6,11 +6,11 @@ import struct
 import zlib
 
 import pytest
-from support.amd import KERNELS, WAVE_SIZES, compiled
+from support.amd import KERNELS, NEWER, WAVE_SIZES, compiled
 
 from vgpu.amdgpu.bundle import PLAIN, Bundle, bundles_in, reader_of
 from vgpu.amdgpu.decoder import Decoder, Undecodable
-from vgpu.amdgpu.isa import ALL
+from vgpu.amdgpu.isa import ALL, target_in
 from vgpu.amdgpu.module import AmdModule
 from vgpu.errors import InvalidCode, Unsupported, VgpuError
 
@@ -25,7 +25,7 @@ def plain_bundle(entries):
 
 
 def test_a_compressed_bundle_lists_its_targets():
-    assert sorted(Bundle(reader_of(KERNELS.read_bytes())).targets) == sorted(WAVE_SIZES)
+    assert sorted(Bundle(reader_of(KERNELS.read_bytes())).targets) == sorted(WAVE_SIZES.keys() - NEWER)
 
 
 def test_the_exact_target_beats_a_generic_one_and_xnack_comes_last():
@@ -91,3 +91,8 @@ def test_any_bytes_decode_or_are_named_undecodable(isa):
         with contextlib.suppress(Undecodable):
             sizes.add(decoder.decode(address).size)
     assert {4, 8} <= sizes <= {4, 8, 12, 16}
+
+
+@pytest.mark.parametrize("triple", ["amdgcn-amd-amdhsa-", "hipv4-amdgcn-amd-amdhsa", "amdgpu9.42-amd-amdhsa-unknown"])
+def test_a_target_is_found_after_each_form_of_triple(triple):
+    assert target_in(f"{triple}-gfx942:xnack-") == "gfx942:xnack-"

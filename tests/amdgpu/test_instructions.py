@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 from support.amd import WAVE_SIZES, run_lines
 
 from vgpu.engine.launch import KernelFault
 from vgpu.runtime.codes import FaultKind
 
 U8, U16, U32, U64, I8, I16, I32, F16, F32, F64 = map(np.dtype, "u1 u2 u4 u8 i1 i2 i4 f2 f4 f8".split())  # noqa: SIM905
-CDNA2, CDNA3, RDNA2, RDNA3 = WAVE_SIZES
+CDNA2, CDNA3, RDNA2, RDNA3, CDNA4, RDNA4 = WAVE_SIZES
 
 
 class Sources:
@@ -58,6 +59,7 @@ def moved(s, source, valid=True, otherwise=None):
 FIRST = "v_readlane_b32 s4, v1, 9; v_readlane_b32 s5, v2, 9;"
 SCALAR = "; v_mov_b32 v4, s6"
 FLAG = "; s_cselect_b32 s6, 1, 0" + SCALAR
+IS_NAN = "; v_and_b32 v4, 0x7fffffff, v4; v_max_u32 v4, 0x7f800000, v4; v_bfe_u32 v4, v4, 22, 1"
 
 INTEGERS = [
     (CDNA2, "v_add_u32 v4, v1, v2 clamp", lambda s: np.minimum(s.a.astype(U64) + s.b, 0xFFFFFFFF)),
@@ -168,6 +170,67 @@ INTEGERS = [
         "s_mov_b64 s[4:5], s[2:3]; s_mov_b32 s6, 40; s_mov_b32 s7, 0x20000; buffer_load_dword v4, v15, s[4:7], 0 offen",
         lambda s: np.where(s.lane < 10, s.a, 0),
     ),
+    # CDNA4
+    (CDNA4, "v_bitop3_b32 v4, v1, v2, v3 bitop3:0x9c", lambda s: s.b ^ (s.a & ~s.c)),
+    (
+        CDNA4,
+        "v_bitop3_b16 v4, v1, v2, v3 bitop3:0xea op_sel:[1,0,0,0]",
+        lambda s: pack(high(s.a) & low(s.b) | low(s.c), high(s.old)),
+    ),
+    (CDNA4, "v_prng_b32 v4, v1", lambda s: s.a << 1 ^ (s.a >> 31) * 197),
+    (CDNA4, "v_permlane16_swap_b32 v4, v1", lambda s: moved(s, s.lane - 16, s.lane & 16)),
+    (CDNA4, "v_permlane32_swap_b32 v1, v4", lambda s: moved(s, s.lane + 32, s.lane < 32)),
+    (
+        CDNA4,
+        "v_ashr_pk_i8_i32 v4, v1, v2, 23",
+        lambda s: (
+            s.old & 0xFFFF0000 | sum((np.clip(wide(x) >> 23, -128, 127) & 255) << n for x, n in ((s.a, 0), (s.b, 8)))
+        ),
+    ),
+    (
+        CDNA4,
+        "s_mov_b32 m0, 0; v_lshlrev_b32 v5, 4, v0; global_load_lds_dwordx4 v5, s[2:3]; ds_read_b32 v4, v15 offset:256",
+        lambda s: s.b,
+    ),
+    (
+        CDNA4,
+        "v_lshlrev_b32 v5, 3, v0; ds_write2_b32 v5, v1, v2 offset1:1; ds_read_b64_tr_b16 v[4:5], v5",
+        lambda s: pack(*np.stack([s.a, s.b], 1).view(U16).reshape(4, 4, 16).transpose(1, 0, 2).reshape(4, 64)[:2]),
+    ),
+    # RDNA4
+    (RDNA4, "v_mad_co_u64_u32 v[3:4], null, v1, v2, 0", lambda s: s.a.astype(U64) * s.b >> 32),
+    (RDNA4, "v_permlanex16_var_b32 v4, v1, v2", lambda s: moved(s, s.lane & 16 ^ 16 | s.b & 15)),
+    (RDNA4, "v_swap_b16 v4.h, v1.l", lambda s: pack(low(s.old), low(s.a))),
+    (
+        RDNA4,
+        FIRST + "s_mul_u64 s[6:7], s[4:5], -3; s_add_nc_u64 s[6:7], s[6:7], s[4:5]; v_mov_b32 v4, s7",
+        lambda s: everywhere(s, -2 * (int(s.a[9]) | int(s.b[9]) << 32) % (1 << 64) >> 32),
+    ),
+    (RDNA4, "s_load_i8 s6, s[2:3], 7" + SCALAR, lambda s: everywhere(s, -128)),
+    (RDNA4, "s_load_u16 s6, s[0:1], 2; s_lshr_b32 s7, s2, 16; s_sub_co_i32 s6, s6, s7" + SCALAR, lambda s: 0 * s.a),
+    (RDNA4, "s_load_b96 s[4:6], s[2:3], 256" + SCALAR, lambda s: everywhere(s, s.b[2])),
+    (RDNA4, "v_add_nc_u32 v5, 0x10100, v15; global_load_b32 v4, v5, s[2:3] offset:-65536", lambda s: s.b),
+    (
+        RDNA4,
+        "global_atomic_cond_sub_u32 v5, v15, v2, s[2:3] th:TH_ATOMIC_RETURN; global_load_b32 v4, v15, s[2:3]",
+        lambda s: np.where(s.a >= s.b, s.a - s.b, s.a),
+    ),
+    (
+        RDNA4,
+        "ds_store_b32 v15, v1; ds_sub_clamp_u32 v15, v2; ds_load_b32 v4, v15",
+        lambda s: s.a - np.minimum(s.a, s.b),
+    ),
+    (
+        RDNA4,
+        "s_mov_b32 exec_lo, 1; ds_bpermute_fi_b32 v4, v15, v1 offset:20",
+        lambda s: moved(s, s.lane + 5, s.lane < 1),
+    ),
+    (
+        RDNA4,
+        "s_mov_b64 s[4:5], s[2:3]; s_mov_b32 s6, 296; s_mov_b32 s7, 0x31004000;"
+        "buffer_load_b32 v4, v15, s[4:7], null offen offset:256",
+        lambda s: np.where(s.lane < 10, s.b, 0),
+    ),
     # A lane that is switched off keeps its register, through a loop that each lane leaves at its own time.
     (
         CDNA2,
@@ -209,6 +272,35 @@ FLOATS = [
         CDNA3,
         "v_rndne_f32 v1, v1; v_med3_f32 v1, v1, -4.0, 4.0; v_cvt_pk_bf8_f32 v5, v1, 0; v_cvt_f32_bf8 v4, v5",
         lambda s: np.clip(np.rint(single(s.a)), -4, 4) + 0,
+    ),
+    (CDNA4, "v_sqrt_f32 v1, v1; v_maximum3_f32 v4, v2, v3, v1" + IS_NAN, lambda s: single(s.a) < 0),
+    (RDNA4, "v_sqrt_f32 v1, v1; v_max_num_f32 v4, v2, v1" + IS_NAN, lambda s: 0 * s.a),
+    (
+        RDNA4,
+        "v_minimummaximum_f32 v4, v1, v2, v3",
+        lambda s: np.maximum(np.minimum(single(s.a), single(s.b)), single(s.c)),
+    ),
+    (CDNA4, "v_cvt_pk_f16_f32 v4, v1, -v2", lambda s: pack(single(s.a).astype(F16), -single(s.b).astype(F16))),
+    (
+        CDNA4,
+        "v_cvt_pk_bf16_f32 v5, v1, v2; v_cvt_f32_bf16_sdwa v4, v5 src0_sel:WORD_1",
+        lambda s: single(s.b).astype(bfloat16).astype(F32),
+    ),
+    (
+        RDNA4,
+        FIRST + "s_fmamk_f32 s6, s4, 0x40400000, s5; s_fmac_f32 s6, s4, s5; s_floor_f32 s6, s6" + SCALAR,
+        lambda s: everywhere(s, np.floor(single(s.a) * (3 + single(s.b)) + single(s.b))[9]),
+    ),
+    (
+        RDNA4,
+        FIRST + "s_mov_b32 s6, -1; s_cvt_f16_f32 s6, s4; s_add_f16 s6, s6, 1.0" + SCALAR,
+        lambda s: everywhere(s, (single(s.a) + 1).astype(F16).view(U16)[9]),
+    ),
+    (RDNA4, FIRST + "s_cmp_nlt_f32 s4, s5" + FLAG, lambda s: everywhere(s, single(s.a)[9] >= single(s.b)[9])),
+    (
+        RDNA4,
+        FIRST + "s_mov_b32 exec_lo, 0; v_s_rcp_f32 s6, -s4; s_mov_b32 exec_lo, -1" + SCALAR,
+        lambda s: everywhere(s, -1 / single(s.a)[9]),
     ),
 ]
 
@@ -290,6 +382,10 @@ def test_mfma_of_xf32_is_one_block_with_two_elements_in_a_lane():
     [
         (CDNA2, "v_cubeid_f32 v4, v1, v2, v3", "v_cubeid_f32"),
         (RDNA2, "image_load v4, v1, s[8:15] dmask:1 dim:SQ_RSRC_IMG_1D", "image family"),
+        (CDNA4, "ds_read_b96_tr_b6 v[4:6], v15", "ds_read_b96_tr_b6"),
+        (RDNA4, "global_load_tr_b64 v[4:5], v15, s[2:3]", "global_load_tr_b64"),
+        (RDNA4, "global_atomic_ordered_add_b64 v15, v[2:3], s[2:3]", "global_atomic_ordered_add_b64"),
+        (RDNA4, "s_barrier_signal 3", "other than the block's"),
         (RDNA3, "s_sendmsg 5", "s_sendmsg: message 5"),
         (RDNA2, "v_readfirstlane_b32 s4, v1; s_setreg_b32 hwreg(HW_REG_MODE, 0, 2), s4", "computed at run time"),
     ],

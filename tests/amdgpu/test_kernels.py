@@ -11,7 +11,7 @@ from vgpu.ir.module import Target
 from vgpu.ir.ops import MEMORY
 from vgpu.runtime.codes import FaultKind
 
-OPTIMISED = [(target, "kernels.co") for target in WAVE_SIZES] + [("gfx1100", "wave64.co")]
+OPTIMISED = [(target, None) for target in WAVE_SIZES] + [(target, "wave64.co") for target in ("gfx1100", "gfx1201")]
 BUILDS = [*OPTIMISED, ("gfx90a", "unoptimised.co"), ("gfx1100", "unoptimised.co")]
 
 

@@ -4,7 +4,7 @@ import pytest
 from support.findings import PROGRAMS, checked, lines_of, marked_cases
 from support.programs import output_of, vgpu
 
-GPUS = {"gfx90a": "amd/mi250x", "gfx1100": "amd/rx7900xtx"}
+GPUS = {"gfx90a": "amd/mi250x", "gfx950": "amd/mi355x", "gfx1100": "amd/rx7900xtx", "gfx1201": "amd/rx9070xt"}
 
 
 @pytest.mark.slow

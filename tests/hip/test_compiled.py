@@ -11,7 +11,7 @@ from support.programs import output_of
 from vgpu import hip_toolchain
 from vgpu.amdgpu.bundle import bundles_in
 from vgpu.amdgpu.decoder import Decoder
-from vgpu.amdgpu.instructions import matrix
+from vgpu.amdgpu.instructions import matrices, mfma
 from vgpu.amdgpu.isa import ACCUMULATOR, NULL, VECTOR, isa_of, opcodes
 from vgpu.amdgpu.module import AmdModule
 from vgpu.api.hip import abi, properties
@@ -29,7 +29,8 @@ def built(name, level):
     hip_toolchain.install()
     if name == "rocprim" and not (hip_toolchain.headers() / "rocprim").exists():
         pytest.skip("needs rocPRIM's headers")
-    targets = {"matrix": ("gfx90a", "gfx942", "gfx1100"), "rocprim": ("gfx90a", "gfx1030")}.get(name, tuple(hip.GPUS))
+    with_matrix_units = tuple(target for target in hip.GPUS if target != "gfx1030")
+    targets = {"matrix": with_matrix_units, "rocprim": ("gfx90a", "gfx1030")}.get(name, tuple(hip.GPUS))
     return hip.build(hip.PROGRAMS / f"{name}.hip", level, "-ffp-contract=off", targets=targets), targets
 
 
@@ -51,7 +52,7 @@ def disagreements(data, tmp_path):
     for name, operands, address, words in rows:
         i = decoder.decode(int(address, 16))
         fields = ("dst", "sdst", "src0", "src1", "src2", "vaddr", "data", "data1", "base", "soffset")
-        ours = {getattr(half, field) for half in (i, i.second or i) for field in fields} - {NULL}
+        ours = {getattr(half, field) for half in (i, i.second or i.scales or i) for field in fields} - {NULL}
         theirs = {BASES[kind] + int(number) for kind, number in re.findall(r"\b([sva])\[?(\d+)", operands)}
         offsets = [int(number) for number in re.findall(r"\boffset:(-?\d+)", operands)]
         same = (i.name, i.size) == (re.sub("(_e32|_e64|_sdwa|_dpp)+$", "", name), 4 * len(words.split()))
@@ -75,18 +76,19 @@ def test_recorded_encodings_are_llvms():
     assert {key: amd.llvm_encoding(*key) for key in amd.recorded()} == amd.recorded()
 
 
-@pytest.mark.parametrize("target", ["gfx90a", "gfx942"])
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx950"])
 def test_llvm_takes_each_mfma_with_as_many_registers_as_we_use(target):
     def registers(first, bits):
         return f"v[{first}:{first + bits // 32 - 1}]"
 
     hip.llvm_tool("llvm-mc")
     lines = []
-    for name in {name for name in opcodes(isa_of(target)).values() if name.startswith("v_mfma")}:
-        form = matrix._mfma_form(name)
-        sums = registers(0, form.layout.results * form.result.bits)
-        inputs = registers(64, form.layout.inputs * matrix._ELEMENT_BITS[form.left])
-        lines.append(f"{name} {sums}, {inputs}, {inputs}, {sums}")
+    for name in {name for name in opcodes(isa_of(target)).values() if re.match(r"v_(mfma|smfmac)_[fi]\d", name)}:
+        form = mfma.form_of(name)
+        sums = registers(0, form.layout.results * matrices.BITS[form.result])
+        bits = form.layout.inputs * matrices.BITS[form.left]
+        left = registers(64, bits // 2 if form.sparse else bits)
+        lines.append(f"{name} {sums}, {left}, {registers(64, bits)}, {'v80' if form.sparse else sums}")
     assert len(amd.llvm_encoding(target, "\n".join(lines))) >= 16 * len(lines) > 0
 
 

@@ -101,4 +101,4 @@ def test_the_shell_has_the_tools():
 
 def test_a_profile_whose_kernels_do_not_run_says_so(command):  # noqa: F811
     lines = command("list-gpus").out.splitlines()
-    assert [line.split()[0] for line in lines if "do not run" in line] == ["amd/mi100", "amd/mi355x"]
+    assert [line.split()[0] for line in lines if "do not run" in line] == ["amd/mi100"]

@@ -12,7 +12,7 @@ FROM_DATABASE = """
     rtx2080ti 616  rtx3060 360  rtx3070 448  rtx3080 760  rtx3080ti 912  rtx3090 936  rtx4070 504  rtx4080 717
     rtx4090 1010  rtx5070 672  rtx5080 960  rtx5090 1790  rtx6000-ada 960  t4 320  thor 273  mi100 1230  mi210 1640
     mi250 1640  mi250x 1640  mi355x 8190  rx6700xt 384  rx6800xt 512  rx6900xt 512  rx7600 288  rx7800xt 624
-    rx7900xt 800  rx7900xtx 960  w6800 512  w7900 864
+    rx7900xt 800  rx7900xtx 960  rx9070xt 645  mi350x 8190  w6800 512  w7900 864
 """
 # The makers' figures, as quoted on GitHub, where that database lacks the card or differs from them.
 FROM_MAKERS = """

@@ -10,7 +10,14 @@ from support.programs import BUILDS
 from vgpu import hip_toolchain
 from vgpu.shim.locate import shim_folder
 
-GPUS = {"gfx90a": "amd/mi250x", "gfx942": "amd/mi300x", "gfx1030": "amd/rx6900xt", "gfx1100": "amd/rx7900xtx"}
+GPUS = {
+    "gfx90a": "amd/mi250x",
+    "gfx942": "amd/mi300x",
+    "gfx1030": "amd/rx6900xt",
+    "gfx1100": "amd/rx7900xtx",
+    "gfx950": "amd/mi355x",
+    "gfx1201": "amd/rx9070xt",
+}
 PROGRAMS = Path(__file__).parent.parent / "hip/programs"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterator
 
-from vgpu.amdgpu.isa import find_isa
+from vgpu.amdgpu.isa import find_isa, target_in
 from vgpu.binaries import elf
 from vgpu.errors import InvalidCode, Unsupported
 
@@ -71,9 +71,8 @@ class Bundle:
             offset, size, length = struct.unpack("<3Q", self._read(position, 24))
             name = self._read(position + 24, min(length, 1024)).decode(errors="replace")
             position += 24 + length
-            _, triple, target = name.partition("-amdhsa-")
-            if triple and size:
-                self._entries[target.lstrip("-")] = offset, _checked(size)
+            if (target := target_in(name)) and size:
+                self._entries[target] = offset, _checked(size)
 
 
 def bundles_in(section: bytes) -> Iterator[Bundle]:

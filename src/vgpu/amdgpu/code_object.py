@@ -7,6 +7,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 import msgpack
 
+from vgpu.amdgpu.isa import target_in
 from vgpu.binaries import elf
 from vgpu.errors import InvalidCode, Unsupported
 
@@ -80,7 +81,7 @@ class CodeObject:
             self._read_sections(file)
             self.has_lines = file.section(".debug_line") is not None
             metadata = _metadata_of(file)
-            self.target = metadata["amdhsa.target"].partition("-amdhsa-")[2].lstrip("-")
+            self.target = target_in(metadata["amdhsa.target"])
             self.kernels = {each[".name"]: self._kernel(each) for each in metadata["amdhsa.kernels"]}
         except (struct.error, ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
             raise InvalidCode(f"the AMD code object is malformed ({type(error).__name__}: {error})") from None

@@ -14,8 +14,9 @@ _DPP8, _DPP8_FETCHING_INACTIVE, _SDWA, _DPP16 = 233, 234, 249, 250
 _NO_BASE = 0x7F
 _WHOLE_WORD = 6  # see `Sdwa`
 _WRITES_CARRY = re.compile(r"_co_|div_scale|mad_[iu]64")
-_ACCUMULATES = re.compile(r"mac_|dot\dc_|dot2acc")
-_WRITES_SCALAR = ("v_readlane_b32", "v_readfirstlane_b32")
+_ACCUMULATES = re.compile(r"_f?mac_|dot\dc_|dot2acc")
+WRITE_SCALARS = ("v_readlane_b32", "v_readfirstlane_b32", "v_s_")  # how the names of such vector instructions start
+_FLAT_OFFSET_BITS = {9: 13, 10: 12, 11: 13, 12: 24}  # by generation
 _SEGMENTS = ("flat", "scratch", "global", "reserved")
 
 
@@ -51,11 +52,14 @@ class Instruction:
     sdwa: Sdwa | None = None
     dpp: Dpp | None = None
     second: Instruction | None = None  # the other half of a dual-issue pair
+    scales: Instruction | None = None  # the first two words of a scaled MFMA
     # Memory. `base` is the first scalar register of an address or of a buffer's descriptor.
     base = soffset = NULL
     vaddr = data = data1 = offset = segment = 0
     offen = idxen = soffset_enable = offset_enable = 0  # `offen`: the vector address counts
     glc = slc = dlc = sc1 = lds = gds = tfe = 0
+    scope = 0  # RDNA4's, from the compute unit up to the system
+    parts: tuple[str, ...] = ()  # the names of the instructions that it stands for, if there are several
 
     @property
     def sources(self) -> tuple[int, int, int]:
@@ -90,8 +94,8 @@ class Decoder:
             raise Undecodable(f"{bits:#010x}, which is no {self._isa.name} instruction")
         if not encoding.fields:
             raise Undecodable(f"an instruction of the {encoding.name} family")
-        if encoding.size == 8:
-            bits |= self._word(address + 4) << 32
+        for offset in range(4, encoding.size, 4):
+            bits |= self._word(address + offset) << (8 * offset)
         i = self._named(encoding.name, encoding.fields, bits)
         i.address, i.size = address, encoding.size
         if i.encoding.startswith("sop"):
@@ -102,6 +106,14 @@ class Decoder:
             self._finish_vector(i, bits)
         else:
             self._finish_memory(i)
+        return self._with_scales(i) if i.name == "v_mfma_ld_scale_b32" else i
+
+    def _with_scales(self, scales: Instruction) -> Instruction:
+        i = self.decode(scales.end)
+        if not i.name.endswith("f8f6f4") or i.scales:
+            raise Undecodable(f"{scales.name} before {i.name}")
+        i.name, i.scales = i.name.replace("mfma", "mfma_scale"), scales
+        i.address, i.size = scales.address, scales.size + i.size
         return i
 
     def _word(self, address: int) -> int:
@@ -125,12 +137,13 @@ class Decoder:
 
     def _scalar(self, operand: int) -> int:
         """RDNA3 swapped the numbers of M0 and NULL."""
-        return operand ^ 1 if self._isa.generation == 11 and operand in (M0, NULL) else operand
+        return operand ^ 1 if self._isa.generation >= 11 and operand in (M0, NULL) else operand
 
     def _finish_scalar(self, i: Instruction) -> None:
         if i.name == "s_set_gpr_idx_on":
             i.immediate, i.src1 = i.src1, 0
         i.dst, i.src0, i.src1 = self._scalar(i.dst), self._scalar(i.src0), self._scalar(i.src1)
+        _add_implied_sources(i)
         if LITERAL in i.sources or i.name == "s_setreg_imm32_b32":
             i.literal = self._take_word(i)
 
@@ -153,13 +166,15 @@ class Decoder:
             i.abs = i.opsel = 0
         elif i.name.startswith("v_cmp"):
             i.sdst = i.dst
+        elif i.name.startswith("v_bitop3"):  # its truth table lies in the place of the modifiers
+            i.immediate, i.omod, i.abs, i.neg = (i.omod << 6) | (i.abs << 3) | i.neg, 0, 0, 0
         if i.src0 == _SDWA and self._isa.generation < 11 and i.size == 4:
             self._add_sdwa(i)
         elif i.src0 == _DPP16 or (i.src0 in (_DPP8, _DPP8_FETCHING_INACTIVE) and self._isa.is_rdna):
             self._add_dpp(i)
         i.src0, i.src1, i.src2, i.sdst = map(self._scalar, (*i.sources, i.sdst))
-        i.dst = self._scalar(i.dst) if i.name in _WRITES_SCALAR else i.dst + VECTOR
-        if i.name.startswith(("v_mfma", "v_smfmac", "v_accvgpr")):
+        i.dst = self._scalar(i.dst) if i.name.startswith(WRITE_SCALARS) else i.dst + VECTOR
+        if i.name.startswith(("v_mfma", "v_smfmac", "v_accvgpr")) and "ld_scale" not in i.name:
             _use_accumulators(i, bits)
         _add_implied_sources(i)
         if LITERAL in i.sources:
@@ -213,7 +228,7 @@ class Decoder:
     def _finish_scalar_memory(self, i: Instruction) -> None:
         i.base *= 2
         i.dst, i.soffset = self._scalar(i.dst), self._scalar(i.soffset)
-        i.offset = signed(i.offset, 21)
+        i.offset = signed(i.offset, 24 if self._isa.generation == 12 else 21)
         if not self._isa.is_rdna:
             if not i.soffset_enable:
                 i.soffset = NULL if i.offset_enable else i.offset & 0x7F
@@ -227,8 +242,8 @@ class Decoder:
         elif older:
             i.offen = base == (NULL if self._isa.is_rdna else _NO_BASE)
         i.base = NULL if i.encoding == "flat" or base >= EXEC else base
-        if i.encoding != "flat":
-            i.offset = signed(i.offset, 12 if self._isa.generation == 10 else 13)
+        if i.encoding != "flat" or self._isa.generation == 12:
+            i.offset = signed(i.offset, _FLAT_OFFSET_BITS[self._isa.generation])
 
 
 def _take_modifiers(i: Instruction, word: dict[str, int]) -> None:
@@ -254,5 +269,7 @@ def _use_accumulators(i: Instruction, bits: int) -> None:
     def moved(operand: int, chosen: int) -> int:
         return operand + ACCUMULATOR - VECTOR if chosen and operand >= VECTOR else operand
 
-    i.dst, i.src2 = moved(i.dst, i.acc), moved(i.src2, i.acc)
+    i.dst = moved(i.dst, i.acc)
+    if not i.name.startswith("v_smfmac"):  # its third source holds selectors
+        i.src2 = moved(i.src2, i.acc)
     i.src0, i.src1 = moved(i.src0, i.acc_sources & 1), moved(i.src1, i.acc_sources & 2)

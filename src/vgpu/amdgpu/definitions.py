@@ -20,7 +20,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from vgpu.amdgpu.decoder import Instruction
+from vgpu.amdgpu.decoder import WRITE_SCALARS, Instruction
 from vgpu.ir.demands import Category, Demand, format_for, widest
 from vgpu.ir.values import PRED, Type, Value
 
@@ -29,6 +29,8 @@ H = TypeVar("H", bound=Handler)
 DeclaredDemand = Category | Callable[[str], Demand]
 
 _RENAMED = {
+    "s_add_co_ci": "s_addc", "s_sub_co_ci": "s_subb", "s_add_co_": "s_add_", "s_sub_co_": "s_sub_",
+    "s_addk_co": "s_addk", "mad_co_": "mad_", "_num_": "_", "sub_clamp": "csub", "s_wait_alu": "s_waitcnt_depctr",
     "_nc_": "_", "add_co_ci": "addc_co", "sub_co_ci": "subb_co", "subrev_co_ci": "subbrev_co", "v_dual_": "v_",
     "_not1_": "n2_", "_not0_": "n1_", "s_ctz": "s_ff1", "s_clz_i32_u": "s_flbit_i32_b", "s_cls": "s_flbit",
     "v_clz_i32": "v_ffbh", "v_ctz_i32": "v_ffbl", "v_cls": "v_ffbh", "dx9_zero": "legacy", "dot2acc": "dot2c",
@@ -39,6 +41,7 @@ _RENAMED = {
 _NEWER_SPELLINGS = re.compile("|".join(_RENAMED))
 _TYPE = re.compile(r"[biuf](8|16|32|64)")
 _PLACE_IN_NAME = {"D": 0, "T": -1}
+_WITHOUT_DESTINATION = ("s_cmp", "s_set", "s_wait", "s_version", "s_barrier", "s_sleep")
 _KINDS = {"b": "u", "u": "u", "i": "s", "f": "f"}
 
 
@@ -87,9 +90,13 @@ def _demand_of(name: str, category: Category) -> Demand:
     return Demand(category, widest(formats), is_machine_code=True)
 
 
+def oldest_name(name: str) -> str:
+    return _NEWER_SPELLINGS.sub(lambda match: _RENAMED[match[0]], name)
+
+
 def declared_as(name: str) -> Definition | None:
     """Among the families that have been imported. `instructions.definition_of` imports them all."""
-    name = _NEWER_SPELLINGS.sub(lambda match: _RENAMED[match[0]], name)
+    name = oldest_name(name)
     # A family whose names differ only in the data that they move is declared by its first two words and a star.
     declared = _declared.get(name) or _declared.get("_".join(name.split("_")[:2]) + "_*")
     if declared is None:
@@ -113,10 +120,10 @@ def scalar_words_written(i: Instruction, mask_words: int) -> range:
         if "load" in i.name:
             return range(i.dst, i.dst + transfer_of(i.name).elements)
         return range(i.dst, i.dst + 2) if "time" in i.name else range(0)
-    if i.encoding in ("sop1", "sop2", "sopk") and not i.name.startswith(("s_cmp", "s_set", "s_wait", "s_version")):
+    if i.encoding in ("sop1", "sop2", "sopk") and not i.name.startswith(_WITHOUT_DESTINATION):
         types = types_in(i.name)
         return range(i.dst, i.dst + (2 if types and types[0].bits == 64 else 1))
-    if i.name.startswith("v_read"):
+    if i.name.startswith(WRITE_SCALARS):
         return range(i.dst, i.dst + 1)
     if i.name.startswith(("v_cmp_", "v_div_scale", "v_mad_u64", "v_mad_i64")) or "_co_" in i.name:
         return range(i.sdst, i.sdst + mask_words)

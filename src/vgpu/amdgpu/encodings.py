@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-from vgpu.amdgpu.isa import CDNA3, Isa
+from vgpu.amdgpu.isa import Isa
 
 Fields = tuple[tuple[str, int, int], ...]  # name, lowest bit, mask
 
@@ -33,6 +33,9 @@ _SMEM = "base@0:6 dst@6:7 opcode@18:8 offset@32:21 soffset@57:7"
 _DS = "offset@0:16 vaddr@32:8 data@40:8 data1@48:8 dst@56:8"
 _FLAT = "opcode@18:7 vaddr@32:8 data@40:8 base@48:7 dst@56:8"
 _MUBUF = "offset@0:12 glc@14 vaddr@32:8 data@40:8 base@48:5 soffset@56:8"
+_VOPD = "src0@0:9 src1@9:8 opcode@22:4 dst@56:8"
+# RDNA4's vector memory. The lowest bit of the cache hint makes an atomic return a value, as `glc` did.
+_VMEM = "opcode@14:8 scope@50:2 glc@52 vaddr@64:8 offset@72:24"
 
 # The leading bits, the name, the size and the fields. The first row that fits holds.
 _EVERYWHERE = [
@@ -69,10 +72,19 @@ _BY_GENERATION = {
     ],
     11: [
         *_RDNA,
-        ("110010", "vopd", 8, "src0@0:9 src1@9:8 opcode@22:4 dst@56:8"),
+        ("110010", "vopd", 8, _VOPD),
         ("111101", "smem", 8, f"{_SMEM} dlc@13 glc@14"),
         ("110111", "flat", 8, f"{_FLAT} offset@0:13 dlc@13 glc@14 slc@15 segment@16:2 offen@55"),
         ("111000", "mubuf", 8, f"{_MUBUF} slc@12 dlc@13 opcode@18:8 tfe@53 offen@54 idxen@55"),
+    ],
+    12: [
+        *_RDNA,
+        ("110010", "vopd", 8, _VOPD),
+        ("111101", "smem", 8, "base@0:6 dst@6:7 opcode@13:6 scope@21:2 offset@32:24 soffset@57:7"),
+        ("111011", "flat", 12, f"{_VMEM} base@0:7 segment@24:2 dst@32:8 offen@49 data@55:8"),
+        ("110001", "mubuf", 12, f"{_VMEM} soffset@0:7 tfe@22 data@32:8 base@43:5 offen@62 idxen@63"),
+        ("110100", "image", 12, ""),
+        ("111001", "image", 12, ""),
     ],
 }
 
@@ -93,7 +105,7 @@ def by_leading_bits(isa: Isa) -> list[Encoding | None]:
     """Indexed by an instruction's top nine bits."""
     table: list[Encoding | None] = [None] * 512
     for prefix, name, size, fields in reversed(_EVERYWHERE + _BY_GENERATION[isa.generation]):
-        if name == "flat" and isa is CDNA3:
+        if name == "flat" and isa.extends_cdna3:
             fields = fields.replace("lds@13", "offen@13")
         span = 1 << (9 - len(prefix))
         start = int(prefix, 2) * span

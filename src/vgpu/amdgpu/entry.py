@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from vgpu.amdgpu.code_object import KernelInfo
 from vgpu.amdgpu.dispatch import ARGUMENTS, Dispatch
-from vgpu.amdgpu.frame import Mode
-from vgpu.amdgpu.isa import RDNA2, VECTOR
+from vgpu.amdgpu.frame import CLAMP_OVERFLOW, Mode
+from vgpu.amdgpu.isa import PLACE_REGISTERS, RDNA2, RDNA4, VECTOR
 from vgpu.amdgpu.tracing import STACK_DESCRIPTOR
 from vgpu.amdgpu.wave import Wave
 from vgpu.ir.module import Target
@@ -32,7 +32,7 @@ def start_address(kernel: KernelInfo) -> int:
 def initial_mode(kernel: KernelInfo) -> Mode:
     floats = _field(kernel.resources1, 12, 8)
     clamp, ieee = _field(kernel.resources1, 21), _field(kernel.resources1, 23)
-    return Mode(floats | (clamp << 8) | (ieee << 9))
+    return Mode(floats | (clamp << 8) | (ieee << 9) | (CLAMP_OVERFLOW * _field(kernel.resources1, 26)))
 
 
 def has_stack_descriptor(kernel: KernelInfo) -> bool:
@@ -44,9 +44,13 @@ def set_up(wave: Wave, kernel: KernelInfo, dispatch: Dispatch, target: Target) -
     wave.write_words(0, _user_registers(wave, kernel, dispatch))
     waves = (_threads(wave, target) + (wave.size - 1)) / wave.size
     index = builder.special(Special.WARP_INDEX)
-    system = [builder.special(Special.BLOCK_ID_X.along(axis)) for axis in range(3)]
-    system.append(waves | (index << 20) | (index.eq(0).to(U32) << 31))
-    enabled = [value for bit, value in enumerate(system, 7) if _field(kernel.resources2, bit)]
+    block = [builder.special(Special.BLOCK_ID_X.along(axis)) for axis in range(3)]
+    system = dict(enumerate(block, 7))  # by the bit that asks for each
+    system[10] = waves | (index << 20) | (index.eq(0).to(U32) << 31)
+    if wave.isa is RDNA4:
+        wave.write_words(PLACE_REGISTERS[0], [block[1] | (block[2] << 16), (index << 25) | (1 << 30), block[0]])
+        system = {10: waves}
+    enabled = [value for bit, value in system.items() if _field(kernel.resources2, bit)]
     user_registers = _field(kernel.resources2, 1, 5)
     wave.write_words(user_registers, enabled)  # the wave's offset into the stack follows, and is 0
 

@@ -11,6 +11,7 @@ from vgpu.ir.nodes import Block
 from vgpu.ir.values import Type
 
 _ROUNDINGS = (Rounding.NEAREST, Rounding.UP, Rounding.DOWN, Rounding.TO_ZERO)  # by their number in the mode
+CLAMP_OVERFLOW = 1 << 23  # FP16_OVFL
 
 
 class Mode(NamedTuple):
@@ -18,6 +19,10 @@ class Mode(NamedTuple):
 
     register: int  # MODE
     indexed: int = 0  # a bit for each source, then the destination, that M0 moves to a later register
+
+    @property
+    def clamps_overflow(self) -> bool:
+        return bool(self.register & CLAMP_OVERFLOW)
 
     def rounding(self, type: Type) -> Rounding:
         return _ROUNDINGS[(self.register >> (0 if type.bits == 32 else 2)) & 3]

@@ -13,9 +13,9 @@ from vgpu.amdgpu.executable import Executable
 from vgpu.amdgpu.frame import Frame, Mode
 from vgpu.amdgpu.image import CODE_BASE
 from vgpu.amdgpu.instructions import definition_of
-from vgpu.amdgpu.isa import EXEC, VECTOR
+from vgpu.amdgpu.isa import EXEC, PLACE_REGISTERS, VECTOR
 from vgpu.amdgpu.operands import Operation
-from vgpu.amdgpu.routine import ADDRESS, Routine, Undecoded
+from vgpu.amdgpu.routine import Routine, Undecoded
 from vgpu.amdgpu.tracing import RETURN_ADDRESS, STACK_DESCRIPTOR, trace
 from vgpu.amdgpu.wave import Wave
 from vgpu.errors import Unsupported
@@ -29,11 +29,10 @@ from vgpu.ir.values import U64, Value, select
 DYNAMIC_STACK_BYTES = 16384  # for each thread of a kernel whose need the compiler could not bound
 # The calling convention. A function leaves all other registers as they were, as far as its caller can tell.
 _RESULTS = tuple(range(VECTOR, VECTOR + 32))
-_ARGUMENTS = (EXEC, *range(30), 32, 33, *_RESULTS)
+_ARGUMENTS = (EXEC, *range(30), 32, 33, *PLACE_REGISTERS, *_RESULTS)
 _RETURN_REGISTER, _STACK_DESCRIPTOR_REGISTER = 30, 3
 _COPY_BUDGET = 30000  # after this many instructions, a function no longer gets a copy for each caller
 _DEEPEST_CALL = 100
-_ADDRESS_PARTS = ("s_getpc_b64", "s_add_u32", "s_addc_u32")
 
 
 class Callee:
@@ -161,7 +160,7 @@ def _lower_routine(wave: Wave, lower_instruction: Callable[[Wave, Instruction], 
 def _lower_instruction(wave: Wave, i: Instruction) -> None:
     lines = wave.module.lines_at(i.address) + wave.frame.callers
     demand = _demand_of(i)
-    for name in _ADDRESS_PARTS if i.name == ADDRESS else (i.name,):
+    for name in i.parts or (i.name,):
         wave.builder.instruction(Source(name, i.address, lines, demand))
     if wave.frame.marks_lines:
         wave.builder.mark_line(wave.running)

@@ -12,14 +12,14 @@ from vgpu.errors import Unsupported
 from vgpu.ir.attributes import Rounding
 from vgpu.ir.folding import signed
 from vgpu.ir.numerics.floats import clamp_to_unit, flush_subnormal
-from vgpu.ir.numerics.formats import HALF
+from vgpu.ir.numerics.formats import HALF, Format
 from vgpu.ir.values import F16, F32, PRED, U16, U32, Type, Value, join, select
 
 _INTEGERS = {128 + number: number for number in range(65)} | {192 + number: -number for number in range(1, 17)}
-_FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 1 / math.tau), 240))
+FLOAT_CONSTANTS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 1 / math.tau), 240))
 _INVERSE_TAU, _INVERSE_TAU_64 = 248, 0x3FC45F306DC9C882  # one below the nearest double
 _SDWA_FIELDS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32), (0, 32))  # lowest bit, width
-_DESTINATION = 3  # its bit in a modifier, after those of the three sources
+DESTINATION = 3  # its bit in a modifier, after those of the three sources
 _SDWA_SIGN_EXTENDS, _SDWA_PRESERVES = 1, 2
 _OUTPUT_SCALES = (1, 2.0, 4.0, 0.5)
 _KEEP_THE_HIGH_HALF = ("v_mac_f16", "v_madmk_f16", "v_madak_f16")
@@ -62,8 +62,8 @@ class Operation:
             bits = _INTEGERS[operand]
         elif operand == _INVERSE_TAU and type.bits == 64:
             bits = _INVERSE_TAU_64
-        elif operand in _FLOATS:
-            bits = Type("f", type.bits).encode(_FLOATS[operand])
+        elif operand in FLOAT_CONSTANTS:
+            bits = Type("f", type.bits).encode(FLOAT_CONSTANTS[operand])
         elif operand != LITERAL:
             return None
         elif type.bits == 64 and type.floating:
@@ -98,7 +98,7 @@ class Operation:
     def as_input(self, bits: Value, type: Type) -> Value:
         if not type.floating:
             return bits.view(type)
-        value = self._flushed(bits.view(type), result=False)
+        value = self.flushed(bits.view(type), result=False)
         return value.to(F32) if type == F16 else value
 
     def as_output(self, value: Value, type: Type) -> Value:
@@ -108,10 +108,19 @@ class Operation:
                 value *= _OUTPUT_SCALES[self.i.omod]
             if self.clamps:
                 value = clamp_to_unit(value)
-            value = self._flushed(value.to(type, self.rounding(type)), result=True)
+            if type == F16:
+                value = self.limited(value, HALF)
+            value = self.flushed(value.to(type, self.rounding(type)), result=True)
         elif self._clamp_pending:
             raise Unsupported("its clamp modifier")
         return value.unsigned
+
+    def limited(self, value: Value, format: Format) -> Value:
+        """A float that is about to become 16 bits. One mode keeps it from overflowing, but leaves infinity alone."""
+        if not self.wave.mode.clamps_overflow:
+            return value
+        largest = (2 - 2.0**-format.mantissa_bits) * 2.0**format.bias
+        return select(abs(value) < math.inf, value.min(largest).max(-largest), value)
 
     def rounding(self, type: Type) -> Rounding:
         return self.wave.mode.rounding(type)
@@ -120,11 +129,13 @@ class Operation:
         bits, register = self.as_output(value, type), self.i.dst
         if self.i.sdwa:
             bits = self._placed(bits.to(U32))
+        elif type.bits == 16 and register < VECTOR:
+            bits = bits.to(U32)
         elif type.bits == 16:
-            register, index = self._half_register(register, _DESTINATION)
+            register, index = self.half_register(register, DESTINATION)
             keeps_other_half = index or self._keeps_high_half()
             bits = with_half(self.wave.word(register), index, bits) if keeps_other_half else bits.to(U32)
-        if (self.wave.mode.indexed >> _DESTINATION) & 1 and register >= VECTOR:
+        if (self.wave.mode.indexed >> DESTINATION) & 1 and register >= VECTOR:
             self.write_indexed(register, self.wave.word(M0) & 255, bits)
         else:
             self.wave.write(register, bits, self.lanes if register >= VECTOR else None)
@@ -148,7 +159,7 @@ class Operation:
         for step in _steps(register):
             self.wave.write(register + step, select(index.eq(step), value, self.wave.word(register + step)))
 
-    def _flushed(self, value: Value, *, result: bool) -> Value:
+    def flushed(self, value: Value, *, result: bool) -> Value:
         if self.wave.mode.keeps_subnormal(value.type, result=result):
             return value
         return HALF.flush(value.unsigned).view(F16) if value.bits == 16 else flush_subnormal(value)
@@ -156,7 +167,7 @@ class Operation:
     def _selected(self, index: int, type: Type) -> Value:
         operand, upper = self.i.sources[index], 0
         if type.bits == 16:
-            operand, upper = self._half_register(operand, index)
+            operand, upper = self.half_register(operand, index)
         if (self.wave.mode.indexed >> index) & 1 and operand >= VECTOR:
             if type.bits != 32:
                 raise Unsupported("an indexed register that is not 32 bits wide")
@@ -169,9 +180,9 @@ class Operation:
             value = (value >> shift).to(Type("s" if sdwa.sign_extends[index] else "u", width)).to(U32)
         return half(value, upper) if type.bits == 16 else value
 
-    def _half_register(self, operand: int, index: int) -> tuple[int, int]:
-        """RDNA3's short encodings name the high half of a register by the top bit of its number."""
-        if self.wave.isa.generation == 11 and self.i.encoding != "vop3" and operand >= VECTOR + 128:
+    def half_register(self, operand: int, index: int) -> tuple[int, int]:
+        """A register and its half. From RDNA3 on, short encodings name the high one by the number's top bit."""
+        if self.wave.isa.generation >= 11 and self.i.encoding != "vop3" and operand >= VECTOR + 128:
             return operand - 128, 1
         return operand, (self.i.opsel >> index) & 1
 

@@ -6,6 +6,7 @@ import re
 from functools import cached_property
 
 from vgpu.amdgpu.decoder import Decoder, Instruction, Undecodable
+from vgpu.amdgpu.definitions import oldest_name
 from vgpu.amdgpu.isa import LITERAL
 from vgpu.ir.folding import signed
 
@@ -18,6 +19,7 @@ _MOST_SKIPPED = 6
 _LANEWISE = re.compile(
     r"v_(mov|not|and|or|xor|lsh[lr]|ashr|add|sub|mul|fmac?|min|max|cndmask)(rev)?(_nc|_lo|_add|_or)?_[biuf](32|64)$"
 )
+_PAUSES = ("s_nop", "s_delay_alu", "s_wait_alu")
 _SMALL_CONSTANTS = {128: 0, 193: 0xFFFFFFFF}
 
 
@@ -32,6 +34,11 @@ class Undecoded(Instruction):
 
 def branch_target(i: Instruction) -> int:
     return i.end + 4 * signed(i.immediate, 16)
+
+
+def _extends_address(i: Instruction, pair: int) -> bool:
+    """RDNA4's s_getpc_b64 gives 48 bits, and the compiler extends their sign."""
+    return (i.name, i.dst, i.src0) == ("s_sext_i32_i16", pair + 1, pair + 1)
 
 
 class Routine:
@@ -106,7 +113,7 @@ class Routine:
                 i = self._decoder.decode(address)
             except Undecodable:
                 break
-            if not (_LANEWISE.match(i.name) and not i.second) and i.name not in ("s_branch", "s_nop", "s_delay_alu"):
+            if not (_LANEWISE.match(i.name) and not i.second) and i.name not in ("s_branch", *_PAUSES):
                 break
             address = branch_target(i) if i.name == "s_branch" else i.end
             if i.name.startswith("v_"):
@@ -114,15 +121,18 @@ class Routine:
         return False
 
     def _with_additions(self, i: Instruction) -> Instruction:
-        end, words = i.end, []
+        parts, words = [i], list[int]()
         for register, name in enumerate(("s_add_u32", "s_addc_u32"), i.dst):
-            addition = self._decoder.decode(end)
+            parts.append(self._decoder.decode(parts[-1].end))
+            while parts[-1].name in _PAUSES or (not words and _extends_address(parts[-1], i.dst)):
+                parts.append(self._decoder.decode(parts[-1].end))
+            addition = parts[-1]
             word = addition.literal if addition.src1 == LITERAL else _SMALL_CONSTANTS.get(addition.src1)
-            if (addition.name, addition.dst, addition.src0) != (name, register, register) or word is None:
+            if (oldest_name(addition.name), addition.dst, addition.src0) != (name, register, register) or word is None:
                 return i
-            end = addition.end
             words.append(word)
         distance = signed(words[0] | (words[1] << 32), 64)
+        i.parts = tuple(part.name for part in parts)
         i.name, i.literal = ADDRESS, i.end + distance
-        i.size = end - i.address
+        i.size = parts[-1].end - i.address
         return i

@@ -11,7 +11,7 @@ using Vector = T __attribute__((ext_vector_type(count)));
 // Each variant computes the top left corner of A times B, as far as its tile reaches.
 __global__ void product(const float* a, const float* b, float* d, int variant) {
   int lane = threadIdx.x, x = lane % 16, y = lane / 16;
-#if defined(__gfx90a__) || defined(__gfx942__)
+#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
   if (variant == 0) {
     Vector<float, 4> sum = {};
     for (int k = 0; k < SIDE; k += 4) sum = __builtin_amdgcn_mfma_f32_16x16x4f32(A(x, k + y), B(k + y, x), sum, 0, 0, 0);
@@ -40,6 +40,16 @@ __global__ void product(const float* a, const float* b, float* d, int variant) {
     halves = __builtin_amdgcn_wmma_f16_16x16x16_f16_w32(left, right, halves, true);
   }
   for (int i = 0; i < 8; i++) D(2 * i + y, x) = variant ? halves[2 * i + 1] : sum[i];
+#elif defined(__gfx1201__)
+  Vector<float, 8> sum = {};
+  Vector<_Float16, 8> halves = {};
+  for (int k = 0; k < SIDE; k += 16) {
+    Vector<_Float16, 8> left, right;
+    for (int i = 0; i < 8; i++) left[i] = A(x, k + 8 * y + i), right[i] = B(k + 8 * y + i, x);
+    sum = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(left, right, sum);
+    halves = __builtin_amdgcn_wmma_f16_16x16x16_f16_w32_gfx12(left, right, halves);
+  }
+  for (int i = 0; i < 8; i++) D(8 * y + i, x) = variant ? halves[i] : sum[i];
 #endif
 }
 

@@ -109,6 +109,8 @@ def update(op: Operation, place: Place, operation: str, type: Type, value: Value
         return update_in_loop(op, place, value.type, lambda old: value - old)
     if operation == "csub":
         return update_in_loop(op, place, value.type, lambda old: old - old.min(value))
+    if operation == "cond":
+        return update_in_loop(op, place, value.type, lambda old: select(old >= value, old - value, old))
     if operation == "sub":
         return atomic(op, place, Atomic.ADD, -value)
     if operation in ("min", "max") or (operation == "add" and type.floating):

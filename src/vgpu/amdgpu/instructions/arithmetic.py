@@ -68,3 +68,8 @@ def leading_zeros(value: Value) -> Value:
 def trailing_zeros(value: Value) -> Value:
     """-1 when no bit is set."""
     return (value.bits - 1 - (value & -value).apply(CLZ).signed).to(S32)
+
+
+def next_random(seed: Value) -> Value:
+    """One step of CDNA4's shift register."""
+    return (seed << 1) ^ select(seed.signed < 0, seed.like(197), 0)

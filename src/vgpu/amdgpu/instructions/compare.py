@@ -1,4 +1,4 @@
-"""Vector comparisons, whose results are masks."""
+"""Vector comparisons, whose results are masks, and the scalar unit's comparisons of floats."""
 
 from __future__ import annotations
 
@@ -30,9 +30,18 @@ def compare_integers(op: Operation, a: Value, b: Value) -> None:
     _write_mask(op, RELATIONS[op.words[2]](a, b))
 
 
+def _holds(op: Operation, a: Value, b: Value) -> Value:
+    return a.apply(FCMP, b, attr=FloatRelation(_FLOAT_PREDICATES[op.words[2]]), result=PRED)
+
+
 @formula(f"v_{{cmp,cmpx}}_{{{','.join(_FLOAT_PREDICATES)}}}_f{{16,32,64}}", "T T")
 def compare_floats(op: Operation, a: Value, b: Value) -> None:
-    _write_mask(op, a.apply(FCMP, b, attr=FloatRelation(_FLOAT_PREDICATES[op.words[2]]), result=PRED))
+    _write_mask(op, _holds(op, a, b))
+
+
+@formula(f"s_cmp_{{{','.join(_FLOAT_PREDICATES)}}}_f{{16,32}}", "T T", Category.SCALAR)
+def compare_scalar_floats(op: Operation, a: Value, b: Value) -> None:
+    op.wave.scc = _holds(op, a, b)
 
 
 @instruction("v_{cmp,cmpx}_{f,t,tru}_{i,u,f}{16,32,64}", Category.SIMPLE)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from vgpu.amdgpu import hostcall
 from vgpu.amdgpu.definitions import formula, instruction
 from vgpu.amdgpu.dispatch import PRIVATE_APERTURE, SHARED_APERTURE
+from vgpu.amdgpu.frame import CLAMP_OVERFLOW
 from vgpu.amdgpu.image import CODE, CODE_BASE
 from vgpu.amdgpu.instructions.arithmetic import trailing_zeros
-from vgpu.amdgpu.isa import CDNA2, CDNA3, EXEC, M0, VCC
+from vgpu.amdgpu.isa import CDNA2, EXEC, M0, RDNA4, VCC
 from vgpu.amdgpu.operands import Operation
 from vgpu.amdgpu.routine import ADDRESS, branch_target
 from vgpu.amdgpu.tracing import RETURN_ADDRESS
@@ -17,11 +18,14 @@ from vgpu.ir.demands import Category
 from vgpu.ir.nodes import Block
 from vgpu.ir.spaces import Space
 from vgpu.ir.specials import Special
-from vgpu.ir.values import U32, U64, Value
+from vgpu.ir.values import U16, U32, U64, Value
 
 _MODE, _HW_ID, _MEMORY_BASES, _XCC_ID, _FLAT_SCRATCH, _HW_ID1, _SHADER_CYCLES = 1, 4, 15, 20, (20, 21), 23, 29
 _INTERRUPT, _DEALLOCATE_REGISTERS, _GET_REAL_TIME = 1, 3, 131
+_SHADER_CYCLES_HIGH = 30
 _DEBUG_TRAP = 3
+_DEVICE_SCOPE = 2
+_BLOCK_BARRIER = 0xFFFF
 _VECTOR_MEMORY_COUNT = 0xC00F  # the bits of vmcnt in s_waitcnt
 _NANOSECONDS_PER_TICK = 10
 
@@ -29,7 +33,8 @@ _NANOSECONDS_PER_TICK = 10
 @instruction(
     "s_{nop,clause,delay_alu,setprio,wakeup,version,inst_prefetch,set_inst_prefetch_distance,icache_inv,wait_idle} "
     "s_waitcnt_{depctr,vmcnt,expcnt,lgkmcnt} s_{inc,dec}perflevel s_ttracedata{,_imm} s_gl1_inv "
-    "s_dcache_{inv,wb}{,_vol} s_atc_probe{,_buffer} v_{nop,pipeflush,clrexcp} ds_nop",
+    "s_dcache_{inv,wb}{,_vol} s_atc_probe{,_buffer} v_{nop,pipeflush,clrexcp} ds_nop "
+    "s_wait_{load,sample,bvh,exp,ds,km,loadcnt_ds}cnt s_prefetch_{inst,data}{,_pc_rel} s_buffer_prefetch_data",
     Category.CONTROL,
 )
 def no_effect(op: Operation) -> None:
@@ -49,18 +54,26 @@ def wait(op: Operation) -> None:
         op.builder.fence(MemoryOrder.RELEASE, MemoryScope.GPU)
 
 
+@instruction("s_wait_storecnt{,_dscnt}", Category.CONTROL)
+def wait_for_stores(op: Operation) -> None:
+    if not op.i.immediate >> (8 if "dscnt" in op.words else 0):
+        release(op)
+
+
 @instruction("s_waitcnt_vscnt", Category.CONTROL)
-@instruction("buffer_wbl2", Category.FENCE)
+@instruction("buffer_wbl2 global_wb", Category.FENCE)
 def release(op: Operation) -> None:
     op.builder.fence(MemoryOrder.RELEASE, MemoryScope.SYSTEM)
 
 
-@instruction("buffer_{inv,invl2,wbinvl1,wbinvl1_vol,gl0_inv,gl1_inv}", Category.FENCE)
+@instruction("buffer_{inv,invl2,wbinvl1,wbinvl1_vol,gl0_inv,gl1_inv} global_{inv,wbinv}", Category.FENCE)
 def invalidate(op: Operation) -> None:
     """Where the waits before it are all the release that a fence needs, it stands for both halves."""
     within_block = op.name == "buffer_gl0_inv" or (op.name == "buffer_inv" and not op.i.sc1)
+    if op.i.encoding == "global":
+        within_block = op.i.scope < _DEVICE_SCOPE
     op.builder.fence(
-        MemoryOrder.ACQUIRE if op.wave.isa is CDNA3 else MemoryOrder.ACQ_REL,
+        MemoryOrder.ACQUIRE if op.wave.isa.extends_cdna3 else MemoryOrder.ACQ_REL,
         MemoryScope.BLOCK if within_block else MemoryScope.SYSTEM,
     )
 
@@ -68,6 +81,18 @@ def invalidate(op: Operation) -> None:
 @instruction("s_barrier", Category.BARRIER)
 def barrier(op: Operation) -> None:
     op.builder.barrier()
+
+
+@instruction("s_barrier_signal", Category.CONTROL)
+@instruction("s_barrier_wait", Category.BARRIER)
+def split_barrier(op: Operation) -> None:
+    """The waves meet at the wait, so what they do after the signal also comes before the barrier."""
+    waits = op.name == "s_barrier_wait"
+    number = op.i.immediate if waits else op.source(0, U16).known
+    if number != _BLOCK_BARRIER:
+        raise Unsupported("a barrier other than the block's")
+    if waits:
+        op.builder.barrier()
 
 
 @instruction("ds_gws_barrier", Category.MEMORY)
@@ -87,7 +112,7 @@ def grid_barrier(op: Operation) -> None:
     builder.enter(done)
 
 
-@instruction("s_sleep", Category.CONTROL)
+@instruction("s_sleep s_sleep_var", Category.CONTROL)
 def sleep(op: Operation) -> None:
     op.builder.pause()
 
@@ -205,7 +230,9 @@ def _hardware_register(op: Operation, number: int) -> Value:
     builder, isa = op.builder, op.wave.isa
     if number == _MODE:
         return builder.constant(op.wave.mode.register, U32)
-    if number == _MEMORY_BASES:
+    if number in (_SHADER_CYCLES, _SHADER_CYCLES_HIGH) and isa is RDNA4:
+        return builder.clock(ClockUnit.CYCLES).split(U32)[number - _SHADER_CYCLES]
+    if number == _MEMORY_BASES and isa is not RDNA4:
         return builder.constant(SHARED_APERTURE | (PRIVATE_APERTURE >> 16), U32)
     if number == _SHADER_CYCLES and isa.is_rdna:
         return builder.clock(ClockUnit.CYCLES).to(U32) & 0xFFFFF
@@ -213,8 +240,8 @@ def _hardware_register(op: Operation, number: int) -> Value:
     if number == _HW_ID1 and isa.is_rdna:
         return ((unit & 7) << 10) | (((unit >> 3) & 1) << 16) | ((unit >> 4) << 18)
     if number == _HW_ID and not isa.is_rdna:
-        return ((unit & 15) << 8) | (((unit >> 4) & (3 if isa is CDNA3 else 7)) << 13)
-    if number == _XCC_ID and isa is CDNA3:
+        return ((unit & 15) << 8) | (((unit >> 4) & (3 if isa.extends_cdna3 else 7)) << 13)
+    if number == _XCC_ID and isa.extends_cdna3:
         return unit >> 6
     raise Unsupported(f"hardware register {number}")
 
@@ -240,8 +267,8 @@ def set_register(op: Operation) -> None:
         raise Unsupported(f"hardware register {number}")
     if value is None:
         raise Unsupported("a floating-point mode that is computed at run time")
-    if ((value & mask) << shift) >> 10:
-        raise Unsupported("modes other than those for rounding and subnormal numbers")
+    if (((value & mask) << shift) & ~CLAMP_OVERFLOW) >> 10:
+        raise Unsupported("modes other than those for rounding, subnormal numbers and overflow")
     _change_mode(op, shift, mask, value)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
 
 from vgpu.amdgpu.definitions import formula, types_in
@@ -67,6 +68,15 @@ def unfused(op: Operation, a: Value, b: Value, c: Value) -> Value:
     if op.name.endswith("legacy_f32"):
         product = select(a.eq(0) | b.eq(0), 0.0, product)
     return rounded(rounded(product) + rounded(c))
+
+
+@formula("v_{minimum,maximum}_{f16,f32,f64}", "T = T T")
+@formula("v_{minimum3,maximum3,minimummaximum,maximumminimum}_{f16,f32}", "T = T T T")
+def extreme_or_nan(op: Operation, a: Value, *others: Value) -> Value:
+    steps = re.findall("min|max", op.name)
+    for step, b in zip((steps[0], steps[-1]), others, strict=False):
+        a = select(a.is_nan() | b.is_nan(), a + b, a.min(b) if step == "min" else a.max(b))
+    return a
 
 
 @formula("v_{trunc,ceil,floor,rndne}_{f16,f32,f64}", "T = T")

@@ -6,9 +6,9 @@ from vgpu.amdgpu.definitions import formula, instruction, types_in
 from vgpu.amdgpu.instructions import arithmetic
 from vgpu.amdgpu.instructions.arithmetic import LOGIC
 from vgpu.amdgpu.isa import M0
-from vgpu.amdgpu.operands import Operation
+from vgpu.amdgpu.operands import DESTINATION, Operation, half, with_half
 from vgpu.ir.demands import Category
-from vgpu.ir.numerics.integers import saturate
+from vgpu.ir.numerics.integers import from_truth_table, saturate
 from vgpu.ir.ops import BITREVERSE, POPCOUNT
 from vgpu.ir.values import S32, S64, U8, U16, U32, U64, Type, Value, join, select
 
@@ -32,6 +32,14 @@ def swap(op: Operation) -> None:
     a, b = op.wave.word(op.i.src0), op.wave.word(op.i.dst)
     op.wave.write(op.i.dst, a)
     op.wave.write(op.i.src0, b)
+
+
+@instruction("v_swap_b16", Category.SIMPLE)
+def swap_halves(op: Operation) -> None:
+    places = op.half_register(op.i.src0, 0), op.half_register(op.i.dst, DESTINATION)
+    values = [half(op.wave.word(register), index) for register, index in places]
+    for (register, index), value in zip(places, reversed(values), strict=True):
+        op.wave.write(register, with_half(op.wave.word(register), index, value))
 
 
 @instruction("v_movrel{s,d,sd}_b32", Category.MOVE)
@@ -122,6 +130,11 @@ def median(op: Operation, a: Value, b: Value, c: Value) -> Value:
 @formula("v_{and,or,xor,xnor}_b32 v_{and,or,xor}_b16", "T = T T")
 def logic(op: Operation, a: Value, b: Value) -> Value:
     return LOGIC[op.words[1]](a, b)
+
+
+@formula("v_bitop3_{b16,b32}", "T = T T T")
+def by_truth_table(op: Operation, *sources: Value) -> Value:
+    return from_truth_table(op.i.immediate, sources, sources[0].like(0))
 
 
 @formula("v_not_{b16,b32}", "T = T")
@@ -224,3 +237,13 @@ def pack_saturating(op: Operation, a: Value, b: Value) -> Value:
 @formula("v_sat_pk_u8_i16", "u16 = u32")
 def pack_bytes(op: Operation, a: Value) -> Value:
     return join(*(saturate(each.signed, U8) for each in a.split(U16)))
+
+
+@formula("v_ashr_pk_{i8,u8}_i32", "u16 = i32 i32 u32")
+def shift_and_pack_bytes(op: Operation, a: Value, b: Value, amount: Value) -> Value:
+    return join(*(saturate(each >> (amount & 31), types_in(op.name)[0]) for each in (a, b)))
+
+
+@formula("v_prng_b32", "u32 = u32")
+def random_step(op: Operation, a: Value) -> Value:
+    return arithmetic.next_random(a)

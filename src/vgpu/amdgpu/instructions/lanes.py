@@ -5,6 +5,7 @@ from __future__ import annotations
 from vgpu.amdgpu import dpp
 from vgpu.amdgpu.definitions import formula, instruction
 from vgpu.amdgpu.instructions.arithmetic import trailing_zeros
+from vgpu.amdgpu.isa import RDNA2, RDNA3
 from vgpu.amdgpu.operands import Operation
 from vgpu.ir.demands import Category
 from vgpu.ir.ops import POPCOUNT
@@ -38,15 +39,30 @@ def _from_running_lanes(op: Operation, value: Value, lanes: Value) -> Value:
     return op.builder.permute(select(op.wave.running, value, 0), lanes)
 
 
-@formula("v_permlane{,x}16_b32", "u32 u32 u32", Category.SHUFFLE)
-def permute_in_rows(op: Operation, value: Value, low: Value, high: Value) -> None:
-    builder, wave, lane = op.builder, op.wave, op.builder.lane()
-    row = (lane & ~15) ^ (16 if op.words[1] == "permlanex16" else 0)
-    lanes = row | ((join(low, high) >> ((lane & 15) * 4)) & 15).to(U32)
+def _write_permuted(op: Operation, register: int, value: Value, lanes: Value, chosen: Value) -> None:
+    builder, wave = op.builder, op.wave
     fetches_inactive, reads_zero = op.i.opsel & 1, op.i.opsel & 2
     moved = builder.permute(value, lanes) if fetches_inactive else _from_running_lanes(op, value, lanes)
     valid = builder.constant(1, PRED) if fetches_inactive or reads_zero else builder.permute(wave.running, lanes)
-    wave.write(op.i.dst, moved, valid & wave.running)
+    wave.write(register, moved, valid & chosen)
+
+
+@formula("v_permlane{,x}16_b32", "u32 u32 u32", Category.SHUFFLE)
+@formula("v_permlane{,x}16_var_b32", "u32 u32", Category.SHUFFLE)
+def permute_in_rows(op: Operation, value: Value, low: Value, high: Value | None = None) -> None:
+    lane = op.builder.lane()
+    row = (lane & ~15) ^ (16 if op.words[1] == "permlanex16" else 0)
+    column = low if high is None else (join(low, high) >> ((lane & 15) * 4)).to(U32)
+    _write_permuted(op, op.i.dst, value, row | (column & 15), op.wave.running)
+
+
+@instruction("v_permlane{16,32}_swap_b32", Category.SHUFFLE)
+def swap_rows(op: Operation) -> None:
+    """The destination's odd groups of lanes change places with the source's even ones."""
+    wave, lane, group = op.wave, op.builder.lane(), int(op.words[1][-2:])
+    first, second, is_odd = wave.word(op.i.dst), wave.word(op.i.src0), (lane & group).ne(0)
+    _write_permuted(op, op.i.dst, second, lane ^ group, is_odd & wave.running)
+    _write_permuted(op, op.i.src0, first, lane ^ group, ~is_odd & wave.running)
 
 
 @formula("v_permlane64_b32", "u32", Category.SHUFFLE)
@@ -62,14 +78,19 @@ def swizzle(op: Operation) -> None:
 
 
 def _named_lanes(op: Operation) -> Value:
-    """RDNA permutes each half of a wave of 64 by itself."""
+    """RDNA2 and RDNA3 permute each half of a wave of 64 by itself."""
     lanes = (op.wave.word(op.i.vaddr) + op.i.offset) >> 2
-    return (lanes & 31) | (op.builder.lane() & 32) if op.wave.isa.is_rdna else lanes & 63
+    return (lanes & 31) | (op.builder.lane() & 32) if op.wave.isa in (RDNA2, RDNA3) else lanes & (op.wave.size - 1)
 
 
 @instruction("ds_bpermute_b32", Category.SHARED_UNIT)
 def gather(op: Operation) -> None:
     op.wave.write(op.i.dst, _from_running_lanes(op, op.wave.word(op.i.data), _named_lanes(op)))
+
+
+@instruction("ds_bpermute_fi_b32", Category.SHARED_UNIT)
+def gather_from_any_lane(op: Operation) -> None:
+    op.wave.write(op.i.dst, op.builder.permute(op.wave.word(op.i.data), _named_lanes(op)))
 
 
 @instruction("ds_permute_b32", Category.SHARED_UNIT)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vgpu.amdgpu.definitions import instruction, types_in
-from vgpu.amdgpu.instructions import accesses
+from vgpu.amdgpu.instructions import accesses, small_floats
 from vgpu.amdgpu.instructions.accesses import Place
 from vgpu.amdgpu.isa import M0
 from vgpu.amdgpu.operands import Operation
@@ -12,7 +12,7 @@ from vgpu.ir.attributes import Atomic
 from vgpu.ir.demands import Category
 from vgpu.ir.ops import POPCOUNT
 from vgpu.ir.spaces import Space
-from vgpu.ir.values import U32, Type
+from vgpu.ir.values import U32, Type, join
 
 
 def _place(op: Operation, offset: int) -> Place:
@@ -30,7 +30,23 @@ def _two_places(op: Operation) -> list[Place]:
 
 @instruction("ds_read_*", Category.MEMORY)
 def read(op: Operation) -> None:
+    if "tr" in op.words:
+        raise Unsupported("")
     accesses.load(op, _place(op, op.i.offset))
+
+
+@instruction("ds_read_b64_tr_{b4,b8,b16}", Category.MEMORY)
+def read_transposed(op: Operation) -> None:
+    """What 16 lanes read, end to end, is a matrix of 16 columns. Each lane gets one column."""
+    builder, wave, bits = op.builder, op.wave, int(op.words[-1][1:])
+    builder.trap(f"{op.name} needs every lane of the wave", wave.exec.ne(0) & wave.exec.ne(-1), illegal=True)
+    read, count = join(*accesses.read_elements(op, _place(op, op.i.offset), U32, 2)), 64 // bits
+    shifts = builder.by_lane([lane % count * bits for lane in range(wave.size)], U32)
+    column = []
+    for row in range(count):
+        lanes = [(lane & -16) + (16 * row + lane % 16) // count for lane in range(wave.size)]
+        column.append((builder.permute(read, builder.by_lane(lanes, U32)) >> shifts).to(U32) & ((1 << bits) - 1))
+    wave.write_words(op.i.dst, small_floats.packed(column, bits))
 
 
 @instruction("ds_write_*", Category.MEMORY)
@@ -60,7 +76,7 @@ def exchange_two(op: Operation) -> None:
     op.wave.write_words(op.i.dst, [word for old in olds for word in old.split(U32)])
 
 
-@instruction("ds_{add,sub,rsub,inc,dec,min,max,and,or,xor,mskor,wrxchg,cmpst,cmpstore,pk}_*", Category.MEMORY)
+@instruction("ds_{add,sub,rsub,csub,cond,inc,dec,min,max,and,or,xor,mskor,wrxchg,cmpst,cmpstore,pk}_*", Category.MEMORY)
 def atomic(op: Operation) -> None:
     operation, place = op.words[1], _place(op, op.i.offset)
     type = U32 if operation == "pk" else types_in(op.name)[0]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from vgpu.amdgpu.definitions import Definition, declared_as, formula, instruction, types_in
-from vgpu.amdgpu.operands import Operation, half, with_half
+from vgpu.amdgpu.instructions import small_floats
+from vgpu.amdgpu.operands import FLOAT_CONSTANTS, Operation, half, with_half
+from vgpu.errors import Unsupported
 from vgpu.ir.demands import Category, Demand, Format
 from vgpu.ir.numerics.floats import sum_rounded_to_odd
 from vgpu.ir.numerics.formats import BFLOAT, HALF, narrow, widen
@@ -42,7 +44,7 @@ def _two_products(name: str) -> Demand:
 
 @instruction(
     "v_pk_{add,sub,min,max,mad}_{i16,u16} v_pk_mul_lo_u16 v_pk_{lshlrev,lshrrev}_b16 v_pk_ashrrev_i16 "
-    "v_pk_{add,mul,fma}_{f16,f32} v_pk_{min,max,fmac}_f16",
+    "v_pk_{add,mul,fma}_{f16,f32} v_pk_{min,max,fmac}_f16 v_pk_{minimum,maximum}{,3}_f16",
     _twice,
 )
 def packed(op: Operation) -> None:
@@ -88,9 +90,11 @@ def _dot_of_halves(a: list[Value], b: list[Value], c: Value) -> Value:
     return sum_rounded_to_odd(first + second, c.to(F64))
 
 
-@instruction("v_dot2{,c}_f32_f16 v_dot2_f32_bf16", _two_products)
+@instruction("v_dot2{,c}_f32_{f16,bf16}", _two_products)
 def dot_of_halves(op: Operation) -> None:
     format = BFLOAT if op.name.endswith("bf16") else HALF
+    if op.i.abs or (format is BFLOAT and any(operand in FLOAT_CONSTANTS for operand in op.i.sources[:2])):
+        raise Unsupported("this modifier or constant")
     a, b = ([widen(_element(op, index, F16, upper), format) for upper in (0, 1)] for index in (0, 1))
     op.write(_dot_of_halves(a, b, op.source(2, F32)).to(F32), F32)
 
@@ -99,7 +103,21 @@ def dot_of_halves(op: Operation) -> None:
 def dot_in_halves(op: Operation, a: Value, b: Value, c: Value) -> Value:
     format = BFLOAT if op.name.endswith("bf16") else HALF
     left, right = ([widen(part, format) for part in each.split(U16)] for each in (a, b))
-    return narrow(_dot_of_halves(left, right, widen(c, format)), format)
+    return narrow(op.limited(_dot_of_halves(left, right, widen(c, format)), format), format)
+
+
+@instruction("v_dot4_f32_{fp8,bf8}_{fp8,bf8}", Category.MULTIPLY_ADD)
+def dot_of_small_floats(op: Operation) -> None:
+    a, b = (
+        [small_floats.decoded(op, code, kind) for code in small_floats.unpacked([op.word(index, U32)], 8, 4)]
+        for index, kind in enumerate(op.words[-2:])
+    )
+    total = op.word(2, F32).view(F32)
+    total = abs(total) if op.i.neg_hi & 4 else total
+    total = -total if op.i.neg & 4 else total
+    for x, y in zip(a, b, strict=True):
+        total = x.fma(y, total)
+    op.write(total, F32)
 
 
 def integer_fields(word: Value, width: int, signed: bool) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgpu.amdgpu.definitions import formula, instruction, types_in
+from vgpu.amdgpu.definitions import declared_as, formula, instruction, types_in
 from vgpu.amdgpu.instructions import arithmetic
 from vgpu.amdgpu.instructions.arithmetic import LOGIC, RELATIONS
 from vgpu.amdgpu.isa import EXEC, M0
@@ -10,7 +10,7 @@ from vgpu.amdgpu.operands import Operation, half
 from vgpu.ir.demands import Category
 from vgpu.ir.folding import signed
 from vgpu.ir.ops import BITREVERSE, POPCOUNT
-from vgpu.ir.values import S32, U32, U64, Value, join, select
+from vgpu.ir.values import F16, S32, U32, U64, Value, join, select
 
 _LOGIC = "{and,or,xor,andn2,orn2,nand,nor,xnor}"
 
@@ -50,13 +50,18 @@ def with_overflow(op: Operation, a: Value, b: Value) -> Value:
     return result
 
 
+@formula("s_{add,sub}_u64", "u64 = u64 u64", Category.SCALAR)
+def add_pairs(op: Operation, a: Value, b: Value) -> Value:
+    return a + b if op.words[1] == "add" else a - b
+
+
 @formula("s_{min,max}_{i32,u32}", "T = T T", Category.SCALAR)
 def extreme(op: Operation, a: Value, b: Value) -> Value:
     op.wave.scc = a < b if op.words[1] == "min" else a > b
     return a.min(b) if op.words[1] == "min" else a.max(b)
 
 
-@formula("s_mul_i32 s_mul_hi_{u32,i32}", "T = T T", Category.SCALAR)
+@formula("s_mul_{i32,u64} s_mul_hi_{u32,i32}", "T = T T", Category.SCALAR)
 def multiply(op: Operation, a: Value, b: Value) -> Value:
     return a.multiply_high(b) if "hi" in op.words else a * b
 
@@ -202,3 +207,23 @@ def with_immediate(op: Operation) -> Value:
     if op.words[1] == "addk":
         return with_overflow(op, old, value)
     return old * value if op.words[1] == "mulk" else select(op.wave.scc, value, old)
+
+
+@instruction(
+    "s_{add,sub,mul,fmac,min,max,minimum,maximum,ceil,floor,trunc,rndne}_{f16,f32} s_{fmaak,fmamk}_f32 "
+    "s_cvt_{f32_i32,f32_u32,i32_f32,u32_f32,f16_f32,f32_f16,pkrtz_f16_f32}",
+    Category.SCALAR,
+)
+@instruction("v_s_{exp,log,rcp,rsq,sqrt}_{f16,f32}", Category.APPROXIMATE)
+def as_in_the_vector_unit(op: Operation) -> None:
+    definition = declared_as("v_" + op.name.partition("s_")[2])
+    assert definition and definition.result
+    op = Operation(op.wave, op.i, definition.name)
+    value = definition.handler(op, *[op.source(*each) for each in enumerate(definition.sources)])
+    assert value is not None
+    op.write(value, definition.result)
+
+
+@formula("s_cvt_hi_f32_f16", "f32 = u32", Category.SCALAR)
+def widen_high_half(op: Operation, a: Value) -> Value:
+    return op.as_input(half(a, 1), F16)

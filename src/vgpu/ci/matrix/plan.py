@@ -20,8 +20,8 @@ _USUAL = {
     ),
     "amd": ("amd/mi250x", "amd/mi300x", "amd/rx6900xt", "amd/rx7900xtx"),
 }
-# CUDA 13 cannot build for the first, and vgpu does not run the others' instruction sets.
-_NOT_IN_ALL = ("nvidia/v100", "amd/mi100", "amd/mi355x")
+# CUDA 13 cannot build for the first, and vgpu does not run the other's instruction set.
+_NOT_IN_ALL = ("nvidia/v100", "amd/mi100")
 
 
 def gpus(chosen: Settings, names: str | None, everything: bool) -> list[str]:

@@ -1,6 +1,8 @@
-"""Saturation, and conversion to floating point in any rounding."""
+"""Saturation, truth tables, and conversion to floating point in any rounding."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 from vgpu.ir.attributes import Rounding
 from vgpu.ir.numerics.floats import MANTISSA_BITS
@@ -38,3 +40,16 @@ def to_float(value: Value, type: Type, rounding: Rounding | None) -> Value:
     elif rounding is not Rounding.TO_ZERO:
         bits += (inexact & (negative if rounding is Rounding.DOWN else ~negative)).to(bits.type)
     return select(negative, -bits.view(type), bits.view(type))
+
+
+def from_truth_table(table: int, inputs: Sequence[Value], zero: Value) -> Value:
+    if not inputs:
+        return ~zero if table else zero
+    first, *rest = inputs
+    rows = 1 << len(rest)
+    when_set, when_clear = (from_truth_table(part, rest, zero) for part in divmod(table, 1 << rows))
+    if when_set.node is when_clear.node:
+        return when_set
+    if table >> rows == ~table & (1 << rows) - 1:
+        return first ^ when_clear
+    return first & when_set | ~first & when_clear

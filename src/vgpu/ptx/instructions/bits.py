@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from vgpu.ir.demands import Category
+from vgpu.ir.numerics.integers import from_truth_table
 from vgpu.ir.ops import BITREVERSE, CLZ, POPCOUNT
 from vgpu.ir.values import S32, U32, Type, Value, join, select
 from vgpu.ptx.operands import Instruction
@@ -48,22 +47,9 @@ def logical_not(op: Instruction, a: Value) -> Value:
     return a.eq(0).to(a.type)
 
 
-def _from_truth_table(table: int, inputs: Sequence[Value], zero: Value) -> Value:
-    if not inputs:
-        return ~zero if table else zero
-    first, *rest = inputs
-    rows = 1 << len(rest)
-    when_set, when_clear = (_from_truth_table(part, rest, zero) for part in divmod(table, 1 << rows))
-    if when_set.node is when_clear.node:
-        return when_set
-    if table >> rows == ~table & (1 << rows) - 1:
-        return first ^ when_clear
-    return first & when_set | ~first & when_clear
-
-
 @formula("lop3.b32", "b32 = b32, b32, b32, u32")
 def any_logic(op: Instruction, a: Value, b: Value, c: Value, table: Value) -> Value:
-    return _from_truth_table(op.constant(table) & 0xFF, (a, b, c), a.like(0))
+    return from_truth_table(op.constant(table) & 0xFF, (a, b, c), a.like(0))
 
 
 @formula("lop3.combine.b32", "b32|pred = b32, b32, b32, u32, pred", combine="and or")

@@ -2,6 +2,7 @@
 # Versions, wave sizes, a block's LDS, register files and L1 sizes follow ROCm's hardware specifications:
 #   https://github.com/ROCm/ROCm/blob/671d2acebbc4cc58474ce33b24a8ddb62d8de558/docs/reference/gpu-arch-specs.rst
 #   https://rocm.docs.amd.com/en/7.13.0-preview/reference/gpu-specs.html (gfx950)
+#   https://github.com/ROCm/legacy-rocm-build/blob/2708e95881f9deecc01bbeab896c43c43a3b7812/docs/reference/gpu-specs.rst (RDNA4)
 # On RDNA a multiprocessor is a pair of compute units (a WGP), as HIP counts them. Its L1 is the two units' L0 vector
 # caches together. Its LDS is 64 KiB here, where the specifications give 128 KiB.
 # Each card's file gives the source of its PCIe link and memory type. The other figures were not checked against a
@@ -65,6 +66,7 @@ gfx950:
   shared_per_block: 163840
   shared_per_block_optin: 163840
   shared_per_multiprocessor: 163840
+  shared_allocation_unit: 1280  # from the CDNA4 ISA manual
 
 gfx1030:
   architecture: RDNA2
@@ -93,3 +95,11 @@ gfx1100:
   register_allocation_unit: 768
 gfx1101:
   extends: gfx1100
+gfx1201:
+  extends: gfx1100
+  architecture: RDNA4
+  major: 12
+  board:
+    pcie_generation: 5
+gfx1200:
+  extends: gfx1201
