@@ -64,6 +64,17 @@ def device_of_streams():
     print(hip.hipGetStreamDeviceId(None), hip.hipGetStreamDeviceId(ctypes.c_void_p(0x1230)))
 
 
+def look_up():
+    """What a name gives: its status, the outcome, and the first of these symbols that has the address."""
+    symbols = ("hipGetDeviceProperties", "hipGetDevicePropertiesR0600", "hipMemcpy", "hipMemcpy_spt")
+    newest = ctypes.CDLL("libamdhip64.so.7")
+    names = {ctypes.cast(newest[name], c_void_p).value: name for name in reversed(symbols)}
+    for name, version, flags in ((symbols[0], 507, 0), (symbols[0], 60400000, 2), (symbols[2], 600, 2), ("no", 600, 0)):
+        address, outcome = c_void_p(1), c_int(9)
+        status = hip.hipGetProcAddress(name.encode(), byref(address), version, c_size_t(flags), byref(outcome))
+        print(status, outcome.value, names.get(address.value, address.value))
+
+
 def overrun():
     launch(b"saxpy", 64, on_device(c_float, [1] * 9), on_device(c_float, [1] * 64), c_float(2), c_int(10))
 

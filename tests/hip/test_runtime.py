@@ -41,6 +41,11 @@ def test_a_captured_graph_runs_each_time_it_is_launched():
     assert scene("graph").stdout == "31.0\n"
 
 
+def test_entry_points_are_found_by_name_version_and_kind_of_stream():
+    found = ["0 0 hipGetDeviceProperties", "0 0 hipGetDevicePropertiesR0600", "0 0 hipMemcpy_spt", "1 1 None"]
+    assert scene("look_up").stdout.splitlines() == found
+
+
 def test_a_bad_stream_is_on_no_device():
     assert scene("device_of_streams").stdout == "0 -1\n"
 
@@ -65,7 +70,7 @@ def test_waves_race_but_the_lanes_of_one_do_not(tmp_path):
     ("gpu", "status", "words"),
     [
         ("amd/rx7600", "NoBinaryForGpu", ["gfx90a", "gfx1100", "--offload-arch=gfx1102"]),
-        ("amd/mi355x", "NotSupported", ["gfx950"]),
+        ("amd/mi100", "NotSupported", ["gfx908"]),
         ("nvidia/h100", "NoDevice", ["--gpu amd/"]),
     ],
 )
