@@ -5,7 +5,9 @@
 
 import argparse
 import fnmatch
+import re
 import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 from support.findings import checked
@@ -13,17 +15,32 @@ from support.programs import build
 from support.python_stack import unpacked_wheels
 
 TIME_LIMIT_SECONDS = 900
-FIRST_FOR_HOPPER = 48
+FIRST_FOR_HOPPER, FIRST_FOR_BLACKWELL = 48, 70
+FOR_GEFORCE, FOR_B300 = (79, 80, 87), (89, 90)
 
 
 class Example(NamedTuple):
     source: str
     arguments: str
-    flags: str = ""
+    flags: str = ""  # {folder} stands for the source's
 
     @property
     def number(self):
         return self.source[:2]
+
+    @property
+    def name(self):
+        """The number, and what tells the source from the others in its folder."""
+        return "-".join([self.number, *re.findall(r"[^\W_]+", Path(self.source).stem.removeprefix(self.number))])
+
+    @property
+    def target_and_card(self):
+        number = int(self.number)
+        if number in FOR_B300:
+            return "compute_103a", "nvidia/b300"
+        if number >= FIRST_FOR_BLACKWELL:
+            return ("compute_120a", "nvidia/rtx5090") if number in FOR_GEFORCE else ("compute_100a", "nvidia/b200")
+        return "compute_90a" if number >= FIRST_FOR_HOPPER else "compute_80", "nvidia/h100"
 
 
 EXAMPLES = [
@@ -49,6 +66,27 @@ EXAMPLES = [
     Example("61_*/*.cu", "--m=16 --n=8 --k=64 --iterations=1"),
     Example("62_*/*.cu", "--m=128 --n=128 --k=256 --iterations=1 --warmup=0"),
 ]
+_SMALL = "--m=256 --n=256 --k=512 --iterations=0"
+BLACKWELL_EXAMPLES = [
+    Example("70_*/*fp16_gemm.cu", _SMALL),
+    Example("72_*/72a*.cu", _SMALL),
+    Example("72_*/72c*.cu", _SMALL),
+    Example("74_*/*.cu", _SMALL),
+    Example("75_*/*gemm.cu", f"{_SMALL} --groups=2"),
+    Example("76_*/*fprop.cu", "--n=1 --d=2 --h=8 --w=8 --c=64 --k=64 --iterations=0"),
+    Example("77_*/*mla.cu", "--b=1 --k=256 --verify --iterations=1", "-I{folder} -DFP16"),
+    Example("78_*/*.cu", _SMALL),
+    Example("79_*/79a*.cu", _SMALL),
+    Example("79_*/79c*.cu", _SMALL),
+    Example("80_*/80a*.cu", _SMALL),
+    Example("80_*/80b*.cu", _SMALL),
+    Example("81_*/81_blackwell_gemm_blockwise.cu", _SMALL),
+    Example("83_*/*.cu", _SMALL),
+    Example("84_*/84a*.cu", _SMALL),
+    Example("87_*/87a*.cu", _SMALL),
+    Example("89_*/*.cu", "--m=512 --n=512 --k=1536 --iterations=0"),
+    Example("91_*/*.cu", "--m=256 --k=2048 --batch=1 --profiling=false"),
+]
 
 
 def program_of(example):
@@ -58,25 +96,28 @@ def program_of(example):
     root = wheels / "cutlass_library/source"
     (source,) = (root / "examples").glob(example.source)
     folders = [root / "include", root / "tools/util/include", root / "examples/common", random_numbers]
-    target = "compute_90a" if int(example.number) >= FIRST_FOR_HOPPER else "compute_80"
+    target, _ = example.target_and_card
     flags = [f"-gencode=arch={target},code={target}", "-lineinfo", "-w", "-DNDEBUG", "--expt-relaxed-constexpr"]
-    return build(source, *flags, *example.flags.split(), *(f"-I{folder}" for folder in folders))
+    return build(
+        source, *flags, *example.flags.format(folder=source.parent).split(), *(f"-I{folder}" for folder in folders)
+    )
 
 
 def checked_run(example):
     """The result of `vgpu run`, and its findings."""
-    command = ["--check", "all,-leak", program_of(example), *example.arguments.split()]
+    _, card = example.target_and_card
+    command = ["--gpu", card, "--check", "all,-leak", program_of(example), *example.arguments.split()]
     with tempfile.TemporaryDirectory() as folder:  # an example that fails writes its tensors to files
         return checked(*command, cwd=folder, timeout=TIME_LIMIT_SECONDS)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("patterns", nargs="*", default=["*"], help="the examples' numbers")
+    parser.add_argument("patterns", nargs="*", default=["*"], help="how the examples' names begin")
     parser.add_argument("--build-only", action="store_true")
     arguments = parser.parse_args()
-    for example in EXAMPLES:
-        if any(fnmatch.fnmatch(example.number, pattern) for pattern in arguments.patterns):
+    for example in EXAMPLES + BLACKWELL_EXAMPLES:
+        if any(fnmatch.fnmatch(example.name, f"{pattern}*") for pattern in arguments.patterns):
             print(program_of(example), example.arguments, flush=True)
             if not arguments.build_only:
                 result, _ = checked_run(example)
