@@ -81,10 +81,11 @@ def test_every_core_counts():
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 def test_hip_counts_the_lanes_that_are_switched_on(target):
-    program = hip.build(hip.hipified(SOURCE.read_text()), "-g", "-O1", targets=[target])
+    program = hip.build(
+        hip.hipified(SOURCE.read_text()), "-g", "-O1", "-include", "hip/hip_runtime.h", targets=[target]
+    )
     ((lines, _),) = covered("--gpu", hip.GPUS[target], program).values()
-    shift = len(hip.hipified("\n").splitlines()) - 1
-    counts = [lines[line_of(text) + shift] for text in ("ints[index]", "= most;", "seven", "data[1] = 1")]
+    counts = [lines[line_of(text)] for text in ("ints[index]", "= most;", "seven", "data[1] = 1")]
     assert counts == [100, 59, 0, 0]
 
 
