@@ -10,7 +10,7 @@ SCRIPT = Path(__file__).with_name("scripts") / "triton_amd.py"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("gpu", ["amd/mi300x", "amd/mi355x"])
+@pytest.mark.parametrize("gpu", ["amd/mi300x", "amd/mi355x", "amd/rx9070xt"])
 def test_kernels_agree_with_numpy(gpu, tmp_path):
     python = python_with("torch-2.16")  # for its Triton
     result = run("--gpu", gpu, python, SCRIPT, env={"TRITON_CACHE_DIR": str(tmp_path)}, timeout=3600)
