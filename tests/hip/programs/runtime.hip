@@ -15,10 +15,11 @@ void devices() {
   hipDeviceProp_t card;
   OK(hipGetDeviceCount(&count)), OK(hipGetDeviceProperties(&card, 1));
   EXPECT(count == 2 && !strncmp(card.name, "AMD ", 4) && !strncmp(card.gcnArchName, "gfx", 3));
-  EXPECT(card.warpSize == wave_size() && card.sharedMemPerBlock == 65536 && card.maxGridSize[1] == 65536);
+  int shared_bytes = strncmp(card.gcnArchName, "gfx950", 6) ? 65536 : 163840;
+  EXPECT(card.warpSize == wave_size() && card.sharedMemPerBlock == shared_bytes && card.maxGridSize[1] == 65536);
   EXPECT(card.arch.hasDoubles && card.arch.has3dGrid && !card.arch.hasDynamicParallelism && card.managedMemory);
   OK(hipDeviceGetAttribute(&value, hipDeviceAttributeMultiprocessorCount, 1)), EXPECT(value == card.multiProcessorCount);
-  OK(hipDeviceGetAttribute(&value, hipDeviceAttributeMaxSharedMemoryPerMultiprocessor, 1)), EXPECT(value == 65536);
+  OK(hipDeviceGetAttribute(&value, hipDeviceAttributeMaxSharedMemoryPerMultiprocessor, 1)), EXPECT(value == shared_bytes);
   OK(hipDeviceGetAttribute(&value, hipDeviceAttributePciBusId, 1)), EXPECT(value == card.pciBusID);
   OK(hipRuntimeGetVersion(&value)), EXPECT(value / 10000000 == HIP_VERSION_MAJOR);
   hipFuncAttributes attributes;
