@@ -103,6 +103,34 @@ def coarse_grained():
     print(out[0], modes)
 
 
+def calls_of_hip_7():
+    """Each block of memory has 64 floats, filled as 2 rows of 32."""
+    global hip
+    hip = ctypes.CDLL("libamdhip64.so.7")
+    hip.hipGetErrorName.restype = ctypes.c_char_p
+    out, x = made_by("hipMalloc", c_size_t(256)), made_by("hipMalloc", c_size_t(256))
+    call("hipMemsetD2D32", x, c_size_t(128), 0x40A00000, c_size_t(32), c_size_t(2))  # 5.0
+    in_order, once = (c_int * 6)(1), c_size_t(1)
+    call(
+        "hipMemcpyBatchAsync",
+        byref(out),
+        byref(x),
+        byref(c_size_t(256)),
+        once,
+        in_order,
+        byref(c_size_t()),
+        once,
+        None,
+        None,
+    )
+    library = made_by("hipLibraryLoadFromFile", sys.argv[1].encode(), None, None, 0, None, None, 0)
+    kernel = made_by("hipLibraryGetKernel", library, b"saxpy")
+    values = out, x, c_float(2), c_int(64)
+    shape = (c_int * 14)(1, 1, 1, 64, 1, 1)
+    call("hipDrvLaunchKernelEx", shape, kernel, (c_void_p * 4)(*map(ctypes.addressof, values)), None)
+    print(first(c_float, c_void_p(out.value + 252)), ctypes.string_at(made_by("hipKernelGetName", kernel)).decode())
+
+
 def texture():
     call("hipCreateTextureObject", None, None, None, None)
 

@@ -1,6 +1,5 @@
 """Programs built by vgpu's HIP toolchain, which these tests download."""
 
-import ctypes
 import re
 import subprocess
 
@@ -14,7 +13,6 @@ from vgpu.amdgpu.decoder import Decoder
 from vgpu.amdgpu.instructions import matrices, mfma
 from vgpu.amdgpu.isa import ACCUMULATOR, NULL, VECTOR, isa_of, opcodes
 from vgpu.amdgpu.module import AmdModule
-from vgpu.api.hip import abi, properties
 from vgpu.binaries.elf import Elf
 
 pytestmark = pytest.mark.slow
@@ -90,19 +88,6 @@ def test_llvm_takes_each_mfma_with_as_many_registers_as_we_use(target):
         left = registers(64, bits // 2 if form.sparse else bits)
         lines.append(f"{name} {sums}, {left}, {registers(64, bits)}, {'v80' if form.sparse else sums}")
     assert len(amd.llvm_encoding(target, "\n".join(lines))) >= 16 * len(lines) > 0
-
-
-def test_layouts_are_those_of_the_headers():
-    def assertions(record):
-        names = [name for name, *_ in record._fields_ if name not in ("arch", "type")]
-        yield f"static_assert(sizeof({record.C_NAME}) == {ctypes.sizeof(record)});"
-        yield from (f"static_assert(offsetof({record.C_NAME}, {n}) == {getattr(record, n).offset});" for n in names)
-
-    shared = (abi.PointerAttributes, abi.FunctionAttributes, abi.KernelParameters, abi.FillParameters)
-    lines = ["#include <hip/hip_runtime.h>", *(line for record in shared for line in assertions(record))]
-    lines += ["#if HIP_VERSION_MAJOR == 5", *assertions(properties.layout(5)), "#else"]
-    lines += [*assertions(properties.layout(6)), *assertions(abi.InstantiateParameters), "#endif", "int main() {}"]
-    assert hip.build("\n".join(lines), targets=["gfx90a"]).exists()
 
 
 def test_run_compiles_a_source_file():

@@ -46,6 +46,10 @@ def test_entry_points_are_found_by_name_version_and_kind_of_stream():
     assert scene("look_up").stdout.splitlines() == found
 
 
+def test_the_calls_that_hip_7_adds():
+    assert scene("calls_of_hip_7").stdout == "15.0 saxpy\n"
+
+
 def test_a_bad_stream_is_on_no_device():
     assert scene("device_of_streams").stdout == "0 -1\n"
 

@@ -69,7 +69,8 @@ def spread(values: Ref[T], starts: Ref[int], length: int, count: int) -> list[T]
 
 
 def require_own_stream(stream: Stream) -> None:
-    require(stream is not stream.context.legacy_stream, "a batch needs a stream of its own")
+    on_amd = stream.context.system.profile.vendor == "amd"  # HIP's batches default to the null stream
+    require(on_amd or stream is not stream.context.legacy_stream, "a batch needs a stream of its own")
     require(not stream.capture, "a batch cannot be captured", Status.CAPTURE_UNSUPPORTED)
 
 

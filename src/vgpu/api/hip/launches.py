@@ -16,6 +16,8 @@ from vgpu.server.thread import Thread
 from vgpu.server.types import Dim3, Out, Pointer, Size, Text, UInt
 
 hip.share(runtime.function_of("cudaLaunchKernel"), "hipLaunchKernel")
+hip.share(runtime.function_of("cudaLaunchKernelExC"), "hipLaunchKernelExC")
+hip.share(functions.cudaOccupancyAvailableDynamicSMemPerBlock, "hipOccupancyAvailableDynamicSMemPerBlock")
 hip.share(functions.cudaFuncSetCacheConfig, "hipFuncSetCacheConfig")
 hip.share(functions.cudaFuncSetSharedMemConfig, "hipFuncSetSharedMemConfig")
 hip.share(

@@ -5,6 +5,8 @@ from vgpu.api.hip.library import hip
 
 hip.share(managed.advise_by_ordinal, "hipMemAdvise")
 hip.share(managed.prefetch_by_ordinal, "hipMemPrefetchAsync")
+hip.share(managed.advise, "hipMemAdvise_v2")
+hip.share(managed.prefetch, "hipMemPrefetchAsync_v2")
 hip.share(managed.cudaMemRangeGetAttribute, "hipMemRangeGetAttribute")
 hip.share(managed.cudaMemRangeGetAttributes, "hipMemRangeGetAttributes")
 hip.share(managed.cudaStreamAttachMemAsync, "hipStreamAttachMemAsync")

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from vgpu.api.cuda import copies, fills, memory
+from vgpu.api.cuda import batches, copies, fills, memory
 from vgpu.api.cuda.abi import Direction
 from vgpu.api.cuda.copies import Way
 from vgpu.api.cuda.runtime import runtime
@@ -48,6 +48,10 @@ hip.share(runtime.function_of("cudaMemcpy2D"), "hipMemcpy2D")
 hip.share(copies.copy_rows, "hipMemcpy2DAsync")
 hip.share(runtime.function_of("cudaMemcpy3D"), "hipMemcpy3D")
 hip.share(copies.copy_box, "hipMemcpy3DAsync")
+hip.share(runtime.function_of("cudaMemcpy3DPeer"), "hipMemcpy3DPeer")
+hip.share(copies.peer_copy_box, "hipMemcpy3DPeerAsync")
+hip.share(batches.batch_with_index, "hipMemcpyBatchAsync")
+hip.share(batches.box_batch_with_index, "hipMemcpy3DBatchAsync")
 hip.share(runtime.function_of("cudaMemset"), "hipMemset")
 hip.share(runtime.function_of("cudaMemsetAsync"), "hipMemsetAsync")
 hip.share(runtime.function_of("cudaMemset2D"), "hipMemset2D")

@@ -1,6 +1,6 @@
-"""Modules that a program loads itself."""
+"""Modules and libraries of device code that a program loads itself."""
 
-from vgpu.api.cuda import registration
+from vgpu.api.cuda import libraries, registration
 from vgpu.api.cuda.driver import functions, modules
 from vgpu.api.cuda.driver.modules import module_handle
 from vgpu.api.hip.code import image_at, image_of
@@ -8,10 +8,10 @@ from vgpu.api.hip.launches import launch_between
 from vgpu.api.hip.library import hip
 from vgpu.device.status import Status, require
 from vgpu.device.work.kernels import Shape
-from vgpu.device.work.modules import Module
+from vgpu.device.work.modules import Image, Module
 from vgpu.errors import Unsupported
 from vgpu.server.handles import StreamHandle
-from vgpu.server.registry import FunctionHandle
+from vgpu.server.registry import Binary, FunctionHandle
 from vgpu.server.thread import Thread
 from vgpu.server.types import Int, Out, Pointer, Size, Text, UInt
 
@@ -23,18 +23,45 @@ hip.share(modules.cuModuleGetFunction, "hipModuleGetFunction")
 hip.share(modules.cuModuleGetGlobal_v2, "hipModuleGetGlobal")
 hip.share(functions.cuLaunchKernel, "hipModuleLaunchKernel")
 hip.share(functions.cuLaunchCooperativeKernel, "hipModuleLaunchCooperativeKernel")
+hip.share(functions.cuLaunchKernelEx, "hipDrvLaunchKernelEx")
 hip.share(functions.cuFuncGetAttribute, "hipFuncGetAttribute")
+hip.share(modules.cuModuleGetFunctionCount, "hipModuleGetFunctionCount")
+hip.share(libraries.cudaLibraryUnload, "hipLibraryUnload")
+hip.share(libraries.cudaLibraryGetKernel, "hipLibraryGetKernel")
+hip.share(libraries.cudaLibraryGetKernelCount, "hipLibraryGetKernelCount")
+hip.share(libraries.cudaLibraryEnumerateKernels, "hipLibraryEnumerateKernels")
+hip.share(libraries.cudaLibraryGetGlobal, "hipLibraryGetGlobal")
+hip.share(modules.cuKernelGetLibrary, "hipKernelGetLibrary")
+hip.share(modules.cuKernelGetFunction, "hipKernelGetFunction")
+hip.share(functions.cuKernelGetName, "hipKernelGetName")
+
+
+def _image_in_file(thread: Thread, path: str | None) -> Image:
+    from vgpu.amdgpu.bundle import reader_of
+
+    return image_of(reader_of(thread.client.read_file(path or "")), thread.system.profile)
+
+
+@hip.entry
+def hipLibraryLoadFromFile(thread: Thread, library: Out[Pointer], path: Text) -> None:
+    """HIP ignores the options that follow, here and in the next call."""
+    image = _image_in_file(thread, path)
+    library.set(libraries.libraries.add(thread, Binary(lambda _: image)))
+
+
+@hip.entry
+def hipLibraryLoadData(thread: Thread, library: Out[Pointer], code: Pointer) -> None:
+    image = image_at(thread, code)
+    library.set(libraries.libraries.add(thread, Binary(lambda _: image)))
 
 
 @hip.entry
 def hipModuleLoad(thread: Thread, module: Out[Pointer], path: Text) -> None:
-    from vgpu.amdgpu.bundle import reader_of
-
-    image = image_of(reader_of(thread.client.read_file(path or "")), thread.system.profile)
+    image = _image_in_file(thread, path)
     module.set(module_handle(thread, Module(thread.context, image)))
 
 
-@hip.entry("hipModuleLoadData", "hipModuleLoadDataEx")
+@hip.entry("hipModuleLoadData", "hipModuleLoadDataEx", "hipModuleLoadFatBinary")
 def hipModuleLoadData(thread: Thread, module: Out[Pointer], code: Pointer) -> None:
     """HIP ignores the options that may follow."""
     module.set(module_handle(thread, Module(thread.context, image_at(thread, code))))
