@@ -17,7 +17,7 @@ _WITHOUT_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--cuda-devi
 
 
 def command(words: Sequence[str], libraries: str) -> list[str]:
-    """Takes hipcc's arguments. `libraries` is the shim's folder, to link against."""
+    """Takes hipcc's arguments. `libraries` is the shim's folder, to link against; without linking, it may be empty."""
     rocm = rocm_folder(libraries)
     options = ["-O3", "-Wno-unused-command-line-argument", f"--rocm-path={rocm}", f"--hip-path={rocm}"]
     options += ["-isystem", str(headers())]

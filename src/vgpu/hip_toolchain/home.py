@@ -11,12 +11,15 @@ from vgpu.paths import TOOLS_PREFIX, cache_folder, make_links
 
 _CMAKE = Path(__file__).parent / "cmake"
 # The number in each library's soname, in ROCm 6 and in ROCm 7.
-_LIBRARIES = {"amdhip64": (6, 7), "hipblas": (2, 3)}
-_HEADER_PACKAGES = ("rocprim", "hipcub", "rocthrust")
+_LIBRARIES = {
+    "amdhip64": (6, 7), "hiprtc": (6, 7), "rocblas": (4, 5), "hipblas": (2, 3), "hipblaslt": (0, 1), "hipfft": (0, 0),
+    "hiprand": (1, 1), "rccl": (1, 1),
+}  # fmt: skip
+_HEADER_PACKAGES = ("rocprim", "hipcub", "rocthrust", "rocrand")
 
 
 def layout(shim: str) -> dict[str, str]:
-    """The links that make a folder pass for ROCm's. `shim` is the folder of vgpu's libraries."""
+    """The links that make a folder pass for ROCm's. `shim` is the folder of vgpu's libraries, or empty."""
     links = {
         "include": headers(),
         "llvm": folder() / "llvm",
@@ -35,7 +38,7 @@ def layout(shim: str) -> dict[str, str]:
         links[f"lib/cmake/{package}/{package}-config.cmake"] = own if own.exists() else _CMAKE / "library.cmake"
     for package in ("hip", "hip-lang"):
         links[f"lib/cmake/{package}/{package}-config-version.cmake"] = _CMAKE / "version.cmake"
-    return {name: str(target) for name, target in sorted(links.items()) if target.exists()}
+    return {name: str(target) for name, target in sorted(links.items()) if target.is_absolute() and target.exists()}
 
 
 def _version_file() -> Path:

@@ -1,8 +1,8 @@
-"""Declares NVIDIA's libraries by their releases, and the calls with which they tell their versions."""
+"""Declares the vendors' libraries by their releases, and the calls with which they tell their versions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
 from vgpu.device.host import Trait
@@ -49,6 +49,20 @@ def nvidia_library(
         value.set(releases[thread.version][which])
 
     return library
+
+
+def amd_library(title: str, majors: Sequence[int], status: Callable[[Status], int], queries: str = _QUERIES) -> Library:
+    """Its names are in a file that is called after it. The first of its `majors` answers to the plain file name."""
+    stem = title.lower()
+    return Library(
+        title,
+        {major: f"lib{stem}.so.{major}" for major in majors},
+        status=status,
+        names=f"{stem}_names.txt",
+        traits=library_traits(queries),
+        vendor="amd",
+        preload=False,
+    )
 
 
 def tell_version(thread: Thread, version: Ref[int], releases: Mapping[int, tuple[int, int, int]], major: int) -> None:

@@ -40,7 +40,8 @@ def shim_variables(
     """What to add to `environment`. The user's own preloads stay ahead of ours."""
     folder = _plain_path(shim_folder())
     with open(os.path.join(folder, PRELOAD_LIST)) as names:
-        ours = [os.path.join(folder, name) for name in names.read().split() if vendor == "amd" or "hip" not in name]
+        left_out = "nccl" if vendor == "amd" else "hip"  # RCCL's calls have the same names as NCCL's
+        ours = [os.path.join(folder, name) for name in names.read().split() if left_out not in name]
     if watches_host and os.uname().machine == "x86_64":  # it needs the trap flag
         ours.append(os.path.join(folder, WATCH))
     clock = os.path.join(folder, CLOCK)

@@ -1,1 +1,1 @@
-"""cuBLAS and hipBLAS."""
+"""cuBLAS, hipBLAS and rocBLAS."""

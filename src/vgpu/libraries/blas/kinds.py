@@ -6,22 +6,23 @@ from collections.abc import Collection, Mapping
 from typing import Annotated, NamedTuple
 
 from vgpu.errors import Unsupported
-from vgpu.libraries.blas.library import Result, in_hipblas, refusal
+from vgpu.libraries.blas.library import Result, in_amd_libraries, refusal
 from vgpu.libraries.blas.routines import EXTRA, BlasCall
 from vgpu.libraries.data_types import DATA_TYPES
 from vgpu.maths.elements import Dtype
 from vgpu.server.accepted import Choice
 
 KINDS = dict(enumerate("32F 64F 16F 8I C32F C64F C16F C8I 8U C8U 32I C32I 32U C32U 16BF C16BF".split()))  # noqa: SIM905
-_OLDER_HIPBLAS = {150: "16F", 151: "32F", 152: "64F", 154: "C32F", 155: "C64F", 160: "8I", 162: "32I", 168: "16BF"}
+# An older hipBLAS has these numbers too.
+_IN_ROCBLAS = {150: "16F", 151: "32F", 152: "64F", 154: "C32F", 155: "C64F", 160: "8I", 162: "32I", 168: "16BF"}
 FP8 = {28: "E4M3", 29: "E5M2"}
 DTYPES = {(KINDS | FP8)[number]: dtype for number, dtype in DATA_TYPES.items()}
 KIND_OF = {dtype: kind for kind, dtype in DTYPES.items()}
 
-_IN_HIPBLAS = in_hipblas("data type", KINDS | _OLDER_HIPBLAS)
+_ON_AMD = in_amd_libraries("data type", KINDS | _IN_ROCBLAS, _IN_ROCBLAS)
 # Routines differ in the status that they give for a type that is newer than they are.
-Kind = Annotated[str, Choice("data type", KINDS, in_library=_IN_HIPBLAS)]
-LenientKind = Annotated[str, EXTRA, Choice("data type", KINDS, status=Result.NOT_SUPPORTED, in_library=_IN_HIPBLAS)]
+Kind = Annotated[str, Choice("data type", KINDS, in_library=_ON_AMD)]
+LenientKind = Annotated[str, EXTRA, Choice("data type", KINDS, status=Result.NOT_SUPPORTED, in_library=_ON_AMD)]
 
 
 class Compute(NamedTuple):
@@ -36,7 +37,7 @@ COMPUTE_TYPES = {
     74: Compute("32F", "16F"), 75: Compute("32F", "16BF"), 77: Compute("32F", "TF32"),
     78: Compute("32F", EMULATED), 79: Compute("64F", EMULATED),
 }  # fmt: skip
-_HIP_COMPUTE_TYPES = dict(enumerate(COMPUTE_TYPES[number] for number in (64, 65, 68, 69, 74, 75, 77, 70, 71, 72, 73)))
+HIP_COMPUTE_TYPES = dict(enumerate(COMPUTE_TYPES[number] for number in (64, 65, 68, 69, 74, 75, 77, 70, 71, 72, 73)))
 
 
 def _as_compute_types(kinds: Mapping[int, str]) -> dict[int, Compute]:
@@ -50,7 +51,9 @@ ComputeType = Annotated[
         "compute type",
         COMPUTE_TYPES | _as_compute_types(KINDS),
         status=Result.NOT_SUPPORTED,
-        in_library=in_hipblas("compute type", _HIP_COMPUTE_TYPES | _as_compute_types(_OLDER_HIPBLAS)),
+        in_library=in_amd_libraries(
+            "compute type", HIP_COMPUTE_TYPES | _as_compute_types(_IN_ROCBLAS), _as_compute_types(_IN_ROCBLAS)
+        ),
     ),
 ]
 

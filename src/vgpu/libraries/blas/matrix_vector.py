@@ -6,6 +6,7 @@ import numpy as np
 
 from vgpu.device.status import require
 from vgpu.libraries.blas.kinds import DTYPES
+from vgpu.libraries.blas.library import require_sizes
 from vgpu.libraries.blas.routines import (
     HIP_OPERATIONS,
     BlasCall,
@@ -56,7 +57,8 @@ def _gemv(
     cuBLAS checks little here: it takes a negative size for 0, and any step.
     """
     if call.is_amd:
-        require(min(m, n) >= 0 and x.step and y.step and a.step >= max(m, 1), "a size or a step is not valid")
+        is_valid = min(m, n) >= 0 and x.step and y.step and a.step >= max(m, 1)
+        require_sizes(is_valid, call.thread, "a size or a step is not valid")
     if m <= 0 or n <= 0:
         return
     require(operation, "the operation is none of its enumeration's")

@@ -22,7 +22,7 @@ from vgpu.server.thread import Thread
 
 _TENSOR_OP_MATH, _PEDANTIC_MATH, _TF32_MATH, _EMULATED_MATH = 1, 2, 3, 4
 _WITHOUT_FLAGS = 7
-_XF32_MATH, _XF32_TARGET = 1, "gfx942"
+XF32_MATH, _XF32_TARGET = 1, "gfx942"
 _VOLTA, _TURING, _AMPERE, _HOPPER = (7, 0), (7, 5), (8, 0), (9, 0)
 # A small result with long sums would leave multiprocessors idle, so a card splits the sums. As measured on an H200.
 _SPLIT_SIDES, _SHORTEST_SPLIT, _SHORTEST_PART, _MOST_PARTS = range(17, 257), 1024, 256, 8
@@ -88,7 +88,7 @@ def on_nvidia(thread: Thread, kind: str, compute: Compute, sizes: tuple[int, ...
 
 
 def on_amd(thread: Thread, kind: str, mode: int) -> Multiply | None:
-    return in_tf32 if (kind, mode, thread.system.profile.target) == ("32F", _XF32_MATH, _XF32_TARGET) else None
+    return in_tf32 if (kind, mode, thread.system.profile.target) == ("32F", XF32_MATH, _XF32_TARGET) else None
 
 
 def for_fp8(thread: Thread, fast: bool) -> Multiply | None:

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import enum
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_type_hints
 
 from vgpu.device.status import require
-from vgpu.libraries.blas.library import Function, Result, cublas, hipblas, in_hipblas, refusal
+from vgpu.libraries.blas.library import (
+    Function,
+    Result,
+    cublas,
+    hipblas,
+    in_amd_libraries,
+    refusal,
+    require_sizes,
+    rocblas,
+)
 from vgpu.libraries.calls import COUNT, Call, export
 from vgpu.libraries.operands import Array, Built, Pointed, Scalar, Scaled, matrix, vector
 from vgpu.maths.elements import Dtype
@@ -16,6 +26,7 @@ from vgpu.server.accepted import Choice
 from vgpu.server.types import Passed
 
 _IN_HIPBLAS = set(Path(hipblas.names_file or "").read_text().split())
+_IN_ROCBLAS = set(Path(rocblas.names_file or "").read_text().split())
 _INTEGER = Passed("i", "int32_t")
 ILLEGAL = ""  # what an enumeration is to a routine when it has none of its values
 
@@ -34,9 +45,11 @@ class Numbered(int):
     position = 0
 
 
-def choice(what: str, in_cuda: Mapping[int, str], in_hip: Mapping[int, str]) -> Choice[str]:
+def choice(
+    what: str, in_cuda: Mapping[int, str], in_hip: Mapping[int, str], in_rocblas: Mapping[int, str] | None = None
+) -> Choice[str]:
     """cuBLAS names the parameter that it refuses, so a wrong number is let through to the routine's `LEGAL` rule."""
-    return Choice(what, {**in_cuda, -2: ILLEGAL}, otherwise=-2, in_library=in_hipblas(what, in_hip))
+    return Choice(what, {**in_cuda, -2: ILLEGAL}, otherwise=-2, in_library=in_amd_libraries(what, in_hip, in_rocblas))
 
 
 LEGAL = Rule(bool, "is not among its enumeration's values")
@@ -101,12 +114,12 @@ class BlasCall(Call):
 
     def require_launch(self, batch: int, least: int = 0) -> None:
         """Some routines do not check the size of a batch, and fail when they launch their kernel."""
-        require(batch >= 0 or not self.is_amd, "the batch count is negative")
+        require_sizes(batch >= 0 or not self.is_amd, self.thread, "the batch count is negative")
         if batch < least and not self.is_amd:
             raise refusal(Result.EXECUTION_FAILED, self.thread, f"the batch count is {batch}")
 
 
-class HipblasCall(BlasCall):
+class AmdCall(BlasCall):
     is_amd = True
 
 
@@ -138,17 +151,27 @@ def _checking(
     return checked
 
 
+def _export_from_rocblas(checked: Callable[..., None], names: Mapping[str, str]) -> None:
+    """SgemmBatched is rocblas_sgemm_batched there, if it is there."""
+    for ending in ("", "_64"):
+        spellings = {f"rocblas_{re.sub('(?<=[a-z0-9])(?=[A-Z])', '_', name).lower()}{ending}": name for name in names}
+        if theirs := {full: (name, names[name]) for full, name in spellings.items() if full in _IN_ROCBLAS}:
+            export(rocblas, checked, theirs, bool(ending), AmdCall)
+
+
 def routine(
     names: Mapping[str, str],
     suffix: str = "_v2",
     wide: bool = True,
     title: str | None = "{capitals:6}",
     counts_extras: bool = True,
+    in_rocblas: bool = True,
     **variant: object,
 ) -> Callable[[Function], Function]:
     """Exports a function for both vendors and, if `wide`, with 64-bit counts too. `names` gives the precisions.
 
     `title` makes the name that cuBLAS prints when it refuses an argument. `variant` gives the keyword parameters.
+    `in_rocblas=False` is for a routine that has other parameters there.
     """
 
     def declare(function: Function) -> Function:
@@ -158,7 +181,19 @@ def routine(
             export(cublas, checked, ours, bool(ending), BlasCall)
             spellings = {f"hipblas{name}{version}{ending}": name for name in names for version in ("", "_v2")}
             if theirs := {full: (name, names[name]) for full, name in spellings.items() if full in _IN_HIPBLAS}:
-                export(hipblas, checked, theirs, bool(ending), HipblasCall)
+                export(hipblas, checked, theirs, bool(ending), AmdCall)
+        if in_rocblas:
+            _export_from_rocblas(checked, names)
+        return function
+
+    return declare
+
+
+def rocblas_routine(name: str) -> Callable[[Function], Function]:
+    """For one whose parameters are not cuBLAS's, and name its types."""
+
+    def declare(function: Function) -> Function:
+        _export_from_rocblas(_checking(function, None, True, {}), {name: "S"})
         return function
 
     return declare

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from vgpu.device.status import require
-from vgpu.libraries.blas.library import HIP_RESULTS, RELEASES, Result, cublas, hipblas, in_hipblas
+from vgpu.libraries.blas.library import HIP_RESULTS, RELEASES, Result, cublas, hipblas, in_amd_libraries
 from vgpu.libraries.calls import Handle, declare_handle, declare_mode
 from vgpu.libraries.versions import tell_version
 from vgpu.server.accepted import Choice, numbers
@@ -30,7 +30,9 @@ StatusMeaning = Annotated[str, Choice("status", {**_MEANINGS, **_UNKNOWN}, other
 
 
 def _mode(what: str, count: int, count_in_hip: int) -> Choice[int]:
-    return Choice(what, numbers(range(count)), in_library=in_hipblas(what, numbers(range(count_in_hip))))
+    """Each of rocBLAS's modes has two values."""
+    on_amd = in_amd_libraries(what, numbers(range(count_in_hip)), numbers(range(2)))
+    return Choice(what, numbers(range(count)), in_library=on_amd)
 
 
 def _multiprocessors(thread: Thread, count: int) -> int:

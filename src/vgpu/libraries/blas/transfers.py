@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import get_type_hints
 
-from vgpu.device.status import require
 from vgpu.device.work.copies import Copy, Extent, Region
 from vgpu.device.work.streams import Stream
-from vgpu.libraries.blas.library import Result, cublas, hipblas, refusal
+from vgpu.libraries.blas.library import Result, cublas, hipblas, refusal, require_sizes, rocblas
 from vgpu.libraries.calls import Count
 from vgpu.server.handles import StreamHandle
 from vgpu.server.thread import Thread
@@ -14,7 +13,7 @@ from vgpu.server.types import Long, Pointer
 
 
 def _both_ways(stem: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Exports a function as Set and Get for both vendors, and with 64-bit counts for cuBLAS."""
+    """Exports a function as Set and Get for both vendors, and with 64-bit counts for cuBLAS and rocBLAS."""
 
     def declare(function: Callable[..., None]) -> Callable[..., None]:
         def wide(*arguments: object) -> None:
@@ -25,6 +24,9 @@ def _both_ways(stem: str) -> Callable[[Callable[..., None]], Callable[..., None]
         cublas.entry(f"cublasSet{stem}", f"cublasGet{stem}")(function)
         cublas.entry(f"cublasSet{stem}_64", f"cublasGet{stem}_64")(wide)
         hipblas.share(function, f"hipblasSet{stem}", f"hipblasGet{stem}")
+        name = stem.replace("Async", "_async").lower()
+        rocblas.share(function, f"rocblas_set_{name}", f"rocblas_get_{name}")
+        rocblas.share(wide, f"rocblas_set_{name}_64", f"rocblas_get_{name}_64")
         return function
 
     return declare
@@ -33,7 +35,7 @@ def _both_ways(stem: str) -> Callable[[Callable[..., None]], Callable[..., None]
 def _copy(
     thread: Thread, rows: int, columns: int, size: int, a: int, lda: int, b: int, ldb: int, stream: Stream | None
 ) -> None:
-    require(min(rows, columns) >= 0 and min(size, lda, ldb) > 0, "a size or a step is not valid")
+    require_sizes(min(rows, columns) >= 0 and min(size, lda, ldb) > 0, thread, "a size or a step is not valid")
     if not rows or not columns:
         return
     if min(lda, ldb) < rows:

@@ -1,1 +1,1 @@
-"""cuBLASLt: a product described by attributes, with a bias and an activation after it."""
+"""cuBLASLt and hipBLASLt: a product described by attributes, with a bias and an activation after it."""

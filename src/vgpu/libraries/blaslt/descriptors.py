@@ -10,6 +10,7 @@ from vgpu.libraries.blas.library import Result
 from vgpu.libraries.blaslt.library import cublaslt
 from vgpu.server.accepted import Choice, Stored
 from vgpu.server.handles import Handles
+from vgpu.server.library import Library
 from vgpu.server.thread import Thread
 from vgpu.server.types import Long, Out, Pointer, Ref, Size, ULong, handle
 
@@ -32,6 +33,7 @@ class Descriptors:
         self._created: Handles[Attributes] = Handles(f"cublasLt{kind}", Status.INVALID_VALUE)
         self._mark = zlib.crc32(kind.encode()).to_bytes(4, "little")
         self._layout = struct.Struct("<4s" + "".join(attribute.form for attribute in attributes))
+        self.attributes = {attribute.name: attribute for attribute in attributes}
         self._defaults = {attribute.name: attribute.default for attribute in attributes}
 
     def create(self, thread: Thread, **given: int) -> int:
@@ -76,7 +78,13 @@ def give(thread: Thread, data: bytes, room: int, size: int, used: Ref[int]) -> N
         thread.client.write(room, data)
 
 
-def declare_attributes(descriptors: Descriptors, prefix: str, table: Mapping[int, Attribute]) -> None:
+def declare_attributes(
+    descriptors: Descriptors,
+    prefix: str,
+    table: Mapping[int, Attribute],
+    library: Library = cublaslt,
+    lacking: Mapping[int, str] | None = None,
+) -> None:
     def set_attribute(thread: Thread, described: Pointer, attribute: Attribute, value: Pointer, size: Size) -> None:
         attributes = descriptors.find(thread, described)
         require(not attribute.is_fixed, f"{attribute.name} cannot be changed")
@@ -90,11 +98,11 @@ def declare_attributes(descriptors: Descriptors, prefix: str, table: Mapping[int
         data = struct.pack(attribute.form, descriptors.find(thread, described)[attribute.name])
         give(thread, data, value, size, used)
 
-    choice = Choice(f"attribute of a cublasLt{descriptors.kind}", table)
+    choice = Choice(f"attribute of a cublasLt{descriptors.kind}", table, lacking)
     accessors: dict[str, Callable[..., None]] = {"SetAttribute": set_attribute, "GetAttribute": get_attribute}
     for name, function in accessors.items():
         function.__annotations__["attribute"] = Annotated[Attribute, choice]
-        cublaslt.entry(prefix + name)(function)
+        library.entry(prefix + name)(function)
 
 
 def _declare(kind: str, table: Mapping[int, Attribute]) -> Descriptors:

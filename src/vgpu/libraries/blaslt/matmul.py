@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from vgpu.device.status import LibraryError, require
+from vgpu.device.work.streams import Stream
 from vgpu.errors import Unsupported
 from vgpu.libraries.blas import rounding
 from vgpu.libraries.blas.kinds import DTYPES
@@ -28,9 +29,9 @@ _FLOAT, _BYTE = np.dtype("f4"), np.dtype("u1")
 
 def _check_pointers(problem: Problem, addresses: list[int], alpha: Scalar, beta: Scalar) -> None:
     (a, b, c, d), product, epilogue = addresses, problem.product, problem.epilogue
-    has_factors = (a and b) or not problem.a.shape[2] or _is_zero(alpha)
-    require(d and has_factors and (c or _is_zero(beta)), "a matrix's pointer is null")
-    require(c != d or problem.c == problem.d or _is_zero(beta), "in place, C and D must have the same layout")
+    has_factors = (a and b) or not problem.a.shape[2] or is_zero(alpha)
+    require(d and has_factors and (c or is_zero(beta)), "a matrix's pointer is null")
+    require(c != d or problem.c == problem.d or is_zero(beta), "in place, C and D must have the same layout")
     require(bool(product["bias"]) == bool(epilogue.bias), "the bias's pointer must be set if, and only if, it is used")
     problem.check_kernel()
     if epilogue.has_aux and not product["aux"]:
@@ -45,7 +46,7 @@ def _check_pointers(problem: Problem, addresses: list[int], alpha: Scalar, beta:
         raise LibraryError(Result.EXECUTION_FAILED, "the result is empty")
 
 
-def _is_zero(factor: Scalar) -> bool:
+def is_zero(factor: Scalar) -> bool:
     return not isinstance(factor, Array) and bool(factor == 0)
 
 
@@ -132,11 +133,20 @@ def cublasLtMatmul(
     _check_pointers(problem, [a, b, c, d], first, second)
     if algorithm:
         check_usable(thread, problem, algorithm)
+    submit(thread, problem, _multiplication(thread, problem), first, second, (a, b, c, d), stream)
+
+
+def submit(
+    thread: Thread, problem: Problem, multiply: Built | Multiply | None, first: Scalar, second: Scalar,
+    addresses: tuple[int, int, int, int], stream: Stream,
+) -> None:  # fmt: skip
+    """`first` and `second` are alpha and beta."""
+    product, (_, _, c, d) = problem.product, addresses
     batches = problem.a.used_with(first), problem.b.used_with(first), problem.c.used_with(second), problem.d.output
-    left, right, addend, target = map(_placed, batches, (a, b, c, d), problem.pointed)
-    only_scales = c == d and _is_zero(first) and problem.epilogue == Epilogue()
+    left, right, addend, target = map(_placed, batches, addresses, problem.pointed)
+    only_scales = c == d and is_zero(first) and problem.epilogue == Epilogue()
     factors = (None, None) if only_scales else (left, right)
     maxima = [Array(product[name], _FLOAT).output if product[name] else None for name in ("amax", "aux_amax")]
     matrices = *factors, Scaled(second, addend), target, Built(Extras, (_bias(problem), _aux(problem), *maxima))
-    operands = _multiplication(thread, problem), problem.epilogue, _scales(problem, first, second), *matrices
+    operands = multiply, problem.epilogue, _scales(problem, first, second), *matrices
     Computation(thread.site, _run, operands).start(stream)

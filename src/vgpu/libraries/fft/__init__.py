@@ -1,1 +1,1 @@
-"""cuFFT."""
+"""cuFFT and hipFFT."""

@@ -69,13 +69,13 @@ _plans: PerProgram[dict[int, Plan]] = PerProgram(dict)
 _numbers = PerProgram(lambda: itertools.count(1))
 
 
-def _find(thread: Thread, number: int) -> Plan:
+def find_plan(thread: Thread, number: int) -> Plan:
     if number not in _plans.of(thread):
         raise LibraryError(INVALID_PLAN, f"{number} is not a live plan")
     return _plans.of(thread)[number]
 
 
-PlanHandle = Annotated[Plan, Passed("i", "int32_t", _find)]
+PlanHandle = Annotated[Plan, Passed("i", "int32_t", find_plan)]
 Types = Annotated[Elements, Choice("type of transform", _TYPES, status=INVALID_TYPE)]
 CallbackRole = Annotated[Role, Choice("type of callback", ROLES, status=INVALID_TYPE)]
 ElementType = Annotated[Element, Choice("data type of a transform", _ELEMENTS, status=INVALID_TYPE)]
@@ -199,7 +199,9 @@ def cufftXtMakePlanMany(
     layouts = in_embedding, in_stride, in_distance, out_embedding, out_stride, out_distance
     transform = _many(rank, sizes, *layouts, (source, target), batch)
     fits = source.part.itemsize > 2 or all(size.bit_count() == 1 for size in transform.sizes)
-    require(fits, "the sizes of a transform in 16 bits must be powers of two", Status.NOT_SUPPORTED)
+    require(
+        fits or not thread.on_nvidia, "the sizes of a transform in 16 bits must be powers of two", Status.NOT_SUPPORTED
+    )
     _make(thread, plan, transform, work)
 
 
@@ -225,7 +227,7 @@ def cufftCreate(thread: Thread, created: Out[Int]) -> None:
 
 @cufft.entry
 def cufftDestroy(thread: Thread, number: Int) -> None:
-    staging = _find(thread, number).staging
+    staging = find_plan(thread, number).staging
     del _plans.of(thread)[number]
     for allocation in staging:
         thread.context.wait_on_host(thread.site, [stream.mark for stream in thread.context.streams])
@@ -280,7 +282,7 @@ def execute(thread: Thread, plan: PlanHandle, source: Pointer, target: Pointer, 
     if transform.sizes[-1] < 1:
         raise Unsupported(f"a transform whose last size is {transform.sizes[-1]} is not supported")
     pair = 2 * transform.source.element.part.itemsize
-    require((source | target) % pair == 0, "a pointer is not aligned for complex numbers")
+    require((source | target) % pair == 0 or not thread.on_nvidia, "a pointer is not aligned for complex numbers")
     if not plan.allocates and not plan.area and transform.work_size():
         raise LibraryError(NO_WORKSPACE, "the plan has been given no work area")
     given = transform.array(transform.source, source, source == target)._replace(written=transform.overwrites_source)

@@ -1,1 +1,1 @@
-"""NCCL, between the GPUs of one program and between programs on this machine."""
+"""NCCL and RCCL, between the GPUs of one program and between programs on this machine."""

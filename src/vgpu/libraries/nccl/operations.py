@@ -34,7 +34,9 @@ _TYPES = (
     *(ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2),
 )
 DTYPES = {number: np.dtype(name) for number, name in enumerate(_TYPES)}
-DataType = Annotated[Dtype, Choice("data type", DTYPES)]
+# Which 8-bit floats RCCL has depends on the GPU.
+_IN_RCCL = Choice("data type", {number: DTYPES[number] for number in range(10)}, {10: "e4m3", 11: "e5m2"})
+DataType = Annotated[Dtype, Choice("data type", DTYPES, in_library={"RCCL": _IN_RCCL})]
 FIRST_WITH_FP8 = 9  # the major compute capability
 MADE_OPERATORS = range(len(OPERATORS), 1 << 31)
 

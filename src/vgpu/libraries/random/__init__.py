@@ -1,1 +1,1 @@
-"""cuRAND, and the random numbers of the PyTorch bridge."""
+"""cuRAND, hipRAND, and the random numbers of the PyTorch bridge."""

@@ -20,8 +20,8 @@ from vgpu.server.types import Double, Float, Int, Out, Pointer, Size, UInt, ULon
 
 _LACKING = {0: "CURAND_RNG_TEST", 202: "scrambled Sobol32", 204: "scrambled Sobol64"}
 Kind = Annotated[Callable[[bool], Generator], Choice("generator", MAKERS, _LACKING, TYPE_ERROR)]
-_generators: Handles[Generator] = Handles("generator")
-Handle = Annotated[Generator, handle(_generators.find)]
+generators: Handles[Generator] = Handles("generator")
+Handle = Annotated[Generator, handle(generators.find)]
 
 
 @curand.entry
@@ -31,17 +31,17 @@ def curandGetVersion(thread: Thread, version: Out[Int]) -> None:
 
 @curand.entry
 def curandCreateGenerator(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
-    created.set(_generators.add(thread, kind(False)))
+    created.set(generators.add(thread, kind(False)))
 
 
 @curand.entry
 def curandCreateGeneratorHost(thread: Thread, created: Out[Pointer], kind: Kind) -> None:
-    created.set(_generators.add(thread, kind(True)))
+    created.set(generators.add(thread, kind(True)))
 
 
 @curand.entry
 def curandDestroyGenerator(thread: Thread, generator: Pointer) -> None:
-    _generators.remove(thread, generator)
+    generators.remove(thread, generator)
 
 
 @curand.entry

@@ -87,18 +87,22 @@ def _leap(power: int) -> Values:
     return _xorshift(units)
 
 
-def _seeded(seeds: Values) -> tuple[Values, Values]:
+Salts = tuple[int, int, int, int]  # a mask and a factor for a seed's low half, and then for its high half
+_SALTS = 0xAAD26B49, 1099087573, 0xF7DCEFDD, 2591861531
+
+
+def _seeded(seeds: Values, salts: Salts = _SALTS) -> tuple[Values, Values]:
     """XORWOW's state and Weyl number for each seed."""
-    low = (seeds.astype(np.uint32) ^ 0xAAD26B49) * 1099087573
-    high = ((seeds >> 32).astype(np.uint32) ^ 0xF7DCEFDD) * 2591861531
+    low = (seeds.astype(np.uint32) ^ salts[0]) * salts[1]
+    high = ((seeds >> 32).astype(np.uint32) ^ salts[2]) * salts[3]
     words = [123456789 + low, 362436069 ^ low, 521288629 + high, 88675123 ^ high, 5783321 + low]
     return np.array(words), 6615241 + low + high
 
 
 @functools.lru_cache(maxsize=4)
-def _spaced(count: int, seed: int) -> tuple[Values, Values]:
+def _spaced(count: int, seed: int, salts: Salts = _SALTS) -> tuple[Values, Values]:
     """Streams that start 2**67 steps apart."""
-    state, weyl = _seeded(np.array([seed], np.uint64))
+    state, weyl = _seeded(np.array([seed], np.uint64), salts)
     for power in range(67, 67 + (count - 1).bit_length()):
         state = np.hstack([state, _apply(_leap(power), state)])
     return state[:, :count], weyl.repeat(count)
@@ -106,6 +110,7 @@ def _spaced(count: int, seed: int) -> tuple[Values, Values]:
 
 class Xorwow(Streams):
     _INCREMENT = 362437
+    salts: Salts = _SALTS
 
     def __init__(self, count: int, seed: int, offset: int) -> None:
         super().__init__(count, seed, offset)
@@ -116,7 +121,7 @@ class Xorwow(Streams):
         self.draw(0, ahead, 1, advance=True)
 
     def _origins(self, seed: int) -> tuple[Values, Values]:
-        return _spaced(self.count, seed)
+        return _spaced(self.count, seed, self.salts)
 
     def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
         state, weyl = self._state[:, first:end], self._weyl[first:end]
@@ -191,8 +196,8 @@ class Mrg32k3a(Streams):
 
     def __init__(self, count: int, seed: int, offset: int) -> None:
         super().__init__(count, seed, offset)
-        low, high = (seed & WORD ^ 0x55555555, seed >> 32 ^ 0xAAAAAAAA) if seed else (1, 1)
-        state = np.array([low, high] * 3, np.uint64).reshape(2, 3, 1) * 12345 % _MODULI
+        low, high, factor = self._factors(seed)
+        state = np.array([low, high] * 3, np.uint64).reshape(2, 3, 1) * factor % _MODULI
         turns, ahead = self._starts(offset)
         for power in range(turns.bit_length()):
             state = _times(_stride(power), state) if turns >> power & 1 else state
@@ -200,6 +205,10 @@ class Mrg32k3a(Streams):
             state = np.dstack([state, _times(_stride(power), state[..., : count - state.shape[2]])])
         self._state = state
         self.draw(0, ahead, 1, advance=True)
+
+    def _factors(self, seed: int) -> tuple[int, int, int]:
+        """The first state has the first two in turn, each times the third."""
+        return (seed & WORD ^ 0x55555555, seed >> 32 ^ 0xAAAAAAAA, 12345) if seed else (1, 1, 12345)
 
     def draw(self, first: int, end: int, words: int, advance: bool) -> Values:
         state, modulus = self._state[..., first:end], _MODULI[0, 0]
