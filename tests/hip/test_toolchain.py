@@ -24,6 +24,12 @@ int main() {
 """
 PROJECTS = {
     "language": ("", "project(p LANGUAGES CXX HIP)\nadd_executable(app main.hip)"),
+    "with the host's C++": (
+        "",
+        "project(p LANGUAGES CXX HIP)\nadd_library(kernels STATIC main.hip)\nfile(TOUCH host.cpp)\n"
+        "add_executable(app host.cpp)\ntarget_link_libraries(app kernels)\n"
+        "set_target_properties(app PROPERTIES LINKER_LANGUAGE CXX)",
+    ),
     "package": (
         "-DCMAKE_CXX_COMPILER=hipcc",
         "project(p CXX)\nfind_package(hip 6 REQUIRED)\nadd_executable(app main.cpp)\n"
