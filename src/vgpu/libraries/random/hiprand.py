@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Annotated
 
 from vgpu.device.status import LibraryError, Status, require
@@ -69,7 +70,8 @@ class RocrandGenerator(Generator):
         self.restart()
 
     def restart(self) -> None:
-        self.sequence = functools.cache(functools.partial(self.kind, self.seed, self.offset))
+        kind, seed, offset = self.kind, self.seed, self.offset
+        self.sequence: Callable[[], rocrand.Sequence] = functools.cache(lambda: kind(seed, offset))
 
     def uniform(self, dtype: str, count: int) -> Fill:
         if dtype not in self.kind.uniform:
