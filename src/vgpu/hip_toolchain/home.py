@@ -68,6 +68,7 @@ def _version_file() -> Path:
 def _for_the_host(compiler: str) -> Path:
     """Conda's clang brings its own C and C++ libraries, which do not link with what the host's g++ compiles."""
     options = f"--no-default-config --target={os.uname().machine}-linux-gnu --gcc-toolchain=/usr"
+    options += f" -isystem {shlex.quote(str(headers()))}"  # or those of a HIP in /usr/include would come first
     quietly = f"--start-no-unused-arguments {options} --end-no-unused-arguments"
     return _file_with(f'#!/bin/sh\nexec {shlex.quote(str(tool(compiler)))} {quietly} "$@"\n')
 
