@@ -18,7 +18,7 @@ def identities(findings):
 
 @pytest.mark.parametrize("name", ["bugs", "correct"])
 def test_findings_are_the_same(name, tmp_path):
-    result, expected = checked("--check", "all", program(name))
+    result, expected = checked("--check", "all", program(name), timeout=900)
     report, commands = tmp_path / "report.json", "run\n" + "continue\n" * len(expected)
     debugged = vgpu("debug", "--check", "all", "--report", report, program(name), input=commands, timeout=900)
     assert identities(json.loads(report.read_text())["findings"]) == identities(expected)

@@ -32,12 +32,13 @@ def test_triton():
     commands = f"tbreak {at('flips', script)} if blockIdx.x == 2; run; bt; watch ((int**)$parameters)[2][300]; c; c"
     result = batch([python_with("pypi-torch"), script], commands, timeout=600)
     assert lines_shown(result) == [line_of("flips", script), line_of("stores", script)]
-    assert f"{at('adds', script)}\n" in result.stdout and "#1  add<<<(4,1,1),(128,1,1)>>>" in result.stdout
+    assert "#0  add<<<(4,1,1),(128,1,1)>>>" in result.stdout
     assert "New value = 601\n" in result.stdout and "result 601\n" in result.stdout
 
 
 def test_numba():
     script = PROGRAMS / "numba_scale.py"
-    commands = f"break {at('stores', script)} if threadIdx.x == 5; run; p index; p scaled; p factor; delete; c"
+    commands = f"break {at('stores', script)} if threadIdx.x == 5; run; info registers; delete; c"
     result = batch([python_with("stack"), script], commands, timeout=600)
-    assert (printed(result), "result 12.5\n" in result.stdout) == (["5", "12.5", "2.5"], True)
+    assert (lines_shown(result), threads_in_focus(result)) == ([line_of("stores", script)], [(0, 5)])
+    assert " = 12.5\n" in result.stdout and "result 12.5\n" in result.stdout

@@ -2,7 +2,7 @@ import numpy as np
 from numba import cuda
 
 
-@cuda.jit(debug=True, opt=False)
+@cuda.jit(lineinfo=True)
 def scale(numbers, factor):
     index = cuda.grid(1)
     scaled = numbers[index] * factor

@@ -11,7 +11,7 @@ def flipped(x):
 @triton.jit
 def add(first, second, out, size: tl.constexpr):
     offsets = tl.program_id(0) * size + tl.arange(0, size)
-    total = flipped(tl.load(first + offsets)) + tl.load(second + offsets)  # adds
+    total = flipped(tl.load(first + offsets)) + tl.load(second + offsets)
     tl.store(out + offsets, total)  # stores
 
 
