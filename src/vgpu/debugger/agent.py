@@ -42,6 +42,9 @@ if TYPE_CHECKING:
     from vgpu.ir.nodes import Kernel
     from vgpu.ir.notes import Notes
 
+# The engine shortens slices that take long, but our look at the log costs much the same however short one is.
+_LEAST_QUOTA = 1 << 17
+
 
 def attach(system: System, address: str) -> None:
     """After the other tools, so that it supervises them all."""
@@ -159,7 +162,7 @@ class Agent:
         running.traveller.before_slice([] if grid else _resident_blocks(Worker(worker)), self._is_interrupted)
         running.is_in_slice = True
         try:
-            status = run_slice(worker, grid, quota)
+            status = run_slice(worker, grid, max(quota, _LEAST_QUOTA))
         finally:
             running.is_in_slice = False
         if running.history.log.overflowed:
