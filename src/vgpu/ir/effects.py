@@ -6,7 +6,7 @@ from vgpu.ir.addressing import Addressing, Placement
 from vgpu.ir.attributes import Access, Atomic, MemoryOrder, NativeCall
 from vgpu.ir.module import BlockOrder
 from vgpu.ir.nodes import Function, Kernel, Node, Op
-from vgpu.ir.ops import ATOMIC, CALL, CLOCK, FENCE, HOST, LOAD, MEMORY, NATIVE, PARAMETER, PAUSE, Opcodes
+from vgpu.ir.ops import ATOMIC, CALL, CLOCK, FENCE, HOST, LOAD, MEMORY, NATIVE, PARAMETER, PAUSE, REMOVABLE, Opcodes
 from vgpu.ir.simplify import used_nodes
 from vgpu.ir.spaces import Space
 
@@ -33,6 +33,22 @@ def polls(op: Op, used: set[Node]) -> bool:
 
 def only_observes(op: Op) -> bool:
     return op.code is NATIVE and op.attribute(NativeCall).function.observes
+
+
+def used_by_program(function: Function) -> set[Node]:
+    """`used_nodes`, as they would be with no debugger looking."""
+    if not any(map(only_observes, function.operations())):
+        return used_nodes(function)
+    inputs = {phi.result: phi.inputs.values() for block in function.blocks for phi in block.phis}
+    effects = (op for op in function.operations() if op.code not in REMOVABLE and not only_observes(op))
+    pending = [arg for op in effects for arg in op.args]
+    pending += [block.condition for block in function.blocks if block.condition is not None]
+    used: set[Node] = set()
+    while pending:
+        if (node := pending.pop()) not in used:
+            used.add(node)
+            pending += node.op.args if node.op else inputs.get(node, ())
+    return used
 
 
 def polling_loops(function: Function) -> set[int]:

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from vgpu.ir.attributes import Atomic, BarrierKind, NativeCall
-from vgpu.ir.effects import block_order_of, does_more_than_print, is_global, polls
+from vgpu.ir.effects import block_order_of, does_more_than_print, is_global, polls, used_by_program
 from vgpu.ir.folding import without_canonical, without_constant
 from vgpu.ir.module import BlockOrder, Sharing, Source
 from vgpu.ir.nodes import Function, Kernel, Node, Op
@@ -33,7 +33,6 @@ from vgpu.ir.ops import (
     STORE,
     SYMBOL,
 )
-from vgpu.ir.simplify import used_nodes
 from vgpu.ir.spaces import Space
 from vgpu.ir.specials import Special
 
@@ -137,7 +136,7 @@ def sharing_of(kernel: Kernel) -> Sharing | None:
     data, extremes, sums = set[Op](), set[Op](), set[Op]()
     iterates = orders_warps = has_atomics = False
     for function in kernel.functions:
-        used, ops = used_nodes(function), list(function.operations())
+        used, ops = used_by_program(function), list(function.operations())
         if any(_orders_blocks(op, used, block.loop is not None) for block in function.blocks for op in block.ops):
             return None
         flow, accesses = _Flow(function), [op for op in ops if is_global(op)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 from vgpu.checks.passes.idioms import address_of
@@ -9,6 +10,7 @@ from vgpu.checks.passes.probes import where
 from vgpu.checks.passes.waits import WaitLoop
 from vgpu.checks.runtime.codes import Manner
 from vgpu.ir.attributes import MemoryOrder
+from vgpu.ir.effects import only_observes
 from vgpu.ir.nodes import Function, Node, Op
 from vgpu.ir.ops import AND, ATOMIC, CALL, ICMP, LOAD, MEMORY, PURE, RESIZES, STORE, SYNC
 from vgpu.ir.spaces import Space
@@ -65,7 +67,7 @@ def _only_tested(function: Function, reads: list[Op]) -> set[Op]:
     """Those whose values are only compared with zero."""
     users: dict[Node, list[Op | None]] = {}
     for block in function.blocks:
-        for op in block.ops:
+        for op in itertools.filterfalse(only_observes, block.ops):
             for arg in op.args:
                 users.setdefault(arg, []).append(op)
         for phi in block.phis:

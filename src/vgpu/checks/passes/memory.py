@@ -22,10 +22,10 @@ from vgpu.checks.runtime.trials import entries, skimming
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep, Commit, CopyQueue, TensorUse, Touched, Wait
 from vgpu.ir.attributes import Atomic, CacheHint, Fence, MemoryOrder, Proxy
 from vgpu.ir.builder import Builder, Results
+from vgpu.ir.effects import used_by_program
 from vgpu.ir.nodes import Function, Op
 from vgpu.ir.opcodes import Opcode
 from vgpu.ir.ops import ATOMIC, FENCE, LOAD, STORE
-from vgpu.ir.simplify import used_nodes
 from vgpu.ir.spaces import Space
 from vgpu.ir.values import U32, U64, Type, Value, select
 from vgpu.native.functions import NativeFunction
@@ -102,7 +102,7 @@ class MemoryPass:
         self._definedness = definedness
         self._provenance = provenance
         self._pedantic = pedantic
-        self._used = used_nodes(function)
+        self._used = used_by_program(function)
         self._shared_reads: dict[Op, SharedReads] = {}
         self._unskimmed: dict[Op, Value] = {}  # the lanes of a load that a trial leaves to the full checks
         self._reads_ahead = reads_ahead_of_atomics(function, self._used)

@@ -10,11 +10,10 @@ from vgpu.checks.runtime import waits
 from vgpu.ir.asynchrony import BarrierEvent, BarrierStep
 from vgpu.ir.attributes import Atomic, MemoryOrder, NativeCall, Proxy
 from vgpu.ir.builder import Builder
-from vgpu.ir.effects import polls
+from vgpu.ir.effects import polls, used_by_program
 from vgpu.ir.folding import produced_by
 from vgpu.ir.nodes import Block, Function, Loop, Node, Op, Phi
 from vgpu.ir.ops import ACTIVE, ADD, ATOMIC, BARRIER, CALL, CLOCK, FIRST, HOST, LOAD, NATIVE, PACK, PERMUTE, STORE, SYNC
-from vgpu.ir.simplify import used_nodes
 from vgpu.ir.spaces import Space
 from vgpu.ir.values import PRED, U64, Value
 from vgpu.native.functions import NativeFunction
@@ -104,7 +103,7 @@ class WaitPass:
 
     def apply(self, function: Function) -> bool:
         """Says whether a loop that may be waiting has a barrier in it."""
-        used = used_nodes(function)
+        used = used_by_program(function)
         found = []
         for loop in dict.fromkeys(block.loop for block in function.blocks if block.loop):
             wait = WaitLoop(function, loop)
