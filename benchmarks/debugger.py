@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from vgpu.toolkit import nvcc_command
@@ -49,16 +50,16 @@ def main() -> int:
         source, program = Path(folder, "iterate.cu"), f"{folder}/iterate"
         source.write_text(PROGRAM)
         subprocess.run([*nvcc_command(), "-G", "-arch=compute_80", source, "-o", program], check=True)
-        for rounds, condition in CASES:
+        plain, stopped = defaultdict[int, list[float]](list), defaultdict[object, list[float]](list)
+        for rounds, condition in CASES * runs:
             commands = ["-ex", f"break iterate.cu:7 if {condition}", "-ex", "run", "-ex", "print index"]
+            plain[rounds].append(seconds(["run", program, str(rounds)]))
             debugged = ["debug", "--batch", *commands, program, str(rounds)]
-            pairs = [(seconds(["run", program, str(rounds)]), seconds(debugged, "$1 = 1048575")) for _ in range(runs)]
-            plain, stopped = map(min, zip(*pairs, strict=True))
-            worst = max(worst, stopped / plain if condition == BY_BLOCK else 0)
-            print(
-                f"{rounds:5} rounds, if {condition:42} {stopped:5.2f} s / {plain:.2f} s = {stopped / plain:.1f}",
-                flush=True,
-            )
+            stopped[rounds, condition].append(seconds(debugged, "$1 = 1048575"))
+    for rounds, condition in CASES:
+        ours, theirs = min(stopped[rounds, condition]), min(plain[rounds])
+        worst = max(worst, ours / theirs if condition == BY_BLOCK else 0)
+        print(f"{rounds:5} rounds, if {condition:42} {ours:5.2f} s / {theirs:.2f} s = {ours / theirs:.1f}")
     return int(worst > GOAL_RATIO)
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from support.programs import output_of, run
+from support.programs import output_of, run, vgpu
 
 ROOT = Path(__file__).parents[2]
 
@@ -20,3 +20,14 @@ def test_each_finding_is_as_shown_and_its_fix_ends_it(tmp_path):
         old, new = ("".join(re.findall(rf"(?m)^\{sign}(.*\n)", fix)) for sign in "-+")
         source.write_text(source.read_text().replace(old, new))
     assert output_of("--check", "all", source) == "total 499500\n"
+
+
+def test_the_debugger_answers_as_shown():
+    sessions = "".join(re.findall(r"(?s)```\n(\(vgpu\) .*?)```", (ROOT / "docs/tutorial.md").read_text())).splitlines()
+    commands = "".join(f"{line.removeprefix('(vgpu) ')}\n" for line in sessions if line.startswith("(vgpu)"))
+    said = iter(
+        vgpu("debug", "--race", ROOT / "examples/block_sums.cu", input=commands)
+        .stdout.replace("(vgpu) ", "")
+        .splitlines()
+    )
+    assert [line for line in sessions if not line.startswith("(vgpu)") and line not in said] == []

@@ -46,10 +46,11 @@ class Inspector:
 
     def focus(self) -> Focus:
         launch, thread = self._recording.launch, self._moment.thread
-        shape = self._recording.number, launch.grid, launch.block
-        warp = thread.warp & (1 << WARP_BITS) - 1
-        position = *self._recording.position(thread), warp, thread.lane
-        return Focus(function_name(launch.kernel.name), *shape, *position, self._recording.history.width)
+        block, position = self._recording.position(thread)
+        return Focus(
+            function_name(launch.kernel.name), self._recording.number, launch.grid, launch.block,
+            block, position, thread.warp & (1 << WARP_BITS) - 1, thread.lane, self._recording.history.width,
+        )  # fmt: skip
 
     def move_focus(self, block: Dim3, thread: Dim3) -> bool:
         """False if that thread is not running at this time."""

@@ -42,7 +42,8 @@ def main(machine: Machine, words: list[str]) -> int:
 def _run(words: list[str]) -> int:
     early: list[str] = []
     late: list[str] = []
-    flags, program, rest = set(), [], iter(words)
+    program: list[str] = []
+    flags, rest = set(), iter(words)
     for word in rest:
         name, equals, value = word.lstrip("-").partition("=")
         if not word.startswith("-"):

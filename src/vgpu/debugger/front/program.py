@@ -12,7 +12,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection, wait
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 from vgpu.debugger.messages import DebuggerError
 from vgpu.settings.options import DEBUGGER_VARIABLE
@@ -69,8 +69,8 @@ class Program:
             os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
 
     @property
-    def streams(self) -> list[IO[bytes]]:
-        return [stream for stream in self._streams.values() if stream]
+    def streams(self) -> list[int]:
+        return [stream.fileno() for stream in self._streams.values() if stream]
 
     def accept(self) -> Connection:
         self.connections.append(Connection(self.listener.accept()[0].detach()))
@@ -80,7 +80,7 @@ class Program:
         """All that is there now."""
         while self._output and (ready := wait(self.streams, 0)):
             for name, stream in list(self._streams.items()):
-                if stream and stream in ready:
+                if stream and stream.fileno() in ready:
                     if data := os.read(stream.fileno(), 1 << 16):
                         self._output(name, data)
                     else:
@@ -96,7 +96,8 @@ class Program:
         """Gives the exit code, which is negative for a signal."""
         code = self._process.wait()
         self.pass_output_on()
-        for each in (*self.connections, *self.streams, self.listener, self.life):
+        files: list[Any] = [*self.connections, *self._streams.values(), self.listener, self.life]
+        for each in files:
             each.close()
         self._folder.cleanup()
         return code

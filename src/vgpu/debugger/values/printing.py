@@ -119,7 +119,8 @@ class Printer:
     def _elements(self, array: Held, element: Type) -> tuple[list[str], int]:
         """And how many those stand for."""
         rows = np.where(array.known, array.data.astype(np.int16), -1).reshape(-1, element.size)
-        texts, index = [], 0
+        texts: list[str] = []
+        index = 0
         for _, equal in itertools.groupby(rows, key=np.ndarray.tobytes):
             repeats = len(list(equal))
             for stands_for in [repeats] if repeats >= _FEWEST_REPEATS else [1] * repeats:

@@ -140,8 +140,8 @@ class FrameScope(BlockScope):
         type, pieces = type_of(variable), self._info.location(variable, self._frame.address)
         if len(pieces) == 1 and not pieces[0].size:
             return self._piece(pieces[0], type)
-        whole = Held.unknown(type)
-        data, known = (np.repeat(each, len(self._threads.times), axis=0) for each in (whole.data, whole.known))
+        shape = len(self._threads.times), type.size
+        data, known = np.zeros(shape, np.uint8), np.zeros(shape, bool)
         offset = 0
         for piece in pieces:
             part = held(self._piece(piece, Type("", Form.OPAQUE, min(piece.size, type.size - offset))), self)
