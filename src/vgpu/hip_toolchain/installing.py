@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import os
 import re
 import shutil
 import subprocess
@@ -12,8 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vgpu.errors import VgpuError
-from vgpu.hip_toolchain.places import FOLDER_VARIABLE, folder, tool, unpacked
-from vgpu.messages import say
+from vgpu.hip_toolchain.places import FOLDER_VARIABLE, HEADERS_VARIABLE, folder, tool, unpacked
 
 # LLVM 19 does some unsigned 64-bit divisions in 32 bits, and gets them wrong.
 PACKAGES = ("clangxx=20", "clang-tools=20", "lld=20", "llvm-tools=20", "rocm-device-libs=6.4")
@@ -60,19 +60,20 @@ def _conda_create(prefix: Path, *words: str) -> None:
 def _install_headers() -> None:
     with tempfile.TemporaryDirectory(dir=folder()) as name:
         scratch = Path(name)
-        prefix = _from_debian(scratch) or _from_conda(scratch)
+        prefix = _from_debian(scratch)
+        if not prefix:
+            if os.environ.get(HEADERS_VARIABLE):
+                return
+            raise VgpuError(
+                "HIP's headers could not be fetched from a Debian mirror. "
+                f"Install those of HIP 6 or later, and name their folder in {HEADERS_VARIABLE}."
+            )
         draft = scratch / "draft"
         (draft / "bin").mkdir(parents=True)
         for part in _KEPT:
             if (prefix / part).exists():
                 (prefix / part).rename(draft / part)
         draft.rename(unpacked())
-
-
-def _from_conda(scratch: Path) -> Path:
-    say("taking HIP's headers from conda-forge, which lacks those of ROCm's libraries.")
-    _conda_create(scratch / "conda", "--no-deps", "hip-runtime-amd=6")
-    return scratch / "conda"
 
 
 def _debian_mirror() -> str | None:

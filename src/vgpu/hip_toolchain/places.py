@@ -38,7 +38,7 @@ def tool(name: str) -> Path:
 
 
 def is_installed() -> bool:
-    return unpacked().exists() and tool("clang++").exists()
+    return (unpacked().exists() or bool(os.environ.get(HEADERS_VARIABLE))) and tool("clang++").exists()
 
 
 def headers() -> Path:
