@@ -13,7 +13,7 @@ import numpy as np
 from cases import CASES, Case
 
 HERE = Path(__file__).parent
-SECONDS_EACH = 0.6
+SECONDS_EACH = 1.2  # long enough for a second tier that a worker process compiles
 Prepared = tuple[Callable[[], object], Callable[[], Any]]  # run the kernel; fetch its output
 
 

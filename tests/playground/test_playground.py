@@ -97,6 +97,7 @@ def test_a_race_is_marked_on_its_lines(page):
     }
 
 
+@pytest.mark.slow
 def test_an_example_shows_its_output_and_counters(page):
     page.select_option("#example", label="Bank conflicts")
     page.select_option("#gpu", "nvidia/l4")

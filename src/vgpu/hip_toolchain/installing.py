@@ -21,6 +21,7 @@ _DEBIAN_PACKAGES = """
     libamdhip64-dev hipify-perl librocblas-dev libhipblas-dev libhipblas-common-dev libhipblaslt-dev libhipfft-dev
     libhiprand-dev librocrand-dev librccl-dev librocprim-dev libhipcub-dev librocthrust-dev
 """
+_DEBIAN_ARCHIVE = "http://deb.debian.org/debian"
 _DEBIAN_KEYS = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _KEPT = ("include", "bin/hipify-perl")
 
@@ -60,14 +61,15 @@ def _conda_create(prefix: Path, *words: str) -> None:
 def _install_headers() -> None:
     with tempfile.TemporaryDirectory(dir=folder()) as name:
         scratch = Path(name)
-        prefix = _from_debian(scratch)
-        if not prefix:
+        try:
+            prefix = _from_debian(scratch)
+        except (VgpuError, FileNotFoundError):  # apt has said why, or there is none
             if os.environ.get(HEADERS_VARIABLE):
                 return
             raise VgpuError(
-                "HIP's headers could not be fetched from a Debian mirror. "
+                "HIP's headers could not be fetched with apt-get from Debian. "
                 f"Install those of HIP 6 or later, and name their folder in {HEADERS_VARIABLE}."
-            )
+            ) from None
         draft = scratch / "draft"
         (draft / "bin").mkdir(parents=True)
         for part in _KEPT:
@@ -76,22 +78,34 @@ def _install_headers() -> None:
         draft.rename(unpacked())
 
 
-def _debian_mirror() -> str | None:
-    """The machine's own. Of the sources that apt knows, only Debian's archive has a suite of updates."""
-    if not (shutil.which("apt-get") and _DEBIAN_KEYS.exists()):
-        return None
+def _debian_mirror() -> str:
+    """The machine's own, if it has one. Of the sources that apt knows, only Debian's archive has a suite of updates."""
     listing = subprocess.run(["apt-get", "update", "--print-uris"], capture_output=True, text=True).stdout
     found = re.search(r"^'(\S+debian\S*)/dists/\w+-updates/InRelease'", listing, re.MULTILINE)
-    return found[1] if found else None
+    return found[1] if found else _DEBIAN_ARCHIVE
 
 
-def _from_debian(scratch: Path) -> Path | None:
+def _unpack(folder: Path, prefix: Path) -> None:
+    for archive in folder.glob("*.deb"):
+        _run(["dpkg-deb", "--extract", archive, prefix])
+        archive.unlink()
+
+
+def _debian_keys(scratch: Path) -> Path:
+    """Ubuntu does not install them, but has a package of them."""
+    if _DEBIAN_KEYS.exists():
+        return _DEBIAN_KEYS
+    _run(["apt-get", "-qq", "download", "debian-archive-keyring"], cwd=scratch)
+    _unpack(scratch, scratch / "keys")
+    return scratch / "keys" / _DEBIAN_KEYS.relative_to("/")
+
+
+def _from_debian(scratch: Path) -> Path:
     """Only the unstable suite has them all. Apt gets a state of its own, so the machine's stays as it is."""
-    if not (mirror := _debian_mirror()):
-        return None
+    source = f"deb [signed-by={_debian_keys(scratch)}] {_debian_mirror()} unstable main\n"
     for part in ("lists/partial", "none"):
         (scratch / part).mkdir(parents=True)
-    (scratch / "sources.list").write_text(f"deb [signed-by={_DEBIAN_KEYS}] {mirror} unstable main\n")
+    (scratch / "sources.list").write_text(source)
     (scratch / "apt.conf").write_text(
         f'Dir::Etc::SourceList "{scratch}/sources.list"; Dir::Etc::SourceParts "{scratch}/none";\n'
         f'Dir::State::Lists "{scratch}/lists"; Dir::State::status "/dev/null"; Dir::Cache "{scratch}/none";\n'
@@ -99,11 +113,7 @@ def _from_debian(scratch: Path) -> Path | None:
         "#clear APT::Update;\n"  # the machine's hooks
     )
     apt = ("apt-get", "-qq", "-c", scratch / "apt.conf")
-    try:
-        _run([*apt, "update"])
-        _run([*apt, "download", *_DEBIAN_PACKAGES.split()], cwd=scratch)
-    except VgpuError:
-        return None  # apt has said why
-    for archive in scratch.glob("*.deb"):
-        _run(["dpkg-deb", "--extract", archive, scratch / "debian"])
+    _run([*apt, "update"])
+    _run([*apt, "download", *_DEBIAN_PACKAGES.split()], cwd=scratch)
+    _unpack(scratch, scratch / "debian")
     return scratch / "debian/usr"
